@@ -1,0 +1,1 @@
+"""The Store and Runner protocols, and what crosses them."""

@@ -1,0 +1,29 @@
+"""How a store or a runner fails. The CLI and the API map these to statuses in one place each."""
+
+
+class PortError(Exception):
+    """The call failed, and making it again will not help. The message is for the user."""
+
+
+class NotFound(PortError):
+    """There is no such object."""
+
+
+class AlreadyExists(PortError):
+    """An object of that name exists."""
+
+
+class Conflict(PortError):
+    """The object has changed since it was read."""
+
+
+class Forbidden(PortError):
+    """The caller may not do that. The message names the verb and the resource."""
+
+
+class TooLarge(PortError):
+    """The object cannot be stored at its size."""
+
+
+class Unavailable(PortError):
+    """A passing fault. The call may have taken effect, and may be made again."""

@@ -1,0 +1,162 @@
+"""The Runner: what runs steps, as processes, containers or pods."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Protocol
+
+from msgspec import Struct
+
+from tiphys.spec.artifact import Artifact, ArtifactLocation
+from tiphys.spec.base import KubeObject, ObjectMeta, Timestamp
+from tiphys.spec.config import Config
+from tiphys.spec.template import Template
+from tiphys.spec.values import Outputs
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    """One attempt at one container, script, containerSet, resource, data, http or plugin template.
+
+    Every tag that Tiphys knows is resolved, in `template` and in `settings`.
+    """
+
+    name: str  # The pod's name.
+    node_id: str
+    node_name: str
+    workflow: ObjectMeta
+    # Inputs have values and locations. `archive_location` is the step's folder in the repository,
+    # with `archive_logs` settled; it is set whenever the step has artifacts or archived logs. With
+    # no repository configured it is an `s3` location that holds only a key.
+    template: Template
+    # The workflow's spec without its templates. `volumes` includes the workflow's claims.
+    settings: WorkflowSpec
+    # The manifests of the claims made from `volumeClaimTemplates`, under their final names. The
+    # runner makes sure that they exist before it starts the step.
+    claims: list[KubeObject] = []
+    # When the workflow's deadline or the template's `timeout` passes, in Unix seconds. The engine
+    # stops the step then. The template's own `active_deadline_seconds` is the runner's to enforce.
+    deadline: float | None = None
+    captures_result: bool = False  # Something reads `outputs.result`.
+    is_exit_handler: bool = False
+    avoid_hosts: list[str] = []  # Where earlier attempts failed, under `nodeAntiAffinity`.
+
+
+class ContainerReport(Struct, frozen=True, kw_only=True):
+    """The state of one container of a container set."""
+
+    phase: str
+    message: str = ""
+    exit_code: str | None = None
+
+
+class StepReport(Struct, frozen=True, kw_only=True):
+    """The whole present state of a step. A later report replaces an earlier one."""
+
+    node_id: str
+    # Pending, Running, Succeeded, Failed (a main container failed) or Error (we could not stage,
+    # collect or start it; it is gone). The last three are final.
+    phase: str
+    message: str = ""  # In Argo's words, such as "main: Error (exit code 1)".
+    ready: bool = False  # Running, with every readiness probe passing. Daemons wait for it.
+    # Once final: `exit_code`, `result` if captured, and the declared parameters and artifacts that
+    # were collected (with `main-logs` if archived), each otherwise as the template declares it.
+    outputs: Outputs | None = None
+    finished_at: Timestamp | None = None
+    progress: str = ""  # "N/M", as the step last wrote it.
+    pod_ip: str = ""
+    host_node_name: str = ""
+    containers: dict[str, ContainerReport] = {}
+    resources_duration: dict[str, int] | None = None
+    # The host rejected or evicted it before any main container began, so it is safe to run again.
+    never_ran: bool = False
+
+
+# The message of an Error report when a live read finds no such step.
+STEP_GONE = "pod deleted"
+
+
+class StepKey(Struct, frozen=True):
+    name: str
+    node_id: str
+
+
+class WorkflowSteps(Protocol):
+    """The steps of one run of one workflow, for as long as a controller drives it.
+
+    The four step methods return at once and never raise. The runner does the work in the
+    background, in order for any one step, repeats it through passing faults, and tells of each
+    outcome with a report. A step that can never start gets an Error report.
+    """
+
+    def start(self, step: Step) -> None:
+        """Start the step unless this run has already done so, and report on it either way.
+
+        A step of the same name that an earlier run left is replaced, never adopted.
+        """
+
+    def adopt(self, key: StepKey) -> None:
+        """Report on a step that was started earlier: Error with STEP_GONE if there is none."""
+
+    def stop(self, key: StepKey, *, force: bool) -> None:
+        """End the step (SIGTERM, then SIGKILL after its grace period, or at once with `force`).
+
+        Its logs stay and its outputs are collected. A final report follows, for a step that never
+        started too, and that step will then not start.
+        """
+
+    def release(self, key: StepKey, *, discard: bool = False) -> None:
+        """The step's final report is stored, so the runner may now let go of it, under `podGC`.
+
+        With `discard` the step is removed, so that a later `start` of its name runs it anew.
+        """
+
+    async def clean_up(self, settings: WorkflowSpec, claims: list[KubeObject], phase: str) -> None:
+        """The workflow is ending in `phase`: apply `volumeClaimGC`, `podGC` and the like."""
+
+    async def close(self) -> None:
+        """Finish the releases asked for, and report no more. Steps that are running go on."""
+
+
+class LogLine(Struct, frozen=True):
+    text: str  # Without its line end.
+    time: float | None = None
+
+
+class Runner(Protocol):
+    def configure(self, config: Config) -> None:
+        """Take the controller's settings, at the start and whenever they change."""
+
+    def open(
+        self, workflow: ObjectMeta, run: int, deliver: Callable[[StepReport], None]
+    ) -> WorkflowSteps:
+        """Begin to drive a workflow's steps. `deliver` is called on the event loop.
+
+        `run` grows with each retry of the workflow. Unasked, the runner also reports on each step
+        of the workflow that has not been released, so that a crash leaks none.
+        """
+
+    async def delete_artifacts(
+        self, workflow: ObjectMeta, settings: WorkflowSpec, artifacts: list["StoredArtifact"]
+    ) -> dict[tuple[str, str], str]:
+        """Delete artifacts, and return why each that remains does, by node ID and name."""
+
+    async def remove(self, workflow: ObjectMeta) -> None:
+        """The workflow is being deleted: kill its steps, and remove them and its claims."""
+
+
+class StoredArtifact(Struct, frozen=True):
+    node_id: str
+    artifact: Artifact
+    repository: ArtifactLocation | None  # What a key-only location takes the rest from.
+
+
+class Logs(Protocol):
+    def read_log(
+        self,
+        workflow: ObjectMeta,
+        step: str,
+        container: str = "main",
+        *,
+        follow: bool = False,
+        tail: int | None = None,
+    ) -> AsyncIterator[LogLine]:
+        """A container's output. With `follow`, until it ends. Raises NotFound if there is none."""

@@ -1,0 +1,38 @@
+"""The labels, annotations and finalizers that Argo's clients rely on, and our own."""
+
+ARGO = "workflows.argoproj.io/"
+OWN = "tiphys.io/"
+
+# Labels of a workflow.
+PHASE = ARGO + "phase"
+COMPLETED = ARGO + "completed"
+INSTANCE_ID = ARGO + "controller-instanceid"
+WORKFLOW_TEMPLATE = ARGO + "workflow-template"
+CLUSTER_WORKFLOW_TEMPLATE = ARGO + "cluster-workflow-template"
+CRON_WORKFLOW = ARGO + "cron-workflow"
+RESUBMITTED_FROM = ARGO + "resubmitted-from-workflow"
+ARCHIVING_STATUS = ARGO + "workflow-archiving-status"
+BACKFILL = ARGO + "backfill"
+
+# Annotations of a workflow.
+SCHEDULED_TIME = ARGO + "scheduled-time"
+POD_NAME_FORMAT = ARGO + "pod-name-format"
+TITLE = ARGO + "title"
+DESCRIPTION = ARGO + "description"
+# How many times the workflow has been started. A retry reuses pod names, so steps carry it too.
+RUN_NUMBER = OWN + "run"
+# Which runner a workflow on one machine uses, so that resuming it finds its steps.
+RUNNER = OWN + "runner"
+
+ARTIFACT_GC_FINALIZER = ARGO + "artifact-gc"
+
+# Labels and annotations of a pod or a template.
+WORKFLOW = ARGO + "workflow"
+ON_EXIT = ARGO + "on-exit"
+NODE_ID = ARGO + "node-id"
+NODE_NAME = ARGO + "node-name"
+PROGRESS = ARGO + "progress"
+DISPLAY_NAME = ARGO + "display-name"
+
+CONFIG_MAP_TYPE = ARGO + "configmap-type"
+PARALLELISM_LIMIT = ARGO + "parallelism-limit"
