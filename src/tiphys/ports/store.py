@@ -51,7 +51,7 @@ class Store(Protocol):
     ) -> R:
         """Read the object, let `change` alter it in place, and write it back atomically.
 
-        `change` may be called more than once. What it raises passes through, and nothing is written.
+        `change` may be called more than once. If it raises, so does this, and nothing is written.
         """
 
     async def delete(

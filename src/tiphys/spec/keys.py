@@ -23,6 +23,8 @@ DESCRIPTION = ARGO + "description"
 RUN_NUMBER = OWN + "run"
 # Which runner a workflow on one machine uses, so that resuming it finds its steps.
 RUNNER = OWN + "runner"
+# When a finished workflow's `ttlStrategy` ends, so that retention needs only metadata.
+EXPIRES_AT = OWN + "expires-at"
 
 ARTIFACT_GC_FINALIZER = ARGO + "artifact-gc"
 

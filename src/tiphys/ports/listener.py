@@ -1,0 +1,75 @@
+"""The Listener: what the controller tells metrics, events, the archive and the terminal."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from tiphys.spec.base import ObjectMeta
+from tiphys.spec.kinds import Workflow
+
+
+class MetricSample(Struct, frozen=True, kw_only=True):
+    """One emission of a metric that a workflow declares."""
+
+    name: str
+    help: str
+    kind: str  # "counter", "gauge" or "histogram".
+    labels: dict[str, str] = {}
+    value: float = 0
+    operation: str = ""  # For a gauge: "Set" (or ""), "Add" or "Sub".
+    buckets: list[float] = []
+    # For a real-time gauge that is still running: its value is the time since then.
+    since: float | None = None
+
+
+class Listener:
+    """Calls come on the event loop and must be quick. The workflow is only lent: don't keep it."""
+
+    def loaded(self, workflow: Workflow) -> None:
+        """The controller has begun to drive a workflow, or has read it again."""
+
+    def saved(self, workflow: Workflow, changed_nodes: Collection[str]) -> None:
+        """The store now has this state."""
+
+    def left(self, workflow: ObjectMeta) -> None:
+        """The controller no longer drives it: it finished, it was deleted, or we are ending."""
+
+    def metric(self, workflow: ObjectMeta, sample: MetricSample) -> None:
+        """A declared metric, after the state that caused it was stored."""
+
+    def locks_changed(self, lock: str, holders: int, waiters: int) -> None:
+        """A lock has that many holders and waiters now."""
+
+    def fault(self, workflow: ObjectMeta | None, error: BaseException) -> None:
+        """Something failed and will be tried again, or ended only that workflow."""
+
+
+class Listeners(Listener):
+    """Several listeners as one."""
+
+    def __init__(self, *listeners: Listener) -> None:
+        self._listeners = listeners
+
+    def loaded(self, workflow: Workflow) -> None:
+        for listener in self._listeners:
+            listener.loaded(workflow)
+
+    def saved(self, workflow: Workflow, changed_nodes: Collection[str]) -> None:
+        for listener in self._listeners:
+            listener.saved(workflow, changed_nodes)
+
+    def left(self, workflow: ObjectMeta) -> None:
+        for listener in self._listeners:
+            listener.left(workflow)
+
+    def metric(self, workflow: ObjectMeta, sample: MetricSample) -> None:
+        for listener in self._listeners:
+            listener.metric(workflow, sample)
+
+    def locks_changed(self, lock: str, holders: int, waiters: int) -> None:
+        for listener in self._listeners:
+            listener.locks_changed(lock, holders, waiters)
+
+    def fault(self, workflow: ObjectMeta | None, error: BaseException) -> None:
+        for listener in self._listeners:
+            listener.fault(workflow, error)

@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parent.parent
+os.environ["PATH"] = os.pathsep.join(
+    [str(PROJECT / ".venv/bin"), str(PROJECT / ".tools/bin"), os.environ["PATH"]]
+)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of cases that real Argo ran, which is kept beside the project."""
+    folder = PROJECT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs ../shared")
+    return folder
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("TIPHYS_CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"CI allows no skipped test: {report.longrepr[2]}"
+    return report
