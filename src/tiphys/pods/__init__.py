@@ -1,0 +1,1 @@
+"""From a resolved template to a pod. Everything here is pure."""

@@ -1,0 +1,236 @@
+"""The pod spec that the user asked for, before any runner adds its own means.
+
+Results share their nested objects with the template. The spec, its containers and its lists of
+containers and volumes are new and may be changed in place; replace anything deeper.
+"""
+
+from typing import Any
+
+from msgspec import Struct
+
+from tiphys.pods.placement import avoiding_hosts, pod_fields
+from tiphys.ports.errors import PortError
+from tiphys.ports.runner import Step
+from tiphys.spec.base import KubeObject
+from tiphys.spec.config import Config
+from tiphys.spec.template import Template
+from tiphys.spec.times import to_timestamp
+
+# Argo's container names, which users' patches and log commands rely on.
+MAIN = "main"
+INIT = "init"
+WAIT = "wait"
+
+RUN_FOLDER = "/var/run/argo"
+PROGRESS_FILE = f"{RUN_FOLDER}/progress"
+SCRIPT_FOLDER = "/argo/staging"
+SCRIPT_FILE = f"{SCRIPT_FOLDER}/script"
+
+_NO_DEADLINE = "0001-01-01T00:00:00Z"  # Go's zero time.
+_NOT_KUBERNETES_FIELDS = ("source", "dependencies", "mirrorVolumeMounts")
+
+
+class Draft(Struct, frozen=True):
+    """A pod spec, and apart from it what the patches made of our own two containers."""
+
+    spec: KubeObject
+    init: KubeObject
+    wait: KubeObject
+
+
+def build_pod_spec(step: Step, config: Config) -> KubeObject:
+    """The user's containers and volumes with Argo's variables, after both `podSpecPatch`es.
+
+    A script's container has SCRIPT_FILE as its last argument. Putting the source there, and input
+    artifacts at their paths, is the runner's work. `activeDeadlineSeconds` is the template's own.
+    Raises PortError if the step can never start.
+    """
+    return draft_pod(step, config, {}).spec
+
+
+def draft_pod(step: Step, config: Config, executor: KubeObject) -> Draft:
+    """As `build_pod_spec`. `executor` is what our own containers start from."""
+    template = step.template
+    mains = _main_containers(template, config, executor)
+    main = next((container for container in mains if container["name"] == MAIN), None)
+    spec = pod_fields(step)
+    spec["containers"] = mains + [_companion(each, main) for each in template.sidecars]
+    spec["initContainers"] = [_companion(each, main) for each in template.init_containers]
+    spec["volumes"] = list(template.volumes)
+    if template.active_deadline_seconds is not None and not pauses_for_debugging(mains):
+        spec["activeDeadlineSeconds"] = _seconds(template.active_deadline_seconds)
+    _add_used_volumes(spec, step.settings.volumes)
+    variables = _variables(step)
+    for container in all_containers(spec):
+        own_name = {"name": "ARGO_CONTAINER_NAME", "value": container.get("name", "")}
+        container["env"] = [*(container.get("env") or ()), own_name, *variables]
+
+    draft = Draft(spec, executor | {"name": INIT}, executor | {"name": WAIT})
+    if patches := [
+        text for text in (step.settings.pod_spec_patch, template.pod_spec_patch) if text
+    ]:
+        draft = _patched(draft, patches)
+        _add_used_volumes(draft.spec, step.settings.volumes)
+    spec = draft.spec
+    _require_volumes(spec)
+    if step.avoid_hosts:
+        spec["affinity"] = avoiding_hosts(spec.get("affinity"), step.avoid_hosts)
+    return draft
+
+
+def main_names(template: Template) -> list[str]:
+    """The containers that decide the step's outcome."""
+    if template.container_set is None:
+        return [MAIN]
+    return [container.get("name") or MAIN for container in template.container_set.containers]
+
+
+def mirroring_names(template: Template) -> set[str]:
+    """The containers that also see whatever a runner mounts into `main`."""
+    companions = template.init_containers + template.sidecars
+    return {each.get("name", "") for each in companions if each.get("mirrorVolumeMounts")}
+
+
+def all_containers(spec: KubeObject) -> list[KubeObject]:
+    return [*spec["initContainers"], *spec["containers"]]
+
+
+def pauses_for_debugging(containers: list[KubeObject]) -> bool:
+    return any(
+        variable.get("name") in ("ARGO_DEBUG_PAUSE_BEFORE", "ARGO_DEBUG_PAUSE_AFTER")
+        for container in containers
+        for variable in container.get("env") or ()
+    )
+
+
+def apply_patch(spec: KubeObject, text: str) -> KubeObject:
+    """The spec after a `podSpecPatch`, which is YAML or JSON."""
+    from tiphys.spec.problems import InvalidInput
+    from tiphys.spec.reading import parse_yaml
+    from tiphys.spec.strategic_merge import merge_patch
+
+    try:
+        patch = parse_yaml(text)
+        if patch is None:
+            return spec
+        _check_patch(patch)
+        return merge_patch(spec, patch)
+    except (InvalidInput, ValueError) as error:
+        raise PortError(f"Error applying PodSpecPatch: {error}") from None
+
+
+def _check_patch(patch: Any) -> None:
+    if not isinstance(patch, dict):
+        raise ValueError("it must be a mapping of a pod spec's fields")
+    for field in ("containers", "initContainers", "volumes"):
+        _check_named_list(patch.get(field), field)
+    for container in (patch.get("containers") or []) + (patch.get("initContainers") or []):
+        for field in ("env", "volumeMounts", "volumeDevices"):
+            _check_named_list(container.get(field), f"{field} of a container")
+
+
+def _check_named_list(items: Any, place: str) -> None:
+    if items is not None and not (
+        isinstance(items, list) and all(isinstance(item, dict) for item in items)
+    ):
+        raise ValueError(f"{place} must be a list of mappings")
+
+
+def _main_containers(template: Template, config: Config, executor: KubeObject) -> list[KubeObject]:
+    if template.container_set is not None:
+        shared = template.container_set.volume_mounts
+        containers = [
+            _with_mounts(_plain(each) | {"name": each.get("name") or MAIN}, shared)
+            for each in template.container_set.containers
+        ]
+    elif template.script is not None:
+        containers = [_plain(template.script) | {"name": MAIN}]
+        if template.script.get("source"):
+            containers[0]["args"] = [*(template.script.get("args") or ()), SCRIPT_FILE]
+    else:
+        given = executor if template.container is None else template.container
+        containers = [given | {"name": MAIN}]
+    if not config.main_container:
+        return containers
+    from tiphys.spec.strategic_merge import merge_patch
+
+    return [dict(merge_patch(config.main_container, each)) for each in containers]
+
+
+def _plain(container: KubeObject) -> KubeObject:
+    return {name: value for name, value in container.items() if name not in _NOT_KUBERNETES_FIELDS}
+
+
+def _with_mounts(container: KubeObject, mounts: list[KubeObject]) -> KubeObject:
+    """Add mounts at the paths where the container has none of its own."""
+    own = container.get("volumeMounts") or []
+    taken = {mount.get("mountPath") for mount in own}
+    if more := [mount for mount in mounts if mount.get("mountPath") not in taken]:
+        container["volumeMounts"] = own + more
+    return container
+
+
+def _companion(container: KubeObject, main: KubeObject | None) -> KubeObject:
+    mirrored = main.get("volumeMounts") if main and container.get("mirrorVolumeMounts") else None
+    return _with_mounts(_plain(container), mirrored or [])
+
+
+def _seconds(value: int | str) -> int:
+    try:
+        return int(value)
+    except ValueError:
+        raise PortError(f"activeDeadlineSeconds must be a whole number, not '{value}'") from None
+
+
+def _variables(step: Step) -> list[KubeObject]:
+    deadline = _NO_DEADLINE if step.deadline is None else to_timestamp(step.deadline)
+    return [
+        {"name": "ARGO_NODE_ID", "value": step.node_id},
+        {"name": "ARGO_INCLUDE_SCRIPT_OUTPUT", "value": str(step.captures_result).lower()},
+        {"name": "ARGO_DEADLINE", "value": deadline},
+        {"name": "ARGO_WORKFLOW_NAME", "value": step.workflow.name},
+        {"name": "ARGO_PROGRESS_FILE", "value": PROGRESS_FILE},
+    ]
+
+
+def _missing_volumes(spec: KubeObject) -> list[str]:
+    present = {volume.get("name") for volume in spec["volumes"]}
+    used = (
+        use.get("name", "")
+        for container in all_containers(spec)
+        for field in ("volumeMounts", "volumeDevices")
+        for use in container.get(field) or ()
+    )
+    return [name for name in dict.fromkeys(used) if name not in present]
+
+
+def _add_used_volumes(spec: KubeObject, offered: list[KubeObject]) -> None:
+    """A pod gets only those of the workflow's volumes that it mounts."""
+    for name in _missing_volumes(spec):
+        if volume := next((each for each in offered if each.get("name") == name), None):
+            spec["volumes"].append(volume)
+
+
+def _require_volumes(spec: KubeObject) -> None:
+    if missing := _missing_volumes(spec):
+        raise PortError(f"volume '{missing[0]}' not found in workflow spec")
+
+
+def _patched(draft: Draft, patches: list[str]) -> Draft:
+    """Patch the pod as Argo lays it out, so that a patch of `wait` adds no container."""
+    spec = draft.spec | {
+        "initContainers": [draft.init, *draft.spec["initContainers"]],
+        "containers": [draft.wait, *draft.spec["containers"]],
+    }
+    for text in patches:
+        spec = apply_patch(spec, text)
+    spec = spec | {"volumes": list(spec.get("volumes") or ())}
+    init = _take(spec, "initContainers", INIT) or draft.init
+    wait = _take(spec, "containers", WAIT) or draft.wait
+    return Draft(spec, init, wait)
+
+
+def _take(spec: KubeObject, field: str, name: str) -> KubeObject | None:
+    containers = [dict(container) for container in spec.get(field) or ()]
+    spec[field] = [each for each in containers if each.get("name") != name]
+    return next((each for each in containers if each.get("name") == name), None)
