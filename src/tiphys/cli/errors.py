@@ -1,0 +1,68 @@
+"""The one place where a failure becomes a message and an exit status."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Final
+
+import click
+
+from tiphys.cli.text import printable_lines
+from tiphys.ports.errors import AlreadyExists, NotFound, PortError
+
+SUCCEEDED: Final = 0
+FAILED: Final = 1  # The workflow did not succeed, or the request could not be carried out.
+BAD_INPUT: Final = 2
+INTERRUPTED: Final = 130
+PIPE_CLOSED: Final = 141
+
+
+def exit_status_of(command: Callable[[], object]) -> int:
+    """Run a command, which may return its exit status, and report whatever it raises."""
+    try:
+        status = command()
+        sys.stdout.flush()
+    except (KeyboardInterrupt, click.Abort):
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes again as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except Exception as error:
+        return report(error)
+    return status if isinstance(status, int) else SUCCEEDED
+
+
+def report(error: BaseException) -> int:
+    """Tell the user of an error, and return the exit status that it calls for."""
+    from tiphys.engine.operations.requests import Refused
+    from tiphys.expressions.errors import ExpressionError
+    from tiphys.spec.problems import InvalidInput
+
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    match error:
+        case click.ClickException():
+            error.show()
+            return error.exit_code
+        case InvalidInput():
+            for problem in error.problems:
+                click.echo(printable_lines(problem.render()), err=True)
+            return BAD_INPUT
+        case Refused() | NotFound() | AlreadyExists() | ExpressionError():
+            _say(str(error))
+            return BAD_INPUT
+        case PortError() | OSError():
+            _say(str(error))
+            return FAILED
+    if os.environ.get("TIPHYS_TRACEBACK"):
+        raise error
+    _say(
+        f"{type(error).__name__}: {error}\n"
+        "This is a fault in Tiphys. Set TIPHYS_TRACEBACK=1 to see where it happened."
+    )
+    return FAILED
+
+
+def _say(message: str) -> None:
+    click.echo(f"Error: {printable_lines(message)}", err=True)

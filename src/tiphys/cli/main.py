@@ -1,0 +1,108 @@
+"""The `tiphys` command. Each verb's module is imported only when that verb is used."""
+
+import gc
+import importlib
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from tiphys import __version__
+from tiphys.cli.errors import exit_status_of
+from tiphys.cli.options import shared_options
+
+# For each heading of the help: the verb, "module:attribute" under `tiphys.cli`, and a summary.
+COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
+    "Run workflows": {
+        "run": ("run:run", "Run workflows on this machine, in the foreground"),
+        "submit": ("submit:submit", "Start workflows, and return at once"),
+        "retry": ("rerun:retry", "Run the failed steps of a workflow again"),
+        "resubmit": ("rerun:resubmit", "Run a copy of a workflow"),
+    },
+    "Look at them": {
+        "list": ("listing:list_workflows", "List workflows"),
+        "get": ("get:get", "Show a workflow and its steps"),
+        "logs": ("logs:logs", "Print what a workflow's steps wrote"),
+        "watch": ("waiting:watch", "Show a workflow until it ends"),
+        "wait": ("waiting:wait", "Wait for workflows to end"),
+        "cp": ("cp:cp", "Copy a workflow's artifacts to a folder"),
+    },
+    "Steer them": {
+        "suspend": ("steering:suspend", "Let a workflow start no more steps"),
+        "resume": ("steering:resume", "Carry on with a suspended or interrupted workflow"),
+        "stop": ("steering:stop", "End a workflow, and run its exit handlers"),
+        "terminate": ("steering:terminate", "End a workflow at once"),
+        "node": ("steering:node", "Set the phase or the outputs of a suspended step"),
+        "delete": ("delete:delete", "Delete workflows"),
+    },
+    "Stored objects": {
+        "template": ("templates:template", "Manage WorkflowTemplates"),
+        "cluster-template": ("templates:cluster_template", "Manage ClusterWorkflowTemplates"),
+        "cron": ("cron:cron", "Manage CronWorkflows"),
+        "archive": ("archive:archive", "Look at archived workflows, and run them again"),
+    },
+    "For authors": {
+        "lint": ("lint:lint", "Check files without running them"),
+        "graph": ("graph:graph", "Draw a workflow's graph"),
+    },
+    "Services": {
+        "controller": ("controller:controller", "Run the controller on Kubernetes"),
+    },
+    "About": {
+        "completion": ("about:completion", "Print a completion script for a shell"),
+        "version": ("about:version", "Print the version"),
+    },
+}
+_TARGETS = {verb: entry[0] for section in COMMANDS.values() for verb, entry in section.items()}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_TARGETS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _TARGETS:
+            return None
+        module, _, attribute = _TARGETS[cmd_name].partition(":")
+        command: click.Command = getattr(importlib.import_module(f"tiphys.cli.{module}"), attribute)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _TARGETS and not ctx.resilient_parsing:
+            import difflib
+
+            if close := difflib.get_close_matches(args[0], _TARGETS, n=1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {close[0]!r}?")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _TARGETS))
+        for heading, section in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(v.ljust(width), text) for v, (_, text) in section.items()])
+
+
+@click.group(
+    cls=LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="tiphys %(version)s")
+@shared_options
+def tiphys() -> None:
+    """Run Argo workflows on this machine or on Kubernetes.
+
+    Commands act on this machine's home (TIPHYS_HOME) unless --server or --kube says otherwise.
+    The exit status is 0 for success, 1 if the workflow or the request failed, and 2 for bad input.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    # Imports and large workflows make many objects that live long, and few cycles.
+    gc.set_threshold(50_000, 20, 20)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A step may print what the locale cannot encode.
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(exit_status_of(lambda: tiphys.main(arguments, "tiphys", standalone_mode=False)))

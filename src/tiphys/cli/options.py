@@ -1,0 +1,106 @@
+"""The options that say where a command acts. They may come before or after the verb."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from msgspec import Struct
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_GIVEN = "tiphys.options"
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    namespace: str = ""  # Empty if the user chose none.
+    home: Path | None = None
+    server: str = ""
+    token: str = ""
+    headers: tuple[str, ...] = ()  # Each is "Name: value".
+    insecure_skip_verify: bool = False
+    kube: bool = False
+    kubeconfig: str = ""
+    context: str = ""
+    instance_id: str = ""
+    verbose: bool = False
+
+    @property
+    def is_local(self) -> bool:
+        return not (self.server or self.kube)
+
+
+def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
+    if value:
+        context.meta.setdefault(_GIVEN, {})[parameter.name] = value
+
+
+def _option(*names: str, **settings: Any) -> Callable[[F], F]:
+    return click.option(*names, expose_value=False, callback=_remember, **settings)
+
+
+def local_options(command: F) -> F:
+    """Add the options of a command that only ever acts on this machine."""
+    for option in (
+        _option("-v", "--verbose", is_flag=True, help="Log what Tiphys itself does."),
+        _option(
+            "--home",
+            type=click.Path(file_okay=False, path_type=Path),
+            help="Where this machine's state is kept. [env: TIPHYS_HOME]",
+        ),
+        _option("-n", "--namespace", metavar="NAME", help="The namespace. [env: TIPHYS_NAMESPACE]"),
+    ):
+        command = option(command)
+    return command
+
+
+def shared_options(command: F) -> F:
+    """Add the options that choose a backend. `current_options` reads them."""
+    for option in (
+        _option("--instanceid", "instance_id", metavar="ID", help="The controller's instance ID."),
+        _option("--context", metavar="NAME", help="The kubeconfig context. Implies --kube."),
+        _option("--kubeconfig", metavar="FILE", help="The kubeconfig file. Implies --kube."),
+        _option("--kube", is_flag=True, help="Act on a Kubernetes cluster. [env: TIPHYS_KUBE]"),
+        _option("-k", "--insecure-skip-verify", is_flag=True, help="Trust any TLS certificate."),
+        _option("-H", "--header", "headers", multiple=True, help="A header for the server."),
+        _option("--token", help="The token for the server. [env: TIPHYS_TOKEN]"),
+        _option(
+            "-s",
+            "--server",
+            metavar="URL",
+            help="Act through a Tiphys or Argo server. [env: TIPHYS_SERVER]",
+        ),
+    ):
+        command = option(command)
+    return local_options(command)
+
+
+def current_options() -> Options:
+    """The options of the running command, with the environment behind them."""
+    given = dict(click.get_current_context().meta.get(_GIVEN, {}))
+    if "kubeconfig" in given or "context" in given:
+        given["kube"] = True
+    places = [f"--{name}" for name in ("server", "kube", "home") if name in given]
+    if len(places) > 1:
+        raise click.UsageError(f"{' and '.join(places)} name different places. Give only one.")
+    # ARGO_SERVER and KUBECONFIG choose nothing: Tiphys never touches a cluster unasked.
+    if not places and (server := _environment("TIPHYS_SERVER")):
+        given["server"] = server
+    elif not places:
+        given["kube"] = _is_on("TIPHYS_KUBE")
+    inherited = {
+        "namespace": _environment("TIPHYS_NAMESPACE", "ARGO_NAMESPACE"),
+        "token": _environment("TIPHYS_TOKEN", "ARGO_TOKEN"),
+        "instance_id": _environment("TIPHYS_INSTANCEID", "ARGO_INSTANCEID"),
+        "insecure_skip_verify": _is_on("TIPHYS_INSECURE_SKIP_VERIFY", "ARGO_INSECURE_SKIP_VERIFY"),
+    }
+    return Options(**(inherited | given))
+
+
+def _environment(*names: str) -> str:
+    return next(filter(None, map(os.environ.get, names)), "")
+
+
+def _is_on(*names: str) -> bool:
+    return _environment(*names).lower() in ("1", "true", "yes", "on")

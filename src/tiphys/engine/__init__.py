@@ -1,0 +1,1 @@
+"""What a workflow does next. Pure: no I/O and no clock."""

@@ -1,0 +1,1 @@
+"""What users do to a workflow, as pure functions with the effect of Argo's own."""

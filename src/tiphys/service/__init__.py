@@ -1,0 +1,1 @@
+"""Every verb that a user has, over any store."""
