@@ -1,0 +1,1 @@
+"""Kubernetes: the API client, the store, the pod runner and leader election."""
