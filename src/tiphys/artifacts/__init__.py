@@ -1,0 +1,1 @@
+"""Packing artifacts, and a driver for each kind of repository."""

@@ -1,0 +1,96 @@
+"""The one way to an artifact, wherever it is kept."""
+
+import builtins
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+
+from tiphys.artifacts.driver import Driver, Secrets
+from tiphys.artifacts.drivers.folder import FolderDriver
+from tiphys.artifacts.errors import ArtifactError, file_errors
+from tiphys.spec.artifact import ArtifactLocation
+from tiphys.spec.locations import driver_of, is_complete, key_of, with_key
+
+_EXTRAS = ("s3", "gcs", "azure", "oss", "hdfs")
+
+
+class Storage:
+    """Every method blocks, and raises only ArtifactError.
+
+    A location that has only a key is in `repository`, or in the folder `home` if there is none.
+    """
+
+    def __init__(
+        self,
+        secrets: Secrets,
+        repository: ArtifactLocation | None = None,
+        home: Path | None = None,
+    ) -> None:
+        self._secrets = secrets
+        self.repository = repository if repository and is_complete(repository) else None
+        self._home = home
+
+    def load(self, location: ArtifactLocation, destination: Path) -> None:
+        """Fetch a file or a folder as it is stored, to a path that does not exist yet."""
+        with file_errors():
+            self._open(location).load(key_of(location), destination)
+
+    def save(self, source: Path, location: ArtifactLocation) -> None:
+        with file_errors():
+            self._open(location).save(source, key_of(location))
+
+    def delete(self, location: ArtifactLocation) -> None:
+        """Delete a file or a folder. One that is already gone is no error."""
+        with file_errors():
+            self._open(location).delete(key_of(location))
+
+    def list(self, location: ArtifactLocation) -> builtins.list[str]:
+        """The whole keys of all files below a folder, in order."""
+        with file_errors():
+            return self._open(location).list(key_of(location))
+
+    def is_directory(self, location: ArtifactLocation) -> bool:
+        with file_errors():
+            return self._open(location).is_directory(key_of(location))
+
+    def stream(self, location: ArtifactLocation) -> Iterator[bytes]:
+        """One file's content. If it is absent, this call raises, not the iterator."""
+        with file_errors():
+            return self._open(location).stream(key_of(location))
+
+    def _open(self, location: ArtifactLocation) -> Driver:
+        kind = driver_of(location)
+        if kind is None:
+            raise ArtifactError("the artifact has no location")
+        if is_complete(location) or kind == "git":
+            return _open_driver(location, self._secrets)
+        if self.repository is not None:
+            try:
+                return _open_driver(with_key(self.repository, key_of(location)), self._secrets)
+            except ValueError as error:
+                raise ArtifactError(f"the artifact repository is unusable: {error}") from error
+        if self._home is not None:
+            return FolderDriver(self._home)
+        raise ArtifactError(
+            f"the {kind} location has only a key, and no artifact repository is configured. "
+            "Set artifactRepository in the controller's ConfigMap, or give the whole location"
+        )
+
+
+def _open_driver(location: ArtifactLocation, secrets: Secrets) -> Driver:
+    kind = driver_of(location)
+    if kind == "plugin":
+        raise ArtifactError(
+            "artifact plugins are not supported. "
+            "Use s3, gcs, azure, oss, hdfs, artifactory, http or git"
+        )
+    try:
+        module = import_module(f"tiphys.artifacts.drivers.{kind}")
+    except ImportError as error:
+        if kind not in _EXTRAS:
+            raise
+        raise ArtifactError(
+            f"{kind} artifacts need the package '{error.name}': pip install 'tiphys[{kind}]'"
+        ) from error
+    driver: Driver = module.open_driver(getattr(location, str(kind)), secrets)
+    return driver
