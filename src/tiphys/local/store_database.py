@@ -1,0 +1,167 @@
+"""The SQLite file behind the store: its tables, its transactions, and news of others' writes."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from tiphys.local.home import private_file
+from tiphys.ports.errors import PortError, TooLarge, Unavailable
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+POLL_SECONDS = 0.02  # How late the news of another process's write may be.
+BUSY_SECONDS = 60  # How long another process may keep us from writing.
+
+# SQLite rewrites a whole row to change any of it. So what changes with every save (`objects`) is
+# apart from what is large and seldom changes (`parts`), and each node has a row of its own.
+_TABLES = """
+CREATE TABLE counters (version INTEGER NOT NULL, deletions INTEGER NOT NULL);
+INSERT INTO counters VALUES (0, 0);
+CREATE TABLE objects (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    namespace TEXT NOT NULL,
+    name TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    labels BLOB NOT NULL,
+    metadata BLOB NOT NULL,
+    status BLOB,
+    UNIQUE (kind, namespace, name)
+);
+CREATE INDEX objects_by_age ON objects (kind);
+CREATE INDEX objects_by_version ON objects (kind, version);
+CREATE TABLE parts (
+    object INTEGER NOT NULL, part TEXT NOT NULL, data BLOB NOT NULL, UNIQUE (object, part)
+);
+CREATE TABLE nodes (
+    object INTEGER NOT NULL, id TEXT NOT NULL, data BLOB NOT NULL, UNIQUE (object, id)
+);
+CREATE INDEX nodes_by_age ON nodes (object)
+"""
+
+
+class Database:
+    """One connection, used from one event loop. No transaction spans an `await`."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._connection: sqlite3.Connection | None = None
+        self._data_version = 0
+        self._alarms: dict[asyncio.Event, str] = {}
+        self._poll: asyncio.TimerHandle | None = None
+
+    async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        return await self._transact("BEGIN", work)
+
+    async def write(self, kind: str, work: Callable[[sqlite3.Connection], T]) -> T:
+        result = await self._transact("BEGIN IMMEDIATE", work)
+        for alarm, watched in self._alarms.items():
+            if watched == kind:
+                alarm.set()
+        return result
+
+    def subscribe(self, kind: str) -> asyncio.Event:
+        """An event that is set whenever an object of the kind may have been written."""
+        alarm = asyncio.Event()
+        self._alarms[alarm] = kind
+        if self._poll is None:
+            self._look_for_writes()
+        return alarm
+
+    def unsubscribe(self, alarm: asyncio.Event) -> None:
+        self._alarms.pop(alarm, None)
+        if not self._alarms:
+            self._stop_polling()
+
+    def close(self) -> None:
+        self._stop_polling()
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    async def _transact(self, begin: str, work: Callable[[sqlite3.Connection], T]) -> T:
+        # SQLite's own wait for a lock would stop the event loop, so we do the waiting.
+        waited = 0.0
+        while True:
+            try:
+                connection = self._connection or self._connect()
+                with connection:
+                    connection.execute(begin)
+                    return work(connection)
+            except sqlite3.Error as error:
+                if not _is_busy(error) or waited > BUSY_SECONDS:
+                    raise self._explained(error) from error
+            pause = min(0.001 + waited / 10, 0.02)
+            await asyncio.sleep(pause)
+            waited += pause
+
+    def _connect(self) -> sqlite3.Connection:
+        path = private_file(self._home, "store.db")
+        connection = sqlite3.connect(path, timeout=0, isolation_level=None)
+        try:
+            # A commit then outlives a killed process. A power cut may lose the last few, but whole.
+            connection.execute("PRAGMA synchronous = NORMAL")
+            found = _format_of(connection) or _create_tables(connection)
+            if found != FORMAT_VERSION:
+                raise PortError(
+                    f"{path} has format {found}, and this Tiphys reads format {FORMAT_VERSION}. "
+                    "Upgrade Tiphys, or set TIPHYS_HOME to another folder."
+                )
+        except BaseException:
+            connection.close()
+            raise
+        self._connection = connection
+        return connection
+
+    def _look_for_writes(self) -> None:
+        self._poll = asyncio.get_running_loop().call_later(POLL_SECONDS, self._look_for_writes)
+        if self._connection is None:
+            return
+        try:
+            (version,) = self._connection.execute("PRAGMA data_version").fetchone()
+        except sqlite3.Error:
+            return  # The next look tries again.
+        if version != self._data_version:
+            self._data_version = version
+            for alarm in self._alarms:
+                alarm.set()
+
+    def _stop_polling(self) -> None:
+        if self._poll is not None:
+            self._poll.cancel()
+            self._poll = None
+
+    def _explained(self, error: sqlite3.Error) -> PortError:
+        message = f"cannot use {self._home / 'store.db'}: {error}"
+        code = _code_of(error)
+        if code == sqlite3.SQLITE_TOOBIG:
+            return TooLarge(message)
+        if _is_busy(error) or code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return Unavailable(message)
+        return PortError(message)
+
+
+def _code_of(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def _is_busy(error: sqlite3.Error) -> bool:
+    return _code_of(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
+
+
+def _format_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _create_tables(connection: sqlite3.Connection) -> int:
+    connection.execute("PRAGMA journal_mode = WAL")
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        if not _format_of(connection):  # Another process may have got here first.
+            for statement in _TABLES.split(";"):
+                connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    return _format_of(connection)

@@ -1,0 +1,163 @@
+"""How an object is laid out in the store's tables. Each function runs inside a transaction."""
+
+from collections.abc import Collection, Mapping
+from sqlite3 import Connection
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import structs
+
+from tiphys.ports.errors import NotFound, PortError
+from tiphys.spec.base import ObjectMeta
+from tiphys.spec.kinds import Resource, Workflow
+from tiphys.spec.status import Node, WorkflowStatus
+
+R = TypeVar("R", bound=Resource)
+T = TypeVar("T")
+
+encode = msgspec.json.Encoder().encode
+
+ROW = "id, version, metadata, status"
+_BODY = "body"  # The object, but for its metadata and a workflow's status.
+_TEMPLATES = "templates"  # The templates that a workflow's status keeps.
+
+
+class Row(NamedTuple):
+    id: int
+    version: int
+    metadata: bytes
+    status: bytes | None
+
+
+def decode(data: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.DecodeError as error:
+        raise PortError(f"a stored object cannot be read: {error}") from error
+
+
+def plural(kind: type[Resource]) -> str:
+    """The kind as Kubernetes names it in messages, which clients match on."""
+    group = ".argoproj.io" if "Workflow" in kind.__name__ else ""
+    return f"{kind.__name__.lower()}s{group}"
+
+
+def find(db: Connection, kind: type[Resource], namespace: str, name: str) -> Row:
+    found = db.execute(
+        f"SELECT {ROW} FROM objects WHERE kind = ? AND namespace = ? AND name = ?",
+        (kind.__name__, namespace if kind.namespaced else "", name),
+    ).fetchone()
+    if found is None:
+        raise NotFound(f'{plural(kind)} "{name}" not found')
+    return Row(*found)
+
+
+def read_summary(db: Connection, kind: type[R], row: Row) -> R:
+    resource = decode(_read_part(db, row.id, _BODY), kind)
+    resource.metadata = decode(row.metadata, ObjectMeta)
+    if isinstance(resource, Workflow) and row.status:
+        resource.status = decode(row.status, WorkflowStatus)
+    return resource
+
+
+def read_whole(db: Connection, kind: type[R], row: Row) -> tuple[R, dict[str, bytes]]:
+    """The object, and its nodes as they are stored."""
+    resource = read_summary(db, kind, row)
+    if not isinstance(resource, Workflow):
+        return resource, {}
+    status = resource.status
+    kept = decode(_read_part(db, row.id, _TEMPLATES), WorkflowStatus)
+    status.stored_templates = kept.stored_templates
+    status.stored_workflow_template_spec = kept.stored_workflow_template_spec
+    stored: dict[str, bytes] = dict(
+        db.execute("SELECT id, data FROM nodes WHERE object = ? ORDER BY rowid", (row.id,))
+    )
+    nodes = decode(b"[%b]" % b",".join(stored.values()), list[Node])
+    status.nodes = dict(zip(stored, nodes, strict=True))
+    return resource, stored
+
+
+def insert(db: Connection, resource: Resource) -> int:
+    metadata = resource.metadata
+    cursor = db.execute(
+        "INSERT INTO objects (kind, namespace, name, version, labels, metadata)"
+        " VALUES (?, ?, ?, 0, x'', x'')",
+        (type(resource).__name__, metadata.namespace, metadata.name),
+    )
+    return cursor.lastrowid or 0
+
+
+def write_head(db: Connection, object_id: int, resource: Resource) -> str:
+    """Write the metadata and a workflow's small status under a new version, which is returned."""
+    db.execute("UPDATE counters SET version = version + 1")
+    (version,) = db.execute("SELECT version FROM counters").fetchone()
+    metadata = structs.replace(resource.metadata, resource_version=str(version))
+    db.execute(
+        "UPDATE objects SET version = ?, labels = ?, metadata = ?, status = ? WHERE id = ?",
+        (version, encode(metadata.labels), encode(metadata), _small_status(resource), object_id),
+    )
+    return metadata.resource_version
+
+
+def head_differs(row: Row, resource: Resource) -> bool:
+    return (row.metadata, row.status) != (encode(resource.metadata), _small_status(resource))
+
+
+def write_body(db: Connection, object_id: int, resource: Resource) -> bool:
+    """Returns whether it differs from what was there, as do the other writers of parts."""
+    elsewhere: dict[str, Any] = {"metadata": ObjectMeta()}
+    if isinstance(resource, Workflow):
+        elsewhere["status"] = WorkflowStatus()
+    return _write_part(db, object_id, _BODY, structs.replace(resource, **elsewhere))
+
+
+def write_templates(db: Connection, object_id: int, status: WorkflowStatus) -> bool:
+    kept = WorkflowStatus(
+        stored_templates=status.stored_templates,
+        stored_workflow_template_spec=status.stored_workflow_template_spec,
+    )
+    return _write_part(db, object_id, _TEMPLATES, kept)
+
+
+def write_nodes(
+    db: Connection, object_id: int, nodes: Mapping[str, Node], ids: Collection[str]
+) -> None:
+    """Write the nodes with those IDs, and remove those that the workflow no longer has."""
+    db.executemany(
+        "INSERT INTO nodes VALUES (?, ?, ?)"
+        " ON CONFLICT (object, id) DO UPDATE SET data = excluded.data",
+        ((object_id, node_id, encode(nodes[node_id])) for node_id in ids if node_id in nodes),
+    )
+    if gone := [(object_id, node_id) for node_id in ids if node_id not in nodes]:
+        db.executemany("DELETE FROM nodes WHERE object = ? AND id = ?", gone)
+
+
+def remove(db: Connection, object_id: int) -> None:
+    db.execute("DELETE FROM nodes WHERE object = ?", (object_id,))
+    db.execute("DELETE FROM parts WHERE object = ?", (object_id,))
+    db.execute("DELETE FROM objects WHERE id = ?", (object_id,))
+    db.execute("UPDATE counters SET deletions = deletions + 1")
+
+
+def _small_status(resource: Resource) -> bytes | None:
+    if not isinstance(resource, Workflow):
+        return None
+    return encode(
+        structs.replace(
+            resource.status, nodes={}, stored_templates={}, stored_workflow_template_spec=None
+        )
+    )
+
+
+def _read_part(db: Connection, object_id: int, part: str) -> bytes:
+    query = "SELECT data FROM parts WHERE object = ? AND part = ?"
+    return bytes(db.execute(query, (object_id, part)).fetchone()[0])
+
+
+def _write_part(db: Connection, object_id: int, part: str, value: object) -> bool:
+    cursor = db.execute(
+        "INSERT INTO parts VALUES (?, ?, ?) ON CONFLICT (object, part)"
+        " DO UPDATE SET data = excluded.data WHERE data != excluded.data",
+        (object_id, part, encode(value)),
+    )
+    return cursor.rowcount > 0

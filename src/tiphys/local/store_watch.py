@@ -1,0 +1,75 @@
+"""A watch on the SQLite store."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Callable
+from sqlite3 import Connection
+
+from tiphys.local.store_database import Database
+from tiphys.local.store_rows import decode
+from tiphys.ports.errors import PortError
+from tiphys.ports.store import Change
+from tiphys.spec.base import ObjectMeta
+
+_log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 1
+
+
+class _Position:
+    """What one watcher has been told. Deletions are found by comparing, so none is ever missed."""
+
+    def __init__(self, kind: str, matches: Callable[[bytes], bool]) -> None:
+        self._kind = kind
+        self._matches = matches
+        self._version = 0
+        self._deletions = 0
+        self._known: dict[int, bytes] = {}
+
+    def advance(self, db: Connection) -> list[tuple[bytes, bool]]:
+        """The metadata of each object that has changed since, and whether it is gone."""
+        version, deletions = db.execute("SELECT version, deletions FROM counters").fetchone()
+        gone: set[int] = set()
+        if deletions != self._deletions and self._known:
+            present = db.execute("SELECT id FROM objects WHERE kind = ?", (self._kind,))
+            gone = self._known.keys() - {object_id for (object_id,) in present}
+        written = db.execute(
+            "SELECT id, labels, metadata FROM objects WHERE kind = ? AND version > ?"
+            " ORDER BY version",
+            (self._kind, self._version),
+        ).fetchall()
+        # Deletions come first, because a name may have been used again.
+        changes = [(self._known.pop(object_id), True) for object_id in sorted(gone)]
+        for object_id, labels, metadata in written:
+            if self._matches(labels):
+                self._known[object_id] = metadata
+                changes.append((metadata, False))
+            elif self._known.pop(object_id, None):
+                changes.append((metadata, True))
+        self._version, self._deletions = version, deletions
+        return changes
+
+
+async def watch(
+    database: Database, kind: str, matches: Callable[[bytes], bool]
+) -> AsyncGenerator[Change | None, None]:
+    position = _Position(kind, matches)
+    alarm = database.subscribe(kind)
+    has_listed = False
+    try:
+        while True:
+            alarm.clear()
+            try:
+                changes = await database.read(position.advance)
+            except PortError as error:
+                _log.warning("cannot watch %s objects: %s", kind, error)
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            for metadata, deleted in changes:
+                yield Change(decode(metadata, ObjectMeta), deleted)
+            if not has_listed:
+                has_listed = True
+                yield None
+            await alarm.wait()
+    finally:
+        database.unsubscribe(alarm)

@@ -1,0 +1,42 @@
+"""Kubernetes' rules for the names and labels of objects, which hold on one machine too."""
+
+import os
+import re
+
+from tiphys.spec.kinds import Resource
+
+_DNS_LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_SUBDOMAIN = rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*"
+_LABEL_WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # No vowels, so no words.
+_SUFFIX_LENGTH = 5
+_DNS_RULE = "lower-case letters, digits and '-', and start and end with a letter or a digit"
+
+
+def generate_name(prefix: str) -> str:
+    """A name for `metadata.generateName`, or "" if that is empty."""
+    letters = (_SUFFIX_LETTERS[byte % len(_SUFFIX_LETTERS)] for byte in os.urandom(_SUFFIX_LENGTH))
+    return prefix and prefix[: 63 - _SUFFIX_LENGTH] + "".join(letters)
+
+
+def why_unstorable(resource: Resource) -> str:
+    """What an API server would say against the object's metadata. Empty if nothing."""
+    metadata = resource.metadata
+    name = metadata.name or generate_name(metadata.generate_name)
+    subject = f"{type(resource).__name__} {(metadata.name or metadata.generate_name)!r} is invalid"
+    if not name:
+        return f"a {type(resource).__name__} needs metadata.name or metadata.generateName"
+    if len(name) > 253 or not re.fullmatch(_SUBDOMAIN, name):
+        return f"{subject}: a name must have at most 253 {_DNS_RULE}"
+    namespace = metadata.namespace
+    if resource.namespaced and (len(namespace) > 63 or not re.fullmatch(_DNS_LABEL, namespace)):
+        return f"{subject}: the namespace {namespace!r} must have at most 63 {_DNS_RULE}"
+    for key, value in metadata.labels.items():
+        if not re.fullmatch(f"(?:{_SUBDOMAIN}/)?{_LABEL_WORD}", key):
+            return f"{subject}: {key!r} is not a valid key for a label"
+        if value and not re.fullmatch(_LABEL_WORD, value):
+            return (
+                f"{subject}: the value {value!r} of the label {key!r} must have at most 63 letters,"
+                " digits, '-', '_' and '.', and start and end with a letter or a digit"
+            )
+    return ""
