@@ -1,0 +1,1 @@
+"""The expr language: its syntax, type checks, operators and built-in functions."""

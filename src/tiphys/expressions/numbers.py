@@ -1,0 +1,145 @@
+"""Go's 64-bit numbers: how they wrap, divide, parse and print."""
+
+import math
+import re
+
+MAX_INT = (1 << 63) - 1
+MIN_INT = -(1 << 63)
+UINT_MASK = (1 << 64) - 1
+
+_INTEGER = re.compile(r"([+-]?)0*([0-9]{1,19})")
+_DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_HEXADECIMAL = re.compile(r"[+-]?0[xX][0-9a-fA-F.]+[pP][+-]?[0-9]+")
+_SPECIAL = re.compile(r"[+-]?inf(?:inity)?|nan", re.IGNORECASE | re.ASCII)
+
+
+def wrap(number: int) -> int:
+    if MIN_INT <= number <= MAX_INT:
+        return number
+    return ((number - MIN_INT) & UINT_MASK) + MIN_INT
+
+
+def truncate(number: float) -> int:
+    """Convert as Go does on amd64, where whatever does not fit becomes the lowest integer."""
+    return int(number) if MIN_INT <= number <= MAX_INT else MIN_INT
+
+
+def quotient(left: int, right: int) -> int:
+    """Divide toward zero."""
+    whole = abs(left) // abs(right)
+    return whole if (left < 0) == (right < 0) else -whole
+
+
+def remainder(left: int, right: int) -> int:
+    return left - right * quotient(left, right)
+
+
+def divide(left: float, right: float) -> float:
+    if right:
+        return left / right
+    if left == 0 or math.isnan(left):
+        return math.nan
+    return math.copysign(math.inf, left) * math.copysign(1, right)
+
+
+def float_remainder(left: float, right: float) -> float:
+    return math.nan if right == 0 or math.isinf(left) else math.fmod(left, right)
+
+
+def power(base: float, exponent: float) -> float:
+    try:
+        if exponent.is_integer() and 2 < abs(exponent) < 1024 and 1e-300 < abs(base) < 1e300:
+            return _power_by_squaring(base, int(exponent))
+        return math.pow(base, exponent)
+    except (OverflowError, ValueError):
+        if base < 0 and not exponent.is_integer():
+            return math.nan
+        return math.copysign(math.inf, base) if exponent % 2 == 1 else math.inf
+
+
+def _power_by_squaring(base: float, exponent: int) -> float:
+    # Go multiplies repeatedly, and its last digit often differs from C's pow().
+    result, scale = 1.0, 0
+    fraction, shift = math.frexp(base)
+    for bit in reversed(f"{abs(exponent):b}"):
+        if bit == "1":
+            result, scale = result * fraction, scale + shift
+        fraction, carried = math.frexp(fraction * fraction)
+        shift = shift * 2 + carried
+    return math.ldexp(1 / result, -scale) if exponent < 0 else math.ldexp(result, scale)
+
+
+def floor(number: float) -> float:
+    return math.copysign(math.floor(number), number) if math.isfinite(number) else number
+
+
+def ceil(number: float) -> float:
+    return -floor(-number)
+
+
+def round_half_away(number: float) -> float:
+    if not math.isfinite(number):
+        return number
+    fraction, whole = math.modf(abs(number))
+    return math.copysign(whole + (fraction >= 0.5), number)
+
+
+def parse_int(text: str) -> int | None:
+    """Read as strconv.Atoi does: no spaces, underscores or other scripts' digits."""
+    match = _INTEGER.fullmatch(text)
+    if match and MIN_INT <= (number := int(match[1] + match[2])) <= MAX_INT:
+        return number
+    return None
+
+
+def parse_float(text: str) -> float | None:
+    """Read as strconv.ParseFloat does."""
+    if _DECIMAL.fullmatch(re.sub(r"(?<=[0-9])_(?=[0-9])", "", text) if "_" in text else text):
+        return None if math.isinf(number := float(text)) else number
+    if _SPECIAL.fullmatch(text):
+        return float(text)
+    try:
+        return float.fromhex(text) if _HEXADECIMAL.fullmatch(text) else None
+    except (OverflowError, ValueError):
+        return None
+
+
+def _shortest_digits(number: float) -> tuple[str, str, int]:
+    """Return the sign, the digits, and the power of ten of the first digit."""
+    mantissa, _, exponent = repr(abs(number)).partition("e")
+    whole, _, fraction = mantissa.partition(".")
+    digits = (whole + fraction).lstrip("0")
+    magnitude = int(exponent or 0) + len(digits) - len(fraction) - 1 if digits else 0
+    return "-" if math.copysign(1, number) < 0 else "", digits.rstrip("0") or "0", magnitude
+
+
+def _scientific(sign: str, digits: str, exponent: str) -> str:
+    return f"{sign}{digits[0]}{'.' if digits[1:] else ''}{digits[1:]}e{exponent}"
+
+
+def plain_float(number: float) -> str:
+    """Print the shortest digits that read back, never with an exponent."""
+    if not math.isfinite(number):
+        return "NaN" if math.isnan(number) else "+Inf" if number > 0 else "-Inf"
+    sign, digits, magnitude = _shortest_digits(number)
+    if magnitude < 0:
+        return f"{sign}0.{'0' * (-magnitude - 1)}{digits}"
+    whole, fraction = digits[: magnitude + 1].ljust(magnitude + 1, "0"), digits[magnitude + 1 :]
+    return f"{sign}{whole}.{fraction}" if fraction else sign + whole
+
+
+def format_float(number: float) -> str:
+    """Print as %v does, which uses an exponent from a million upward."""
+    if number == 0 or 1e-4 <= abs(number) < 1e6 or not math.isfinite(number):
+        return plain_float(number)
+    sign, digits, magnitude = _shortest_digits(number)
+    return _scientific(sign, digits, f"{magnitude:+03d}")
+
+
+def json_float(number: float) -> str:
+    if number and number.is_integer() and abs(number) < 1e15:
+        return str(int(number))
+    if number == 0 or 1e-6 <= abs(number) < 1e21:
+        return plain_float(number)
+    sign, digits, magnitude = _shortest_digits(number)
+    return _scientific(sign, digits, f"{magnitude:+d}")
