@@ -1,0 +1,56 @@
+"""The archive: finished workflows, kept after the store has let go of them."""
+
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from tiphys.ports.store import Page
+from tiphys.spec.kinds import Workflow
+
+
+class ArchiveQuery(Struct, frozen=True, kw_only=True):
+    """Which archived workflows are meant. Times are Unix seconds, and exclusive."""
+
+    namespace: str | None = None
+    not_namespace: str = ""
+    name: str = ""
+    name_filter: Literal["Exact", "Contains", "Prefix", "NotEquals"] = "Exact"
+    name_prefix: str = ""
+    selector: str = ""
+    started_after: float | None = None
+    started_before: float | None = None
+    created_after: float | None = None
+    finished_before: float | None = None
+
+
+class WorkflowArchive(Protocol):
+    """Every method may raise a `PortError`."""
+
+    async def put(self, workflow: Workflow) -> None:
+        """Keep a workflow with all its nodes, in place of any other of its UID."""
+
+    async def get(self, uid: str) -> Workflow:
+        """The whole workflow."""
+
+    async def find(self, namespace: str, name: str) -> Workflow:
+        """The whole of the latest workflow that had this name."""
+
+    async def page(
+        self, query: ArchiveQuery, *, limit: int = 500, after: str = "", offset: int = 0
+    ) -> Page[Workflow]:
+        """Summaries, latest start first: metadata, arguments, and a status without nodes."""
+
+    async def count(self, query: ArchiveQuery) -> int:
+        """How many workflows match."""
+
+    async def delete(self, uid: str) -> None:
+        """Remove one workflow, or raise NotFound."""
+
+    async def delete_finished_before(self, time: float, namespace: str | None = None) -> int:
+        """Remove old workflows, and say how many."""
+
+    async def label_keys(self, namespace: str | None = None) -> list[str]:
+        """The keys of all labels in use, sorted."""
+
+    async def label_values(self, key: str, namespace: str | None = None) -> list[str]:
+        """The values that one label has, sorted."""

@@ -1,0 +1,1 @@
+"""The archive, the node offload and locks, on PostgreSQL, MySQL and SQLite."""

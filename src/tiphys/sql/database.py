@@ -1,0 +1,182 @@
+"""A database that the event loop can use: transactions in threads, with the ports' errors."""
+
+import asyncio
+import contextlib
+import zlib
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import sqlalchemy as sa
+
+from tiphys.ports.errors import Conflict, NotFound, PortError, TooLarge, Unavailable
+from tiphys.ports.store import Store
+from tiphys.spec.base import KeySelector
+from tiphys.spec.kinds import Secret
+from tiphys.sql import engines
+from tiphys.sql.migrations import Schema, migrate
+from tiphys.sql.settings import DatabaseSettings, read_settings
+
+T = TypeVar("T")
+Secrets: TypeAlias = Callable[[KeySelector], Awaitable[bytes]]
+
+_MYSQL_PACKET_TOO_LARGE = 1153
+
+
+def connect(settings: Mapping[str, Any], secrets: Secrets) -> "Database":
+    """The server that `persistence` or `synchronization` names. It is first reached on first use.
+
+    Raises PortError if the settings are invalid.
+    """
+    typed = read_settings(settings, DatabaseSettings)
+    return Database(engines.server_engine(typed), typed, secrets)
+
+
+def open_file(path: Path) -> "Database":
+    """A SQLite database, which is made on first use."""
+    return Database(engines.sqlite_engine(path), DatabaseSettings())
+
+
+def secrets_in(store: Store, namespace: str) -> Secrets:
+    async def read(selector: KeySelector) -> bytes:
+        secret = await store.get(Secret, namespace, selector.name)
+        if selector.key not in secret.data:
+            raise NotFound(f"secret '{selector.name}' does not have the key '{selector.key}'")
+        return secret.data[selector.key]
+
+    return read
+
+
+class Database:
+    def __init__(
+        self, engine: sa.Engine, settings: DatabaseSettings, secrets: Secrets | None = None
+    ) -> None:
+        self.settings = settings
+        self.cluster = settings.cluster_name or "default"
+        self.is_file = engine.dialect.name == "sqlite"
+        self._engine = engine
+        self._secrets = secrets
+        self._login: dict[str, str] = {}
+        self._login_is_stale = True
+        self._migrated: set[str] = set()
+        # Threads of its own, so that a server that hangs holds up nothing else.
+        self._threads = ThreadPoolExecutor(engines.connection_limit(settings), "sql")
+        sa.event.listen(engine, "do_connect", self._add_login)
+
+    async def read(self, schema: Schema | None, work: Callable[[sa.Connection], T]) -> T:
+        return await self._within_time(self.run(schema, work, writes=False))
+
+    async def write(self, schema: Schema, work: Callable[[sa.Connection], T]) -> T:
+        return await self._within_time(self.run(schema, work, writes=True))
+
+    async def run(
+        self,
+        schema: Schema | None,
+        work: Callable[[sa.Connection], T],
+        *,
+        writes: bool,
+        exclusive: str = "",
+    ) -> T:
+        """Do `work` in one transaction, alone among those with the same `exclusive` name.
+
+        Unlike `read` and `write`, this never gives up on a transaction that may yet commit.
+        """
+        loop = asyncio.get_running_loop()
+        call = (self._transact, schema, work, writes, exclusive)
+        await self._refresh_login()
+        try:
+            return await loop.run_in_executor(self._threads, *call)
+        except Unavailable:
+            self._login_is_stale = True
+            if not await self._refresh_login():
+                raise
+        return await loop.run_in_executor(self._threads, *call)
+
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False)
+        await asyncio.to_thread(self._engine.dispose)
+
+    async def _within_time(self, call: Awaitable[T]) -> T:
+        try:
+            async with asyncio.timeout(engines.SILENCE_SECONDS):
+                return await call
+        except TimeoutError:
+            raise Unavailable("the database does not answer") from None
+
+    async def _refresh_login(self) -> bool:
+        """Read the Secrets again after a fault, and say whether they have changed."""
+        server = self.settings.server
+        if not self._login_is_stale or server is None or self._secrets is None:
+            return False
+        sources = {"user": server.user_name_secret, "password": server.password_secret}
+        try:
+            login = {
+                name: (await self._secrets(source)).decode()
+                for name, source in sources.items()
+                if source
+            }
+        except (PortError, UnicodeDecodeError) as error:
+            # Callers must not take a missing Secret for a missing workflow.
+            raise Unavailable(f"the database's credentials cannot be read: {error}") from None
+        changed = login != self._login
+        self._login, self._login_is_stale = login, False
+        return changed
+
+    def _add_login(self, _dialect: Any, _record: Any, _args: Any, keywords: dict[str, Any]) -> None:
+        keywords.update(self._login)
+
+    def _transact(
+        self,
+        schema: Schema | None,
+        work: Callable[[sa.Connection], T],
+        writes: bool,
+        exclusive: str,
+    ) -> T:
+        with _as_port_errors(), self._engine.connect() as connection:
+            if schema and schema.name not in self._migrated:
+                with _transaction(connection, writes=True, exclusive="migration"):
+                    migrate(connection, schema, apply=not self.settings.skip_migration)
+                self._migrated.add(schema.name)
+            with _transaction(connection, writes=writes, exclusive=exclusive):
+                return work(connection)
+
+
+@contextlib.contextmanager
+def _transaction(connection: sa.Connection, *, writes: bool, exclusive: str) -> Iterator[None]:
+    dialect, name = connection.dialect.name, f"tiphys/{exclusive}"
+    try:
+        with connection.begin():
+            if dialect == "sqlite":
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+            elif exclusive and dialect == "postgresql":
+                number = zlib.crc32(name.encode())
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(number)))
+            elif exclusive:
+                wait = engines.SILENCE_SECONDS // 2
+                if not connection.scalar(sa.select(sa.func.get_lock(name, wait))):
+                    raise Unavailable(f"the database is busy: another client holds {name}")
+            yield
+    finally:
+        # MySQL's named locks belong to the session, not to the transaction.
+        if exclusive and dialect == "mysql" and not connection.invalidated:
+            with connection.begin():
+                connection.execute(sa.select(sa.func.release_lock(name)))
+
+
+@contextlib.contextmanager
+def _as_port_errors() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.IntegrityError as error:
+        raise Conflict(f"the database has a conflicting row: {_cause(error)}") from error
+    except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
+        if getattr(error, "orig", error).args[:1] == (_MYSQL_PACKET_TOO_LARGE,):
+            raise TooLarge(f"too large for the database: {_cause(error)}") from error
+        raise Unavailable(f"the database is unavailable: {_cause(error)}") from error
+    except (sa.exc.SQLAlchemyError, OSError, UnicodeError, OverflowError) as error:
+        raise PortError(f"the database refused the request: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

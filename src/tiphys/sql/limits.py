@@ -1,0 +1,67 @@
+"""The sizes of database semaphores."""
+
+import sqlalchemy as sa
+
+from tiphys.ports.errors import AlreadyExists, Conflict, NotFound, PortError
+from tiphys.sql.database import Database
+from tiphys.sql.lock_tables import LockTables
+from tiphys.sql.settings import LockSettings
+
+LARGEST_LIMIT = 2**31 - 1
+
+
+class SemaphoreLimits:
+    """Waiters notice a new limit at their controller's next poll."""
+
+    def __init__(self, database: Database, settings: LockSettings | None = None) -> None:
+        tables = LockTables(settings or LockSettings())
+        self._database, self._schema, self._table = database, tables.schema, tables.limits
+
+    async def get(self, namespace: str, key: str) -> int:
+        query = sa.select(self._table.c.sizelimit).where(self._row(namespace, key))
+        row = await self._database.read(self._schema, lambda db: db.execute(query).first())
+        if row is None:
+            raise _not_found(namespace, key)
+        return int(row.sizelimit or 0)
+
+    async def create(self, namespace: str, key: str, limit: int) -> None:
+        insert = self._table.insert().values(name=f"{namespace}/{key}", sizelimit=_checked(limit))
+        try:
+            await self._database.write(self._schema, lambda db: db.execute(insert))
+        except Conflict:
+            raise AlreadyExists(
+                f'Database sync limit "{key}" already exists in namespace "{namespace}".'
+            ) from None
+
+    async def update(self, namespace: str, key: str, limit: int) -> None:
+        await self._change(self._table.update().values(sizelimit=_checked(limit)), namespace, key)
+
+    async def set(self, namespace: str, key: str, limit: int) -> None:
+        try:
+            await self.create(namespace, key, limit)
+        except AlreadyExists:
+            await self.update(namespace, key, limit)
+
+    async def delete(self, namespace: str, key: str) -> None:
+        await self._change(self._table.delete(), namespace, key)
+
+    async def close(self) -> None:
+        await self._database.close()
+
+    async def _change(self, change: sa.Update | sa.Delete, namespace: str, key: str) -> None:
+        statement = change.where(self._row(namespace, key))
+        if not await self._database.write(self._schema, lambda db: db.execute(statement).rowcount):
+            raise _not_found(namespace, key)
+
+    def _row(self, namespace: str, key: str) -> sa.ColumnElement[bool]:
+        return self._table.c.name == f"{namespace}/{key}"
+
+
+def _checked(limit: int) -> int:
+    if not 0 <= limit <= LARGEST_LIMIT:
+        raise PortError(f"a limit must be between 0 and {LARGEST_LIMIT}, not {limit}")
+    return limit
+
+
+def _not_found(namespace: str, key: str) -> NotFound:
+    return NotFound(f'Database sync limit "{key}" not found in namespace "{namespace}".')

@@ -1,0 +1,247 @@
+"""One transaction on the lock table: record what was asked for, then grant what is free.
+
+An owner grants only its own claims. It walks the whole queue in order, and leaves free the slots
+that a live owner's earlier claim can take. A claim that lacks one of its locks holds up nobody.
+"""
+
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache, partial
+
+import sqlalchemy as sa
+from msgspec import Struct
+
+from tiphys.ports.locks import Claim, LockAnswer
+from tiphys.sql.limits import LARGEST_LIMIT
+from tiphys.sql.lock_owners import Owners, Presence
+from tiphys.sql.lock_tables import MUTEX, LockTables, limit_name, row_name, to_column_time
+
+_BATCH = 500  # Values in one `IN`.
+
+
+class Request(Struct, frozen=True):
+    claim: Claim
+    held: bool
+
+
+class Release(Struct, frozen=True):
+    holders: Collection[str]
+
+
+class KeepOnly(Struct, frozen=True):
+    workflow: str
+    holders: frozenset[str]
+
+
+class SetLimit(Struct, frozen=True):
+    lock: str
+    limit: int
+
+
+Order = Request | Release | KeepOnly | SetLimit
+
+
+class Ledger:
+    """A view of the table within one transaction."""
+
+    def __init__(
+        self, connection: sa.Connection, tables: LockTables, owners: Owners, known: Collection[str]
+    ) -> None:
+        self._db, self._tables, self._owners = connection, tables, owners
+        self._state, self._row = tables.state, tables.state.c
+        self._known = known  # The holders that this process has been asked about.
+        self._presence = cache(partial(owners.presence, connection))
+        self._limit = cache(self._read_limit)
+        self._mine = sa.true() if owners.share_workflows else self._row.controller == owners.me
+        self._holders: dict[str, list[str]] = defaultdict(list)
+        self._held: set[str] = set()
+
+    def apply(self, orders: Iterable[Order]) -> None:
+        for _, run in itertools.groupby(orders, type):
+            requests: dict[str, Request] = {}
+            released: list[str] = []
+            for order in run:
+                match order:
+                    case Request(claim, held):
+                        earlier = requests.get(claim.holder)
+                        held = held or (earlier is not None and earlier.held)
+                        requests[claim.holder] = Request(claim, held)
+                    case Release(holders):
+                        released.extend(holders)
+                    case KeepOnly(workflow, holders):
+                        released.extend(set(self._holders_of(workflow)) - holders)
+                    case SetLimit(lock, limit):
+                        self._write_limit(limit_name(lock), limit)
+            self._release(released)
+            for batch in _batches(list(requests)):
+                self._enqueue({holder: requests[holder] for holder in batch})
+
+    def can_grant(self, waiting: Mapping[str, Claim]) -> bool:
+        """Whether `grant` is worth a transaction that writes."""
+        self._read_holders()
+        return bool(self._open({claim.locks for claim in waiting.values()})) or any(
+            holder in waiting for holder in self._held
+        )
+
+    def grant(self, waiting: Mapping[str, Claim], fresh: Collection[str]) -> list[LockAnswer]:
+        """Answer each of our claims that is granted now, and each fresh one in any case."""
+        self._read_holders()
+        wanted = self._open({claim.locks for claim in waiting.values()})
+        if wanted:
+            self._guard({name for names in wanted for name in names})
+            self._walk_queue(waiting, wanted)
+        answers = [LockAnswer(holder, granted=True) for holder in self._held if holder in waiting]
+        answers.sort(key=lambda a: (-waiting[a.holder].priority, waiting[a.holder].created))
+        refusal = cache(self._refusal)
+        for holder in fresh:
+            if holder in waiting and holder not in self._held:
+                answers.append(LockAnswer(holder, False, *refusal(waiting[holder].locks)))
+        self._release([answer.holder for answer in answers if answer.error])
+        return answers
+
+    def drop_abandoned(self, *, own_too: bool) -> None:
+        """Remove rows that nobody will come back for, such as those of a deleted workflow."""
+        row = self._row
+        if self._owners.share_workflows:
+            owners = self._db.scalars(sa.select(row.controller).distinct()).all()
+            gone = [owner for owner in owners if self._presence(owner) is Presence.GONE]
+            self._db.execute(self._state.delete().where(row.controller.in_(gone)))
+        elif own_too:
+            holders = self._db.scalars(sa.select(row.workflowkey).where(self._mine)).all()
+            self._release([holder for holder in holders if holder not in self._known])
+
+    def _enqueue(self, requests: Mapping[str, Request]) -> None:
+        row, me = self._row, self._owners.me
+        chosen = sa.and_(self._mine, row.workflowkey.in_(requests))
+        stored: dict[str, dict[str, bool | None]] = defaultdict(dict)
+        query = sa.select(row.workflowkey, row.name, row.held, row.controller).where(chosen)
+        for holder, name, held, owner in self._db.execute(query).all():
+            lapsed = owner != me and self._presence(owner) is Presence.GONE
+            stored[holder][name] = None if lapsed else held
+        if stored:
+            # Taking the rows over, and not writing them anew, keeps their place among equals.
+            self._db.execute(self._state.update().where(chosen).values(controller=me))
+        outdated, rows = [], []
+        for holder, request in requests.items():
+            claim, before = request.claim, stored.get(holder, {})
+            names = set(map(row_name, claim.locks))
+            states = set(before.values())
+            if before.keys() == names and states in ({True}, {request.held}):
+                continue
+            if before:
+                outdated.append(holder)
+            shared = {
+                "workflowkey": holder,
+                "controller": me,
+                "held": request.held,
+                "priority": max(-LARGEST_LIMIT, min(claim.priority, LARGEST_LIMIT)),
+                "time": to_column_time(max(1, claim.created)),
+            }
+            rows += [{"name": name, **shared} for name in names]
+        self._release(outdated)
+        if rows:
+            self._db.execute(self._state.insert(), rows)
+
+    def _release(self, holders: list[str]) -> None:
+        for batch in _batches(holders):
+            chosen = self._row.workflowkey.in_(batch)
+            self._db.execute(self._state.delete().where(self._mine, chosen))
+
+    def _holders_of(self, workflow: str) -> list[str]:
+        key = self._row.workflowkey
+        query = sa.select(key).where(self._mine, key.startswith(workflow, autoescape=True))
+        return [h for h in self._db.scalars(query) if f"{h}/".startswith(f"{workflow}/")]
+
+    def _write_limit(self, name: str, limit: int) -> None:
+        table, size = self._tables.limits, max(0, min(limit, LARGEST_LIMIT))
+        update = table.update().where(table.c.name == name).values(sizelimit=size)
+        if not self._db.execute(update).rowcount:
+            self._db.execute(table.insert().values(name=name, sizelimit=size))
+
+    def _read_limit(self, name: str) -> int | None:
+        if name.startswith(MUTEX):
+            return 1
+        table = self._tables.limits
+        query = sa.select(table.c.sizelimit).where(table.c.name == name.partition("/")[2])
+        limit: int | None = self._db.scalar(query)
+        return limit
+
+    def _read_holders(self) -> None:
+        row = self._row
+        self._holders.clear()
+        self._held.clear()
+        query = sa.select(row.name, row.workflowkey, row.controller).where(row.held == sa.true())
+        for name, holder, owner in self._db.execute(query).all():
+            if owner == self._owners.me:
+                self._held.add(holder)
+            elif self._presence(owner) is Presence.GONE:
+                continue
+            self._holders[name].append(holder)
+
+    def _has_room(self, names: Iterable[str]) -> bool:
+        return all(len(self._holders[name]) < (self._limit(name) or 0) for name in names)
+
+    def _open(self, lock_sets: Iterable[tuple[str, ...]]) -> list[frozenset[str]]:
+        name_sets = (frozenset(map(row_name, locks)) for locks in lock_sets)
+        return [names for names in name_sets if self._has_room(names)]
+
+    def _guard(self, names: set[str]) -> None:
+        """Keep Argo's controllers from granting these locks until we commit.
+
+        They insert the same rows first, and so wait for ours though we delete them at once. If one
+        is there already, the transaction fails with Conflict and is tried again.
+        """
+        if self._owners.share_workflows:
+            return
+        guards, me, now = self._tables.guards, self._owners.me, to_column_time(time.time())
+        for owner in self._db.scalars(sa.select(guards.c.controller).distinct()).all():
+            if owner == me or self._presence(owner) is not Presence.HERE:
+                self._db.execute(guards.delete().where(guards.c.controller == owner))
+        rows = [{"name": name, "controller": me, "time": now} for name in sorted(names)]
+        self._db.execute(guards.insert(), rows)
+        self._db.execute(guards.delete().where(guards.c.controller == me))
+        self._read_holders()
+
+    def _walk_queue(self, waiting: Mapping[str, Claim], wanted: list[frozenset[str]]) -> None:
+        row, me = self._row, self._owners.me
+        is_sqlite = self._db.dialect.name == "sqlite"
+        ties = [sa.literal_column("rowid")] if is_sqlite else [row.workflowkey, row.controller]
+        query = (
+            sa.select(row.workflowkey, row.controller, row.name)
+            .where(row.held == sa.false())
+            .order_by(row.priority.desc(), row.time, *ties)
+        )
+        granted = []
+        with self._db.execute(query) as queue:
+            for (holder, owner), rows in itertools.groupby(queue, lambda each: each[:2]):
+                names = [each.name for each in rows]
+                alive = holder in waiting if owner == me else self._presence(owner) is Presence.HERE
+                if not alive or not self._has_room(names):
+                    continue
+                for name in names:
+                    self._holders[name].append(holder)
+                if owner == me:
+                    granted.append(holder)
+                while wanted and not self._has_room(wanted[-1]):
+                    wanted.pop()
+                if not wanted:
+                    break  # So a release costs the same however long the queue is.
+        for batch in _batches(granted):
+            chosen = sa.and_(row.controller == me, row.workflowkey.in_(batch))
+            self._db.execute(self._state.update().where(chosen).values(held=True))
+        self._held.update(granted)
+
+    def _refusal(self, locks: tuple[str, ...]) -> tuple[str, str, int, tuple[str, ...]]:
+        """The `error`, `lock`, `limit` and `holders` of a claim that is not granted."""
+        for lock in locks:
+            if self._limit(row_name(lock)) is None:
+                return f"semaphore {lock} has no limit: set one, and submit again", lock, 0, ()
+        lock = next((each for each in locks if not self._has_room([row_name(each)])), locks[0])
+        name = row_name(lock)
+        return "", lock, self._limit(name) or 0, tuple(sorted(self._holders[name]))
+
+
+def _batches(values: list[str]) -> Iterator[list[str]]:
+    return (values[start : start + _BATCH] for start in range(0, len(values), _BATCH))

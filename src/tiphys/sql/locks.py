@@ -1,0 +1,207 @@
+"""A LockTable that several processes share through a database."""
+
+import asyncio
+import contextlib
+import logging
+import math
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from tiphys.ports.errors import Conflict, PortError
+from tiphys.ports.locks import Claim, LockAnswer
+from tiphys.sql.database import Database, Secrets, connect, open_file
+from tiphys.sql.limits import SemaphoreLimits
+from tiphys.sql.lock_ledger import KeepOnly, Ledger, Order, Release, Request, SetLimit
+from tiphys.sql.lock_owners import Controllers, Owners, Processes
+from tiphys.sql.lock_tables import NAME_LENGTH, LockTables, row_name
+from tiphys.sql.settings import LockSettings, read_settings
+
+log = logging.getLogger(__name__)
+
+HOME_GRACE_SECONDS = 30  # How long a killed `tiphys` keeps what it held.
+_HOME_FILE = "locks.db"
+_HOME_POLL_SECONDS = 0.25
+_FIRST_PAUSE_SECONDS = 0.02
+_LONGEST_RETRY_SECONDS = 5
+_CLOSE_SECONDS = 10
+
+
+def open_home_locks(home: Path, *, grace_seconds: float = HOME_GRACE_SECONDS) -> "SqlLockTable":
+    """The locks that the `tiphys` processes of one machine share."""
+    settings = LockSettings(poll_seconds=_HOME_POLL_SECONDS)
+    owners = Processes(home / "lock-owners", grace_seconds)
+    return SqlLockTable(open_file(home / _HOME_FILE), settings, owners)
+
+
+def open_home_limits(home: Path) -> SemaphoreLimits:
+    return SemaphoreLimits(open_file(home / _HOME_FILE))
+
+
+def open_server_locks(synchronization: Mapping[str, Any], secrets: Secrets) -> "SqlLockTable":
+    """The locks that controllers share, from that section of their settings."""
+    settings = read_settings(synchronization, LockSettings)
+    if not settings.controller_name:
+        raise PortError("synchronization.controllerName must give this controller a unique name")
+    owners = Controllers(LockTables(settings), settings)
+    return SqlLockTable(connect(synchronization, secrets), settings, owners)
+
+
+def open_server_limits(synchronization: Mapping[str, Any], secrets: Secrets) -> SemaphoreLimits:
+    settings = read_settings(synchronization, LockSettings)
+    return SemaphoreLimits(connect(synchronization, secrets), settings)
+
+
+class SqlLockTable:
+    """One task carries all calls to the database, in batches, and polls once for all waiters."""
+
+    def __init__(self, database: Database, settings: LockSettings, owners: Owners) -> None:
+        self._database, self._settings, self._owners = database, settings, owners
+        self._tables = LockTables(settings)
+        self._orders: list[Order] = []
+        self._known: set[str] = set()
+        self._unanswered: dict[str, tuple[Claim, Callable[[LockAnswer], None]]] = {}
+        self._ordered = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+        self._closing = False
+        self._next_beat = -math.inf
+        # Until then, the rows that an earlier leader left may yet be claimed.
+        self._settled_at = math.inf
+
+    def request(
+        self, claim: Claim, answer: Callable[[LockAnswer], None], *, held: bool = False
+    ) -> None:
+        error = self._why_unfit(claim)
+        if error or not claim.locks:
+            reply = LockAnswer(claim.holder, granted=not error, error=error)
+            asyncio.get_running_loop().call_soon(answer, reply)
+            return
+        self._known.add(claim.holder)
+        self._unanswered[claim.holder] = (claim, answer)
+        self._order(Request(claim, held))
+
+    def release(self, holder: str) -> None:
+        self._forget(holder)
+        self._order(Release([holder]))
+
+    def keep_only(self, workflow: str, holders: Collection[str]) -> None:
+        kept, prefix = frozenset(holders), f"{workflow}/"
+        for holder in [h for h in self._known if h == workflow or h.startswith(prefix)]:
+            if holder not in kept:
+                self._forget(holder)
+        self._order(KeepOnly(workflow, kept))
+
+    def set_limit(self, lock: str, limit: int) -> None:
+        if not self._why_unfit(Claim("", (lock,))):
+            self._order(SetLimit(lock, limit))
+
+    async def close(self) -> None:
+        self._closing = True
+        self._unanswered.clear()
+        self._ordered.set()
+        if self._task:
+            try:
+                await asyncio.wait_for(self._task, _CLOSE_SECONDS)
+            except TimeoutError:
+                log.warning("Locks could not be released, and stay held until they lapse")
+        self._owners.leave()
+        await self._database.close()
+
+    def _why_unfit(self, claim: Claim) -> str:
+        """One name that the database refuses would fail every claim in its batch."""
+        for name in (claim.holder, *map(row_name, claim.locks)):
+            if not name.isprintable():
+                return f"the lock name {name!r} has a character that cannot be printed"
+            if len(name) > NAME_LENGTH and not self._database.is_file:
+                return f"the lock name '{name}' is longer than {NAME_LENGTH} characters"
+        return ""
+
+    def _forget(self, holder: str) -> None:
+        self._known.discard(holder)
+        self._unanswered.pop(holder, None)
+
+    def _order(self, order: Order) -> None:
+        self._orders.append(order)
+        self._ordered.set()
+        if self._task is None and not self._closing:
+            self._task = asyncio.create_task(self._serve(), name="database locks")
+
+    async def _serve(self) -> None:
+        pause, complaint = _FIRST_PAUSE_SECONDS, ""
+        while self._orders or not self._closing:
+            self._ordered.clear()
+            try:
+                busy = await self._take_turn()
+            except Exception as error:
+                if not isinstance(error, Conflict):
+                    self._owners.interrupted()
+                    if str(error) != complaint:
+                        trace = not isinstance(error, PortError)
+                        log.warning("Locks wait for the database: %s", error, exc_info=trace)
+                    complaint = str(error)
+                pause = min(pause * 2, _LONGEST_RETRY_SECONDS)
+                await asyncio.sleep(pause)
+                continue
+            complaint = ""
+            pause = _FIRST_PAUSE_SECONDS if busy else min(pause * 2, self._settings.poll_seconds)
+            if not self._closing:
+                await self._wait_for_orders(pause)
+
+    async def _wait_for_orders(self, poll: float) -> None:
+        until_beat = self._next_beat - asyncio.get_running_loop().time()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(min(poll, until_beat) if self._unanswered else until_beat):
+                await self._ordered.wait()
+
+    async def _take_turn(self) -> bool:
+        """Carry out the orders so far, and say whether anything happened."""
+        database, schema, now = self._database, self._tables.schema, _loop_time()
+        orders, known = list(self._orders), frozenset(self._known)
+        waiting = {holder: claim for holder, (claim, _) in self._unanswered.items()}
+        fresh = dict.fromkeys(each.claim.holder for each in orders if isinstance(each, Request))
+        beat_is_due = now >= self._next_beat
+
+        def look(connection: sa.Connection) -> bool:
+            return Ledger(connection, self._tables, self._owners, known).can_grant(waiting)
+
+        def settle(connection: sa.Connection) -> list[LockAnswer]:
+            ledger = Ledger(connection, self._tables, self._owners, known)
+            if beat_is_due:
+                self._owners.beat(connection)
+            ledger.apply(orders)
+            if beat_is_due:
+                ledger.drop_abandoned(own_too=now >= self._settled_at)
+            return ledger.grant(waiting, fresh) if waiting else []
+
+        if not (orders or beat_is_due or await database.run(schema, look, writes=False)):
+            return False
+        answers = await database.run(schema, settle, writes=True, exclusive="locks")
+        del self._orders[: len(orders)]
+        if beat_is_due:
+            self._next_beat = now + self._owners.beat_seconds
+            patience = self._settings.inactive_controller_seconds
+            self._settled_at = min(self._settled_at, _loop_time() + patience)
+        self._deliver(answers)
+        return bool(orders or answers)
+
+    def _deliver(self, answers: list[LockAnswer]) -> None:
+        # These were asked for again meanwhile, perhaps after a release, and get the next answer.
+        renewed = {each.claim.holder for each in self._orders if isinstance(each, Request)}
+        for answer in answers:
+            entry = self._unanswered.get(answer.holder)
+            if entry is None or answer.holder in renewed:
+                continue
+            if answer.error:
+                self._forget(answer.holder)
+            elif answer.granted:
+                del self._unanswered[answer.holder]
+            try:
+                entry[1](answer)
+            except Exception:
+                log.exception("%s could not take the answer about its locks", answer.holder)
+
+
+def _loop_time() -> float:
+    return asyncio.get_running_loop().time()

@@ -1,0 +1,85 @@
+"""The `persistence` and `synchronization` sections of the controller's settings, typed."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, field
+
+from tiphys.ports.errors import PortError
+from tiphys.spec.base import Frozen, KeySelector
+
+_TableName = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=50)]
+_Name = Annotated[str, Meta(max_length=64)]
+_Seconds = Annotated[float, Meta(gt=0)]
+
+
+class Server(Frozen, frozen=True):
+    host: str = ""
+    port: Annotated[int, Meta(ge=0, le=65535)] = 0
+    database: str = ""
+    table_name: _TableName = "argo_workflows"  # Where Argo offloads nodes.
+    user_name_secret: KeySelector | None = None
+    password_secret: KeySelector | None = None
+
+
+class TokenLogin(Frozen, frozen=True):
+    enabled: bool = False
+
+
+class PostgresServer(Server, frozen=True):
+    ssl: bool = False
+    ssl_mode: str = ""
+    azure_token: TokenLogin | None = None
+    aws_rds_token: TokenLogin | None = field(default=None, name="awsRDSToken")
+
+
+class MysqlServer(Server, frozen=True):
+    options: dict[str, str] = {}
+
+
+class ConnectionPool(Frozen, frozen=True):
+    max_idle_conns: int = 0
+    max_open_conns: int = 0
+    conn_max_lifetime: str = ""
+
+
+class DatabaseSettings(Frozen, frozen=True):
+    postgresql: PostgresServer | None = None
+    mysql: MysqlServer | None = None
+    connection_pool: ConnectionPool = ConnectionPool()
+    connection_timeout_seconds: int = 0
+    skip_migration: bool = False
+    cluster_name: _Name = ""
+
+    @property
+    def server(self) -> Server | None:
+        return self.postgresql or self.mysql
+
+
+class LockSettings(Frozen, frozen=True):
+    controller_name: _Name = ""
+    limit_table_name: _TableName = "sync_limit"
+    state_table_name: _TableName = "sync_state"
+    controller_table_name: _TableName = "sync_controller"
+    lock_table_name: _TableName = "sync_lock"
+    poll_seconds: _Seconds = 1
+    heartbeat_seconds: _Seconds = 60
+    inactive_controller_seconds: _Seconds = 600
+
+
+S = TypeVar("S", DatabaseSettings, LockSettings)
+
+
+def read_settings(section: Mapping[str, Any], kind: type[S]) -> S:
+    try:
+        return msgspec.convert(_without_blanks(section), kind)
+    except msgspec.ValidationError as error:
+        raise PortError(f"the database settings are invalid: {error}") from None
+
+
+def _without_blanks(value: Any) -> Any:
+    """Go reads null and "" as if the field were absent, and Helm charts write both."""
+    if not isinstance(value, Mapping):
+        return value
+    return {key: _without_blanks(each) for key, each in value.items() if each not in (None, "")}
