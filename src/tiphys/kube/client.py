@@ -82,6 +82,12 @@ class KubeClient:
         other._headers = {"Authorization": authorization}
         return other
 
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
     async def close(self) -> None:
         await self._transport.close()
 

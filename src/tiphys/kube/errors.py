@@ -28,6 +28,10 @@ class Invalid(PortError):
 class Expired(PortError):
     """A version or a page token is older than the server's history. List again."""
 
+    def __init__(self, message: str, next: str = "") -> None:
+        super().__init__(message)
+        self.next = next  # For a page: a token that goes on from there, in a newer snapshot.
+
 
 class Throttled(Unavailable):
     """The server did nothing, and asks for a pause."""
@@ -37,7 +41,12 @@ class Throttled(Unavailable):
         self.retry_after = retry_after
 
 
+class _StatusMeta(msgspec.Struct, frozen=True):
+    next: str = msgspec.field(default="", name="continue")
+
+
 class Status(msgspec.Struct):
+    metadata: _StatusMeta = _StatusMeta()
     code: int = 0
     reason: str = ""
     message: str = ""
@@ -68,7 +77,7 @@ def error_for(code: int, body: bytes, retry_after: float = 0) -> PortError:
         case 409:
             return AlreadyExists(message) if status.reason == "AlreadyExists" else Conflict(message)
         case 410:
-            return Expired(message)
+            return Expired(message, status.metadata.next)
         case 429:
             return Throttled(message, retry_after)
         case 400 | 422:

@@ -1,0 +1,96 @@
+"""The JSON to store for a workflow: with its nodes as they are, compressed, or in a database."""
+
+import base64
+from collections.abc import Callable, Collection
+from typing import Any, Protocol
+
+import msgspec
+
+from tiphys.kube.node_packer import NodePacker
+from tiphys.ports.errors import TooLarge
+from tiphys.spec.base import API_VERSION, ObjectMeta
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.status import Node
+
+
+class NodeOffload(Protocol):
+    async def save(
+        self,
+        meta: ObjectMeta,
+        nodes: dict[str, Node],
+        /,
+        *,
+        base: str = "",
+        changed: Collection[str] | None = None,
+    ) -> str:
+        """Store the nodes as a new version, and name it. Only `changed` differ from `base`."""
+
+    async def load(self, uid: str, version: str, /) -> dict[str, Node]:
+        """The nodes of that version."""
+
+
+class Packing(msgspec.Struct, frozen=True, kw_only=True):
+    # Argo's limit, which its clients hold to as well when they edit. etcd's own is 1.5 MiB.
+    max_size: int = 2**20
+    algorithm: str = "gzip"
+    always_offload: bool = False
+    # The database, if one is set up now. The argument says whether it is wanted for writing.
+    offload: Callable[[bool], NodeOffload | None] = lambda writing: None
+
+
+class WorkflowWriter:
+    """Writes successive states of one workflow. Make a new one after a write that fails."""
+
+    def __init__(self, packing: Packing, spec: bytes, offloaded_as: str = "") -> None:
+        """`spec` is JSON, written as it is. `offloaded_as` is the version of the nodes last stored."""
+        self._packing = packing
+        self._spec = spec
+        self._offloaded_as = offloaded_as
+        self._packer = NodePacker(packing.algorithm)
+
+    @property
+    def spec_size(self) -> int:
+        return len(self._spec)
+
+    async def encode(
+        self, workflow: Workflow, changed: Collection[str] | None, *, slack: int = 0
+    ) -> bytes:
+        """`changed` is None if any node may have. `slack` is added to the size limit."""
+        nodes, limit = workflow.status.nodes, self._packing.max_size
+        # The database finds nodes by UID, which a workflow lacks until it is created.
+        offload = self._packing.offload(True) if workflow.metadata.uid and nodes else None
+        if offload is None or not (self._offloaded_as or self._packing.always_offload):
+            self._offloaded_as = ""
+            if not self._packer.is_started and len(body := self._body(workflow)) <= limit:
+                return body
+            packed = self._packer.pack(nodes, nodes if changed is None else changed)
+            body = self._body(
+                workflow, nodes={}, compressed_nodes=base64.b64encode(packed).decode()
+            )
+            if len(body) <= limit + (0 if offload else slack):
+                return body
+            if offload is None:
+                raise TooLarge(
+                    f"workflow is longer than maximum allowed size. compressed size {len(body)} > "
+                    f"maxSize {limit}. To run one this large, give the controller a database and "
+                    "set persistence.nodeStatusOffLoad"
+                )
+        self._packer = NodePacker(self._packing.algorithm)
+        self._offloaded_as = await offload.save(
+            workflow.metadata,
+            nodes,
+            base=self._offloaded_as,
+            changed=changed if self._offloaded_as else None,
+        )
+        return self._body(workflow, nodes={}, offload_node_status_version=self._offloaded_as)
+
+    def _body(self, workflow: Workflow, **in_place_of_nodes: Any) -> bytes:
+        return msgspec.json.encode(
+            {
+                "apiVersion": API_VERSION,
+                "kind": "Workflow",
+                "metadata": workflow.metadata,
+                "spec": msgspec.Raw(self._spec),
+                "status": msgspec.structs.replace(workflow.status, **in_place_of_nodes),
+            }
+        )
