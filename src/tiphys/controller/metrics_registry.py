@@ -1,0 +1,166 @@
+"""Metric families, and Prometheus's text format for them.
+
+prometheus-client cannot hold these. It adds `_total` to every counter, which Argo's names lack, and
+it fixes a family's label names, which a workflow's own metrics vary.
+"""
+
+import math
+import threading
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import TypeAlias
+
+from msgspec import Struct
+
+PREFIX = "argo_workflows_"
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+# Labels hold names that users choose. Past this many series, the one longest unchanged goes.
+MOST_SERIES = 5000
+
+Labels: TypeAlias = tuple[tuple[str, str], ...]
+
+
+class Modifier(Struct, frozen=True, rename="camel"):
+    """An entry of `metricsConfig.modifiers`."""
+
+    disabled: bool = False
+    disabled_attributes: list[str] = []
+    histogram_buckets: list[float] = []
+
+
+class Series(Struct):
+    value: float = 0  # For a histogram, the sum.
+    counts: list[int] = []  # For a histogram: by bucket, and then those above the last.
+    since: float | None = None  # The value is the time since then.
+    changed: float = 0
+
+
+class Family:
+    """The series of one name. Any thread may use it."""
+
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        help: str,
+        buckets: Sequence[float] = (),
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.name = name
+        self.kind = kind
+        self.help = help
+        self._buckets = buckets
+        self._bounds = _finite_sorted(buckets)
+        self._clock = clock
+        self._modifier = Modifier()
+        self._series: dict[Labels, Series] = {}
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._series)
+
+    def modify(self, modifier: Modifier) -> None:
+        with self._lock:
+            self._modifier = modifier
+            if (
+                bounds := _finite_sorted(modifier.histogram_buckets or self._buckets)
+            ) != self._bounds:
+                self._bounds = bounds
+                self._series.clear()
+
+    def add(self, labels: Mapping[str, str], amount: float = 1) -> None:
+        with self._lock:
+            self._touch(labels).value += amount
+
+    def set(self, labels: Mapping[str, str], value: float, since: float | None = None) -> None:
+        with self._lock:
+            series = self._touch(labels)
+            series.value, series.since = value, since
+
+    def observe(self, labels: Mapping[str, str], value: float) -> None:
+        with self._lock:
+            series = self._touch(labels)
+            series.counts = series.counts or [0] * (len(self._bounds) + 1)
+            series.counts[bisect_left(self._bounds, value)] += 1
+            series.value += value
+
+    def remove(self, labels: Mapping[str, str]) -> None:
+        with self._lock:
+            self._series.pop(_key(labels), None)
+
+    def clear(self, unchanged_since: float = math.inf) -> None:
+        """Drop every series, or those that have stood still since a time."""
+        with self._lock:
+            self._series = {
+                labels: series
+                for labels, series in self._series.items()
+                if (self._clock() if series.since is not None else series.changed) > unchanged_since
+            }
+
+    def lines(self) -> Iterator[str]:
+        if self._modifier.disabled or not self._series:
+            return
+        name = PREFIX + self.name
+        yield f"# HELP {name} {_escape(self.help)}"
+        yield f"# TYPE {name} {self.kind}"
+        bounds, merged = self._snapshot()
+        for labels, series in merged.items():
+            if self.kind != "histogram":
+                yield _line(name, labels, series.value)
+                continue
+            for bound, count in zip([*bounds, math.inf], accumulate(series.counts), strict=True):
+                yield _line(f"{name}_bucket", (*labels, ("le", _number(bound))), count)
+            yield _line(f"{name}_sum", labels, series.value)
+            yield _line(f"{name}_count", labels, sum(series.counts))
+
+    def _snapshot(self) -> tuple[list[float], dict[Labels, Series]]:
+        """The present values, summed over the labels that are turned off."""
+        merged: dict[Labels, Series] = {}
+        now = self._clock()
+        with self._lock:
+            hidden = self._modifier.disabled_attributes
+            for labels, series in self._series.items():
+                shown = tuple(pair for pair in labels if pair[0] not in hidden)
+                total = merged.setdefault(shown, Series(counts=[0] * len(series.counts)))
+                total.value += series.value if series.since is None else max(now - series.since, 0)
+                total.counts = [a + b for a, b in zip(total.counts, series.counts, strict=True)]
+            return self._bounds, merged
+
+    def _touch(self, labels: Mapping[str, str]) -> Series:
+        key = _key(labels)
+        series = self._series.pop(key, None) or Series()
+        series.changed = self._clock()
+        self._series[key] = series
+        if len(self._series) > MOST_SERIES:
+            del self._series[next(iter(self._series))]
+        return series
+
+
+def _key(labels: Mapping[str, str]) -> Labels:
+    # To Prometheus an empty label is an absent one, and it refuses a series given twice.
+    return tuple(sorted(pair for pair in labels.items() if pair[1]))
+
+
+def _finite_sorted(bounds: Sequence[float]) -> list[float]:
+    return sorted({bound for bound in bounds if math.isfinite(bound)})
+
+
+def _line(name: str, labels: Labels, value: float) -> str:
+    pairs = ",".join(f'{key}="{_quote(text)}"' for key, text in labels)
+    return f"{name}{{{pairs}}} {_number(value)}" if pairs else f"{name} {_number(value)}"
+
+
+def _number(value: float) -> str:
+    if math.isfinite(value):
+        return repr(value).removesuffix(".0")
+    return "NaN" if math.isnan(value) else "+Inf" if value > 0 else "-Inf"
+
+
+def _escape(text: str) -> str:
+    return text.replace("\\", "\\\\").replace("\n", "\\n")
+
+
+def _quote(text: str) -> str:
+    return _escape(text).replace('"', '\\"')
