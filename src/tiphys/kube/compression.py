@@ -1,4 +1,4 @@
-"""The three encodings of `status.compressedNodes`. A reader tells them apart by their first bytes."""
+"""The three encodings of `status.compressedNodes`, told apart by their first bytes."""
 
 import gzip
 import importlib

@@ -240,7 +240,7 @@ class KubeStore:
 def _carry_over(
     kind: type[Resource], field: str, fields: dict[str, Any], before: Any, after: Any, problem: str
 ) -> Any:
-    """The stored value of a top-level field with an edit applied, and all else as it was written."""
+    """The stored value of a top-level field with an edit applied, and the rest as it was."""
     stored = msgspec.json.decode(fields[field]) if field in fields else None
     merged = with_changes(stored, before, after)
     if problem:

@@ -39,6 +39,13 @@ def spec_of(body: bytes) -> bytes:
     return bytes(fields_of(body).get("spec", b"{}"))
 
 
+def offloaded_version(body: bytes, uid: str) -> str:
+    """Which version of offloaded nodes the workflow refers to, if it is the one of that UID."""
+    if read_metadata(body).uid != uid:
+        return ""
+    return _outline_of_status(body).offload_node_status_version
+
+
 def read_object(body: bytes, kind: type[R]) -> tuple[R, str]:
     """The object with its nodes unpacked, and "". Or what is sound of it, and what is wrong."""
     try:
@@ -94,6 +101,7 @@ def _outline_of_status(body: bytes) -> WorkflowStatus:
         message=text("message"),
         started_at=moment("startedAt"),
         finished_at=moment("finishedAt"),
+        offload_node_status_version=text("offloadNodeStatusVersion"),
     )
 
 

@@ -42,7 +42,7 @@ class WorkflowWriter:
     """Writes successive states of one workflow. Make a new one after a write that fails."""
 
     def __init__(self, packing: Packing, spec: bytes, offloaded_as: str = "") -> None:
-        """`spec` is JSON, written as it is. `offloaded_as` is the version of the nodes last stored."""
+        """`spec` is JSON, written as it is. `offloaded_as` names the nodes last offloaded."""
         self._packing = packing
         self._spec = spec
         self._offloaded_as = offloaded_as

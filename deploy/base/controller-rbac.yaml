@@ -1,0 +1,79 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tiphys-controller
+---
+# In its own namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tiphys-controller-home
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  # The settings, and memoization caches.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update]
+  # The database's login, and the pods of the controller's own replicas.
+  - apiGroups: [""]
+    resources: [secrets, pods]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tiphys-controller-home
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tiphys-controller-home}
+subjects:
+  - {kind: ServiceAccount, name: tiphys-controller}
+---
+# Where workflows run. The cluster-wide installation makes this a ClusterRole.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tiphys-controller
+rules:
+  - apiGroups: [argoproj.io]
+    resources: [workflows]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [argoproj.io]
+    resources: [cronworkflows]
+    verbs: [get, list, watch, update]
+  # Some clusters ask this of whoever makes an object that blocks its owner's deletion.
+  - apiGroups: [argoproj.io]
+    resources: [workflows/finalizers, cronworkflows/finalizers]
+    verbs: [update]
+  - apiGroups: [argoproj.io]
+    resources: [workflowtemplates]
+    verbs: [get]
+  - apiGroups: [argoproj.io]
+    resources: [workflowtaskresults]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [create, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tiphys-controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tiphys-controller}
+subjects:
+  - {kind: ServiceAccount, name: tiphys-controller}

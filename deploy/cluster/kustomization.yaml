@@ -1,0 +1,21 @@
+# Runs the workflows of every namespace.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: argo
+resources:
+  - ../base
+  - user-roles.yaml
+  - flow-schema.yaml
+configurations:
+  - namespace-fields.yaml
+patches:
+  - target: {kind: Role, name: tiphys-controller}
+    patch: |
+      - {op: replace, path: /kind, value: ClusterRole}
+      - op: add
+        path: /rules/-
+        value: {apiGroups: [argoproj.io], resources: [clusterworkflowtemplates], verbs: [get]}
+  - target: {kind: RoleBinding, name: tiphys-controller}
+    patch: |
+      - {op: replace, path: /kind, value: ClusterRoleBinding}
+      - {op: replace, path: /roleRef/kind, value: ClusterRole}

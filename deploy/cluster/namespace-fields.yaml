@@ -1,0 +1,4 @@
+# So that an overlay which sets another namespace changes the FlowSchema's subject too.
+namespace:
+  - kind: FlowSchema
+    path: spec/rules/subjects/serviceAccount/namespace

@@ -1,0 +1,50 @@
+image:
+  # Build it from the Dockerfile, and push it where every node can pull it. Steps' pods use it too.
+  repository: tiphys
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Manage only one namespace, with no rights outside it and the release's own.
+namespaced: false
+# With `namespaced`: that namespace, if it is not the release's.
+managedNamespace: ""
+
+# Run only the workflows that carry this instance ID. Set it to run beside Argo.
+instanceID: ""
+
+# Argo's controller settings, such as `artifactRepository` and `persistence`. If there are any, the
+# chart keeps them in a ConfigMap of its own. Otherwise `existingConfigMap` is read, if it exists.
+config: {}
+existingConfigMap: workflow-controller-configmap
+
+controller:
+  replicas: 2
+  # Further flags, such as --log-format=json or --executor-plugins.
+  args: []
+  env: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+  # Let it read pull secrets where workflows run, to find the entrypoints of private images.
+  readPullSecrets: false
+  # Give renewals of the lease the API server's protected priority. Not with `namespaced`.
+  flowSchema: true
+  podAnnotations: {}
+  podLabels: {}
+  serviceAccountAnnotations: {}
+  priorityClassName: ""
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  # The replicas prefer different nodes if this is empty.
+  affinity: {}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 8737
+  seccompProfile:
+    type: RuntimeDefault
+
+# Extend the built-in view, edit and admin roles to workflows. Not with `namespaced`.
+userRoles: true
