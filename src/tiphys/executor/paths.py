@@ -41,6 +41,11 @@ def resolve_links(path: str, locate: Callable[[str], Path]) -> Path:
 
     Left to the operating system, a link to `/etc/passwd` would lead to the host's.
     """
+    return locate(follow_links(path, locate))
+
+
+def follow_links(path: str, locate: Callable[[str], Path]) -> str:
+    """The path inside the container to which an absolute path leads."""
     reached, pending, links = "/", path.split("/")[::-1], 0
     while pending:
         candidate = posixpath.normpath(posixpath.join(reached, pending.pop()))
@@ -54,4 +59,4 @@ def resolve_links(path: str, locate: Callable[[str], Path]) -> Path:
         pending.extend(target.split("/")[::-1])
         if target.startswith("/"):
             reached = "/"
-    return locate(reached)
+    return reached
