@@ -45,6 +45,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "For authors": {
         "lint": ("lint:lint", "Check files without running them"),
         "graph": ("graph:graph", "Draw a workflow's graph"),
+        "schema": ("schema:schema", "Print a JSON Schema for editors"),
     },
     "Services": {
         "controller": ("controller:controller", "Run the controller on Kubernetes"),

@@ -72,6 +72,12 @@ class Conformer:
                     key: self.conform(item, shape.item, (*path, key)) for key, item in value.items()
                 }
         elif isinstance(value, list):
+            # A struct cannot tell an empty list from none, so validation would miss this.
+            if not value and path[-1:] == ("enum",) and path[-4:-3] == ("arguments",):
+                severity: Severity = WARNING if "templates" in path else ERROR
+                self.problems.append(
+                    Problem("enum should contain at least one value", severity, path)
+                )
             return [
                 self.conform(item, shape.item, (*path, index)) for index, item in enumerate(value)
             ]

@@ -1,9 +1,9 @@
 """What is wrong with a user's input: where it is, why, and what to try."""
 
 from collections.abc import Collection, Iterable
-from typing import Final, Literal, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 # The way from an object's root to one of its values: ("spec", "templates", 0, "name").
 FieldPath: TypeAlias = tuple[str | int, ...]
@@ -56,6 +56,8 @@ class Problem(Struct, frozen=True):
     suggestion: str = ""
     # The text at fault inside the value at `path`, which finds the line in a long script.
     culprit: str = ""
+    # The path as it is shown, with names in place of indexes.
+    label: str = ""
 
     @property
     def is_error(self) -> bool:
@@ -76,7 +78,9 @@ class Problem(Struct, frozen=True):
         return "\n".join(lines)
 
     def _statement(self) -> str:
-        text = f"{format_path(self.path)}: {self.message}" if self.path else self.message
+        text = (
+            f"{self.label or format_path(self.path)}: {self.message}" if self.path else self.message
+        )
         return text if len(text) <= _MESSAGE_WIDTH else f"{text[:_MESSAGE_WIDTH]}..."
 
 
@@ -106,6 +110,11 @@ def raise_errors(problems: Collection[Problem]) -> None:
         raise InvalidInput(problems)
 
 
+def line_order(problem: Problem) -> tuple[str, int, int]:
+    position = problem.position
+    return (position.file, position.line, position.column) if position else ("", 0, 0)
+
+
 def printable(text: str) -> str:
     return text.translate(_CONTROLS)
 
@@ -113,6 +122,20 @@ def printable(text: str) -> str:
 def format_path(path: FieldPath) -> str:
     parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
     return "".join(parts).removeprefix(".")
+
+
+def labelled(problem: Problem, root: Any) -> Problem:
+    """The problem, showing `templates[main]` for `templates[0]`. `root` is its object as JSON."""
+    label, value = "", root
+    for part in problem.path:
+        if isinstance(part, str):
+            value = value.get(part) if isinstance(value, dict) else None
+            label += f".{part}"
+        else:
+            value = value[part] if isinstance(value, list) and part < len(value) else None
+            name = value.get("name") if isinstance(value, dict) else None
+            label += f"[{name[:_SOURCE_WIDTH] if name and isinstance(name, str) else part}]"
+    return structs.replace(problem, label=label.removeprefix("."))
 
 
 def closest(word: str, candidates: Collection[str]) -> str | None:

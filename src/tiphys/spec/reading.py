@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct, structs
@@ -23,6 +23,8 @@ from tiphys.spec.problems import (
     Position,
     Problem,
     closest,
+    labelled,
+    line_order,
     raise_errors,
 )
 from tiphys.spec.yaml_source import Source
@@ -72,6 +74,21 @@ class Document(Struct):
         """The problem, with the position that its path has in this document."""
         return self.source.locate(problem, self.root)
 
+    def place(self, found: Iterable[Problem]) -> list[Problem]:
+        """Locate further problems, in the file's order, but for those that its own would cause.
+
+        A misspelt or misshapen field is left out of the resource, which may then seem to lack it.
+        """
+        broken = {problem.path for problem in self.problems if problem.is_error}
+        holders = {path[:-1] for path in broken}
+        fresh = [
+            self.locate(problem)
+            for problem in found
+            if not any(problem.path[:depth] in broken for depth in range(len(problem.path) + 1))
+            and not (problem.path in holders and len(problem.path) > 1)
+        ]
+        return sorted(fresh, key=line_order)
+
 
 class Reading:
     """Gathers documents without stopping at faults. A faulty one holds as much as could be read."""
@@ -82,8 +99,11 @@ class Reading:
         self.problems: list[Problem] = []  # Those that belong to no document.
         self._files: set[str] = set()
 
-    def add_path(self, path: str) -> None:
-        """Read a file, every manifest below a folder, or standard input for "-"."""
+    def add_path(self, path: str, *, skips_others: bool = False) -> None:
+        """Read a file, every manifest below a folder, or standard input for "-".
+
+        In a folder, or with `skips_others`, a file that never mentions Argo raises no complaint.
+        """
         in_folder = path != "-" and os.path.isdir(path)
         for file in _manifests_below(path) if in_folder else [path]:
             if (real := os.path.realpath(file)) in self._files:
@@ -96,8 +116,8 @@ class Reading:
                 continue
             known = len(self.problems)
             self.add_text(text, _display_name(file))
-            if in_folder and "argoproj.io/" not in text:
-                del self.problems[known:]  # A folder also holds files that are none of ours.
+            if (in_folder or skips_others) and "argoproj.io/" not in text:
+                del self.problems[known:]
 
     def add_text(self, text: str, name: str) -> None:
         # `cat` leaves the byte order mark of each later file at the start of a line.
@@ -221,7 +241,7 @@ def _document(
         conformer.problems.append(Problem(message, WARNING, ("apiVersion",)))
         resource.api_version = API_VERSION
     resource.metadata = _as_written(resource.metadata)
-    problems = [source.locate(problem, root) for problem in conformer.problems]
+    problems = [source.locate(labelled(problem, value), root) for problem in conformer.problems]
     return Document(resource, source, root, problems)
 
 

@@ -1,0 +1,71 @@
+"""Fetching the stored templates that files refer to, for commands that otherwise work offline."""
+
+from collections.abc import Sequence
+
+from tiphys.cli.options import Options, current_options
+from tiphys.ports.errors import NotFound
+from tiphys.spec.kinds import ClusterWorkflowTemplate, WorkflowTemplate
+from tiphys.spec.reading import Document
+from tiphys.spec.validation.references import fetch_referenced, referenced_templates, spec_of
+from tiphys.spec.validation.validate import Lookup, with_templates_of
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+# A namespace (empty for the command's own), a name, and whether it is a cluster template.
+_Key = tuple[str, str, bool]
+
+
+def lookup_for(
+    documents: Sequence[Document], library: Sequence[Document], *, offline: bool
+) -> dict[str, Lookup]:
+    """For each of the documents' namespaces, a lookup in `library` and then in the backend."""
+    stored: dict[_Key, WorkflowSpec | None] = {}
+
+    def lookup_in(namespace: str) -> Lookup:
+        return with_templates_of(
+            library, namespace, lambda name, is_cluster: stored.get((namespace, name, is_cluster))
+        )
+
+    namespaces = {document.resource.metadata.namespace for document in library}
+    lookups = {namespace: lookup_in(namespace) for namespace in namespaces}
+    # Most files need no backend, and then none is opened.
+    if not offline and any(
+        lookups[document.resource.metadata.namespace](*reference) is None
+        for document in library
+        for reference in referenced_templates(spec_of(document.resource) or WorkflowSpec())
+    ):
+        import asyncio
+
+        asyncio.run(_fetch(documents, lookups, stored, current_options()))
+    return lookups
+
+
+async def _fetch(
+    documents: Sequence[Document],
+    lookups: dict[str, Lookup],
+    stored: dict[_Key, WorkflowSpec | None],
+    options: Options,
+) -> None:
+    from tiphys.cli.backends import open_backend
+
+    async with open_backend(options) as backend:
+        for document in documents:
+            namespace = document.resource.metadata.namespace
+
+            async def get(
+                name: str, is_cluster: bool, home: str = namespace
+            ) -> WorkflowSpec | None:
+                key = (home, name, is_cluster)
+                if lookups[home](name, is_cluster) is None and key not in stored:
+                    try:
+                        stored[key] = (
+                            await backend.get(ClusterWorkflowTemplate, "", name)
+                            if is_cluster
+                            else await backend.get(
+                                WorkflowTemplate, home or backend.namespace, name
+                            )
+                        ).spec
+                    except NotFound:
+                        stored[key] = None
+                return lookups[home](name, is_cluster)
+
+            await fetch_referenced(spec_of(document.resource) or WorkflowSpec(), get)

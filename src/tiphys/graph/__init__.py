@@ -1,0 +1,1 @@
+"""Drawing a workflow from its spec alone, as Mermaid, DOT or SVG."""

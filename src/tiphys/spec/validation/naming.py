@@ -1,0 +1,58 @@
+"""The rules for names."""
+
+import re
+from collections.abc import Iterable
+
+from tiphys.spec.validation.place import Place
+
+_FIELD_NAME = re.compile(r"[a-zA-Z0-9][-a-zA-Z0-9]*")
+_VALUE_NAME = re.compile(r"[-a-zA-Z0-9_]+")
+_OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+_LONGEST_FIELD_NAME = 128
+
+
+def check_names(names: Iterable[str], at: Place, *, of_values: bool = False) -> None:
+    """The names of a list's items: templates, tasks or containers, or parameters or artifacts."""
+    seen: set[str] = set()
+    for index, name in enumerate(names):
+        check_name(name, at(index, "name"), seen, of_value=of_values)
+
+
+def check_name(name: str, at: Place, seen: set[str], *, of_value: bool = False) -> None:
+    if "{{=" in name:
+        return  # Argo evaluates what it can before it looks at a name.
+    if not name:
+        at.error("name is required")
+    elif name in seen:
+        at.error(f"name '{name}' is not unique", "Give each a name of its own.")
+    elif of_value and not _VALUE_NAME.fullmatch(name):
+        rule = "must consist of alpha-numeric characters, '_' or '-'"
+        at.error(f"name '{name}' is invalid: it {rule}", _respelt(name, "[^-a-zA-Z0-9_]+"))
+    elif not of_value and not _FIELD_NAME.fullmatch(name):
+        rule = "must consist of alpha-numeric characters or '-', and not start with '-'"
+        at.error(f"name '{name}' is invalid: it {rule}", _respelt(name, "[^-a-zA-Z0-9]+"))
+    elif not of_value and len(name) > _LONGEST_FIELD_NAME:
+        at.error(f"name '{name}' must be no more than {_LONGEST_FIELD_NAME} characters")
+    seen.add(name)
+
+
+def check_object_name(name: str, prefix: str, at: Place, title: str, longest: int) -> None:
+    """`metadata.name`, or else `generateName`. Argo checks the length, and Kubernetes the rest."""
+    if len(name) > longest:
+        at("name").error(
+            f'{title} name "{name}" must not be more than {longest} characters long '
+            f"(currently {len(name)})"
+        )
+    elif not name and not prefix:
+        at.warn("name or generateName is required")
+    elif not _OBJECT_NAME.fullmatch(name or f"{prefix}x"):
+        at("name" if name else "generateName").warn(
+            f"Kubernetes will refuse '{name or prefix}': a name has lower-case letters, digits, "
+            "'-' and '.', and starts and ends with a letter or digit",
+            _respelt((name or prefix).lower(), "[^-a-z0-9]+"),
+        )
+
+
+def _respelt(name: str, forbidden: str) -> str:
+    better = re.sub(forbidden, "-", name).strip("-")
+    return f"Try '{better}'." if better else ""

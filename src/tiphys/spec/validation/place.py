@@ -1,0 +1,91 @@
+"""Where a check is looking, and how it reports what it finds there."""
+
+from collections.abc import Collection
+from typing import Any
+
+from msgspec import Struct
+
+from tiphys.spec.conforming import Conformer
+from tiphys.spec.problems import (
+    ERROR,
+    WARNING,
+    FieldPath,
+    Problem,
+    Severity,
+    did_you_mean,
+    format_path,
+)
+from tiphys.spec.shapes import kube_shape
+
+_MOST_SUGGESTIONS = 50  # Each compares a word with every name in reach.
+
+
+class Report:
+    def __init__(self) -> None:
+        self.problems: dict[Problem, None] = {}  # A set that keeps its order.
+        self.suggestions_left = _MOST_SUGGESTIONS
+
+
+class Origin(Struct, frozen=True):
+    """Another object's template, and the place in this one that led to it."""
+
+    title: str
+    path: FieldPath
+
+
+class Place(Struct, frozen=True, gc=False):
+    report: Report
+    path: FieldPath = ()
+    origin: Origin | None = None
+    # Argo does not look here, so whatever is wrong is only a warning.
+    is_lenient: bool = False
+
+    def __call__(self, *parts: str | int) -> "Place":
+        return Place(self.report, self.path + parts, self.origin, self.is_lenient)
+
+    def leniently(self, is_lenient: bool = True) -> "Place":
+        return Place(self.report, self.path, self.origin, self.is_lenient or is_lenient)
+
+    def inside(self, title: str, path: FieldPath) -> "Place":
+        """A place in another object, whose faults are reported here."""
+        origin = Origin(title, self.origin.path if self.origin else self.path)
+        return Place(self.report, path, origin)
+
+    def error(self, message: str, suggestion: str = "", culprit: str = "") -> None:
+        self._add(WARNING if self.is_lenient else ERROR, message, suggestion, culprit)
+
+    def warn(self, message: str, suggestion: str = "", culprit: str = "") -> None:
+        self._add(WARNING, message, suggestion, culprit)
+
+    @property
+    def suggests(self) -> bool:
+        return self.report.suggestions_left > 0
+
+    def suggest(self, word: str, candidates: Collection[str], otherwise: str = "") -> str:
+        if not self.suggests:
+            return otherwise
+        self.report.suggestions_left -= 1
+        return did_you_mean(word, candidates, otherwise)
+
+    def require_one_of(self, value: str, choices: Collection[str], message: str) -> None:
+        """An empty value stands for the default."""
+        if value and value not in choices:
+            self.error(message, self.suggest(value, choices))
+
+    def fitted(self, value: Any, kube_type: str, *, names_unknown: bool = False) -> dict[str, Any]:
+        """A Kubernetes object that is safe to look into. One from a cluster may hold anything."""
+        conformer = Conformer(WARNING if names_unknown else None)
+        result: dict[str, Any] = conformer.conform(value, kube_shape(kube_type))
+        for problem in conformer.problems:
+            place = self(*problem.path).leniently(not problem.is_error)
+            place.error(problem.message, problem.suggestion, problem.culprit)
+        return result
+
+    def _add(self, severity: Severity, message: str, suggestion: str, culprit: str) -> None:
+        path = self.path
+        if self.origin:
+            if severity == WARNING:
+                return  # Those are for whoever lints that object.
+            message = f"in {self.origin.title}, {format_path(path)}: {message}"
+            path, culprit = self.origin.path, ""
+        self.report.problems[Problem(message, severity, path, None, suggestion, culprit)] = None

@@ -1,0 +1,80 @@
+"""Which stored templates a spec refers to, so that they can be fetched ahead of validation."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+
+from tiphys.expressions.tags import substitute
+from tiphys.spec.kinds import ClusterWorkflowTemplate, CronWorkflow, Workflow, WorkflowTemplate
+from tiphys.spec.template import Template, TemplateRef, WorkflowStep
+from tiphys.spec.values import Parameter
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+# A stored template's name, and whether it is a ClusterWorkflowTemplate.
+Reference = tuple[str, bool]
+
+
+def spec_of(resource: object) -> WorkflowSpec | None:
+    if isinstance(resource, CronWorkflow):
+        return resource.spec.workflow_spec
+    is_holder = isinstance(resource, Workflow | WorkflowTemplate | ClusterWorkflowTemplate)
+    return getattr(resource, "spec", None) if is_holder else None
+
+
+def steps_of(template: Template) -> list[WorkflowStep]:
+    """Its steps or its tasks."""
+    if template.dag:
+        return list(template.dag.tasks)
+    return [step for stage in template.steps or () for step in stage]
+
+
+def referenced_templates(spec: WorkflowSpec, arguments: Iterable[Parameter] = ()) -> set[Reference]:
+    """Those that it names itself, by a name that is known before the run.
+
+    `arguments` are the calling workflow's, if the spec is that of a stored template.
+    """
+    given = {
+        p.name: p.value for p in (*spec.arguments.parameters, *arguments) if p.value is not None
+    }
+    workflow = {f"workflow.parameters.{name}": value for name, value in given.items()}
+    found = {(each.name, each.cluster_scope) for each in _hook_references(spec)}
+    if spec.workflow_template_ref:
+        found.add((spec.workflow_template_ref.name, spec.workflow_template_ref.cluster_scope))
+    for template in spec.templates:
+        variables = dict(workflow) if template.inputs.parameters else workflow
+        for each in template.inputs.parameters:
+            if value := given.get(each.name) or each.value or each.default:
+                variables[f"inputs.parameters.{each.name}"] = value
+        for reference in _template_references(template):
+            name = substitute(substitute(reference.name, variables), variables)
+            found.add((name, reference.cluster_scope))
+    return {(name, is_cluster) for name, is_cluster in found if name and "{{" not in name}
+
+
+async def fetch_referenced(
+    spec: WorkflowSpec, fetch: Callable[[str, bool], Awaitable[WorkflowSpec | None]]
+) -> dict[Reference, WorkflowSpec | None]:
+    """Every stored template that validating the spec can ask for, however indirectly."""
+    fetched: dict[Reference, WorkflowSpec | None] = {}
+    if base := spec.workflow_template_ref:
+        fetched[base.name, base.cluster_scope] = await fetch(base.name, base.cluster_scope)
+    waiting = [spec, *filter(None, fetched.values())]
+    arguments = [each for layer in reversed(waiting) for each in layer.arguments.parameters]
+    while waiting:
+        for reference in sorted(referenced_templates(waiting.pop(), arguments) - fetched.keys()):
+            fetched[reference] = found = await fetch(*reference)
+            if found:
+                waiting.append(found)
+    return fetched
+
+
+def _hook_references(holder: WorkflowSpec | WorkflowStep) -> list[TemplateRef]:
+    return [hook.template_ref for hook in holder.hooks.values() if hook.template_ref]
+
+
+def _template_references(template: Template) -> Iterator[TemplateRef]:
+    for step in steps_of(template):
+        if step.template_ref:
+            yield step.template_ref
+        if step.hooks:
+            yield from _hook_references(step)
+        if step.inline:
+            yield from _template_references(step.inline)

@@ -1,0 +1,144 @@
+"""The variables that a place in a template can see."""
+
+from collections import ChainMap
+from collections.abc import Iterator
+from functools import cached_property
+
+from msgspec import Struct
+
+from tiphys.expressions.tags import substitute
+from tiphys.spec.names import fnv1a
+from tiphys.spec.template import Template, WorkflowStep
+from tiphys.spec.validation.place import Place
+
+# Stands for a value that only a run will know.
+UNKNOWN = "__known_at_run_time__"
+_OF_EVERY_NODE = frozenset({"id", "status", "startedAt", "finishedAt", "hostNodeName"})
+
+
+class Globals:
+    """The `workflow.*` variables of the one object that is being validated."""
+
+    def __init__(self, values: dict[str, str], *, has_open_parameters: bool) -> None:
+        self.values = values
+        # A stored template may use parameters that only the calling workflow declares.
+        self.has_open_parameters = has_open_parameters
+        # Any template may export a global output, so their uses are checked when all are seen.
+        self.outputs: set[str] = set()
+        self.open_outputs: set[str] = set()  # Prefixes under which a name is itself a parameter.
+        self.output_uses: list[tuple[str, Place]] = []
+
+
+class Member(Struct):
+    """A step or a task."""
+
+    name: str
+    step: WorkflowStep
+    at: Place
+    index: int
+    stage: int = 0  # The number of a step's group.
+    template: Template | None = None  # None if it is missing, or chosen at run time.
+
+    @property
+    def loops(self) -> bool:
+        return bool(self.step.with_items or self.step.with_param or self.step.with_sequence)
+
+    def item_variables(self) -> set[str]:
+        """With `withParam`, "item.*" stands for any field."""
+        if self.step.with_param:
+            return {"item", "item.*"}
+        names = {"item"} if self.loops else set()
+        for item in self.step.with_items:
+            if isinstance(item, dict):
+                names.update(f"item.{key}" for key in item)
+            elif isinstance(item, list):
+                names.update(f"item.[{index}]" for index in range(len(item)))
+        return names
+
+
+class Group:
+    """The members of one steps or DAG template."""
+
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.members: dict[str, Member] = {}
+        # Which task reads which, where, and how grave it is if it does not depend on it.
+        self.reads: list[tuple[str, str, Place]] = []
+        self._offers: dict[tuple[int, bool], frozenset[str]] = {}
+        self._items: dict[int, set[str]] = {}
+
+    def offers(self, member: Member) -> frozenset[str]:
+        """What may follow `steps.NAME.` or `tasks.NAME.`."""
+        key = (id(member.template), member.loops)
+        if key not in self._offers:
+            self._offers[key] = _OF_EVERY_NODE | _outputs(member.template, member.loops)
+        return self._offers[key]
+
+    def items_of(self, member: Member) -> set[str]:
+        if member.index not in self._items:
+            self._items[member.index] = member.item_variables()
+        return self._items[member.index]
+
+    @cached_property
+    def first_with_item(self) -> dict[str, int]:
+        """The first step whose loop gives each variable. Argo lets every later step use it."""
+        members = reversed(self.members.values()) if self.prefix == "steps" else ()
+        return {name: member.index for member in members for name in self.items_of(member)}
+
+
+class Scope(Struct, frozen=True):
+    workflow: Globals
+    values: dict[str, str] = {}
+    group: Group | None = None
+    viewer: Member | None = None  # The member whose fields are being checked.
+    outer: "Scope | None" = None  # An inline template sees what its step sees.
+
+    def chain(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.outer
+
+    def variables(self) -> ChainMap[str, str]:
+        return ChainMap(*(scope.values for scope in self.chain()), self.workflow.values)
+
+    def resolve(self, text: str) -> str:
+        """The text with the values that are known by now, and `UNKNOWN` for the others."""
+        if "{{" not in text:
+            return text
+        variables = self.variables()
+        return substitute(substitute(text, variables), variables)
+
+    def name_of(self, text: str) -> str:
+        """A name with tags in it, as a valid name that equals another only if their text does."""
+        if "{{" not in text:
+            return text
+        name = self.resolve(text)
+        return name.replace(UNKNOWN, f"x{fnv1a(text)}")
+
+    def settled(self, text: str) -> str | None:
+        """The text that the run will see, if that is certain."""
+        text = self.resolve(text)
+        return None if is_open(text) else text
+
+
+def is_open(text: str) -> bool:
+    return "{{" in text or UNKNOWN in text
+
+
+def _outputs(template: Template | None, loops: bool) -> frozenset[str]:
+    if template is None:
+        return frozenset()
+    names = {f"outputs.parameters.{each.name}" for each in template.outputs.parameters}
+    names |= {f"outputs.artifacts.{each.name}" for each in template.outputs.artifacts}
+    bodies = (template.container, template.script, template.data, template.http, template.plugin)
+    containers = template.container_set.containers if template.container_set else []
+    if any(body is not None for body in bodies) or any(
+        loops or container.get("name") == "main" for container in containers
+    ):
+        names |= {"outputs.result", "exitCode"}
+    if template.daemon:
+        names.add("ip")
+    if loops:
+        names.add("outputs.parameters")
+    return frozenset(names)

@@ -1,0 +1,121 @@
+"""Validating a resource: the way in."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+
+from tiphys.spec.kinds import (
+    ClusterWorkflowTemplate,
+    CronWorkflow,
+    Resource,
+    Workflow,
+    WorkflowEventBinding,
+    WorkflowTemplate,
+)
+from tiphys.spec.problems import Problem, labelled
+from tiphys.spec.reading import Document
+from tiphys.spec.validation.calls import Lookup
+from tiphys.spec.validation.naming import check_object_name
+from tiphys.spec.validation.place import Place, Report
+from tiphys.spec.validation.variables import check_expression
+from tiphys.spec.validation.workflow import Subject, check_workflow
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+__all__ = ["Lookup", "validate", "validate_documents", "validate_each", "with_templates_of"]
+
+_LONGEST_NAME = 63  # A name is also the value of a label.
+_LONGEST_CRON_NAME = 52  # Its workflows add a dash and ten digits.
+
+
+def validate(
+    resource: Resource,
+    lookup: Lookup | None,
+    *,
+    defaults: WorkflowSpec | None = None,
+    submitting: bool = True,
+) -> list[Problem]:
+    """Every error and warning. Without a `lookup`, references to stored templates are trusted.
+
+    `defaults` are the controller's `workflowDefaults`. Unless `submitting`, a Workflow's arguments
+    may lack their values, as for `lint`.
+    """
+    report = Report()
+    at, metadata = Place(report), resource.metadata
+    names = (metadata.name, metadata.generate_name, at("metadata"))
+    if isinstance(resource, Workflow | WorkflowTemplate | ClusterWorkflowTemplate):
+        is_template = not isinstance(resource, Workflow)
+        check_object_name(*names, "template" if is_template else "workflow", _LONGEST_NAME)
+        subject = Subject(
+            spec=resource.spec,
+            metadata=metadata,
+            defaults=defaults,
+            cluster_scope=not resource.namespaced if is_template else None,
+            needs_values=submitting and not is_template,
+        )
+        check_workflow(subject, lookup, at("spec"))
+    elif isinstance(resource, CronWorkflow):
+        from tiphys.spec.validation import cron  # Time zones are slow to import.
+
+        check_object_name(*names, "cron workflow", _LONGEST_CRON_NAME)
+        cron.check_cron_settings(resource.spec, at("spec"))
+        subject = Subject(
+            spec=resource.spec.workflow_spec,
+            metadata=cron.workflow_metadata(resource),
+            defaults=defaults,
+            needs_values=True,
+        )
+        check_workflow(subject, lookup, at("spec", "workflowSpec"))
+    elif isinstance(resource, WorkflowEventBinding):
+        selector = resource.spec.event.selector if resource.spec.event else ""
+        if not selector:
+            at("spec", "event").warn("a binding needs event.selector")
+        check_expression(selector, None, at("spec", "event", "selector"))
+    if not report.problems:
+        return []
+    value = {"spec": msgspec.to_builtins(getattr(resource, "spec", None))}
+    return [labelled(problem, value) for problem in report.problems]
+
+
+def validate_documents(
+    documents: Sequence[Document],
+    lookup: Lookup | None,
+    *,
+    defaults: WorkflowSpec | None = None,
+    submitting: bool = True,
+) -> list[Problem]:
+    """The problems of them all, with positions. Templates among them are found first."""
+    results = validate_each(documents, lookup, defaults=defaults, submitting=submitting)
+    return [problem for _, found in results for problem in found]
+
+
+def validate_each(
+    documents: Sequence[Document],
+    lookup: Lookup | Mapping[str, Lookup] | None,
+    *,
+    defaults: WorkflowSpec | None = None,
+    submitting: bool = True,
+) -> Iterator[tuple[Document, list[Problem]]]:
+    """Each document with its problems. A mapping gives the whole lookup of each namespace."""
+    namespaces = {document.resource.metadata.namespace for document in documents}
+    lookups = lookup or {}
+    if not isinstance(lookups, Mapping):
+        lookups = {each: with_templates_of(documents, each, lookups) for each in namespaces}
+    for document in documents:
+        own = lookups.get(document.resource.metadata.namespace)
+        found = validate(document.resource, own, defaults=defaults, submitting=submitting)
+        yield document, document.place(found)
+
+
+def with_templates_of(documents: Sequence[Document], namespace: str, lookup: Lookup) -> Lookup:
+    """A lookup that prefers the documents. One without a namespace is at home in any."""
+    given: dict[tuple[str, bool], WorkflowSpec] = {}
+    for resource in sorted(
+        (document.resource for document in documents),
+        key=lambda resource: resource.metadata.namespace == namespace,
+    ):
+        home = resource.metadata.namespace
+        if isinstance(resource, ClusterWorkflowTemplate):
+            given[resource.metadata.name, True] = resource.spec
+        elif isinstance(resource, WorkflowTemplate) and (home in ("", namespace) or not namespace):
+            given[resource.metadata.name, False] = resource.spec
+    return lambda name, is_cluster: given.get((name, is_cluster)) or lookup(name, is_cluster)
