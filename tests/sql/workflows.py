@@ -1,0 +1,16 @@
+from tiphys.spec.base import ObjectMeta
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.status import Node, WorkflowStatus
+from tiphys.spec.times import to_timestamp
+
+
+def finished(name, started=1000, namespace="ns", uid="", **labels):
+    meta = ObjectMeta(name=name, namespace=namespace, uid=uid or f"uid-{name}", labels=labels)
+    meta.creation_timestamp = to_timestamp(started - 1)
+    status = WorkflowStatus(
+        phase="Succeeded",
+        started_at=to_timestamp(started),
+        finished_at=to_timestamp(started + 10),
+        nodes={name: Node(id=name, message="a \0 and a 🙂")},
+    )
+    return Workflow(metadata=meta, status=status)
