@@ -99,8 +99,8 @@ def _check(name: str, wanted: str, value: Any, nil_is_zero: bool) -> Any:
         return _ZERO_VALUES[wanted]()
     if wanted == MAP_TYPE and isinstance(value, Mapping):
         return value
-    if wanted == LIST_TYPE and isinstance(value, LISTS):
-        return value
+    if wanted == "list-or-nil" and (value is None or isinstance(value, LISTS)):
+        return value or []
     if found == "int" and wanted == "float64":
         return float(value)
     if found == "int" and wanted == "time.Duration":

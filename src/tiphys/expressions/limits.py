@@ -64,7 +64,7 @@ def allocate(size: int) -> None:
     _budget.space -= max(size, 0)
     if _budget.space < 0 and _budget.is_open:
         raise LimitError(
-            f"memory budget exceeded: the expression makes more than {MAX_BYTES >> 20} MiB of values"
+            f"memory budget exceeded: the expression makes over {MAX_BYTES >> 20} MiB of values"
         )
 
 

@@ -176,9 +176,8 @@ def fetch(source: Any, key: Any, *, lenient: bool = False) -> Any:
             return adopt(source[index])
         if not lenient:
             raise ExpressionError(f"index out of range: {index} (array length is {len(source)})")
-    elif isinstance(source, GoObject) and isinstance(key, str):
-        if (member := source.member(key)) is not None:
-            return member
+    elif isinstance(source, GoObject) and (member := source.member(format_value(key))) is not None:
+        return member
     if lenient:
         return None
     raise ExpressionError(f"cannot fetch {format_value(key)} from {type_name(source)}")

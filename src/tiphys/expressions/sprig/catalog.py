@@ -6,7 +6,10 @@ from importlib import import_module
 from tiphys.expressions.functions import Function
 
 # The most used and cheapest to import come first.
-_FAMILIES: tuple[str, ...] = ()
+_FAMILIES = (
+    *("strings", "defaults", "lists", "dictionaries", "arithmetic", "patterns", "words"),
+    *("dates", "paths", "versions", "encodings", "randomness", "passwords", "certificates"),
+)
 CHANGE_THEIR_ARGUMENT = (
     *("set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"),
 )

@@ -1,0 +1,1 @@
+"""Go's time package: moments, zones, durations as values, and layouts."""

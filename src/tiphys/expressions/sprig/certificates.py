@@ -1,0 +1,173 @@
+"""Sprig's private keys and X.509 certificates."""
+
+import ipaddress
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import dsa, ec, ed25519, rsa
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from tiphys.expressions.errors import ExpressionError
+from tiphys.expressions.functions import Function
+from tiphys.expressions.language.operators import as_string
+from tiphys.expressions.limits import MAX_STEPS, spend
+from tiphys.expressions.text import from_base64, from_bytes, to_bytes
+from tiphys.expressions.values import GoObject
+
+# Finding or checking primes is slow, so one expression may handle only a few keys.
+_STEPS_PER_KEY = MAX_STEPS // 12
+_MAX_KEY_LENGTH = 16_384
+_GENERATORS: dict[str, Callable[[], Any]] = {
+    "rsa": lambda: rsa.generate_private_key(65537, 4096),
+    "dsa": lambda: dsa.generate_private_key(2048),
+    "ecdsa": lambda: ec.generate_private_key(ec.SECP256R1()),
+    "ed25519": ed25519.Ed25519PrivateKey.generate,
+}
+
+
+class Certificate(GoObject):
+    go_type = "sprig.certificate"
+
+    def __init__(self, certificate: str, key: str) -> None:
+        self.certificate = certificate
+        self.key = key
+
+    def __str__(self) -> str:
+        return f"{{{self.certificate} {self.key}}}"
+
+    def json_value(self) -> dict[str, str]:
+        return {"Cert": self.certificate, "Key": self.key}
+
+    def member(self, name: str) -> Any:
+        return self.json_value().get(name)
+
+
+def _write_key(key: Any) -> str:
+    formats = serialization.PrivateFormat
+    form = (
+        formats.PKCS8 if isinstance(key, ed25519.Ed25519PrivateKey) else formats.TraditionalOpenSSL
+    )
+    return from_bytes(
+        key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption())
+    )
+
+
+def _read_key(text: str) -> Any:
+    spend(_STEPS_PER_KEY)
+    try:
+        return serialization.load_pem_private_key(to_bytes(text)[:_MAX_KEY_LENGTH], None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise ExpressionError("parsing private key: no unencrypted PEM key in input") from None
+
+
+def _read_certificate(text: str) -> x509.Certificate:
+    try:
+        return x509.load_pem_x509_certificate(to_bytes(text))
+    except (ValueError, x509.InvalidVersion):
+        raise ExpressionError("unable to decode certificate") from None
+
+
+def _generate_key(kind: str) -> str:
+    if (generate := _GENERATORS.get(kind or "rsa")) is None:
+        return f"Unknown type {kind}"
+    spend(_STEPS_PER_KEY * 3)
+    return _write_key(generate())
+
+
+def _from_parts(certificate: str, key: str) -> Certificate:
+    result = Certificate(from_bytes(from_base64(certificate)), from_bytes(from_base64(key)))
+    _read_certificate(result.certificate)
+    _read_key(result.key)
+    return result
+
+
+def _describe(name: str, days: int, *, is_authority: bool) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    usage = x509.KeyUsage(
+        digital_signature=True,
+        content_commitment=False,
+        key_encipherment=True,
+        data_encipherment=False,
+        key_agreement=False,
+        key_cert_sign=is_authority,
+        crl_sign=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    purposes = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
+    return (
+        x509.CertificateBuilder()
+        .subject_name(_subject(name))
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now)
+        .not_valid_after(now + timedelta(days=days))
+        .add_extension(usage, critical=True)
+        .add_extension(x509.ExtendedKeyUsage(purposes), critical=False)
+        .add_extension(x509.BasicConstraints(is_authority, None), critical=True)
+    )
+
+
+def _subject(name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)] if name else [])
+
+
+def _issue(
+    name: str,
+    addresses: Sequence[Any],
+    hosts: Sequence[Any],
+    days: int,
+    signer: Certificate | None = None,
+    key_text: str | None = None,
+    *,
+    is_authority: bool = False,
+) -> Certificate:
+    spend(_STEPS_PER_KEY)
+    key = rsa.generate_private_key(65537, 2048) if key_text is None else _read_key(key_text)
+    signing_key = _read_key(signer.key) if signer else key
+    try:
+        issuer = _read_certificate(signer.certificate).subject if signer else _subject(name)
+        builder = _describe(name, days, is_authority=is_authority)
+        builder = builder.issuer_name(issuer).public_key(key.public_key())
+        names: list[x509.GeneralName] = [x509.DNSName(as_string(host)) for host in hosts]
+        names += [x509.IPAddress(ipaddress.ip_address(as_string(ip))) for ip in addresses]
+        if names:
+            builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
+        if is_authority:
+            own = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
+            builder = builder.add_extension(own, critical=False)
+        if signer:
+            parent = x509.AuthorityKeyIdentifier.from_issuer_public_key(signing_key.public_key())
+            builder = builder.add_extension(parent, critical=False)
+        is_edwards = isinstance(signing_key, ed25519.Ed25519PrivateKey)
+        certificate = builder.sign(signing_key, None if is_edwards else hashes.SHA256())
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ExpressionError(f"error creating certificate: {error}") from None
+    return Certificate(
+        certificate.public_bytes(serialization.Encoding.PEM).decode(), _write_key(key)
+    )
+
+
+def _authority(name: str, days: int, key: str | None = None) -> Certificate:
+    return _issue(name, [], [], days, None, key, is_authority=True)
+
+
+def _self_signed(name: str, ips: Any, hosts: Any, days: int, key: str | None = None) -> Certificate:
+    return _issue(name, ips, hosts, days, None, key)
+
+
+FUNCTIONS = {
+    "genPrivateKey": Function("string", _generate_key),
+    "buildCustomCert": Function("string string", _from_parts),
+    "genCA": Function("string int", _authority),
+    "genCAWithKey": Function("string int string", _authority),
+    "genSelfSignedCert": Function("string list-or-nil list-or-nil int", _self_signed),
+    "genSelfSignedCertWithKey": Function("string list-or-nil list-or-nil int string", _self_signed),
+    "genSignedCert": Function("string list-or-nil list-or-nil int sprig.certificate", _issue),
+    "genSignedCertWithKey": Function(
+        "string list-or-nil list-or-nil int sprig.certificate string", _issue
+    ),
+}
