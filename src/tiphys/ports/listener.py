@@ -43,6 +43,9 @@ class Listener:
     def fault(self, workflow: ObjectMeta | None, error: BaseException) -> None:
         """Something failed and will be tried again, or ended only that workflow."""
 
+    def cron(self, cron: ObjectMeta, event: str, detail: str) -> None:
+        """The event is "triggered", "policy", "missed", "spec-error" or "submission-error"."""
+
 
 class Listeners(Listener):
     """Several listeners as one."""
@@ -73,3 +76,7 @@ class Listeners(Listener):
     def fault(self, workflow: ObjectMeta | None, error: BaseException) -> None:
         for listener in self._listeners:
             listener.fault(workflow, error)
+
+    def cron(self, cron: ObjectMeta, event: str, detail: str) -> None:
+        for listener in self._listeners:
+            listener.cron(cron, event, detail)
