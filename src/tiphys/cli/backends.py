@@ -47,6 +47,9 @@ def with_backend(command: Callable[..., Coroutine[Any, Any, int | None]]) -> Cal
 
 
 def set_up_logging(options: Options) -> None:
-    logging.basicConfig(format="%(levelname)s: %(message)s", level=logging.WARNING)
-    if options.verbose:
+    # Python's own last resort looks for stderr at each line, and so writes above a live tree.
+    handlers = [logging.lastResort] if logging.lastResort else None
+    logging.basicConfig(format="%(levelname)s: %(message)s", handlers=handlers)
+    if options.verbose and logging.lastResort:
+        logging.lastResort.setLevel(logging.DEBUG)
         logging.getLogger("tiphys").setLevel(logging.DEBUG)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from asyncio import CancelledError
 from collections.abc import Callable
 from typing import Final
 
@@ -22,7 +23,7 @@ def exit_status_of(command: Callable[[], object]) -> int:
     try:
         status = command()
         sys.stdout.flush()
-    except (KeyboardInterrupt, click.Abort):
+    except (KeyboardInterrupt, CancelledError, click.Abort):
         return INTERRUPTED
     except BrokenPipeError:
         # Python flushes again as it exits, and would complain.
@@ -33,7 +34,7 @@ def exit_status_of(command: Callable[[], object]) -> int:
     return status if isinstance(status, int) else SUCCEEDED
 
 
-def report(error: BaseException) -> int:
+def report(error: BaseException, subject: str = "") -> int:
     """Tell the user of an error, and return the exit status that it calls for."""
     from tiphys.engine.operations.requests import Refused
     from tiphys.expressions.errors import ExpressionError
@@ -50,10 +51,10 @@ def report(error: BaseException) -> int:
                 click.echo(printable_lines(problem.render()), err=True)
             return BAD_INPUT
         case Refused() | NotFound() | AlreadyExists() | ExpressionError():
-            _say(str(error))
+            _say(f"{subject}: {error}" if subject else str(error))
             return BAD_INPUT
         case PortError() | OSError():
-            _say(str(error))
+            _say(f"{subject}: {error}" if subject else str(error))
             return FAILED
     if os.environ.get("TIPHYS_TRACEBACK"):
         raise error

@@ -39,6 +39,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Stored objects": {
         "template": ("templates:template", "Manage WorkflowTemplates"),
         "cluster-template": ("templates:cluster_template", "Manage ClusterWorkflowTemplates"),
+        "apply": ("apply:apply", "Store templates, CronWorkflows, ConfigMaps and Secrets"),
         "cron": ("cron:cron", "Manage CronWorkflows"),
         "archive": ("archive:archive", "Look at archived workflows, and run them again"),
     },
@@ -56,6 +57,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
 }
 _TARGETS = {verb: entry[0] for section in COMMANDS.values() for verb, entry in section.items()}
+# Argo's flags take a value after "=". This is the one that is on unless it is turned off.
+_SPELLINGS = {"--strict=true": "--strict", "--strict=false": "--no-strict"}
 
 
 class LazyGroup(click.Group):
@@ -106,4 +109,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A step may print what the locale cannot encode.
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(exit_status_of(lambda: tiphys.main(arguments, "tiphys", standalone_mode=False)))
+    words = [
+        _SPELLINGS.get(word, word) for word in (sys.argv[1:] if arguments is None else arguments)
+    ]
+    sys.exit(exit_status_of(lambda: tiphys.main(words, "tiphys", standalone_mode=False)))

@@ -25,6 +25,7 @@ class Options(Struct, frozen=True, kw_only=True):
     context: str = ""
     instance_id: str = ""
     verbose: bool = False
+    is_from_environment: bool = False  # No flag chose the place.
 
     @property
     def is_local(self) -> bool:
@@ -90,6 +91,7 @@ def current_options() -> Options:
     elif not places:
         given["kube"] = _is_on("TIPHYS_KUBE")
     inherited = {
+        "is_from_environment": not places,
         "namespace": _environment("TIPHYS_NAMESPACE", "ARGO_NAMESPACE"),
         "token": _environment("TIPHYS_TOKEN", "ARGO_TOKEN"),
         "instance_id": _environment("TIPHYS_INSTANCEID", "ARGO_INSTANCEID"),

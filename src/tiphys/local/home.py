@@ -17,7 +17,7 @@ def find_home(chosen: Path | None = None) -> Path:
 
 
 def private_file(home: Path, name: str) -> Path:
-    """A file in the home, made if need be. Only its owner may read it, since it may hold secrets."""
+    """A file in the home, made if need be. Only its owner may read it: it may hold secrets."""
     path = home / name
     try:
         # Opening a file that exists, and closing it, would drop this process's locks on it.

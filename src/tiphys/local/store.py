@@ -74,6 +74,10 @@ class SqliteStore:
     async def get(self, kind: type[R], namespace: str, name: str) -> R:
         return await self._database.read(lambda db: _read(db, kind, namespace, name))
 
+    async def get_metadata(self, kind: type[R], namespace: str, name: str) -> ObjectMeta:
+        row = await self._database.read(lambda db: rows.find(db, kind, namespace, name))
+        return rows.decode(row.metadata, ObjectMeta)
+
     async def list(
         self,
         kind: type[R],

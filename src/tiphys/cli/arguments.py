@@ -1,0 +1,129 @@
+"""Arguments and options that several commands share."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from tiphys.cli import errors
+from tiphys.engine.operations.fields import NodeSelector
+from tiphys.ports.errors import PortError
+from tiphys.service.backend import Backend, Query, list_all
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.problems import InvalidInput
+from tiphys.spec.status import FINISHED, Node, Phase
+from tiphys.spec.times import to_seconds
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+NODE_PHASES = click.Choice([Phase.PENDING, Phase.RUNNING, *sorted(FINISHED)], case_sensitive=False)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?)(ms|s|m|h|d)"
+
+
+def duration(value: str) -> float:
+    """The type of an option such as 10m, 1h30m or 2d. It gives seconds."""
+    if not re.fullmatch(f"(?:{_AMOUNT})+", value):
+        raise click.BadParameter(f"{value!r} is not a duration such as 10m, 3h or 1d.")
+    return sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_AMOUNT, value))
+
+
+def timestamp(value: str) -> float:
+    """The type of an option that is an RFC 3339 time. It gives Unix seconds."""
+    try:
+        return to_seconds(value)
+    except (ValueError, OverflowError):
+        raise click.BadParameter(f"{value!r} is not a time such as 2026-01-02T15:04:05Z.") from None
+
+
+def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator, in this order."""
+
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def workflow_names(*, required: bool) -> Callable[[F], F]:
+    return click.argument(
+        "names",
+        nargs=-1,
+        required=required,
+        metavar="WORKFLOW..." if required else "[WORKFLOW]...",
+        shell_complete=complete_workflow,
+    )
+
+
+def complete_workflow(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    from tiphys.cli.about import workflows_starting
+
+    return workflows_starting(context, start)
+
+
+def selector_options(command: F) -> F:
+    return stacked(
+        click.option("-l", "--selector", default="", help="Select by labels, as in a=b,c!=d."),
+        click.option(
+            "--field-selector", default="", help="Select by fields, as in metadata.name=a."
+        ),
+    )(command)
+
+
+def node_selector_option(purpose: str) -> Callable[[F], F]:
+    text = f"{purpose}, as in displayName=approve or inputs.parameters.x.value=1."
+    return click.option("--node-field-selector", default="", metavar="SELECTOR", help=text)
+
+
+def node_filter_options(command: F) -> F:
+    return stacked(
+        click.option("--status", type=NODE_PHASES, help="Show only the steps in this phase."),
+        node_selector_option("Show only these steps"),
+    )(command)
+
+
+def parameter_option(command: F) -> F:
+    return click.option(
+        "-p",
+        "--parameter",
+        "parameters",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Set a parameter.",
+    )(command)
+
+
+def node_filter(status: str | None, selector: str) -> Callable[[Node], bool] | None:
+    terms = ",".join(filter(None, (status and f"phase={status}", selector)))
+    return NodeSelector(terms).matches if terms else None
+
+
+async def chosen_names(
+    backend: Backend, names: Sequence[str], selector: str, field_selector: str
+) -> list[str]:
+    """The workflows that were named, and those that the selectors match, each once."""
+    if not (names or selector or field_selector):
+        raise click.UsageError("Name a workflow, or give --selector or --field-selector.")
+    chosen = list(names)
+    if selector or field_selector:
+        query = Query(namespace=backend.namespace, selector=selector, field_selector=field_selector)
+        chosen += [found.metadata.name async for found in list_all(backend, Workflow, query)]
+    if not chosen:
+        click.echo("No workflows found", err=True)
+    return list(dict.fromkeys(chosen))
+
+
+async def apply_to_each(
+    names: Sequence[str], operation: Callable[[str], Awaitable[Workflow]]
+) -> tuple[list[Workflow], int]:
+    """The results, and an exit status. One workflow's refusal does not hold back the others."""
+    results, status = [], errors.SUCCEEDED
+    for name in names:
+        try:
+            results.append(await operation(name))
+        except (PortError, InvalidInput) as error:
+            status = max(status, errors.report(error, subject=name if len(names) > 1 else ""))
+    return results, status

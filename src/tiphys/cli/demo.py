@@ -1,0 +1,23 @@
+"""`python -m tiphys.cli.demo FILE`: `tiphys run` for our own examples, which are safe anywhere.
+
+Where the sandbox does not work, it runs the steps as plain processes.
+"""
+
+import os
+import sys
+
+from tiphys.cli.main import main
+from tiphys.local.detection import choose_runner
+from tiphys.ports.errors import PortError
+
+
+def _runner() -> str:
+    # The sandbox before a container engine, which would need the network to pull an image.
+    try:
+        return choose_runner(os.environ.get("TIPHYS_RUNNER") or "sandbox")
+    except PortError:
+        return "host"
+
+
+if __name__ == "__main__":
+    main(["run", "--runner", _runner(), "--log", *sys.argv[1:]])

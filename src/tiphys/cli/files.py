@@ -1,0 +1,159 @@
+"""Reading the files that a command is given, and reporting every fault in them at once."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import click
+
+from tiphys.cli.arguments import F
+from tiphys.cli.machine import Machine
+from tiphys.service.backend import Backend
+from tiphys.service.templates import templates_for
+from tiphys.spec.config import CONFIG_MAP_NAME
+from tiphys.spec.kinds import ConfigMap, Resource
+from tiphys.spec.limits import MAX_FILE_BYTES
+from tiphys.spec.object_names import why_unstorable
+from tiphys.spec.problems import WARNING, InvalidInput, Position, Problem, raise_errors
+from tiphys.spec.reading import Reading, nothing_found
+from tiphys.spec.validation.validate import validate
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+R = TypeVar("R", bound=Resource)
+
+_DOWNLOAD_SECONDS = 30
+
+
+def strict_option(command: F) -> F:
+    return click.option("--strict/--no-strict", default=True, help="Refuse unknown fields.")(
+        command
+    )
+
+
+def files_argument(*, required: bool = True) -> Callable[[F], F]:
+    metavar = "FILE..." if required else "[FILE]..."
+    kind = click.Path(readable=False)  # For completion. Reading reports what is wrong.
+    return click.argument("files", nargs=-1, required=required, type=kind, metavar=metavar)
+
+
+class Files:
+    """Documents from files, folders, URLs and "-". Alter their resources, then `check` them."""
+
+    def __init__(self, paths: Sequence[str], *, strict: bool = True) -> None:
+        reading = Reading(strict=strict)
+        for path in paths:
+            if path.startswith(("http://", "https://")):
+                reading.add_text(_download(path), path)
+            else:
+                reading.add_path(path)
+        self.names = ", ".join(paths)
+        self.documents = reading.documents
+        self._problems = reading.problems
+        if paths and not self.documents:
+            raise_errors(self._problems)
+            raise InvalidInput([*self._problems, nothing_found(self.names)])
+
+    def of_kind(self, kind: type[R]) -> list[R]:
+        return [each.resource for each in self.documents if isinstance(each.resource, kind)]
+
+    def leave_out(self, unwanted: Callable[[Resource], bool], reason: str) -> None:
+        for document in self.documents:
+            if unwanted(resource := document.resource):
+                message = f"left out {describe(resource)}: {reason}"
+                self._problems.append(document.locate(Problem(message, WARNING)))
+        self.documents = [each for each in self.documents if not unwanted(each.resource)]
+
+    def place_in(self, namespace: str) -> None:
+        """Give the namespace to each object that needs one and names none."""
+        for resource in self.of_kind(Resource):
+            metadata = resource.metadata
+            metadata.namespace = (metadata.namespace or namespace) if resource.namespaced else ""
+
+    def refuse(self, message: str, suggestion: str = "") -> InvalidInput:
+        read = [problem for each in self.documents for problem in each.problems]
+        return InvalidInput([*self._problems, *read, Problem(message, suggestion=suggestion)])
+
+    async def check(self, backend: Backend, derived: Iterable[Resource] = ()) -> None:
+        """Raise InvalidInput with every problem, or else print the warnings.
+
+        `derived` are objects to check with the documents, which come from no file.
+        """
+        problems = list(self._problems)
+        for document in self.documents:
+            problems += document.problems
+            problems += document.place(await self._problems_of(document.resource, backend))
+        for resource in derived:
+            found = await self._problems_of(resource, backend)
+            problems += [problem for problem in found if problem.is_error]
+        raise_errors(problems)
+        for problem in problems:
+            click.echo(problem.render(), err=True)
+
+    async def _problems_of(self, resource: Resource, backend: Backend) -> list[Problem]:
+        problems: list[Problem] = []
+        if _is_settings(resource):
+            try:
+                _defaults_in(resource)
+            except InvalidInput as error:
+                problems = error.problems
+        elif not isinstance(resource, ConfigMap):
+            namespace = resource.metadata.namespace or backend.namespace
+            near = [r for r in self.of_kind(Resource) if r.metadata.namespace in ("", namespace)]
+            lookup = await templates_for(resource, namespace, backend.get, near)
+            problems = validate(resource, lookup, defaults=await self._defaults(backend, namespace))
+        is_named_well = all(problem.path[:1] != ("metadata",) for problem in problems)
+        if is_named_well and (fault := why_unstorable(resource)):
+            problems.append(Problem(fault, path=("metadata",)))
+        return problems
+
+    async def _defaults(self, backend: Backend, namespace: str) -> WorkflowSpec | None:
+        for resource in filter(_is_settings, self.of_kind(ConfigMap)):
+            try:
+                return _defaults_in(resource)
+            except InvalidInput:
+                return None  # Its own document reports that.
+        return await backend.workflow_defaults(namespace) if isinstance(backend, Machine) else None
+
+
+async def read_resources(
+    paths: Sequence[str], kind: type[R], backend: Backend, *, strict: bool = True
+) -> list[R]:
+    """The objects of one kind in the files, validated, and each with its namespace."""
+    files = Files(paths, strict=strict)
+    files.leave_out(lambda resource: not isinstance(resource, kind), f"it is no {kind.__name__}")
+    if not files.documents:
+        raise files.refuse(f"found no {kind.__name__} in {files.names}")
+    files.place_in(backend.namespace)
+    await files.check(backend)
+    return files.of_kind(kind)
+
+
+def describe(resource: Resource) -> str:
+    return (
+        f"{type(resource).__name__} '{resource.metadata.name or resource.metadata.generate_name}'"
+    )
+
+
+def _is_settings(resource: Resource) -> bool:
+    return isinstance(resource, ConfigMap) and resource.metadata.name == CONFIG_MAP_NAME
+
+
+def _defaults_in(settings: Resource) -> WorkflowSpec | None:
+    from tiphys.spec.settings import read_config
+
+    assert isinstance(settings, ConfigMap)
+    defaults = read_config(settings).workflow_defaults
+    return defaults.spec if defaults else None
+
+
+def _download(url: str) -> str:
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    try:
+        with urlopen(url, timeout=_DOWNLOAD_SECONDS) as response:
+            data: bytes = response.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than {MAX_FILE_BYTES:,} bytes")
+        return data.decode()
+    except (OSError, ValueError, HTTPException) as error:
+        raise InvalidInput(Problem(f"cannot read it: {error}", position=Position(url))) from None

@@ -1,0 +1,192 @@
+"""What happens once a command has started a workflow: driving it, following it, or leaving it."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager, suppress
+from typing import TextIO
+
+import click
+from msgspec import Struct
+
+from tiphys.cli import errors
+from tiphys.cli.arguments import F, stacked
+from tiphys.cli.machine import Machine
+from tiphys.cli.orphans import adopt_in_background, is_orphaned, mention_if_orphaned
+from tiphys.cli.outcome import print_outcome
+from tiphys.cli.output import output_option
+from tiphys.cli.owner import drive_all
+from tiphys.cli.progress import PlainProgress, Progress
+from tiphys.cli.workflow_view import print_workflow
+from tiphys.engine.operations.requests import Refused
+from tiphys.ports.errors import NotFound
+from tiphys.service.backend import Backend, LogOptions
+from tiphys.service.lifetime import states_until_end
+from tiphys.spec.base import ObjectMeta
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.status import Node, Phase
+
+
+class Following(Struct, frozen=True, kw_only=True):
+    output: str | None = None
+    wait: bool = False
+    watch: bool = False
+    log: bool = False
+    detach: bool = False  # A local workflow with no owner gets one in the background.
+    quiet: bool = False
+    shown: Callable[[Node], bool] | None = None
+
+    @property
+    def is_for_programs(self) -> bool:
+        return self.output in ("name", "json", "yaml")
+
+
+def following_options(command: F) -> F:
+    """Add the options that reach the command as `output`, `wait`, `watch` and `log`."""
+    return stacked(
+        output_option(),
+        click.option("-w", "--wait", is_flag=True, help="Wait for the workflow to end."),
+        click.option("--watch", is_flag=True, help="Show the workflow until it ends."),
+        click.option("--log", is_flag=True, help="Print its logs until it ends."),
+    )(command)
+
+
+async def see_through(backend: Backend, workflows: Sequence[Workflow], how: Following) -> int:
+    """Show workflows that were just started, and return the exit status.
+
+    Local ones that no process owns run here, in the foreground, unless `how.detach`.
+    """
+    owned = [] if how.detach else claim_orphans(backend, workflows)
+    others = [each for each in workflows if each.metadata not in owned]
+    adopt_in_background(backend, others)
+    if not how.watch:
+        for workflow in others:
+            print_workflow(workflow, how.output)
+        sys.stdout.flush()
+    status = errors.SUCCEEDED
+    if owned:
+        assert isinstance(backend, Machine)
+        status = await run_in_foreground(backend, owned, how)
+    if others and (how.wait or how.watch or how.log):
+        status = max(status, await follow(backend, others, how))
+    return status
+
+
+def claim_orphans(backend: Backend, workflows: Sequence[Workflow]) -> list[ObjectMeta]:
+    if not isinstance(backend, Machine):
+        return []
+    orphans = (each.metadata for each in workflows if is_orphaned(backend, each))
+    return [each for each in orphans if backend.ownership.try_claim(each.namespace, each.name)]
+
+
+async def run_in_foreground(machine: Machine, owned: Sequence[ObjectMeta], how: Following) -> int:
+    """Drive workflows that this process has claimed, and tell how they ended."""
+    with _progress(sys.stderr, how, len(owned)) as progress, _interrupts(machine, owned, progress):
+        async with asyncio.TaskGroup() as tasks:
+            for workflow in owned if how.log else ():
+                tasks.create_task(_print_logs(machine, workflow, how))
+            ends = await drive_all(machine, owned, progress)
+    for workflow, ended in zip(owned, ends, strict=True):
+        await print_outcome(machine, workflow, ended, how.output, how.shown)
+    return _status_of(ends)
+
+
+async def follow(backend: Backend, workflows: Sequence[Workflow], how: Following) -> int:
+    """Wait for workflows that another process drives."""
+
+    async def wait_for(workflow: Workflow) -> Workflow | None:
+        mention_if_orphaned(backend, workflow)
+        try:
+            async with aclosing(states_until_end(backend, workflow)) as states:
+                async for workflow in states:
+                    progress.loaded(workflow)
+        except NotFound:
+            return None
+        finally:
+            progress.left(workflow.metadata)
+        return workflow
+
+    shown_as = how if how.watch else Following(quiet=True)
+    with _progress(sys.stderr, shown_as, len(workflows)) as progress:
+        async with asyncio.TaskGroup() as tasks:
+            for workflow in workflows if how.log else ():
+                tasks.create_task(_print_logs(backend, workflow.metadata, how))
+            waits = [tasks.create_task(wait_for(workflow)) for workflow in workflows]
+    ends = [wait.result() for wait in waits]
+    for workflow, ended in zip(workflows, ends, strict=True):
+        if how.watch or ended is None:
+            await print_outcome(backend, workflow.metadata, ended, how.output, how.shown)
+        elif not (how.is_for_programs or how.log):
+            at = (ended.status.finished_at or "").replace("T", " ").replace("Z", " +0000 UTC")
+            click.echo(f"{ended.metadata.name} {ended.status.phase} at {at}")
+    return _status_of(ends)
+
+
+def _status_of(ends: Sequence[Workflow | None]) -> int:
+    is_success = all(each and each.status.phase == Phase.SUCCEEDED for each in ends)
+    return errors.SUCCEEDED if is_success else errors.FAILED
+
+
+async def _print_logs(backend: Backend, workflow: ObjectMeta, how: Following) -> None:
+    from tiphys.cli.logs import print_logs
+
+    stream = sys.stderr if how.is_for_programs else sys.stdout
+    with suppress(NotFound, BrokenPipeError):  # The workflow goes on without a reader.
+        await print_logs(
+            backend, workflow.namespace, workflow.name, LogOptions(follow=True), stream
+        )
+
+
+@contextmanager
+def _progress(stream: TextIO, how: Following, count: int) -> Iterator[Progress]:
+    progress: Progress
+    if how.quiet:
+        progress = Progress(stream)
+    elif stream.isatty() and os.environ.get("TERM") != "dumb" and not how.log:
+        from tiphys.cli.live import LiveProgress
+
+        progress = LiveProgress(stream, how.shown)
+    else:
+        progress = PlainProgress(stream, name_workflows=count > 1)
+    try:
+        yield progress
+    finally:
+        progress.close()
+
+
+@contextmanager
+def _interrupts(
+    machine: Machine, owned: Sequence[ObjectMeta], progress: Progress
+) -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM stops the workflows, the second terminates them."""
+    loop, command = asyncio.get_running_loop(), asyncio.current_task()
+    requests: list[asyncio.Task[None]] = []
+
+    async def shut_down(earlier: list[asyncio.Task[None]]) -> None:
+        await asyncio.gather(*earlier)
+        for workflow in owned:
+            with suppress(Refused, NotFound):  # It has just ended.
+                verb = machine.terminate if earlier else machine.stop
+                await verb(workflow.namespace, workflow.name)
+
+    def interrupted() -> None:
+        if len(requests) == 2 and command:
+            progress.say("Leaving. Steps may still be running: `tiphys resume` finishes the job.")
+            command.cancel()
+            return
+        progress.say(
+            "Terminating."
+            if requests
+            else "Stopping, then running exit handlers. Press Ctrl-C again to terminate."
+        )
+        requests.append(loop.create_task(shut_down(list(requests))))
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, interrupted)
+    try:
+        yield
+    finally:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.remove_signal_handler(number)

@@ -1,0 +1,222 @@
+"""This machine as a backend: the home's store, runner, locks and archive, wired together.
+
+Every command that acts locally starts here, and so does the server on one machine. Each part is
+imported when it is first needed, so that a command pays only for what it uses.
+"""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from tiphys.cli.options import Options
+from tiphys.engine.operations.requests import RetryOptions
+from tiphys.engine.operations.steering import has_ended
+from tiphys.local.home import artifact_folder, find_home
+from tiphys.local.ownership import FileOwnership
+from tiphys.local.store import SqliteStore
+from tiphys.ports.archive import WorkflowArchive
+from tiphys.ports.errors import AlreadyExists, NotFound, PortError
+from tiphys.ports.listener import Listener
+from tiphys.ports.locks import LockTable
+from tiphys.ports.runner import LogLine
+from tiphys.service.backend import Query, list_all
+from tiphys.service.service import Service, replace_stored
+from tiphys.spec import keys
+from tiphys.spec.base import ObjectMeta
+from tiphys.spec.config import CONFIG_MAP_NAME, Config
+from tiphys.spec.kinds import ConfigMap, CronWorkflow, Resource, Workflow
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+if TYPE_CHECKING:
+    from tiphys.controller.controller import Controller
+    from tiphys.local.runner import LocalRunner
+
+R = TypeVar("R", bound=Resource)
+
+# Where Argo keeps the controller's ConfigMap. It serves each namespace that has none of its own.
+_SETTINGS_NAMESPACE = "argo"
+_HANDOVER_SECONDS = 10
+_HANDOVER_POLL_SECONDS = 0.02
+
+
+class Machine(Service):
+    def __init__(self, home: Path, *, namespace: str = "default", instance_id: str = "") -> None:
+        self.home = home
+        self.store = SqliteStore(home)
+        self.ownership = FileOwnership(home)
+        # What `--runner` said. It applies to the workflows that are created from now on.
+        self.runner_wish = os.environ.get("TIPHYS_RUNNER") or "auto"
+        self._opened = AsyncExitStack()
+        super().__init__(
+            self.store,
+            self,
+            namespace=namespace,
+            instance_id=instance_id,
+            artifact_folder=artifact_folder(home),
+        )
+
+    async def close(self) -> None:
+        await self._opened.aclose()
+        self.ownership.close()
+        self.store.close()
+
+    @cached_property
+    def runner(self) -> "LocalRunner":
+        from tiphys.local.runner import LocalRunner
+
+        return LocalRunner(self.home, self.store)
+
+    @cached_property
+    def runner_name(self) -> str:
+        from tiphys.local.detection import choose_runner
+
+        return choose_runner(self.runner_wish)
+
+    @cached_property
+    def archive(self) -> WorkflowArchive:
+        from tiphys.sql.archive import open_home_archive
+
+        archive = open_home_archive(self.home)
+        self._opened.push_async_callback(archive.close)
+        return archive
+
+    @cached_property
+    def _locks(self) -> LockTable:
+        from tiphys.sql.locks import open_home_locks
+
+        locks = open_home_locks(self.home)
+        self._opened.push_async_callback(locks.close)
+        return locks
+
+    def controller(self, config: Config, listener: Listener | None = None) -> "Controller":
+        from tiphys.controller.controller import Controller
+
+        self.runner.configure(config)
+        return Controller(
+            self.store,
+            self.runner,
+            config=config,
+            locks=lambda: self._locks,
+            listener=listener or Listener(),
+            ownership=self.ownership,
+        )
+
+    async def config(self, namespace: str) -> Config:
+        for place in dict.fromkeys((namespace, _SETTINGS_NAMESPACE)):
+            with suppress(NotFound):
+                config_map = await self.store.get(ConfigMap, place, CONFIG_MAP_NAME)
+                from tiphys.spec.settings import read_config
+
+                return read_config(config_map)
+        return Config()
+
+    def has_owner(self, workflow: ObjectMeta) -> bool:
+        """Some process drives the workflow, or a server is about to."""
+        owners = self.ownership
+        return owners.is_served() or owners.is_owned(workflow.namespace, workflow.name)
+
+    async def put(self, resource: R) -> R:
+        """Store an object that has been validated, in place of any other of its name."""
+        try:
+            return await self.store.create(resource)
+        except AlreadyExists:
+            return await replace_stored(self.store, resource)
+
+    async def create(self, resource: R, *, dry_run: bool = False) -> R:
+        await self.lint(resource)
+        if dry_run:
+            return resource
+        if isinstance(resource, Workflow):
+            self.assign_runner(resource)
+        return await self.store.create(resource)
+
+    def assign_runner(self, workflow: Workflow) -> None:
+        # Whatever the annotation said: a file must not choose to leave the sandbox.
+        workflow.metadata.annotations[keys.RUNNER] = self.runner_name
+
+    async def retry(self, namespace: str, name: str, options: RetryOptions) -> Workflow:
+        """Wait first for the last run's owner to let go, or nobody would take up the new run."""
+        found = await self.get(Workflow, namespace, name)
+        name, waits = found.metadata.name, int(_HANDOVER_SECONDS / _HANDOVER_POLL_SECONDS)
+        for _ in range(waits if has_ended(found) else 0):
+            if not self.ownership.is_owned(namespace, name):
+                break
+            await asyncio.sleep(_HANDOVER_POLL_SECONDS)
+        return await super().retry(namespace, name, options)
+
+    async def delete(
+        self, kind: type[Resource], namespace: str, name: str, *, force: bool = False
+    ) -> None:
+        """Also do what Kubernetes and a resident controller would do after a deletion."""
+        name = await self._resolve(kind, namespace, name)
+        metadata = await self.store.get_metadata(kind, namespace, name)
+        await super().delete(kind, namespace, name, force=force)
+        if kind is Workflow:
+            await self._clear_away(metadata, force)
+        elif kind is CronWorkflow:
+            runs = Query(namespace=namespace, selector=f"{keys.CRON_WORKFLOW}={name}")
+            async for run in list_all(self, Workflow, runs):
+                if any(owner.get("uid") == metadata.uid for owner in run.metadata.owner_references):
+                    with suppress(NotFound):
+                        await self.delete(Workflow, namespace, run.metadata.name)
+
+    async def delete_as_seen(self, workflow: ObjectMeta) -> None:
+        """Raises Conflict if the workflow has been written since, as it has if it was retried."""
+        namespace, name, version = workflow.namespace, workflow.name, workflow.resource_version
+        await self.store.delete(Workflow, namespace, name, version=version)
+        await self._clear_away(workflow, force=False)
+
+    async def _clear_away(self, workflow: ObjectMeta, force: bool) -> None:
+        await self.runner.remove(workflow)
+        collects = keys.ARTIFACT_GC_FINALIZER in workflow.finalizers and not force
+        if collects and not self.ownership.is_served():
+            from tiphys.controller.artifact_gc import collect_on_deletion
+
+            self.runner.configure(await self.config(workflow.namespace))
+            try:
+                await collect_on_deletion(
+                    self.store, self.runner, workflow.namespace, workflow.name, self._clock()
+                )
+            except NotFound:
+                return
+            except PortError as error:
+                advice = "Delete it again, or with --force to leave its artifacts."
+                raise PortError(f"{workflow.name} is not yet deleted: {error}. {advice}") from error
+
+    async def find_archive(self) -> WorkflowArchive | None:
+        return self.archive if (self.home / "archive.db").exists() else None
+
+    async def _required_archive(self) -> WorkflowArchive:
+        return self.archive
+
+    async def workflow_defaults(self, namespace: str) -> WorkflowSpec | None:
+        defaults = (await self.config(namespace)).workflow_defaults
+        return defaults.spec if defaults else None
+
+    def read_log(
+        self,
+        workflow: ObjectMeta,
+        step: str,
+        container: str = "main",
+        *,
+        follow: bool = False,
+        tail: int | None = None,
+    ) -> AsyncIterator[LogLine]:
+        return self.runner.read_log(workflow, step, container, follow=follow, tail=tail)
+
+
+@asynccontextmanager
+async def open_machine(options: Options) -> AsyncIterator[Machine]:
+    machine = Machine(
+        find_home(options.home),
+        namespace=options.namespace or "default",
+        instance_id=options.instance_id,
+    )
+    try:
+        yield machine
+    finally:
+        await machine.close()

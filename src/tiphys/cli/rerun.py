@@ -1,0 +1,98 @@
+"""`tiphys retry` and `tiphys resubmit`."""
+
+import click
+
+from tiphys.cli.arguments import (
+    apply_to_each,
+    chosen_names,
+    node_selector_option,
+    parameter_option,
+    selector_options,
+    workflow_names,
+)
+from tiphys.cli.backends import with_backend
+from tiphys.cli.following import Following, following_options, see_through
+from tiphys.engine.operations.requests import ResubmitOptions, RetryOptions
+from tiphys.service.backend import Backend
+
+_detach_option = click.option(
+    "-d", "--detach", is_flag=True, help="On this machine, run it in the background."
+)
+
+
+@click.command()
+@workflow_names(required=False)
+@parameter_option
+@click.option("--restart-successful", is_flag=True, help="Also run the selected steps again.")
+@node_selector_option("The steps for --restart-successful")
+@selector_options
+@following_options
+@_detach_option
+@with_backend
+async def retry(
+    backend: Backend,
+    names: tuple[str, ...],
+    parameters: tuple[str, ...],
+    restart_successful: bool,
+    node_field_selector: str,
+    selector: str,
+    field_selector: str,
+    output: str | None,
+    **flags: bool,
+) -> int:
+    """Run the failed steps of workflows again, and keep the results of the others.
+
+    On this machine they run in the foreground, unless a server runs them.
+    """
+    options = RetryOptions(
+        restart_successful=restart_successful,
+        node_field_selector=node_field_selector,
+        parameters=list(parameters),
+    )
+    retried, status = await apply_to_each(
+        await chosen_names(backend, names, selector, field_selector),
+        lambda name: backend.retry(backend.namespace, name, options),
+    )
+    return max(status, await see_through(backend, retried, _following(output, flags)))
+
+
+@click.command()
+@workflow_names(required=False)
+@parameter_option
+@click.option("--memoized", is_flag=True, help="Keep the results of the steps that succeeded.")
+@click.option("--priority", type=int, help="Override the priority.")
+@selector_options
+@following_options
+@_detach_option
+@with_backend
+async def resubmit(
+    backend: Backend,
+    names: tuple[str, ...],
+    parameters: tuple[str, ...],
+    memoized: bool,
+    priority: int | None,
+    selector: str,
+    field_selector: str,
+    output: str | None,
+    **flags: bool,
+) -> int:
+    """Run a copy of each workflow, under a new name.
+
+    On this machine they run in the foreground, unless a server runs them.
+    """
+    options = ResubmitOptions(memoized=memoized, parameters=list(parameters), priority=priority)
+    copies, status = await apply_to_each(
+        await chosen_names(backend, names, selector, field_selector),
+        lambda name: backend.resubmit(backend.namespace, name, options),
+    )
+    return max(status, await see_through(backend, copies, _following(output, flags)))
+
+
+def _following(output: str | None, flags: dict[str, bool]) -> Following:
+    return Following(
+        output=output,
+        wait=flags["wait"],
+        watch=flags["watch"],
+        log=flags["log"],
+        detach=flags["detach"],
+    )

@@ -1,0 +1,121 @@
+"""`tiphys run`."""
+
+import asyncio
+from collections.abc import Sequence
+
+import click
+
+from tiphys.cli.backends import set_up_logging
+from tiphys.cli.files import Files, files_argument, strict_option
+from tiphys.cli.following import Following, run_in_foreground
+from tiphys.cli.machine import Machine, open_machine
+from tiphys.cli.options import Options, current_options, local_options
+from tiphys.cli.orphans import command_for
+from tiphys.cli.output import output_option
+from tiphys.cli.submission import (
+    prepare,
+    runner_option,
+    source_option,
+    store_the_rest,
+    submit_options,
+)
+from tiphys.engine.operations.requests import SubmitOptions
+from tiphys.local.detection import describe_runner
+from tiphys.local.limitations import notes_for
+from tiphys.ports.errors import AlreadyExists, NotFound
+from tiphys.spec.base import ObjectMeta
+from tiphys.spec.kinds import Resource, Workflow
+from tiphys.spec.object_names import generate_name
+
+
+@click.command()
+@files_argument(required=False)
+@source_option
+@submit_options
+@runner_option
+@output_option()
+@click.option("--log", is_flag=True, help="Print the steps' logs as they run.")
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
+@strict_option
+@local_options
+def run(
+    files: tuple[str, ...],
+    source: tuple[type[Resource], str] | None,
+    submission: SubmitOptions,
+    runner: str | None,
+    output: str | None,
+    log: bool,
+    quiet: bool,
+    strict: bool,
+) -> int:
+    """Run workflows on this machine, and wait for them to end.
+
+    The files may also hold templates, ConfigMaps and Secrets, which are stored in the home.
+    Ctrl-C stops the workflows and runs their exit handlers. A second one terminates them.
+    """
+    options = current_options()
+    if not options.is_local and not options.is_from_environment:
+        raise click.UsageError("`run` is for this machine. Use `submit --watch` elsewhere.")
+    if not (files or source):
+        raise click.UsageError("Give a file, or --from.")
+    set_up_logging(options)
+    read = Files(files, strict=strict)
+    how = Following(output=output, log=log, quiet=quiet)
+
+    async def start_and_drive() -> int:
+        async with open_machine(options) as machine:
+            machine.runner_wish = runner or machine.runner_wish
+            _gather_in_one_namespace(machine, read, options)
+            workflows = await prepare(machine, read, source, submission)
+            await _refuse_taken_names(machine, workflows)
+            for workflow in workflows:
+                machine.assign_runner(workflow)
+            await store_the_rest(machine, read)
+            owned = [await _create_owned(machine, workflow) for workflow in workflows]
+            if not quiet:
+                _introduce(machine, workflows)
+            return await run_in_foreground(machine, owned, how)
+
+    return asyncio.run(start_and_drive())
+
+
+def _gather_in_one_namespace(machine: Machine, files: Files, options: Options) -> None:
+    """What shares the first workflow's namespace, or names none, goes where that workflow runs."""
+    written = next((each.metadata.namespace for each in files.of_kind(Workflow)), "")
+    machine.namespace = options.namespace or written or machine.namespace
+    for resource in files.of_kind(Resource):
+        if resource.metadata.namespace == written:
+            resource.metadata.namespace = ""
+    files.place_in(machine.namespace)
+
+
+async def _refuse_taken_names(machine: Machine, workflows: Sequence[Workflow]) -> None:
+    """Before anything is stored, so that a refusal leaves nothing half begun."""
+    named = [each.metadata for each in workflows if each.metadata.name]
+    if len({(each.namespace, each.name) for each in named}) < len(named):
+        raise AlreadyExists("two of the workflows have the same name")
+    for metadata in named:
+        try:
+            await machine.store.get_metadata(Workflow, metadata.namespace, metadata.name)
+        except NotFound:
+            continue
+        raise AlreadyExists(
+            f"workflow '{metadata.name}' already exists. Choose another name with --name or "
+            f"--generate-name, or remove it: {command_for('delete', metadata)}"
+        )
+
+
+async def _create_owned(machine: Machine, workflow: Workflow) -> ObjectMeta:
+    """The claim comes first, or a server that shares the home would take the workflow."""
+    metadata = workflow.metadata
+    metadata.name = metadata.name or generate_name(metadata.generate_name)
+    if not machine.ownership.try_claim(metadata.namespace, metadata.name):
+        raise AlreadyExists(f"another process is still running a workflow named '{metadata.name}'")
+    return (await machine.store.create(workflow)).metadata
+
+
+def _introduce(machine: Machine, workflows: Sequence[Workflow]) -> None:
+    runner = machine.runner_name
+    notes = dict.fromkeys(note for each in workflows for note in notes_for(each.spec, runner))
+    names = ", ".join(each.metadata.name for each in workflows)
+    click.echo("\n".join([describe_runner(runner), *notes, f"Running {names}"]), err=True)

@@ -1,0 +1,87 @@
+"""Reading the artifacts that a workflow's nodes name."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from pathlib import Path
+from typing import TypeVar
+
+from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
+from tiphys.artifacts.storage import Storage
+from tiphys.engine.operations.requests import Refused
+from tiphys.ports.errors import NotFound, PortError
+from tiphys.ports.store import Store
+from tiphys.service.templates import template_of_node
+from tiphys.spec import locations
+from tiphys.spec.artifact import Artifact, ArtifactLocation
+from tiphys.spec.base import KeySelector
+from tiphys.spec.kinds import Secret, Workflow
+from tiphys.spec.secret_refs import secrets_of
+from tiphys.spec.status import Node
+
+T = TypeVar("T")
+
+
+class ArtifactReader:
+    def __init__(self, storage: Storage, artifact: Artifact) -> None:
+        self._storage = storage
+        self._artifact = artifact
+
+    async def chunks(self) -> AsyncGenerator[bytes, None]:
+        stream = await _blocking(lambda: self._storage.stream(self._artifact))
+        while (chunk := await _blocking(lambda: next(stream, None))) is not None:
+            yield chunk
+
+    async def files(self) -> list[str]:
+        """The paths inside a folder, and none for a file."""
+        folder = locations.key_of(self._artifact).strip("/")
+        if not folder or not await _blocking(lambda: self._storage.is_directory(self._artifact)):
+            return []
+        found = await _blocking(lambda: self._storage.list(self._artifact))
+        return [key.lstrip("/").removeprefix(f"{folder}/") for key in found]
+
+
+def find_artifact(node: Node, name: str, *, is_input: bool = False, path: str = "") -> Artifact:
+    section = node.inputs if is_input else node.outputs
+    artifact = {each.name: each for each in section.artifacts}.get(name) if section else None
+    if artifact is None or locations.driver_of(artifact) is None:
+        raise NotFound(f"node {node.id} has no {'input' if is_input else 'output'} artifact {name}")
+    if artifact.deleted:
+        raise NotFound(f"the artifact {name} of node {node.id} has been garbage collected")
+    if not path:
+        return artifact
+    if ".." in path.split("/") or "\0" in path or not locations.key_of(artifact):
+        raise Refused(f"{path!r} is not a path inside the artifact {name}")
+    return locations.below(artifact, path.lstrip("/"))
+
+
+async def open_artifact(
+    store: Store, workflow: Workflow, node: Node, artifact: Artifact, folder: Path | None
+) -> ArtifactReader:
+    """`folder` stands in for the repository where none is configured."""
+    repository = None if locations.is_complete(artifact) else _repository_of(workflow, node)
+    secrets: dict[KeySelector, bytes] = {}
+    for selector in secrets_of(locations.completed(artifact, repository)):
+        secret = await store.get(Secret, workflow.metadata.namespace, selector.name)
+        if selector.key not in secret.data:
+            raise NotFound(f"secret '{selector.name}' does not have the key '{selector.key}'")
+        secrets[selector] = secret.data[selector.key]
+    return ArtifactReader(Storage(secrets.__getitem__, repository, folder), artifact)
+
+
+def _repository_of(workflow: Workflow, node: Node) -> ArtifactLocation | None:
+    template = template_of_node(workflow, node)
+    if template and template.archive_location and locations.is_complete(template.archive_location):
+        return template.archive_location
+    reference = workflow.status.artifact_repository_ref
+    if reference and reference.artifact_repository:
+        return locations.repository_location(reference.artifact_repository)
+    return None
+
+
+async def _blocking(call: Callable[[], T]) -> T:
+    try:
+        return await asyncio.to_thread(call)
+    except ArtifactNotFound as error:
+        raise NotFound(str(error)) from error
+    except ArtifactError as error:
+        raise PortError(str(error)) from error

@@ -1,0 +1,189 @@
+"""The logs of a workflow's pods as one stream, from the runner or else from archived logs."""
+
+import asyncio
+import codecs
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, suppress
+from typing import TypeAlias, cast
+
+from tiphys.engine.operations.requests import Refused
+from tiphys.ports.errors import NotFound
+from tiphys.ports.runner import LogLine, Logs
+from tiphys.service.backend import LogEntry, LogOptions
+from tiphys.service.templates import spec_in_force, template_of_node
+from tiphys.spec import keys
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.names import pod_name
+from tiphys.spec.selectors import parse_selector
+from tiphys.spec.status import FINISHED, STEP_TYPES, Node, NodeType, Phase
+
+# The content of a node's output artifact of that name. Raises NotFound.
+ReadOutput: TypeAlias = Callable[[Workflow, Node, str], AsyncGenerator[bytes, None]]
+
+_QUEUED_LINES = 1000  # Past this, a slow reader holds up the reading.
+_LONGEST_LINE = 1 << 20
+_DRAIN_SECONDS = 2  # How long a finished pod's last lines may hold up those of the next.
+
+
+class WorkflowLogs:
+    def __init__(self, logs: Logs, read_output: ReadOutput, options: LogOptions) -> None:
+        self._logs = logs
+        self._read_output = read_output
+        self._options = options
+        self._selector = parse_selector(options.selector)
+        self._is_wanted = _line_test(options.grep)
+
+    async def read(self, workflow: Workflow) -> AsyncGenerator[LogEntry, None]:
+        """What has been written so far, pod by pod in the order that they started."""
+        nodes = self._pods(workflow)
+        if self._options.pod and not nodes:
+            raise NotFound(f"workflow {workflow.metadata.name} has no pod {self._options.pod}")
+        for node in nodes:
+            async with aclosing(self._entries(workflow, node, follow=False)) as entries:
+                async for entry in entries:
+                    yield entry
+
+    async def follow(
+        self, states: AsyncGenerator[Workflow, None]
+    ) -> AsyncGenerator[LogEntry, None]:
+        """Every line, until the states end."""
+        queue: asyncio.Queue[LogEntry | Exception | None] = asyncio.Queue(_QUEUED_LINES)
+
+        async def produce() -> None:
+            try:
+                await self._copy_all(states, queue)
+            except ExceptionGroup as faults:
+                await queue.put(faults.exceptions[0])
+            else:
+                await queue.put(None)
+
+        producer = asyncio.create_task(produce())
+        try:
+            while (item := await queue.get()) is not None:
+                if isinstance(item, Exception):
+                    raise item
+                yield item
+        finally:
+            producer.cancel()
+            await asyncio.wait([producer])
+
+    async def _copy_all(
+        self,
+        states: AsyncGenerator[Workflow, None],
+        queue: asyncio.Queue[LogEntry | Exception | None],
+    ) -> None:
+        async def copy(workflow: Workflow, node: Node, *, follow: bool) -> None:
+            async with aclosing(self._entries(workflow, node, follow=follow)) as entries:
+                async for entry in entries:
+                    await queue.put(entry)
+
+        seen: set[str] = set()
+        live: dict[str, asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as tasks, aclosing(states):
+            async for workflow in states:
+                nodes = self._pods(workflow)
+                ended = [live.pop(n.id) for n in nodes if n.id in live and n.phase in FINISHED]
+                if ended:
+                    await asyncio.wait(ended, timeout=_DRAIN_SECONDS)
+                for node in nodes:
+                    if node.id in seen or node.phase == Phase.PENDING:
+                        continue
+                    seen.add(node.id)
+                    if node.phase in FINISHED:
+                        await copy(workflow, node, follow=False)
+                    else:
+                        live[node.id] = tasks.create_task(copy(workflow, node, follow=True))
+                if self._options.pod and nodes and all(n.phase in FINISHED for n in nodes):
+                    return
+
+    def _pods(self, workflow: Workflow) -> list[Node]:
+        nodes = workflow.status.nodes.values()
+        if named := self._options.pod:
+            chosen = [
+                node
+                for node in nodes
+                if node.type in STEP_TYPES
+                and named in (node.id, node.display_name, pod_name(workflow.metadata, node))
+            ]
+        else:
+            chosen = [node for node in nodes if node.type == NodeType.POD]
+        if self._options.selector:
+            chosen = [node for node in chosen if self._selector.matches(_labels(workflow, node))]
+        return sorted(chosen, key=lambda node: (node.started_at or "~", node.finished_at or "~"))
+
+    async def _entries(
+        self, workflow: Workflow, node: Node, *, follow: bool
+    ) -> AsyncGenerator[LogEntry, None]:
+        options, pod = self._options, pod_name(workflow.metadata, node)
+        sources: tuple[Callable[[], AsyncIterator[LogLine]], ...] = (
+            lambda: self._logs.read_log(
+                workflow.metadata, pod, options.container, follow=follow, tail=options.tail
+            ),
+            lambda: self._archived_lines(workflow, node),
+        )
+        for source in sources:
+            has_read = False
+            with suppress(NotFound):
+                async with aclosing(cast(AsyncGenerator[LogLine, None], source())) as lines:
+                    async for line in lines:
+                        has_read = True
+                        is_old = options.since and line.time and line.time < options.since
+                        if not is_old and self._is_wanted(line.text):
+                            yield LogEntry(pod, line.text, line.time)
+                return
+            if has_read:
+                return
+
+    async def _archived_lines(self, workflow: Workflow, node: Node) -> AsyncIterator[LogLine]:
+        name = f"{self._options.container}-logs"
+        if not (node.outputs and any(each.name == name for each in node.outputs.artifacts)):
+            return
+        last: deque[str] = deque(maxlen=self._options.tail)
+        async for text in _lines_of(self._read_output(workflow, node, name)):
+            if self._options.tail is None:
+                yield LogLine(text)
+            else:
+                last.append(text)
+        for text in last:
+            yield LogLine(text)
+
+
+async def _lines_of(chunks: AsyncGenerator[bytes, None]) -> AsyncIterator[str]:
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    rest = ""
+    async with aclosing(chunks):
+        async for chunk in chunks:
+            *lines, rest = (rest + decoder.decode(chunk)).split("\n")
+            if len(rest) > _LONGEST_LINE:
+                lines.append(rest)
+                rest = ""
+            for line in lines:
+                yield line
+    if rest := rest + decoder.decode(b"", final=True):
+        yield rest
+
+
+def _labels(workflow: Workflow, node: Node) -> dict[str, str]:
+    """The labels that the node's pod was given. The pod itself may be gone."""
+    labels = {keys.WORKFLOW: workflow.metadata.name}
+    labels[keys.COMPLETED] = "true" if node.phase in FINISHED else "false"
+    template = template_of_node(workflow, node)
+    for metadata in (spec_in_force(workflow).pod_metadata, template.metadata if template else None):
+        labels |= metadata.labels if metadata else {}
+    return labels
+
+
+def _line_test(pattern: str) -> Callable[[str], bool]:
+    if not pattern:
+        return lambda text: True
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        compiled = re2.compile(pattern, options)
+    except (re2.error, UnicodeError) as error:
+        reason = error.args[0].decode() if isinstance(error.args[0], bytes) else error
+        raise Refused(f"invalid pattern {pattern!r}: {reason}") from None
+    return lambda text: compiled.search(text) is not None

@@ -1,0 +1,342 @@
+"""The Backend over a Store: the home of one machine, or a Kubernetes cluster."""
+
+import time
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import structs
+
+from tiphys.engine.operations import steering
+from tiphys.engine.operations.requests import (
+    NodeValues,
+    Refused,
+    ResubmitOptions,
+    RetryOptions,
+    SubmitOptions,
+)
+from tiphys.engine.operations.submit import apply_options, from_cron, from_template
+from tiphys.ports.archive import WorkflowArchive
+from tiphys.ports.errors import Conflict, NotFound, Unavailable
+from tiphys.ports.runner import Logs
+from tiphys.ports.store import Page, Store
+from tiphys.service.backend import (
+    LATEST,
+    ArtifactRequest,
+    LogEntry,
+    LogOptions,
+    Query,
+    WorkflowEvent,
+    list_all,
+)
+from tiphys.service.events import watch_workflows
+from tiphys.service.lifetime import states_until_end
+from tiphys.service.queries import FieldFilter, archive_query
+from tiphys.service.templates import templates_for
+from tiphys.spec import keys
+from tiphys.spec.kinds import (
+    ClusterWorkflowTemplate,
+    CronWorkflow,
+    Resource,
+    Workflow,
+    WorkflowTemplate,
+)
+from tiphys.spec.object_names import why_unstorable
+from tiphys.spec.problems import InvalidInput, raise_errors
+from tiphys.spec.status import Node
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+if TYPE_CHECKING:
+    from tiphys.service.artifacts import ArtifactReader
+
+R = TypeVar("R", bound=Resource)
+
+
+class Service:
+    """See `Backend` for what each verb does. One is cheap to make, so each caller may have one."""
+
+    def __init__(
+        self,
+        store: Store,
+        logs: Logs,
+        *,
+        namespace: str = "default",
+        instance_id: str = "",
+        archive: WorkflowArchive | None = None,
+        defaults: WorkflowSpec | None = None,
+        artifact_folder: Path | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.namespace = namespace
+        self._store = store
+        self._logs = logs
+        self._instance_id = instance_id
+        self._archive = archive
+        self._defaults = defaults
+        self._artifact_folder = artifact_folder
+        self._clock = clock
+
+    async def find_archive(self) -> WorkflowArchive | None:
+        return self._archive
+
+    async def workflow_defaults(self, namespace: str) -> WorkflowSpec | None:
+        return self._defaults
+
+    async def get(self, kind: type[R], namespace: str, name: str) -> R:
+        name = await self._resolve(kind, namespace, name)
+        try:
+            return await self._store.get(kind, namespace if kind.namespaced else "", name)
+        except NotFound:
+            if issubclass(kind, Workflow) and (archive := await self.find_archive()):
+                with suppress(NotFound, Unavailable):
+                    archived = await archive.find(namespace, name)
+                    assert isinstance(archived, kind)
+                    return archived
+            raise
+
+    async def list_page(self, kind: type[R], query: Query) -> Page[R]:
+        fields = FieldFilter(query)
+        page = await self._store.list(
+            kind,
+            query.namespace if kind.namespaced else None,
+            selector=self._scoped(query.selector),
+            limit=query.limit,
+            after=query.after,
+        )
+        return Page([item for item in page.items if fields.matches(item)], page.next)
+
+    async def lint(self, resource: R) -> R:
+        from tiphys.spec.validation.validate import validate
+
+        metadata = resource.metadata
+        metadata.namespace = (metadata.namespace or self.namespace) if resource.namespaced else ""
+        if self._instance_id:
+            metadata.labels[keys.INSTANCE_ID] = self._instance_id
+        namespace = metadata.namespace or self.namespace
+        defaults = await self.workflow_defaults(namespace)
+        lookup = await templates_for(resource, namespace, self.get)
+        raise_errors(validate(resource, lookup, defaults=defaults))
+        if fault := why_unstorable(resource):
+            raise InvalidInput(fault)
+        return resource
+
+    async def create(self, resource: R, *, dry_run: bool = False) -> R:
+        await self.lint(resource)
+        return resource if dry_run else await self._store.create(resource)
+
+    async def update(self, resource: R) -> R:
+        if isinstance(resource, Workflow):
+            raise Refused("a workflow cannot be replaced. Retry or resubmit it.")
+        if not resource.metadata.name:
+            raise Refused(f"a {type(resource).__name__} needs metadata.name to be updated")
+        await self.lint(resource)
+        return await replace_stored(self._store, resource)
+
+    async def delete(
+        self, kind: type[Resource], namespace: str, name: str, *, force: bool = False
+    ) -> None:
+        name = await self._resolve(kind, namespace, name)
+        namespace = namespace if kind.namespaced else ""
+        await self._store.delete(kind, namespace, name)
+        if force:  # Only now, since a controller would put its finalizer back on a live object.
+            with suppress(NotFound):
+                await self._store.edit(kind, namespace, name, _drop_finalizers)
+
+    async def submit_from(
+        self, kind: type[Resource], namespace: str, name: str, options: SubmitOptions
+    ) -> Workflow:
+        source = await self.get(kind, namespace, name)
+        workflow = workflow_from(source, options, self._clock())
+        workflow.metadata.namespace = namespace
+        return await self.create(workflow, dry_run=options.dry_run or options.server_dry_run)
+
+    async def suspend(self, namespace: str, name: str) -> Workflow:
+        return await self._change(namespace, name, steering.suspend)
+
+    async def resume(self, namespace: str, name: str, node_selector: str = "") -> Workflow:
+        return await self._change(
+            namespace, name, lambda found: steering.resume(found, self._clock(), node_selector)
+        )
+
+    async def stop(
+        self, namespace: str, name: str, node_selector: str = "", message: str = ""
+    ) -> Workflow:
+        now = self._clock()
+        return await self._change(
+            namespace, name, lambda found: steering.stop(found, now, node_selector, message)
+        )
+
+    async def terminate(self, namespace: str, name: str) -> Workflow:
+        return await self._change(namespace, name, steering.terminate)
+
+    async def set_nodes(
+        self, namespace: str, name: str, node_selector: str, values: NodeValues
+    ) -> Workflow:
+        now = self._clock()
+        return await self._change(
+            namespace, name, lambda found: steering.set_nodes(found, now, node_selector, values)
+        )
+
+    async def retry(self, namespace: str, name: str, options: RetryOptions) -> Workflow:
+        from tiphys.engine.operations.retry import retry
+
+        return await self._change(
+            namespace, name, lambda found: retry(found, self._clock(), options)
+        )
+
+    async def resubmit(self, namespace: str, name: str, options: ResubmitOptions) -> Workflow:
+        return await self._resubmit(await self.get(Workflow, namespace, name), options)
+
+    async def set_cron_suspended(self, namespace: str, name: str, suspended: bool) -> CronWorkflow:
+        def change(cron: CronWorkflow) -> None:
+            cron.spec = structs.replace(cron.spec, suspend=suspended)
+
+        return await self._store.edit(CronWorkflow, namespace, name, change)
+
+    def watch(self, query: Query) -> AsyncGenerator[WorkflowEvent, None]:
+        scoped = structs.replace(query, selector=self._scoped(query.selector))
+        return watch_workflows(self._store, scoped)
+
+    async def logs(
+        self, namespace: str, name: str, options: LogOptions
+    ) -> AsyncGenerator[LogEntry, None]:
+        from tiphys.service.logs import WorkflowLogs
+
+        logs = WorkflowLogs(self._logs, self._read_output, options)
+        workflow = await self.get(Workflow, namespace, name)
+        if options.follow and not steering.has_ended(workflow):
+            stream = logs.follow(states_until_end(self, workflow))
+        else:
+            stream = logs.read(workflow)
+        async with aclosing(stream) as entries:
+            async for entry in entries:
+                yield entry
+
+    async def read_artifact(self, request: ArtifactRequest) -> AsyncGenerator[bytes, None]:
+        async for chunk in (await self._open_requested(request)).chunks():
+            yield chunk
+
+    async def list_artifact(self, request: ArtifactRequest) -> list[str]:
+        return await (await self._open_requested(request)).files()
+
+    async def list_archived(self, query: Query) -> Page[Workflow]:
+        archive = await self._required_archive()
+        return await archive.page(archive_query(query), limit=query.limit, after=query.after)
+
+    async def get_archived(self, uid: str) -> Workflow:
+        return await (await self._required_archive()).get(uid)
+
+    async def delete_archived(self, uid: str) -> None:
+        await (await self._required_archive()).delete(uid)
+
+    async def retry_archived(self, uid: str, options: RetryOptions) -> Workflow:
+        from tiphys.engine.operations.retry import retry
+
+        workflow = await self.get_archived(uid)
+        retry(workflow, self._clock(), options)
+        workflow.metadata = structs.replace(
+            workflow.metadata, uid="", resource_version="", deletion_timestamp=None
+        )
+        return await self._store.create(workflow)
+
+    async def resubmit_archived(self, uid: str, options: ResubmitOptions) -> Workflow:
+        return await self._resubmit(await self.get_archived(uid), options)
+
+    async def archived_label_keys(self) -> list[str]:
+        return await (await self._required_archive()).label_keys()
+
+    async def archived_label_values(self, key: str) -> list[str]:
+        return await (await self._required_archive()).label_values(key)
+
+    async def _resolve(self, kind: type[Resource], namespace: str, name: str) -> str:
+        if name != LATEST or kind is not Workflow:
+            return name
+        newest = ("", "")
+        async for workflow in list_all(self, Workflow, Query(namespace=namespace)):
+            if (created := workflow.metadata.creation_timestamp or "") > newest[0]:
+                newest = (created, workflow.metadata.name)
+        if not newest[1]:
+            raise NotFound(f"there is no workflow in the namespace {namespace}")
+        return newest[1]
+
+    def _scoped(self, selector: str) -> str:
+        own = self._instance_id and f"{keys.INSTANCE_ID}={self._instance_id}"
+        return ",".join(filter(None, (selector, own)))
+
+    async def _change(
+        self, namespace: str, name: str, operation: Callable[[Workflow], object]
+    ) -> Workflow:
+        def change(workflow: Workflow) -> None:
+            if self._instance_id not in ("", workflow.metadata.labels.get(keys.INSTANCE_ID)):
+                raise Refused(f"'{name}' is not managed by the instance {self._instance_id}")
+            operation(workflow)
+
+        name = await self._resolve(Workflow, namespace, name)
+        return await self._store.edit(Workflow, namespace, name, change)
+
+    async def _resubmit(self, old: Workflow, options: ResubmitOptions) -> Workflow:
+        from tiphys.engine.operations.resubmit import resubmit
+
+        return await self._store.create(await self.lint(resubmit(old, self._clock(), options)))
+
+    async def _required_archive(self) -> WorkflowArchive:
+        if (archive := await self.find_archive()) is None:
+            raise Refused(
+                "there is no archive here. It needs persistence.archive in the controller's "
+                "ConfigMap, and a cluster's archive is reached through a server."
+            )
+        return archive
+
+    async def _open_requested(self, request: ArtifactRequest) -> "ArtifactReader":
+        from tiphys.service.artifacts import find_artifact, open_artifact
+
+        if request.archived_uid:
+            workflow = await self.get_archived(request.archived_uid)
+        else:
+            workflow = await self.get(Workflow, request.namespace, request.workflow)
+        if (node := workflow.status.nodes.get(request.node_id)) is None:
+            raise NotFound(f"workflow {workflow.metadata.name} has no node {request.node_id}")
+        artifact = find_artifact(node, request.name, is_input=request.is_input, path=request.path)
+        return await open_artifact(self._store, workflow, node, artifact, self._artifact_folder)
+
+    async def _read_output(
+        self, workflow: Workflow, node: Node, name: str
+    ) -> AsyncGenerator[bytes, None]:
+        from tiphys.service.artifacts import find_artifact, open_artifact
+
+        artifact = find_artifact(node, name)
+        reader = await open_artifact(self._store, workflow, node, artifact, self._artifact_folder)
+        async for chunk in reader.chunks():
+            yield chunk
+
+
+def workflow_from(source: Resource, options: SubmitOptions, now: float) -> Workflow:
+    """A run of a template or of a CronWorkflow."""
+    if isinstance(source, CronWorkflow):
+        workflow = from_cron(source, now)
+        apply_options(workflow, options)
+    elif isinstance(source, WorkflowTemplate | ClusterWorkflowTemplate):
+        workflow = from_template(source.metadata.name, cluster_scope=not source.namespaced)
+        apply_options(workflow, options, source.spec.arguments.artifacts)
+    else:
+        raise Refused(f"Resource kind '{type(source).__name__}' is not supported for submitting")
+    return workflow
+
+
+async def replace_stored(store: Store, resource: R) -> R:
+    """Write what a user may write of an object, over the stored one of its name."""
+    wanted = resource.metadata
+
+    def change(stored: R) -> None:
+        if wanted.resource_version not in ("", stored.metadata.resource_version):
+            raise Conflict(f'"{wanted.name}" has been modified since it was read')
+        stored.metadata.labels, stored.metadata.annotations = wanted.labels, wanted.annotations
+        for field in set(resource.__struct_fields__) - {"metadata", "status"}:
+            setattr(stored, field, getattr(resource, field))
+
+    return await store.edit(type(resource), wanted.namespace, wanted.name, change)
+
+
+def _drop_finalizers(resource: Resource) -> None:
+    resource.metadata.finalizers = []
