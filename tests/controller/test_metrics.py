@@ -1,0 +1,133 @@
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tiphys.controller import metrics_registry
+from tiphys.controller.metrics import Metrics, read_metrics_settings
+from tiphys.ports.errors import PortError
+from tiphys.ports.listener import MetricSample
+from tiphys.spec.base import ObjectMeta
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.status import Node
+
+META = ObjectMeta(name="w", namespace="ns", uid="1")
+
+
+@pytest.fixture
+def now():
+    return [1000]
+
+
+@pytest.fixture
+def metrics(now):
+    metrics = Metrics(clock=lambda: now[0])
+    metrics.set_leader(True)
+    return metrics
+
+
+def shown(metrics, start):
+    text = metrics.render().decode()
+    assert list(text_string_to_metric_families(text))
+    lines = [line.removeprefix("argo_workflows_") for line in text.splitlines()]
+    return sorted(line for line in lines if line.startswith(start))
+
+
+def emit(metrics, kind, value=1, name="own", **fields):
+    metrics.metric(META, MetricSample(name=name, help="a\nb", kind=kind, value=value, **fields))
+
+
+def test_phases_are_counted_once_and_gauges_follow_live_work(metrics):
+    workflow = Workflow(metadata=META)
+    metrics.loaded(workflow)
+    workflow.status.phase = "Running"
+    workflow.status.nodes["a"] = Node(id="a", type="Pod", phase="Running")
+    metrics.saved(workflow, ["a"])
+    metrics.loaded(workflow)
+    metrics.saved(workflow, ["a"])
+    assert shown(metrics, "total_count") == ['total_count{namespace="ns",phase="Running"} 1']
+    assert 'pods_gauge{phase="Running"} 1' in shown(metrics, "pods_gauge")
+    assert 'workflow_condition{status="True",type="PodRunning"} 1' in shown(metrics, "workflow_c")
+    metrics.left(META)
+    assert all(line.endswith(" 0") for line in shown(metrics, ("pods_gauge", "workflow_c")))
+
+
+def test_a_standby_shows_no_gauge_of_workflows(metrics):
+    metrics.locks_changed("ns/Mutex/m", 1, 4)
+    emit(metrics, "gauge")
+    assert shown(metrics, "locks_pending") == [
+        'locks_pending{lock_name="m",namespace="ns",storage="configmap",type="mutex"} 4'
+    ]
+    metrics.set_leader(False)
+    assert shown(metrics, ("locks_p", "pods_gauge", "own", "is_leader")) == ["is_leader 0"]
+
+
+def test_declared_metrics_keep_their_names_and_their_labels_stay_text(metrics):
+    emit(metrics, "counter", 2, labels={"a": 'x"\\\ny'})
+    emit(metrics, "counter", 3, labels={"a": ""})
+    emit(metrics, "counter", 1)
+    assert shown(metrics, "own") == ["own 4", 'own{a="x\\"\\\\\\ny"} 2']
+
+
+def test_a_histogram_is_cumulative(metrics):
+    for value in (1, 2, 9):
+        emit(metrics, "histogram", value, buckets=[5, 1])
+    assert shown(metrics, "own") == [
+        'own_bucket{le="+Inf"} 3',
+        'own_bucket{le="1"} 1',
+        'own_bucket{le="5"} 2',
+        "own_count 3",
+        "own_sum 12",
+    ]
+
+
+def test_a_real_time_gauge_counts_until_its_workflow_leaves(metrics, now):
+    emit(metrics, "gauge", since=990, name="own_running")
+    emit(metrics, "gauge", since=990, name="own_ended")
+    emit(metrics, "gauge", 11, name="own_ended")
+    now[0] += 5
+    assert shown(metrics, "own") == ["own_ended 11", "own_running 15"]
+    metrics.left(META)
+    assert shown(metrics, "own") == ["own_ended 11"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"kind": "gauge"},
+        {"kind": "counter", "value": -1},
+        {"kind": "counter", "labels": {"a-b": "c"}},
+        {"kind": "counter", "name": "own name"},
+        {"kind": "gauge", "name": "is_leader", "value": 7},
+    ],
+)
+def test_a_bad_sample_is_reported_and_spoils_nothing(metrics, caplog, fields):
+    emit(metrics, "counter")
+    emit(metrics, **fields)
+    assert shown(metrics, ("own", "is_leader")) == ["is_leader 1", "own 1"]
+    assert "Cannot emit the metric" in caplog.text
+
+
+def test_series_are_bounded_in_number_and_age(metrics, now, monkeypatch):
+    monkeypatch.setattr(metrics_registry, "MOST_SERIES", 2)
+    for name in "abc":
+        emit(metrics, "counter", labels={"n": name})
+    assert shown(metrics, "own") == ['own{n="b"} 1', 'own{n="c"} 1']
+    metrics.configure(read_metrics_settings({"metricsTTL": "1m"}))
+    now[0] += 61
+    assert shown(metrics, "own") == []
+
+
+def test_modifiers_drop_metrics_and_labels(metrics):
+    modifiers = {
+        "version": {"disabled": True},
+        "total_count": {"disabledAttributes": ["namespace"]},
+    }
+    metrics.configure(read_metrics_settings({"modifiers": modifiers}))
+    for namespace in "ab":
+        metrics.count("total_count", namespace=namespace, phase="Failed")
+    assert shown(metrics, ("version", "total_count")) == ['total_count{phase="Failed"} 2']
+
+
+@pytest.mark.parametrize("section", [{"port": "high"}, {"metricsTTL": "soon"}])
+def test_bad_settings_are_refused(section):
+    with pytest.raises(PortError, match="metricsConfig"):
+        read_metrics_settings(section)

@@ -1,0 +1,48 @@
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tiphys.kube import compression, node_packer
+from tiphys.kube.compression import ALGORITHMS, compress, decompress
+from tiphys.kube.node_packer import NodePacker
+from tiphys.spec.status import Node
+
+EDITS = st.dictionaries(
+    st.sampled_from("abcdefghij"), st.sampled_from(["Running", "Succeeded", "Failed", None])
+)
+
+
+@settings(deadline=None, max_examples=150)
+@given(st.sampled_from(ALGORITHMS), st.lists(EDITS, max_size=8))
+def test_what_is_packed_is_always_the_present_nodes(algorithm, rounds):
+    nodes, packer = {}, NodePacker(algorithm)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(node_packer, "BLOCK_NODES", 2)
+        for edits in rounds:
+            nodes |= {name: Node(id=name, phase=phase) for name, phase in edits.items()}
+            nodes = {name: node for name, node in nodes.items() if node.phase}
+            content = decompress(packer.pack(nodes, edits))
+            assert msgspec.json.decode(content, type=dict[str, Node]) == nodes
+
+
+def test_finished_nodes_are_compressed_once(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(node_packer, "compress", lambda text, _: sizes.append(len(text)) or b"")
+    nodes = {str(number): Node(id=str(number), phase="Succeeded") for number in range(10_001)}
+    packer = NodePacker("gzip")
+    packer.pack(nodes, nodes)
+    sizes.clear()
+    nodes["new"] = Node(id="new", phase="Running")
+    packer.pack(nodes, ["new"])
+    assert sum(sizes) < 200
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_damaged_or_explosive_content_is_refused(algorithm, monkeypatch):
+    packed = compress(bytes(range(256)) * 20_000, algorithm)
+    with pytest.raises(ValueError, match=r"."):
+        decompress(packed[: len(packed) // 2])
+    monkeypatch.setattr(compression, "LARGEST_CONTENT", 2**20)
+    with pytest.raises(ValueError, match="more than 1 MiB"):
+        decompress(packed)

@@ -1,0 +1,59 @@
+import json
+import os
+import secrets
+
+import pytest
+
+from tests.lab.cluster import Namespace, kubectl
+from tests.lab.proxy import FaultProxy
+from tests.lab.replicas import Replicas
+from tiphys.kube.client import KubeClient
+from tiphys.kube.http import HttpTransport
+from tiphys.kube.kubeconfig import find_cluster
+
+
+@pytest.fixture(autouse=True)
+def _only_in_the_lab():
+    # Otherwise KUBECONFIG could be anybody's real cluster.
+    if "KUBELAB_DIR" not in os.environ or not os.environ.get("KUBECONFIG", "").startswith(
+        os.environ["KUBELAB_DIR"]
+    ):
+        pytest.skip("needs the lab: run tests/lab/run")
+
+
+@pytest.fixture
+def namespace(_only_in_the_lab):
+    """A new namespace, whose workflows the deployed controller runs."""
+    name = f"test-{secrets.token_hex(4)}"
+    objects = [
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}},
+        {
+            "apiVersion": "v1",
+            "kind": "ServiceAccount",
+            "metadata": {"name": "default", "namespace": name},
+        },
+    ]
+    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    kubectl("apply", "--server-side", "-f", "-", stdin=listed)
+    yield Namespace(name)
+    kubectl("delete", "namespace", name, "--wait=false")
+
+
+@pytest.fixture
+async def client(_only_in_the_lab):
+    async with KubeClient(HttpTransport(find_cluster())) as client:
+        yield client
+
+
+@pytest.fixture
+def proxy(_only_in_the_lab, tmp_path):
+    with FaultProxy(tmp_path / "kubeconfig") as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def replicas(namespace, tmp_path):
+    """Controllers of the test's own. They have an instance ID, so the deployed one keeps out."""
+    replicas = Replicas(namespace, tmp_path)
+    yield replicas
+    replicas.close()

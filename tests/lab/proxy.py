@@ -1,0 +1,79 @@
+"""A proxy in front of the lab's API server that records requests and causes faults."""
+
+import asyncio
+import json
+import threading
+
+from aiohttp import web
+
+from tiphys.kube.http import HttpTransport
+from tiphys.kube.kubeconfig import find_cluster
+from tiphys.kube.transport import Request
+
+
+class FaultProxy:
+    """Runs on its own thread. Point a client at `kubeconfig`, and set the attributes at will."""
+
+    def __init__(self, kubeconfig):
+        self.kubeconfig = kubeconfig
+        self.requests = []
+        self.stalled = False  # Hold every new request unanswered.
+        self.watch_seconds = lambda request: None  # Close that watch after so long.
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+
+    def __enter__(self):
+        self._thread.start()
+        port = asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        config = {
+            "current-context": "proxy",
+            "contexts": [{"name": "proxy", "context": {"cluster": "proxy"}}],
+            "clusters": [{"name": "proxy", "cluster": {"server": f"http://127.0.0.1:{port}"}}],
+        }
+        self.kubeconfig.write_text(json.dumps(config))
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def watches_of(self, plural):
+        return [r for r in self.requests if r.path.endswith(plural) and "watch" in r.query]
+
+    async def _start(self):
+        self._upstream = HttpTransport(find_cluster())
+        application = web.Application(client_max_size=8 * 2**20)
+        application.router.add_route("*", "/{path:.*}", self._forward)
+        self._runner = web.AppRunner(application, handler_cancellation=True, shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        return self._runner.addresses[0][1]
+
+    async def _stop(self):
+        await self._runner.cleanup()
+        await self._upstream.close()
+
+    async def _forward(self, incoming):
+        headers = {
+            k: incoming.headers[k] for k in ("Accept", "Content-Type") if k in incoming.headers
+        }
+        body = await incoming.read() or None
+        request = Request(incoming.method, incoming.path, dict(incoming.query), headers, body)
+        self.requests.append(request)
+        while self.stalled:
+            await asyncio.sleep(0.05)
+        async with self._upstream.open(request) as answer:
+            outgoing = web.StreamResponse(status=answer.status)
+            outgoing.content_type = "application/json"
+            await outgoing.prepare(incoming)
+            try:
+                async with asyncio.timeout(
+                    self.watch_seconds(request) if "watch" in request.query else None
+                ):
+                    async for chunk in answer.chunks:
+                        await outgoing.write(chunk)
+            except (TimeoutError, ConnectionError):
+                pass
+            return outgoing
