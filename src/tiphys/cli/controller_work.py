@@ -1,0 +1,134 @@
+"""What the leader does. It is all made anew for each term, from what is stored."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from tiphys.cli.controller_settings import ControllerSettings
+from tiphys.cli.persistence import Persistence
+from tiphys.controller.controller import Controller
+from tiphys.controller.housekeeping import run_housekeeping
+from tiphys.controller.locks import MemoryLockTable, SplitLockTable
+from tiphys.controller.metrics import Metrics
+from tiphys.kube.apis import WORKFLOWS
+from tiphys.kube.client import KubeClient
+from tiphys.kube.controller_store import ControllerStore
+from tiphys.kube.events import EventRecorder
+from tiphys.kube.leadership import Leadership
+from tiphys.kube.runner import PodRunner
+from tiphys.kube.stored_form import offloaded_version
+from tiphys.ports.errors import NotFound, PortError
+from tiphys.ports.listener import Listeners
+from tiphys.ports.locks import LockTable
+from tiphys.spec.config import Config
+
+log = logging.getLogger(__name__)
+
+PRUNE_SECONDS = 300
+
+
+class Scope(msgspec.Struct, frozen=True):
+    """The settings that the work cannot take while it runs. It starts over when they change."""
+
+    instance_id: str = ""
+    namespace: str | None = None
+    synchronization: dict[str, Any] | None = None
+
+
+class Work:
+    def __init__(
+        self,
+        client: KubeClient,
+        settings: ControllerSettings,
+        scope: Scope,
+        config: Config,
+        leadership: Leadership,
+        persistence: Persistence,
+        metrics: Metrics,
+    ) -> None:
+        self._client = client
+        self._settings = settings
+        self._scope = scope
+        self._persistence = persistence
+        self._metrics = metrics
+        self._store = ControllerStore(
+            client,
+            namespace=scope.namespace,
+            instance_id=scope.instance_id,
+            packing=msgspec.structs.replace(settings.packing, offload=persistence.offload),
+        )
+        self._runner = PodRunner(
+            client,
+            namespace=scope.namespace,
+            instance_id=scope.instance_id,
+            image=settings.executor_image,
+            image_pull_policy=settings.executor_image_pull_policy,
+            leadership=leadership,
+            controller_namespace=settings.namespace,
+            observe=self._observe_pod,
+            executor_plugins=settings.executor_plugins,
+            workflow_plugins=settings.workflow_level_executor_plugins,
+        )
+        self._events = EventRecorder(client, self._config)
+        self._listener = Listeners(metrics, self._events)
+        self._controller = Controller(
+            self._store,
+            self._runner,
+            config=config,
+            locks=self._open_locks,
+            listener=self._listener,
+            namespace=scope.namespace,
+        )
+
+    def configure(self, config: Config) -> None:
+        self._controller.configure(config)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._runner.run())
+            tasks.create_task(self._controller.run())
+            tasks.create_task(
+                run_housekeeping(
+                    self._store,
+                    self._runner,
+                    self._config,
+                    namespace=self._scope.namespace,
+                    archive=self._persistence.archive,
+                    listener=self._listener,
+                )
+            )
+            tasks.create_task(self._events.run())
+            tasks.create_task(self._metrics.count_workflows(self._store))
+            tasks.create_task(self._prune_offloaded_nodes())
+
+    def _config(self) -> Config:
+        return self._controller.config
+
+    def _open_locks(self) -> LockTable:
+        if not self._scope.synchronization:
+            return MemoryLockTable()
+        from tiphys.sql.database import secrets_in
+        from tiphys.sql.locks import open_server_locks
+
+        secrets = secrets_in(self._store, self._settings.namespace)
+        return SplitLockTable(open_server_locks(self._scope.synchronization, secrets))
+
+    def _observe_pod(self, name: str, labels: dict[str, str]) -> None:
+        self._metrics.count(name, **labels)
+
+    async def _prune_offloaded_nodes(self) -> None:
+        while True:
+            await asyncio.sleep(PRUNE_SECONDS)
+            try:
+                if tables := self._persistence.tables:
+                    await tables.prune(self._offloaded_version)
+            except PortError as error:
+                log.warning("Cannot remove old offloaded nodes: %s", error)
+
+    async def _offloaded_version(self, namespace: str, name: str, uid: str) -> str:
+        with suppress(NotFound):
+            return offloaded_version(await self._client.get(WORKFLOWS, namespace, name), uid)
+        return ""
