@@ -138,7 +138,7 @@ def test_the_first_of_several_kubeconfigs_wins(tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", os.pathsep.join([str(tmp_path / "absent"), *files]))
     assert (find_cluster().server, find_cluster().namespace) == ("https://one.test", "one")
     assert find_cluster(context="two").server == "https://two.test"
-    with pytest.raises(PortError, match="no context 'three'. There are: one, two"):
+    with pytest.raises(PortError, match=r"no context 'three'\. There are: one, two"):
         find_cluster(context="three")
 
 

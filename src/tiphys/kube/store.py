@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncGenerator, Callable, Collection
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Any, TypeVar
 
 import msgspec
@@ -168,11 +168,10 @@ class KubeStore:
         if not status.offload_node_status_version:
             return
         if offload := self._packing.offload(False):
-            with suppress(NotFound):
-                status.nodes = await offload.load(metadata.uid, status.offload_node_status_version)
-                status.offload_node_status_version = ""
-                return
-        log.warning("The nodes of %s are in a database that is not in use here", metadata.name)
+            status.nodes = await offload.load(metadata.uid, status.offload_node_status_version)
+            status.offload_node_status_version = ""
+        else:
+            log.warning("The nodes of %s are in a database that is not in use here", metadata.name)
 
     async def _writer_for(self, workflow: Workflow) -> WorkflowWriter:
         metadata = workflow.metadata
