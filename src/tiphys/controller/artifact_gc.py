@@ -11,7 +11,6 @@ from tiphys.ports.runner import Runner, StoredArtifact
 from tiphys.ports.store import Store
 from tiphys.spec import keys, locations
 from tiphys.spec.artifact import Artifact, ArtifactLocation
-from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.status import ArtifactGCStatus, Condition, Node, NodeType
 from tiphys.spec.template import Template
@@ -58,9 +57,11 @@ async def collect_on_completion(workflow: Workflow, runner: Runner) -> set[str]:
     return changed
 
 
-async def collect_on_deletion(store: Store, runner: Runner, meta: ObjectMeta, now: float) -> None:
+async def collect_on_deletion(
+    store: Store, runner: Runner, namespace: str, name: str, now: float
+) -> None:
     """Delete all that remains and let the workflow go, or raise a PortError to be called again."""
-    workflow = await store.get(Workflow, meta.namespace, meta.name)
+    workflow = await store.get(Workflow, namespace, name)
     since = workflow.metadata.deletion_timestamp
     if not since or keys.ARTIFACT_GC_FINALIZER not in workflow.metadata.finalizers:
         return
@@ -70,16 +71,16 @@ async def collect_on_deletion(store: Store, runner: Runner, meta: ObjectMeta, no
 
     def record(current: Workflow) -> None:
         if current.metadata.uid != workflow.metadata.uid:
-            raise Conflict(f"workflow {meta.name} was replaced")
+            raise Conflict(f"workflow {name} was replaced")
         _record(current, _STRATEGIES, deleted, failure)
         if giving_up or not any(_remaining(current, _STRATEGIES)):
             _remove_finalizer(current)
 
-    await store.edit(Workflow, meta.namespace, meta.name, record)
+    edited = await store.edit(Workflow, namespace, name, record)
     if giving_up:
-        log.warning("%s/%s leaves artifacts behind: %s", meta.namespace, meta.name, failure)
-    elif failure:
-        raise PortError(failure)
+        log.warning("%s/%s leaves artifacts behind: %s", namespace, name, failure)
+    elif keys.ARTIFACT_GC_FINALIZER in edited.metadata.finalizers:
+        raise PortError(failure) if failure else Conflict("a step has left new artifacts")
 
 
 def _with_inline(templates: Iterable[Template | None]) -> Iterator[Template]:

@@ -5,6 +5,7 @@ import contextlib
 import zlib
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -83,15 +84,15 @@ class Database:
         Unlike `read` and `write`, this never gives up on a transaction that may yet commit.
         """
         loop = asyncio.get_running_loop()
-        call = (self._transact, schema, work, writes, exclusive)
+        call = partial(self._transact, schema, work, writes, exclusive)
         await self._refresh_login()
         try:
-            return await loop.run_in_executor(self._threads, *call)
+            return await loop.run_in_executor(self._threads, call)
         except Unavailable:
             self._login_is_stale = True
             if not await self._refresh_login():
                 raise
-        return await loop.run_in_executor(self._threads, *call)
+        return await loop.run_in_executor(self._threads, call)
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False)

@@ -1,5 +1,6 @@
 """How each of the three databases is opened."""
 
+import contextlib
 import importlib
 import re
 import sqlite3
@@ -67,6 +68,8 @@ def server_engine(settings: DatabaseSettings) -> sa.Engine:
 def sqlite_engine(path: Path) -> sa.Engine:
     def open_file() -> sqlite3.Connection:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with contextlib.suppress(FileExistsError):
+            path.touch(mode=0o600, exist_ok=False)  # Parameters may be secret.
         connection = sqlite3.connect(
             path, timeout=SILENCE_SECONDS, isolation_level=None, check_same_thread=False
         )

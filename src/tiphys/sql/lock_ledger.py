@@ -207,11 +207,11 @@ class Ledger:
     def _walk_queue(self, waiting: Mapping[str, Claim], wanted: list[frozenset[str]]) -> None:
         row, me = self._row, self._owners.me
         is_sqlite = self._db.dialect.name == "sqlite"
-        ties = [sa.literal_column("rowid")] if is_sqlite else [row.workflowkey, row.controller]
+        ties = sa.text("rowid" if is_sqlite else "workflowkey, controller")
         query = (
             sa.select(row.workflowkey, row.controller, row.name)
             .where(row.held == sa.false())
-            .order_by(row.priority.desc(), row.time, *ties)
+            .order_by(row.priority.desc(), row.time, ties)
         )
         granted = []
         with self._db.execute(query) as queue:

@@ -1,0 +1,104 @@
+"""What a controller does besides driving workflows, all from one watch of their metadata."""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import Callable
+
+from tiphys.controller.archiving import Archiving
+from tiphys.controller.artifact_gc import collect_on_deletion
+from tiphys.controller.cache_gc import collect_caches, read_cache_gc_settings
+from tiphys.controller.chores import Chores, Key
+from tiphys.controller.cron import CronController
+from tiphys.controller.retention import Retention
+from tiphys.controller.roster import Entry, entry_of
+from tiphys.ports.archive import WorkflowArchive
+from tiphys.ports.errors import NotFound
+from tiphys.ports.listener import Listener
+from tiphys.ports.runner import Runner
+from tiphys.ports.store import Change, Store
+from tiphys.spec import keys
+from tiphys.spec.config import Config
+from tiphys.spec.kinds import Workflow
+
+_CHANGES_PER_SLICE = 200
+
+
+async def run_housekeeping(
+    store: Store,
+    runner: Runner,
+    config: Callable[[], Config],
+    *,
+    namespace: str | None = None,
+    archive: WorkflowArchive | Callable[[], WorkflowArchive | None] | None = None,
+    listener: Listener | None = None,
+    clock: Callable[[], float] = time.time,
+) -> None:
+    """Run cron, TTLs, retention, archiving, artifact GC and cache GC, for ever."""
+    present_archive = archive if callable(archive) else lambda: archive
+    await _Housekeeping(
+        store, runner, config, namespace, present_archive, listener or Listener(), clock
+    ).run()
+
+
+class _Housekeeping:
+    def __init__(
+        self,
+        store: Store,
+        runner: Runner,
+        config: Callable[[], Config],
+        namespace: str | None,
+        archive: Callable[[], WorkflowArchive | None],
+        listener: Listener,
+        clock: Callable[[], float],
+    ) -> None:
+        self._store, self._runner, self._namespace, self._clock = store, runner, namespace, clock
+        self._entries: dict[Key, Entry] = {}
+        self._cron = CronController(store, config, namespace, listener, clock)
+        self._retention = Retention(store, config, self._cron.needs, namespace, listener, clock)
+        self._archiving = Archiving(store, archive, config, namespace, listener, clock)
+        self._artifacts = Chores("Artifact GC of", self._collect_artifacts, listener, clock)
+        self._caches = Chores("Cache GC", self._collect_caches, listener, clock, workers=1)
+        self._cache_period, self._cache_idle = read_cache_gc_settings(os.environ)
+
+    async def run(self) -> None:
+        if self._cache_period > 0:
+            self._caches.add(("", ""))
+        async with asyncio.TaskGroup() as tasks:
+            for part in (self._archiving, self._artifacts, self._caches):
+                tasks.create_task(part.run())
+            count = 0
+            async for change in self._store.watch(Workflow):
+                if change is None:
+                    # These two count workflows, so they wait until they have seen them all.
+                    tasks.create_task(self._cron.run())
+                    tasks.create_task(self._retention.run())
+                elif not self._namespace or change.metadata.namespace == self._namespace:
+                    self._see(change)
+                if (count := count + 1) % _CHANGES_PER_SLICE == 0:
+                    await asyncio.sleep(0)
+
+    def _see(self, change: Change) -> None:
+        entry = entry_of(change.metadata)
+        before = self._entries.pop(entry.key, None)
+        if before and (change.deleted or (before.uid, before.cron) != (entry.uid, entry.cron)):
+            self._cron.forget(before, entry.outcome if entry.uid == before.uid else "")
+            self._retention.forget(before)
+            before = None
+        if change.deleted:
+            return
+        self._entries[entry.key] = entry
+        self._cron.see(entry)
+        self._retention.see(entry, change.metadata, before)
+        self._archiving.see(entry)
+        if entry.is_deleting and keys.ARTIFACT_GC_FINALIZER in change.metadata.finalizers:
+            self._artifacts.add_unless_failing(entry.key)
+
+    async def _collect_artifacts(self, key: Key) -> None:
+        with contextlib.suppress(NotFound):
+            await collect_on_deletion(self._store, self._runner, *key, self._clock())
+
+    async def _collect_caches(self, _: Key) -> float:
+        await collect_caches(self._store, self._namespace, self._clock() - self._cache_idle)
+        return self._clock() + self._cache_period

@@ -1,0 +1,93 @@
+from asyncio import sleep
+
+import pytest
+
+from tests.controller.household import in_skipped_time
+from tiphys.controller.artifact_gc import (
+    GIVE_UP_AFTER_SECONDS,
+    collect_on_completion,
+    wants_finalizer,
+)
+from tiphys.spec import keys
+from tiphys.spec.decoding import decode
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.template import Template
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+ON_DELETION = {"strategy": "OnWorkflowDeletion"}
+
+
+class Repository:
+    def __init__(self):
+        self.is_down, self.deleted, self.attempts = False, [], 0
+
+    async def delete_artifacts(self, workflow, settings, artifacts):
+        self.attempts += 1
+        if self.is_down:
+            return {(each.node_id, each.artifact.name): "refused" for each in artifacts}
+        self.deleted += [(each.artifact.name, each.repository.s3.bucket) for each in artifacts]
+        return {}
+
+
+def workflow_with(strategies, **settings):
+    artifacts = [
+        {"name": name, "s3": {"key": name}, "artifactGC": {"strategy": strategy}}
+        for name, strategy in strategies.items()
+    ]
+    node = {"id": "n", "type": "Pod", "outputs": {"artifacts": [*artifacts, {"name": "absent"}]}}
+    repository = {"artifactRepository": {"s3": {"bucket": "b", "endpoint": "127.0.0.1"}}}
+    body = {
+        "metadata": {"name": "w", "namespace": "ns", "finalizers": [keys.ARTIFACT_GC_FINALIZER]},
+        "spec": {"artifactGC": {"strategy": "OnWorkflowCompletion", **settings}},
+        "status": {"nodes": {"n": node}, "artifactRepositoryRef": repository},
+    }
+    return decode(body, Workflow)
+
+
+def test_the_finalizer_is_wanted_only_for_an_output_that_will_be_collected():
+    plain = {"outputs": {"artifacts": [{"name": "a"}]}}
+    never = {"outputs": {"artifacts": [{"name": "a", "artifactGC": {"strategy": "Never"}}]}}
+    spec = decode({"artifactGC": ON_DELETION, "templates": [never]}, WorkflowSpec)
+    assert not wants_finalizer(spec, [])
+    assert not wants_finalizer(WorkflowSpec(), [decode(plain, Template)])
+    assert wants_finalizer(spec, [decode({"steps": [[{"inline": plain}]]}, Template)])
+
+
+async def test_completion_lets_go_of_a_workflow_with_nothing_left():
+    workflow, repository = workflow_with({"scratch": "", "result": "Never"}), Repository()
+    assert await collect_on_completion(workflow, repository) == {"n"}
+    assert repository.deleted == [("scratch", "b")]
+    outputs = workflow.status.nodes["n"].outputs
+    assert [each.name for each in outputs.artifacts if each.deleted] == ["scratch"]
+    assert workflow.metadata.finalizers == []
+
+
+@in_skipped_time
+async def test_deletion_takes_what_completion_left_or_failed_to_delete(house):
+    workflow = workflow_with({"scratch": "", "result": "OnWorkflowDeletion"})
+    house.runner = repository = Repository()
+    repository.is_down = True
+    assert await collect_on_completion(workflow, repository) == set()
+    assert "scratch of n: refused" in workflow.status.conditions[0].message
+    await house.store.create(workflow)
+    house.start()
+    await house.store.delete(Workflow, "ns", "w")
+    await sleep(30)
+    assert await house.names() == ["w"]
+    repository.is_down = False
+    await sleep(60)
+    assert repository.deleted == [("scratch", "b"), ("result", "b")]
+    assert await house.names() == []
+
+
+@pytest.mark.parametrize(("forced", "seconds"), [(True, 1), (False, GIVE_UP_AFTER_SECONDS + 61)])
+@in_skipped_time
+async def test_f29_a_repository_that_stays_down_does_not_block_deletion(house, forced, seconds):
+    house.runner = Repository()
+    house.runner.is_down = True
+    await house.store.create(workflow_with({"a": ""}, forceFinalizerRemoval=forced))
+    await house.store.delete(Workflow, "ns", "w")
+    house.start()
+    await sleep(seconds)
+    assert await house.names() == []
+    assert 1 <= house.runner.attempts < 25
