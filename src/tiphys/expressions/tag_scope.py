@@ -10,27 +10,27 @@ MISSING: Final = object()
 class Scope(Mapping[str, Any]):
     """One layer of variables over its parent's. A value of None is an output that is absent."""
 
-    __slots__ = ("_nested", "parent", "values")
+    __slots__ = ("_nested", "parent", "variables")
 
     def __init__(self, values: dict[str, Any], parent: "Scope | None" = None) -> None:
-        self.values = values
+        self.variables = values
         self.parent = parent
         self._nested: Mapping[str, Any] | None = None
 
     def set(self, name: str, value: Any) -> None:
-        self.values[name] = value
+        self.variables[name] = value
         self._nested = None
 
     def find(self, name: str) -> Any:
         """The value of a dotted name, or MISSING."""
-        value = self.values.get(name, MISSING)
+        value = self.variables.get(name, MISSING)
         if value is MISSING and self.parent is not None:
             return self.parent.find(name)
         return value
 
     def own_tree(self) -> Mapping[str, Any]:
         if self._nested is None:
-            self._nested = nest(self.values)
+            self._nested = nest(self.variables)
         return self._nested
 
     def __getitem__(self, root: str) -> Any:

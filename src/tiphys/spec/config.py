@@ -55,6 +55,8 @@ class Config(Frozen, frozen=True):
     retention_policy: RetentionPolicy | None = None
     synchronization: dict[str, Any] | None = None
     initial_delay: str = ""
+    # Argo reads this from the variable TRANSIENT_ERROR_PATTERN, which stands in where it is unset.
+    transient_error_pattern: str = ""
 
     executor: KubeObject | None = None
     main_container: KubeObject | None = None

@@ -19,8 +19,11 @@ SCHEDULED_TIME = ARGO + "scheduled-time"
 POD_NAME_FORMAT = ARGO + "pod-name-format"
 TITLE = ARGO + "title"
 DESCRIPTION = ARGO + "description"
-# How many times the workflow has been started. A retry reuses pod names, so steps carry it too.
+# The number of this run, or of the next once it has finished, since `argo retry` leaves it alone.
+# A retry reuses pod names, so steps carry it too.
 RUN_NUMBER = OWN + "run"
+# The number of the last run that the controller has checked and set up.
+BEGUN_RUN = OWN + "begun-run"
 # Which runner a workflow on one machine uses, so that resuming it finds its steps.
 RUNNER = OWN + "runner"
 # When a finished workflow's `ttlStrategy` ends, so that retention needs only metadata.

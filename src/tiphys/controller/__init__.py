@@ -1,0 +1,1 @@
+"""The loop that carries effects out; locks, cron, retention, health and metrics."""

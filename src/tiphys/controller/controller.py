@@ -1,0 +1,161 @@
+"""The controller: a task for each unfinished workflow."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from functools import partial
+
+from msgspec import structs
+
+from tiphys.controller.keeper import Keeper
+from tiphys.controller.lock_desk import LockDesk
+from tiphys.controller.locks import MemoryLockTable
+from tiphys.controller.lookups import Lookups
+from tiphys.controller.surroundings import Surroundings
+from tiphys.ports.listener import Listener
+from tiphys.ports.locks import LockTable
+from tiphys.ports.ownership import Ownership
+from tiphys.ports.runner import Runner
+from tiphys.ports.store import Change, Store
+from tiphys.spec import keys
+from tiphys.spec.config import Config
+from tiphys.spec.kinds import Workflow
+
+_UNFINISHED = f"{keys.COMPLETED}!=true"
+_LOADS_AT_ONCE = 16
+# How often to see whether the process that owned a workflow has died.
+_OWNER_CHECK_INTERVAL = 1.0
+
+_Key = tuple[str, str]
+
+
+class Controller:
+    def __init__(
+        self,
+        store: Store,
+        runner: Runner,
+        *,
+        config: Config | None = None,
+        locks: Callable[[], LockTable] | None = None,
+        listener: Listener | None = None,
+        ownership: Ownership | None = None,
+        namespace: str | None = None,
+        own_namespace: str | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """`namespace` limits what it drives. `own_namespace` holds the caches of all workflows."""
+        config = config or Config()
+        listener = listener or Listener()
+        desk = LockDesk(store, locks or partial(MemoryLockTable, listener), config)
+        lookups = Lookups(store, own_namespace, clock)
+        self._around = Surroundings(store, runner, config, desk, lookups, listener, clock)
+        self._ownership = ownership
+        self._namespace = namespace
+        self._loading = asyncio.Semaphore(_LOADS_AT_ONCE)
+        self._keepers: dict[_Key, Keeper] = {}
+        self._owned_elsewhere: set[_Key] = set()
+        self._unheard: set[_Key] = set()  # Found at the start, and may hold locks.
+        self._is_listed = False
+        self._users = 0
+        self.configure(config)
+
+    @property
+    def config(self) -> Config:
+        return self._around.config
+
+    def configure(self, config: Config) -> None:
+        if not config.transient_error_pattern and (given := os.getenv("TRANSIENT_ERROR_PATTERN")):
+            config = structs.replace(config, transient_error_pattern=given)
+        self._around.config = config
+        self._around.locks.configure(config)
+        self._around.runner.configure(config)
+
+    async def run(self) -> None:
+        """Drive every unfinished workflow, until cancelled."""
+        self._users += 1
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                if self._ownership is not None:
+                    tasks.create_task(self._adopt_orphans(tasks))
+                async for change in self._around.store.watch(Workflow, selector=_UNFINISHED):
+                    if change is None:
+                        self._is_listed = True
+                        self._heard_from(None)
+                    elif self._namespace in (None, "", change.metadata.namespace):
+                        self._notice(tasks, change)
+        finally:
+            await self._leave()
+
+    async def drive(self, namespace: str, name: str) -> Workflow | None:
+        """Drive one workflow that the caller owns to its end. None if it is deleted."""
+        keeper = Keeper(self._around, namespace, name, self._loading)
+
+        async def watch() -> None:
+            async for change in self._around.store.watch(Workflow, selector=_UNFINISHED):
+                if change and (change.metadata.namespace, change.metadata.name) == (
+                    namespace,
+                    name,
+                ):
+                    keeper.notice(change)
+
+        self._users += 1
+        self._around.locks.restored.set()  # The table is shared, and knows the other holders.
+        watcher = asyncio.create_task(watch())
+        try:
+            return await keeper.keep()
+        finally:
+            watcher.cancel()
+            await asyncio.wait([watcher])
+            await self._leave()
+
+    def _notice(self, tasks: asyncio.TaskGroup, change: Change) -> None:
+        key = (change.metadata.namespace, change.metadata.name)
+        if keeper := self._keepers.get(key):
+            keeper.notice(change)
+        elif change.deleted:
+            self._owned_elsewhere.discard(key)
+        else:
+            self._take(tasks, key)
+
+    def _take(self, tasks: asyncio.TaskGroup, key: _Key) -> None:
+        if self._ownership is not None and not self._ownership.try_claim(*key):
+            self._owned_elsewhere.add(key)
+            return
+        self._owned_elsewhere.discard(key)
+        if not self._is_listed:
+            self._unheard.add(key)
+        self._keepers[key] = self._new_keeper(key)
+        tasks.create_task(self._keep(key))
+
+    def _new_keeper(self, key: _Key) -> Keeper:
+        return Keeper(self._around, *key, self._loading, partial(self._heard_from, key))
+
+    async def _keep(self, key: _Key) -> None:
+        try:
+            await self._keepers[key].keep()
+            # It may have been retried, or made anew, while we were clearing up after it.
+            while self._keepers[key].has_successor():
+                self._keepers[key] = self._new_keeper(key)
+                await self._keepers[key].keep()
+        finally:
+            del self._keepers[key]
+            if self._ownership is not None:
+                self._ownership.release(*key)
+
+    def _heard_from(self, key: _Key | None) -> None:
+        if key is not None:
+            self._unheard.discard(key)
+        if self._is_listed and not self._unheard:
+            self._around.locks.restored.set()
+
+    async def _adopt_orphans(self, tasks: asyncio.TaskGroup) -> None:
+        while True:
+            await asyncio.sleep(_OWNER_CHECK_INTERVAL)
+            for key in sorted(self._owned_elsewhere):
+                self._take(tasks, key)
+
+    async def _leave(self) -> None:
+        self._users -= 1
+        if not self._users:
+            await self._around.locks.close()

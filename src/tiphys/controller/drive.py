@@ -1,0 +1,214 @@
+"""One load of one workflow: observe, advance, store, and only then act."""
+
+import asyncio
+from collections.abc import Callable
+
+from tiphys.controller.patience import persist
+from tiphys.controller.surroundings import Surroundings
+from tiphys.engine.effects import (
+    AcquireLocks,
+    AdoptStep,
+    Effect,
+    Lookup,
+    Observation,
+    ReleaseLocks,
+    ReleaseStep,
+    StartStep,
+    StopStep,
+)
+from tiphys.engine.run import Run
+from tiphys.ports.errors import Conflict, PortError
+from tiphys.ports.listener import MetricSample
+from tiphys.spec import keys
+from tiphys.spec.kinds import Workflow
+
+# Other workflows get the event loop after this much work, which is some 20 ms.
+_TURNS_PER_SLICE = 250
+# A change that nothing waits for, such as Pending to Running, is stored within this many seconds.
+_LAZY_SAVE_DELAY = 1.0
+# After a save that took longer than this, the next waits as long again, and so covers more.
+_SLOW_SAVE = 0.05
+_CAN_WAIT = (AdoptStep, ReleaseStep, MetricSample)
+
+
+class Drive:
+    """Raises Conflict when the stored workflow has changed. Memory is then dropped, not merged."""
+
+    def __init__(
+        self, around: Surroundings, workflow: Workflow, is_outdated: Callable[[], bool]
+    ) -> None:
+        self._around = around
+        self._workflow = workflow
+        self._is_outdated = is_outdated
+        self._loop = asyncio.get_running_loop()
+        self._woken = asyncio.Event()
+        self._inbox: list[Observation] = []
+        self._asking: set[asyncio.Task[None]] = set()
+        self._stored_summary = self._summary()
+        self._stored_size = len(workflow.status.nodes)
+        self._unsaved: set[str] = set()
+        self._effects: list[Effect] = []
+        self._is_urgent = False
+        self._dirty_since: float | None = None
+        self._earliest_save = 0.0
+        self.run = Run(workflow, around.config)
+        self._steps = around.runner.open(workflow.metadata, self.run.number, self._observe)
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def to_the_end(self) -> None:
+        try:
+            while self.run.verdict is None:
+                await self._turn()
+            await self._end()
+        finally:
+            for task in self._asking:
+                task.cancel()
+            await self._steps.close()
+
+    def _observe(self, observation: Observation) -> None:
+        self._inbox.append(observation)
+        self._woken.set()
+
+    async def _turn(self) -> None:
+        run = self.run
+        if self._is_outdated():
+            raise Conflict("the workflow has been changed from outside")
+        self._woken.clear()
+        observations, self._inbox = self._inbox, []
+        run.config = self._around.config
+        run.advance(observations, self._around.clock(), _TURNS_PER_SLICE)
+        self._collect()
+        if run.verdict is not None:
+            return
+        save_time = self._save_time()
+        if save_time is None:
+            await self._act()
+        elif save_time <= self._loop.time():
+            await self._save()
+            await self._act()
+            save_time = None
+        await self._rest(save_time)
+
+    def _collect(self) -> None:
+        run = self.run
+        for lookup in run.take_lookups():
+            task = asyncio.create_task(self._ask(lookup))
+            self._asking.add(task)
+            task.add_done_callback(self._asking.discard)
+        if run.is_beginning:
+            run.is_beginning = False
+            self._add_finalizer()
+        effects = run.take_effects()
+        self._effects += effects
+        self._unsaved |= run.take_changes()
+        self._is_urgent = (
+            self._is_urgent
+            or len(self._workflow.status.nodes) != self._stored_size
+            or not all(isinstance(effect, _CAN_WAIT) for effect in effects)
+        )
+
+    async def _ask(self, lookup: Lookup) -> None:
+        self._observe(await self._around.lookups.answer(self._workflow.metadata.namespace, lookup))
+
+    def _add_finalizer(self) -> None:
+        from tiphys.controller.artifact_gc import wants_finalizer
+
+        finalizers = self._workflow.metadata.finalizers
+        is_wanted = wants_finalizer(self.run.spec, self._workflow.status.stored_templates)
+        if is_wanted and keys.ARTIFACT_GC_FINALIZER not in finalizers:
+            finalizers.append(keys.ARTIFACT_GC_FINALIZER)
+
+    def _summary(self) -> tuple[object, ...]:
+        """What can change without a node changing."""
+        status = self._workflow.status
+        return status.phase, status.message, status.synchronization, status.conditions
+
+    def _save_time(self) -> float | None:
+        if not self._unsaved and self._summary() == self._stored_summary:
+            return None
+        now = self._loop.time()
+        if self._dirty_since is None:
+            self._dirty_since = now
+        is_due = self._is_urgent and self.run.is_settled
+        due = now if is_due else self._dirty_since + _LAZY_SAVE_DELAY
+        return max(due, self._earliest_save)
+
+    async def _save(self) -> None:
+        began = self._loop.time()
+        changed, self._unsaved = self._unsaved, set()
+        await self._around.store.save(self._workflow, changed)
+        ended = self._loop.time()
+        self._earliest_save = ended + (ended - began if ended - began > _SLOW_SAVE else 0)
+        self._stored_summary = self._summary()
+        self._stored_size = len(self._workflow.status.nodes)
+        self._dirty_since = None
+        self._around.listener.saved(self._workflow, changed)
+
+    async def _act(self) -> None:
+        effects, self._effects = self._effects, []
+        self._is_urgent = False
+        for effect in effects:
+            match effect:
+                case StartStep(step):
+                    self._steps.start(step)
+                case AdoptStep(key):
+                    self._steps.adopt(key)
+                case StopStep(key, force):
+                    self._steps.stop(key, force=force)
+                case ReleaseStep(key, discard):
+                    self._steps.release(key, discard=discard)
+                case AcquireLocks(claim):
+                    await self._around.locks.acquire(claim, self._observe)
+                case ReleaseLocks(holder):
+                    self._around.locks.release(holder)
+                case MetricSample():
+                    self._around.listener.metric(self._workflow.metadata, effect)
+
+    async def _rest(self, save_time: float | None) -> None:
+        if not self.run.is_settled or self._woken.is_set():
+            await asyncio.sleep(0)
+            return
+        waits = [] if save_time is None else [save_time - self._loop.time()]
+        if (alarm := self.run.wake_time) is not None:
+            # Never zero: the clock may round to just short of the alarm.
+            waits.append(max(alarm - self._around.clock(), 0.001))
+        timer = self._loop.call_later(min(waits), self._woken.set) if waits else None
+        try:
+            await self._woken.wait()
+        finally:
+            if timer is not None:
+                timer.cancel()
+
+    async def _end(self) -> None:
+        run, around = self.run, self._around
+        if run.fault is not None:
+            around.listener.fault(self._workflow.metadata, run.fault)
+        has_finalizer = keys.ARTIFACT_GC_FINALIZER in self._workflow.metadata.finalizers
+        # A finished workflow is never loaded again, so what must not be left behind goes first.
+        cleans_first = has_finalizer or run.claims or run.spec.pod_disruption_budget is not None
+        if cleans_first:
+            await self._save()
+            await self._act()
+            await self._clean_up()
+        run.advance((), around.clock())
+        run.finish()
+        self._collect()
+        if has_finalizer:
+            from tiphys.controller.artifact_gc import collect_on_completion
+
+            self._unsaved |= await collect_on_completion(self._workflow, around.runner)
+        await self._save()
+        await self._act()
+        if not cleans_first:
+            await self._clean_up()
+
+    async def _clean_up(self) -> None:
+        run = self.run
+        assert run.verdict is not None
+        phase = run.verdict.phase
+        try:
+            await persist(lambda: self._steps.clean_up(run.settings.value, run.claims, phase))
+        except PortError as error:
+            self._around.listener.fault(self._workflow.metadata, error)

@@ -1,0 +1,169 @@
+"""Sees one workflow through to its end, whatever goes wrong on the way."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+from tiphys.controller.drive import Drive
+from tiphys.controller.patience import pause_after, persist
+from tiphys.controller.surroundings import Surroundings
+from tiphys.engine.ending import mark_finished
+from tiphys.expressions.durations import parse_duration
+from tiphys.ports.errors import Conflict, Forbidden, NotFound, PortError, Unavailable
+from tiphys.ports.store import Change
+from tiphys.spec import keys
+from tiphys.spec.base import ObjectMeta
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.status import COMPLETED, Phase
+
+
+class Keeper:
+    def __init__(
+        self,
+        around: Surroundings,
+        namespace: str,
+        name: str,
+        loading: asyncio.Semaphore,
+        on_first_load: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._around = around
+        self._namespace = namespace
+        self._name = name
+        self._loading = loading
+        self._on_first_load = on_first_load
+        self._metadata: ObjectMeta | None = None
+        self._news: list[Change] = []
+        self._drive: Drive | None = None
+        # Why the workflow cannot go on. It is ended properly if that works, and bluntly if not.
+        self._fatal: list[str] = []
+
+    def notice(self, change: Change) -> None:
+        self._news = [*self._news[-1:], change]
+        if self._drive is not None:
+            self._drive.wake()
+
+    def is_outdated(self) -> bool:
+        """Whether the watch has told of anything but our own writes and older ones."""
+        own = self._metadata
+        self._news = [
+            change
+            for change in self._news
+            if own is None
+            or change.deleted
+            or change.metadata.uid != own.uid
+            or _is_later(change.metadata.resource_version, own.resource_version)
+        ]
+        return bool(self._news)
+
+    def has_successor(self) -> bool:
+        return self.is_outdated() and not self._news[-1].deleted
+
+    async def keep(self) -> Workflow | None:
+        """The finished workflow, or None if it was deleted."""
+        failures = 0
+        try:
+            while True:
+                version = self._metadata and self._metadata.resource_version
+                try:
+                    return await self._load_and_drive()
+                except Conflict:
+                    await asyncio.sleep(0)
+                except Exception as error:
+                    self._around.listener.fault(self._metadata, error)
+                    if not isinstance(error, Unavailable):
+                        self._on_first_load()  # It must not keep every lock from being granted.
+                    has_moved = version != (self._metadata and self._metadata.resource_version)
+                    failures = 1 if has_moved else failures + 1
+                    await asyncio.sleep(pause_after(failures))
+        finally:
+            self._on_first_load()
+            if self._metadata is not None:
+                self._around.listener.left(self._metadata)
+
+    async def _load_and_drive(self) -> Workflow | None:
+        around = self._around
+        workflow = await self._load()
+        if workflow is None:
+            return None
+        if workflow.status.phase in COMPLETED or len(self._fatal) > 1:
+            return await self._close(workflow)
+        around.locks.restore(workflow)
+        self._on_first_load()
+        if not workflow.status.phase and around.config.initial_delay:
+            await asyncio.sleep(parse_duration(around.config.initial_delay))
+        around.listener.loaded(workflow)
+        try:
+            self._drive = Drive(around, workflow, self.is_outdated)
+            if self._fatal:
+                self._drive.run.advance((), around.clock(), turns=0)
+                self._drive.run.abort(self._fatal[0])
+            await self._drive.to_the_end()
+        except NotFound:
+            raise Conflict("the workflow is gone") from None
+        except (Conflict, Unavailable, Forbidden):
+            raise
+        except Exception as error:
+            is_ours = not isinstance(error, PortError)
+            self._fatal.append(f"{type(error).__name__}: {error}" if is_ours else str(error))
+            raise
+        finally:
+            self._drive = None
+        around.locks.forget(self._namespace, self._name)
+        around.lookups.note_end(workflow)
+        return workflow
+
+    async def _load(self) -> Workflow | None:
+        around, earlier = self._around, self._metadata
+        workflow = None
+        async with self._loading:
+            self._news = []
+            with contextlib.suppress(NotFound):
+                workflow = await around.store.get(Workflow, self._namespace, self._name)
+        if earlier is not None and (workflow is None or workflow.metadata.uid != earlier.uid):
+            await self._remove(earlier)
+            around.listener.left(earlier)
+            self._metadata, self._fatal = None, []
+        if workflow is None:
+            return None
+        self._metadata = workflow.metadata
+        if workflow.metadata.deletion_timestamp and workflow.status.phase not in COMPLETED:
+            await self._remove(workflow.metadata)
+            return None
+        return workflow
+
+    async def _remove(self, metadata: ObjectMeta) -> None:
+        try:
+            await persist(lambda: self._around.runner.remove(metadata))
+        except PortError as error:
+            self._around.listener.fault(metadata, error)
+        self._around.locks.forget(self._namespace, self._name)
+
+    async def _close(self, workflow: Workflow) -> Workflow:
+        """Mark it completed with the smallest write that will do. A final phase stays as it is."""
+        around = self._around
+
+        def close(stored: Workflow) -> None:
+            status = stored.status
+            if stored.metadata.resource_version != workflow.metadata.resource_version:
+                raise Conflict("the workflow has been changed from outside")
+            if status.phase in COMPLETED:
+                stored.metadata.labels |= {keys.PHASE: status.phase, keys.COMPLETED: "true"}
+                return
+            status.phase, status.nodes = Phase.ERROR, {}
+            message = f"{self._fatal[0]} (its nodes could not be kept)"
+            mark_finished(stored, stored.spec, around.config, message, around.clock())
+
+        if workflow.status.phase not in COMPLETED:
+            await self._remove(workflow.metadata)
+        is_labelled = workflow.metadata.labels.get(keys.COMPLETED) == "true"
+        if workflow.status.phase not in COMPLETED or not is_labelled:
+            workflow = await around.store.edit(Workflow, self._namespace, self._name, close)
+            self._metadata = workflow.metadata
+        around.locks.forget(self._namespace, self._name)
+        return workflow
+
+
+def _is_later(version: str, than: str) -> bool:
+    if version.isdigit() and than.isdigit():
+        return int(version) > int(than)
+    return version != than

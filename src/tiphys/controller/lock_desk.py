@@ -1,0 +1,137 @@
+"""Between the workflows and the lock table: semaphore sizes, and who holds what after a restart."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cached_property
+
+from tiphys.controller.patience import persist
+from tiphys.engine.locks import holder_of, parallelism_locks, stored_holdings
+from tiphys.ports.errors import NotFound, PortError
+from tiphys.ports.locks import Claim, LockAnswer, LockTable
+from tiphys.ports.store import Store
+from tiphys.spec import locks
+from tiphys.spec.config import Config
+from tiphys.spec.kinds import ConfigMap, Workflow
+from tiphys.spec.status import FINISHED, Phase
+
+_NO_LIMIT = 2**31 - 1
+
+
+class LockDesk:
+    def __init__(self, store: Store, open_table: Callable[[], LockTable], config: Config) -> None:
+        self._store = store
+        self._open_table = open_table
+        self._config = config
+        self._users: set[str] = set()  # The workflows that the table may know of.
+        self._sized: dict[tuple[str, str], set[str]] = {}  # Semaphores, by their ConfigMap.
+        self._slots: set[str] = set()
+        self._watcher: asyncio.Task[None] | None = None
+        self._reading = asyncio.Lock()
+        # Nothing is granted until every stored holder has been heard.
+        self.restored = asyncio.Event()
+
+    @cached_property
+    def _table(self) -> LockTable:
+        return self._open_table()
+
+    def configure(self, config: Config) -> None:
+        self._config = config
+        for lock in self._slots:
+            self._size_slot(lock)
+
+    def restore(self, workflow: Workflow) -> None:
+        """Make the table agree with a workflow that has just been read."""
+        own = holder_of(workflow)
+        holdings = stored_holdings(workflow)
+        slots = parallelism_locks(self._config, workflow.metadata.namespace)
+        if slots and workflow.status.phase == Phase.RUNNING:
+            holdings.setdefault(own, []).extend(slots)
+        waiters = [
+            holder_of(workflow, node)
+            for node in workflow.status.nodes.values()
+            if node.synchronization_status is not None and node.phase not in FINISHED
+        ]
+        is_waiting = workflow.status.phase == Phase.PENDING
+        if not (holdings or waiters or is_waiting or own in self._users):
+            return
+        self._users.add(own)
+        self._table.keep_only(own, {own, *holdings, *waiters})
+        for holder, names in holdings.items():
+            self._table.request(Claim(holder, tuple(names)), lambda answer: None, held=True)
+
+    async def acquire(self, claim: Claim, answer: Callable[[LockAnswer], None]) -> None:
+        await self.restored.wait()
+        try:
+            for lock in claim.locks:
+                await self._learn_size(lock)
+        except PortError as error:
+            answer(LockAnswer(claim.holder, error=str(error)))
+            return
+        self._users.add("/".join(claim.holder.split("/", 2)[:2]))
+        self._table.request(claim, answer)
+
+    def release(self, holder: str) -> None:
+        self._table.release(holder)
+
+    def forget(self, namespace: str, name: str) -> None:
+        """The workflow has finished, or is gone."""
+        workflow = f"{namespace}/{name}"
+        if workflow in self._users:
+            self._users.remove(workflow)
+            self._table.keep_only(workflow, ())
+
+    async def close(self) -> None:
+        if self._watcher is not None:
+            self._watcher.cancel()
+            await asyncio.wait([self._watcher])
+        self._watcher = None
+        self._sized.clear()
+        self._slots.clear()
+        self._users.clear()
+        if (table := self.__dict__.pop("_table", None)) is not None:
+            await table.close()
+
+    async def _learn_size(self, lock: str) -> None:
+        namespace, kind, rest = locks.split_lock(lock)
+        if kind == "Parallelism" and lock not in self._slots:
+            self._slots.add(lock)
+            self._size_slot(lock)
+        if kind != "ConfigMap":
+            return
+        source = (namespace, rest.partition("/")[0])
+        async with self._reading:
+            if lock not in self._sized.get(source, ()):
+                await self._read_size(lock)
+                self._sized.setdefault(source, set()).add(lock)
+        self._watcher = self._watcher or asyncio.create_task(self._follow_sizes())
+
+    def _size_slot(self, lock: str) -> None:
+        is_global = lock == locks.CONTROLLER_PARALLELISM
+        limit = self._config.parallelism if is_global else self._config.namespace_parallelism
+        self._table.set_limit(lock, limit if limit > 0 else _NO_LIMIT)
+
+    async def _read_size(self, lock: str) -> None:
+        namespace, _, rest = locks.split_lock(lock)
+        name, _, key = rest.partition("/")
+        try:
+            source = await persist(lambda: self._store.get(ConfigMap, namespace, name))
+        except NotFound:
+            raise PortError(
+                f"the semaphore's ConfigMap {namespace}/{name} does not exist"
+            ) from None
+        text = source.data.get(key, "").strip()
+        if not (text.isascii() and text.isdigit() and len(text) < 10):
+            raise PortError(f"the key '{key}' of ConfigMap {name} must hold the semaphore's size")
+        self._table.set_limit(lock, int(text))
+
+    async def _follow_sizes(self) -> None:
+        async for change in self._store.watch(ConfigMap):
+            if change is None or change.deleted:
+                continue
+            async with self._reading:
+                source = (change.metadata.namespace, change.metadata.name)
+                for lock in sorted(self._sized.get(source, ())):
+                    try:
+                        await self._read_size(lock)
+                    except PortError:
+                        continue  # The last good size stays in force.

@@ -1,0 +1,156 @@
+"""Answers what the engine asks about ConfigMaps, templates, caches and earlier runs."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from tiphys.controller.patience import persist
+from tiphys.engine.effects import (
+    Answer,
+    CacheEntry,
+    Lookup,
+    ReadCache,
+    ReadConfigMap,
+    ReadEstimates,
+    ReadTemplate,
+    WriteCache,
+)
+from tiphys.engine.root import KINSHIP_LABELS
+from tiphys.ports.errors import AlreadyExists, Conflict, NotFound, PortError, Unavailable
+from tiphys.ports.store import Store
+from tiphys.spec import keys
+from tiphys.spec.base import ObjectMeta
+from tiphys.spec.kinds import ClusterWorkflowTemplate, ConfigMap, Workflow, WorkflowTemplate
+from tiphys.spec.problems import InvalidInput
+from tiphys.spec.status import Phase
+from tiphys.spec.times import to_seconds, to_timestamp
+
+_CACHE = "Cache"
+_ESTIMATES_KEPT = 1000
+# An estimate is a courtesy. It must not hold a workflow up behind a large backlog.
+_ESTIMATE_PATIENCE = 0.25
+
+
+class Lookups:
+    def __init__(self, store: Store, own_namespace: str | None, clock: Callable[[], float]) -> None:
+        self._store = store
+        self._own_namespace = own_namespace
+        self._clock = clock
+        self._durations: dict[tuple[str, str, str], int] = {}
+        self._cache_turn = asyncio.Lock()  # Spares a fan-out its conflicts on one ConfigMap.
+
+    async def answer(self, namespace: str, lookup: Lookup) -> Answer:
+        try:
+            return Answer(lookup, await persist(lambda: self._look_up(namespace, lookup)))
+        except NotFound:
+            return Answer(lookup)
+        except (PortError, InvalidInput) as error:
+            return Answer(lookup, error=str(error))
+
+    def note_end(self, workflow: Workflow) -> None:
+        if workflow.status.phase == Phase.SUCCEEDED:
+            metadata = workflow.metadata
+            for label in metadata.labels.keys() & KINSHIP_LABELS:
+                self._keep((metadata.namespace, label, metadata.labels[label]), _duration(workflow))
+
+    async def _look_up(self, namespace: str, lookup: Lookup) -> Any:
+        own_namespace = self._own_namespace or namespace
+        match lookup:
+            case ReadConfigMap(where, name):
+                return await self._store.get(ConfigMap, where or own_namespace, name)
+            case ReadTemplate(name, True):
+                return (await self._store.get(ClusterWorkflowTemplate, "", name)).spec
+            case ReadTemplate(name, _):
+                return (await self._store.get(WorkflowTemplate, namespace, name)).spec
+            case ReadEstimates(label, value):
+                return await self._estimate((namespace, label, value))
+            case ReadCache():
+                async with self._cache_turn:
+                    return await self._read_cache(own_namespace, lookup)
+            case WriteCache():
+                async with self._cache_turn:
+                    return await self._write_cache(own_namespace, lookup)
+
+    async def _estimate(self, kin: tuple[str, str, str]) -> int:
+        if kin not in self._durations:
+            self._keep(kin, 0)
+            namespace, label, value = kin
+            selector = f"{label}={value},{keys.PHASE}={Phase.SUCCEEDED}"
+            with contextlib.suppress(TimeoutError, PortError, InvalidInput):
+                async with asyncio.timeout(_ESTIMATE_PATIENCE):
+                    page = await self._store.list(Workflow, namespace, selector=selector, limit=1)
+                    self._keep(kin, max(map(_duration, page.items), default=0))
+        return self._durations.get(kin, 0)
+
+    def _keep(self, kin: tuple[str, str, str], duration: int) -> None:
+        self._durations[kin] = duration
+        if len(self._durations) > _ESTIMATES_KEPT:
+            del self._durations[next(iter(self._durations))]
+
+    async def _read_cache(self, namespace: str, wanted: ReadCache) -> CacheEntry | None:
+        cache = await self._store.get(ConfigMap, namespace, wanted.cache)
+        entry = _entry_in(cache, wanted.key)
+        if entry is None or not entry.node_id:
+            return None
+
+        def note_hit(cache: ConfigMap) -> None:
+            if (current := _entry_in(cache, wanted.key)) is not None:
+                current.last_hit_timestamp = to_timestamp(self._clock())
+                cache.data[wanted.key] = msgspec.json.encode(current).decode()
+
+        if entry.last_hit_timestamp != to_timestamp(self._clock()):
+            with contextlib.suppress(Conflict):
+                await self._store.edit(ConfigMap, namespace, wanted.cache, note_hit)
+        return entry
+
+    async def _write_cache(self, namespace: str, wish: WriteCache) -> None:
+        entry = msgspec.json.decode(wish.entry, type=CacheEntry)
+        entry.creation_timestamp = entry.last_hit_timestamp = to_timestamp(self._clock())
+        text = msgspec.json.encode(entry).decode()
+
+        def put(cache: ConfigMap) -> None:
+            _check_label(cache)
+            cache.data[wish.key] = text
+
+        try:
+            try:
+                await self._store.edit(ConfigMap, namespace, wish.cache, put)
+            except NotFound:
+                labels = {keys.CONFIG_MAP_TYPE: _CACHE}
+                metadata = ObjectMeta(name=wish.cache, namespace=namespace, labels=labels)
+                await self._store.create(ConfigMap(metadata=metadata, data={wish.key: text}))
+        except (AlreadyExists, Conflict) as error:
+            raise Unavailable(str(error)) from error
+        except Unavailable:
+            raise
+        except PortError as error:
+            raise PortError(f"error creating cache entry: {error}") from error
+
+
+def _check_label(cache: ConfigMap) -> None:
+    # Otherwise any author could write to any ConfigMap of the controller's, its settings too.
+    if cache.metadata.labels.get(keys.CONFIG_MAP_TYPE) != _CACHE:
+        raise PortError(
+            f"memoization ConfigMap {cache.metadata.name} doesn't have the label "
+            f"{keys.CONFIG_MAP_TYPE}: {_CACHE}, refusing to use it"
+        )
+
+
+def _entry_in(cache: ConfigMap, key: str) -> CacheEntry | None:
+    from tiphys.spec.reading import decode
+
+    _check_label(cache)
+    if not cache.data.get(key):
+        return None
+    try:
+        return decode(cache.data[key], CacheEntry, strict=False)
+    except InvalidInput as error:
+        raise PortError(f"malformed cache entry '{key}': {error}") from None
+
+
+def _duration(workflow: Workflow) -> int:
+    start, end = workflow.status.started_at, workflow.status.finished_at
+    return int(to_seconds(end) - to_seconds(start)) if start and end else 0

@@ -1,0 +1,109 @@
+"""What Steps and DAG templates share: a scope, a limit, daemons and outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from tiphys.engine import edges
+from tiphys.engine.agenda import Gate, Order
+from tiphys.engine.call import Body, Call, Outcome, Site
+from tiphys.engine.invocation import Invocation
+from tiphys.engine.items import has_loop
+from tiphys.engine.loop import Loop
+from tiphys.engine.plan import Plan
+from tiphys.engine.references import template_outputs
+from tiphys.engine.results import Result, Siblings
+from tiphys.spec.status import Node, Phase
+from tiphys.spec.template import WorkflowStep
+
+FAILED_FAST = "template has failed or errored children and failFast enabled"
+
+
+class Boundary(Body):
+    root = ""  # What its members are called in tags: "steps" or "tasks".
+
+    def __init__(self, call: Call, node: Node) -> None:
+        super().__init__(call, node)
+        assert call.binding is not None
+        self.binding = call.binding
+        self.template = call.template
+        self.definition = call.binding.definition
+        self.site = Site(
+            self,
+            self.definition.scope,
+            call.site.depth + 1,
+            call.site.in_exit_handler,
+            avoid_hosts=call.site.avoid_hosts,
+        )
+        artifacts = {f"inputs.artifacts.{a.name}": a for a in self.template.inputs.artifacts}
+        self.scope = Siblings(self.run, self.root, self.site.scope, artifacts, self.binding.scope)
+        self.running = 0  # Members that have not yet given a result.
+        self.daemons: list[Invocation] = []
+        self.hook_error = ""
+        self.cut_short = False  # Some items of a loop were never started.
+        self._load = self.run.nodes.load_in(node.id)
+        self.gate: Gate | None = None
+        if limit := self.template.parallelism:
+            self.gate = Gate(self.run.agenda, lambda: self._has_room(limit))
+            self._load.on_release = self.gate.reconsider
+
+    @property
+    def is_failing_fast(self) -> bool:
+        return bool(self.template.fail_fast and self._load.failures)
+
+    def member_for(
+        self, step: WorkflowStep, order: Order, prefix: str, parents: Sequence[Node]
+    ) -> Invocation | Loop:
+        plan = Plan(self, step)
+        name = f"{prefix}.{step.name}"
+        if has_loop(step):
+            return Loop(plan, order, name, parents)
+        return Invocation(plan, order, name, parents)
+
+    def add_node(self, name: str, kind: str, step: WorkflowStep, parents: Iterable[Node]) -> Node:
+        """A node inside this template that is not itself a call."""
+        node = Node(
+            name=name,
+            type=kind,
+            phase=Phase.RUNNING,
+            template_name=step.template,
+            template_ref=step.template_ref,
+            template_scope=self.site.scope,
+            boundary_id=self.node.id,
+            started_at=self.run.timestamp,
+        )
+        return self.run.nodes.add(node, parents)
+
+    def start(self, member: Invocation | Loop) -> None:
+        self.running += 1
+        member.wake()
+
+    def member_ended(self, result: Result | None) -> None:
+        """There is no result for a member that `failFast` kept from starting."""
+        self.running -= 1
+        if result is not None:
+            self.record(result)
+        if not self.running:
+            self.call.wake()
+
+    def record(self, result: Result) -> None:
+        raise NotImplementedError
+
+    def conclude(self, outcome: Outcome, last: Iterable[Node]) -> Outcome:
+        if outcome.phase == Phase.SUCCEEDED:
+            for name, result in self.scope.results.items():
+                if result.items is not None:
+                    self.scope.values_of(name)  # Results that cannot be gathered are an error.
+        leaves = [node.id for node in edges.outbound(self.run.nodes.by_id, last)]
+        self.run.nodes.update(self.node, outbound_nodes=leaves or None)
+        if outcome.phase != Phase.SUCCEEDED:
+            return outcome
+        return outcome._replace(outputs=template_outputs(self.template.outputs, self.scope))
+
+    def close(self) -> None:
+        self._load.on_release = None
+        for daemon in self.daemons:
+            daemon.dismiss()
+
+    def _has_room(self, limit: int) -> bool:
+        return self._load.is_below(limit) or self.is_failing_fast

@@ -1,0 +1,38 @@
+"""What is written on a workflow when it finishes."""
+
+from tiphys.spec import keys
+from tiphys.spec.config import Config
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.status import Condition, Phase
+from tiphys.spec.times import to_timestamp
+from tiphys.spec.ttl import expiry_of
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+_LATEST = 253402300799  # The end of the year 9999.
+
+
+def mark_finished(
+    workflow: Workflow, spec: WorkflowSpec, config: Config, message: str, now: float
+) -> None:
+    """The workflow already has its final phase."""
+    status, metadata = workflow.status, workflow.metadata
+    status.message = message
+    status.started_at = status.started_at or to_timestamp(now)
+    status.finished_at = max(to_timestamp(now), status.started_at)
+    status.conditions = [
+        *(c for c in status.conditions if c.type not in ("PodRunning", "Completed")),
+        Condition("PodRunning", "False"),
+        Condition("Completed", "True"),
+    ]
+    metadata.labels[keys.PHASE] = status.phase
+    metadata.labels[keys.COMPLETED] = "true"
+    expiry = expiry_of(workflow)
+    if expiry is None:
+        metadata.annotations.pop(keys.EXPIRES_AT, None)
+    else:
+        metadata.annotations[keys.EXPIRES_AT] = to_timestamp(min(expiry, _LATEST))
+    if config.persistence and config.persistence.get("archive"):
+        metadata.labels[keys.ARCHIVING_STATUS] = "Pending"
+    strategy = spec.volume_claim_gc.strategy if spec.volume_claim_gc else ""
+    if status.phase == Phase.SUCCEEDED or strategy == "OnWorkflowCompletion":
+        status.persistent_volume_claims = []

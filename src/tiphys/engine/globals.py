@@ -1,0 +1,90 @@
+"""The `workflow.*` variables."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from tiphys.engine.binding import config_map_value, parameters_as_json
+from tiphys.engine.errors import SpecError
+from tiphys.engine.items import escape_html
+from tiphys.expressions.tag_scope import Scope
+from tiphys.spec import keys, names
+from tiphys.spec.base import ObjectMeta
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.status import UNSUCCESSFUL
+from tiphys.spec.times import to_seconds
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+if TYPE_CHECKING:
+    from tiphys.engine.run import Run
+
+_TIME_LETTERS = "BbmAadHIMSYyp"
+
+
+def fixed_variables(run: Run, spec: WorkflowSpec) -> Scope:
+    """Those that stay the same for the whole run."""
+    metadata = run.workflow.metadata
+    created = metadata.creation_timestamp or run.timestamp
+    moment = time.gmtime(to_seconds(created))
+    parameters = parameters_as_json(spec.arguments.parameters)
+    values: dict[str, Any] = {
+        "name": metadata.name,
+        "namespace": metadata.namespace,
+        "uid": metadata.uid,
+        "mainEntrypoint": spec.entrypoint,
+        "serviceAccountName": spec.service_account_name,
+        "creationTimestamp": created,
+        "creationTimestamp.RFC3339": created,
+        "creationTimestamp.s": str(int(to_seconds(created))),
+        "creationTimestamp.Z": "UTC",
+        "creationTimestamp.z": "+0000",
+        "creationTimestamp.L": ".000",
+        "parameters": parameters,
+        "parameters.json": parameters,
+        **{f"creationTimestamp.{c}": time.strftime(f"%{c}", moment) for c in _TIME_LETTERS},
+    }
+    if spec.priority is not None:
+        values["priority"] = str(spec.priority)
+    if keys.SCHEDULED_TIME in metadata.annotations:
+        values["scheduledTime"] = metadata.annotations[keys.SCHEDULED_TIME]
+    scope = Scope({f"workflow.{name}": value for name, value in values.items()})
+    add_metadata(scope, metadata)
+    for parameter in spec.arguments.parameters:
+        source, value = parameter.value_from, parameter.value
+        if value is None and source is not None and source.config_map_key_ref is not None:
+            value = config_map_value(run, source, scope)
+        if value is None:
+            raise SpecError(f"parameter '{parameter.name}' needs either a value or a valueFrom")
+        scope.set(f"workflow.parameters.{parameter.name}", value)
+    return scope
+
+
+def add_metadata(scope: Scope, metadata: ObjectMeta) -> None:
+    for kind, pairs in (("labels", metadata.labels), ("annotations", metadata.annotations)):
+        shown = {key: value for key, value in pairs.items() if not key.startswith(keys.OWN)}
+        text = escape_html(msgspec.json.encode(shown or None, order="sorted").decode())
+        scope.set(f"workflow.{kind}", text)
+        scope.set(f"workflow.{kind}.json", text)
+        for key, value in shown.items():
+            scope.set(f"workflow.{kind}.{key}", value)
+
+
+def failures_text(workflow: Workflow) -> str:
+    """`workflow.failures`: JSON, inside a JSON string."""
+    exit_handler = f"{workflow.metadata.name}.onExit"
+    failures = [
+        {
+            "displayName": node.display_name,
+            "message": node.message,
+            "templateName": node.template_ref.template if node.template_ref else node.template_name,
+            "phase": node.phase,
+            "podName": names.pod_name(workflow.metadata, node),
+            "finishedAt": node.finished_at,
+        }
+        for node in workflow.status.nodes.values()
+        if node.phase in UNSUCCESSFUL and not node.name.startswith(exit_handler)
+    ]
+    return msgspec.json.encode(escape_html(msgspec.json.encode(failures or None).decode())).decode()

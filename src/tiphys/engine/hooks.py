@@ -1,0 +1,148 @@
+"""Lifecycle hooks and exit handlers, of a step or of the whole workflow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from msgspec import structs
+
+from tiphys.engine.agenda import Frame
+from tiphys.engine.call import Call, Site
+from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
+from tiphys.engine.references import with_artifacts, without_absent
+from tiphys.engine.slots import Slots
+from tiphys.expressions.tag_scope import Scope
+from tiphys.expressions.tags import expand, is_true
+from tiphys.spec.status import COMPLETED, FINISHED, Node, NodeFlag, NodeType, Phase
+from tiphys.spec.template import LifecycleHook, WorkflowStep
+
+EXIT = "exit"
+
+
+class HookCall(Call):
+    __slots__ = ("hook", "hooks", "parent", "scope")
+    flag = NodeFlag(hooked=True)
+
+    def __init__(self, hooks: Hooks, position: int, name: str, site: Site, hook: LifecycleHook):
+        owner = hooks.owner
+        super().__init__(owner.run, (*owner.order, hooks.rank, position), name, site)
+        self.hooks = hooks
+        self.hook = hook
+        self.scope = hooks.scope(hooks.node.phase)
+        self.parent: Node | None = hooks.node
+
+    def target(self) -> WorkflowStep:
+        written = without_absent(self.hook.arguments, self.scope)
+        arguments = Slots(written).fill(lambda text: expand(text, self.scope))
+        return structs.replace(self.written(), arguments=with_artifacts(arguments, self.scope))
+
+    def written(self) -> WorkflowStep:
+        return WorkflowStep(template=self.hook.template, template_ref=self.hook.template_ref)
+
+    def parents(self) -> Sequence[Node]:
+        return () if self.parent is None else (self.parent,)
+
+    def progressed(self) -> None:
+        node = self.node
+        if node is None or not self.is_finished:
+            return
+        boundary = self.site.boundary
+        if boundary is not None and node.type == NodeType.SKIPPED and node.phase == Phase.ERROR:
+            boundary.hook_error = f"{node.display_name} could not start: {node.message}"
+        self.hooks.owner.wake()
+
+
+class Hooks:
+    """The hooks of one node. Each fires once, and the exit hook only after the others are done."""
+
+    # Hooks take a free slot before the work that they watch goes on.
+    rank = -1
+
+    def __init__(
+        self,
+        owner: Frame,
+        site: Site,
+        node: Node,
+        hooks: dict[str, LifecycleHook],
+        scope: Callable[[str], Scope],
+    ) -> None:
+        self.owner = owner
+        self.node = node
+        self.scope = scope  # Of the node in the given phase.
+        self.exit_call: HookCall | None = None
+        self._site = site
+        self._exit = hooks.get(EXIT)
+        self._unfired = {name: hook for name, hook in hooks.items() if name != EXIT}
+        self._calls: list[HookCall] = []
+
+    @property
+    def is_watching(self) -> bool:
+        return bool(self._unfired)
+
+    def keep_only_exit(self) -> None:
+        self._unfired = {}
+
+    def drop_exit(self) -> None:
+        self._exit = None
+
+    def advance(self) -> bool:
+        """Fire those that are due, and say whether all that have fired are done."""
+        for name, hook in list(self._unfired.items()):
+            if self._fire_if_due(f"{self.node.name}.hooks.{name}", self._site, hook):
+                del self._unfired[name]
+        if not all(call.is_finished for call in self._calls):
+            return False
+        if self._exit is not None and self.node.phase in COMPLETED:
+            self._fire_exit(self._exit)
+            self._exit = None
+        return self.exit_call is None or self.exit_call.is_finished
+
+    def _fire_exit(self, hook: LifecycleHook) -> None:
+        run = self.owner.run
+        name = f"{self.node.name}.onExit"
+        if run.is_shutting_down(in_exit_handler=True) and run.nodes.named(name) is None:
+            return
+        if not hook.arguments.parameters and not hook.arguments.artifacts:
+            hook = structs.replace(hook, arguments=run.spec.arguments)
+        is_of_workflow = self._site.boundary is None
+        if is_of_workflow or not hook.expression:
+            hook = structs.replace(hook, expression="true")
+        if self._fire_if_due(name, self._site._replace(in_exit_handler=True), hook):
+            self.exit_call = self._calls.pop()
+            if is_of_workflow:
+                self.exit_call.parent = None  # The workflow's exit handler is a second root.
+
+    def _fire_if_due(self, name: str, site: Site, hook: LifecycleHook) -> bool:
+        problem = None
+        try:
+            if self.owner.run.nodes.named(name) is None and not self._is_due(name, hook):
+                return False
+        except AUTHOR_ERRORS as error:
+            if self.node.phase not in FINISHED:
+                return False  # It may name outputs, which come only at the end.
+            problem = str(error)
+        call = HookCall(self, len(self._calls), name, site, hook)
+        self._calls.append(call)
+        if problem is not None:
+            call.end_unrun(Phase.ERROR, problem)
+        call.wake()
+        return True
+
+    def _is_due(self, name: str, hook: LifecycleHook) -> bool:
+        if hook.expression == "true":
+            return True
+        if not hook.expression:
+            raise SpecError(f"Expression required for hook {name}")
+        node = self.node
+        if (
+            node.phase == Phase.PENDING
+            and self._site.boundary
+            and self._site.boundary.root == "tasks"
+        ):
+            return False
+        if is_true(hook.expression, self.scope(node.phase)):
+            return True
+        # A step may be so quick that it is never seen running. It has run all the same.
+        has_run = node.outputs is not None and node.outputs.exit_code is not None
+        is_exit = name.endswith(".onExit")
+        return has_run and not is_exit and is_true(hook.expression, self.scope(Phase.RUNNING))

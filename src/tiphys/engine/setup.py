@@ -1,0 +1,165 @@
+"""Works out what a workflow is to run: its joined spec, its metadata and its repository."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import structs
+
+from tiphys.engine.effects import ReadConfigMap, ReadTemplate
+from tiphys.engine.errors import SpecError
+from tiphys.engine.globals import add_metadata
+from tiphys.expressions.tag_scope import Scope
+from tiphys.expressions.tags import evaluate
+from tiphys.spec import keys
+from tiphys.spec.artifact import ArtifactRepository, ArtifactRepositoryRef
+from tiphys.spec.base import KubeObject
+from tiphys.spec.kinds import ConfigMap, Workflow
+from tiphys.spec.merge import join_specs
+from tiphys.spec.problems import InvalidInput
+from tiphys.spec.status import ArtifactRepositoryStatus
+from tiphys.spec.workflow_spec import WorkflowMetadata, WorkflowSpec
+
+if TYPE_CHECKING:
+    from tiphys.engine.run import Run
+
+_LABEL_VALUE = re.compile(r"([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?")
+_DEFAULT_REPOSITORY = keys.ARGO + "default-artifact-repository"
+# What a workflow may set when `workflowRestrictions` makes it use a template.
+_OVERRIDABLE = frozenset({
+    "arguments", "entrypoint", "shutdown", "suspend", "activeDeadlineSeconds", "priority",
+    "ttlStrategy", "podGC", "volumeClaimGC", "archiveLogs", "workflowMetadata",
+    "workflowTemplateRef", "metrics", "artifactGC",
+})  # fmt: skip
+_POD_WORDS = ("pod", "serviceAccount")
+
+
+class InvalidSpec(SpecError):
+    """The workflow Failed, where any other fault in setting it up is an Error."""
+
+
+def joined_spec(run: Run, *, is_beginning: bool) -> WorkflowSpec:
+    """The workflow's spec over its template's and the defaults, as those were when it began."""
+    workflow, own = run.workflow, run.workflow.spec
+    reference = own.workflow_template_ref
+    stored = workflow.status.stored_workflow_template_spec
+    defaults = run.config.workflow_defaults.spec if run.config.workflow_defaults else None
+    _check_restrictions(run)
+    if not is_beginning or (stored is not None and reference is not None):
+        joined = own if stored is None else join_specs(own, stored, None)
+    elif reference is not None:
+        joined = join_specs(own, _referenced_spec(run), defaults)
+    else:
+        joined = own if defaults is None else join_specs(own, None, defaults)
+    return structs.replace(joined, suspend=own.suspend, shutdown=own.shutdown or joined.shutdown)
+
+
+def check(run: Run) -> None:
+    from tiphys.spec.validation.validate import validate
+
+    defaults = run.config.workflow_defaults.spec if run.config.workflow_defaults else None
+    problems = validate(
+        run.workflow,
+        lambda name, cluster_scope: run.need(ReadTemplate(name, cluster_scope)),
+        defaults=defaults,
+    )
+    if errors := [problem.describe() for problem in problems if problem.is_error]:
+        more = f" (and {len(errors) - 5} more)" if len(errors) > 5 else ""
+        raise InvalidSpec(f"invalid spec: {'; '.join(errors[:5])}{more}")
+
+
+def apply_metadata(workflow: Workflow, wanted: WorkflowMetadata, scope: Scope) -> None:
+    metadata = workflow.metadata
+    metadata.annotations.update(wanted.annotations)
+    for name, value in wanted.labels.items():
+        metadata.labels[name] = _label_value(name, value)
+    add_metadata(scope, metadata)
+    for name, source in wanted.labels_from.items():
+        metadata.labels[name] = _label_value(name, evaluate(source.expression, scope))
+    add_metadata(scope, metadata)
+
+
+def find_repository(run: Run, reference: ArtifactRepositoryRef | None) -> ArtifactRepositoryStatus:
+    own_namespace = run.workflow.metadata.namespace
+    name = (reference and reference.config_map) or "artifact-repositories"
+    for namespace in (own_namespace, None) if reference else (own_namespace,):
+        found: ConfigMap | None = run.need(ReadConfigMap(namespace, name))
+        if found is None:
+            continue
+        key = (reference and reference.key) or found.metadata.annotations.get(_DEFAULT_REPOSITORY)
+        if key is not None and key in found.data:
+            repository = _read_repository(found, key)
+            return ArtifactRepositoryStatus(name, key, found.metadata.namespace, False, repository)
+    if reference is not None:
+        wanted = f"the key '{reference.key}'" if reference.key else "a default key"
+        raise SpecError(f"failed to resolve artifact repository: no ConfigMap {name} has {wanted}")
+    return ArtifactRepositoryStatus(
+        default=True, artifact_repository=run.config.artifact_repository
+    )
+
+
+def claims_for(workflow: Workflow, spec: WorkflowSpec) -> tuple[list[KubeObject], list[KubeObject]]:
+    """The manifests of the workflow's volume claims, and the volumes that mount them."""
+    claims, volumes = [], []
+    for position, template in enumerate(spec.volume_claim_templates):
+        metadata = template.get("metadata") or {}
+        if not metadata.get("name"):
+            raise SpecError(f"volumeClaimTemplates[{position}].metadata.name is required")
+        name = f"{workflow.metadata.name}-{metadata['name']}"
+        labels = (metadata.get("labels") or {}) | {keys.WORKFLOW: workflow.metadata.name}
+        claims.append(template | {"metadata": metadata | {"name": name, "labels": labels}})
+        volumes.append({"name": metadata["name"], "persistentVolumeClaim": {"claimName": name}})
+    return claims, volumes
+
+
+def _referenced_spec(run: Run) -> WorkflowSpec:
+    reference = run.workflow.spec.workflow_template_ref
+    assert reference is not None
+    spec: WorkflowSpec | None = run.need(ReadTemplate(reference.name, reference.cluster_scope))
+    if spec is None:
+        kind = "clusterworkflowtemplates" if reference.cluster_scope else "workflowtemplates"
+        raise SpecError(f'{kind}.argoproj.io "{reference.name}" not found')
+    return spec
+
+
+def _check_restrictions(run: Run) -> None:
+    restrictions, spec = run.config.workflow_restrictions, run.workflow.spec
+    mode = restrictions.template_referencing if restrictions else ""
+    if mode not in ("Strict", "Secure"):
+        return
+    if spec.workflow_template_ref is None:
+        raise SpecError(
+            "workflows must use workflowTemplateRef to be executed "
+            "when the controller is in reference mode"
+        )
+    written: dict[str, Any] = msgspec.to_builtins(spec)
+    refused = [name for name, value in written.items() if name not in _OVERRIDABLE and value != []]
+    # These would let a workflow run a pod of its own making.
+    refused += [
+        f"artifactGC.{n}" for n in written.get("artifactGC", {}) if n.startswith(_POD_WORDS)
+    ]
+    if refused:
+        raise SpecError(
+            f"under templateReferencing: {mode}, a workflow may not set {', '.join(refused)}"
+        )
+
+
+def _label_value(name: str, value: object) -> str:
+    if not isinstance(value, str) or not _LABEL_VALUE.fullmatch(value):
+        raise SpecError(
+            f"invalid label value {value!r} for label '{name}': it must be text of at most 63 "
+            "letters, digits, '-', '_' or '.', that begins and ends with a letter or digit"
+        )
+    return value
+
+
+def _read_repository(config_map: ConfigMap, key: str) -> ArtifactRepository:
+    from tiphys.spec.reading import decode, parse_yaml
+
+    try:
+        written = parse_yaml(config_map.data[key], f"{config_map.metadata.name}/{key}")
+        return decode(written or {}, ArtifactRepository)
+    except InvalidInput as error:
+        raise SpecError(f"failed to resolve artifact repository: {error}") from None

@@ -1,0 +1,56 @@
+"""Routes the runner's reports to the calls that wait for them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tiphys.engine.agenda import Frame
+from tiphys.engine.effects import ReleaseStep, StopStep
+from tiphys.ports.runner import StepKey, StepReport
+from tiphys.spec import names
+from tiphys.spec.status import COMPLETED, FINISHED, Node
+
+if TYPE_CHECKING:
+    from tiphys.engine.run import Run
+
+
+class StepTracker:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._followers: dict[str, Frame] = {}
+        self._reports: dict[str, StepReport] = {}
+        # Steps whose nodes have finished, but that still run: when each was told to stop.
+        self.stopping: dict[str, float] = {}
+
+    def key_of(self, node: Node) -> StepKey:
+        return StepKey(names.pod_name(self._run.workflow.metadata, node), node.id)
+
+    def follow(self, node_id: str, frame: Frame) -> None:
+        self._followers[node_id] = frame
+
+    def unfollow(self, node_id: str) -> None:
+        self._followers.pop(node_id, None)
+
+    def take_report(self, node_id: str) -> StepReport | None:
+        return self._reports.pop(node_id, None)
+
+    def stop_and_await(self, key: StepKey) -> None:
+        if key.node_id not in self.stopping:
+            self.stopping[key.node_id] = self._run.now
+            self._run.effects.append(StopStep(key))
+
+    def observe(self, report: StepReport) -> None:
+        run = self._run
+        node = run.nodes.by_id.get(report.node_id)
+        if node is None:
+            return
+        if node.phase not in FINISHED:
+            self._reports[node.id] = report
+            if follower := self._followers.get(node.id):
+                follower.wake()
+        elif report.phase in COMPLETED:
+            run.effects.append(ReleaseStep(self.key_of(node)))
+            if self.stopping.pop(node.id, None) is not None:
+                run.root.wake()
+        else:
+            self.stop_and_await(self.key_of(node))
