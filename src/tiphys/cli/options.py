@@ -90,7 +90,7 @@ def current_options() -> Options:
         given["server"] = server
     elif not places:
         given["kube"] = _is_on("TIPHYS_KUBE")
-    inherited = {
+    inherited: dict[str, Any] = {
         "is_from_environment": not places,
         "namespace": _environment("TIPHYS_NAMESPACE", "ARGO_NAMESPACE"),
         "token": _environment("TIPHYS_TOKEN", "ARGO_TOKEN"),

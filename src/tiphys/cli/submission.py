@@ -169,7 +169,8 @@ def _parameters_in(file: str) -> list[str]:
     values = parse_yaml(read_file(file), file) or {}
     if not isinstance(values, dict):
         raise InvalidInput(Problem("expected a map of names to values", position=Position(file)))
-    return [
-        f"{name}={value if isinstance(value, str) else msgspec.json.encode(value, order='sorted').decode()}"
-        for name, value in values.items()
-    ]
+    return [f"{name}={_as_text(value)}" for name, value in values.items()]
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value, order="sorted").decode()

@@ -74,7 +74,8 @@ class Tree:
             and (shown is None or node.id in self._members or shown(node))
         ]
         if not fold_at or len(members) <= fold_at + 1:
-            return sorted(members, key=_order)
+            members.sort(key=_order)
+            return [*members]
         members.sort(key=lambda node: _INTEREST.get(node.phase, 3))
         counts = Counter(node.phase.lower() or "pending" for node in members[fold_at:])
         summary = ", ".join(f"{count:,} {phase}" for phase, count in counts.most_common())

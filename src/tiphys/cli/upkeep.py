@@ -104,7 +104,9 @@ def _due(finished: list[ObjectMeta], policy: RetentionPolicy | None) -> Iterator
             Phase.FAILED: policy.failed,
             Phase.ERROR: policy.errored,
         }
-    for metadata in reversed(sorted(finished, key=lambda each: each.creation_timestamp or "")):
+    for metadata in sorted(
+        finished[::-1], key=lambda each: each.creation_timestamp or "", reverse=True
+    ):
         phase = metadata.labels.get(keys.PHASE, "")
         has_expired = (metadata.annotations.get(keys.EXPIRES_AT) or "never") <= now
         if has_expired or (phase in room and kept[phase] >= room[phase]):

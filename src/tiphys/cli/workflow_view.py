@@ -15,6 +15,7 @@ from tiphys.spec import locations
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.names import pod_name
 from tiphys.spec.status import Node, NodeType, Phase
+from tiphys.spec.values import Outputs
 
 SUSPENDED = "Suspend"
 MARKS = {
@@ -165,15 +166,11 @@ def _header(workflow: Workflow) -> Iterator[tuple[str, object]]:
     yield "Progress:", status.progress
     if status.resources_duration:
         yield "ResourcesDuration:", _resources(status.resources_duration)
-    outputs = status.outputs
-    sections = {
+    outputs = status.outputs or Outputs()
+    sections: dict[str, list[tuple[str, str | None]]] = {
         "Parameters:": [(each.name, each.value) for each in spec.arguments.parameters],
-        "Output Parameters:": [(each.name, each.value) for each in outputs.parameters]
-        if outputs
-        else [],
-        "Output Artifacts:": [(each.name, locations.key_of(each)) for each in outputs.artifacts]
-        if outputs
-        else [],
+        "Output Parameters:": [(each.name, each.value) for each in outputs.parameters],
+        "Output Artifacts:": [(each.name, locations.key_of(each)) for each in outputs.artifacts],
     }
     for heading, values in sections.items():
         if values:
