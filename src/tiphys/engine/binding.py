@@ -36,10 +36,13 @@ class Binding:
     def __init__(self, definition: Definition, inputs: Inputs, outer: Scope) -> None:
         self.definition = definition
         self._outer = outer
-        inputs = Slots(inputs).fill(lambda text: expand(text, outer))
+        tagged = Slots(inputs)
+        inputs = tagged.fill(lambda text: expand(text, outer))
         self.scope = Scope(_variables(inputs, definition.template), outer)
-        header = definition.header.fill(self.rewrite)
-        self.template = structs.replace(header, inputs=Slots(inputs).fill(self._second_pass))
+        if tagged:  # One input may be made from another.
+            inputs = Slots(inputs).fill(self._second_pass)
+            self.scope = Scope(_variables(inputs, definition.template), outer)
+        self.template = structs.replace(definition.header.fill(self.rewrite), inputs=inputs)
 
     def rewrite(self, text: str) -> str:
         text = expand(text, self._outer)

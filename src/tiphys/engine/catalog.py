@@ -14,6 +14,8 @@ from tiphys.engine.effects import ReadTemplate
 from tiphys.engine.errors import SpecError
 from tiphys.engine.slots import Slots
 from tiphys.engine.task_graph import TaskGraph
+from tiphys.expressions.tag_scope import Scope
+from tiphys.expressions.tags import expand
 from tiphys.spec.base import Metadata
 from tiphys.spec.merge import with_template_defaults
 from tiphys.spec.template import NO_INPUTS, Template, TemplateRef, WorkflowStep, template_type
@@ -46,6 +48,10 @@ class Definition:
         )
         self.header = Slots(header)
         self._graphs: dict[str, TaskGraph] = {}
+        members = template.steps or template.dag
+        if members and b"{{=" in msgspec.json.encode(members):
+            # A broken expression stops the template before its first step, not halfway.
+            Slots(members).fill(lambda text: expand(text, Scope({})))
 
     def graph(self, target: str) -> TaskGraph:
         if target not in self._graphs:

@@ -114,7 +114,10 @@ def member_hooks(owner: Invocation | Loop, plan: Plan, node: Node, item: Scope |
     prefix = f"{boundary.root}.{plan.step.name}."
 
     def scope(status: str) -> Scope:
-        values = node_values(boundary.run, node) | {"status": status}
+        # A failed step may not have written its outputs, and its hooks must run all the same.
+        declared = node.outputs.parameters if node.outputs else ()
+        values = {f"outputs.parameters.{parameter.name}": "" for parameter in declared}
+        values |= node_values(boundary.run, node) | {"status": status}
         return Scope({prefix + name: v for name, v in values.items()}, item or boundary.scope)
 
     return Hooks(owner, boundary.site, node, plan.hooks(item), scope)

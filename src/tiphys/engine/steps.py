@@ -49,6 +49,8 @@ class Steps(Boundary):
     def _outcome(self) -> Outcome:
         if self.is_failing_fast:
             return Outcome(Phase.FAILED, FAILED_FAST)
+        if self.hook_error and self.call.site.boundary is None:
+            return Outcome(Phase.ERROR, self.hook_error)
         last = edges.children(self.run.nodes.by_id, self._group) if self._group else []
         if self._failure is not None:
             return self.conclude(Outcome(Phase.FAILED, self._failure), last)
