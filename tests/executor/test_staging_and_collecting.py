@@ -138,7 +138,8 @@ def test_links_lead_where_they_would_in_the_container(machine, tmp_path):
     (machine.first / "bad").symlink_to(tmp_path / "host")
     (machine.first / "loop").symlink_to("loop")
     collected = machine.collect("""{parameters: [
-        {name: good, valueFrom: {path: /good}}, {name: bad, valueFrom: {path: /bad, default: no one}},
+        {name: good, valueFrom: {path: /good}},
+        {name: bad, valueFrom: {path: /bad, default: no one}},
         {name: loop, valueFrom: {path: /loop}}]}""")
     assert [p.value for p in collected.outputs.parameters] == ["inner", "no one", None]
     assert "too many levels" in collected.error

@@ -85,10 +85,18 @@ class _Tree:
         # Only now is it known where each leads, since one link may pass through another.
         for name, target in self._links.items():
             path = inside(self._root, name)
-            leads_to = Path(os.path.realpath(path))
-            if path == top or os.path.isabs(target) or not leads_to.is_relative_to(self._root):
+            if path == top or os.path.isabs(target) or not _stays_below(top, path.parent, target):
                 raise ArtifactError(f"illegal symlink target: {name} -> {target}")
         return top
+
+
+def _stays_below(top: Path, folder: Path, target: str) -> bool:
+    """At no point does the way leave `top`, so the link is safe wherever `top` is moved."""
+    for part in target.split("/"):
+        folder = Path(os.path.realpath(folder / part))
+        if not folder.is_relative_to(top):
+            return False
+    return True
 
 
 def _is_tgz(path: Path) -> bool:

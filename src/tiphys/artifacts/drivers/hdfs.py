@@ -1,0 +1,50 @@
+"""HDFS over its own RPC protocol, with simple authentication. It needs no Java."""
+
+import os
+import threading
+from pathlib import Path
+
+from tiphys.artifacts.driver import Driver, Secrets
+from tiphys.artifacts.drivers.operators import OperatorDriver
+from tiphys.artifacts.errors import ArtifactError
+from tiphys.spec.artifact import HDFSArtifact
+
+_CONNECTING = threading.Lock()
+
+
+class HdfsDriver(OperatorDriver):
+    def __init__(self, details: HDFSArtifact) -> None:
+        self._force = details.force
+        name_nodes = ",".join(
+            f"hdfs://{each.removeprefix('hdfs://')}" for each in details.addresses
+        )
+        # The library takes its user only from the environment, when it connects.
+        with _CONNECTING:
+            os.environ["HADOOP_USER_NAME"] = details.hdfs_user
+            name = f"HDFS at {details.addresses[0]}"
+            super().__init__(name, "hdfs-native", name_node=name_nodes, root="/")
+            self.exists("/")
+
+    def write(self, source: Path, key: str) -> None:
+        if not self._force and self.exists(key):
+            raise ArtifactError(f"/{key} exists in {self.name}: set `force: true` to replace it")
+        super().write(source, key)
+
+
+def open_driver(details: HDFSArtifact, secrets: Secrets) -> Driver:
+    needs_kerberos = (
+        details.krb_ccache_secret
+        or details.krb_keytab_secret
+        or details.krb_config_config_map
+        or details.krb_username
+        or details.krb_realm
+        or details.krb_service_principal_name
+        or details.data_transfer_protection
+    )
+    if needs_kerberos:
+        raise ArtifactError(
+            "HDFS with Kerberos (the krb* fields and dataTransferProtection) is not supported"
+        )
+    if not details.hdfs_user:
+        raise ArtifactError("hdfs.hdfsUser is required")
+    return HdfsDriver(details)

@@ -1,0 +1,93 @@
+"""What OSS and HDFS share, since OpenDAL speaks to both."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from opendal import AsyncOperator, exceptions
+from opendal.layers import RetryLayer
+
+from tiphys.artifacts.driver import KeyedDriver
+from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
+from tiphys.artifacts.files import read_chunks
+
+T = TypeVar("T")
+
+_PART_BYTES = 8 << 20
+_MAX_PARTS = 9_000  # OSS allows 10,000.
+
+
+class OperatorDriver(KeyedDriver):
+    """OpenDAL's blocking calls keep the GIL while they wait, so this uses its other ones."""
+
+    def __init__(self, name: str, scheme: str, **settings: str) -> None:
+        self.name = name
+        with self._errors():
+            self._operator = AsyncOperator(scheme, **settings).layer(RetryLayer())
+
+    def read(self, key: str) -> Iterator[bytes]:
+        size = self._size(key)
+        if size is None:
+            raise self._missing(key)
+        return (self._part(key, offset, size) for offset in range(0, size, _PART_BYTES))
+
+    def write(self, source: Path, key: str) -> None:
+        async def copy() -> None:
+            part_bytes = max(_PART_BYTES, source.stat().st_size // _MAX_PARTS)
+            # Not `async with`: closing commits, which a failed copy must not do.
+            remote = await self._operator.open(key, "wb", chunk=part_bytes)
+            for chunk in read_chunks(source.open("rb")):
+                await remote.write(chunk)
+            await remote.close()
+
+        self._wait(copy)
+
+    def exists(self, key: str) -> bool:
+        return self._size(key) is not None
+
+    def remove(self, key: str) -> None:
+        self._wait(lambda: self._operator.delete(key))
+
+    def keys_below(self, key: str) -> Iterator[str]:
+        async def collect() -> list[str]:
+            entries = await self._operator.list(f"{key}/", recursive=True)
+            return [entry.path async for entry in entries if not entry.path.endswith("/")]
+
+        return iter(self._wait(collect))
+
+    def _size(self, key: str) -> int | None:
+        with suppress(ArtifactNotFound):
+            found = self._wait(lambda: self._operator.stat(key), key)
+            return found.content_length if found.is_file else None
+        return None
+
+    def _part(self, key: str, offset: int, size: int) -> bytes:
+        length = min(_PART_BYTES, size - offset)
+        return bytes(self._wait(lambda: self._operator.read(key, offset=offset, size=length)))
+
+    def _wait(self, call: Callable[[], Awaitable[T]], key: str = "") -> T:
+        async def run() -> T:
+            return await call()
+
+        # With its own loop, which leaves the thread's current one alone.
+        with self._errors(key), asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            return runner.run(run())
+
+    @contextmanager
+    def _errors(self, key: str = "") -> Iterator[None]:
+        try:
+            yield
+        except ArtifactError:
+            raise
+        except Exception as error:  # OpenDAL's errors have no common base.
+            if "NoSuchBucket" in str(error):
+                raise ArtifactError(
+                    f"{self.name} does not exist, and Tiphys does not create one"
+                ) from error
+            if key and isinstance(error, exceptions.NotFound | FileNotFoundError):
+                raise self._missing(key) from error
+            # The context in between lists the response's headers.
+            reason = " ".join(str(error).rpartition(" => ")[2].split())
+            raise ArtifactError(f"{self.name}: {reason}") from error

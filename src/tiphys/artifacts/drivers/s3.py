@@ -1,0 +1,185 @@
+"""S3, and the servers that speak its protocol."""
+
+from __future__ import annotations
+
+import base64
+import re
+import ssl
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from obstore.store import S3Store
+
+from tiphys.artifacts import web
+from tiphys.artifacts.driver import Driver, Secrets, secret_text
+from tiphys.artifacts.drivers.objects import CLIENT_OPTIONS, RETRIES, ObjectDriver, settings_errors
+from tiphys.artifacts.drivers.s3_sdk import Sdk
+from tiphys.artifacts.errors import ArtifactError
+from tiphys.spec.artifact import S3Artifact, S3EncryptionOptions
+
+if TYPE_CHECKING:
+    from obstore.store import S3Credential
+
+_AWS = "s3.amazonaws.com"
+_REGION_IN_HOST = re.compile(r"s3[.-](?:[\w.]+\.)?([a-z]{2}(?:-[a-z]+)+-\d+)\.amazonaws\.com")
+_HOSTS_THAT_NAME_BUCKETS = (".amazonaws.com", ".amazonaws.com.cn", ".aliyuncs.com")
+
+
+class S3Driver(ObjectDriver):
+    def __init__(self, details: S3Artifact, secrets: Secrets) -> None:
+        self.name = f"S3 bucket {details.bucket}"
+        self._details = details
+        self._encryption = encryption = details.encryption_options or S3EncryptionOptions()
+        self._password = secret_text(secrets, encryption.server_side_customer_key_secret)
+        self._authority = secret_text(secrets, details.ca_secret)
+        scheme, host = _server(details)
+        _check_encryption(encryption, self._password, scheme)
+
+        region = details.region or _find_region(scheme, host, details.bucket, self._authority)
+        if host == _AWS:
+            host = f"s3.{region}.amazonaws.com"
+        in_host = _names_bucket_in_host(details, host)
+        self._config: dict[str, Any] = {
+            "region": region,
+            "endpoint": f"{scheme}://{details.bucket}.{host}" if in_host else f"{scheme}://{host}",
+            "virtual_hosted_style_request": in_host,
+            "disable_bulk_delete": True,  # Google's S3 interface lacks it.
+        }
+        creation = details.create_bucket_if_not_present
+        if ".amazonaws." in host or (creation and creation.object_locking):
+            self._config["checksum_algorithm"] = "SHA256"  # A locking bucket demands one.
+
+        self._credential = _static_credential(details, secrets)
+        self._sdk = Sdk(details, f"{scheme}://{host}", region, in_host, self._authority)
+        if self._credential is None and (details.role_arn or details.use_sdk_creds):
+            self._credential = self._sdk.find_credential()
+        super().__init__(
+            self.name, self._open_store(_managed_encryption(encryption, self._password))
+        )
+
+    def store_for(self, key: str) -> Any:
+        if not self._password:
+            return self._store
+        secret = customer_key(self._password, self._details.bucket, key)
+        return self._open_store(
+            {
+                "aws_server_side_encryption": "sse-c",
+                "aws_sse_customer_key_base64": base64.b64encode(secret).decode(),
+            }
+        )
+
+    def prepare_to_save(self, key: str) -> None:
+        if self._details.create_bucket_if_not_present is not None:
+            self._sdk.create_bucket(self._credential)
+
+    def write(self, source: Path, key: str) -> None:
+        if self._encryption.enable_encryption and self._encryption.kms_encryption_context:
+            self._sdk.upload_with_context(self._credential, source, key)
+        else:
+            super().write(source, key)
+
+    def _open_store(self, encryption: dict[str, str]) -> S3Store:
+        options = CLIENT_OPTIONS | {"allow_http": True}
+        if self._authority:
+            options["root_certificate"] = self._authority
+        credential = self._credential
+        with settings_errors(self.name):
+            return S3Store(
+                self._details.bucket,
+                client_options=options,
+                retry_config=RETRIES,
+                # With none, obstore tries the environment, a web identity and the machine's role.
+                credential_provider=(lambda: credential) if credential else None,
+                **self._config | encryption,
+            )
+
+
+def open_driver(details: S3Artifact, secrets: Secrets) -> Driver:
+    return S3Driver(details, secrets)
+
+
+def customer_key(password: str, bucket: str, key: str) -> bytes:
+    """An object's SSE-C key, derived as Argo's S3 library does, so each reads the other's."""
+    from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
+
+    salt = (bucket + key).encode()
+    try:
+        derivation = Argon2id(salt=salt, length=32, iterations=1, lanes=4, memory_cost=64 << 10)
+    except ValueError:
+        raise ArtifactError("with a customer key, bucket and key need 8 bytes together") from None
+    return derivation.derive(password.encode())
+
+
+def _server(details: S3Artifact) -> tuple[str, str]:
+    scheme, _, host = details.endpoint.rstrip("/").rpartition("://")
+    if scheme not in ("", "http", "https") or not re.fullmatch(r"[\w.:\[\]-]+", host, re.ASCII):
+        raise ArtifactError(f"s3.endpoint must be HOST or HOST:PORT, not {details.endpoint!r}")
+    if not re.fullmatch(r"[\w.:-]+", details.bucket, re.ASCII):
+        raise ArtifactError(f"s3.bucket {details.bucket!r} is not a bucket's name")
+    return scheme or ("http" if details.insecure else "https"), host
+
+
+def _names_bucket_in_host(details: S3Artifact, host: str) -> bool:
+    if details.addressing_style not in ("", "path", "virtual-hosted"):
+        raise ArtifactError(
+            f"s3.addressingStyle must be path or virtual-hosted, not {details.addressing_style!r}"
+        )
+    if details.addressing_style:
+        return details.addressing_style == "virtual-hosted"
+    # A dot in the name would not match the server's certificate.
+    return host.endswith(_HOSTS_THAT_NAME_BUCKETS) and "." not in details.bucket
+
+
+def _find_region(scheme: str, host: str, bucket: str, authority: str) -> str:
+    if named := _REGION_IN_HOST.search(host):
+        return named[1]
+    try:
+        return _ask_region(f"{scheme}://{host}/{quote(bucket)}", authority) or "us-east-1"
+    except (ArtifactError, ssl.SSLError):  # The real request will fail too, and say why.
+        return "us-east-1"
+
+
+@cache
+def _ask_region(url: str, authority: str) -> str:
+    """A server names a bucket's region even while it refuses the request."""
+    tls = ssl.create_default_context(cadata=authority) if authority else None
+    with web.send("HEAD", url, tls=tls, timeout=30) as response:
+        return response.headers.get("x-amz-bucket-region", "")
+
+
+def _static_credential(details: S3Artifact, secrets: Secrets) -> S3Credential | None:
+    access_key = secret_text(secrets, details.access_key_secret).strip()
+    secret_key = secret_text(secrets, details.secret_key_secret).strip()
+    if not access_key and not secret_key:
+        return None
+    if not access_key or not secret_key:
+        raise ArtifactError("s3 needs both accessKeySecret and secretKeySecret, or neither")
+    return {
+        "access_key_id": access_key,
+        "secret_access_key": secret_key,
+        "token": secret_text(secrets, details.session_token_secret).strip() or None,
+        "expires_at": None,
+    }
+
+
+def _check_encryption(options: S3EncryptionOptions, password: str, scheme: str) -> None:
+    if options.kms_encryption_context and not options.kms_key_id:
+        raise ArtifactError("kmsEncryptionContext needs kmsKeyId")
+    if not password:
+        return
+    if not options.enable_encryption:
+        raise ArtifactError("serverSideCustomerKeySecret needs enableEncryption: true")
+    if options.kms_key_id:
+        raise ArtifactError("kmsKeyId and serverSideCustomerKeySecret cannot be set together")
+    if scheme != "https":
+        raise ArtifactError("serverSideCustomerKeySecret cannot be used with insecure: true")
+
+
+def _managed_encryption(options: S3EncryptionOptions, password: str) -> dict[str, str]:
+    if not options.enable_encryption or password:
+        return {}
+    if options.kms_key_id:
+        return {"server_side_encryption": "aws:kms", "sse_kms_key_id": options.kms_key_id}
+    return {"server_side_encryption": "AES256"}

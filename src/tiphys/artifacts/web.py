@@ -1,0 +1,176 @@
+"""A small HTTP client that behaves as Go's does, which is what Argo's users have tested against."""
+
+import base64
+import http.client
+import ssl
+import urllib.request
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from ipaddress import ip_address
+from pathlib import Path
+from urllib.error import URLError
+from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
+
+from tiphys import __version__
+from tiphys.artifacts.errors import ArtifactError, describe
+from tiphys.artifacts.files import CHUNK_BYTES
+
+Response = http.client.HTTPResponse
+
+_MAX_REDIRECTS = 10
+_FOR_ONE_HOST = ("authorization", "cookie", "host")
+_URL_CHARACTERS = "%/:?=&@!$'()*+,;[]~"
+
+
+class Unreachable(ArtifactError):
+    """The connection failed or broke, and another try may do better."""
+
+
+def send(
+    method: str,
+    url: str,
+    headers: Iterable[tuple[str, str]] = (),
+    body: bytes | Path | None = None,
+    *,
+    tls: ssl.SSLContext | None = None,
+    timeout: float | None = 300,
+) -> Response:
+    """Make a request and follow its redirects. `timeout` bounds each silence, not the whole."""
+    merged: dict[str, str] = {}
+    for name, value in headers:
+        known = merged.get(name := name.lower())
+        separator = "; " if name == "cookie" else ", "
+        merged[name] = value if known is None else known + separator + value
+    for _ in range(_MAX_REDIRECTS + 1):
+        response = _send_once(method, url, merged, body, tls, timeout)
+        location = response.headers.get("Location")
+        if response.status not in (301, 302, 303, 307, 308) or not location:
+            return response
+        # Such a redirect turns an upload into a GET, whose success would hide a lost file.
+        if response.status < 307 and isinstance(body, Path):
+            return response
+        response.close()
+        if response.status < 307 and method != "HEAD":
+            method, body = "GET", None
+        target = urljoin(url, _split(location, relative=True).geturl())
+        if not _may_share_credentials(_split(url), _split(target)):
+            merged = {name: value for name, value in merged.items() if name not in _FOR_ONE_HOST}
+        url = target
+    raise ArtifactError(f"{method} {shown(url)}: stopped after {_MAX_REDIRECTS} redirects")
+
+
+def read_body(response: Response) -> Iterator[bytes]:
+    with response:
+        try:
+            while chunk := response.read(CHUNK_BYTES):
+                yield chunk
+        except (OSError, http.client.HTTPException) as error:
+            raise Unreachable(f"reading the response: {describe(error)}") from error
+        if response.length:
+            raise Unreachable(f"the response ended {response.length} bytes early")
+
+
+def read_small_body(response: Response, limit: int) -> bytes:
+    body = bytearray()
+    for chunk in read_body(response):
+        body += chunk
+        if len(body) > limit:
+            raise ArtifactError(f"the response is larger than the limit of {limit} bytes")
+    return bytes(body)
+
+
+def basic_authorization(user: str, password: str) -> tuple[str, str]:
+    return "authorization", "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
+def shown(url: str) -> str:
+    """The URL without its password and its query, which is where tokens go."""
+    scheme, separator, rest = url.partition("?")[0].partition("://")
+    host, slash, path = rest.partition("/")
+    return scheme + separator + host.rpartition("@")[2] + slash + path
+
+
+def is_address(host: str) -> bool:
+    """The host is an IP address or `localhost`, so nothing can be named below it."""
+    try:
+        ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return True
+
+
+def _split(url: str, *, relative: bool = False) -> SplitResult:
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+    except ValueError as error:
+        raise ArtifactError(f"invalid URL {shown(url)!r}: {error}") from None
+    if not relative and (parts.scheme not in ("http", "https") or not parts.hostname):
+        raise ArtifactError(f"invalid URL {shown(url)!r}: it must be http://HOST or https://HOST")
+    return parts
+
+
+def _may_share_credentials(origin: SplitResult, target: SplitResult) -> bool:
+    if origin.hostname != target.hostname:
+        return False
+    upgraded = (origin.scheme, target.scheme, target.port) == ("http", "https", None)
+    return upgraded or (origin.scheme, origin.port) == (target.scheme, target.port)
+
+
+class _NoDefaultContentType(urllib.request.BaseHandler):
+    """urllib calls every body a form unless told otherwise."""
+
+    handler_order = 600  # After the handler that adds it.
+
+    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
+        request.unredirected_hdrs.pop("Content-type", None)
+        return request
+
+    https_request = http_request
+
+
+def _send_once(
+    method: str,
+    url: str,
+    headers: dict[str, str],
+    body: bytes | Path | None,
+    tls: ssl.SSLContext | None,
+    timeout: float | None,
+) -> Response:
+    parts = _split(url)
+    headers = {"user-agent": f"tiphys/{__version__}"} | headers
+    if parts.username is not None:
+        headers.setdefault(
+            *basic_authorization(unquote(parts.username), unquote(parts.password or ""))
+        )
+    for name, value in headers.items():
+        if any(character in value for character in "\r\n\0"):  # The value may be a secret.
+            raise ArtifactError(f"invalid value for header {name!r}: it holds a line break")
+        headers[name] = value.encode().decode("latin-1")
+    target = parts._replace(
+        netloc=parts.netloc.rpartition("@")[2],
+        path=quote(parts.path, _URL_CHARACTERS),
+        query=quote(parts.query, _URL_CHARACTERS),
+    )
+
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.HTTPHandler())
+    opener.add_handler(_NoDefaultContentType())
+    if parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+        opener.add_handler(urllib.request.ProxyHandler())
+    opener.add_handler(urllib.request.HTTPSHandler(context=tls))
+    with ExitStack() as files:
+        if isinstance(body, Path):
+            headers["content-length"] = str(body.stat().st_size)
+        data = files.enter_context(body.open("rb")) if isinstance(body, Path) else body
+        try:
+            request = urllib.request.Request(target.geturl(), data, headers, method=method)
+            response: Response = opener.open(request, timeout=timeout)
+        except (ValueError, http.client.InvalidURL) as error:
+            raise ArtifactError(f"{method} {shown(url)}: {error}") from error
+        except (OSError, http.client.HTTPException) as error:
+            wrapped = error.reason if isinstance(error, URLError) else None
+            cause = wrapped if isinstance(wrapped, OSError) else error
+            kind = ArtifactError if isinstance(cause, ssl.SSLCertVerificationError) else Unreachable
+            raise kind(f"{method} {shown(url)}: {describe(cause)}") from error
+    return response

@@ -1,0 +1,45 @@
+"""The `data` template: the keys below a location, passed through expressions."""
+
+from typing import Any
+
+from msgspec import structs
+
+from tiphys.artifacts.errors import ArtifactError
+from tiphys.artifacts.storage import Storage
+from tiphys.executor.errors import StepFailed
+from tiphys.expressions.errors import ExpressionError
+from tiphys.expressions.expr import compile_expression
+from tiphys.expressions.values import to_json
+from tiphys.ports.task import Outcome
+from tiphys.spec.artifact import ArtifactLocation
+from tiphys.spec.locations import is_complete
+from tiphys.spec.template import DataTemplate
+from tiphys.spec.values import Outputs
+
+
+def run_data(template: DataTemplate, storage: Storage) -> Outcome:
+    if template.source is None or template.source.artifact_paths is None:
+        raise StepFailed("no valid source is used for data template")
+    try:
+        data: Any = storage.list(_in_named_bucket(template.source.artifact_paths, storage))
+    except ArtifactError as error:
+        raise StepFailed(f"unable to source artifact paths: {error}") from error
+    for number, step in enumerate(template.transformation):
+        if not step.expression:
+            continue
+        try:
+            data = compile_expression(step.expression).evaluate({"data": data}, extras=False)
+        except ExpressionError as error:
+            raise StepFailed(f"error processing data step {number}: {error}") from error
+    return Outcome("Succeeded", outputs=Outputs(result=to_json(data)))
+
+
+def _in_named_bucket(location: ArtifactLocation, storage: Storage) -> ArtifactLocation:
+    """A source may name only a bucket, which is then on the repository's server."""
+    own, repository = location.s3, storage.repository
+    if own is None or not own.bucket or is_complete(location):
+        return location
+    server = own if own.endpoint else repository and repository.s3
+    if server is None:
+        return location
+    return ArtifactLocation(s3=structs.replace(server, bucket=own.bucket, key=own.key or "/"))

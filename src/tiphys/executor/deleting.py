@@ -1,0 +1,23 @@
+"""Deleting artifacts, for artifact GC."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from tiphys.artifacts.driver import Secrets
+from tiphys.artifacts.errors import ArtifactError
+from tiphys.artifacts.storage import Storage
+from tiphys.ports.runner import StoredArtifact
+from tiphys.ports.task import DeletionFailure
+
+
+def delete_artifacts(
+    artifacts: Iterable[StoredArtifact], secrets: Secrets, home: Path | None = None
+) -> list[DeletionFailure]:
+    """Try them all, and say why each that remains does."""
+    failures = []
+    for stored in artifacts:
+        try:
+            Storage(secrets, stored.repository, home).delete(stored.artifact)
+        except ArtifactError as error:
+            failures.append(DeletionFailure(stored.node_id, stored.artifact.name, str(error)))
+    return failures

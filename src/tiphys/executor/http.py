@@ -1,0 +1,124 @@
+"""The `http` template."""
+
+import base64
+import logging
+import ssl
+from collections.abc import Iterable
+from concurrent.futures import Future
+from string import capwords
+from threading import Thread
+
+from msgspec import Struct
+
+from tiphys.artifacts import web
+from tiphys.artifacts.driver import Secrets, secret_text
+from tiphys.executor.collecting import MAX_PARAMETER_BYTES
+from tiphys.executor.errors import StepFailed
+from tiphys.expressions.errors import ExpressionError
+from tiphys.ports.task import Outcome
+from tiphys.spec.template import HTTPHeader, HTTPTemplate
+from tiphys.spec.values import Outputs
+
+log = logging.getLogger(__name__)
+
+
+class _Answer(Struct, frozen=True):
+    status: int
+    headers: list[tuple[str, str]]
+    body: str
+
+
+def run_http(template: HTTPTemplate, secrets: Secrets) -> Outcome:
+    headers = [(header.name, _header_value(header, secrets)) for header in template.headers]
+    answer = _ask_in_time(template, headers, _body(template))
+    log.info("%s %s: %d", template.method or "GET", web.shown(template.url), answer.status)
+    if template.success_condition:
+        succeeded = _condition_holds(template, answer)
+        why_not = f"successCondition '{template.success_condition}' evaluated false"
+    else:
+        succeeded = 200 <= answer.status < 300
+        why_not = f"received non-2xx response code: {answer.status}"
+    outputs = Outputs(result=answer.body)
+    return Outcome("Succeeded", "", outputs) if succeeded else Outcome("Failed", why_not, outputs)
+
+
+def _header_value(header: HTTPHeader, secrets: Secrets) -> str:
+    if header.value_from and header.value_from.secret_key_ref:
+        return secret_text(secrets, header.value_from.secret_key_ref)
+    return header.value
+
+
+def _body(template: HTTPTemplate) -> bytes:
+    if template.body_from is None:
+        return template.body.encode()
+    try:
+        return base64.b64decode("".join(template.body_from.bytes.split()), validate=True)
+    except ValueError as error:
+        raise StepFailed(f"bodyFrom.bytes is not base64: {error}") from None
+
+
+def _ask_in_time(template: HTTPTemplate, headers: list[tuple[str, str]], body: bytes) -> _Answer:
+    """A socket's timeout does not bound a server that answers drop by drop, so a thread waits."""
+    method, limit = template.method or "GET", template.timeout_seconds
+    too_late = StepFailed(
+        f'{method} "{web.shown(template.url)}": context deadline exceeded (timeoutSeconds: {limit})'
+    )
+    if limit is not None and limit <= 0:
+        raise too_late
+    tls = None
+    if template.insecure_skip_verify:
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    answer: Future[_Answer] = Future()
+
+    def ask() -> None:
+        try:
+            silence = limit and limit + 1  # Only so that the thread ends soon after we give up.
+            response = web.send(
+                method, template.url, headers, body or None, tls=tls, timeout=silence
+            )
+            text = web.read_small_body(response, MAX_PARAMETER_BYTES).decode(errors="replace")
+            answer.set_result(_Answer(response.status, response.getheaders(), text))
+        except Exception as error:
+            answer.set_exception(error)
+
+    Thread(target=ask, daemon=True).start()
+    try:
+        return answer.result(limit)
+    except TimeoutError:
+        raise too_late from None
+
+
+def _condition_holds(template: HTTPTemplate, answer: _Answer) -> bool:
+    from tiphys.expressions.expr import compile_expression  # Most templates have no condition.
+
+    variables = {
+        "request": {
+            "method": template.method,
+            "url": template.url,
+            "body": template.body,
+            "bodyBytes": list(_body(template)) if template.body_from else None,
+            # Without those from Secrets, which an error message could otherwise quote.
+            "headers": _by_name((h.name, h.value) for h in template.headers if not h.value_from),
+        },
+        "response": {
+            "statusCode": answer.status,
+            "body": answer.body,
+            "headers": _by_name((capwords(name, "-"), value) for name, value in answer.headers),
+        },
+    }
+    condition = template.success_condition
+    try:
+        value = compile_expression(condition).evaluate(variables, extras=False)
+    except ExpressionError as error:
+        raise StepFailed(f"unable to evaluate successCondition '{condition}': {error}") from error
+    if not isinstance(value, bool):
+        raise StepFailed(f"successCondition '{condition}' is neither true nor false")
+    return value
+
+
+def _by_name(headers: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    grouped: dict[str, list[str]] = {}
+    for name, value in headers:
+        grouped.setdefault(name, []).append(value)
+    return grouped
