@@ -1,0 +1,1 @@
+"""From a Step to a supervised job, and from its record on disk to a report."""

@@ -1,0 +1,83 @@
+"""What differs between the runners: how a container is given its files and its program."""
+
+import posixpath
+
+from msgspec import Struct
+
+from tiphys.local.steps.folders import share_folder
+from tiphys.local.steps.journal import Record
+from tiphys.local.steps.view import Mount, View
+from tiphys.local.supervisor.jobs import Container, Job
+from tiphys.pods.build import PROGRESS_FILE, RUN_FOLDER
+from tiphys.ports.errors import PortError
+from tiphys.ports.runner import Step
+from tiphys.spec.base import KubeObject
+
+
+class Draft(Struct):
+    """A container on its way to the supervisor."""
+
+    spec: KubeObject
+    container: Container  # `argv` holds the command and the arguments, and `env` only its own.
+    has_command: bool
+    view: View
+    inputs: list[str] = []  # Where input artifacts are mounted.
+    outputs: list[str] = []  # The paths of its outputs, as declared.
+
+
+class Setting(Struct):
+    """The step that some containers belong to."""
+
+    step: Step
+    pod: KubeObject
+    job: Job
+    record: Record
+    interactive: bool = False
+
+
+class Isolation:
+    # Preparing, fetching and disposing take long enough to need a thread.
+    is_slow = False
+
+    def view(self, setting: Setting, spec: KubeObject) -> View:
+        """The container's files before anything is mounted."""
+        raise NotImplementedError
+
+    def mount_path(self, draft: Draft, path: str) -> str:
+        """Where a volume or an input goes. For a kubelet a relative path starts at the root."""
+        return posixpath.join("/", path)
+
+    def give_progress_file(self, draft: Draft, job: Job) -> str:
+        """Give the container a place for its progress file, and return that file's path there."""
+        folder = share_folder(f"{job['folder']}/argo")
+        job["progress"] = f"{folder}/progress"
+        self.give_file(draft, RUN_FOLDER, folder)
+        return PROGRESS_FILE
+
+    def give_file(self, draft: Draft, path: str, source: str) -> str:
+        """Show the container a file or folder of ours, and return the path that it has there."""
+        draft.view.mount(path, Mount(source))
+        return path
+
+    def complete(self, setting: Setting, draft: Draft) -> None:
+        """Make `draft.container` ready to run."""
+        raise NotImplementedError
+
+    def fetch(self, record: Record, paths: list[str]) -> None:
+        """Bring outputs to where the record's view finds them."""
+
+    def dispose(self, record: Record) -> None:
+        """Remove what the step has outside its folder."""
+
+    def dispose_of_workflow(self, uid: str) -> None:
+        """Likewise for every step of a workflow, even one that a crash left unrecorded."""
+
+
+def require_command(draft: Draft, runner: str) -> None:
+    if not draft.has_command:
+        image = draft.spec.get("image")
+        raise PortError(
+            f"container '{draft.spec['name']}' has no command, and the {runner} runner cannot read"
+            f" the entrypoint of {image}; set `command`, list the image under `images` in the"
+            " controller's ConfigMap, or use --runner container"
+        )

@@ -1,0 +1,76 @@
+"""The ConfigMaps and Secrets that a step refers to, read before its blocking work begins."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from tiphys.pods.build import all_containers
+from tiphys.ports.errors import NotFound, PortError
+from tiphys.ports.store import Store
+from tiphys.spec.base import KeySelector, KubeObject
+from tiphys.spec.kinds import ConfigMap, Secret
+from tiphys.spec.secret_refs import secrets_of
+
+Kind = Literal["configmap", "secret"]
+
+
+class Sources:
+    def __init__(self) -> None:
+        self._objects: dict[tuple[Kind, str], dict[str, bytes] | None] = {}
+
+    async def read(self, store: Store, namespace: str, wanted: Iterable[tuple[Kind, str]]) -> None:
+        for kind, name in wanted:
+            if (kind, name) not in self._objects:
+                self._objects[kind, name] = await _read(store, namespace, kind, name)
+
+    def entries(self, kind: Kind, name: str, *, optional: bool = False) -> dict[str, bytes]:
+        found = self._objects.get((kind, name))
+        if found is None and not optional:
+            # A pod would wait for it. Here nobody is likely to make it meanwhile.
+            raise PortError(f'{kind} "{name}" not found; give its manifest with the workflow\'s')
+        return found or {}
+
+    def value(self, kind: Kind, name: str, key: str, *, optional: bool = False) -> bytes | None:
+        value = self.entries(kind, name, optional=optional).get(key)
+        if value is None and not optional:
+            raise PortError(f'couldn\'t find key {key} in {kind} "{name}"')
+        return value
+
+    def secret(self, selector: KeySelector) -> bytes:
+        return self.value("secret", selector.name, selector.key, optional=selector.optional) or b""
+
+
+def wanted_by_artifacts(*values: object) -> list[tuple[Kind, str]]:
+    return [("secret", selector.name) for selector in secrets_of(*values)]
+
+
+def wanted_by_pod(pod: KubeObject) -> Iterator[tuple[Kind, str]]:
+    for container in all_containers(pod):
+        for source in container.get("envFrom") or ():
+            yield from _named(source, "configMapRef", "secretRef")
+        for variable in container["env"]:
+            if source := variable.get("valueFrom"):
+                yield from _named(source, "configMapKeyRef", "secretKeyRef")
+    for volume in pod["volumes"]:
+        for source in (volume.get("projected") or {}).get("sources") or [volume]:
+            yield from _named(source, "configMap", "secret")
+
+
+def name_in(reference: KubeObject) -> str:
+    return str(reference.get("name") or reference.get("secretName") or "")
+
+
+def _named(source: KubeObject, config_map: str, secret: str) -> Iterator[tuple[Kind, str]]:
+    if reference := source.get(config_map):
+        yield "configmap", name_in(reference)
+    if reference := source.get(secret):
+        yield "secret", name_in(reference)
+
+
+async def _read(store: Store, namespace: str, kind: Kind, name: str) -> dict[str, bytes] | None:
+    try:
+        if kind == "secret":
+            return (await store.get(Secret, namespace, name)).data
+        found = await store.get(ConfigMap, namespace, name)
+    except NotFound:
+        return None
+    return {key: text.encode() for key, text in found.data.items()} | found.binary_data

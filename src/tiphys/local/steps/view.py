@@ -1,0 +1,64 @@
+"""What a container sees at each path, and where that really is."""
+
+import os
+import posixpath
+import shutil
+from pathlib import Path
+
+from msgspec import Struct
+
+from tiphys.executor.paths import follow_links
+from tiphys.local.supervisor.jobs import FRESH_FOLDERS, is_within
+
+
+class Mount(Struct, frozen=True, array_like=True):
+    source: str
+    read_only: bool = False
+
+
+class View(Struct):
+    root: str  # Holds, by its path, each file of the container's that is on no mount.
+    cwd: str = "/"
+    mounts: dict[str, Mount] = {}
+    shows_host: bool = False  # Where the container has written nothing, it sees the host's files.
+
+    def canonical(self, path: str) -> str:
+        """The absolute path, with links followed as the container would follow them."""
+        return follow_links(posixpath.join(self.cwd, path), self._backing)
+
+    def mount(self, path: str, mount: Mount) -> None:
+        self.mounts[self.canonical(path)] = mount
+
+    def mount_point_of(self, path: str) -> str | None:
+        return max((at for at in self.mounts if is_within(path, at)), key=len, default=None)
+
+    def place(self, path: str) -> Path:
+        """Where to write a file that the container is to find at a canonical path."""
+        at = self.mount_point_of(path)
+        return Path(self.root + path if at is None else self.mounts[at].source + path[len(at) :])
+
+    def gather(self, path: str, scratch: Path) -> Path:
+        """One real file or folder with what the container left at the path, mounts included."""
+        path = self.canonical(path)
+        inner = sorted(at for at in self.mounts if at != path and is_within(at, path))
+        if not inner:
+            return self._backing(path)
+        whole = scratch / f"gathered-{len(os.listdir(scratch))}"
+        for at in (path, *inner):
+            source, target = self.place(at), whole / posixpath.relpath(at, path)
+            if any(each.is_symlink() for each in target.parents if each.is_relative_to(whole)):
+                continue
+            if target.is_symlink():
+                target.unlink()
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_dir():
+                shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+            elif source.is_file():
+                shutil.copy2(source, target)
+        return whole
+
+    def _backing(self, path: str) -> Path:
+        own = self.place(path)
+        if not self.shows_host or self.mount_point_of(path) or os.path.lexists(own):
+            return own
+        return own if any(is_within(path, fresh) for fresh in FRESH_FOLDERS) else Path(path)

@@ -1,0 +1,135 @@
+"""One run of one container's command."""
+
+import os
+import signal
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from tiphys.local.supervisor.jobs import CANNOT_RUN, Container, Exit
+from tiphys.local.supervisor.loop import Loop
+from tiphys.local.supervisor.output import Output
+from tiphys.local.supervisor.spawning import CannotRun, Streams, signal_group, spawn
+
+if TYPE_CHECKING:
+    from tiphys.local.supervisor.sandbox import Sandboxes
+
+
+@cache
+def sandboxes() -> "Sandboxes":
+    from tiphys.local.supervisor.sandbox import Sandboxes  # It loads only on Linux.
+
+    return Sandboxes()
+
+
+@cache
+def null_device() -> int:
+    return os.open(os.devnull, os.O_RDWR)
+
+
+class Process:
+    """`changed` is called from the loop when it has `started`, and when it has an `exit`."""
+
+    def __init__(
+        self, loop: Loop, container: Container, log: str, attempt: int, changed: Callable[[], None]
+    ) -> None:
+        self.container, self.attempt = container, attempt
+        self.pid = 0
+        self.started = False
+        self.exit: Exit | None = None
+        self.fault = ""  # Why it could not run, when that is not the command's own doing.
+        self._loop, self._changed = loop, changed
+        self._message = ""
+        self._signalled = False
+        self._status = -1
+        self._outputs: list[Output] = []
+        try:
+            self._start(log)
+        except CannotRun as error:
+            self._message = str(error)
+        except OSError as error:
+            self.fault = f"cannot start {container['name']}: {error}"
+        for output in self._outputs:
+            os.close(output.writing_end)
+        if self.pid:
+            loop.on_exit(self.pid, self._on_exit)
+        else:
+            loop.later(0, lambda: self._on_exit(CANNOT_RUN))
+
+    def send(self, number: signal.Signals, reason: str = "") -> None:
+        if self.exit or not self.pid:
+            return
+        self._signalled = not reason
+        self._message = self._message or reason
+        if self.container["signal_command"]:
+            self._send_through_engine(number, tries=10)
+        elif self.container["sandbox"]:
+            os.kill(self.pid, number)
+        else:
+            signal_group(self.pid, number)
+
+    def _start(self, log: str) -> None:
+        container, outputs = self.container, self._outputs
+        if container["stdout"]:
+            with open(container["stdout"], "wb"):
+                outputs.append(Output(self._loop, log, container["name"], container["stdout"]))
+        # One pipe for both streams keeps their order, so there are two only for a result.
+        outputs.append(Output(self._loop, log, container["name"]))
+        streams = null_device(), outputs[0].writing_end, outputs[-1].writing_end
+        if container["sandbox"]:
+            self.pid, self._status = sandboxes().start(container, streams, self.attempt)
+            self._loop.watch(self._status, self._on_status)
+        else:
+            self.pid = spawn(container["argv"], container["env"], container["cwd"], streams)
+            self.started = True
+
+    def _on_status(self) -> None:
+        self._read_status()
+        if self.started:
+            self._changed()
+
+    def _read_status(self) -> None:
+        from tiphys.local.supervisor.sandbox import COMMAND_FAULT
+
+        said = os.read(self._status, 4096)
+        self._loop.forget(self._status)
+        os.close(self._status)
+        self._status = -1
+        if not said:
+            self.started = True
+        elif said.startswith(COMMAND_FAULT):
+            self._message = said[1:].decode(errors="replace")
+        else:
+            self.fault = said[1:].decode(errors="replace")
+
+    def _on_exit(self, code: int) -> None:
+        if self._status >= 0:
+            self._read_status()
+        if self.pid and not self.container["sandbox"]:
+            signal_group(self.pid, signal.SIGKILL)  # A container ends with its command.
+        for output in self._outputs:
+            output.close()
+            self.fault = self.fault or output.fault
+        self.exit = {"code": code, "message": self._message, "signalled": self._signalled}
+        self._changed()
+
+    def _send_through_engine(self, number: signal.Signals, tries: int) -> None:
+        """The engine refuses while the container is still starting, so ask until it agrees."""
+
+        def answered(code: int) -> None:
+            if code:
+                self._loop.later(0.5, lambda: self._send_through_engine(number, tries - 1))
+
+        if self.exit:
+            return
+        if not tries:
+            signal_group(self.pid, number)
+            return
+        quiet: Streams = (null_device(),) * 3
+        *command, name = self.container["signal_command"]
+        try:
+            pid = spawn([*command, number.name, name], self.container["env"], "/", quiet)
+        except CannotRun:
+            answered(CANNOT_RUN)
+        else:
+            self._loop.on_exit(pid, answered)

@@ -1,0 +1,143 @@
+"""Running a container's command in namespaces of its own, under a PID 1 of ours.
+
+The kernel spares PID 1 every signal that it does not handle, so the user's program must not be it.
+When our PID 1 ends, the kernel ends whatever the program left behind.
+"""
+
+import os
+import signal
+import time
+from typing import NoReturn
+
+from tiphys.local.supervisor import linux
+from tiphys.local.supervisor.jobs import CANNOT_RUN, Container, Sandbox
+from tiphys.local.supervisor.loop import exit_code
+from tiphys.local.supervisor.root import Host, Root
+from tiphys.local.supervisor.spawning import CannotRun, Streams, signal_group, spawn
+
+# The first byte of what the child writes to its status pipe. It writes nothing if all is well.
+COMMAND_FAULT = b"c"
+SANDBOX_FAULT = b"s"
+
+_AWAITED = {signal.SIGCHLD, signal.SIGTERM}
+# As in any container, the step cannot mount, load modules, or set the host's clock or network:
+# NET_ADMIN, SYS_MODULE, SYS_RAWIO, SYS_ADMIN, SYS_BOOT and SYS_TIME.
+_DROPPED_CAPABILITIES = (12, 16, 17, 21, 22, 25)
+_STATUS = 3
+
+
+class Sandboxes:
+    def __init__(self) -> None:
+        self._host = Host()
+        with open("/proc/self/uid_map", "rb") as mapping:
+            self._real_root = os.geteuid() == 0 and mapping.read().split()[2] == b"4294967295"
+
+    def start(
+        self, container: Container, streams: Streams, attempt: int, *, interactive: bool = False
+    ) -> tuple[int, int]:
+        """Its PID 1, and a pipe that closes once the command has started or cannot."""
+        sandbox = container["sandbox"]
+        assert sandbox
+        if time.monotonic() > self._host.expires:
+            self._host = Host()
+        identity = os.geteuid(), os.getegid()
+        status, report = os.pipe()
+        # A signal that comes before PID 1 is ready for it is lost, unless it is blocked.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+        try:
+            pid = self._clone()
+            if pid == 0:
+                self._be_init(
+                    container, sandbox, identity, (*streams, report), attempt, interactive
+                )
+        except OSError:
+            os.close(status)
+            raise
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _AWAITED)
+            os.close(report)
+        return pid, status
+
+    def join(self, pid: int) -> None:
+        """Make this process see the files that a running sandbox sees."""
+        root = os.open(f"/proc/{pid}/root", os.O_RDONLY)
+        kinds = ["mnt", "uts", "pid"] if self._real_root else ["user", "mnt", "uts", "pid"]
+        for descriptor in [os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in kinds]:
+            linux.join_namespace(descriptor)
+        os.fchdir(root)
+        os.chroot(".")
+
+    def _clone(self) -> int:
+        namespaces = linux.NEW_MOUNTS | linux.NEW_PIDS | linux.NEW_HOSTNAME
+        if self._real_root:
+            try:
+                return linux.clone(namespaces)
+            except PermissionError:
+                self._real_root = False
+        return linux.clone(namespaces | linux.NEW_USERS)
+
+    def _be_init(
+        self,
+        container: Container,
+        sandbox: Sandbox,
+        identity: tuple[int, int],
+        descriptors: tuple[int, ...],
+        attempt: int,
+        interactive: bool,
+    ) -> NoReturn:
+        code = CANNOT_RUN
+        try:
+            # Above all the journals must go: each is locked for as long as anyone has it open.
+            for number, descriptor in enumerate(descriptors):
+                os.dup2(descriptor, number, inheritable=number != _STATUS)
+            os.closerange(_STATUS + 1, 2**31 - 1)
+            linux.die_with_parent()
+            if not self._real_root:
+                _become_root(*identity)
+            Root(sandbox, self._host, attempt, real_root=self._real_root).enter()
+            linux.set_hostname(sandbox["hostname"])
+            if not sandbox["privileged"]:
+                for capability in _DROPPED_CAPABILITIES:
+                    linux.drop_capability(capability)
+            if interactive:
+                _take_terminal()
+            argv, env, cwd = container["argv"], container["env"], container["cwd"]
+            pid = spawn(argv, env, cwd, (0, 1, 2), own_group=not interactive)
+            os.close(_STATUS)
+            code = _wait_as_init(pid)
+        except CannotRun as error:
+            os.write(_STATUS, COMMAND_FAULT + os.fsencode(str(error)))
+        except Exception as error:
+            os.write(_STATUS, SANDBOX_FAULT + os.fsencode(f"cannot make the sandbox: {error}"))
+        finally:
+            os._exit(code)
+
+
+def _become_root(user: int, group: int) -> None:
+    """Most images run as root, so the user is root inside, with no more rights than outside."""
+    for name, text in (
+        ("setgroups", "deny"),
+        ("uid_map", f"0 {user} 1"),
+        ("gid_map", f"0 {group} 1"),
+    ):
+        descriptor = os.open(f"/proc/self/{name}", os.O_WRONLY)
+        os.write(descriptor, text.encode())
+        os.close(descriptor)
+
+
+def _take_terminal() -> None:
+    """A shell's job control needs a foreground group that has a number in its namespace."""
+    if os.isatty(0):
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTTOU, signal.SIGINT})
+        os.setpgid(0, 0)
+        os.tcsetpgrp(0, os.getpid())
+
+
+def _wait_as_init(program: int) -> int:
+    while True:
+        if signal.sigwaitinfo(_AWAITED).si_signo == signal.SIGTERM:
+            signal_group(program, signal.SIGTERM)
+            continue
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == program:
+                return exit_code(ended[1])

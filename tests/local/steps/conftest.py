@@ -1,0 +1,52 @@
+import pytest
+
+from tests.local.steps.bench import Bench
+from tiphys.local.detection import choose_runner
+from tiphys.ports.errors import PortError
+
+
+async def open_bench(home, runner):
+    try:
+        choose_runner(runner)
+    except PortError as error:
+        pytest.skip(str(error))
+    return await Bench(home, runner).reopen()
+
+
+@pytest.fixture(params=["sandbox", "host"])
+async def bench(request, tmp_path):
+    opened = await open_bench(tmp_path / "home, with: odd\\names", request.param)
+    yield opened
+    await opened.close()
+
+
+@pytest.fixture
+async def sandbox(tmp_path):
+    opened = await open_bench(tmp_path / "home", "sandbox")
+    yield opened
+    await opened.close()
+
+
+@pytest.fixture
+async def host(tmp_path):
+    opened = await open_bench(tmp_path / "home", "host")
+    yield opened
+    await opened.close()
+
+
+@pytest.fixture
+def outside(tmp_path):
+    """A folder of the host that a step can write under any runner, and what mounts it."""
+    folder = tmp_path / "outside"
+    folder.mkdir()
+
+    def template(script):
+        mounts = [{"name": "outside", "mountPath": str(folder)}]
+        container = {"image": "busybox", "command": ["sh", "-c", script]}
+        return {
+            "container": container | {"volumeMounts": mounts, "workingDir": str(folder)},
+            "volumes": [{"name": "outside", "hostPath": {"path": str(folder)}}],
+        }
+
+    template.folder = folder
+    return template
