@@ -1,0 +1,3 @@
+module tiphys.io/launcher
+
+go 1.22

@@ -1,0 +1,100 @@
+package main
+
+// The containers of a pod tell each other how far they are with files in a shared folder.
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+)
+
+const (
+	exitMarker  = "exitcode"
+	aliveMarker = "alive"
+
+	pollTime    = 50 * time.Millisecond
+	beatTime    = time.Second
+	silenceTime = 3 * beatTime
+)
+
+var errStopped = errors.New("stopped while waiting")
+
+func markExit(plan *Plan, code int) error {
+	return writeWhole(plan.fileOf(plan.Container, exitMarker), []byte(strconv.Itoa(code)))
+}
+
+// writeWhole never lets a reader see half of the file.
+func writeWhole(name string, data []byte) error {
+	if err := os.WriteFile(name+".new", data, 0o666); err != nil {
+		return err
+	}
+	return os.Rename(name+".new", name)
+}
+
+func awaitFile(name string, signals *signals) ([]byte, error) {
+	for {
+		if data, err := os.ReadFile(name); err == nil {
+			return data, nil
+		}
+		select {
+		case <-signals.stop:
+			return nil, errStopped
+		case <-time.After(pollTime):
+		}
+	}
+}
+
+// A dependency that is killed leaves no marker. The controller sees that and stops the pod.
+func awaitDependencies(plan *Plan, signals *signals) error {
+	for _, name := range plan.Dependencies {
+		code, err := awaitFile(plan.fileOf(name, exitMarker), signals)
+		if err != nil {
+			return err
+		}
+		if string(code) != "0" {
+			return fmt.Errorf("dependency %q exited with non-zero code: %s", name, code)
+		}
+	}
+	return nil
+}
+
+// awaitMains waits, in the helper, for the main containers. When the pod is stopped it goes on
+// waiting for those that are still shutting down, but not for one that was killed.
+func awaitMains(plan *Plan, signals *signals) {
+	for _, name := range plan.Mains {
+		exit := plan.fileOf(name, exitMarker)
+		if _, err := awaitFile(exit, signals); err == nil {
+			continue
+		}
+		for !exists(exit) && isFresh(plan.fileOf(name, aliveMarker)) {
+			time.Sleep(pollTime)
+		}
+	}
+}
+
+func beat(plan *Plan) {
+	for ; ; time.Sleep(beatTime) {
+		_ = os.WriteFile(plan.fileOf(plan.Container, aliveMarker), []byte{'\n'}, 0o666)
+	}
+}
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return err == nil
+}
+
+func isFresh(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && time.Since(info.ModTime()) < silenceTime
+}
+
+// pause holds the container for someone who debugs it, until they create the marker.
+func pause(plan *Plan, variable, marker string, signals *signals) error {
+	if os.Getenv(variable) != "true" {
+		return nil
+	}
+	_, err := awaitFile(plan.fileOf(plan.Container, marker), signals)
+	return err
+}

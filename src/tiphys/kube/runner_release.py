@@ -1,0 +1,170 @@
+"""Ending pods, letting go of them once their results are stored, and `podGC`."""
+
+import asyncio
+import logging
+
+from msgspec import Struct
+
+from tiphys.kube.runner_cache import Known
+from tiphys.kube.runner_context import Context
+from tiphys.kube.watch import read_metadata
+from tiphys.pods import course, record
+from tiphys.pods.outputs import is_stored_apart
+from tiphys.pods.record import Collection
+from tiphys.ports.errors import PortError
+from tiphys.spec import keys
+from tiphys.spec.base import KubeObject, ObjectMeta
+from tiphys.spec.selectors import parse_selector
+
+log = logging.getLogger(__name__)
+
+_WITHOUT_FINALIZER = {"$deleteFromPrimitiveList/finalizers": [record.FINALIZER]}
+_FORMER_LEADER_POLL_SECONDS = 1
+
+
+class Kept(Struct, frozen=True, gc=False):
+    """A released pod that `podGC` judges by how its workflow ends."""
+
+    pod: ObjectMeta  # Only its identity.
+    workflow_name: str
+    collection: Collection
+
+
+class Releaser:
+    """What it has still to do is written in each pod's state label, so a successor goes on."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.kept: dict[str, dict[str, Kept]] = {}  # By the UIDs of the workflow and the pod.
+        self._doomed: set[str] = set()
+
+    async def end(self, known: Known, why: str) -> None:
+        """Have the kubelet kill the pod's containers. The pod and its logs stay, if it has any."""
+        pod = known.pod
+        if pod.has_ended:
+            return
+        if record.ENDED not in pod.metadata.annotations:
+            try:
+                await self._context.patch_pod(
+                    pod.metadata, {"annotations": {record.ENDED: why}}, {"activeDeadlineSeconds": 1}
+                )
+            except PortError as error:
+                log.warning("Deleting pod %s, since it cannot be stopped: %s", _name(known), error)
+                await self._context.delete_pod(pod.metadata)
+                return
+        # Nobody enforces the deadline of a pod that has no node, or that waits for a volume.
+        if not course.has_begun(known.pod) and not known.pod.is_deleting:
+            present = await self._context.read_pod(pod.metadata.namespace, pod.metadata.name)
+            if present and not (course.has_begun(present) or present.has_ended):
+                await self._context.delete_pod(pod.metadata)
+
+    async def release(self, known: Known, *, succeeded: bool, hold_seconds: float = 0) -> None:
+        """Take the finalizer off. `hold_seconds` is the least time that its name stays taken."""
+        if not course.is_over(known.pod, known.record):
+            await self.end(known, record.ENDED_STOP)
+        elif course.has_running_containers(known.pod) and not _kubelet_will_end(known):
+            await self.end(known, record.ENDED_LEFTOVERS)
+        state = _state_after_release(known, succeeded)
+        labels: KubeObject = {keys.COMPLETED: "true", record.STATE: state}
+        if await self._let_go(known, labels) and state and known.record.collection:
+            self.resume(known, state, hold_seconds)
+        namespace, uid = known.metadata.namespace, known.metadata.uid
+        if is_stored_apart(known.pod, known.record):
+            await self._context.delete_result(namespace, uid)
+        if known.progress:
+            await self._context.delete_result(namespace, f"{uid}-progress")
+
+    async def discard(self, known: Known) -> None:
+        """Remove the pod now. It is deleted first, so that a crash cannot leave it for good."""
+        if not known.pod.is_deleting:
+            await self._context.delete_pod(known.metadata)
+        await self._let_go(known, {record.STATE: None})
+
+    async def remove_finalizer(self, pod: ObjectMeta) -> None:
+        await self._context.patch_pod(pod, _WITHOUT_FINALIZER)
+
+    def resume(self, known: Known, state: str, hold_seconds: float = 0) -> None:
+        """Take up a released pod that is still to be judged or deleted. Harmless to repeat."""
+        collection, pod = known.record.collection, known.metadata
+        if collection is None or known.pod.is_deleting:
+            return
+        identity = ObjectMeta(name=pod.name, namespace=pod.namespace, uid=pod.uid)
+        if state == record.DOOMED:
+            self._doom(identity, max(collection.delay, hold_seconds))
+        elif state == record.KEPT and pod.uid not in self._doomed:
+            workflow_name, workflow_uid = known.owner
+            kept = Kept(identity, workflow_name, collection)
+            self.kept.setdefault(workflow_uid, {})[pod.uid] = kept
+
+    def forget(self, pod: ObjectMeta) -> None:
+        """The watch has seen the pod go. One that only a list found gone waits for its owner."""
+        workflow_uid = record.owner_of(pod)[1]
+        if (siblings := self.kept.get(workflow_uid)) is not None:
+            siblings.pop(pod.uid, None)
+            if not siblings:
+                del self.kept[workflow_uid]
+
+    def judge_kept(self, workflow_uid: str, phase: str) -> None:
+        """The workflow has ended in that phase, or is gone if there is none."""
+        for kept in self.kept.pop(workflow_uid, {}).values():
+            is_always = kept.collection.strategy == "OnWorkflowCompletion"
+            if phase == "Succeeded" or (phase and is_always):
+                self._doom(kept.pod, kept.collection.delay)
+            else:
+                self._context.spawn(self._stop_watching(kept.pod))
+
+    async def _let_go(self, known: Known, labels: KubeObject) -> bool:
+        pod = known.metadata
+        answer = await self._context.patch_pod(pod, _WITHOUT_FINALIZER | {"labels": labels})
+        version = read_metadata(answer).resource_version if answer else pod.resource_version
+        self._context.cache.forget(pod, as_of=version)
+        return answer is not None
+
+    async def _stop_watching(self, pod: ObjectMeta) -> None:
+        try:
+            await self._context.patch_pod(pod, {"labels": {record.STATE: None}})
+        except PortError as error:
+            log.warning("Cannot relabel pod %s/%s: %s", pod.namespace, pod.name, error)
+
+    def _doom(self, pod: ObjectMeta, delay: float) -> None:
+        if pod.uid not in self._doomed:
+            self._doomed.add(pod.uid)
+            self._context.spawn(self._delete_later(pod, delay))
+
+    async def _delete_later(self, pod: ObjectMeta, delay: float) -> None:
+        try:
+            await asyncio.sleep(delay)
+            # A leader that was only paused may still create this pod. It must find the name taken.
+            while self._context.leadership.former_leader_may_act():
+                await asyncio.sleep(_FORMER_LEADER_POLL_SECONDS)
+            await self._context.delete_pod(pod, self._context.config.pod_gc_grace_period_seconds)
+        except PortError as error:
+            log.warning("Cannot delete pod %s/%s: %s", pod.namespace, pod.name, error)
+        finally:
+            self._doomed.discard(pod.uid)
+
+
+def _kubelet_will_end(known: Known) -> bool:
+    return known.pod.is_deleting or record.ENDED in known.metadata.annotations
+
+
+def _state_after_release(known: Known, succeeded: bool) -> str | None:
+    collection = known.record.collection
+    if collection is None or known.pod.is_deleting:
+        return None
+    if collection.selector and not parse_selector(collection.selector).matches(
+        known.metadata.labels
+    ):
+        return None
+    match collection.strategy:
+        case "OnPodCompletion":
+            return record.DOOMED
+        case "OnPodSuccess":
+            return record.DOOMED if succeeded else None
+        case "OnWorkflowCompletion" | "OnWorkflowSuccess":
+            return record.KEPT
+    return None
+
+
+def _name(known: Known) -> str:
+    return f"{known.metadata.namespace}/{known.metadata.name}"

@@ -1,0 +1,80 @@
+"""How far a pod's step has come: still going, over, or in need of being ended."""
+
+from tiphys.pods.build import INIT, WAIT
+from tiphys.pods.envelope import unseal
+from tiphys.pods.observed import ContainerStatus, Pod
+from tiphys.pods.record import ENDED, ENDED_LEFTOVERS, Record
+
+
+def deciding_containers(record: Record) -> tuple[str, ...]:
+    return (*record.mains, WAIT) if record.helper else record.mains
+
+
+def is_over(pod: Pod, record: Record) -> bool:
+    """Whether the step's outcome is settled, which may be before the pod's is."""
+    return pod.has_ended or ended_by_itself(pod, record)
+
+
+def ended_by_itself(pod: Pod, record: Record) -> bool:
+    """Its containers have ended, and not because the pod was being killed.
+
+    A kubelet that kills a pod may show its containers as ended a moment before it says why, and a
+    program may answer SIGTERM with exit code 0. So an exit alone settles nothing.
+    """
+    ends = [pod.state_of(name).terminated for name in deciding_containers(record)]
+    if not all(ends):
+        return False
+    if pod.metadata.annotations.get(ENDED) == ENDED_LEFTOVERS:
+        return True
+    if record.launched:
+        envelopes = [unseal(end.message) for end in ends[: len(record.mains)] if end]
+        if all(envelopes):
+            return not any(each and each.interrupted for each in envelopes)
+    # A kubelet that kills a pod reports nothing until all of its containers have ended.
+    is_disturbed = pod.is_deleting or ENDED in pod.metadata.annotations or disruption(pod)
+    return has_running_containers(pod) and not pod.has_ended and not is_disturbed
+
+
+def has_running_containers(pod: Pod) -> bool:
+    """Not counting Kubernetes' own sidecars, which the kubelet stops."""
+    return any(status.state.terminated is None for status in pod.status.container_statuses)
+
+
+def is_stuck(pod: Pod, record: Record) -> bool:
+    """A launcher died without a word, and all that still runs of the step waits to hear from it."""
+    if not record.launched:
+        return False
+    ends = {name: pod.state_of(name).terminated for name in record.mains}
+    silent = {
+        name for name, end in ends.items() if end and end.exit_code and not unseal(end.message)
+    }
+    if not silent:
+        return False
+    running = {name for name, end in ends.items() if end is None}
+    while waiting := {
+        name for name in running if silent.intersection(record.dependencies.get(name, ()))
+    }:
+        silent |= waiting
+        running -= waiting
+    return not running
+
+
+def has_begun(pod: Pod) -> bool:
+    """Some container of the user's has started, so the pod has logs worth keeping."""
+    statuses = pod.status.init_container_statuses + pod.status.container_statuses
+    return any(status.name not in (INIT, WAIT) and did_start(status) for status in statuses)
+
+
+def did_start(status: ContainerStatus) -> bool:
+    return any(
+        state.running is not None or (state.terminated is not None and state.terminated.did_start)
+        for state in (status.state, status.last_state)
+    )
+
+
+def disruption(pod: Pod) -> str:
+    """Why the pod is being evicted or preempted, if it is."""
+    for condition in pod.status.conditions:
+        if condition.type == "DisruptionTarget" and condition.status == "True":
+            return ": ".join(filter(None, (condition.reason, condition.message)))
+    return ""

@@ -1,0 +1,331 @@
+"""The shapes of a pod on Kubernetes: bare, with the launcher, with a helper, or the executor's."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tiphys.expressions.durations import parse_duration
+from tiphys.expressions.errors import ExpressionError
+from tiphys.pods import artifact_paths, needs
+from tiphys.pods import own_containers as own
+from tiphys.pods.build import (
+    MAIN,
+    PROGRESS_FILE,
+    RUN_FOLDER,
+    all_containers,
+    draft_pod,
+    main_names,
+    mirroring_names,
+    pauses_for_debugging,
+)
+from tiphys.pods.files import Files, add_mounts, add_variables
+from tiphys.pods.plan import LAUNCHER_INSTALLED, PLAN_FORMAT, PLAN_VARIABLE, Plan, Source, log_file
+from tiphys.pods.plugins import PluginSidecar, add_plugins
+from tiphys.ports.errors import PortError
+from tiphys.ports.runner import Step
+from tiphys.spec import keys
+from tiphys.spec.base import KubeObject
+from tiphys.spec.config import Config, Image
+from tiphys.spec.template import ContainerSetTemplate, Template
+from tiphys.spec.values import Inputs, Outputs
+
+# The kubelet keeps this much of one termination message, and shares the second among all.
+_MESSAGE_BYTES = 4096
+_POD_MESSAGE_BYTES = 12 << 10
+_INJECTED_CONTAINERS = 2  # A service mesh adds an init container and a sidecar.
+
+# Nobody reads a bare step's progress, but writing it must work. Every pod can write here.
+_UNREAD_PROGRESS = {"name": "ARGO_PROGRESS_FILE", "value": "/dev/shm/argo-progress"}
+_READ_PROGRESS = {"name": "ARGO_PROGRESS_FILE", "value": PROGRESS_FILE}
+_POD_UID = {"name": "ARGO_POD_UID", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}
+_AGENT_AUTHORITIES = "argo-workflows-agent-ca-certificates"
+
+
+class UnknownEntrypoint(PortError):
+    """The launcher must be told what the image runs. Look that up, and lay the pod out again."""
+
+    def __init__(self, image: str, spec: KubeObject) -> None:
+        super().__init__(f"the entrypoint of {image} is not known")
+        self.image = image
+        self.account: str = spec.get("serviceAccountName") or "default"
+        self.pull_secrets = [each.get("name", "") for each in spec.get("imagePullSecrets") or ()]
+
+
+class Layout:
+    """One step's pod spec with our own containers, mounts and files in it."""
+
+    def __init__(
+        self,
+        step: Step,
+        config: Config,
+        installation: own.Installation,
+        images: Mapping[str, Image],
+        plugins: Sequence[PluginSidecar],
+    ) -> None:
+        self._step, self._template, self._config = step, step.template, config
+        self._installation = installation
+        draft = draft_pod(step, config, own.executor_container(installation, config))
+        self.spec, self._init, self._wait = draft.spec, draft.init, draft.wait
+        self.files = Files(step.workflow)
+        wanted = main_names(step.template)
+        self.mains = [each for each in self.spec["containers"] if each.get("name") in wanted]
+        if not self.mains:
+            raise PortError("the podSpecPatch removes the step's main container")
+        self._main = next((each for each in self.mains if each["name"] == MAIN), self.mains[0])
+        self._user_mounts = list(self._main.get("volumeMounts") or ())
+        self._plans: dict[str, dict[str, Any]] = {}
+        self._account = needs.executor_account(step)
+
+        self.is_executor = needs.runs_executor(step.template)
+        self.progress = not self.is_executor and needs.reports_progress(step)
+        self.helper = not self.is_executor and self._needs_helper()
+        self.launched = self.is_executor or self.helper or self._needs_launcher()
+        self._lay_out(images, plugins)
+
+    def _has_results(self) -> bool:
+        has_parameters = bool(needs.file_parameters(self._template))
+        return has_parameters or self._step.captures_result or self.progress
+
+    def _saves_artifacts(self) -> bool:
+        return bool(self._template.outputs.artifacts) or needs.archives_logs(self._template)
+
+    def _needs_helper(self) -> bool:
+        # The executor's token must stay out of the user's container.
+        return self._saves_artifacts() or bool(self._account and self._has_results())
+
+    def _needs_launcher(self) -> bool:
+        is_set = self._template.container_set is not None
+        return is_set or self._has_results() or pauses_for_debugging(self.mains)
+
+    def _lay_out(self, images: Mapping[str, Image], plugins: Sequence[PluginSidecar]) -> None:
+        for container in self.spec["containers"]:
+            if not (self.is_executor and container is self._main):
+                self._settle_command(container, images)
+        for container in all_containers(self.spec):
+            self.files.offload(container)
+        if self._template.script and (source := self._template.script.get("source")):
+            self._show_to_step([self.files.add_script(source)])
+        if self.is_executor:
+            self._run_executor(plugins)
+        else:
+            self._stage_inputs()
+            if self.launched:
+                self._launch_mains()
+        if self._init["name"] in self._plans:
+            own.confine(self._init, self.spec)
+            self.spec["initContainers"].insert(0, self._init)
+        if not self.launched:
+            self._drop_progress()
+        self._keep_off_pid_one()
+        self._hand_out_plans()
+
+    def _plan(self, container: KubeObject, **fields: Any) -> None:
+        self._plans.setdefault(container["name"], {}).update(fields)
+
+    def _settle_command(self, container: KubeObject, images: Mapping[str, Image]) -> None:
+        if container.get("command"):
+            return
+        name = container.get("image", "")
+        image = self._config.images.get(name) or images.get(name)
+        is_launched = self.launched and any(container is each for each in self.mains)
+        if image is None:
+            if is_launched:
+                raise UnknownEntrypoint(name, self.spec)
+            return  # The kubelet knows.
+        arguments = image.cmd if container.get("args") is None else container["args"]
+        if words := [*image.entrypoint, *arguments]:
+            container["command"], container["args"] = words[:1], words[1:]
+        elif is_launched:
+            raise PortError(f"container {container['name']} has no command, nor has image {name}")
+
+    def _show_to_step(self, mounts: list[KubeObject]) -> None:
+        names = mirroring_names(self._template) | {each["name"] for each in self.mains}
+        for container in all_containers(self.spec):
+            if container.get("name") in names:
+                add_mounts(container, mounts)
+
+    def _stage_inputs(self) -> None:
+        artifacts = artifact_paths.wanted_inputs(self._template.inputs.artifacts)
+        if not artifacts:
+            return
+        places, mounts = artifact_paths.route_inputs(artifacts, self._init, self._main, self.spec)
+        self._show_to_step(mounts)
+        part = self._part_of_template(inputs=Inputs(artifacts=artifacts))
+        task = own.new_task(self._step.workflow, template=part, inputs=places)
+        own.run_executor(self._init, self.spec, self.files, "stage", task)
+        own.confine_like(self._init, self._main, self.spec)
+        self._plan(self._init, outcome_file=own.OUTCOME_FILE)
+
+    def _part_of_template(self, **fields: Any) -> Template:
+        template = self._template
+        return Template(name=template.name, archive_location=template.archive_location, **fields)
+
+    def _launch_mains(self) -> None:
+        if self._init["name"] not in self._plans:
+            own.run_launcher_alone(self._init, self.spec)
+        self._plan(self._init, install=True)
+        for container in all_containers(self.spec):
+            add_mounts(container, [own.RUN_MOUNT])
+        for container in self.mains:
+            container["command"] = [LAUNCHER_INSTALLED, *container["command"]]
+            self._plan(
+                container, hand_over=self.helper, keep_log=needs.archives_logs(self._template)
+            )
+        if (container_set := self._template.container_set) is not None:
+            self._order_set(container_set)
+        sources = [
+            Source(each.name, each.value_from.path, each.value_from.default is not None)
+            for each in needs.file_parameters(self._template)
+            if each.value_from
+        ]
+        if self._main["name"] == MAIN:
+            self._plan(self._main, parameters=sources, result=self._step.captures_result)
+        if self.helper:
+            self._add_helper()
+        self._plan(self._wait if self.helper else self._main, progress=self.progress)
+
+    def _order_set(self, container_set: ContainerSetTemplate) -> None:
+        retries = _retries(container_set)
+        after = {each.get("name"): each.get("dependencies") for each in container_set.containers}
+        for container in self.mains:
+            self._plan(container, dependencies=after.get(container["name"]) or [], **retries)
+
+    def _add_helper(self) -> None:
+        helper, names = self._wait, [each["name"] for each in self.mains]
+        self._plan(helper, mains=names)
+        if self._saves_artifacts():
+            artifacts = self._template.outputs.artifacts
+            paths, copies = artifact_paths.route_outputs(
+                artifacts, helper, self._main, self._user_mounts
+            )
+            task = own.new_task(
+                self._step.workflow,
+                template=self._part_of_template(outputs=Outputs(artifacts=artifacts)),
+                paths=paths,
+                logs={name: log_file(name) for name in names},
+            )
+            own.run_executor(helper, self.spec, self.files, "collect", task)
+            own.confine_like(helper, self._main, self.spec)
+            self._plan(helper, outcome_file=own.OUTCOME_FILE)
+            is_stranger = not own.can_read_all_of(helper, self._main, self.spec)
+            self._plan(self._main, copy=copies, share_copies=is_stranger)
+        else:
+            own.run_launcher_alone(helper, self.spec)
+            own.confine(helper, self.spec)
+        if self._account:
+            own.mount_account(helper, self.spec, own.account_secret(self._account))
+        self.spec["containers"].append(helper)
+
+    def _run_executor(self, sidecars: Sequence[PluginSidecar]) -> None:
+        template, main = self._template, self._main
+        plugins = add_plugins(sidecars, self.spec)
+        if plugins:
+            task = own.new_task(self._step.workflow, plugins=plugins)
+            own.run_executor(self._init, self.spec, self.files, "stage", task)
+            self._plan(self._init, outcome_file=own.OUTCOME_FILE)
+        part = self._part_of_template(
+            inputs=Inputs(artifacts=template.inputs.artifacts),
+            outputs=template.outputs,
+            resource=template.resource,
+            http=template.http,
+            data=template.data,
+        )
+        task = own.new_task(
+            self._step.workflow,
+            template=template if plugins else part,  # A plugin is sent all of it.
+            plugins=plugins,
+            in_cluster=True,
+            kubeconfig=self._mount_kubeconfig(),
+        )
+        own.run_executor(main, self.spec, self.files, "run", task)
+        own.confine(main, self.spec)
+        self._plan(main, outcome_file=own.OUTCOME_FILE)
+        if needs.is_agent_work(template):
+            self._trust_agent_authorities()
+        if self._account:
+            own.mount_account(main, self.spec, own.account_secret(self._account))
+        elif plugins:
+            own.mount_account(main, self.spec, own.own_account())
+
+    def _mount_kubeconfig(self) -> str:
+        if not (given := self._config.kube_config) or self._template.resource is None:
+            return ""
+        name, path = (
+            given.get("volumeName") or "kubeconfig",
+            given.get("mountPath") or "/kube/config",
+        )
+        own.add_volume(self.spec, {"name": name, "secret": {"secretName": given.get("secretName")}})
+        mount = {"name": name, "mountPath": path, "subPath": given.get("secretKey")}
+        add_mounts(self._main, [mount | {"readOnly": True}])
+        return path
+
+    def _trust_agent_authorities(self) -> None:
+        """The system's authorities still apply, through OpenSSL's folder of them."""
+        secret = {"secretName": _AGENT_AUTHORITIES, "optional": True}
+        own.add_volume(self.spec, {"name": _AGENT_AUTHORITIES, "secret": secret})
+        add_mounts(self._main, [{"name": _AGENT_AUTHORITIES, "mountPath": "/argo/ca"}])
+        bundle = {"name": "SSL_CERT_FILE", "value": "/argo/ca/ca-certificates.crt"}
+        self._main["env"] = [bundle, *(self._main.get("env") or ())]
+
+    def _drop_progress(self) -> None:
+        for container in all_containers(self.spec):
+            variables = container.get("env") or ()
+            container["env"] = [_UNREAD_PROGRESS if v == _READ_PROGRESS else v for v in variables]
+
+    def _keep_off_pid_one(self) -> None:
+        """Linux gives a first process no default for SIGTERM, so `sleep` would outlast a stop."""
+        is_windows = (self.spec.get("os") or {}).get("name") == "windows"
+        has_unlaunched = any(
+            each.get("name") not in self._plans for each in self.spec["containers"]
+        )
+        if has_unlaunched and not self.spec.get("hostPID") and not is_windows:
+            self.spec.setdefault("shareProcessNamespace", True)
+
+    def _hand_out_plans(self) -> None:
+        if not self._plans:
+            return
+        containers = all_containers(self.spec)
+        labels = {keys.WORKFLOW: self._step.workflow.name}
+        if self._installation.instance_id:
+            labels[keys.INSTANCE_ID] = self._installation.instance_id
+        for container in containers:
+            if (fields := self._plans.get(container.get("name", ""))) is not None:
+                give_plan(
+                    container,
+                    self.files,
+                    len(containers),
+                    namespace=self._step.workflow.namespace,
+                    pod=self._step.name,
+                    labels=labels,
+                    **fields,
+                )
+
+
+def give_plan(container: KubeObject, files: Files, containers_in_pod: int, **fields: Any) -> None:
+    plan = Plan(
+        version=PLAN_FORMAT,
+        container=container["name"],
+        folder=RUN_FOLDER,
+        message_file=container.get("terminationMessagePath") or "/dev/termination-log",
+        message_of_log=container.get("terminationMessagePolicy") == "FallbackToLogsOnError",
+        safe_bytes=_message_room(containers_in_pod + _INJECTED_CONTAINERS),
+        most_bytes=_message_room(containers_in_pod),
+        **fields,
+    )
+    files.set_json(container, PLAN_VARIABLE, plan)
+    add_variables(container, [_POD_UID])
+
+
+def _message_room(containers: int) -> int:
+    return min(_MESSAGE_BYTES, _POD_MESSAGE_BYTES // containers)
+
+
+def _retries(container_set: ContainerSetTemplate) -> dict[str, Any]:
+    strategy = container_set.retry_strategy
+    if strategy is None or strategy.retries is None:
+        return {}
+    try:
+        # Despite its name, Argo's `retries` counts the first attempt too.
+        attempts = max(int(strategy.retries), 1)
+        return {"attempts": attempts, "retry_seconds": parse_duration(strategy.duration or "0s")}
+    except (ValueError, ExpressionError) as error:
+        raise PortError(f"containerSet.retryStrategy: {error}") from None

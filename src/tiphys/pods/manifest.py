@@ -1,0 +1,171 @@
+"""The objects that Kubernetes is asked to create for a step, or to delete artifacts."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from tiphys.expressions.durations import parse_duration
+from tiphys.expressions.errors import ExpressionError
+from tiphys.pods import needs, record
+from tiphys.pods import own_containers as own
+from tiphys.pods.build import MAIN, apply_patch, pauses_for_debugging
+from tiphys.pods.files import Files
+from tiphys.pods.layout import Layout, give_plan
+from tiphys.pods.plugins import PluginSidecar
+from tiphys.ports.errors import PortError
+from tiphys.ports.runner import Step, StoredArtifact
+from tiphys.spec import keys
+from tiphys.spec.artifact import WorkflowArtifactGC
+from tiphys.spec.base import KubeObject, Metadata, ObjectMeta
+from tiphys.spec.config import Config, Image
+from tiphys.spec.problems import InvalidInput
+from tiphys.spec.selectors import from_object
+from tiphys.spec.workflow_spec import PodGC
+
+COMPONENT = keys.ARGO + "component"
+_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+_DEFAULT_DELETE_DELAY = "5s"  # Argo's, which gives log collectors a moment.
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    pod: KubeObject
+    config_map: KubeObject | None = None  # It must exist first.
+
+
+def step_manifest(
+    step: Step,
+    config: Config,
+    installation: own.Installation,
+    *,
+    run: int,
+    now: float,
+    images: Mapping[str, Image],
+    plugins: Sequence[PluginSidecar] = (),
+) -> Manifest:
+    """Raises UnknownEntrypoint if `images` must first have one more, and otherwise PortError."""
+    layout = Layout(step, config, installation, images, plugins)
+    spec = layout.spec
+    config_map = layout.files.finish(spec)
+    if step.deadline is not None and not pauses_for_debugging(layout.mains):
+        # The engine stops the step itself. This holds while no controller runs.
+        left = max(math.ceil(step.deadline - now), 0) + 1
+        spec["activeDeadlineSeconds"] = min(left, spec.get("activeDeadlineSeconds") or left)
+
+    names = [each["name"] for each in layout.mains]
+    labels = {keys.WORKFLOW: step.workflow.name, keys.COMPLETED: "false"}
+    annotations = {_DEFAULT_CONTAINER: MAIN if MAIN in names else names[-1]}
+    if step.is_exit_handler:
+        labels[keys.ON_EXIT] = "true"
+    if needs.is_agent_work(step.template):
+        labels[COMPONENT] = "agent"  # Network policies written for Argo select it.
+    for given in (step.settings.pod_metadata, step.template.metadata):
+        if given is not None:
+            labels |= given.labels
+            annotations |= given.annotations
+    # These come last, since a pod that the watch does not see would never end its step.
+    labels[record.STATE] = record.HELD
+    labels.pop(keys.INSTANCE_ID, None)
+    if installation.instance_id:
+        labels[keys.INSTANCE_ID] = installation.instance_id
+    annotations.pop(record.ENDED, None)
+    annotations |= layout.files.annotations | {
+        keys.NODE_ID: step.node_id,
+        keys.NODE_NAME: step.node_name,
+        record.RECORD: msgspec.json.encode(_record_of(step, layout, config, run)).decode(),
+    }
+    metadata = {
+        "name": step.name,
+        "labels": labels,
+        "annotations": annotations,
+        "finalizers": [record.FINALIZER],
+        "ownerReferences": record.owned_by(step.workflow),
+    }
+    return Manifest(_pod(metadata, spec), config_map)
+
+
+def _pod(metadata: KubeObject, spec: KubeObject) -> KubeObject:
+    spec = {name: value for name, value in spec.items() if value != []}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def _record_of(step: Step, layout: Layout, config: Config, run: int) -> record.Record:
+    container_set = step.template.container_set
+    names = tuple(each["name"] for each in layout.mains)
+    return record.Record(
+        version=record.RECORD_FORMAT,
+        run=run,
+        mains=names,
+        dependencies={
+            each.get("name", ""): each["dependencies"]
+            for each in (container_set.containers if container_set else ())
+            if each.get("dependencies")
+        },
+        is_set=container_set is not None,
+        launched=layout.launched,
+        helper=layout.helper,
+        executor=layout.is_executor,
+        agent=needs.is_agent_work(step.template),
+        parameters=[] if layout.is_executor else step.template.outputs.parameters,
+        result=step.captures_result and MAIN in names,
+        progress=layout.progress,
+        collection=_collection(step.settings.pod_gc, config),
+    )
+
+
+def _collection(pod_gc: PodGC | None, config: Config) -> record.Collection | None:
+    if pod_gc is None or not pod_gc.strategy:
+        return None
+    delay = pod_gc.delete_delay_duration or config.pod_gc_delete_delay_duration
+    try:
+        seconds = parse_duration(delay or _DEFAULT_DELETE_DELAY)
+        selector = str(from_object(pod_gc.label_selector))
+    except (ExpressionError, InvalidInput) as error:
+        raise PortError(f"podGC: {error}") from None
+    return record.Collection(pod_gc.strategy, selector, max(seconds, 0))
+
+
+def deletion_manifest(
+    name: str,
+    workflow: ObjectMeta,
+    artifacts: list[StoredArtifact],
+    settings: WorkflowArtifactGC,
+    pull_secrets: list[KubeObject],
+    config: Config,
+    installation: own.Installation,
+) -> Manifest:
+    """The pod that deletes artifacts, with the rights of the account that `settings` names."""
+    main = own.executor_container(installation, config) | {"name": MAIN}
+    spec: KubeObject = {
+        "restartPolicy": "Never",
+        "serviceAccountName": settings.service_account_name,
+        "imagePullSecrets": pull_secrets,
+        "containers": [main],
+        "volumes": [],
+    }
+    files = Files(workflow)
+    own.run_executor(main, spec, files, "delete", own.new_task(workflow, delete=artifacts))
+    own.confine(main, spec)
+    given = settings.pod_metadata or Metadata()
+    labels = {keys.WORKFLOW: workflow.name, COMPONENT: "artifact-gc"}
+    if installation.instance_id:
+        labels[keys.INSTANCE_ID] = installation.instance_id
+    give_plan(
+        main,
+        files,
+        containers_in_pod=1,
+        outcome_file=own.OUTCOME_FILE,
+        namespace=workflow.namespace,
+        pod=name,
+        labels=labels,
+    )
+    config_map = files.finish(spec)
+    if settings.pod_spec_patch:
+        spec = apply_patch(spec, settings.pod_spec_patch)
+    metadata = {
+        "name": name,
+        "labels": given.labels | labels,
+        "annotations": given.annotations,
+        "ownerReferences": record.owned_by(workflow),
+    }
+    return Manifest(_pod(metadata, spec), config_map)

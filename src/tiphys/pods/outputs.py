@@ -1,0 +1,84 @@
+"""A finished pod's outputs, from the envelope of the container that reports for it."""
+
+import hashlib
+
+from msgspec import Struct, structs
+
+from tiphys.pods.build import MAIN, WAIT
+from tiphys.pods.envelope import Envelope, unseal
+from tiphys.pods.observed import Pod
+from tiphys.pods.record import Record
+from tiphys.ports.task import Outcome
+from tiphys.spec.values import Outputs, Parameter
+
+_CUT = (
+    "the termination message that holds the step's outputs is cut short or missing. The kubelet "
+    "shares 12 KiB among a pod's containers, injected ones too"
+)
+_LOST = "the WorkflowTaskResult that holds the step's outputs is missing or was changed"
+
+
+class Gathered(Struct, frozen=True):
+    outputs: Outputs
+    error: str = ""
+    outcome: Outcome | None = None  # The executor's.
+    progress: str = ""
+
+
+def is_stored_apart(pod: Pod, record: Record) -> bool:
+    """The outputs are in the WorkflowTaskResult that is named by the pod's UID."""
+    envelope = _envelope(pod, record)
+    return envelope is not None and bool(envelope.stored)
+
+
+def gather(pod: Pod, record: Record, stored: str = "") -> Gathered:
+    """`stored` is the message of that WorkflowTaskResult. The exit code is not among these."""
+    envelope = _envelope(pod, record)
+    error = ""
+    if envelope is not None and envelope.stored:
+        is_same = hashlib.sha256(stored.encode()).hexdigest() == envelope.stored
+        envelope, error = unseal(stored) if is_same else None, _LOST
+    if envelope is None:
+        from_files = any(each.value_from and each.value_from.path for each in record.parameters)
+        is_needed = from_files or record.result or record.helper or record.executor
+        return Gathered(Outputs(parameters=record.parameters), (error or _CUT) if is_needed else "")
+
+    # Only our own containers may speak for the executor.
+    outcome = envelope.outcome if record.helper or record.executor else None
+    of_executor = outcome.outputs if outcome and outcome.outputs else Outputs()
+    if record.executor:
+        return Gathered(of_executor, envelope.error, outcome)
+    outputs = Outputs(
+        parameters=_parameters(record.parameters, envelope.parameters),
+        artifacts=of_executor.artifacts,
+        result=envelope.result if record.result else None,
+    )
+    errors = (envelope.error, outcome.message if outcome and outcome.phase != "Succeeded" else "")
+    return Gathered(outputs, "; ".join(filter(None, errors)), outcome, envelope.progress)
+
+
+def reporter(record: Record) -> str:
+    if record.helper:
+        return WAIT
+    return MAIN if MAIN in record.mains else record.mains[0]
+
+
+def _envelope(pod: Pod, record: Record) -> Envelope | None:
+    end = pod.state_of(reporter(record)).terminated if record.launched else None
+    return unseal(end.message) if end else None
+
+
+def _parameters(declared: list[Parameter], values: dict[str, str]) -> list[Parameter]:
+    parameters = list(declared)
+    for index, parameter in enumerate(declared):
+        source = parameter.value_from
+        if source is None or not source.path:
+            continue
+        if parameter.name in values:
+            value = values[parameter.name]
+        elif source.default is not None:
+            value = source.default.removesuffix("\n")
+        else:
+            break  # Argo gives the later ones no value either.
+        parameters[index] = structs.replace(parameter, value=value)
+    return parameters

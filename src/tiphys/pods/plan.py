@@ -1,0 +1,53 @@
+"""What one container's launcher is told to do. `launcher/plan.go` reads it."""
+
+from tiphys.pods.build import RUN_FOLDER
+from tiphys.spec.base import Frozen
+
+PLAN_VARIABLE = "TIPHYS_PLAN"
+PLAN_FORMAT = 1
+LAUNCHER_IN_IMAGE = "/usr/local/bin/tiphys-launcher"
+LAUNCHER_INSTALLED = f"{RUN_FOLDER}/launcher"
+COPIES_FOLDER = f"{RUN_FOLDER}/outputs"
+
+
+def log_file(container: str) -> str:
+    return f"{RUN_FOLDER}/ctr/{container}/combined"
+
+
+class Source(Frozen, frozen=True):
+    name: str
+    path: str
+    optional: bool = False  # It has a default.
+
+
+class Plan(Frozen, frozen=True, kw_only=True):
+    version: int
+    container: str
+    folder: str = RUN_FOLDER  # Shared by the pod's containers.
+
+    # Before the command, of which there may be none.
+    install: bool = False  # Copy the launcher into `folder`.
+    dependencies: list[str] = []  # Wait for these containers to succeed.
+    mains: list[str] = []  # Wait for these to end, and report for them. This is the helper.
+    attempts: int = 1
+    retry_seconds: float = 0
+
+    # What to gather.
+    parameters: list[Source] = []
+    result: bool = False
+    keep_log: bool = False  # In `log_file`.
+    copy: list[str] = []  # Output artifacts that only this container sees, to COPIES_FOLDER.
+    share_copies: bool = False  # Let another user read them.
+    outcome_file: str = ""  # Where the executor leaves its `Outcome`.
+    hand_over: bool = False  # The helper reports for this container.
+    progress: bool = False
+
+    # How to report.
+    message_file: str = "/dev/termination-log"
+    message_of_log: bool = False  # `terminationMessagePolicy: FallbackToLogsOnError`.
+    safe_bytes: int = 4096  # A message this long survives, even if containers are injected.
+    most_bytes: int = 4096  # A longer one is sure to be cut.
+    namespace: str = ""
+    pod: str = ""
+    labels: dict[str, str] = {}  # Of a WorkflowTaskResult.
+    account_folder: str = ""  # Where the token is, if not in the usual place.
