@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from tiphys.spec.limits import MAX_PROBLEMS
 from tiphys.spec.problems import ERROR, WARNING, FieldPath, Problem, Severity, closest
 from tiphys.spec.shapes import ListOf, MapOf, Record, Shape, kube_shape
 from tiphys.spec.yaml_scalars import scalar_text
@@ -47,6 +48,7 @@ class Conformer:
 
     def __init__(self, unknown: Severity | None = ERROR, *, scalars_as_text: bool = False) -> None:
         self.problems: list[Problem] = []
+        self._counts = {ERROR: 0, WARNING: 0}
         self._unknown = unknown
         self._scalars_as_text = scalars_as_text
 
@@ -54,6 +56,11 @@ class Conformer:
         """The fitted value, or an empty one if nothing of it fits."""
         fitted = _UNFIT if value is None else self._fit(value, shape, path)
         return _zero(shape) if fitted is _UNFIT else fitted
+
+    def _note(self, problem: Problem) -> None:
+        self._counts[problem.severity] += 1
+        if self._counts[problem.severity] <= MAX_PROBLEMS:
+            self.problems.append(problem)
 
     def _fit(self, value: Any, shape: Shape, path: FieldPath) -> Any:
         if isinstance(shape, str):
@@ -75,14 +82,12 @@ class Conformer:
             # A struct cannot tell an empty list from none, so validation would miss this.
             if not value and path[-1:] == ("enum",) and path[-4:-3] == ("arguments",):
                 severity: Severity = WARNING if "templates" in path else ERROR
-                self.problems.append(
-                    Problem("enum should contain at least one value", severity, path)
-                )
+                self._note(Problem("enum should contain at least one value", severity, path))
             return [
                 self.conform(item, shape.item, (*path, index)) for index, item in enumerate(value)
             ]
         message = f"expected {_expected(shape)}, found {_found(value)}"
-        self.problems.append(Problem(message, ERROR, path, suggestion=_advice(value, shape, path)))
+        self._note(Problem(message, ERROR, path, suggestion=_advice(value, shape, path)))
         return _UNFIT
 
     def _record(self, value: dict[str, Any], record: Record, path: FieldPath) -> dict[str, Any]:
@@ -107,7 +112,7 @@ class Conformer:
         if plural := SINGULARS.get((record.name, key)):
             message = f"'{key}' was removed in Argo 4, though Tiphys still reads it"
             advice = f"Write it as a list under '{plural}'."
-            self.problems.append(Problem(message, WARNING, path, None, advice, key))
+            self._note(Problem(message, WARNING, path, None, advice, key))
             if item and isinstance(shape := record.fields[plural], ListOf):
                 fitted[plural] = [*fitted.get(plural, []), self.conform(item, shape.item, path)]
             return
@@ -124,7 +129,7 @@ class Conformer:
                     fitted.setdefault(same, self.conform(item, record.fields[same], path))
         if severity:
             advice = _field_advice(key, record) if len(self.problems) < _MOST_SUGGESTIONS else ""
-            self.problems.append(Problem(message, severity, path, None, advice, key))
+            self._note(Problem(message, severity, path, None, advice, key))
 
     def _any_string(self, value: Any, path: FieldPath) -> str:
         if not isinstance(value, dict | list):
@@ -133,11 +138,11 @@ class Conformer:
             text = scalar_text(float(value) if is_rounded else value)
             if is_rounded and text != str(value):
                 message = f"the number {value} is rounded to {text}"
-                self.problems.append(Problem(message, WARNING, path, None, "Put it in quotes."))
+                self._note(Problem(message, WARNING, path, None, "Put it in quotes."))
             return text
         message = f"{_found(value)} is not text: Argo makes it empty, and Tiphys makes it JSON"
         advice = "Write the JSON in quotes, so that both read the same."
-        self.problems.append(Problem(message, WARNING, path, suggestion=advice))
+        self._note(Problem(message, WARNING, path, suggestion=advice))
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
 

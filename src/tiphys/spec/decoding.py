@@ -32,6 +32,8 @@ def decode(data: bytes | str | dict[str, Any], kind: type[R], *, strict: bool = 
         value = msgspec.json.decode(data) if isinstance(data, bytes | str) else data
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise InvalidInput(f"invalid JSON: {error}") from None
+    if value is None:
+        raise InvalidInput(f"expected a {kind.__name__}, found null")
     check_extent(value, "")
     conformer = Conformer(ERROR if strict else None)
     result = build(value, kind, conformer)

@@ -108,7 +108,7 @@ def _overlay_value(name: str, below: Any, above: Any) -> Any:
 
 
 def has_value(parameter: Parameter) -> bool:
-    return not (parameter.value is parameter.default is parameter.value_from is None)
+    return (parameter.value, parameter.default, parameter.value_from) != (None, None, None)
 
 
 def _unmixed(merged: Arguments, written: list[Arguments]) -> Arguments:

@@ -14,7 +14,7 @@ from tiphys.spec.base import API_VERSION, ObjectMeta
 from tiphys.spec.conforming import Conformer
 from tiphys.spec.decoding import build, decode
 from tiphys.spec.kinds import AnyResource, ConfigMap, Secret, WorkflowEventBinding
-from tiphys.spec.limits import MAX_FILE_BYTES
+from tiphys.spec.limits import MAX_FILE_BYTES, MAX_PROBLEMS
 from tiphys.spec.problems import (
     ERROR,
     WARNING,
@@ -148,7 +148,7 @@ class Reading:
                 self._add_value(item, source, (*root, "items", index), kind.removesuffix("List"))
         elif kind in KINDS:
             self.documents.append(_document(fields, KINDS[kind], source, root, self._strict))
-        elif value is not None:
+        elif value is not None and len(self.problems) < MAX_PROBLEMS:
             self.problems.append(source.locate(_skipped(kind), root))
 
 

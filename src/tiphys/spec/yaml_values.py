@@ -2,12 +2,19 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import yaml
 
-from tiphys.spec.limits import MAX_ALIASED_CHARACTERS, MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES
+from tiphys.spec.limits import (
+    MAX_ALIASED_CHARACTERS,
+    MAX_DEPTH,
+    MAX_FILE_BYTES,
+    MAX_PROBLEMS,
+    MAX_VALUES,
+)
 from tiphys.spec.problems import ERROR, WARNING, InvalidInput, Position, Problem, did_you_mean
 from tiphys.spec.yaml_scalars import plain_value, scalar_text, tagged_value, whole_if_possible
 from tiphys.spec.yaml_source import Source, yaml_events
@@ -16,6 +23,7 @@ TOO_LARGE = f"the input is larger than the limit of {MAX_FILE_BYTES // 2**20} Mi
 _TOO_DEEP = f"nesting is deeper than the limit of {MAX_DEPTH} levels"
 _TOO_MANY = f"the input holds more than the limit of {MAX_VALUES:,} values"
 _QUOTE_TAGS = 'A value that starts with {{ needs quotes: "{{...}}".'
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _NO_KEY: Any = object()
 _MERGE_KEY: Any = object()
 
@@ -52,8 +60,9 @@ def check_extent(value: Any, name: str) -> None:
 def _json_values(source: Source) -> list[Any]:
     """One JSON value, or several in a row as `jq` writes them. Empty if it is only YAML."""
     text = source.text.strip()
-    if text.count(",") > MAX_VALUES:
-        return []  # The YAML parser counts as it goes, and stops at the limit.
+    # The JSON parser cannot stop part of the way, so count first.
+    if _count_marks(text) > MAX_VALUES and _count_marks(_JSON_STRING.sub("", text)) > MAX_VALUES:
+        raise InvalidInput(Problem(_TOO_MANY, position=Position(source.name)))
     decoder = json.JSONDecoder(
         parse_float=_json_float, parse_constant=_json_float, object_pairs_hook=_json_object
     )
@@ -67,9 +76,15 @@ def _json_values(source: Source) -> list[Any]:
         check_extent(values[0] if len(values) == 1 else values, source.name)
         if "\\ud" in text.lower():
             json.dumps(values, ensure_ascii=False).encode()  # Half a surrogate pair is no text.
-    except (ValueError, RecursionError):
+    except RecursionError:
+        raise InvalidInput(Problem(_TOO_DEEP, position=Position(source.name))) from None
+    except ValueError:
         return []  # The YAML parser accepts it, or says where it is wrong.
     return values
+
+
+def _count_marks(text: str) -> int:
+    return text.count(",") + text.count("[") + text.count("{")
 
 
 def _json_float(text: str) -> int | float:
@@ -209,7 +224,7 @@ class _Builder:
         return self._source.position(event.start_mark.line, event.start_mark.column)
 
     def _warn(self, message: str, event: Any) -> None:
-        if self._warnings is not None:
+        if self._warnings is not None and len(self._warnings) < MAX_PROBLEMS:
             self._warnings.append(Problem(message, WARNING, position=self._position(event)))
 
     def _refuse(self, message: str, event: Any, suggestion: str = "") -> NoReturn:
@@ -225,6 +240,8 @@ def _unshared(value: Any) -> Any:
 
 def _syntax_problem(source: Source, error: yaml.MarkedYAMLError) -> Problem:
     mark = error.problem_mark
+    if "nesting depth" in str(error.problem):  # The scanner looks ahead, and has its own limit.
+        return Problem(_TOO_DEEP, position=Position(source.name))
     message = f"invalid YAML: {error.problem}"
     if error.context and error.context_mark:
         message += f" {error.context} that starts on line {error.context_mark.line + 1}"

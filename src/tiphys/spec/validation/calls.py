@@ -142,8 +142,10 @@ class Calls:
         elif (resource := scope.settled(reference.name)) is not None and (
             name := scope.settled(reference.template) or ""
         ):
-            other = self.stored(resource, reference.cluster_scope, at)
-            return other and self.by_name(name, other, at("template"))
+            # Whoever fetched the templates may not have known the value in such a name.
+            is_computed = resource != reference.name
+            other = self.stored(resource, reference.cluster_scope, at.leniently(is_computed))
+            return self.by_name(name, other, at("template")) if other else None
         return None
 
     def _note_global_outputs(self, template: Template) -> None:

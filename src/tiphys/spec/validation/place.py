@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from tiphys.spec.conforming import Conformer
+from tiphys.spec.limits import MAX_PROBLEMS
 from tiphys.spec.problems import (
     ERROR,
     WARNING,
@@ -20,10 +21,22 @@ from tiphys.spec.shapes import kube_shape
 _MOST_SUGGESTIONS = 50  # Each compares a word with every name in reach.
 
 
+class TooManyErrors(Exception):
+    """Validation stops here, since a hostile file can hold a quadratic number of them."""
+
+
 class Report:
     def __init__(self) -> None:
         self.problems: dict[Problem, None] = {}  # A set that keeps its order.
         self.suggestions_left = _MOST_SUGGESTIONS
+        self._counts = {ERROR: 0, WARNING: 0}
+
+    def add(self, problem: Problem) -> None:
+        self._counts[problem.severity] += 1
+        if self._counts[problem.severity] <= MAX_PROBLEMS:
+            self.problems[problem] = None
+        elif problem.is_error:
+            raise TooManyErrors
 
 
 class Origin(Struct, frozen=True):
@@ -88,4 +101,4 @@ class Place(Struct, frozen=True, gc=False):
                 return  # Those are for whoever lints that object.
             message = f"in {self.origin.title}, {format_path(path)}: {message}"
             path, culprit = self.origin.path, ""
-        self.report.problems[Problem(message, severity, path, None, suggestion, culprit)] = None
+        self.report.add(Problem(message, severity, path, None, suggestion, culprit))

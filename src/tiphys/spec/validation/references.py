@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 
-from tiphys.expressions.tags import substitute
 from tiphys.spec.kinds import ClusterWorkflowTemplate, CronWorkflow, Workflow, WorkflowTemplate
 from tiphys.spec.template import Template, TemplateRef, WorkflowStep
+from tiphys.spec.validation.scope import Globals, Scope, is_open, known_value
 from tiphys.spec.values import Parameter
 from tiphys.spec.workflow_spec import WorkflowSpec
 
@@ -34,19 +34,20 @@ def referenced_templates(spec: WorkflowSpec, arguments: Iterable[Parameter] = ()
     given = {
         p.name: p.value for p in (*spec.arguments.parameters, *arguments) if p.value is not None
     }
-    workflow = {f"workflow.parameters.{name}": value for name, value in given.items()}
+    values = {f"workflow.parameters.{name}": known_value(value) for name, value in given.items()}
+    workflow = Globals(values, has_open_parameters=True)
     found = {(each.name, each.cluster_scope) for each in _hook_references(spec)}
     if spec.workflow_template_ref:
         found.add((spec.workflow_template_ref.name, spec.workflow_template_ref.cluster_scope))
     for template in spec.templates:
-        variables = dict(workflow) if template.inputs.parameters else workflow
-        for each in template.inputs.parameters:
-            if value := given.get(each.name) or each.value or each.default:
-                variables[f"inputs.parameters.{each.name}"] = value
+        inputs = {
+            f"inputs.parameters.{p.name}": known_value(given.get(p.name) or p.value or p.default)
+            for p in template.inputs.parameters
+        }
+        scope = Scope(workflow, inputs)
         for reference in _template_references(template):
-            name = substitute(substitute(reference.name, variables), variables)
-            found.add((name, reference.cluster_scope))
-    return {(name, is_cluster) for name, is_cluster in found if name and "{{" not in name}
+            found.add((scope.resolve(reference.name), reference.cluster_scope))
+    return {(name, is_cluster) for name, is_cluster in found if name and not is_open(name)}
 
 
 async def fetch_referenced(

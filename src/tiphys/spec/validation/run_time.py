@@ -6,13 +6,12 @@ from collections.abc import Callable
 import msgspec
 
 from tiphys.expressions.errors import ExpressionError
-from tiphys.expressions.tags import find_tags
 from tiphys.spec.policy import RetryStrategy, Synchronization
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.reading import parse_yaml
 from tiphys.spec.template import WorkflowStep
 from tiphys.spec.validation.place import Place
-from tiphys.spec.validation.scope import Scope, is_open
+from tiphys.spec.validation.scope import Scope, fill_tags, is_open
 from tiphys.spec.validation.variables import check_expression
 
 RETRY_POLICIES = ("Always", "OnFailure", "OnError", "OnTransientError")
@@ -20,11 +19,7 @@ INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
 
 
 def without_tags(text: str, filler: str) -> str:
-    pieces, offset = [], 0
-    for tag in find_tags(text):
-        pieces += [text[offset : tag.start], filler]
-        offset = tag.end
-    return "".join(pieces) + text[offset:]
+    return fill_tags(text, lambda _: filler)
 
 
 def check_condition(text: str, at: Place) -> None:

@@ -1,18 +1,21 @@
 """The variables that a place in a template can see."""
 
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from msgspec import Struct
 
-from tiphys.expressions.tags import substitute
+from tiphys.expressions.tags import find_tags
 from tiphys.spec.names import fnv1a
 from tiphys.spec.template import Template, WorkflowStep
 from tiphys.spec.validation.place import Place
 
 # Stands for a value that only a run will know.
 UNKNOWN = "__known_at_run_time__"
+# Validation fills values in only to check names and the like, so it need not follow huge ones.
+_MOST_TAGS = 1000
+_LONGEST_VALUE = 16_384
 _OF_EVERY_NODE = frozenset({"id", "status", "startedAt", "finishedAt", "hostNodeName"})
 
 
@@ -107,7 +110,11 @@ class Scope(Struct, frozen=True):
         if "{{" not in text:
             return text
         variables = self.variables()
-        return substitute(substitute(text, variables), variables)
+        for _ in range(2):  # A value may hold tags of its own.
+            if text.count("{{") > _MOST_TAGS:
+                return UNKNOWN
+            text = fill_tags(text, variables.get)
+        return text
 
     def name_of(self, text: str) -> str:
         """A name with tags in it, as a valid name that equals another only if their text does."""
@@ -120,6 +127,20 @@ class Scope(Struct, frozen=True):
         """The text that the run will see, if that is certain."""
         text = self.resolve(text)
         return None if is_open(text) else text
+
+
+def fill_tags(text: str, value_of: Callable[[str], str | None]) -> str:
+    """Replace the tags for whose body there is a value. No expression is evaluated."""
+    pieces, offset = [], 0
+    for tag in find_tags(text):
+        if (value := value_of(f"={tag.body}" if tag.is_expression else tag.body)) is not None:
+            pieces += [text[offset : tag.start], value]
+            offset = tag.end
+    return "".join(pieces) + text[offset:]
+
+
+def known_value(value: str | None) -> str:
+    return UNKNOWN if value is None or len(value) > _LONGEST_VALUE else value
 
 
 def is_open(text: str) -> bool:

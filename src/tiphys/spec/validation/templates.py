@@ -13,7 +13,7 @@ from tiphys.spec.validation.leaves import check_leaf
 from tiphys.spec.validation.members import check_steps
 from tiphys.spec.validation.metrics import check_metrics
 from tiphys.spec.validation.place import Place
-from tiphys.spec.validation.scope import UNKNOWN, Scope
+from tiphys.spec.validation.scope import UNKNOWN, Scope, known_value
 from tiphys.spec.validation.values import (
     LEAF_TYPES,
     POD_TYPES,
@@ -90,8 +90,9 @@ def _scope_of(body: Body, calls: Calls) -> Scope:
         value = parameter.default if parameter.value is None else parameter.value
         if parameter.name in given:
             value = given[parameter.name].value
-        is_known = body.arguments is not None and value is not None
-        values[f"inputs.parameters.{parameter.name}"] = str(value) if is_known else UNKNOWN
+        values[f"inputs.parameters.{parameter.name}"] = known_value(
+            value if body.arguments else None
+        )
     values["inputs.parameters"] = UNKNOWN
     for artifact in template.inputs.artifacts:
         values[f"inputs.artifacts.{artifact.name}"] = UNKNOWN
@@ -146,13 +147,10 @@ def _check_template_tags(body: Body, scope: Scope, at: Place) -> None:
     check_tags(template.outputs, scope, at("outputs"))
     # An argument replaces an input's value, and Argo supposes one unless it knows the call.
     given = body.arguments
-    for field, values in (
-        ("parameters", template.inputs.parameters),
-        ("artifacts", template.inputs.artifacts),
-    ):
-        for index, value in enumerate(values):
-            is_replaced = given is None or any(
-                each.name == value.name for each in getattr(given, field)
-            )
-            here = at("inputs", field, index).leniently(is_parent or is_replaced)
-            check_tags(value, scope, here)
+    for field, kept in (("parameters", "default"), ("artifacts", "path")):
+        replaced = {each.name for each in getattr(given, field, ())}
+        for index, value in enumerate(getattr(template.inputs, field)):
+            is_replaced = given is None or value.name in replaced
+            here = at("inputs", field, index).leniently(is_parent)
+            check_tags(getattr(value, kept), scope, here(kept))
+            check_tags(structs.replace(value, **{kept: ""}), scope, here.leniently(is_replaced))

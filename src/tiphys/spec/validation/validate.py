@@ -12,11 +12,12 @@ from tiphys.spec.kinds import (
     WorkflowEventBinding,
     WorkflowTemplate,
 )
+from tiphys.spec.limits import MAX_PROBLEMS
 from tiphys.spec.problems import Problem, labelled
 from tiphys.spec.reading import Document
 from tiphys.spec.validation.calls import Lookup
 from tiphys.spec.validation.naming import check_object_name
-from tiphys.spec.validation.place import Place, Report
+from tiphys.spec.validation.place import Place, Report, TooManyErrors
 from tiphys.spec.validation.variables import check_expression
 from tiphys.spec.validation.workflow import Subject, check_workflow
 from tiphys.spec.workflow_spec import WorkflowSpec
@@ -40,7 +41,24 @@ def validate(
     may lack their values, as for `lint`.
     """
     report = Report()
-    at, metadata = Place(report), resource.metadata
+    try:
+        _check(resource, lookup, defaults, submitting, Place(report))
+    except TooManyErrors:
+        report.problems[Problem(f"stopped after {MAX_PROBLEMS:,} errors")] = None
+    if not report.problems:
+        return []
+    value = {"spec": msgspec.to_builtins(getattr(resource, "spec", None))}
+    return [labelled(problem, value) for problem in report.problems]
+
+
+def _check(
+    resource: Resource,
+    lookup: Lookup | None,
+    defaults: WorkflowSpec | None,
+    submitting: bool,
+    at: Place,
+) -> None:
+    metadata = resource.metadata
     names = (metadata.name, metadata.generate_name, at("metadata"))
     if isinstance(resource, Workflow | WorkflowTemplate | ClusterWorkflowTemplate):
         is_template = not isinstance(resource, Workflow)
@@ -70,10 +88,6 @@ def validate(
         if not selector:
             at("spec", "event").warn("a binding needs event.selector")
         check_expression(selector, None, at("spec", "event", "selector"))
-    if not report.problems:
-        return []
-    value = {"spec": msgspec.to_builtins(getattr(resource, "spec", None))}
-    return [labelled(problem, value) for problem in report.problems]
 
 
 def validate_documents(

@@ -10,7 +10,7 @@ from tiphys.spec.validation.calls import Calls, Lookup, Owner
 from tiphys.spec.validation.metrics import check_metrics
 from tiphys.spec.validation.naming import check_names
 from tiphys.spec.validation.place import Place
-from tiphys.spec.validation.scope import UNKNOWN, Globals, Scope
+from tiphys.spec.validation.scope import UNKNOWN, Globals, Scope, known_value
 from tiphys.spec.validation.templates import check_pod_resources, check_template
 from tiphys.spec.validation.values import check_arguments, check_supplied
 from tiphys.spec.validation.variables import check_expression, check_global_outputs, check_tags
@@ -135,8 +135,7 @@ def _variables(
     if any(layer.priority is not None for layer in layers):
         names.append("priority")
     return {f"workflow.{name}": UNKNOWN for name in names} | {
-        f"workflow.parameters.{each.name}": UNKNOWN if each.value is None else each.value
-        for each in arguments.parameters
+        f"workflow.parameters.{each.name}": known_value(each.value) for each in arguments.parameters
     }
 
 

@@ -1,0 +1,163 @@
+"""One row for each rule: a fault, and words that its one problem must hold."""
+
+import pytest
+
+from tests.spec.manifests import SAY, manifest, problems_of, workflow
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+BOX = "container: {image: alpine}"
+A = "{name: a, template: say}"
+
+
+def echo(name, text, more=""):
+    arguments = f'{{parameters: [{{name: text, value: "{text}"}}]}}'
+    return f"{{name: {name}, template: echo, arguments: {arguments}, {more}}}"
+
+
+def dag(*tasks):
+    return f"dag: {{tasks: [{', '.join(tasks)}]}}"
+
+
+def running(text):
+    return f'container: {{image: alpine, args: ["{text}"]}}'
+
+
+ERRORS = [
+    ("inputs: {}", "has no type"),
+    ("steps: [[{name: a}]]", "needs one of template"),
+    ("steps: [[{template: say}]]", "name is required"),
+    ("steps: [[{name: a, template: sya}]]", "Did you mean 'say'?"),
+    ("steps: [[{name: a, templateRef: {name: lib, template: t}}]]", "'lib' not found"),
+    ("steps: [[{name: a, inline: {container: {}}}]]", "image may not be empty"),
+    ("steps: [[{name: a, template: say, hooks: {up: {template: say}}}]]", "expression required"),
+    (f"steps: [[{echo('a', '{{steps.a.id}}')}]]", "only in its hooks"),
+    (f"steps: [[{A}], [{echo('b', '{{steps.a.outputs.parameters.p}}')}]]", "no such output"),
+    (f"steps: [[{A}]], timeout: 5s", "doesn't support timeout"),
+    (f"steps: [[{A}]], activeDeadlineSeconds: 5", "only valid for leaf"),
+    (f"steps: [[{A}]], resourceClaims: [{{name: gpu}}]", "create no pod"),
+    (
+        f"steps: [[{A}]], outputs: {{parameters: [{{name: p, valueFrom: {{path: /p}}}}]}}",
+        "parameter or",
+    ),
+    (dag(A, "{name: b, template: say, depends: a.Done}"), "result 'Done'"),
+    (dag("{name: 1a, template: say}", "{name: b, template: say, depends: 1a}"), "digit"),
+    (dag("{name: a, template: say, dependencies: [a]}"), "a -> a"),
+    (dag(A, echo("b", "is {{tasks.a.status}}")), "missing dependency 'a'"),
+    (f"dag: {{target: z, tasks: [{A}]}}", "target 'z'"),
+    (running("{{workflow.failures}}"), "exit handler"),
+    (running("{{workflow.nmae}}"), "Did you mean 'workflow.name'?"),
+    (running("{{workflow.outputs.parameters.p}}"), "globalName"),
+    (running("{{item.x}}"), "withItems"),
+    ('http: {url: "{{pod.name}}"}', "runs a pod"),
+    (f"{BOX}, retryStrategy: {{retryPolicy: always}}", "Did you mean 'Always'?"),
+    (f"{BOX}, activeDeadlineSeconds: -1", "positive integer"),
+    (f"{BOX}, initContainers: [{{image: alpine}}]", "container name"),
+    (f"{BOX}, podResources: {{limits: {{gpu: 1}}}}", "pod-level"),
+    (f"{BOX}, outputs: {{artifacts: [{{name: a, path: /a/../../b}}]}}", "traversal"),
+    (f"{BOX}, inputs: {{artifacts: [{{name: a, path: /a, optional: true, from: b}}]}}", "'from'"),
+    (f"{BOX}, archiveLocation: {{hdfs: {{addresses: [a], path: /p}}}}", "hdfsUser"),
+    (f"{BOX}, metrics: {{prometheus: [{{name: m, counter: {{value: '1'}}}}]}}", "help string"),
+    ("containerSet: {containers: [{name: a, dependencies: [a]}]}", "cycle"),
+    ("resource: {action: create, manifest: 'a: ['}", "valid yaml"),
+    ("resource: {action: create}", "manifest or manifestFrom"),
+    ("plugin: {a: {}, b: {}}", "exactly one key"),
+]
+WARNINGS = [
+    (running("{{= 1 + }}"), "expression will fail"),
+    (running("{{= inputs.parameters.lost }}"), "inputs.parameters.lost"),
+    (running("{{input.parameters.p}}"), "Did you mean 'inputs.parameters.p'?"),
+    (running("{{item}}"), "withItems"),
+    ("steps: [[{name: a, template: say, when: '(a == b'}]]", "condition will fail"),
+    ("steps: [[{name: a, template: say, onExit: lost}]]", "'lost' undefined"),
+    ("steps: [[{name: a, template: say, hooks: {exit: {}}}]]", "names no template"),
+    ("steps: [[{name: a, template: say, hooks: {exit: {template: echo}}}]]", "not supplied"),
+    ("steps: [[{name: a, template: say, withParam: 'a,b'}]]", "JSON list"),
+    ("steps: [[{name: a, template: say, arguments: {parameter: []}}]]", "'parameters'?"),
+    (f"steps: [[{A}, {echo('b', '{{steps.a.outputs.result}}')}]]", "at the same time"),
+    (dag(A, echo("b", "is {{tasks.a.outputs.result}}")), "missing dependency 'a'"),
+    (dag(A, "{name: b, template: say, depends: 'a &&'}"), "depends will fail"),
+    (dag("{name: a-x, template: say}", echo("b", "{{=tasks.a-x.id}}", "depends: a-x")), "hyphen"),
+    ("suspend: {duration: 5 minutes}", "not a duration"),
+    (f"{BOX}, retryStrategy: {{limit: many}}", "whole number"),
+    (f"{BOX}, podSpecPatch: 'contianers: []'", "Did you mean 'containers'?"),
+    ("container: {image: a, volumeMounts: [{name: v, mountPath: /v}]}", "volume 'v' not found"),
+]
+CLEAN = [
+    running("{{= inputs.parameters.lost ?? 'none' }} {{ .Values.x }} {{outputs.result}}"),
+    running("{{workflow.creationTimestamp.Y}} {{node.name}} {{pod.name}} {{ unclosed"),
+    f"steps: [[{echo('a', '{{item.any}}', 'withParam: ' + chr(39) + '[]' + chr(39))}]]",
+    "steps: [[{name: a, templateRef: {name: lib, template: '{{item}}'}, withItems: [t]}]]",
+    "steps: [[{name: a, template: say, when: '{{workflow.name}} == 1 && {{workflow.uid}}'}]]",
+    "steps: [[{name: a, template: say, hooks: {u: {template: say, expression: steps.a.id}}}]]",
+    "resource: {action: create, manifest: 'a: {{workflow.name}}'}",
+    dag(A, "{name: b, template: say, depends: a}", echo("c", "{{tasks.a.status}}", "depends: b")),
+]
+
+
+@pytest.mark.parametrize(("main", "words"), ERRORS + WARNINGS, ids=lambda text: text[:40])
+def test_a_fault_gives_one_problem(main, words):
+    (problem,) = problems_of(workflow(main))
+    assert words in problem.describe()
+    assert problem.is_error == ((main, words) in ERRORS)
+    assert "name: main" in problem.position.source
+
+
+@pytest.mark.parametrize("main", CLEAN)
+def test_no_false_alarm(main):
+    assert problems_of(workflow(main)) == []
+
+
+def test_all_errors_come_at_once():
+    tasks = dag("{name: a_1, template: sya, depends: z}")
+    text = workflow(f"{tasks}, retryStratgy: {{}}", "podGC: {strategy: Never}")
+    assert sum(problem.is_error for problem in problems_of(text)) == 5
+
+
+def test_a_misspelt_field_is_not_also_reported_as_missing():
+    (problem,) = problems_of(workflow("containr: {image: alpine}"))
+    assert problem.suggestion == "Did you mean 'container'?"
+
+
+def test_only_a_submission_needs_the_values_of_arguments():
+    text = workflow(BOX, "arguments: {parameters: [{name: region}]}")
+    assert problems_of(text, submitting=False) == []
+    assert "-p region=VALUE" in problems_of(text)[0].suggestion
+
+
+def test_the_controllers_defaults_count():
+    text = manifest(f"templates: [{SAY}]")
+    assert problems_of(text, defaults=WorkflowSpec(entrypoint="say")) == []
+    assert "entrypoint is required" in problems_of(text)[0].message
+
+
+def test_a_stored_template_is_checked_against_its_caller():
+    library = manifest(
+        f"entrypoint: t\ntemplates: [{{name: t, {running('{{workflow.parameters.p}}')}}}]",
+        "WorkflowTemplate",
+        "lib",
+    )
+    caller = f"{library}---\n" + manifest("workflowTemplateRef: {name: lib}")
+    (problem,) = problems_of(caller)
+    assert "in WorkflowTemplate 'lib'" in problem.message
+    assert "workflowTemplateRef" in problem.position.source
+    assert problems_of(caller + "  arguments: {parameters: [{name: p, value: v}]}") == []
+
+
+def test_a_reference_in_the_wrong_scope_says_so():
+    library = manifest(f"templates: [{SAY}]", "ClusterWorkflowTemplate", "lib")
+    caller = workflow("steps: [[{name: a, templateRef: {name: lib, template: say}}]]")
+    assert "clusterScope: true" in problems_of(f"{library}---\n{caller}")[0].suggestion
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("schedules: []", "at least one schedule"),
+        ("schedules: ['@daily']\ntimezone: Europe/Pari", "'Europe/Paris'?"),
+        ("schedules: ['@daily']\nstartingDeadlineSeconds: -1", "must be positive"),
+    ],
+)
+def test_cron_settings(setting, words):
+    spec = f"{setting}\nworkflowSpec: {{entrypoint: say, templates: [{SAY}]}}"
+    (problem,) = problems_of(manifest(spec, "CronWorkflow"))
+    assert words in problem.describe()
