@@ -15,7 +15,7 @@ rules:
   # The settings, and memoization caches.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, list, watch, create, update, delete]
   # The database's login, and the pods of the controller's own replicas.
   - apiGroups: [""]
     resources: [secrets, pods]
@@ -65,7 +65,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [list, watch, create]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [create, delete]

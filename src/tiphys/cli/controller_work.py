@@ -81,6 +81,7 @@ class Work:
             locks=self._open_locks,
             listener=self._listener,
             namespace=scope.namespace,
+            own_namespace=settings.namespace,
         )
 
     def configure(self, config: Config) -> None:
@@ -109,12 +110,14 @@ class Work:
 
     def _open_locks(self) -> LockTable:
         if not self._scope.synchronization:
-            return MemoryLockTable()
+            return MemoryLockTable(self._listener)
         from tiphys.sql.database import secrets_in
         from tiphys.sql.locks import open_server_locks
 
         secrets = secrets_in(self._store, self._settings.namespace)
-        return SplitLockTable(open_server_locks(self._scope.synchronization, secrets))
+        return SplitLockTable(
+            open_server_locks(self._scope.synchronization, secrets), self._listener
+        )
 
     def _observe_pod(self, name: str, labels: dict[str, str]) -> None:
         self._metrics.count(name, **labels)
