@@ -12,6 +12,7 @@ from tiphys.cli.persistence import Persistence
 from tiphys.controller.controller import Controller
 from tiphys.controller.housekeeping import run_housekeeping
 from tiphys.controller.locks import MemoryLockTable, SplitLockTable
+from tiphys.controller.logbook import Logbook
 from tiphys.controller.metrics import Metrics
 from tiphys.kube.apis import WORKFLOWS
 from tiphys.kube.client import KubeClient
@@ -79,7 +80,7 @@ class Work:
             self._runner,
             config=config,
             locks=self._open_locks,
-            listener=self._listener,
+            listener=Listeners(self._listener, Logbook()),  # Housekeeping logs for itself.
             namespace=scope.namespace,
             own_namespace=settings.namespace,
         )
