@@ -49,11 +49,12 @@ def notes_for(spec: WorkflowSpec, runner: str) -> list[str]:
     """A line for each reason, naming the fields that it concerns."""
     templates = list(_templates(spec))
     fields: dict[str, dict[str, None]] = {}
-    for holder in (spec, *templates):
+    holders: list[WorkflowSpec | Template] = [spec, *templates]
+    for holder in holders:
         for field, reason in _findings(holder, runner):
             fields.setdefault(reason, {})[field] = None
     notes = [f"No effect here: {', '.join(names)} ({reason})." for reason, names in fields.items()]
-    volumes = [volume for holder in (spec, *templates) for volume in holder.volumes]
+    volumes = [volume for holder in holders for volume in holder.volumes]
     return notes + _volume_notes(volumes) + _template_notes(templates)
 
 

@@ -16,7 +16,8 @@ AS_A_PLAIN_USER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
 
 async def test_a_step_has_a_root_of_its_own(sandbox, tmp_path):
     name = f"tiphys-test-{os.getpid()}"
-    paths = [f"{top}/{name}" for top in ("", "/tmp", "/var/tmp", "/etc", os.path.expanduser("~"))]
+    tops = "", "/tmp", "/var/tmp", "/etc", "/usr/local/bin", os.path.expanduser("~")
+    paths = [f"{top}/{name}" for top in tops]
     script = f"set -e; for f in {' '.join(paths)}; do test ! -e $f; echo own >$f; done"
     outputs = {
         "parameters": [{"name": f"p{i}", "valueFrom": {"path": p}} for i, p in enumerate(paths)]
@@ -82,14 +83,14 @@ def test_the_sandbox_needs_no_root(sandbox, tmp_path):
     assert "skipped" not in done.stdout
 
 
-def test_with_no_runner_the_advice_names_the_host_runner(sandbox, tmp_path):
+def test_with_no_runner_the_advice_names_the_host_runner(sandbox):
     # A user namespace with no mapping can make no further one.
     script = """
         from tiphys.local.detection import choose_runner
         choose_runner("auto")
     """
     command = ["/usr/bin/unshare", "--user", sys.executable, "-c", textwrap.dedent(script)]
-    done = subprocess.run(command, capture_output=True, text=True, env={"PATH": str(tmp_path)})
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PATH": ""})
     assert "sandbox: cannot make the sandbox" in done.stderr
     assert "--runner host" in done.stderr
 

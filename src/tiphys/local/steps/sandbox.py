@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import stat
 
 from tiphys.local.steps.downward import STEP_IP
@@ -9,12 +10,14 @@ from tiphys.local.steps.environment import inherited_variables
 from tiphys.local.steps.folders import make_root, write_file
 from tiphys.local.steps.isolation import Draft, Isolation, Setting, require_command
 from tiphys.local.steps.view import Mount, View
-from tiphys.local.supervisor.jobs import FRESH_FOLDERS, Sandbox, is_within
+from tiphys.local.supervisor.jobs import FRESH_FOLDERS, NOT_MIRRORED, Sandbox, is_within
 from tiphys.pods.build import RUN_FOLDER
 from tiphys.spec.base import KubeObject
 
 _HOSTS_FILE = "/etc/hosts"
 _HOST_NAME_LENGTH = 63
+_ABSOLUTE_PATH = re.compile(r"(?<![\w./!-])(?:/[\w.-]{1,255}){1,16}")
+_MOST_MENTIONS = 100
 
 
 class SandboxIsolation(Isolation):
@@ -49,6 +52,10 @@ class SandboxIsolation(Isolation):
         written = [*view.mounts, *map(view.canonical, draft.outputs)]
         for path in written:
             _claim_folders(view, posixpath.dirname(path))
+        if os.geteuid():
+            for mentioned in _mentioned_folders(setting, draft):
+                written.append(mentioned)
+                _claim_folders(view, mentioned)
         if view.cwd != "/":
             written.append(cwd := view.canonical(view.cwd))
             _claim_folders(view, cwd)
@@ -73,6 +80,26 @@ class SandboxIsolation(Isolation):
 
 def _is_fresh(path: str) -> bool:
     return any(is_within(path, fresh) for fresh in FRESH_FOLDERS)
+
+
+def _mentioned_folders(setting: Setting, draft: Draft) -> list[str]:
+    """The host's folders that the step's own text names, and that it may mean to write.
+
+    Without root, a folder of another user's is writable only if it was claimed beforehand.
+    """
+    source = (setting.step.template.script or {}).get("source") or ""
+    text = "\n".join([source, *draft.container["argv"], *draft.container["env"].values()])
+    folders = set()
+    for path in list(dict.fromkeys(_ABSOLUTE_PATH.findall(text)))[:_MOST_MENTIONS]:
+        while path != "/" and not os.path.isdir(path):
+            path = posixpath.dirname(path)
+        folders.add(os.path.realpath(path))
+    return [
+        folder
+        for folder in folders - {"/"}
+        if not any(is_within(folder, top) for top in NOT_MIRRORED)
+        and not draft.view.mount_point_of(folder)
+    ]
 
 
 def _claim_folders(view: View, path: str) -> None:

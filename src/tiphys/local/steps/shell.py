@@ -30,7 +30,7 @@ async def open_shell(run: Run, step: Step, command: Sequence[str]) -> int:
         launch.setting.interactive = True
         await launch.read()
         await in_thread(lambda: launch.prepare(list(command) or _BEST_SHELL))
-        write_file(job := f"{folder}/job", marshal.dumps(launch.setting.job), 0o600)
+        write_file(job := f"{folder}/job", marshal.dumps({**launch.setting.job}), 0o600)
         shell = await asyncio.create_subprocess_exec(*SUPERVISOR, "foreground", job)
         before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the shell's.
         try:

@@ -175,12 +175,13 @@ class LocalSteps:
         entry.is_busy = False
         if report is None or not report.node_id:
             self._remove(attempt.folder, attempt.record)
-            entry.attempt = entry.last = None
-        else:
-            self._tell(entry, report)
+            entry.attempt = report = None
+        entry.last = report
         if entry.discard is not None:
             self._let_go(entry)
-        elif entry.attempt is None:
+        elif report:
+            self._send(report)
+        else:
             self._answer(entry)
 
     def _tell(self, entry: _Entry, report: StepReport) -> None:

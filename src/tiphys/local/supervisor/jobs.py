@@ -14,6 +14,7 @@ STOP_FILE = "stop"
 KILL_FILE = "kill"
 # The sandbox shows these empty, where it shows the host's files everywhere else.
 FRESH_FOLDERS = ("/tmp", "/run")
+NOT_MIRRORED = ("/proc", "/sys", "/dev", *FRESH_FOLDERS)
 # As Argo's executor exits when it cannot run the user's command.
 CANNOT_RUN = 64
 

@@ -11,11 +11,11 @@ import re
 import time
 
 from tiphys.local.supervisor import linux
-from tiphys.local.supervisor.jobs import FRESH_FOLDERS, Sandbox, is_within
+from tiphys.local.supervisor.jobs import FRESH_FOLDERS, NOT_MIRRORED, Sandbox, is_within
 
-_NOT_MIRRORED = ("/proc", "/sys", "/dev", *FRESH_FOLDERS)
 # Without privilege these belong to nobody and cannot be written, so an overlay would buy nothing.
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/boot", "/snap", "/nix")
+_FEW_ENTRIES = 16  # A folder this small is worth a mount for each entry, to leave it writable.
 _SURVEY_SECONDS = 2
 
 
@@ -27,7 +27,7 @@ class Host:
         with open("/proc/self/mounts", "rb") as table:
             points = {_unescape(line.split()[1]) for line in table} - {"/"}
         self.mount_points = sorted(
-            point for point in points if not any(is_within(point, top) for top in _NOT_MIRRORED)
+            point for point in points if not any(is_within(point, top) for top in NOT_MIRRORED)
         )
         self.outer_mounts: list[str] = []
         for point in self.mount_points:
@@ -37,24 +37,24 @@ class Host:
         self.top = [
             (entry, entry.is_dir(follow_symlinks=False) and _looks_empty(entry.path))
             for entry in os.scandir("/")
-            if entry.path not in _NOT_MIRRORED
+            if entry.path not in NOT_MIRRORED
         ]
 
 
 class Root:
     def __init__(self, sandbox: Sandbox, host: Host, attempt: int, *, real_root: bool) -> None:
         self._sandbox, self._host, self._real_root = sandbox, host, real_root
-        self._root = sandbox["root"]
+        self._upper = self._root = sandbox["root"]
         # An overlay that skips syncing refuses a work folder that has been used before.
         self._work = f"{sandbox['scratch']}-{attempt}"
         self._written = [*sandbox["written"], host.home, "/var/tmp"]
         self._overlays = 0
 
     def enter(self) -> None:
-        root = self._root
         linux.mount("none", "/", flags=linux.RECURSIVE | linux.SLAVE)
         if not (self._real_root and self._mirror_whole()):
             self._mirror_by_folder()
+        root = self._root
         self._mount_kernel_folders()
         for path, source, read_only in self._sandbox["mounts"]:
             _make_mount_point(root + path, folder=os.path.isdir(source))
@@ -80,10 +80,12 @@ class Root:
         return True
 
     def _mirror_by_folder(self) -> None:
-        root = self._root
+        # Mounted elsewhere, since an overlay's upper and work folders must be on one mount.
+        os.mkdir(root := self._work)
+        linux.mount(self._upper, root, flags=linux.BIND)
+        self._root = root
         for folder in (self._host.home, "/var/tmp"):
             os.makedirs(root + folder, exist_ok=True)
-        linux.mount(root, root, flags=linux.BIND)
         for folder in ("/proc", "/sys", "/dev"):
             _make_mount_point(root + folder, folder=True)
         for entry, empty in self._host.top:
@@ -108,18 +110,22 @@ class Root:
         has_mounts = any(point.startswith(below) for point in self._host.mount_points)
         if not has_mounts and self._overlay(folder):
             return
-        if not self._is_written(folder):
+        if not os.access(folder, os.R_OK | os.X_OK):
             self._show_read_only(folder)
-        elif os.access(folder, os.R_OK | os.X_OK):
-            for entry in os.scandir(folder):
+            return
+        entries = list(os.scandir(folder))
+        if self._is_written(folder) or len(entries) <= _FEW_ENTRIES:
+            for entry in entries:
                 self._place(entry, writable=False)
+        else:
+            self._show_read_only(folder)
 
     def _is_written(self, folder: str) -> bool:
         return any(is_within(path, folder) for path in self._written)
 
     def _overlay(self, folder: str) -> bool:
         self._overlays += 1
-        work, upper = f"{self._work}-{self._overlays}", self._root + folder.rstrip("/")
+        work, upper = f"{self._work}-{self._overlays}", self._upper + folder.rstrip("/")
         os.mkdir(work)
         # Without `volatile`, each step's end would sync the whole disk.
         options = (
@@ -127,7 +133,7 @@ class Root:
             f",volatile,index=off,metacopy=off{'' if self._real_root else ',userxattr'}"
         )
         try:
-            linux.mount("overlay", upper, "overlay", options=options)
+            linux.mount("overlay", self._root + folder, "overlay", options=options)
         except OSError:
             return False
         return True
