@@ -93,7 +93,7 @@ spec:
         image: python:3.13-alpine
         command: [sh, -euxc, 'test "$(python3 "$0" "$1")" = "$2"']
         args:
-          - "{{inputs.artifacts.program.path}}"
+          - "/tmp/release/{{pod.name}}.pyz"
           - "{{inputs.parameters.argument}}"
           - "{{inputs.parameters.expected}}"
 
@@ -111,7 +111,7 @@ spec:
           import hashlib
           from pathlib import Path
 
-          program = Path("{{inputs.artifacts.program.path}}")
+          program = Path("/tmp/release/{{workflow.name}}/roman.pyz")
           line = f"{hashlib.sha256(program.read_bytes()).hexdigest()}  {program.name}"
           program.with_name("SHA256SUMS").write_text(line + "\n")
           print(line)

@@ -82,9 +82,10 @@ spec:
           from collections import Counter
           from pathlib import Path
 
-          text = Path("{{inputs.artifacts.text.path}}").read_text(encoding="utf-8")
+          part = "{{inputs.parameters.part}}"
+          text = Path(f"/tmp/word-count/in/{part}.txt").read_text(encoding="utf-8")
           counts = Counter(re.findall(r"[a-z]{5,}", text.lower()))
-          Path("{{outputs.artifacts.counts.path}}").write_text(json.dumps(counts))
+          Path(f"/tmp/word-count/{part}.json").write_text(json.dumps(counts))
           print(f"counted {sum(counts.values()):,} words")
       outputs:
         artifacts:
@@ -112,7 +113,7 @@ spec:
           from pathlib import Path
 
           totals = Counter()
-          for file in sorted(Path("{{inputs.artifacts.counts.path}}").iterdir()):
+          for file in sorted(Path("/tmp/word-count/counts-{{workflow.name}}").iterdir()):
               totals.update(json.loads(file.read_text()))
           ranked = sorted(totals.items(), key=lambda pair: (-pair[1], pair[0]))
           rows = "".join(f"{word},{count}\n" for word, count in ranked)

@@ -84,23 +84,19 @@ class Machine(Service):
         self._opened.push_async_callback(archive.close)
         return archive
 
-    @cached_property
-    def _locks(self) -> LockTable:
+    def _open_locks(self) -> LockTable:
         from tiphys.sql.locks import open_home_locks
 
-        locks = open_home_locks(self.home)
-        self._opened.push_async_callback(locks.close)
-        return locks
+        return open_home_locks(self.home)
 
     def controller(self, config: Config, listener: Listener | None = None) -> "Controller":
         from tiphys.controller.controller import Controller
 
-        self.runner.configure(config)
         return Controller(
             self.store,
             self.runner,
             config=config,
-            locks=lambda: self._locks,
+            locks=self._open_locks,
             listener=listener or Listener(),
             ownership=self.ownership,
         )

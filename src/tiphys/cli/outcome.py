@@ -10,6 +10,7 @@ from tiphys.cli import text
 from tiphys.cli.orphans import command_for
 from tiphys.cli.progress import path_of
 from tiphys.cli.workflow_view import Style, print_workflow
+from tiphys.engine.operations.fields import template_of
 from tiphys.engine.operations.graph import Graph
 from tiphys.ports.errors import PortError
 from tiphys.service.backend import Backend, LogOptions
@@ -42,12 +43,16 @@ async def print_outcome(
         return
     failures = failed_steps(ended)
     lines = []
-    for node in failures[:_FAILURES_SHOWN]:
+    kinds: dict[tuple[str, str], Node] = {}  # The items of a loop mostly fail alike.
+    for node in failures:
+        kinds.setdefault((template_of(node), node.message), node)
+    examples = list(kinds.values())[:_FAILURES_SHOWN]
+    for node in examples:
         heading = text.printable(f"{path_of(ended, node)} {node.phase}: {node.message}")
         lines += ["", text.coloured(heading, "red" if text.wants_colour(sys.stderr) else "")]
         lines += [f"  | {line}" for line in await _last_lines(backend, ended, node)]
-    if len(failures) > _FAILURES_SHOWN:
-        lines += ["", f"{len(failures) - _FAILURES_SHOWN:,} more steps failed."]
+    if more := len(failures) - len(examples):
+        lines += ["", f"{more:,} more {'step' if more == 1 else 'steps'} failed."]
     verdict = f"{started.name} {ended.status.phase}: {ended.status.message}".removesuffix(": ")
     lines += ["", text.printable(verdict), f"To try again: {command_for('retry', started)}"]
     click.echo("\n".join(lines), err=True)

@@ -9,7 +9,7 @@ from tiphys.cli import text
 from tiphys.cli.workflow_view import SUSPENDED, state_of
 from tiphys.ports.listener import Listener
 from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import FINISHED, STEP_TYPES, Node, NodeType, Phase
+from tiphys.spec.status import COMPLETED, FINISHED, STEP_TYPES, Node, NodeType, Phase
 
 _LEAVES = STEP_TYPES | {NodeType.SUSPEND, NodeType.SKIPPED}
 
@@ -58,7 +58,9 @@ class PlainProgress(Progress):
             if shown.get(key) != described:
                 shown[key] = described
                 news.append(node)
-        news.sort(key=lambda node: (node.phase not in FINISHED, node.name))
+        news.sort(
+            key=lambda node: (node.phase not in COMPLETED, node.phase not in FINISHED, node.name)
+        )
         lines = [self._describe(workflow, node) for node in news]
         if status.phase == Phase.PENDING and status.message not in ("", shown.get("")):
             shown[""] = status.message

@@ -1,7 +1,7 @@
 """A workflow's nodes as the rows of a tree, drawn as `argo get` draws it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from tiphys.engine.operations.graph import holders_of
@@ -10,6 +10,7 @@ from tiphys.spec.status import Node, NodeType, Phase
 
 # Which members of a folded group are shown first.
 _INTEREST = {Phase.FAILED: 0, Phase.ERROR: 0, Phase.RUNNING: 1, Phase.PENDING: 2}
+_MOST_ORDERED = 5000  # Nobody reads a larger tree from the top, so it is not worth the time.
 
 
 class Row(NamedTuple):
@@ -22,6 +23,7 @@ class Tree:
     def __init__(self, workflow: Workflow) -> None:
         nodes = workflow.status.nodes
         holders = holders_of(nodes)
+        self._depths = _depths_of(nodes) if len(nodes) <= _MOST_ORDERED else {}
         self._members: dict[str, list[Node]] = {}
         for key, node in nodes.items():
             self._members.setdefault(holders.get(key, ""), []).append(node)
@@ -74,12 +76,20 @@ class Tree:
             and (shown is None or node.id in self._members or shown(node))
         ]
         if not fold_at or len(members) <= fold_at + 1:
-            members.sort(key=_order)
+            members.sort(key=self._order)
             return [*members]
         members.sort(key=lambda node: _INTEREST.get(node.phase, 3))
         counts = Counter(node.phase.lower() or "pending" for node in members[fold_at:])
         summary = ", ".join(f"{count:,} {phase}" for phase, count in counts.most_common())
-        return [*sorted(members[:fold_at], key=_order), f"{counts.total():,} more: {summary}"]
+        return [*sorted(members[:fold_at], key=self._order), f"{counts.total():,} more: {summary}"]
+
+    def _order(self, node: Node) -> tuple[str, int, str, int, str]:
+        """By start, which is in whole seconds, then by what follows what, name and index."""
+        name = node.display_name
+        stem, _, rest = name.partition("[" if node.type == NodeType.STEP_GROUP else "(")
+        digits = rest.partition(":")[0].rstrip(")]")
+        index = int(digits) if digits.isdecimal() else -1
+        return (node.started_at or "", self._depths.get(node.id, 0), stem, index, name)
 
 
 def _joined(
@@ -100,9 +110,16 @@ def _joined(
     return joined
 
 
-def _order(node: Node) -> tuple[str, str, int, str]:
-    """By start, then by name, with the items of a loop and the attempts in their own order."""
-    name = node.display_name
-    stem, _, rest = name.partition("[" if node.type == NodeType.STEP_GROUP else "(")
-    index = rest.partition(":")[0].rstrip(")]")
-    return (node.started_at or "", stem, int(index) if index.isdecimal() else -1, name)
+def _depths_of(nodes: Mapping[str, Node]) -> dict[str, int]:
+    """The length of the longest chain of nodes that run before each."""
+    waiting = Counter(child for node in nodes.values() for child in node.children or ())
+    depths = {key: 0 for key in nodes if key not in waiting}
+    ready = list(depths)
+    while ready:
+        key = ready.pop()
+        for child in nodes[key].children or ():
+            depths[child] = max(depths.get(child, 0), depths[key] + 1)
+            waiting[child] -= 1
+            if not waiting[child] and child in nodes:
+                ready.append(child)
+    return depths

@@ -104,15 +104,17 @@ def _due(finished: list[ObjectMeta], policy: RetentionPolicy | None) -> Iterator
             Phase.FAILED: policy.failed,
             Phase.ERROR: policy.errored,
         }
-    for metadata in sorted(
-        finished[::-1], key=lambda each: each.creation_timestamp or "", reverse=True
-    ):
+    for metadata in sorted(finished, key=_age, reverse=True):
         phase = metadata.labels.get(keys.PHASE, "")
         has_expired = (metadata.annotations.get(keys.EXPIRES_AT) or "never") <= now
         if has_expired or (phase in room and kept[phase] >= room[phase]):
             yield metadata
         else:
             kept[phase] += 1
+
+
+def _age(workflow: ObjectMeta) -> tuple[str, int]:
+    return workflow.creation_timestamp or "", int(workflow.resource_version)
 
 
 def _archives(config: Config) -> bool:
