@@ -15,6 +15,9 @@ patches:
       - op: add
         path: /rules/-
         value: {apiGroups: [argoproj.io], resources: [clusterworkflowtemplates], verbs: [get]}
+      - op: add
+        path: /rules/-
+        value: {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - target: {kind: RoleBinding, name: tiphys-controller}
     patch: |
       - {op: replace, path: /kind, value: ClusterRoleBinding}

@@ -27,6 +27,7 @@ from tiphys.kube.election import Election, Term
 from tiphys.kube.election_thread import stand_for_election
 from tiphys.kube.http import HttpTransport
 from tiphys.kube.kubeconfig import find_cluster
+from tiphys.kube.namespace_limits import follow_namespace_limits
 from tiphys.kube.store import KubeStore
 from tiphys.ports.errors import PortError
 from tiphys.spec.config import Config
@@ -62,6 +63,7 @@ class Replica:
         self._own_store = KubeStore(self._client, watched=self._settings.namespace)
         self._persistence = Persistence(self._own_store, self._settings.namespace)
         self._config = Config()
+        self._namespace_limits: dict[str, int] = {}
         self._scope = Scope()
         self._scope_is_new = asyncio.Event()
         self._is_configured = False
@@ -74,6 +76,8 @@ class Replica:
                 tasks.create_task(self._health.beat())
                 await self._find_executor_image()
                 tasks.create_task(follow_config(self._own_store, namespace, name, self._apply))
+                if not self._settings.namespaced:
+                    tasks.create_task(follow_namespace_limits(self._client, self._apply_limits))
                 await self._scope_is_new.wait()
                 while True:
                     self._scope_is_new.clear()
@@ -121,7 +125,16 @@ class Replica:
             self._scope, self._is_configured = scope, True
             self._scope_is_new.set()
         elif self._work is not None:
-            self._work.configure(config)
+            self._work.configure(self._full_config())
+
+    def _apply_limits(self, limits: dict[str, int]) -> None:
+        self._namespace_limits = limits
+        if self._work is not None:
+            self._work.configure(self._full_config())
+
+    def _full_config(self) -> Config:
+        limits = self._config.namespace_limits | self._namespace_limits
+        return structs.replace(self._config, namespace_limits=limits)
 
     def _managed_namespace(self, config: Config) -> str | None:
         if self._settings.namespaced:
@@ -148,7 +161,7 @@ class Replica:
                     self._client,
                     self._settings,
                     scope,
-                    self._config,
+                    self._full_config(),
                     term,
                     self._persistence,
                     self._metrics,

@@ -107,7 +107,8 @@ class LockDesk:
 
     def _size_slot(self, lock: str) -> None:
         is_global = lock == locks.CONTROLLER_PARALLELISM
-        limit = self._config.parallelism if is_global else self._config.namespace_parallelism
+        namespace = locks.split_lock(lock)[0]
+        limit = self._config.parallelism if is_global else self._config.parallelism_in(namespace)
         self._table.set_limit(lock, limit if limit > 0 else _NO_LIMIT)
 
     async def _read_size(self, lock: str) -> None:

@@ -39,7 +39,7 @@ def holder_of(workflow: Workflow, node: Node | None = None) -> str:
 def parallelism_locks(config: Config, namespace: str) -> list[str]:
     limits = (
         (config.parallelism, locks.CONTROLLER_PARALLELISM),
-        (config.namespace_parallelism, locks.namespace_parallelism(namespace)),
+        (config.parallelism_in(namespace), locks.namespace_parallelism(namespace)),
     )
     return [name for limit, name in limits if limit > 0]
 

@@ -52,6 +52,8 @@ class Config(Frozen, frozen=True):
     namespace: str = ""
     parallelism: int = 0
     namespace_parallelism: int = 0
+    # Ours: it overrides that for some namespaces. On Kubernetes their labels add to it.
+    namespace_limits: dict[str, int] = {}
     retention_policy: RetentionPolicy | None = None
     synchronization: dict[str, Any] | None = None
     initial_delay: str = ""
@@ -82,3 +84,6 @@ class Config(Frozen, frozen=True):
     columns: list[dict[str, Any]] = []
     nav_color: str = ""
     sso: dict[str, Any] | None = None
+
+    def parallelism_in(self, namespace: str) -> int:
+        return self.namespace_limits.get(namespace, self.namespace_parallelism)

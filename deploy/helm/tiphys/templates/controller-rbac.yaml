@@ -82,6 +82,9 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [clusterworkflowtemplates]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   {{- end }}
   {{- if .Values.controller.readPullSecrets }}
   - apiGroups: [""]
