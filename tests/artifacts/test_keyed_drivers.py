@@ -1,0 +1,168 @@
+"""Every store of keyed objects behaves alike."""
+
+import base64
+import json
+import random
+import shutil
+import subprocess
+import sys
+import uuid
+from email.utils import formatdate
+from hmac import digest
+from types import SimpleNamespace
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from tests.artifacts.bucket_stub import BucketStub
+from tests.artifacts.servers import free_ports, program, web_server
+from tests.artifacts.support import STORAGE, location, read, secret, secrets
+from tiphys.artifacts import web
+from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
+from tiphys.artifacts.storage import Storage
+
+AZURE_KEY = base64.b64encode(b"a dummy key").decode()
+
+
+@pytest.fixture(scope="module")
+def s3(seaweed):
+    return location(s3=seaweed.plain | {"key": "unused"})
+
+
+@pytest.fixture(scope="module")
+def gcs():
+    private_key = rsa.generate_private_key(65537, 2048).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    with web_server(BucketStub()) as server:
+        account = {
+            "gcs_base_url": server.url,
+            "client_email": "test@example.invalid",
+            "private_key_id": "1",
+            "private_key": private_key.decode(),
+        }
+        key = secret(json.dumps(account))
+        yield location(gcs={"bucket": "bucket", "key": "unused", "serviceAccountKeySecret": key})
+
+
+@pytest.fixture(scope="module")
+def oss():
+    keys = {"accessKeySecret": secret("id"), "secretKeySecret": secret("key")}
+    with web_server(BucketStub()) as server:
+        yield location(oss={"endpoint": server.url, "bucket": "bucket", "key": "unused", **keys})
+
+
+@pytest.fixture(scope="module")
+def azure(tmp_path_factory):
+    if not shutil.which("azurite-blob"):
+        pytest.skip("needs Azurite: npm install -g azurite")
+    (port,) = free_ports(1)
+    command = ["env", f"AZURITE_ACCOUNTS=account:{AZURE_KEY}", "azurite-blob", "--disableTelemetry"]
+    command += ["--skipApiVersionCheck", "--blobHost", "127.0.0.1", "--blobPort", str(port)]
+    with program(command, tmp_path_factory.mktemp("azurite") / "log", [port]):
+        endpoint, now = f"http://127.0.0.1:{port}/account", formatdate(usegmt=True)
+        signed = "PUT" + "\n" * 12 + f"x-ms-date:{now}\nx-ms-version:2021-08-06\n"
+        signed += "/account/account/bucket\nrestype:container"
+        signature = base64.b64encode(digest(b"a dummy key", signed.encode(), "sha256")).decode()
+        headers = {"x-ms-date": now, "x-ms-version": "2021-08-06"}
+        headers["Authorization"] = f"SharedKey account:{signature}"
+        with web.send("PUT", f"{endpoint}/bucket?restype=container", headers.items()) as response:
+            assert response.status == 201
+        place = {"endpoint": endpoint, "container": "bucket", "blob": "unused"}
+        yield location(azure=place | {"accountKeySecret": secret(AZURE_KEY)})
+
+
+@pytest.fixture(
+    params=["home", "s3", "gcs", "oss", pytest.param("azure", marks=pytest.mark.manual)]
+)
+def store(request, tmp_path):
+    repository = None if request.param == "home" else request.getfixturevalue(request.param)
+    storage, prefix = Storage(secrets, repository, tmp_path / "home"), uuid.uuid4().hex
+
+    def at(key):
+        return location(s3={"key": f"{prefix}/{key}"})
+
+    def put(key, content):
+        (tmp_path / "source").write_bytes(content)
+        storage.save(tmp_path / "source", at(key))
+
+    return SimpleNamespace(storage=storage, at=at, put=put, prefix=prefix)
+
+
+@pytest.mark.parametrize("size", [0, 5, 17 << 20], ids=["empty", "small", "in-parts"])
+def test_a_file_comes_back_the_same(store, tmp_path, size):
+    content = random.Random(size).randbytes(size)
+    store.put("f", b"replaced")
+    store.put("f", content)
+    store.storage.load(store.at("f"), tmp_path / "loaded")
+    assert (tmp_path / "loaded").read_bytes() == content
+    assert read(store.at("f"), store.storage) == content
+    assert not store.storage.is_directory(store.at("f"))
+
+
+def test_a_folder_is_saved_listed_loaded_and_deleted(store, tmp_path):
+    files = {"a b+c%20&=#?é.txt": b"1", "deep/er/empty": b"", "z": b"3"}
+    for name, content in files.items():
+        (tmp_path / "tree" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "tree" / name).write_bytes(content)
+    store.storage.save(tmp_path / "tree", store.at("dir"))
+    store.put("dir-neighbour", b"kept")
+
+    assert store.storage.is_directory(store.at("dir"))
+    assert store.storage.list(store.at("dir/")) == [f"{store.prefix}/dir/{name}" for name in files]
+    store.storage.load(store.at("dir"), loaded := tmp_path / "loaded")
+    found = [path for path in loaded.rglob("*") if path.is_file()]
+    assert {str(path.relative_to(loaded)): path.read_bytes() for path in found} == files
+    store.storage.delete(store.at("dir"))
+    assert store.storage.list(store.at("")) == [f"{store.prefix}/dir-neighbour"]
+
+
+def test_what_is_absent_is_not_found_and_may_be_deleted_again(store, tmp_path):
+    store.put("f", b"x")
+    store.storage.delete(store.at("f"))
+    store.storage.delete(store.at("f"))
+    for attempt in (store.storage.stream, store.storage.list):
+        with pytest.raises(ArtifactNotFound):
+            attempt(store.at("f"))
+    with pytest.raises(ArtifactNotFound, match="no key found of name"):
+        store.storage.load(store.at("f"), tmp_path / "loaded")
+    assert not (tmp_path / "loaded").exists()
+
+
+def test_no_key_climbs_out_or_deletes_everything(store):
+    with pytest.raises(ArtifactError, match="illegal key"):
+        store.put("../../outside", b"x")
+    with pytest.raises(ArtifactError, match="refusing to delete the whole"):
+        store.storage.delete(location(s3={"key": "/"}))
+
+
+@pytest.mark.parametrize(
+    ("driver", "message"),
+    [
+        ({"s3": {"key": "k"}}, "no artifact repository is configured"),
+        ({"azure": {"container": "c", "blob": "b"}}, "azure.endpoint must be"),
+        ({"azure": {"endpoint": "http://127.0.0.1", "container": "c", "blob": "b"}}, "accountKey"),
+        ({"oss": {"endpoint": "127.0.0.1", "bucket": "b", "key": "k"}}, "needs accessKeySecret"),
+        ({"hdfs": {"addresses": ["127.0.0.1:1"], "path": "/p", "krbRealm": "R"}}, "Kerberos"),
+        ({"hdfs": {"addresses": ["127.0.0.1:1"], "path": "/p"}}, "hdfsUser is required"),
+        ({"raw": {"data": "x"}}, "raw artifacts cannot be outputs"),
+        ({"git": {"repo": "r"}}, "git artifacts cannot be outputs"),
+    ],
+)
+def test_what_cannot_work_is_refused(driver, message, tmp_path):
+    with pytest.raises(ArtifactError, match=message):
+        STORAGE.save(tmp_path, location(**driver))
+
+
+def test_a_missing_library_names_its_extra(monkeypatch):
+    monkeypatch.delitem(sys.modules, "tiphys.artifacts.drivers.gcs", raising=False)
+    monkeypatch.setitem(sys.modules, "obstore.store", None)
+    with pytest.raises(ArtifactError, match=r"pip install 'tiphys\[gcs\]'"):
+        STORAGE.stream(location(gcs={"bucket": "b", "key": "k"}))
+
+
+def test_no_driver_is_imported_before_it_is_used():
+    code = "import sys, tiphys.executor.verbs; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"obstore", "boto3", "opendal", "urllib.request"} & set(loaded)
