@@ -120,6 +120,7 @@ class Replica:
         self._persistence.configure(config.persistence, instance_id)
         self._serve_metrics(metrics_settings)
         self._config = config
+        _warn_of_unused(config)
         scope = Scope(instance_id, self._managed_namespace(config), config.synchronization)
         if scope != self._scope or not self._is_configured:
             self._scope, self._is_configured = scope, True
@@ -209,6 +210,18 @@ class Replica:
         self._metrics.observe("k8s_request_duration", call.seconds, **labels)
         if self._settings.qps:
             self._metrics.observe("client_rate_limiter_latency", call.waited)
+
+
+def _warn_of_unused(config: Config) -> None:
+    unused = {
+        "telemetryConfig": (config.telemetry_config, "the process_* metrics are on /metrics"),
+        "initlessPod": (config.initless_pod, "pods get an init container only when they need one"),
+        "artifactDrivers": (config.artifact_drivers, "artifact plugins are not supported"),
+        "executor.image": ((config.executor or {}).get("image"), "use --executor-image"),
+    }
+    for name, (value, why) in unused.items():
+        if value:
+            log.warning("The setting %s has no effect: %s", name, why)
 
 
 async def _first_of(*coroutines: Coroutine[Any, Any, object]) -> None:

@@ -5,18 +5,21 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from tiphys.kube.apis import EVENTS
+from tiphys.kube.apis import EVENTS, PODS
 from tiphys.kube.backoff import RateLimit
 from tiphys.kube.client import KubeClient
-from tiphys.ports.errors import PortError
+from tiphys.kube.watch import read_metadata
+from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.transitions import TransitionListener
 from tiphys.spec import keys
 from tiphys.spec.base import API_VERSION, ObjectMeta
 from tiphys.spec.config import Config
 from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import COMPLETED, UNSUCCESSFUL, Node, Phase
+from tiphys.spec.names import pod_name
+from tiphys.spec.status import COMPLETED, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.times import to_seconds, to_timestamp
 
 log = logging.getLogger(__name__)
@@ -28,6 +31,7 @@ BURST = 50
 BACKLOG = 2000
 LONGEST_MESSAGE = 1024
 
+_POD = "pod"  # Our own note in a queued event.
 _CRON_REASONS = {
     "missed": "CronWorkflowMissed",
     "spec-error": "CronWorkflowSpecError",
@@ -62,11 +66,26 @@ class EventRecorder(TransitionListener):
                 event = (self._urgent or self._about_nodes).popleft()
                 namespace = event["involvedObject"]["namespace"]
                 try:
+                    await self._move_to_pod(event)
                     await self._client.create(EVENTS, namespace, event, metadata_only=True)
                 except PortError as error:
                     level = logging.DEBUG if type(error) in faults else logging.WARNING
                     faults.add(type(error))
                     log.log(level, "Cannot record an event: %s", error)
+
+    async def _move_to_pod(self, event: dict[str, Any]) -> None:
+        """Under `sendAsPod`, an event is about its step's pod for as long as there is one."""
+        if not (name := event.pop(_POD, "")):
+            return
+        workflow = event["involvedObject"]
+        with suppress(NotFound):
+            pod = await self._client.get(PODS, workflow["namespace"], name, metadata_only=True)
+            about = {"apiVersion": "v1", "kind": "Pod", "name": name, "uid": read_metadata(pod).uid}
+            event["involvedObject"] = workflow | about
+            event["metadata"]["annotations"] |= {
+                keys.ARGO + "workflow-name": workflow["name"],
+                keys.ARGO + "workflow-uid": workflow["uid"],
+            }
 
     def _record(
         self, kind: str, about: ObjectMeta, reason: str, message: str, *, warning: bool
@@ -114,6 +133,9 @@ class EventRecorder(TransitionListener):
             keys.NODE_NAME: node.name[:LONGEST_MESSAGE],
             keys.NODE_ID: node.id,
         }
+        settings = self._config().node_events
+        if settings and settings.send_as_pod and node.type == NodeType.POD:
+            event[_POD] = pod_name(workflow.metadata, node)
         self._about_nodes.append(event)
 
     def _event(
