@@ -66,7 +66,8 @@ def _sandbox_fault() -> str:
     """Only making one tells: seccomp, AppArmor and sysctls each refuse at another stage."""
     if sys.platform != "linux":
         return "it needs Linux"
-    from tiphys.local.steps.folders import make_root, remove_tree
+    from tiphys.local.steps.folders import make_root
+    from tiphys.local.supervisor.removal import remove_tree
 
     try:
         folder = tempfile.mkdtemp(prefix="tiphys-")

@@ -8,11 +8,12 @@ from tiphys.local.detection import choose_runner
 from tiphys.local.home import artifact_folder
 from tiphys.local.steps import logs
 from tiphys.local.steps.attempt import Run, ask_to_stop, end_step
-from tiphys.local.steps.folders import WorkflowFolders, remove_tree
+from tiphys.local.steps.folders import WorkflowFolders
 from tiphys.local.steps.machine import Machine
 from tiphys.local.steps.sources import Sources, wanted_by_artifacts
 from tiphys.local.steps.threads import in_thread
 from tiphys.local.steps.workflow_steps import LocalSteps
+from tiphys.local.supervisor.removal import remove_tree
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import LogLine, Step, StepReport, StoredArtifact, WorkflowSteps
 from tiphys.ports.store import Store

@@ -13,10 +13,10 @@ import threading
 from collections import defaultdict
 
 from tiphys.local.steps.downward import STEP_IP, quantity
-from tiphys.local.steps.folders import remove_tree
 from tiphys.local.steps.isolation import Draft, Isolation, Setting
 from tiphys.local.steps.journal import Record
 from tiphys.local.steps.view import View
+from tiphys.local.supervisor.removal import remove_tree
 from tiphys.ports.errors import PortError
 from tiphys.spec.base import KubeObject
 

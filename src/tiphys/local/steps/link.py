@@ -55,6 +55,9 @@ class Link:
         if folder in self._listeners:
             self._send(("stop", folder, force), None)
 
+    def remove(self, folders: list[str]) -> None:
+        self._send(("remove", folders), None)
+
     def close(self) -> None:
         if not self.is_open:
             return

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 
 from tiphys.local.steps.admission import is_task
 from tiphys.local.steps.attempt import Run
-from tiphys.local.steps.folders import remove_tree, write_file
+from tiphys.local.steps.folders import write_file
 from tiphys.local.steps.journal import Record
 from tiphys.local.steps.launching import Launch
 from tiphys.local.steps.threads import in_thread
 from tiphys.local.supervisor.jobs import SUPERVISOR
+from tiphys.local.supervisor.removal import remove_tree
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import Step
 

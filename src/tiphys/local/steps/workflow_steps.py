@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import Callable, Coroutine
 from functools import partial
@@ -11,11 +10,10 @@ from typing import Any
 from tiphys.expressions.errors import ExpressionError
 from tiphys.local.steps.admission import Ticket
 from tiphys.local.steps.attempt import Attempt, Run
-from tiphys.local.steps.folders import remove_tree
-from tiphys.local.steps.journal import Record, Released
+from tiphys.local.steps.journal import Released
 from tiphys.local.steps.launching import starts_plugins
 from tiphys.local.steps.reports import STOPPED_EARLY
-from tiphys.local.steps.threads import in_thread
+from tiphys.local.steps.waste import Waste
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import STEP_GONE, Step, StepKey, StepReport
 from tiphys.spec.base import KubeObject
@@ -24,9 +22,6 @@ from tiphys.spec.times import to_timestamp
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 log = logging.getLogger(__name__)
-
-# A folder with no more entries than this is removed sooner than a thread could be started.
-_QUICK_REMOVAL = 64
 
 
 class _Entry:
@@ -53,9 +48,9 @@ class LocalSteps:
         self._loop = asyncio.get_running_loop()
         self._entries: dict[str, _Entry] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._removals: set[asyncio.Future[None]] = set()
         self._is_closed = self._has_ended = False
         run.folders.make()
+        self._waste = Waste(run.machine, run.folders)
         self._released = Released(run.folders.released, run.number)
         run.machine.workflow_opened()
         for name in run.folders.live_steps():
@@ -92,7 +87,7 @@ class LocalSteps:
         self._has_ended = True
         strategy = settings.volume_claim_gc.strategy if settings.volume_claim_gc else ""
         if claims and (phase == Phase.SUCCEEDED or strategy == "OnWorkflowCompletion"):
-            self._remove(self._run.folders.claims, None)
+            self._waste.add(self._run.folders.claims)
 
     async def close(self) -> None:
         if self._is_closed:
@@ -102,11 +97,12 @@ class LocalSteps:
             task.cancel()
         run = self._run
         try:
-            if self._tasks or self._removals:
-                await asyncio.wait([*self._tasks, *self._removals])
+            if self._tasks:
+                await asyncio.wait(self._tasks)
             if self._has_ended and run.runner in ("docker", "podman"):
                 isolation = run.machine.isolation(run.runner)
-                await in_thread(lambda: isolation.dispose_of_workflow(run.workflow.uid))
+                self._waste.dispose(partial(isolation.dispose_of_workflow, run.workflow.uid))
+            await self._waste.close()
         finally:
             run.machine.workflow_closed()
 
@@ -174,7 +170,7 @@ class LocalSteps:
             report = _ended(entry, Phase.ERROR, f"cannot run the step: {error!r}")
         entry.is_busy = False
         if report is None or not report.node_id:
-            self._remove(attempt.folder, attempt.record)
+            self._remove(attempt)
             entry.attempt = report = None
         entry.last = report
         if entry.discard is not None:
@@ -208,28 +204,14 @@ class LocalSteps:
         except OSError as error:  # The store has the result, which is what counts.
             log.warning("cannot record the release of %s: %s", entry.name, error)
         if entry.attempt:
-            self._remove(entry.attempt.folder, entry.attempt.record)
+            self._remove(entry.attempt)
         if entry.step:  # It was asked for again meanwhile.
             self.start(entry.step)
 
-    def _remove(self, folder: str, record: Record | None) -> None:
-        """The name is free at once, though the files may take a while to go."""
-        run = self._run
-        if not (record and record.engine_names):
-            record = None
-            remove_tree(folder, _QUICK_REMOVAL)
-        try:
-            os.rename(folder, waste := f"{run.folders.top}/waste-{os.urandom(8).hex()}")
-        except OSError:
-            return
-
-        def remove() -> None:
-            if record:
-                run.machine.isolation(record.runner).dispose(record)
-            remove_tree(waste)
-
-        self._removals.add(removal := in_thread(remove))
-        removal.add_done_callback(self._removals.discard)
+    def _remove(self, attempt: Attempt) -> None:
+        self._waste.add(attempt.folder)
+        if (record := attempt.record) and record.engine_names:
+            self._waste.dispose(partial(self._run.machine.isolation(record.runner).dispose, record))
 
 
 def _ended(entry: _Entry, phase: str, message: str) -> StepReport:

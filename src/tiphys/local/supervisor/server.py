@@ -10,6 +10,7 @@ from tiphys.local.supervisor import jobs
 from tiphys.local.supervisor.jobs import Job, State
 from tiphys.local.supervisor.loop import Loop
 from tiphys.local.supervisor.pod import Pod
+from tiphys.local.supervisor.removal import Sweeper
 
 _TICK_SECONDS = 0.2
 _TICK_SECONDS_PER_STEP = 0.001  # With very many steps, look at their files less often.
@@ -27,12 +28,13 @@ class Server:
         self._pods: dict[str, Pod] = {}
         self._borrowers: dict[Pod, None] = {}
         self._blocked = False
+        self._sweeper = Sweeper(self._loop)
         connection.setblocking(False)
         self._loop.watch(connection.fileno(), self._receive)
 
     def serve(self) -> None:
         self._tick()
-        while self._connected or self._pods:
+        while self._connected or self._pods or self._sweeper.is_busy:
             self._loop.turn()
             if self._unsent and not self._blocked:
                 self._send()
@@ -51,6 +53,8 @@ class Server:
         for verb, *arguments in jobs.take_messages(self._received):
             if verb == "start":
                 self._start(*arguments)
+            elif verb == "remove":
+                self._sweeper.add(*arguments)
             elif pod := self._pods.get(arguments[0]):
                 pod.stop(force=arguments[1])
         if not data:

@@ -1,0 +1,60 @@
+"""Getting rid of folders without waiting for the disk."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable
+
+from tiphys.local.steps.folders import WorkflowFolders
+from tiphys.local.steps.machine import Machine
+from tiphys.local.steps.threads import in_thread
+from tiphys.local.supervisor.removal import remove_tree
+from tiphys.ports.errors import PortError
+
+# Fewer than this are removed by this process, so that a short run leaves nothing going on.
+_BATCH = 8
+_LINGER_SECONDS = 1
+
+
+class Waste:
+    def __init__(self, machine: Machine, folders: WorkflowFolders) -> None:
+        self._machine, self._folder = machine, folders.waste
+        self._waiting = [f"{self._folder}/{name}" for name in os.listdir(self._folder)]
+        self._timer: asyncio.TimerHandle | None = None
+        self._work: set[asyncio.Future[None]] = set()
+
+    def add(self, folder: str) -> None:
+        """Its name is free at once."""
+        try:
+            os.rename(folder, moved := f"{self._folder}/{os.urandom(8).hex()}")
+        except OSError:
+            return  # It was never made.
+        self._waiting.append(moved)
+        if len(self._waiting) >= _BATCH:
+            with contextlib.suppress(PortError):
+                self._machine.link().remove(self._waiting)
+                self._waiting = []
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._remove_own)
+
+    def dispose(self, work: Callable[[], None]) -> None:
+        """Other tidying that blocks."""
+        self._work.add(future := in_thread(work))
+        future.add_done_callback(self._work.discard)
+
+    async def close(self) -> None:
+        self._remove_own()
+        if self._work:
+            await asyncio.wait(self._work)
+
+    def _remove_own(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        folders, self._waiting, self._timer = self._waiting, [], None
+
+        def remove() -> None:
+            for folder in folders:
+                remove_tree(folder)
+
+        if folders:
+            self.dispose(remove)
