@@ -44,8 +44,9 @@ class Boundary(Body):
         self._load = self.run.nodes.load_in(node.id)
         self.gate: Gate | None = None
         if limit := self.template.parallelism:
-            self.gate = Gate(self.run.agenda, lambda: self._has_room(limit))
-            self._load.on_release = self.gate.reconsider
+            self.gate = Gate(self.run.agenda, lambda: self._load.is_below(limit))
+        self._unbegun: dict[Invocation, None] = {}
+        self._load.on_release = self._reconsider
 
     @property
     def is_failing_fast(self) -> bool:
@@ -105,5 +106,15 @@ class Boundary(Body):
         for daemon in self.daemons:
             daemon.dismiss()
 
-    def _has_room(self, limit: int) -> bool:
-        return self._load.is_below(limit) or self.is_failing_fast
+    def may_begin(self, member: Invocation) -> bool:
+        if self.template.fail_fast:
+            self._unbegun[member] = None
+        return not self.is_failing_fast
+
+    def _reconsider(self) -> None:
+        if self.gate is not None:
+            self.gate.reconsider()
+        if self.is_failing_fast:
+            for member in self._unbegun:
+                member.wake()  # To give up its wait for a slot.
+            self._unbegun.clear()

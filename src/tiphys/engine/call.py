@@ -10,7 +10,8 @@ from tiphys.engine import memo, metrics
 from tiphys.engine.agenda import Frame, Order
 from tiphys.engine.binding import Binding, take_arguments
 from tiphys.engine.catalog import Definition
-from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
+from tiphys.engine.errors import AUTHOR_ERRORS, Parked, SpecError
+from tiphys.engine.nodes import Load
 from tiphys.engine.numbers import seconds
 from tiphys.expressions.tag_scope import Scope
 from tiphys.spec import keys, names
@@ -77,7 +78,17 @@ class Body:
 class Call(Frame):
     """Subclasses say what is called, and who is told."""
 
-    __slots__ = ("binding", "body", "dismissed", "is_new", "name", "node", "site", "started")
+    __slots__ = (
+        "_reserved",
+        "binding",
+        "body",
+        "dismissed",
+        "is_new",
+        "name",
+        "node",
+        "site",
+        "started",
+    )
     flag: NodeFlag | None = None
     is_attempt = False
 
@@ -91,6 +102,7 @@ class Call(Frame):
         self.binding: Binding | None = None
         self.body: Body | None = None
         self.dismissed = False
+        self._reserved: tuple[Load, ...] = ()
 
     def target(self) -> WorkflowStep:
         """The template to call and the arguments, with their tags resolved."""
@@ -145,6 +157,7 @@ class Call(Frame):
             self.run.nodes.relink(self.node, self.parents())
         if not self.is_finished:
             self.run.live[self] = None
+            reserved = self._give_up_reservation()
             try:
                 if (self.body is not None or self._begin()) and self.body is not None:
                     outcome = self.body.advance()
@@ -152,6 +165,12 @@ class Call(Frame):
                         self._finish(outcome)
             except AUTHOR_ERRORS as error:
                 self.end_unrun(Phase.ERROR, str(error))
+            except Parked:
+                self._reserve_slot()
+                raise
+            finally:
+                for load in reserved:
+                    load.notify()
         self.progressed()
 
     def end_unrun(self, phase: str, message: str) -> None:
@@ -214,6 +233,24 @@ class Call(Frame):
         if boundary is not None and boundary.gate is not None and not boundary.gate.admits(self):
             return False
         return self.run.gate.admits(self)
+
+    def _reserve_slot(self) -> None:
+        """A call that waits for an answer keeps its turn, so that no later one overtakes it."""
+        if self.has_begun and self.node is not None and self.node.synchronization_status is None:
+            return
+        boundary = None if self.is_attempt or self.has_begun else self.site.boundary
+        nodes = self.run.nodes
+        self._reserved = (
+            (nodes.pods, nodes.load_in(boundary.node.id)) if boundary else (nodes.pods,)
+        )
+        for load in self._reserved:
+            load.active += 1
+
+    def _give_up_reservation(self) -> tuple[Load, ...]:
+        reserved, self._reserved = self._reserved, ()
+        for load in reserved:
+            load.active -= 1
+        return reserved
 
     def _has_locks(self, step: WorkflowStep, kind: str) -> bool:
         wanted = self.template.synchronization

@@ -114,8 +114,11 @@ class Hooks:
 
     def _fire_if_due(self, name: str, site: Site, hook: LifecycleHook) -> bool:
         problem = None
+        is_new = self.owner.run.nodes.named(name) is None
+        if is_new and self.node.pod_ip and self.node.phase in FINISHED and self._site.boundary:
+            return False  # A daemon that was ready has long let the steps after it go on.
         try:
-            if self.owner.run.nodes.named(name) is None and not self._is_due(name, hook):
+            if is_new and not self._is_due(name, hook):
                 return False
         except AUTHOR_ERRORS as error:
             if self.node.phase not in FINISHED:
@@ -143,6 +146,15 @@ class Hooks:
         if is_true(hook.expression, self.scope(node.phase)):
             return True
         # A step may be so quick that it is never seen running. It has run all the same.
-        has_run = node.outputs is not None and node.outputs.exit_code is not None
         is_exit = name.endswith(".onExit")
-        return has_run and not is_exit and is_true(hook.expression, self.scope(Phase.RUNNING))
+        return (
+            not is_exit and _has_run(node) and is_true(hook.expression, self.scope(Phase.RUNNING))
+        )
+
+
+def _has_run(node: Node) -> bool:
+    if node.phase not in COMPLETED or (node.memoization_status and node.memoization_status.hit):
+        return False
+    if node.type == NodeType.POD:
+        return node.outputs is not None and node.outputs.exit_code is not None
+    return node.type != NodeType.SKIPPED

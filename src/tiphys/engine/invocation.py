@@ -65,7 +65,7 @@ class Invocation(Call):
         return self.plan.step.name in self.plan.boundary.definition.results_read
 
     def is_wanted(self) -> bool:
-        if self.abandoned or self.plan.boundary.is_failing_fast:
+        if self.abandoned or not self.plan.boundary.may_begin(self):
             self.abandoned = True
             self.run.live.pop(self, None)
             return False

@@ -97,14 +97,12 @@ class Loop(Frame):
             return
         if self.has_own_node:
             self._node = self._node or self._add_node(NodeType.TASK_GROUP)
-            nodes.update(self._node, phase=Phase.RUNNING, started_at=self._started_at(self._node))
+            if self._node.phase == Phase.PENDING:
+                nodes.update(self._node, phase=Phase.RUNNING, started_at=self.run.timestamp)
             self._parents = (self._node,)
         for index, node in self._stored.items():
             self._resume(index, node)
         self._start_next()
-
-    def _started_at(self, node: Node) -> str:
-        return node.started_at or self.run.timestamp
 
     def _resume(self, index: int, node: Node) -> None:
         step, items = self._plan.step, self._items or ()

@@ -25,6 +25,10 @@ class Load:
         self.failures = 0
         self.on_release: Callable[[], None] | None = None
 
+    def notify(self) -> None:
+        if self.on_release is not None:
+            self.on_release()
+
     def is_below(self, limit: int) -> bool:
         # Daemons run until the other steps are done, so they alone must not use up the limit.
         return self.active < limit or self.active == self.daemons
@@ -91,9 +95,9 @@ class Nodes:
         self._count(node, 1)
         self.changed.add(node.id)
         if was_unfinished and (node.phase in FINISHED or node.daemoned):
-            for load in (self.pods, self._loads.get(node.boundary_id)):
-                if load is not None and load.on_release is not None:
-                    load.on_release()
+            self.pods.notify()
+            if load := self._loads.get(node.boundary_id):
+                load.notify()
 
     def is_unlinked(self, node: Node) -> bool:
         return node.id in self._unlinked

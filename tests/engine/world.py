@@ -1,0 +1,177 @@
+"""Plays the store, the runner and the clock for the engine, with no event loop."""
+
+import heapq
+from collections import Counter
+
+import msgspec
+from msgspec import structs
+
+from tiphys.controller.locks import MemoryLockTable
+from tiphys.engine import effects
+from tiphys.engine.locks import stored_holdings
+from tiphys.engine.run import Run
+from tiphys.ports.listener import MetricSample
+from tiphys.ports.locks import Claim
+from tiphys.ports.runner import STEP_GONE, StepReport
+from tiphys.spec.config import Config
+from tiphys.spec.kinds import ConfigMap, Workflow
+from tiphys.spec.reading import decode, parse_yaml
+from tiphys.spec.times import to_seconds, to_timestamp
+from tiphys.spec.values import Outputs
+
+START = to_seconds("2030-01-01T00:00:00Z")
+
+
+def workflow_of(spec):
+    spec = parse_yaml(spec) if isinstance(spec, str) else spec
+    metadata = {"name": "w", "namespace": "n", "uid": "u", "creationTimestamp": to_timestamp(START)}
+    return decode({"metadata": metadata, "spec": {"entrypoint": "main", **spec}}, Workflow)
+
+
+def by_arguments(step):
+    """A step's `args` say what it does: `exit=1`, `for=30`, `out=TEXT`."""
+    words = dict(word.partition("=")[::2] for word in step.template.container.get("args", ()))
+    return int(words.get("for", 1)), int(words.get("exit", 0)), words.get("out", "1")
+
+
+class World:
+    def __init__(self, spec, *, behave=by_arguments, config=None, objects=(), reloads=None):
+        self.config = config or Config()
+        self.behave = behave
+        self.objects = objects
+        self.reloads = reloads or (lambda: False)
+        self.now = START
+        self.steps = {}  # The request for each step that was started.
+        self.reports = {}  # The present state of each step that has not been released.
+        self.starts = Counter()
+        self.most_at_once = 0
+        self.samples = []
+        self.cache = {}
+        self.table = MemoryLockTable()
+        self._ends = []
+        self._inbox = []
+        self.run = Run(workflow_of(spec), self.config)
+
+    @property
+    def workflow(self):
+        return self.run.workflow
+
+    def node(self, name):
+        return self.run.nodes.named(name)
+
+    def phases(self):
+        return {node.name: node.phase for node in self.workflow.status.nodes.values()}
+
+    def play(self, seconds=None):
+        """Until the workflow ends, or for that long."""
+        stop = None if seconds is None else self.now + seconds
+        while self._settle():
+            if self.reloads():
+                self.reload()
+                if not self._settle():
+                    break
+            due = [self.run.wake_time, self._ends[0][0] if self._ends else None, stop]
+            assert any(due), f"it hangs: {self.phases()}"
+            self.now = min(time for time in due if time is not None)
+            if self.now == stop:
+                return self
+            # One at a time, so that a reload can come between any two.
+            if self._ends and self._ends[0][0] == self.now:
+                report = heapq.heappop(self._ends)[2]
+                if getattr(self.reports.get(report.node_id), "phase", "") == "Running":
+                    self._report(report)
+        self.run.finish()
+        self._act()
+        return self
+
+    def edit(self, **changes):
+        self.run.take_changes()
+        self.workflow.spec = structs.replace(self.workflow.spec, **changes)
+        self.reload()
+        return self
+
+    def reload(self):
+        self.run.take_changes()
+        workflow = msgspec.json.decode(msgspec.json.encode(self.workflow), type=Workflow)
+        self.run = Run(workflow, self.config)
+        self._inbox = list(self.reports.values())
+        for holder, locks in stored_holdings(workflow).items():
+            self.table.request(Claim(holder, tuple(locks)), lambda answer: None, held=True)
+
+    def _settle(self):
+        while True:
+            inbox, self._inbox = self._inbox, []
+            self.run.advance(inbox, self.now)
+            if self.run.fault:
+                raise self.run.fault
+            self._act()
+            if self.run.verdict:
+                return False
+            if not self._inbox:
+                return True
+
+    def _act(self):
+        self.run.take_changes()
+        for lookup in self.run.take_lookups():
+            self._inbox.append(effects.Answer(lookup, self._look_up(lookup)))
+        for effect in self.run.take_effects():
+            match effect:
+                case effects.StartStep(step):
+                    self._start(step)
+                case effects.AdoptStep(key):
+                    gone = StepReport(node_id=key.node_id, phase="Error", message=STEP_GONE)
+                    self._inbox.append(self.reports.get(key.node_id, gone))
+                case effects.StopStep(key):
+                    known = self.reports.get(key.node_id)
+                    is_over = known is not None and known.phase != "Running"
+                    self._report(known if is_over else self._ending(key.node_id, 143, self.now))
+                case effects.ReleaseStep(key):
+                    self.reports.pop(key.node_id, None)
+                case effects.AcquireLocks(claim):
+                    self.table.request(claim, lambda answer: self._inbox.append(answer))
+                case effects.ReleaseLocks(holder):
+                    self.table.release(holder)
+                case MetricSample():
+                    self.samples.append(effect)
+
+    def _look_up(self, lookup):
+        match lookup:
+            case effects.ReadCache(_, key):
+                return self.cache.get(key)
+            case effects.WriteCache(_, key, entry):
+                self.cache[key] = msgspec.json.decode(entry, type=effects.CacheEntry)
+                self.cache[key].creation_timestamp = to_timestamp(self.now)
+            case effects.ReadEstimates():
+                return 0
+            case effects.ReadConfigMap(_, name) | effects.ReadTemplate(name, _):
+                found = next((each for each in self.objects if each.metadata.name == name), None)
+                return found if found is None or isinstance(found, ConfigMap) else found.spec
+        return None
+
+    def _start(self, step):
+        if step.node_id in self.reports:
+            self._inbox.append(self.reports[step.node_id])
+            return
+        self.starts[step.node_name] += 1
+        self.steps[step.node_name] = step
+        self._report(StepReport(node_id=step.node_id, phase="Running", ready=True, pod_ip="::1"))
+        running = sum(report.phase == "Running" for report in self.reports.values())
+        self.most_at_once = max(self.most_at_once, running)
+        seconds, code, text = self.behave(step)
+        parameters = [structs.replace(p, value=text) for p in step.template.outputs.parameters]
+        outputs = Outputs(parameters, [], text if step.captures_result else None, str(code))
+        ending = self._ending(step.node_id, code, self.now + seconds, outputs)
+        heapq.heappush(self._ends, (self.now + seconds, step.node_name, ending))
+
+    def _ending(self, node_id, code, time, outputs=None):
+        return StepReport(
+            node_id=node_id,
+            phase="Error" if code == 64 else "Failed" if code else "Succeeded",
+            message=f"main: Error (exit code {code})" if code else "",
+            outputs=outputs or Outputs(exit_code=str(code)),
+            finished_at=to_timestamp(time),
+        )
+
+    def _report(self, report):
+        self.reports[report.node_id] = report
+        self._inbox.append(report)
