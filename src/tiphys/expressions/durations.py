@@ -3,6 +3,7 @@
 import re
 
 from tiphys.expressions.errors import ExpressionError
+from tiphys.expressions.limits import spend
 from tiphys.expressions.numbers import MAX_INT, parse_int
 from tiphys.expressions.text import quote
 
@@ -29,6 +30,7 @@ def parse_nanoseconds(text: str) -> int:
     body = text[1:] if text.startswith(("+", "-")) else text
     if body == "0":
         return 0
+    spend(len(body) * 2)
     total = position = 0
     while not position or position < len(body):
         match = _PART.match(body, position)

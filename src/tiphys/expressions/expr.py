@@ -1,7 +1,7 @@
 """expr-lang as Argo runs it: in `{{= }}` tags and in every field named `expression`."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tiphys.expressions.functions import Function
@@ -78,12 +78,33 @@ class Expression:
         return names
 
     def _own(self, value: Any) -> Any:
-        """Copy what sprig.set and the like could otherwise change for the caller."""
-        if self._may_change_variables and type(value) is dict:
-            return {key: self._own(item) for key, item in value.items()}
-        if self._may_change_variables and type(value) is list:
-            return [self._own(item) for item in value]
-        return value
+        return _private(value) if self._may_change_variables else value
+
+
+def _private(value: Any) -> Any:
+    """Copy what sprig.set and the like could otherwise change for the caller."""
+    if type(value) is dict:
+        return {key: _private(item) for key, item in value.items()}
+    if type(value) is list:
+        return [_private(item) for item in value]
+    return _CopiedOnRead(value) if isinstance(value, Mapping) else value
+
+
+class _CopiedOnRead(Mapping[str, Any]):
+    def __init__(self, source: Mapping[str, Any]) -> None:
+        self._source = source
+        self._copies: dict[str, Any] = {}
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self._copies:
+            self._copies[key] = _private(self._source[key])
+        return self._copies[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._source)
+
+    def __len__(self) -> int:
+        return len(self._source)
 
 
 @cached_parser

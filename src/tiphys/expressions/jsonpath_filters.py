@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from tiphys.expressions import numbers, regex
@@ -11,7 +12,8 @@ from tiphys.expressions.limits import LimitError, check_nesting, check_terms, sp
 from tiphys.expressions.values import LISTS, NUMBERS, format_value, from_json
 
 # Both take the document's root and the current item.
-Selector = Script = Callable[[Any, Any], Any]
+Script = Callable[[Any, Any], Any]
+Selector = Script
 PathReader = Callable[[str, int, int], tuple[Selector, int]]
 
 _LEVELS = (
@@ -46,14 +48,18 @@ def parse_script(text: str, position: int, depth: int, read_path: PathReader) ->
 
 
 def is_selected(script: Script, root: Any, item: Any) -> bool:
-    """Say whether a filter keeps an item. One that lacks a key which the filter reads is dropped."""
+    """Say whether a filter keeps an item. One that lacks a key that it reads is dropped."""
+    return bool(_or_nothing(script, root, item))
+
+
+def _or_nothing(script: Script, root: Any, item: Any) -> Any:
     try:
         spend(4)
-        return bool(script(root, item))
+        return script(root, item)
     except LimitError:
         raise
     except ExpressionError:
-        return False
+        return None
 
 
 class _Parser:
@@ -75,11 +81,13 @@ class _Parser:
 
     def expression(self, lowest: int, depth: int) -> Script:
         first = self.operand(depth)
-        chain = []
+        chain: list[tuple[Callable[[Any, Any], Any], Script]] = []
         while match := _OPERATOR.match(self.text, self.position):
             if _PRECEDENCE[match[1]] < lowest:
                 break
             self.position = match.end()
+            if match[1] == "not in" and not chain:
+                first = partial(_or_nothing, first)  # What is missing is in no list.
             level = _PRECEDENCE[match[1]] + (match[1] != "**")
             chain.append((_OPERATIONS[match[1]], self.expression(level, depth + 1)))
 

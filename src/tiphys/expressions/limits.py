@@ -1,6 +1,7 @@
 """Bounds on what one expression may cost, so that none can stall or exhaust the controller."""
 
 import threading
+import time
 from collections.abc import Callable
 from functools import lru_cache, wraps
 from typing import ParamSpec, TypeVar
@@ -12,6 +13,9 @@ MAX_NESTING = 100
 MAX_TERMS = 50_000
 MAX_STEPS = 5_000_000
 MAX_BYTES = 128 << 20
+# Steps only estimate the cost of work done in C, so processor time is bounded as well.
+MAX_SECONDS = 5
+_STEPS_BETWEEN_CHECKS = 10_000
 # What a list or map is charged for each member: a pointer and a small object.
 ITEM_BYTES = 40
 # Scanning text runs in C, so that many characters cost as much as one step.
@@ -28,8 +32,11 @@ class LimitError(ExpressionError):
 
 class _Budget(threading.local):
     is_open = False
-    steps = 0
     space = 0
+    # Steps are drawn in batches, so that the clock is rarely read.
+    steps = 0
+    steps_in_reserve = 0
+    deadline = 0.0
 
 
 _budget = _Budget()
@@ -42,7 +49,9 @@ def metered(function: Callable[P, T]) -> Callable[P, T]:
     def run(*arguments: P.args, **keywords: P.kwargs) -> T:
         if _budget.is_open:
             return function(*arguments, **keywords)
-        _budget.is_open, _budget.steps, _budget.space = True, MAX_STEPS, MAX_BYTES
+        _budget.is_open, _budget.space, _budget.deadline = True, MAX_BYTES, 0.0
+        _budget.steps = _STEPS_BETWEEN_CHECKS
+        _budget.steps_in_reserve = MAX_STEPS - _STEPS_BETWEEN_CHECKS
         try:
             return function(*arguments, **keywords)
         except RecursionError:
@@ -56,7 +65,19 @@ def metered(function: Callable[P, T]) -> Callable[P, T]:
 def spend(steps: int) -> None:
     _budget.steps -= steps
     if _budget.steps < 0 and _budget.is_open:
+        _draw_steps()
+
+
+def _draw_steps() -> None:
+    left = _budget.steps_in_reserve + _budget.steps
+    if left < 0:
         raise LimitError(f"the expression takes more than {MAX_STEPS:,} steps of work")
+    _budget.steps = min(left, _STEPS_BETWEEN_CHECKS)
+    _budget.steps_in_reserve = left - _budget.steps
+    now = time.thread_time()
+    _budget.deadline = _budget.deadline or now + MAX_SECONDS
+    if now > _budget.deadline:
+        raise LimitError(f"the expression takes more than {MAX_SECONDS} seconds of processor time")
 
 
 def allocate(size: int) -> None:
@@ -70,6 +91,11 @@ def allocate(size: int) -> None:
 
 def allocate_items(count: int) -> None:
     allocate(count * ITEM_BYTES)
+
+
+def allocate_text(length: int, *sources: str) -> None:
+    """Charge for a string made from others. Beyond ASCII a character may take four bytes."""
+    allocate(length if all(map(str.isascii, sources)) else length * 4)
 
 
 def check_length(source: str) -> None:

@@ -48,8 +48,8 @@ def float_remainder(left: float, right: float) -> float:
 
 def power(base: float, exponent: float) -> float:
     try:
-        if exponent.is_integer() and 2 < abs(exponent) < 1024 and 1e-300 < abs(base) < 1e300:
-            return _power_by_squaring(base, int(exponent))
+        if 0 < abs(exponent) < 1024 and 1e-300 < abs(base) < 1e300:
+            return _power_by_squaring(base, exponent)
         return math.pow(base, exponent)
     except (OverflowError, ValueError):
         if base < 0 and not exponent.is_integer():
@@ -57,11 +57,16 @@ def power(base: float, exponent: float) -> float:
         return math.copysign(math.inf, base) if exponent % 2 == 1 else math.inf
 
 
-def _power_by_squaring(base: float, exponent: int) -> float:
+def _power_by_squaring(base: float, exponent: float) -> float:
     # Go multiplies repeatedly, and its last digit often differs from C's pow().
-    result, scale = 1.0, 0
+    if abs(exponent) == 0.5:
+        return math.sqrt(base) if exponent > 0 else 1 / math.sqrt(base)
+    part, whole = math.modf(abs(exponent))
+    if part > 0.5:
+        part, whole = part - 1, whole + 1
+    result, scale = math.exp(part * math.log(base)) if part else 1.0, 0
     fraction, shift = math.frexp(base)
-    for bit in reversed(f"{abs(exponent):b}"):
+    for bit in reversed(f"{int(whole):b}"):
         if bit == "1":
             result, scale = result * fraction, scale + shift
         fraction, carried = math.frexp(fraction * fraction)

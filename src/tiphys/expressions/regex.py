@@ -36,7 +36,7 @@ def _matches(pattern: str, data: bytes) -> Iterator[Any]:
     """Yield matches by Go's rule: no empty match directly after another match."""
     compiled = compile_pattern(pattern)
     # At worst RE2 runs every instruction for every byte.
-    steps_per_kilobyte = 16 + compiled.programsize
+    steps_per_kilobyte = 16 + compiled.programsize * 8
     position, previous_end = 0, -1
     while position <= len(data):
         # A search may read to the end, even when its match is near.
@@ -77,10 +77,10 @@ def _expand(template: bytes, match: Any) -> bytes:
         is_number = name.isdigit() and len(name) < 9 and (name == b"0" or name[:1] != b"0")
         index = int(name) if is_number else match.re.groupindex.get(name, -1)
         value: bytes = (match.group(index) if 0 <= index <= match.re.groups else None) or b""
-        spend(_STEPS_PER_SEARCH)
         allocate(len(value))
         return value
 
+    spend(template.count(b"$") * _STEPS_PER_SEARCH)
     return _REFERENCE.sub(value_of, template)
 
 

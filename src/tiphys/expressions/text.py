@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from tiphys.expressions.errors import ExpressionError
-from tiphys.expressions.limits import allocate, allocate_items, spend
+from tiphys.expressions.limits import allocate_items, allocate_text, spend
 
 SPACES = (
     "\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
@@ -26,14 +26,14 @@ def from_bytes(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")
 
 
-def well_formed(text: str) -> str:
+def well_formed(text: str, replacement: str = "\ufffd") -> str:
     """Replace stray bytes, as Go does when it writes JSON, so that the text can be stored."""
     if text.isascii() or not _SURROGATE.search(text):
         return text
-    return _SURROGATE.sub("\ufffd", rejoin(text))
+    return replacement.join(_SURROGATE.split(_rejoin(text)))
 
 
-def rejoin(text: str) -> str:
+def _rejoin(text: str) -> str:
     """Make whole characters again of any that were cut apart and then put side by side."""
     try:
         return text if text.isascii() else from_bytes(text.encode("utf-8", "surrogateescape"))
@@ -65,6 +65,18 @@ def lower(text: str) -> str:
     return _map_case(text.replace("\u0130", "i"), str.lower)
 
 
+def trim(text: str, characters: str = SPACES) -> str:
+    spend(len(text) * len(characters) // 4096)
+    return text.strip(characters)
+
+
+def last_index(text: str, part: str) -> int:
+    # Not rfind(), which unlike find() can take quadratic time.
+    data, needle = to_bytes(text), to_bytes(part)
+    index = data[::-1].find(needle[::-1])
+    return index if index < 0 else len(data) - len(needle) - index
+
+
 def split(text: str, separator: str, limit: int = -1, *, keep: bool = False) -> list[str]:
     """Split into at most `limit` parts; `keep` leaves each separator on the part before it."""
     if limit == 0:
@@ -77,13 +89,13 @@ def split(text: str, separator: str, limit: int = -1, *, keep: bool = False) -> 
 
 
 def join(parts: list[str], separator: str) -> str:
-    allocate(sum(map(len, parts)) + len(separator) * len(parts))
+    allocate_text(sum(map(len, parts)) + len(separator) * len(parts), separator, *parts)
     return separator.join(parts)
 
 
 def replace(text: str, old: str, new: str, limit: int = -1) -> str:
     count = text.count(old)
-    allocate((len(new) - len(old)) * (count if limit < 0 else min(count, limit)))
+    allocate_text(len(new) * (count if limit < 0 else min(count, limit)), text, new)
     return text.replace(old, new, limit)
 
 
@@ -92,13 +104,13 @@ def repeat(text: str, count: int) -> str:
         raise ExpressionError(
             f"invalid argument for repeat (expected positive integer, got {count})"
         )
-    allocate(len(text) * count)
+    allocate_text(len(text) * count, text)
     return text * count
 
 
 def quote(text: str) -> str:
     """Quote as strconv.Quote does."""
-    spend(len(text) // 8)
+    spend(len(text) // 4)
     table = {ord(char): _escape(char) for char in set(text)}
     return f'"{text.translate(table)}"'
 
@@ -123,7 +135,7 @@ def from_base64(text: str) -> bytes:
     packed = text.replace("\n", "").replace("\r", "")
     body = packed.rstrip("=")
     if stray := re.search(r"[^A-Za-z0-9+/]", body):
-        fault = stray.start()
+        fault = text.index(stray[0])
     elif len(packed) % 4 or len(packed) - len(body) > 2:
         if packed == body:
             fault = len(body) - len(body) % 4

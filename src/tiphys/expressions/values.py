@@ -8,11 +8,18 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from json.encoder import encode_basestring  # type: ignore[attr-defined,unused-ignore]
+from json.encoder import encode_basestring
 from typing import Any, NoReturn
 
 from tiphys.expressions.errors import ExpressionError
-from tiphys.expressions.limits import CHARACTERS_PER_STEP, allocate, allocate_items, metered, spend
+from tiphys.expressions.limits import (
+    CHARACTERS_PER_STEP,
+    allocate,
+    allocate_items,
+    allocate_text,
+    metered,
+    spend,
+)
 from tiphys.expressions.numbers import format_float, json_float
 from tiphys.expressions.text import to_base64, well_formed
 
@@ -127,7 +134,7 @@ def _format(value: Any) -> str:
     if isinstance(value, float):
         return format_float(value)
     if isinstance(value, list | tuple | bytes):
-        spend(len(value) * 3)
+        spend(4 + len(value) * 2)
         return _counted("[" + " ".join([_format(item) for item in value]) + "]")
     if isinstance(value, Mapping):
         spend(len(value) * 6)
@@ -141,6 +148,8 @@ def _counted(text: str) -> str:
     return text
 
 
+# Strings this short are paid for by the list or map that holds them.
+_SHORT_STRING = 32
 _MARKUP = re.compile("[<>&\u2028\u2029]")
 _LINE_SEPARATORS = {0x2028: "\\u2028", 0x2029: "\\u2029"}
 _MARKUP_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"} | _LINE_SEPARATORS
@@ -149,7 +158,7 @@ _MARKUP_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"} | _LINE_S
 @metered
 def to_json(value: Any, *, indent: str = "", escape_markup: bool = True) -> str:
     """Write as Go's json.Marshal does: compact, keys sorted, markup escaped."""
-    text = well_formed(_to_json(value, "\n" if indent else "", indent))
+    text = well_formed(_to_json(value, "\n" if indent else "", indent), "\\ufffd")
     if _MARKUP.search(text):
         allocate(5 * sum(map(text.count, "<>&")))
         return text.translate(_MARKUP_ESCAPES if escape_markup else _LINE_SEPARATORS)
@@ -158,38 +167,45 @@ def to_json(value: Any, *, indent: str = "", escape_markup: bool = True) -> str:
 
 def _to_json(value: Any, margin: str, indent: str) -> str:
     if isinstance(value, str):
-        allocate(len(value) if value.isprintable() else len(value) * 2)
-        return str(encode_basestring(value))
-    if isinstance(value, GoObject):
-        return _to_json(value.json_value(), margin, indent)
+        if len(value) > _SHORT_STRING:
+            allocate_text(len(value) * (1 if value.isprintable() else 6), value)
+        return encode_basestring(value)
+    if type(value) is int:
+        return str(value)
     if isinstance(value, float):
         if not math.isfinite(value):
             raise ExpressionError(f"json: unsupported value: {format_float(value)}")
         return json_float(value)
-    if isinstance(value, int):
-        return _format(value)
-    if is_nil(value):
-        return "null"
-    if isinstance(value, bytes):
-        return _to_json(to_base64(value), margin, indent)
     inner = margin + indent
-    if isinstance(value, LISTS):
-        spend(len(value))
+    if isinstance(value, LISTS) and type(value) is not NilList:
+        spend(4 + len(value))
         brackets, parts = "[]", [_to_json(item, inner, indent) for item in value]
-    elif isinstance(value, Mapping) and not isinstance(value, AnyKeyMap):
-        spend(len(value))
+    elif isinstance(value, (dict, Mapping)) and type(value) is not AnyKeyMap:
+        spend(4 + len(value))
         colon = ": " if indent else ":"
         brackets = "{}"
         parts = [
-            encode_basestring(_format(key)) + colon + _to_json(value[key], inner, indent)
+            _to_json(str(key), "", "") + colon + _to_json(value[key], inner, indent)
             for key in sorted_keys(value)
         ]
     else:
-        raise ExpressionError(f"json: unsupported type: {type_name(value)}")
+        return _other_to_json(value, margin, indent)
     if not parts:
         return brackets
-    allocate(len(parts) * (len(inner) + 8))
+    allocate(len(parts) * (len(inner) + _SHORT_STRING))
     return _counted(brackets[0] + inner + f",{inner}".join(parts) + margin + brackets[1])
+
+
+def _other_to_json(value: Any, margin: str, indent: str) -> str:
+    if is_nil(value):
+        return "null"
+    if isinstance(value, int):
+        return _format(value)
+    if isinstance(value, bytes):
+        return _to_json(to_base64(value), margin, indent)
+    if isinstance(value, GoObject):
+        return _to_json(value.json_value(), margin, indent)
+    raise ExpressionError(f"json: unsupported type: {type_name(value)}")
 
 
 def _read_number(text: str) -> float:

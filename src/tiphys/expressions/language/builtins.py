@@ -95,6 +95,8 @@ def _leaves(items: Sequence[Any]) -> Iterator[Any]:
 
 def _aggregate(name: str, apply: Callable[[list[Any]], Any], if_empty: float | None) -> Function:
     def run(*arguments: Any) -> Any:
+        if if_empty is None and len(arguments) == 1 and not isinstance(arguments[0], LISTS):
+            return arguments[0]
         values = [_number(name, value) for value in _leaves(arguments)]
         return apply(values) if values else if_empty
 
@@ -187,7 +189,7 @@ BUILTINS: dict[str, Function] = {
     "min": _aggregate("min", min, None),
     "mean": _aggregate("mean", _mean, 0.0),
     "median": _aggregate("median", _median, 0.0),
-    "trim": Function("string string? -> string", lambda s, cut=text.SPACES: s.strip(cut)),
+    "trim": Function("string string? -> string", text.trim),
     "trimPrefix": Function("string string? -> string", lambda s, cut=" ": s.removeprefix(cut)),
     "trimSuffix": Function("string string? -> string", lambda s, cut=" ": s.removesuffix(cut)),
     "upper": Function("string -> string", text.upper),
@@ -205,9 +207,7 @@ BUILTINS: dict[str, Function] = {
     "indexOf": Function(
         "string string -> int", lambda s, part: text.to_bytes(s).find(text.to_bytes(part))
     ),
-    "lastIndexOf": Function(
-        "string string -> int", lambda s, part: text.to_bytes(s).rfind(text.to_bytes(part))
-    ),
+    "lastIndexOf": Function("string string -> int", text.last_index),
     "hasPrefix": Function("string string -> bool", str.startswith),
     "hasSuffix": Function("string string -> bool", str.endswith),
     "toJSON": Function("any -> string", lambda value: to_json(value, indent="  ")),

@@ -23,7 +23,7 @@ _NUMERIC = {(a, b): "int" if a == b == "int" else "float64" for a in _NUMBER for
 _ORDERED = dict.fromkeys([*_NUMERIC, *((t, t) for t in ("string", _TIME, _DURATION))], "bool")
 _DURATIONS = {(_DURATION, _DURATION): _DURATION}
 _RESULTS: dict[str, Mapping[tuple[str, str], Type]] = {
-    **dict.fromkeys(("&&", "and", "||", "or"), {("bool", "bool"): "bool"}),  # noqa: RUF024
+    **{symbol: {("bool", "bool"): "bool"} for symbol in ("&&", "and", "||", "or")},
     **dict.fromkeys(("<", ">", "<=", ">="), _ORDERED),
     **dict.fromkeys(("/", "**", "^"), dict.fromkeys(_NUMERIC, "float64")),
     **{
@@ -43,6 +43,7 @@ _RESULTS: dict[str, Mapping[tuple[str, str], Type]] = {
     "..": {("int", "int"): LIST_TYPE},
 }
 _POINTERS = {"map": ("index",), "reduce": ("index", "acc")}
+_ANY_RESULT = ("map", "sum", "groupBy", "sortBy", "reduce")
 _EXTRA_RESULTS = {"toJson": "string"}
 
 
@@ -154,7 +155,8 @@ class _Checker:
         for other in others:
             self.visit(other)
         outer, self.pointers = self.pointers, _POINTERS.get(node.value, ())
-        self.visit(body)
+        if (found := self.visit(body)) not in (None, "bool") and node.value not in _ANY_RESULT:
+            raise PlacedError(f"predicate should return boolean (got {found})", body.offset)
         self.pointers = outer
         return PREDICATES[node.value].result
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tiphys.expressions import numbers, regex
 from tiphys.expressions.errors import ExpressionError
-from tiphys.expressions.limits import CHARACTERS_PER_STEP, allocate, allocate_items, spend
+from tiphys.expressions.limits import CHARACTERS_PER_STEP, allocate_items, allocate_text, spend
 from tiphys.expressions.text import byte_slice, from_bytes, to_bytes
 from tiphys.expressions.values import (
     LISTS,
@@ -75,7 +75,7 @@ def _arithmetic(symbol: str, apply: Binary) -> Binary:
         if type(left) in NUMBERS and type(right) in NUMBERS:
             return apply(float(left), float(right))
         if symbol == "+" and isinstance(left, str) and isinstance(right, str):
-            allocate(len(left) + len(right))
+            allocate_text(len(left) + len(right), left, right)
             return left + right
         if type_name(left) in _TIMES or type_name(right) in _TIMES:
             from tiphys.expressions.dates.moments import calculate
@@ -187,7 +187,7 @@ def take_slice(source: Any, start: Any, end: Any) -> Any:
     if isinstance(source, str):
         spend(len(source) // CHARACTERS_PER_STEP)
         text = byte_slice(source, as_index(start), as_index(end))
-        allocate(len(text))
+        allocate_text(len(text), text)
         return text
     if not isinstance(source, (*LISTS, bytes)):
         raise ExpressionError(f"cannot slice {type_name(source)}")

@@ -4,7 +4,6 @@ from typing import Any
 
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.limits import check_nesting, check_terms
-from tiphys.expressions.text import well_formed
 
 _SNIPPET_RADIUS = 200
 
@@ -45,7 +44,7 @@ class PlacedError(ExpressionError):
     """An error at an offset in the source, which only the entry point has at hand."""
 
     def __init__(self, cause: object, offset: int) -> None:
-        super().__init__(str(cause))
+        super().__init__(cause)
         self.offset = offset
 
     def in_source(self, source: str) -> ExpressionError:
@@ -54,8 +53,8 @@ class PlacedError(ExpressionError):
         start = source.rfind("\n", 0, offset) + 1
         line = source[start:].partition("\n")[0].replace("\t", " ")
         if not line:
-            return ExpressionError(well_formed(str(self)))
+            return ExpressionError(self)
         number, column = source.count("\n", 0, offset) + 1, offset - start
         hidden = max(0, column - _SNIPPET_RADIUS)
         snippet = f" | {line[hidden : column + _SNIPPET_RADIUS]}\n | {'.' * (column - hidden)}^"
-        return ExpressionError(well_formed(f"{self} ({number}:{column + 1})\n{snippet}"))
+        return ExpressionError(f"{self} ({number}:{column + 1})\n{snippet}")

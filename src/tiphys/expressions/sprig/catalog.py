@@ -10,9 +10,14 @@ _FAMILIES = (
     *("strings", "defaults", "lists", "dictionaries", "arithmetic", "patterns", "words"),
     *("dates", "paths", "versions", "encodings", "randomness", "passwords", "certificates"),
 )
-CHANGE_THEIR_ARGUMENT = (
-    *("set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"),
-)
+CHANGE_THEIR_ARGUMENT = {
+    "set",
+    "unset",
+    "merge",
+    "mergeOverwrite",
+    "mustMerge",
+    "mustMergeOverwrite",
+}
 
 
 def _families() -> Iterator[Mapping[str, Function]]:

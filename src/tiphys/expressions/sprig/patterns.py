@@ -4,10 +4,16 @@ from functools import partial
 
 from tiphys.expressions import regex
 from tiphys.expressions.functions import Function
+from tiphys.expressions.limits import spend
 from tiphys.expressions.sprig.conventions import forgiving, with_must_twins
 from tiphys.expressions.values import NilList
 
 _QUOTED = {ord(char): "\\" + char for char in r"\.+*?()|[]{}^$"}
+
+
+def _quote(text: str) -> str:
+    spend(len(text) // 4)
+    return text.translate(_QUOTED)
 
 
 def _split(pattern: str, text: str, limit: int) -> list[str]:
@@ -18,7 +24,7 @@ def _split(pattern: str, text: str, limit: int) -> list[str]:
 FUNCTIONS = {
     "regexMatch": Function("string string", forgiving(regex.is_match, lambda message: False)),
     "mustRegexMatch": Function("string string", regex.is_match),
-    "regexQuoteMeta": Function("string", lambda text: text.translate(_QUOTED)),
+    "regexQuoteMeta": Function("string", _quote),
     **with_must_twins(
         {
             "regexFind": Function(

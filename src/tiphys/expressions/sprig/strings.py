@@ -52,9 +52,9 @@ def _numbered_parts(separator: str, limit: int, value: str) -> StringMap:
 
 FUNCTIONS = {
     "hello": Function("", lambda: "Hello!"),
-    "trim": Function("string", lambda value: value.strip(text.SPACES)),
-    "trimAll": Function("string string", lambda cut, value: value.strip(cut)),
-    "trimall": Function("string string", lambda cut, value: value.strip(cut)),
+    "trim": Function("string", text.trim),
+    "trimAll": Function("string string", lambda cut, value: text.trim(value, cut)),
+    "trimall": Function("string string", lambda cut, value: text.trim(value, cut)),
     "trimPrefix": Function("string string", lambda prefix, value: value.removeprefix(prefix)),
     "trimSuffix": Function("string string", lambda suffix, value: value.removesuffix(suffix)),
     "upper": Function("string", text.upper),
