@@ -221,6 +221,15 @@ def test_two_names_with_one_hash_get_distinct_ids_and_steps():
     assert run.workflow.status.progress == "2/2"
 
 
+def test_a_path_that_holds_a_tag_can_itself_be_named():
+    run = world("""
+        inputs: {parameters: [{name: p, value: a}]}
+        container: {image: x, args: ["{{outputs.parameters.o.path}}"]}
+        outputs: {parameters: [{name: o, valueFrom: {path: "/{{inputs.parameters.p}}.txt"}}]}
+    """).play()
+    assert run.steps["w"].template.container["args"] == ["/a.txt"]
+
+
 def test_endless_recursion_ends_at_the_depth_limit():
     run = world("steps: [[{name: again, template: main}]]").play()
     assert run.workflow.status.phase == "Failed"

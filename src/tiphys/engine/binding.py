@@ -42,11 +42,16 @@ class Binding:
         if tagged:  # One input may be made from another.
             inputs = Slots(inputs).fill(self._second_pass)
             self.scope = Scope(_variables(inputs, definition.template), outer)
-        self.template = structs.replace(definition.header.fill(self.rewrite), inputs=inputs)
+        self.template = structs.replace(definition.header.fill(self._rewrite_fully), inputs=inputs)
 
     def rewrite(self, text: str) -> str:
         text = expand(text, self._outer)
         return expand(text, self.scope) if "{{" in text else text
+
+    def _rewrite_fully(self, text: str) -> str:
+        """Argo makes one more pass over a pod, which an output's path with a tag in it needs."""
+        text = self.rewrite(text)
+        return self._second_pass(text) if "{{" in text else text
 
     def _second_pass(self, text: str) -> str:
         return expand(text, self.scope)
