@@ -1,28 +1,20 @@
 """Plain text for people: tables, colours, durations, and users' text made safe for a terminal."""
 
 import os
-import re
 import time
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import IO, Any
 
 from tiphys.spec.base import Timestamp
+from tiphys.spec.problems import printable as printable
 from tiphys.spec.times import to_seconds
 
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 _COLOURS = {
     "bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35,
     "cyan": 36,
 }  # fmt: skip
-
-
-def printable(text: str) -> str:
-    """The text on one line, with nothing in it that a terminal would obey."""
-    if text.isprintable():
-        return text
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text.replace("\t", " "))
 
 
 def printable_lines(text: str) -> str:

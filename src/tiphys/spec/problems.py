@@ -1,5 +1,6 @@
 """What is wrong with a user's input: where it is, why, and what to try."""
 
+import re
 from collections.abc import Collection, Iterable
 from typing import Any, Final, Literal, TypeAlias
 
@@ -15,11 +16,7 @@ _SOURCE_WIDTH = 120  # A JSON file may be one line of megabytes.
 _MESSAGE_WIDTH = 1000
 _MOST_CANDIDATES = 500  # Comparing words is slow, and a DAG may have 100,000 names.
 _MOST_LISTED = 8
-# Shown as escapes, so that a file cannot send commands to the terminal or start a new log line.
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))} | {
-    ord("\n"): "\\n",
-    ord("\t"): " ",
-}
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
 
 class Position(Struct, frozen=True):
@@ -116,7 +113,10 @@ def line_order(problem: Problem) -> tuple[str, int, int]:
 
 
 def printable(text: str) -> str:
-    return text.translate(_CONTROLS)
+    """The text on one line, with nothing in it that a terminal would obey."""
+    if text.isprintable():
+        return text
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text.replace("\t", " "))
 
 
 def format_path(path: FieldPath) -> str:

@@ -252,9 +252,10 @@ def _syntax_problem(source: Source, error: yaml.MarkedYAMLError) -> Problem:
 
 
 def _syntax_advice(message: str, line: str) -> str:
-    indentation = line[: len(line) - len(line.lstrip())]
-    if "\t" in indentation or "\xa0" in indentation:
-        return "Indent with plain spaces, not tabs or no-break spaces."
+    if "\t" in line[: len(line) - len(line.lstrip())] or "\xa0" in line:
+        return "Use plain spaces, not tabs or no-break spaces."
+    if line.startswith("```"):
+        return "Remove the Markdown fence."
     if ": {{" in line or "- {{" in line:
         return _QUOTE_TAGS
     if "mapping values" in message:

@@ -118,6 +118,22 @@ def test_a_misspelt_field_is_not_also_reported_as_missing():
     assert problem.suggestion == "Did you mean 'container'?"
 
 
+@pytest.mark.parametrize(("order", "errors"), [("make use", 0), ("use make", 1)])
+def test_a_global_output_is_read_only_after_the_step_that_exports_it(order, errors):
+    steps = ", ".join(f"[{{name: {name}, template: {name}}}]" for name in order.split())
+    outputs = "outputs: {parameters: [{name: p, value: v, globalName: g}]}"
+    more = f"- {{name: make, {BOX}, {outputs}}}\n"
+    more += f"- {{name: use, {running('{{workflow.outputs.parameters.g}}')}}}"
+    problems = problems_of(workflow(f"steps: [{steps}]", more))
+    assert ["has not run" in problem.suggestion for problem in problems] == [True] * errors
+
+
+def test_lint_warns_of_a_name_that_kubernetes_will_refuse():
+    text = manifest(f"templates: [{SAY}]", "WorkflowTemplate", "My_Templates")
+    (problem,) = problems_of(text, submitting=False)
+    assert ("lower-case" in problem.message, problem.is_error) == (True, False)
+
+
 def test_only_a_submission_needs_the_values_of_arguments():
     text = workflow(BOX, "arguments: {parameters: [{name: region}]}")
     assert problems_of(text, submitting=False) == []

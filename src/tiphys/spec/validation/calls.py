@@ -88,7 +88,7 @@ class Calls:
             return None
         template = owner.spec.templates[owner.indexes[name]]
         if name not in owner.checked:
-            self._note_global_outputs(template)
+            self.workflow.outputs.declare(template)
             if not at.is_lenient:
                 owner.checked.add(name)
                 here = owner.at("templates", owner.indexes[name])
@@ -108,7 +108,7 @@ class Calls:
 
     def add_inline(self, template: Template, owner: Owner, scope: Scope, at: Place) -> None:
         self.waiting.append(Body(template, owner, at, None, scope))
-        self._note_global_outputs(template)
+        self.workflow.outputs.declare(template)
 
     def check_hooks(
         self, hooks: dict[str, LifecycleHook], owner: Owner, scope: Scope, at: Place
@@ -147,12 +147,3 @@ class Calls:
             other = self.stored(resource, reference.cluster_scope, at.leniently(is_computed))
             return self.by_name(name, other, at("template")) if other else None
         return None
-
-    def _note_global_outputs(self, template: Template) -> None:
-        outputs = template.outputs
-        for field, values in (("parameters", outputs.parameters), ("artifacts", outputs.artifacts)):
-            for value in values:
-                if is_open(value.global_name):
-                    self.workflow.open_outputs.add(f"workflow.outputs.{field}.")
-                elif value.global_name:
-                    self.workflow.outputs.add(f"workflow.outputs.{field}.{value.global_name}")

@@ -32,8 +32,10 @@ def check_members(
         check_name(member.name, member.at("name"), seen)
         member.template = calls.target(member.step, owner, scope, member.at)
         group.members.setdefault(member.name, member)
+    if scope.template:
+        scope.workflow.outputs.note_callees(scope.template, [each.template for each in members])
     for member in members:
-        seen_by_member = Scope(scope.workflow, scope.values, group, member, scope.outer)
+        seen_by_member = structs.replace(scope, group=group, viewer=member)
         _check_member(member, owner, seen_by_member, calls)
     return structs.replace(scope, group=group)
 

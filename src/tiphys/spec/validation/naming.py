@@ -7,7 +7,6 @@ from tiphys.spec.validation.place import Place
 
 _FIELD_NAME = re.compile(r"[a-zA-Z0-9][-a-zA-Z0-9]*")
 _VALUE_NAME = re.compile(r"[-a-zA-Z0-9_]+")
-_OBJECT_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _LONGEST_FIELD_NAME = 128
 
 
@@ -34,23 +33,6 @@ def check_name(name: str, at: Place, seen: set[str], *, of_value: bool = False) 
     elif not of_value and len(name) > _LONGEST_FIELD_NAME:
         at.error(f"name '{name}' must be no more than {_LONGEST_FIELD_NAME} characters")
     seen.add(name)
-
-
-def check_object_name(name: str, prefix: str, at: Place, title: str, longest: int) -> None:
-    """`metadata.name`, or else `generateName`. Argo checks the length, and Kubernetes the rest."""
-    if len(name) > longest:
-        at("name").error(
-            f'{title} name "{name}" must not be more than {longest} characters long '
-            f"(currently {len(name)})"
-        )
-    elif not name and not prefix:
-        at.warn("name or generateName is required")
-    elif not _OBJECT_NAME.fullmatch(name or f"{prefix}x"):
-        at("name" if name else "generateName").warn(
-            f"Kubernetes will refuse '{name or prefix}': a name has lower-case letters, digits, "
-            "'-' and '.', and starts and ends with a letter or digit",
-            _respelt((name or prefix).lower(), "[^-a-z0-9]+"),
-        )
 
 
 def _respelt(name: str, forbidden: str) -> str:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from tiphys.expressions.tags import find_tags
 from tiphys.spec.names import fnv1a
 from tiphys.spec.template import Template, WorkflowStep
+from tiphys.spec.validation.global_outputs import GlobalOutputs
 from tiphys.spec.validation.place import Place
 
 # Stands for a value that only a run will know.
@@ -26,10 +27,7 @@ class Globals:
         self.values = values
         # A stored template may use parameters that only the calling workflow declares.
         self.has_open_parameters = has_open_parameters
-        # Any template may export a global output, so their uses are checked when all are seen.
-        self.outputs: set[str] = set()
-        self.open_outputs: set[str] = set()  # Prefixes under which a name is itself a parameter.
-        self.output_uses: list[tuple[str, Place]] = []
+        self.outputs = GlobalOutputs()
 
 
 class Member(Struct):
@@ -95,6 +93,7 @@ class Scope(Struct, frozen=True):
     group: Group | None = None
     viewer: Member | None = None  # The member whose fields are being checked.
     outer: "Scope | None" = None  # An inline template sees what its step sees.
+    template: Template | None = None
 
     def chain(self) -> Iterator["Scope"]:
         scope: Scope | None = self

@@ -102,7 +102,7 @@ def _scope_of(body: Body, calls: Calls) -> Scope:
         values["pod.name"] = UNKNOWN
     if template.retry_strategy:
         values["retries"] = UNKNOWN
-    return Scope(calls.workflow, values, outer=body.outer)
+    return Scope(calls.workflow, values, outer=body.outer, template=template)
 
 
 def _check_header(template: Template, kind: str, scope: Scope, at: Place) -> None:

@@ -13,10 +13,10 @@ from tiphys.spec.kinds import (
     WorkflowTemplate,
 )
 from tiphys.spec.limits import MAX_PROBLEMS
+from tiphys.spec.object_names import why_unstorable
 from tiphys.spec.problems import Problem, labelled
 from tiphys.spec.reading import Document
 from tiphys.spec.validation.calls import Lookup
-from tiphys.spec.validation.naming import check_object_name
 from tiphys.spec.validation.place import Place, Report, TooManyErrors
 from tiphys.spec.validation.variables import check_expression
 from tiphys.spec.validation.workflow import Subject, check_workflow
@@ -59,10 +59,9 @@ def _check(
     at: Place,
 ) -> None:
     metadata = resource.metadata
-    names = (metadata.name, metadata.generate_name, at("metadata"))
     if isinstance(resource, Workflow | WorkflowTemplate | ClusterWorkflowTemplate):
         is_template = not isinstance(resource, Workflow)
-        check_object_name(*names, "template" if is_template else "workflow", _LONGEST_NAME)
+        _check_metadata(resource, _LONGEST_NAME, submitting, at("metadata"))
         subject = Subject(
             spec=resource.spec,
             metadata=metadata,
@@ -74,7 +73,7 @@ def _check(
     elif isinstance(resource, CronWorkflow):
         from tiphys.spec.validation import cron  # Time zones are slow to import.
 
-        check_object_name(*names, "cron workflow", _LONGEST_CRON_NAME)
+        _check_metadata(resource, _LONGEST_CRON_NAME, submitting, at("metadata"))
         cron.check_cron_settings(resource.spec, at("spec"))
         subject = Subject(
             spec=resource.spec.workflow_spec,
@@ -88,6 +87,19 @@ def _check(
         if not selector:
             at("spec", "event").warn("a binding needs event.selector")
         check_expression(selector, None, at("spec", "event", "selector"))
+
+
+def _check_metadata(resource: Resource, longest: int, submitting: bool, at: Place) -> None:
+    metadata = resource.metadata
+    if len(metadata.name) > longest:
+        at("name").error(
+            f'{type(resource).__name__} name "{metadata.name}" must not be more than {longest} '
+            f"characters long (currently {len(metadata.name)})"
+        )
+    elif not submitting:  # Storing it will make this an error.
+        placed = msgspec.structs.replace(metadata, namespace=metadata.namespace or "default")
+        if fault := why_unstorable(msgspec.structs.replace(resource, metadata=placed)):
+            at.warn(fault)
 
 
 def validate_documents(

@@ -9,7 +9,7 @@ from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.tags import find_tags
 from tiphys.spec.problems import FieldPath
 from tiphys.spec.validation.place import Place
-from tiphys.spec.validation.scope import Globals, Group, Member, Scope
+from tiphys.spec.validation.scope import Group, Member, Scope
 
 # Tags with any other beginning are not ours, and stay as text.
 _ROOTS = ("item", "steps", "tasks", "inputs", "pod", "workflow")
@@ -65,13 +65,6 @@ def check_expression(source: str, scope: Scope | None, at: Place) -> None:
                 _check_variable(name, scope, at.leniently())
 
 
-def check_global_outputs(workflow: Globals) -> None:
-    for name, at in workflow.output_uses:
-        if name not in workflow.outputs and not name.startswith(tuple(workflow.open_outputs)):
-            advice = "No output has that globalName."
-            _unresolved(name, at, at.suggest(name, workflow.outputs, advice))
-
-
 def _tagged_texts(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
     if isinstance(value, str):
         if "{{" in value:
@@ -115,7 +108,8 @@ def _check_variable(name: str, scope: Scope, at: Place) -> None:
     elif root in ("steps", "tasks"):
         _check_member_variable(name, scope, at)
     elif name.startswith(_GLOBAL_OUTPUTS):
-        scope.workflow.output_uses.append((name, at))
+        step = scope.viewer.index if scope.viewer else None
+        scope.workflow.outputs.note_read(name, scope.template, step, at)
     else:
         _unresolved(name, at, _ADVICE.get(name) or _advice(name, scope, at))
 

@@ -13,7 +13,7 @@ from tiphys.spec.validation.place import Place
 from tiphys.spec.validation.scope import UNKNOWN, Globals, Scope, known_value
 from tiphys.spec.validation.templates import check_pod_resources, check_template
 from tiphys.spec.validation.values import check_arguments, check_supplied
-from tiphys.spec.validation.variables import check_expression, check_global_outputs, check_tags
+from tiphys.spec.validation.variables import check_expression, check_tags
 from tiphys.spec.values import Arguments
 from tiphys.spec.workflow_spec import ExecutorPlugin, WorkflowSpec
 
@@ -64,7 +64,7 @@ def check_workflow(subject: Subject, lookup: Lookup | None, at: Place) -> None:
     _check_settings_left_to_run(spec, scope, at.leniently())
     for check in calls.last_checks:
         check()
-    check_global_outputs(calls.workflow)
+    calls.workflow.outputs.check()
 
 
 def _check_templates(
@@ -86,6 +86,7 @@ def _check_templates(
     def start_from(name: str, here: Place) -> None:
         given = None if subject.is_template else arguments
         template = calls.by_name(name, owner, here, given)
+        calls.workflow.outputs.starts += [template] if template else []
         if template and given is not None:
             check_supplied(template, given, here)
         check_waiting()
@@ -99,6 +100,7 @@ def _check_templates(
     if on_exit := next((layer.on_exit for layer in layers if layer.on_exit), ""):
         start_from(on_exit, at("onExit"))
     calls.check_hooks(subject.spec.hooks, owner, Scope(calls.workflow), at("hooks"))
+    calls.workflow.outputs.starts += owner.spec.templates
     for template in owner.spec.templates:
         calls.by_name(template.name, owner, at)
     check_waiting()
