@@ -37,7 +37,9 @@ class Link:
         self._socket.setblocking(False)
         self._received = bytearray()
         self._unsent: list[tuple[memoryview, int | None, asyncio.Future[None]]] = []
-        self._listeners: dict[str, Callable[[State | None], None]] = {}
+        # By a number, since a step that replaces another has the same folder.
+        self._listeners: dict[int, Callable[[State | None], None]] = {}
+        self._jobs = 0
         self._loop.add_reader(self._socket, self._receive)
 
     def start(
@@ -47,12 +49,12 @@ class Link:
 
         The listener hears each state, and None if the link is lost before the last.
         """
-        sent = self._send(("start", job), journal)
-        self._listeners[job["folder"]] = listener
-        return sent
+        self._jobs += 1
+        self._listeners[self._jobs] = listener
+        return self._send(("start", self._jobs, job), journal)
 
     def stop(self, folder: str, *, force: bool) -> None:
-        if folder in self._listeners:
+        if self.is_open:
             self._send(("stop", folder, force), None)
 
     def remove(self, folders: list[str]) -> None:
@@ -115,7 +117,7 @@ class Link:
             self.close()
             return
         self._received += data
-        for folder, state in take_messages(self._received):
+        for number, state in take_messages(self._received):
             take = self._listeners.pop if state["phase"] == "Ended" else self._listeners.get
-            if listener := take(folder, None):
+            if listener := take(number, None):
                 listener(state)

@@ -49,7 +49,7 @@ class Pod:
                 return
             # Written before anything runs: a journal without a state proves that nothing has.
             self._record(self._state())
-        except OSError as error:
+        except (OSError, ValueError) as error:
             self._fault = f"cannot start the step: {error}"
         self._began = not self._fault
         if (limit := self.job["time_limit"]) is not None:
@@ -90,7 +90,7 @@ class Pod:
                 self._borrower.furnish()
         except Refused as error:
             self._fault = str(error)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             self._fault = f"the host runner cannot use a path that the template names: {error}"
         if self.awaited_path and not before:
             self._tell_soon()
@@ -188,7 +188,7 @@ class Pod:
         if self._borrower:
             try:
                 self._borrower.give_back(collect=self._began)
-            except OSError as error:
+            except (OSError, ValueError) as error:
                 self._fault = self._fault or f"cannot take the step's outputs: {error}"
         self.ended = True
         self.awaited_path = ""

@@ -5,6 +5,7 @@ import resource
 import signal
 import socket
 from collections import deque
+from functools import partial
 
 from tiphys.local.supervisor import jobs
 from tiphys.local.supervisor.jobs import Job, State
@@ -63,15 +64,16 @@ class Server:
             while self._journals:  # Its job came only in part, so the next owner may start it.
                 os.close(self._journals.pop())
 
-    def _start(self, job: Job) -> None:
-        pod = self._pods[job["folder"]] = Pod(self._loop, job, self._journals.popleft(), self._tell)
+    def _start(self, number: int, job: Job) -> None:
+        pod = Pod(self._loop, job, self._journals.popleft(), partial(self._tell, number))
+        self._pods[job["folder"]] = pod
         pod.begin()
         if pod.awaited_path:
             self._borrowers[pod] = None
 
-    def _tell(self, pod: Pod, state: State) -> None:
+    def _tell(self, number: int, pod: Pod, state: State) -> None:
         if self._connected:
-            self._unsent += jobs.frame((pod.job["folder"], state))
+            self._unsent += jobs.frame((number, state))
         if pod.ended:
             if self._pods.get(pod.job["folder"]) is pod:
                 del self._pods[pod.job["folder"]]

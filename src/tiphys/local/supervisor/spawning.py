@@ -24,6 +24,8 @@ def spawn(
         os.chdir(cwd)
     except OSError as error:
         raise CannotRun(f"cannot enter the working directory {cwd}: {error.strerror}") from None
+    except ValueError as error:
+        raise CannotRun(f"cannot enter the working directory: {error}") from None
     try:
         return os.posix_spawn(
             _find_program(argv[0], env.get("PATH", os.defpath)),

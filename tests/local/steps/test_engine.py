@@ -1,0 +1,168 @@
+"""The container runner.
+
+The `manual` tests need a working Podman, or the engine that TIPHYS_TEST_ENGINE names. They make
+their image from this machine's programs: `pytest -m manual tests/local/steps/test_engine.py`.
+"""
+
+import json
+import os
+import re
+import shutil
+import socketserver
+import subprocess
+import tarfile
+import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler
+
+import pytest
+
+from tests.local.steps.bench import Bench, key, shell
+from tests.local.steps.conftest import open_bench
+from tiphys.local.steps.container import qualified
+
+IMAGE = "localhost/tiphys-test:1"
+ENGINE = os.environ.get("TIPHYS_TEST_ENGINE", "podman")
+
+
+@pytest.mark.parametrize(
+    ("image", "full"),
+    [
+        ("alpine:3.23", "docker.io/library/alpine:3.23"),
+        ("argoproj/argosay:v2", "docker.io/argoproj/argosay:v2"),
+        ("registry.test:5000/a", "registry.test:5000/a"),
+        (IMAGE, IMAGE),
+    ],
+)
+def test_short_names_mean_what_they_do_on_kubernetes(image, full):
+    assert qualified(image) == full
+
+
+@pytest.fixture
+def requests_to_create(monkeypatch):
+    """What Docker's real client asks of a daemon that has every image and creates nothing."""
+    if not shutil.which("docker"):
+        pytest.skip("needs Docker's client")
+    bodies = []
+
+    class Daemon(BaseHTTPRequestHandler):
+        def answer(self):
+            status, reply = 200, {"Config": {"WorkingDir": "/app"}}
+            if "/containers/create" in self.path:
+                bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+                status, reply = 500, {"message": "only listening"}
+            self.send_response(status)
+            self.send_header("Api-Version", "1.44")
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            if self.command != "HEAD":
+                self.wfile.write(json.dumps(reply).encode())
+
+        do_GET = do_HEAD = do_POST = do_DELETE = answer
+
+        def log_message(self, *_):
+            pass
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socketserver.ThreadingUnixStreamServer(f"{folder}/socket", Daemon) as server,
+    ):
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/socket")
+        monkeypatch.setenv("DOCKER_CONFIG", folder)
+        monkeypatch.delenv("DOCKER_CONTEXT", raising=False)
+        yield bodies
+        server.shutdown()
+
+
+async def test_dockers_client_understands_what_we_ask(requests_to_create, tmp_path):
+    bench = await Bench(tmp_path / 'odd, "home"', "docker").reopen()
+    report = await bench.run("""
+        securityContext: {runAsUser: 7}
+        script:
+          image: tool:1
+          command: [python, -u]
+          source: print(1)
+          env: [{name: PATH, value: /own}, {name: TEXT, value: "two\\nlines"}]
+          resources: {limits: {memory: 64Mi, cpu: 500m}}
+          volumeMounts: [{name: v, mountPath: /data, readOnly: true}]
+        volumes: [{name: v, emptyDir: {}}]
+    """)
+    await bench.close()
+    assert (report.phase, "only listening" in report.message) == ("Error", True)
+    (asked,) = requests_to_create
+    host = asked["HostConfig"]
+    assert (asked["Image"], asked["User"], asked["Entrypoint"]) == ("tool:1", "7", ["python"])
+    assert asked["Cmd"] == ["-u", "/argo/staging/script"]
+    assert {"PATH=/own", "TEXT=two\nlines"} <= set(asked["Env"])
+    assert (host["Memory"], host["NanoCpus"], host["Init"]) == (64 << 20, 500_000_000, True)
+    mounts = {mount["Target"]: mount for mount in host["Mounts"]}
+    assert mounts.keys() == {"/data", "/argo/staging", "/var/run/argo"}
+    assert mounts["/data"]["ReadOnly"]
+    assert mounts["/data"]["Source"].startswith(str(bench.home))
+
+
+@pytest.fixture
+async def engine(tmp_path):
+    bench = await open_bench(tmp_path / "home", ENGINE)
+    programs = [shutil.which(name) for name in ("sh", "cat", "sleep", "mkdir", "test")]
+    linked = subprocess.check_output(["ldd", *programs], text=True)
+    with tarfile.open(layer := tmp_path / "layer.tar", "w", dereference=True) as archive:
+        for program in programs:
+            archive.add(program, f"bin/{os.path.basename(program)}")
+        for library in set(re.findall(r"(/\S+) \(0x", linked)):
+            archive.add(library)
+    changes = ["--change", "ENV PATH=/bin", "--change", 'CMD ["sh", "-c", "echo from the image"]']
+    subprocess.run([ENGINE, "import", *changes, layer, IMAGE], check=True)
+    yield bench
+    await bench.close()
+    left = subprocess.check_output([ENGINE, "ps", "-aq", "--filter", f"ancestor={IMAGE}"])
+    subprocess.run([ENGINE, "rmi", "--force", IMAGE], check=True)
+    assert not left.strip()
+
+
+@pytest.mark.manual
+async def test_the_image_gives_the_command(engine):
+    report = await engine.run({"container": {"image": IMAGE}}, captures_result=True)
+    assert (report.phase, report.outputs.result) == ("Succeeded", "from the image")
+
+
+@pytest.mark.manual
+async def test_files_go_in_and_come_out(engine):
+    report = await engine.run(f"""
+        inputs: {{artifacts: [{{name: i, path: /in/word, raw: {{data: fleece}}}}]}}
+        initContainers:
+          - name: first
+            image: {IMAGE}
+            command: [sh, -c, echo golden >/v/f]
+            mirrorVolumeMounts: true
+        script:
+          image: {IMAGE}
+          command: [sh]
+          workingDir: /new
+          source: cat /v/f /in/word >out; exit 3
+          volumeMounts: [{{name: v, mountPath: /v}}]
+        volumes: [{{name: v, emptyDir: {{}}}}]
+        outputs:
+          parameters:
+            - {{name: own, valueFrom: {{path: out}}}}
+            - {{name: mounted, valueFrom: {{path: /v/f}}}}
+            - {{name: absent, valueFrom: {{path: /absent, default: none}}}}
+    """)
+    assert report.message == "main: Error (exit code 3)"
+    assert [each.value for each in report.outputs.parameters] == [
+        "golden\nfleece",
+        "golden",
+        "none",
+    ]
+
+
+@pytest.mark.manual
+async def test_a_daemon_is_probed_adopted_and_stopped(engine):
+    probe = {"exec": {"command": ["test", "-d", "/up"]}}
+    container = shell("mkdir /up; exec sleep 600", readinessProbe=probe) | {"image": IMAGE}
+    engine.start({"container": container, "daemon": True})
+    await engine.report(lambda report: report.ready)
+    await engine.reopen()
+    engine.steps.stop(key(), force=False)
+    assert (await engine.final()).outputs.exit_code == "143"
