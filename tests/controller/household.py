@@ -77,12 +77,29 @@ def raising(error):
     return hook
 
 
+class Runner:
+    """Notes what it is asked to remove."""
+
+    def __init__(self):
+        self.is_down, self.attempts, self.deleted, self.removed = False, 0, [], []
+
+    async def remove(self, workflow):
+        self.removed.append(workflow.name)
+
+    async def delete_artifacts(self, workflow, settings, artifacts):
+        self.attempts += 1
+        if self.is_down:
+            return {(each.node_id, each.artifact.name): "refused" for each in artifacts}
+        self.deleted += [(each.artifact.name, each.repository.s3.bucket) for each in artifacts]
+        return {}
+
+
 class Household(Listener):
     def __init__(self, home):
         self.home, self.origin = home, at("2026-01-01T00:00:10Z")
         self.store = SqliteStore(home, self.clock)
         self.faulty = FaultyStore(self.store)
-        self.config, self.archive, self.runner = Config(), None, None
+        self.config, self.archive, self.runner = Config(), None, Runner()
         self.events, self.tasks = [], []
 
     def clock(self):

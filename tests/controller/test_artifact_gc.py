@@ -2,7 +2,7 @@ from asyncio import sleep
 
 import pytest
 
-from tests.controller.household import in_skipped_time
+from tests.controller.household import Runner, in_skipped_time
 from tiphys.controller.artifact_gc import (
     GIVE_UP_AFTER_SECONDS,
     collect_on_completion,
@@ -15,18 +15,6 @@ from tiphys.spec.template import Template
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 ON_DELETION = {"strategy": "OnWorkflowDeletion"}
-
-
-class Repository:
-    def __init__(self):
-        self.is_down, self.deleted, self.attempts = False, [], 0
-
-    async def delete_artifacts(self, workflow, settings, artifacts):
-        self.attempts += 1
-        if self.is_down:
-            return {(each.node_id, each.artifact.name): "refused" for each in artifacts}
-        self.deleted += [(each.artifact.name, each.repository.s3.bucket) for each in artifacts]
-        return {}
 
 
 def workflow_with(strategies, **settings):
@@ -54,7 +42,7 @@ def test_the_finalizer_is_wanted_only_for_an_output_that_will_be_collected():
 
 
 async def test_completion_lets_go_of_a_workflow_with_nothing_left():
-    workflow, repository = workflow_with({"scratch": "", "result": "Never"}), Repository()
+    workflow, repository = workflow_with({"scratch": "", "result": "Never"}), Runner()
     assert await collect_on_completion(workflow, repository) == {"n"}
     assert repository.deleted == [("scratch", "b")]
     outputs = workflow.status.nodes["n"].outputs
@@ -65,7 +53,7 @@ async def test_completion_lets_go_of_a_workflow_with_nothing_left():
 @in_skipped_time
 async def test_deletion_takes_what_completion_left_or_failed_to_delete(house):
     workflow = workflow_with({"scratch": "", "result": "OnWorkflowDeletion"})
-    house.runner = repository = Repository()
+    repository = house.runner
     repository.is_down = True
     assert await collect_on_completion(workflow, repository) == set()
     assert "scratch of n: refused" in workflow.status.conditions[0].message
@@ -83,7 +71,6 @@ async def test_deletion_takes_what_completion_left_or_failed_to_delete(house):
 @pytest.mark.parametrize(("forced", "seconds"), [(True, 1), (False, GIVE_UP_AFTER_SECONDS + 61)])
 @in_skipped_time
 async def test_f29_a_repository_that_stays_down_does_not_block_deletion(house, forced, seconds):
-    house.runner = Repository()
     house.runner.is_down = True
     await house.store.create(workflow_with({"a": ""}, forceFinalizerRemoval=forced))
     await house.store.delete(Workflow, "ns", "w")

@@ -56,9 +56,9 @@ async def test_a_run_has_argos_name_and_marks_and_is_counted(house):
 @pytest.mark.parametrize(
     ("start", "schedule", "expected"),
     [
-        ("2020-03-07T12:00-08", "30 2 * * *", ["2020-03-09T02:30-07"]),
+        ("2020-03-08T01:00-08", "30 2 * * *", ["2020-03-09T02:30-07"]),
         (
-            "2020-10-31T12:00-07",
+            "2020-11-01T01:00-07",
             "30 1 * * *",
             ["2020-11-01T01:30-07", "2020-11-01T01:30-08", "2020-11-02T01:30-08"],
         ),
@@ -70,7 +70,7 @@ async def test_f28_runs_across_a_clock_change(house, start, schedule, expected):
     house.origin = at(start)
     await add_cron(house, schedules=[schedule], timezone="America/Los_Angeles")
     house.start()
-    await sleep(48 * 3600)
+    await sleep(26 * 3600)
     assert await house.names() == [f"job-{int(at(time))}" for time in expected]
     assert not house.told("missed")
 
@@ -211,10 +211,7 @@ async def test_history_limits_and_the_stop_strategy(house):
     assert await house.names() == runs(3, 4, 5)
     now = await status(house)
     assert (now.phase, now.succeeded, now.failed) == ("Stopped", 3, 2)
-
-    await house.store.delete(CronWorkflow, "ns", "job")
-    await sleep(1)
-    assert await house.names() == []
+    assert house.runner.removed == runs(2, 1)
 
 
 @in_skipped_time

@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 
 import pytest
 
@@ -81,3 +83,12 @@ async def test_nodes_that_argo_offloaded_are_read_and_carried_on(site):
     version = await offload.save(ObjectMeta(uid="uid"), nodes, base="fnv:1", changed=[])
     assert await offload.load("uid", version) == nodes
     await database.close()
+
+
+def test_the_import_command_fills_a_home(site, tmp_path):
+    fill_argo_archive(site, [as_go_writes(1)])
+    url = f"{site.server.kind}://{site.name}@127.0.0.1:{site.server.port}/{site.name}"
+    environment = os.environ | {"TIPHYS_DATABASE_PASSWORD": site.secret["password"]}
+    command = ["tiphys", "archive", "import", url, "--home", tmp_path]
+    printed = subprocess.check_output(command, env=environment, text=True)
+    assert printed == "1 imported, 0 already here, 0 failed\n"

@@ -101,6 +101,7 @@ async def test_waiters_of_two_owners_go_by_priority_then_age(world):
 
     one.table.release("ns/first")
     await two.gets("ns/urgent")
+    await until(lambda: one.answers["ns/old"].holders == ("ns/urgent",))
     assert one.granted == ["ns/first"]
     two.table.release("ns/urgent")
     await one.gets("ns/old")
@@ -113,13 +114,24 @@ async def test_a_claim_takes_all_its_locks_or_none(world):
     client = world.client()
     await client.ask("ns/a", MUTEX)
     assert (await client.ask("ns/both", OTHER, MUTEX, priority=9)).lock == MUTEX
-    assert (await client.ask("ns/a/step", OTHER)).granted
+    answer = await client.ask("ns/late", OTHER)
+    assert (answer.granted, answer.holders) == (False, ())
+    assert (await client.ask("ns/urgent", OTHER, priority=10)).granted
     client.table.release("ns/a")
     await client.settle()
     assert "ns/both" not in client.granted
-    client.table.release("ns/a/step")
+    client.table.release("ns/urgent")
     await client.gets("ns/both")
-    assert not (await client.ask("ns/late", OTHER)).granted
+    await until(lambda: client.answers["ns/late"].holders == ("ns/both",))
+
+
+async def test_a_namespace_at_its_limit_keeps_no_slot_from_another(home):
+    client, whole = home.client(), "/Parallelism/controller"
+    client.table.set_limit(whole, 2)
+    client.table.set_limit("ns/Parallelism/namespace", 1)
+    await client.ask("ns/a", whole, "ns/Parallelism/namespace")
+    assert not (await client.ask("ns/b", whole, "ns/Parallelism/namespace")).granted
+    assert (await client.ask("other/c", whole)).granted
 
 
 async def test_f25_every_free_slot_is_granted_at_once_when_a_limit_is_raised(world):

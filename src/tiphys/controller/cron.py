@@ -17,13 +17,13 @@ from tiphys.controller import cron_status
 from tiphys.controller.chores import Chores, Key
 from tiphys.controller.cron_status import SPEC_ERROR, STOPPED
 from tiphys.controller.cron_ticks import Ticker, record
-from tiphys.controller.roster import Entry, delete_as_seen, entry_of
+from tiphys.controller.roster import Delete, Entry, entry_of
 from tiphys.ports.errors import NotFound
 from tiphys.ports.listener import Listener
 from tiphys.ports.store import Store
 from tiphys.spec.config import Config
 from tiphys.spec.kinds import ClusterWorkflowTemplate, CronWorkflow, Workflow, WorkflowTemplate
-from tiphys.spec.schedule import InvalidSchedule, Timetable, parse_schedules
+from tiphys.spec.schedule import InvalidSchedule, Timetable, timetable_of
 from tiphys.spec.validation.references import fetch_referenced
 from tiphys.spec.validation.validate import validate
 from tiphys.spec.workflow_spec import WorkflowSpec
@@ -50,16 +50,17 @@ class CronController:
     def __init__(
         self,
         store: Store,
+        delete: Delete,
         config: Callable[[], Config],
         namespace: str | None,
         listener: Listener,
         clock: Callable[[], float],
     ) -> None:
         self._store, self._config, self._namespace = store, config, namespace
+        self._delete = delete
         self._listener, self._clock, self._started = listener, clock, clock()
         self._runs: dict[Key, dict[str, Entry]] = {}  # By CronWorkflow, then by UID.
         self._known: dict[Key, _Known] = {}
-        self._deleted: dict[Key, set[str]] = {}  # The UIDs that a name has had.
         self._has_listed = False
         self._chores = Chores(
             "CronWorkflow",
@@ -112,28 +113,26 @@ class CronController:
     def _see_cron(self, key: Key, uid: str, deleted: bool) -> None:
         known = self._known.get(key)
         if known and (deleted or known.uid != uid):
-            self._deleted.setdefault(key, set()).add(self._known.pop(key).uid)
+            del self._known[key]
             self._chores.cancel(key)
         if not deleted and key not in self._known:
             self._known[key] = _Known(uid, Ticker(self._store, self._listener, self._started))
-        self._chores.add(key)
+        self._wake(key)
 
     async def _reconcile(self, key: Key) -> float | None:
         try:
             cron = await self._store.get(CronWorkflow, *key)
         except NotFound:
-            cron = None
-        wake, known = None, self._known.get(key)
-        if cron and known and known.uid == cron.metadata.uid:
-            wake = await self._advance(key, cron, known)
-        await self._delete_orphans(key, cron.metadata.uid if cron else "")
-        return wake
+            return None
+        known = self._known.get(key)
+        if known is None or known.uid != cron.metadata.uid:
+            return None  # The watch will tell of it.
+        return await self._advance(key, cron, known)
 
     async def _advance(self, key: Key, cron: CronWorkflow, known: _Known) -> float | None:
-        now = self._clock()
+        now, spec = self._clock(), cron.spec
         try:
-            spec, origin = cron.spec, cron_status.created_at(cron)
-            timetable = parse_schedules(spec.schedules, spec.timezone, origin=origin)
+            timetable = timetable_of(cron)
         except InvalidSchedule as error:
             timetable, known.checked = Timetable(()), None
             known.problem = f"cron schedule is malformed: {error}"
@@ -155,7 +154,7 @@ class CronController:
             wake = timetable.next_after(now)
         runs = [run for run in self._runs.get(key, {}).values() if run.uid in known.counted]
         for run in cron_status.beyond_history(cron, runs):
-            await delete_as_seen(self._store, run)
+            await self._delete(run)
         return wake
 
     async def _bring_up_to_date(
@@ -219,11 +218,3 @@ class CronController:
             return (await self._store.get(WorkflowTemplate, namespace, name)).spec
         except NotFound:
             return None
-
-    async def _delete_orphans(self, key: Key, present_uid: str) -> None:
-        """Kubernetes deletes what a deleted object owned. On one machine nobody else would."""
-        former = self._deleted.get(key, set()) - {present_uid}
-        for run in list(self._runs.get(key, {}).values()):
-            if run.cron_uid in former and not run.awaits_archive:
-                await delete_as_seen(self._store, run)
-        self._deleted.pop(key, None)

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 
 from tiphys.controller.chores import Chores, Key
-from tiphys.controller.roster import Entry, delete_as_seen
+from tiphys.controller.roster import Delete, Entry
 from tiphys.ports.errors import NotFound
 from tiphys.ports.listener import Listener
 from tiphys.ports.store import Store
@@ -31,6 +31,7 @@ class Retention:
     def __init__(
         self,
         store: Store,
+        delete: Delete,
         config: Callable[[], Config],
         is_needed: Callable[[Entry], bool],
         namespace: str | None,
@@ -38,7 +39,7 @@ class Retention:
         clock: Callable[[], float],
     ) -> None:
         self._store, self._config, self._is_needed = store, config, is_needed
-        self._namespace, self._clock = namespace, clock
+        self._delete, self._namespace, self._clock = delete, namespace, clock
         self._finished: dict[Key, Entry] = {}
         self._expiries: dict[Key, float] = {}
         self._unread: set[Key] = set()  # Their metadata does not say when they expire.
@@ -95,7 +96,7 @@ class Retention:
         if self._is_needed(entry):
             return now + 1
         reason = "retentionPolicy" if key in self._surplus else "ttlStrategy"
-        await delete_as_seen(self._store, entry)
+        await self._delete(entry)
         log.info("Deleted workflow %s/%s under its %s", *key, reason)
         return None
 

@@ -1,17 +1,14 @@
 """The little that housekeeping remembers of each workflow, all of it from metadata."""
 
-import contextlib
 import sys
-from typing import Final
+from collections.abc import Awaitable, Callable
+from typing import Final, TypeAlias
 
 from msgspec import Struct
 
 from tiphys.controller.chores import Key
-from tiphys.ports.errors import NotFound
-from tiphys.ports.store import Store
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
 
 ARCHIVING_PENDING: Final = "Pending"
 
@@ -60,7 +57,5 @@ def entry_of(meta: ObjectMeta) -> Entry:
     )
 
 
-async def delete_as_seen(store: Store, entry: Entry) -> None:
-    """Raises Conflict if it has changed since, as it has if somebody has retried it."""
-    with contextlib.suppress(NotFound):
-        await store.delete(Workflow, *entry.key, uid=entry.uid, version=entry.version)
+# Raises Conflict if the workflow has changed since, as it has if somebody has retried it.
+Delete: TypeAlias = Callable[[Entry], Awaitable[None]]

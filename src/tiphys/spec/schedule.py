@@ -13,6 +13,8 @@ from msgspec import Struct
 
 from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
+from tiphys.spec.kinds import CronWorkflow
+from tiphys.spec.times import to_seconds
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 # The 29th of February can be eight years away. Anything rarer never comes.
@@ -87,7 +89,7 @@ class Interval(Struct, frozen=True):
     origin: int
 
     def next_after(self, time: float) -> int | None:
-        passed = max(0, int((time - self.origin) // self.seconds))
+        passed = int((time - self.origin) // self.seconds)
         return self.origin + (passed + 1) * self.seconds
 
 
@@ -114,6 +116,12 @@ class Timetable(Struct, frozen=True):
             if tick is not None or start == after:
                 return tick
             span *= 2
+
+
+def timetable_of(cron: CronWorkflow) -> Timetable:
+    created = cron.metadata.creation_timestamp
+    origin = to_seconds(created) if created else 0
+    return parse_schedules(cron.spec.schedules, cron.spec.timezone, origin=origin)
 
 
 def parse_schedules(texts: Sequence[str], timezone: str = "", *, origin: float = 0) -> Timetable:

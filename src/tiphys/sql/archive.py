@@ -36,7 +36,7 @@ class Archive:
     """What one controller of one cluster has archived. Several may share a database."""
 
     def __init__(self, database: Database, instance_id: str = "") -> None:
-        self._database = database
+        self.database = database
         self._scope = f"{database.cluster}/{instance_id}"
         self._ours = WORKFLOWS.c.scope == self._scope
 
@@ -46,7 +46,7 @@ class Archive:
     async def put_all(self, workflows: Sequence[Workflow]) -> None:
         """Several workflows with different UIDs, in one transaction."""
         if workflows:
-            await self._database.write(SCHEMA, lambda db: self._replace(db, workflows))
+            await self.database.write(SCHEMA, lambda db: self._replace(db, workflows))
 
     async def get(self, uid: str) -> Workflow:
         return await self._one(uid, WORKFLOWS.c.uid == uid)
@@ -57,7 +57,7 @@ class Archive:
     async def present(self, uids: Collection[str]) -> set[str]:
         """Which of these are in the archive."""
         query = sa.select(WORKFLOWS.c.uid).where(self._ours, WORKFLOWS.c.uid.in_(uids))
-        return await self._database.read(SCHEMA, lambda db: set(db.scalars(query)))
+        return await self.database.read(SCHEMA, lambda db: set(db.scalars(query)))
 
     async def page(
         self, query: ArchiveQuery, *, limit: int = 500, after: str = "", offset: int = 0
@@ -78,18 +78,18 @@ class Archive:
                 return Page(items)
             return Page(items, f"{found[limit - 1].started_at}:{ids[-1]}")
 
-        return await self._database.read(SCHEMA, read)
+        return await self.database.read(SCHEMA, read)
 
     async def count(self, query: ArchiveQuery) -> int:
         selector = parse_selector(query.selector)
         total = sa.select(sa.func.count()).select_from(WORKFLOWS).where(self._ours)
-        return await self._database.read(
+        return await self.database.read(
             SCHEMA, lambda db: db.scalar(total.where(*conditions(db, query, selector))) or 0
         )
 
     async def delete(self, uid: str) -> None:
         delete = WORKFLOWS.delete().where(self._ours, WORKFLOWS.c.uid == uid)
-        if not await self._database.write(SCHEMA, lambda db: db.execute(delete).rowcount):
+        if not await self.database.write(SCHEMA, lambda db: db.execute(delete).rowcount):
             raise _not_found(uid)
 
     async def delete_finished_before(self, time: float, namespace: str | None = None) -> int:
@@ -101,7 +101,7 @@ class Archive:
             return db.execute(WORKFLOWS.delete().where(row.id.in_(ids))).rowcount
 
         total = 0
-        while deleted := await self._database.write(SCHEMA, delete_some):
+        while deleted := await self.database.write(SCHEMA, delete_some):
             total += deleted
         return total
 
@@ -112,14 +112,14 @@ class Archive:
         return await self._distinct(LABELS.c.value, LABELS.c.name == key, *self._within(namespace))
 
     async def close(self) -> None:
-        await self._database.close()
+        await self.database.close()
 
     def _within(self, namespace: str | None) -> list[Condition]:
         return [self._ours, WORKFLOWS.c.namespace == namespace] if namespace else [self._ours]
 
     async def _distinct(self, column: sa.ColumnElement[str], *where: Condition) -> list[str]:
         query = sa.select(column).select_from(LABELS.join(WORKFLOWS)).where(*where).distinct()
-        return await self._database.read(SCHEMA, lambda db: sorted(db.scalars(query)))
+        return await self.database.read(SCHEMA, lambda db: sorted(db.scalars(query)))
 
     async def _one(self, called: str, *where: Condition) -> Workflow:
         def read(db: sa.Connection) -> Workflow:
@@ -131,21 +131,22 @@ class Archive:
                 raise _not_found(called)
             return to_workflow(unpack(body))
 
-        return await self._database.read(SCHEMA, read)
+        return await self.database.read(SCHEMA, read)
 
     def _replace(self, db: sa.Connection, workflows: Sequence[Workflow]) -> None:
         row = WORKFLOWS.c
         same = sa.and_(self._ours, row.uid.in_([each.metadata.uid for each in workflows]))
         db.execute(WORKFLOWS.delete().where(same))
         db.execute(WORKFLOWS.insert(), [{"scope": self._scope, **_columns(w)} for w in workflows])
-        ids = {each.uid: each.id for each in db.execute(sa.select(row.uid, row.id).where(same))}
+        inserted = db.execute(sa.select(row.uid, row.id, row.started_at).where(same))
+        rows = {uid: {"id": number, "started_at": started} for uid, number, started in inserted}
         bodies, labels = [], []
         for workflow in map(_persisted, workflows):
-            number = ids[workflow.metadata.uid]
+            own = rows[workflow.metadata.uid]
             summary = pack(_summary(workflow))
-            bodies.append({"id": number, "summary": summary, "workflow": pack(workflow)})
+            bodies.append({"id": own["id"], "summary": summary, "workflow": pack(workflow)})
             pairs = workflow.metadata.labels.items()
-            labels += [{"id": number, "name": name, "value": value} for name, value in pairs]
+            labels += [{**own, "name": name, "value": value} for name, value in pairs]
         db.execute(BODIES.insert(), bodies)
         db.execute(LABELS.insert(), labels)
 

@@ -65,7 +65,14 @@ def _label(db: sa.Connection, requirement: Requirement) -> Condition:
     elif requirement.values:
         matching = matching.where(label.value.in_(requirement.values))
     some = db.scalars(matching.limit(_RARE)).all()
-    has_it: Condition = WORKFLOWS.c.id.in_(some)
-    if len(some) == _RARE:
-        has_it = matching.where(label.id == WORKFLOWS.c.id).scalar_subquery().is_not(None)
-    return ~has_it if requirement.operator in ("!=", "notin", "!") else has_it
+    is_negated = requirement.operator in ("!=", "notin", "!")
+    if len(some) < _RARE:
+        return WORKFLOWS.c.id.not_in(some) if is_negated else WORKFLOWS.c.id.in_(some)
+    found = matching.where(label.id == WORKFLOWS.c.id).scalar_subquery()
+    if is_negated:
+        return found.is_(None)
+    if len(requirement.values) != 1:
+        return found.is_not(None)
+    # A label that went out of use long ago would otherwise mean a long walk.
+    last_use = db.scalar(matching.with_only_columns(sa.func.max(label.started_at)))
+    return sa.and_(WORKFLOWS.c.started_at <= (last_use or 0), found.is_not(None))

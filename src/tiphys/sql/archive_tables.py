@@ -30,10 +30,10 @@ WORKFLOWS = sa.Table(
     sa.Column("created_at", sa.BigInteger, nullable=False),
     sa.Column("started_at", sa.BigInteger, nullable=False),
     sa.Column("finished_at", sa.BigInteger, nullable=False),
-    sa.Index("tiphys_archive_uid", "scope", "uid", unique=True),
+    sa.Index("tiphys_archive_uid", "uid", "scope", unique=True),
     sa.Index("tiphys_archive_started", "scope", "started_at", "id", "name"),
     sa.Index("tiphys_archive_namespace", "scope", "namespace", "started_at", "id", "name"),
-    sa.Index("tiphys_archive_name", "scope", "name"),
+    sa.Index("tiphys_archive_name", "name", "scope"),
     sa.Index("tiphys_archive_finished", "scope", "finished_at"),
     **TABLE_OPTIONS,
 )
@@ -51,7 +51,8 @@ LABELS = sa.Table(
     _part_of_workflow(),
     sa.Column("name", _text(317), primary_key=True),
     sa.Column("value", _text(256), nullable=False),
-    sa.Index("tiphys_archive_labels_value", "name", "value", "id"),
+    sa.Column("started_at", sa.BigInteger, nullable=False),
+    sa.Index("tiphys_archive_labels_value", "name", "value", "started_at", "id"),
     sqlite_with_rowid=False,
     **TABLE_OPTIONS,
 )

@@ -1,6 +1,6 @@
 """Reading what Argo wrote: its archive and its offloaded nodes. Nothing here writes to them."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from functools import partial
 
 import sqlalchemy as sa
@@ -41,12 +41,12 @@ def read_offloaded(db: sa.Connection, table: str, cluster: str, uid: str, versio
 
 
 async def import_archive(
-    source: Database, target: Archive, *, instance_id: str = ""
-) -> AsyncIterator[ImportProgress]:
+    source: Database, target: Archive, *, cluster: str = "default", instance_id: str = ""
+) -> AsyncGenerator[ImportProgress, None]:
     """Copy the archive of one Argo controller, reporting after each page. It may be repeated."""
     row, progress, last = _ARCHIVE.c, ImportProgress(), ""
-    await source.read(None, partial(_require_rows, source.cluster, instance_id))
-    theirs = sa.select(row.uid).where(row.clustername == source.cluster)
+    await source.read(None, partial(_require_rows, cluster, instance_id))
+    theirs = sa.select(row.uid).where(row.clustername == cluster)
     theirs = theirs.where(row.instanceid == instance_id).order_by(row.uid).limit(_UIDS_PER_PAGE)
     while uids := await source.read(None, partial(_scalars, theirs.where(row.uid > last))):
         last, present = uids[-1], await target.present(uids)
@@ -54,7 +54,7 @@ async def import_archive(
         missing = [uid for uid in reversed(uids) if uid not in present]
         while missing:
             workflows, taken = await source.read(
-                None, partial(_read_some, source.cluster, missing, progress.failures)
+                None, partial(_read_some, cluster, missing, progress.failures)
             )
             del missing[-taken:]
             await _put(target, workflows, progress)

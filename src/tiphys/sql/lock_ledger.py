@@ -1,12 +1,13 @@
 """One transaction on the lock table: record what was asked for, then grant what is free.
 
-An owner grants only its own claims. It walks the whole queue in order, and leaves free the slots
-that a live owner's earlier claim can take. A claim that lacks one of its locks holds up nobody.
+An owner grants only its own claims. It walks the whole queue in order, and leaves a slot of each
+lock for every live claim that comes earlier, so that one which needs several locks cannot starve.
 """
 
+import heapq
 import itertools
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, partial
 
@@ -14,11 +15,21 @@ import sqlalchemy as sa
 from msgspec import Struct
 
 from tiphys.ports.locks import Claim, LockAnswer
+from tiphys.spec.locks import is_in_database
 from tiphys.sql.limits import LARGEST_LIMIT
 from tiphys.sql.lock_owners import Owners, Presence
-from tiphys.sql.lock_tables import MUTEX, LockTables, limit_name, row_name, to_column_time
+from tiphys.sql.lock_tables import (
+    MUTEX,
+    LockTables,
+    keeps_places,
+    limit_name,
+    row_name,
+    to_column_time,
+)
 
 _BATCH = 500  # Values in one `IN`.
+# When a lock changes hands, this many waiters are told. Telling all would cost a save for each.
+_WAITERS_KEPT_INFORMED = 3
 
 
 class Request(Struct, frozen=True):
@@ -57,6 +68,7 @@ class Ledger:
         self._mine = sa.true() if owners.share_workflows else self._row.controller == owners.me
         self._holders: dict[str, list[str]] = defaultdict(list)
         self._held: set[str] = set()
+        self._places: Counter[str] = Counter()  # Slots left for claims that come earlier.
 
     def apply(self, orders: Iterable[Order]) -> None:
         for _, run in itertools.groupby(orders, type):
@@ -78,28 +90,27 @@ class Ledger:
             for batch in _batches(list(requests)):
                 self._enqueue({holder: requests[holder] for holder in batch})
 
-    def can_grant(self, waiting: Mapping[str, Claim]) -> bool:
-        """Whether `grant` is worth a transaction that writes."""
+    def look(self, waiting: Mapping[str, Claim]) -> list[LockAnswer] | None:
+        """News for the first waiters, without writing. None if there is something to grant."""
         self._read_holders()
-        return bool(self._open({claim.locks for claim in waiting.values()})) or any(
-            holder in waiting for holder in self._held
-        )
+        if self._held & waiting.keys() or self._choose(waiting):
+            return None
+        return self._refusals(waiting, ())
 
     def grant(self, waiting: Mapping[str, Claim], fresh: Collection[str]) -> list[LockAnswer]:
-        """Answer each of our claims that is granted now, and each fresh one in any case."""
+        """Answer our claims that are granted now, the fresh ones, and the first that wait."""
         self._read_holders()
-        wanted = self._open({claim.locks for claim in waiting.values()})
-        if wanted:
+        if wanted := self._open(waiting):
             self._guard({name for names in wanted for name in names})
-            self._walk_queue(waiting, wanted)
-        answers = [LockAnswer(holder, granted=True) for holder in self._held if holder in waiting]
-        answers.sort(key=lambda a: (-waiting[a.holder].priority, waiting[a.holder].created))
-        refusal = cache(self._refusal)
-        for holder in fresh:
-            if holder in waiting and holder not in self._held:
-                answers.append(LockAnswer(holder, False, *refusal(waiting[holder].locks)))
-        self._release([answer.holder for answer in answers if answer.error])
-        return answers
+        chosen, row = self._choose(waiting), self._row
+        for batch in _batches(chosen):
+            ours = sa.and_(row.controller == self._owners.me, row.workflowkey.in_(batch))
+            self._db.execute(self._state.update().where(ours).values(held=True))
+        granted = [*(self._held & waiting.keys()), *chosen]
+        self._held.update(chosen)
+        refusals = self._refusals(waiting, fresh)
+        self._release([answer.holder for answer in refusals if answer.error])
+        return [LockAnswer(holder, granted=True) for holder in granted] + refusals
 
     def drop_abandoned(self, *, own_too: bool) -> None:
         """Remove rows that nobody will come back for, such as those of a deleted workflow."""
@@ -181,9 +192,14 @@ class Ledger:
             self._holders[name].append(holder)
 
     def _has_room(self, names: Iterable[str]) -> bool:
-        return all(len(self._holders[name]) < (self._limit(name) or 0) for name in names)
+        return all(
+            len(self._holders[name]) + self._places[name] < (self._limit(name) or 0)
+            for name in names
+        )
 
-    def _open(self, lock_sets: Iterable[tuple[str, ...]]) -> list[frozenset[str]]:
+    def _open(self, waiting: Mapping[str, Claim]) -> list[frozenset[str]]:
+        """The sets of locks that we wait for, and that all have room."""
+        lock_sets = {claim.locks for claim in waiting.values()}
         name_sets = (frozenset(map(row_name, locks)) for locks in lock_sets)
         return [names for names in name_sets if self._has_room(names)]
 
@@ -204,7 +220,10 @@ class Ledger:
         self._db.execute(guards.delete().where(guards.c.controller == me))
         self._read_holders()
 
-    def _walk_queue(self, waiting: Mapping[str, Claim], wanted: list[frozenset[str]]) -> None:
+    def _choose(self, waiting: Mapping[str, Claim]) -> list[str]:
+        """Those of our claims whose turn it is, in order."""
+        if not (wanted := self._open(waiting)):
+            return []
         row, me = self._row, self._owners.me
         is_sqlite = self._db.dialect.name == "sqlite"
         ties = sa.text("rowid" if is_sqlite else "workflowkey, controller")
@@ -218,29 +237,51 @@ class Ledger:
             for (holder, owner), rows in itertools.groupby(queue, lambda each: each[:2]):
                 names = [each.name for each in rows]
                 alive = holder in waiting if owner == me else self._presence(owner) is Presence.HERE
-                if not alive or not self._has_room(names):
+                if not alive:
                     continue
-                for name in names:
-                    self._holders[name].append(holder)
-                if owner == me:
-                    granted.append(holder)
+                if self._has_room(names):
+                    for name in names:
+                        self._holders[name].append(holder)
+                    if owner == me:
+                        granted.append(holder)
+                else:
+                    self._places.update(filter(keeps_places, names))
                 while wanted and not self._has_room(wanted[-1]):
                     wanted.pop()
                 if not wanted:
                     break  # So a release costs the same however long the queue is.
-        for batch in _batches(granted):
-            chosen = sa.and_(row.controller == me, row.workflowkey.in_(batch))
-            self._db.execute(self._state.update().where(chosen).values(held=True))
-        self._held.update(granted)
+        return granted
+
+    def _refusals(self, waiting: Mapping[str, Claim], fresh: Collection[str]) -> list[LockAnswer]:
+        queues: dict[tuple[str, ...], list[Claim]] = defaultdict(list)
+        for holder, claim in waiting.items():
+            if holder not in self._held:
+                queues[claim.locks].append(claim)
+        answers = []
+        for locks, claims in queues.items():
+            error, lock, limit, holders = self._refusal(locks)
+            told = [claim for claim in claims if claim.holder in fresh] if fresh else []
+            answers += [
+                LockAnswer(each.holder, False, error, lock, limit, holders) for each in told
+            ]
+            # Those that were waiting when a limit was deleted go on waiting for a new one.
+            for claim in heapq.nsmallest(_WAITERS_KEPT_INFORMED, claims, key=_rank):
+                if claim.holder not in fresh:
+                    answers.append(LockAnswer(claim.holder, False, "", lock, limit, holders))
+        return answers
 
     def _refusal(self, locks: tuple[str, ...]) -> tuple[str, str, int, tuple[str, ...]]:
         """The `error`, `lock`, `limit` and `holders` of a claim that is not granted."""
         for lock in locks:
-            if self._limit(row_name(lock)) is None:
+            if is_in_database(lock) and self._limit(row_name(lock)) is None:
                 return f"semaphore {lock} has no limit: set one, and submit again", lock, 0, ()
         lock = next((each for each in locks if not self._has_room([row_name(each)])), locks[0])
         name = row_name(lock)
         return "", lock, self._limit(name) or 0, tuple(sorted(self._holders[name]))
+
+
+def _rank(claim: Claim) -> tuple[int, float]:
+    return -claim.priority, claim.created
 
 
 def _batches(values: list[str]) -> Iterator[list[str]]:

@@ -68,5 +68,11 @@ def row_name(lock: str) -> str:
     return (MUTEX if is_mutex(lock) else SEMAPHORE) + limit_name(lock)
 
 
+def keeps_places(name: str) -> bool:
+    """A workflow that something else holds back must not keep a slot of `parallelism` idle."""
+    parts = name.split("/")
+    return parts[1] != "" or parts[3] != "Parallelism"
+
+
 def to_column_time(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)

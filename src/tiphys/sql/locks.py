@@ -63,6 +63,7 @@ class SqlLockTable:
         self._orders: list[Order] = []
         self._known: set[str] = set()
         self._unanswered: dict[str, tuple[Claim, Callable[[LockAnswer], None]]] = {}
+        self._told: dict[str, LockAnswer] = {}
         self._ordered = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._closing = False
@@ -79,6 +80,7 @@ class SqlLockTable:
             asyncio.get_running_loop().call_soon(answer, reply)
             return
         self._known.add(claim.holder)
+        self._told.pop(claim.holder, None)
         self._unanswered[claim.holder] = (claim, answer)
         self._order(Request(claim, held))
 
@@ -121,6 +123,7 @@ class SqlLockTable:
     def _forget(self, holder: str) -> None:
         self._known.discard(holder)
         self._unanswered.pop(holder, None)
+        self._told.pop(holder, None)
 
     def _order(self, order: Order) -> None:
         self._orders.append(order)
@@ -163,8 +166,8 @@ class SqlLockTable:
         fresh = dict.fromkeys(each.claim.holder for each in orders if isinstance(each, Request))
         beat_is_due = now >= self._next_beat
 
-        def look(connection: sa.Connection) -> bool:
-            return Ledger(connection, self._tables, self._owners, known).can_grant(waiting)
+        def look(connection: sa.Connection) -> list[LockAnswer] | None:
+            return Ledger(connection, self._tables, self._owners, known).look(waiting)
 
         def settle(connection: sa.Connection) -> list[LockAnswer]:
             ledger = Ledger(connection, self._tables, self._owners, known)
@@ -175,21 +178,24 @@ class SqlLockTable:
                 ledger.drop_abandoned(own_too=now >= self._settled_at)
             return ledger.grant(waiting, fresh) if waiting else []
 
-        if not (orders or beat_is_due or await database.run(schema, look, writes=False)):
-            return False
+        if not (orders or beat_is_due):
+            news = await database.run(schema, look, writes=False)
+            if news is not None:
+                return self._deliver(news)
         answers = await database.run(schema, settle, writes=True, exclusive="locks")
         del self._orders[: len(orders)]
         if beat_is_due:
             self._next_beat = now + self._owners.beat_seconds
             patience = self._settings.inactive_controller_seconds
             self._settled_at = min(self._settled_at, _loop_time() + patience)
-        self._deliver(answers)
-        return bool(orders or answers)
+        return self._deliver(answers) or bool(orders)
 
-    def _deliver(self, answers: list[LockAnswer]) -> None:
+    def _deliver(self, answers: list[LockAnswer]) -> bool:
+        """Pass on those that are news, and say whether any was."""
         # These were asked for again meanwhile, perhaps after a release, and get the next answer.
         renewed = {each.claim.holder for each in self._orders if isinstance(each, Request)}
-        for answer in answers:
+        news = [each for each in answers if self._told.get(each.holder) != each]
+        for answer in news:
             entry = self._unanswered.get(answer.holder)
             if entry is None or answer.holder in renewed:
                 continue
@@ -197,10 +203,14 @@ class SqlLockTable:
                 self._forget(answer.holder)
             elif answer.granted:
                 del self._unanswered[answer.holder]
+                self._told.pop(answer.holder, None)
+            else:
+                self._told[answer.holder] = answer
             try:
                 entry[1](answer)
             except Exception:
                 log.exception("%s could not take the answer about its locks", answer.holder)
+        return bool(news)
 
 
 def _loop_time() -> float:
