@@ -1,7 +1,9 @@
 """Every store of keyed objects behaves alike."""
 
 import base64
+import getpass
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -10,10 +12,12 @@ import uuid
 from email.utils import formatdate
 from hmac import digest
 from types import SimpleNamespace
+from urllib.parse import urlencode
 
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from msgspec import structs
 
 from tests.artifacts.bucket_stub import BucketStub
 from tests.artifacts.servers import free_ports, program, web_server
@@ -73,9 +77,36 @@ def azure(tmp_path_factory):
         yield location(azure=place | {"accountKeySecret": secret(AZURE_KEY)})
 
 
-@pytest.fixture(
-    params=["home", "s3", "gcs", "oss", pytest.param("azure", marks=pytest.mark.manual)]
-)
+MINI_CLUSTER = """
+class Cluster {
+  public static void main(String[] arguments) throws Exception {
+    var settings = new org.apache.hadoop.conf.Configuration();
+    settings.set("hdfs.minidfs.basedir", "data");
+    var cluster = new org.apache.hadoop.hdfs.MiniDFSCluster.Builder(settings)
+        .nameNodePort(Integer.parseInt(arguments[0])).build();
+    var loopback = java.net.InetAddress.getLoopbackAddress();
+    var ready = new java.net.ServerSocket(Integer.parseInt(arguments[1]), 50, loopback);
+    while (true) ready.accept().close();
+  }
+}"""
+
+
+@pytest.fixture(scope="module")
+def hdfs(tmp_path_factory):
+    if not (jars := os.environ.get("TIPHYS_TEST_HADOOP_JARS")):
+        pytest.skip("needs Java and TIPHYS_TEST_HADOOP_JARS: see docs/artifacts.md")
+    folder, ports = tmp_path_factory.mktemp("hdfs"), free_ports(2)
+    (folder / "Cluster.java").write_text(MINI_CLUSTER)
+    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{jars}/*", "Cluster.java"]
+    with program([*command, *map(str, ports)], folder / "log", ports):
+        cluster = {"addresses": [f"127.0.0.1:{ports[0]}"], "hdfsUser": getpass.getuser()}
+        yield location(hdfs=cluster | {"path": "/unused", "force": True})
+
+
+SLOW_TO_INSTALL = [pytest.param(name, marks=pytest.mark.manual) for name in ("azure", "hdfs")]
+
+
+@pytest.fixture(params=["home", "s3", "gcs", "oss", *SLOW_TO_INSTALL])
 def store(request, tmp_path):
     repository = None if request.param == "home" else request.getfixturevalue(request.param)
     storage, prefix = Storage(secrets, repository, tmp_path / "home"), uuid.uuid4().hex
@@ -166,3 +197,36 @@ def test_no_driver_is_imported_before_it_is_used():
     code = "import sys, tiphys.executor.verbs; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"obstore", "boto3", "opendal", "urllib.request"} & set(loaded)
+
+
+@pytest.mark.manual
+def test_hdfs_keeps_to_its_user_and_replaces_only_by_force(hdfs, tmp_path):
+    def place(**changes):
+        return structs.replace(hdfs, hdfs=structs.replace(hdfs.hdfs, force=False, **changes))
+
+    (tmp_path / "f").write_text("x")
+    with pytest.raises(ArtifactError, match="user=stranger"):
+        STORAGE.save(tmp_path / "f", place(hdfs_user="stranger"))
+    STORAGE.save(tmp_path / "f", place())
+    with pytest.raises(ArtifactError, match="set `force: true`"):
+        STORAGE.save(tmp_path / "f", place())
+
+
+@pytest.mark.manual
+def test_azure_with_a_shared_access_signature(azure, tmp_path):
+    grant = {"sp": "rwl", "ss": "b", "srt": "sco", "st": "", "se": "2999-01-01"}
+    signed = "\n".join(["account", *grant.values(), "", "", "2019-12-12", ""])
+    signature = base64.b64encode(digest(b"a dummy key", signed.encode(), "sha256")).decode()
+    del grant["st"]
+
+    def place(signature):
+        token = "?" + urlencode(grant | {"sv": "2019-12-12", "sig": signature})
+        where = {"endpoint": azure.azure.endpoint, "container": "bucket", "blob": "signed"}
+        return location(azure=where | {"accountKeySecret": secret(token)})
+
+    (tmp_path / "f").write_text("x")
+    STORAGE.save(tmp_path / "f", place(signature))
+    assert read(place(signature)) == b"x"
+    with pytest.raises(ArtifactError, match="Authorization") as caught:
+        read(place("hidden"))
+    assert "hidden" not in str(caught.value)

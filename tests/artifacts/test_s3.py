@@ -7,8 +7,11 @@ import pytest
 
 from tests.artifacts.bucket_stub import BucketStub
 from tests.artifacts.servers import web_server
-from tests.artifacts.support import STORAGE, location, read, secret
+from tests.artifacts.support import STORAGE, location, read, secret, secrets
 from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
+from tiphys.artifacts.storage import Storage
+from tiphys.executor.data import run_data
+from tiphys.spec.template import DataSource, DataTemplate
 
 KEYS = {"accessKeySecret": secret("id"), "secretKeySecret": secret("key")}
 
@@ -154,3 +157,25 @@ def test_a_large_artifact_passes_in_little_memory(seaweed, tmp_path):
     assert (tmp_path / "back").stat().st_size == size
     (tmp_path / "back").unlink()
     assert peak < size * 0.8
+
+
+def test_virtual_hosted_addressing_puts_the_bucket_in_the_host(file):
+    with web_server(lambda request: (200, {"ETag": "e"}, b"")) as server:
+        # Joined, these two are the server's address, so no name has to resolve.
+        bucket, _, endpoint = server.host.partition(".")
+        place = {
+            "endpoint": endpoint,
+            "bucket": bucket,
+            "key": "k",
+            "region": "r",
+            "insecure": True,
+        }
+        STORAGE.save(file, location(s3=place | KEYS | {"addressingStyle": "virtual-hosted"}))
+    assert [request.path for request in server.requests] == ["/k"]
+
+
+def test_a_data_template_lists_the_bucket_that_it_names(seaweed):
+    repository = location(s3=seaweed.plain | {"bucket": "another", "key": "wf/pod"})
+    source = DataSource(artifact_paths=location(s3={"bucket": "bucket"}))
+    outcome = run_data(DataTemplate(source=source), Storage(secrets, repository))
+    assert "first" in json.loads(outcome.outputs.result)

@@ -53,7 +53,7 @@ def test_jq_that_is_broken_or_endless(monkeypatch):
 @pytest.mark.parametrize(
     ("resource", "kubeconfig", "message"),
     [
-        ("{action: get, flags: [pods]}", "", "set TIPHYS_KUBECONFIG"),
+        ("{action: get, flags: [pods]}", "", "needs a cluster"),
         ("{action: exec}", "unused", "must be one of"),
         ("{action: get}", "unused", "at least one of flags or manifest"),
         ("{action: get, successCondition: a === b}", "unused", "failed to parse"),

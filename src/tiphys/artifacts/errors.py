@@ -29,3 +29,5 @@ def file_errors() -> Iterator[None]:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         raise ArtifactError(place + describe(error)) from error
+    except ValueError as error:  # A name with a null character, or one that cannot be encoded.
+        raise ArtifactError(str(error)) from error

@@ -12,7 +12,7 @@ from tiphys.expressions.expr import compile_expression
 from tiphys.expressions.values import to_json
 from tiphys.ports.task import Outcome
 from tiphys.spec.artifact import ArtifactLocation
-from tiphys.spec.locations import is_complete
+from tiphys.spec.locations import driver_of, is_complete, key_of, with_key
 from tiphys.spec.template import DataTemplate
 from tiphys.spec.values import Outputs
 
@@ -35,11 +35,11 @@ def run_data(template: DataTemplate, storage: Storage) -> Outcome:
 
 
 def _in_named_bucket(location: ArtifactLocation, storage: Storage) -> ArtifactLocation:
-    """A source may name only a bucket, which is then on the repository's server."""
-    own, repository = location.s3, storage.repository
-    if own is None or not own.bucket or is_complete(location):
+    """A source may be a whole bucket, and one in S3 may be on the repository's server."""
+    if is_complete(location) or driver_of(location) not in ("s3", "gcs", "azure", "oss"):
         return location
-    server = own if own.endpoint else repository and repository.s3
-    if server is None:
-        return location
-    return ArtifactLocation(s3=structs.replace(server, bucket=own.bucket, key=own.key or "/"))
+    keyed = with_key(location, key_of(location) or "/")
+    server = storage.repository.s3 if storage.repository else None
+    if is_complete(keyed) or not (server and keyed.s3 and keyed.s3.bucket):
+        return keyed
+    return ArtifactLocation(s3=structs.replace(server, bucket=keyed.s3.bucket, key=keyed.s3.key))

@@ -30,10 +30,7 @@ def run_resource(
     task: Task, resource: ResourceTemplate, storage: Storage, scratch: Path
 ) -> Outcome:
     if not (task.in_cluster or task.kubeconfig):
-        raise StepFailed(
-            "a resource template needs a cluster, and Tiphys touches none unasked: "
-            "set TIPHYS_KUBECONFIG to a kubeconfig file, or submit with --kube"
-        )
+        raise StepFailed("a resource template needs a cluster: submit the workflow with --kube")
     if resource.action not in ACTIONS:
         raise StepFailed(f"resource.action must be one of: {', '.join(ACTIONS)}")
     conditions, parameters = Conditions(resource), task.template.outputs.parameters

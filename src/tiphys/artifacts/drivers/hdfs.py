@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 
 from tiphys.artifacts.driver import Driver, Secrets
@@ -29,6 +30,10 @@ class HdfsDriver(OperatorDriver):
         if not self._force and self.exists(key):
             raise ArtifactError(f"/{key} exists in {self.name}: set `force: true` to replace it")
         super().write(source, key)
+
+    def keys_below(self, key: str) -> Iterator[str]:
+        # HDFS lists a file as if it were a folder that holds itself.
+        return iter(()) if key and self.exists(key) else super().keys_below(key)
 
 
 def open_driver(details: HDFSArtifact, secrets: Secrets) -> Driver:

@@ -31,7 +31,10 @@ class S3Driver(ObjectDriver):
     def __init__(self, details: S3Artifact, secrets: Secrets) -> None:
         self.name = f"S3 bucket {details.bucket}"
         self._details = details
-        self._encryption = encryption = details.encryption_options or S3EncryptionOptions()
+        encryption = details.encryption_options
+        if encryption is None or not encryption.enable_encryption:
+            encryption = S3EncryptionOptions()
+        self._encryption = encryption
         self._password = secret_text(secrets, encryption.server_side_customer_key_secret)
         self._authority = secret_text(secrets, details.ca_secret)
         scheme, host = _server(details)
@@ -75,7 +78,7 @@ class S3Driver(ObjectDriver):
             self._sdk.create_bucket(self._credential)
 
     def write(self, source: Path, key: str) -> None:
-        if self._encryption.enable_encryption and self._encryption.kms_encryption_context:
+        if self._encryption.kms_encryption_context:
             self._sdk.upload_with_context(self._credential, source, key)
         else:
             super().write(source, key)
@@ -85,6 +88,7 @@ class S3Driver(ObjectDriver):
         if self._authority:
             options["root_certificate"] = self._authority
         credential = self._credential
+        config: Any = self._config | encryption  # obstore's type lacks the keys of SSE-C.
         with settings_errors(self.name):
             return S3Store(
                 self._details.bucket,
@@ -92,7 +96,7 @@ class S3Driver(ObjectDriver):
                 retry_config=RETRIES,
                 # With none, obstore tries the environment, a web identity and the machine's role.
                 credential_provider=(lambda: credential) if credential else None,
-                **self._config | encryption,
+                config=config,
             )
 
 
@@ -169,8 +173,6 @@ def _check_encryption(options: S3EncryptionOptions, password: str, scheme: str) 
         raise ArtifactError("kmsEncryptionContext needs kmsKeyId")
     if not password:
         return
-    if not options.enable_encryption:
-        raise ArtifactError("serverSideCustomerKeySecret needs enableEncryption: true")
     if options.kms_key_id:
         raise ArtifactError("kmsKeyId and serverSideCustomerKeySecret cannot be set together")
     if scheme != "https":
