@@ -11,8 +11,17 @@ import msgspec
 from tiphys.artifacts.errors import ArtifactError, describe, file_errors
 from tiphys.executor.verbs import VERBS
 from tiphys.ports.task import TASK_FORMAT, TASK_VARIABLE, Outcome, Task
+from tiphys.spec.times import to_timestamp
 
 _FAILED, _USAGE, _ERROR = 1, 2, 64  # Argo's executor also ends with 64.
+
+
+class _ArgoLine(logging.Formatter):
+    """The form by which a cluster's log pipelines tell the executor's lines from a step's own."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        text = msgspec.json.encode(super().format(record)).decode()
+        return f"time={to_timestamp(record.created)} level={record.levelname} msg={text} argo=true"
 
 
 def main(arguments: list[str]) -> int:
@@ -30,13 +39,15 @@ def main(arguments: list[str]) -> int:
         return _USAGE
 
     logging.basicConfig(format="%(message)s")
+    if task.in_cluster:
+        logging.getLogger().handlers[0].setFormatter(_ArgoLine())
     logging.getLogger("tiphys").setLevel(logging.INFO)
     outcome = _carry_out(verb, task)
     if task.outcome_file:
         _write(Path(task.outcome_file), msgspec.json.encode(outcome))
     if outcome.phase == "Succeeded":
         return 0
-    print(outcome.message, file=sys.stderr)
+    logging.error("%s", outcome.message)
     return _FAILED if verb == "run" and outcome.phase == "Failed" else _ERROR
 
 
