@@ -22,12 +22,17 @@ const ownFailure = 64
 func main() {
 	plan, err := takePlan()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "tiphys-launcher:", err)
+		complain(err)
 		os.Exit(ownFailure)
 	}
 	// As under Argo: containers of different users share the files that a step makes.
 	syscall.Umask(0)
 	os.Exit(launch(plan, os.Args[1:]))
+}
+
+// complain writes in the form by which log pipelines tell Argo's own lines from the step's.
+func complain(err error) {
+	fmt.Fprintf(os.Stderr, "time=%s level=ERROR msg=%q argo=true\n", time.Now().UTC().Format(time.RFC3339), err)
 }
 
 // launch carries out the plan, reports on every path, and returns the exit code.
@@ -39,7 +44,7 @@ func launch(plan *Plan, command []string) int {
 	code, err := work(plan, command, signals, output)
 	report := &Report{Message: ownMessage(plan, code, output)}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "tiphys-launcher:", err)
+		complain(err)
 		code, report.Message = ownFailure, err.Error()
 	}
 	// A signal that comes while results are gathered has not cut the command short.
@@ -51,10 +56,10 @@ func launch(plan *Plan, command []string) int {
 		report = handOver(plan, report)
 	}
 	if err := deliver(plan, report); err != nil {
-		fmt.Fprintln(os.Stderr, "tiphys-launcher: cannot write the termination message:", err)
+		complain(fmt.Errorf("cannot write the termination message: %w", err))
 	}
 	if err := markExit(plan, code); err != nil {
-		fmt.Fprintln(os.Stderr, "tiphys-launcher:", err)
+		complain(err)
 		return max(code, ownFailure)
 	}
 	return code

@@ -4,8 +4,6 @@ Results share their nested objects with the template. The spec, its containers a
 containers and volumes are new and may be changed in place; replace anything deeper.
 """
 
-from typing import Any
-
 from msgspec import Struct
 
 from tiphys.pods.placement import avoiding_hosts, pod_fields
@@ -105,35 +103,24 @@ def pauses_for_debugging(containers: list[KubeObject]) -> bool:
 
 def apply_patch(spec: KubeObject, text: str) -> KubeObject:
     """The spec after a `podSpecPatch`, which is YAML or JSON."""
-    from tiphys.spec.problems import InvalidInput
+    from tiphys.spec.conforming import Conformer
+    from tiphys.spec.problems import InvalidInput, raise_errors
     from tiphys.spec.reading import parse_yaml
+    from tiphys.spec.shapes import kube_shape
     from tiphys.spec.strategic_merge import merge_patch
 
     try:
         patch = parse_yaml(text)
         if patch is None:
             return spec
-        _check_patch(patch)
+        if not isinstance(patch, dict):
+            raise InvalidInput("it must be a mapping of a pod spec's fields")
+        checker = Conformer(unknown=None)  # Argo passes over unknown fields, as Kubernetes does.
+        checker.conform(patch, kube_shape("PodSpec"))
+        raise_errors(checker.problems)
         return merge_patch(spec, patch)
-    except (InvalidInput, ValueError) as error:
+    except InvalidInput as error:
         raise PortError(f"Error applying PodSpecPatch: {error}") from None
-
-
-def _check_patch(patch: Any) -> None:
-    if not isinstance(patch, dict):
-        raise ValueError("it must be a mapping of a pod spec's fields")
-    for field in ("containers", "initContainers", "volumes"):
-        _check_named_list(patch.get(field), field)
-    for container in (patch.get("containers") or []) + (patch.get("initContainers") or []):
-        for field in ("env", "volumeMounts", "volumeDevices"):
-            _check_named_list(container.get(field), f"{field} of a container")
-
-
-def _check_named_list(items: Any, place: str) -> None:
-    if items is not None and not (
-        isinstance(items, list) and all(isinstance(item, dict) for item in items)
-    ):
-        raise ValueError(f"{place} must be a list of mappings")
 
 
 def _main_containers(template: Template, config: Config, executor: KubeObject) -> list[KubeObject]:

@@ -1,0 +1,177 @@
+import hashlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from tests.pods.steps import (
+    ARTIFACT,
+    CONTAINER,
+    PARAMETER,
+    RUNNING,
+    ended,
+    manifest,
+    reported,
+    waiting,
+)
+from tiphys.pods import course
+from tiphys.pods.envelope import Envelope, seal, unseal
+from tiphys.pods.plan import PLAN_FORMAT, Plan, Source
+from tiphys.pods.report import final_report, ongoing_report
+from tiphys.ports.task import Outcome
+from tiphys.spec.artifact import Artifact
+from tiphys.spec.values import Outputs
+
+BARE = manifest(CONTAINER)
+LAUNCHED = manifest(CONTAINER + PARAMETER)
+HELPED = manifest(CONTAINER + ARTIFACT)
+WITH_SIDECAR = manifest(CONTAINER + "sidecars: [{name: side, image: app}]")
+SET = manifest("""
+containerSet:
+  containers:
+    - {name: a, image: app, command: [run], dependencies: [b]}
+    - {name: b, image: app, command: [run]}
+    - {name: c, image: app, command: [run]}
+""")
+VALUE = Envelope(parameters={"p": "v", "undeclared": "x"})
+DEADLINE = {"reason": "DeadlineExceeded", "message": "past its deadline"}
+PREEMPTED = {"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "Preempted"}]}
+NEVER = {"startedAt": "1970-01-01T00:00:00Z", "reason": "StartError"}
+
+
+def final(*arguments, stored="", **options):
+    return final_report(*reported(*arguments, **options), "node", stored)
+
+
+@pytest.mark.parametrize(
+    ("made", "states", "status", "verdict"),
+    [
+        (BARE, {"main": ended(2, "why")}, {}, "Failed main: Error (exit code 2): why"),
+        (BARE, {"main": ended(137, reason="OOMKilled")}, {}, "Failed main: OOMKilled (exit code"),
+        (BARE, {"main": ended(0)}, DEADLINE, "Failed past its deadline"),
+        (BARE, {"main": ended(143)}, PREEMPTED, "Failed Preempted"),
+        (
+            BARE,
+            {"main": ended(128, 'runc: exec: "x": executable file not found in $PATH', **NEVER)},
+            {},
+            'Failed main: Error (exit code 64): failed to find name in PATH: exec: "x"',
+        ),
+        (
+            LAUNCHED,
+            {"main": ended(1, Envelope("own"))},
+            {},
+            "Failed main: Error (exit code 1): own",
+        ),
+        (
+            LAUNCHED,
+            {"init": ended(64, Envelope(outcome=Outcome("Error", "no key"))), "main": waiting("")},
+            {},
+            "Error init: Error (exit code 64): no key",
+        ),
+        (
+            HELPED,
+            {"main": ended(0, Envelope()), "wait": ended(137, reason="OOMKilled")},
+            {},
+            "Error wait: OOMKilled (exit code 137)",
+        ),
+        (
+            SET,
+            {"a": ended(64, Envelope()), "b": ended(5, Envelope()), "c": ended(0, Envelope())},
+            {},
+            "Failed b: Error (exit code 5)",
+        ),
+    ],
+)
+def test_a_failed_pod_is_explained_in_argos_words(made, states, status, verdict):
+    report = final(made, "Failed", states, status=status)
+    assert f"{report.phase} {report.message}".startswith(verdict)
+
+
+def test_an_exit_alone_settles_nothing_but_the_launcher_knows():
+    assert not course.is_over(*reported(BARE, "Running", {"main": ended(0)}))
+    assert course.is_over(*reported(LAUNCHED, "Running", {"main": ended(0, VALUE)}))
+    interrupted = ended(0, Envelope(interrupted=True))
+    assert not course.is_over(*reported(LAUNCHED, "Running", {"main": interrupted}))
+
+
+def test_a_step_has_one_verdict_before_and_after_its_sidecars_are_ended():
+    before = reported(WITH_SIDECAR, "Running", {"main": ended(0), "side": RUNNING})
+    after = reported(
+        WITH_SIDECAR,
+        "Failed",
+        {"main": ended(0), "side": ended(143)},
+        status=DEADLINE,
+        annotations={"tiphys.io/ended": "leftovers"},
+    )
+    assert course.is_over(*before)
+    assert final_report(*before, "").phase == final_report(*after, "").phase == "Succeeded"
+
+
+def test_a_set_is_stuck_only_when_all_that_runs_waits_for_a_killed_container():
+    states = {"a": RUNNING, "b": ended(137, reason="OOMKilled"), "c": RUNNING}
+    assert not course.is_stuck(*reported(SET, "Running", states))
+    assert course.is_stuck(*reported(SET, "Running", states | {"c": ended(0, Envelope())}))
+
+
+def test_only_declared_outputs_are_taken_from_the_step():
+    forged = Outcome("Succeeded", outputs=Outputs(artifacts=[Artifact(name="x")]))
+    envelope = msgspec.structs.replace(VALUE, result="r", outcome=forged)
+    outputs = final(LAUNCHED, "Succeeded", {"main": ended(0, envelope)}).outputs
+    assert [(each.name, each.value) for each in outputs.parameters] == [("p", "v")]
+    assert (outputs.result, outputs.artifacts, outputs.exit_code) == (None, [], "0")
+
+
+@pytest.mark.parametrize("message", [seal(VALUE)[:-1], seal(VALUE)[1:], "", "tiphys1 00000000 "])
+def test_a_cut_envelope_is_an_error(message):
+    report = final(LAUNCHED, "Succeeded", {"main": ended(0, message)})
+    assert (report.phase, "cut short" in report.message) == ("Error", True)
+
+
+def test_stored_outputs_count_only_if_they_are_those_that_the_launcher_wrote():
+    stored = seal(VALUE)
+    states = {"main": ended(0, Envelope(stored=hashlib.sha256(stored.encode()).hexdigest()))}
+    assert final(LAUNCHED, "Succeeded", states, stored=stored).outputs.parameters[0].value == "v"
+    other = seal(Envelope(parameters={"p": "other"}))
+    assert final(LAUNCHED, "Succeeded", states, stored=other).phase == "Error"
+
+
+def test_only_a_rejection_before_the_start_is_safe_to_repeat():
+    evicted = {"reason": "Evicted", "message": "low on disk"}
+    assert final(BARE, "Failed", {}, status=evicted).never_ran
+    assert not final(BARE, "Failed", {"main": ended(137)}, status=evicted).never_ran
+
+
+def test_the_cause_of_a_wait_is_not_hidden_by_the_init_container():
+    states = {"init": waiting("ErrImagePull", "no such image"), "main": waiting("PodInitializing")}
+    report = ongoing_report(*reported(LAUNCHED, "Pending", states), "node", "")
+    assert report.message == "ErrImagePull: no such image"
+
+
+def test_resources_are_counted_in_argos_units():
+    asked = "resources: {requests: {cpu: 1500m}, limits: {cpu: 4, memory: 1Gi, a.io/gpu: '2'}}"
+    made = manifest(f"container: {{image: app, {asked}}}")
+    used = final(made, "Succeeded", {"main": ended(0)}).resources_duration
+    assert used == {"cpu": 150, "memory": 1024, "a.io/gpu": 200}
+
+
+def test_the_real_launcher_reads_our_plan_and_we_read_its_envelope(tmp_path):
+    if not shutil.which("go"):
+        pytest.skip("needs Go: run .ci/setup/30-go.sh")
+    launcher, message = tmp_path / "launcher", tmp_path / "message"
+    subprocess.run([Path(__file__).parents[2] / "launcher/build", launcher], check=True)
+    value = 'é "\\ \x00\u2028' * 5000
+    (tmp_path / "out").write_text(value)
+    plan = Plan(
+        version=PLAN_FORMAT,
+        container="main",
+        folder=str(tmp_path),
+        message_file=str(message),
+        parameters=[Source("p", str(tmp_path / "out"))],
+        result=True,
+    )
+    environment = os.environ | {"TIPHYS_PLAN": msgspec.json.encode(plan).decode()}
+    subprocess.run([launcher, "printf", r"a\377"], env=environment, check=True)
+    assert unseal(message.read_text()) == Envelope(parameters={"p": value}, result="a\ufffd")
