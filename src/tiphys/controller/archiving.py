@@ -36,7 +36,7 @@ class Archiving:
         self._store, self._archive, self._config = store, archive, config
         self._namespace, self._clock = namespace, clock
         # Each worker holds one whole workflow.
-        self._copying = Chores("Archiving", self._copy, listener, clock, workers=2)
+        self._copying = Chores("Archiving", self.copy_now, listener, clock, workers=2)
         self._expiring = Chores("archiveTTL", self._expire, listener, clock, workers=1)
         self._last_copy_failed = False
 
@@ -50,7 +50,7 @@ class Archiving:
             tasks.create_task(self._copying.run())
             tasks.create_task(self._expiring.run())
 
-    async def _copy(self, key: Key) -> float | None:
+    async def copy_now(self, key: Key) -> float | None:
         if (archive := self._archive()) is None:
             # The settings may be gone by mistake, so the workflow stays until they are back.
             return self._clock() + _EXPIRY_SECONDS
