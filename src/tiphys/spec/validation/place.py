@@ -77,7 +77,7 @@ class Place(Struct, frozen=True, gc=False):
     def suggest(self, word: str, candidates: Collection[str], otherwise: str = "") -> str:
         if not self.suggests:
             return otherwise
-        self.report.suggestions_left -= 1
+        self.report.suggestions_left -= 1 + len(candidates) // 5000
         return did_you_mean(word, candidates, otherwise)
 
     def require_one_of(self, value: str, choices: Collection[str], message: str) -> None:
