@@ -85,3 +85,7 @@ def test_a_common_function_loads_no_heavy_library():
         "print(*{'re2', 'cryptography', 'bcrypt', 'zoneinfo', 'fractions'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "\n"
+
+
+def test_an_address_resolves_to_itself():
+    assert evaluate("sprig.getHostByName('127.0.0.1')") == "127.0.0.1"

@@ -50,7 +50,7 @@ class Zone(GoObject):
     def at(self, unix: int) -> tuple[str, int, bool]:
         """Return the abbreviation, the offset in seconds and whether it is summer time."""
         if not self._rules:
-            return "UTC" if self is LOCAL else self.name, self._offset, False
+            return self.name, self._offset, False
         moment = datetime.fromtimestamp(min(max(unix, -(10**10)), 10**11), self._rules)
         offset = (moment.utcoffset() or timedelta()) // timedelta(seconds=1)
         return moment.tzname() or "", offset, bool(moment.dst())
@@ -63,13 +63,13 @@ class Zone(GoObject):
 
 UTC = Zone("UTC")
 # Argo's controller runs in UTC. So do expressions here, whatever the machine's zone.
-LOCAL = Zone("Local")
+LOCAL = UTC
 
 
 @lru_cache(maxsize=64)
 def load_zone(name: str) -> Zone:
     if name in ("", "UTC", "Local"):
-        return LOCAL if name == "Local" else UTC
+        return UTC
     from zoneinfo import ZoneInfo
 
     try:

@@ -97,7 +97,10 @@ def _aggregate(name: str, apply: Callable[[list[Any]], Any], if_empty: float | N
     def run(*arguments: Any) -> Any:
         if if_empty is None and len(arguments) == 1 and not isinstance(arguments[0], LISTS):
             return arguments[0]
-        values = [_number(name, value) for value in _leaves(arguments)]
+        values = list(_leaves(arguments))
+        if if_empty is not None:  # mean and median also take durations, as nanoseconds.
+            values = [to_int(value) if isinstance(value, GoObject) else value for value in values]
+        values = [_number(name, value) for value in values]
         return apply(values) if values else if_empty
 
     return Function("any any...", run)

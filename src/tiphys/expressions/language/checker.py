@@ -44,6 +44,7 @@ _RESULTS: dict[str, Mapping[tuple[str, str], Type]] = {
 }
 _POINTERS = {"map": ("index",), "reduce": ("index", "acc")}
 _ANY_RESULT = ("map", "sum", "groupBy", "sortBy", "reduce")
+_NAMED_RESULTS = {"Month": "time.Month", "Weekday": "time.Weekday"}
 _EXTRA_RESULTS = {"toJson": "string"}
 
 
@@ -120,8 +121,13 @@ class _Checker:
                 if key.kind == "literal" and types[1] == "string":
                     raise PlacedError(f"type {types[0]} has no field {key.value}", node.offset)
                 raise PlacedError(f"type {types[0]}[{types[1]}] is undefined", node.offset)
+            case "member" if types[0] == _TIME:
+                # The method's result, so that `now().Month() == 12` is refused and not just false.
+                return _NAMED_RESULTS.get(node.children[1].value)
             case "call" if node.children[0].kind == "name":
                 return _EXTRA_RESULTS.get(node.value)
+            case "call":
+                return types[0]
             case "sequence":
                 return types[-1]
             case "slice":
