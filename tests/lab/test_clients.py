@@ -1,0 +1,124 @@
+"""Every verb, with Argo's real CLI and with ours, against the controller from deploy/."""
+
+import json
+from functools import partial
+
+import pytest
+
+from tests.lab.cluster import Namespace, instant, shell, steps, wait_for, workflow
+
+pytestmark = pytest.mark.lab
+
+# It fails until its pod has been made a second time, which a flag in a ConfigMap stands for.
+NEEDS_FLAG = shell("second", 'test -n "$FLAG"')
+NEEDS_FLAG["container"]["env"] = [
+    {
+        "name": "FLAG",
+        "valueFrom": {"configMapKeyRef": {"name": "flag", "key": "up", "optional": True}},
+    }
+]
+
+
+@pytest.fixture(params=[Namespace.argo, Namespace.tiphys], ids=["argo", "tiphys"])
+def cli(request, namespace):
+    return partial(request.param, namespace)
+
+
+def test_submit_list_get_logs_watch_and_delete(namespace, cli):
+    greeting = workflow(
+        "hello",
+        steps("greet"),
+        shell("greet", "echo hello {{workflow.parameters.who}}"),
+        arguments={"parameters": [{"name": "who"}]},
+    )
+    cli("submit", "--wait", "-p", "who=cluster", manifest=greeting)
+    assert cli("list").splitlines()[1].split()[:2] == ["hello", "Succeeded"]
+    assert "✔ greet" in cli("get", "hello", "--no-color")
+    assert "hello cluster" in cli("logs", "hello", "--no-color")
+    assert "Succeeded" in cli("watch", "hello")
+    wait_for(lambda: "WorkflowSucceeded" in {event["reason"] for event in namespace.all("events")})
+    cli("delete", "hello")
+    wait_for(lambda: not namespace.all("workflows,pods"))
+
+
+def test_suspend_node_set_and_resume(namespace, cli):
+    answer = {"parameters": [{"name": "answer", "valueFrom": {"supplied": {}}}]}
+    gates = [{"name": "ask", "suspend": {}, "outputs": answer}, {"name": "hold", "suspend": {}}]
+    cli("submit", manifest=workflow("w", steps("ask", "hold"), *gates))
+    namespace.wait_for_node("w", "ask", "Running")
+    cli("suspend", "w")
+    assert namespace.get("w")["spec"]["suspend"] is True
+    chosen = ["--node-field-selector", "displayName=ask"]
+    cli("node", "set", "w", "--output-parameter", "answer=yes", *chosen)
+    cli("resume", "w")
+    namespace.wait_for_node("w", "hold", "Running")
+    assert namespace.nodes("w")["ask"]["outputs"]["parameters"][0]["value"] == "yes"
+    cli("resume", "w")
+    assert namespace.wait_for_end("w")["phase"] == "Succeeded"
+
+
+def test_stop_runs_the_exit_handler_and_terminate_does_not(namespace, cli):
+    for name in ("stop", "terminate"):
+        templates = [shell("main", "sleep 600"), shell("bye", "true")]
+        cli("submit", manifest=workflow(name, *templates, onExit="bye"))
+    for name in ("stop", "terminate"):
+        namespace.wait_for_node(name, name, "Running")
+        cli(name, name)
+    assert namespace.wait_for_end("stop")["message"] == "Stopped with strategy 'Stop'"
+    assert namespace.nodes("stop")["stop.onExit"]["phase"] == "Succeeded"
+    assert namespace.wait_for_end("terminate")["message"] == "Stopped with strategy 'Terminate'"
+    assert set(namespace.nodes("terminate")) == {"terminate"}
+
+
+def test_retry_and_memoized_resubmit_run_only_what_failed(namespace, cli):
+    flaky = workflow("w", steps("first", "second"), shell("first", "true"), NEEDS_FLAG)
+    cli("submit", "--wait", manifest=flaky, status=1)
+    before = {pod["metadata"]["uid"] for pod in namespace.all("pods")}
+    namespace.kubectl("create", "configmap", "flag", "--from-literal=up=yes")
+
+    copy = cli("resubmit", "w", "--memoized", "-o", "name").strip()
+    cli("retry", "w")
+    assert namespace.wait_for_end(copy)["phase"] == "Succeeded"
+    assert namespace.wait_for_end("w")["phase"] == "Succeeded"
+    new = [pod["metadata"] for pod in namespace.all("pods") if pod["metadata"]["uid"] not in before]
+    assert sorted(pod["name"].rpartition("-")[0] for pod in new) == sorted(
+        ["w-second", f"{copy}-second"]
+    )
+
+
+def test_templates_and_cron(namespace, cli):
+    cli("template", "create", manifest=instant("quick") | {"kind": "WorkflowTemplate"})
+    cli("submit", "--from", "workflowtemplate/quick", "--name", "once", "--wait")
+    spec = {"schedules": ["@every 2s"], "workflowSpec": {"workflowTemplateRef": {"name": "quick"}}}
+    cli("cron", "create", manifest=instant("often") | {"kind": "CronWorkflow", "spec": spec})
+    wait_for(lambda: namespace.get("often", "cronworkflow").get("status", {}).get("succeeded"))
+    cli("cron", "suspend", "often")
+    assert json.loads(cli("cron", "get", "often", "-o", "json"))["spec"]["suspend"] is True
+    assert "often" in cli("cron", "list")
+    cli("cron", "resume", "often")
+    assert not namespace.get("often", "cronworkflow")["spec"].get("suspend")
+    cli("cron", "delete", "often")
+    wait_for(lambda: cli("list", "-o", "name").split() == ["once"])
+
+
+def test_an_invalid_workflow_fails_with_the_lint_message(namespace):
+    namespace.apply(workflow("typo", steps("biuld"), shell("build", "true")), instant("sound"))
+    status = namespace.wait_for_end("typo")
+    assert status["phase"] == "Failed"
+    assert "template name 'biuld' undefined" in status["message"]
+    assert namespace.wait_for_end("sound")["phase"] == "Succeeded"
+
+
+def test_a_label_limits_the_workflows_that_run_in_a_namespace(namespace):
+    def label(limit):
+        text = f"workflows.argoproj.io/parallelism-limit={limit}"
+        namespace.kubectl("label", "--overwrite", "namespace", namespace.name, text)
+
+    def phases():
+        return sorted(w.get("status", {}).get("phase", "") for w in namespace.all("workflows"))
+
+    label(1)
+    namespace.apply(*(workflow(name, {"name": "main", "suspend": {}}) for name in "abc"))
+    wait_for(lambda: phases() == ["Pending", "Pending", "Running"])
+    label(2)
+    wait_for(lambda: phases() == ["Pending", "Running", "Running"])
