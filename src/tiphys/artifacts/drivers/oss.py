@@ -11,7 +11,7 @@ from tiphys.spec.artifact import OSSArtifact, OSSLifecycleRule
 
 class OssDriver(OperatorDriver):
     def __init__(self, details: OSSArtifact, secrets: Secrets) -> None:
-        self._rule = details.lifecycle_rule
+        self._rule = details.lifecycle_rule or OSSLifecycleRule()
         endpoint = details.endpoint if "://" in details.endpoint else f"https://{details.endpoint}"
         settings = {"bucket": details.bucket, "endpoint": endpoint}
         if is_address(urlsplit(endpoint).hostname or ""):
@@ -26,7 +26,7 @@ class OssDriver(OperatorDriver):
         super().__init__(f"OSS bucket {details.bucket}", "oss", **settings)
 
     def prepare_to_save(self, key: str) -> None:
-        if self._rule not in (None, OSSLifecycleRule()):
+        if self._rule.mark_infrequent_access_after_days or self._rule.mark_deletion_after_days:
             raise ArtifactError("oss.lifecycleRule is not supported: set the rule on the bucket")
 
 
