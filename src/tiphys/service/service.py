@@ -16,7 +16,7 @@ from tiphys.engine.operations.requests import (
     RetryOptions,
     SubmitOptions,
 )
-from tiphys.engine.operations.submit import apply_options, from_cron, from_template
+from tiphys.engine.operations.submit import apply_options, forget_runs, from_cron, from_template
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.errors import Conflict, NotFound, Unavailable
 from tiphys.ports.runner import Logs
@@ -111,6 +111,7 @@ class Service:
 
         metadata = resource.metadata
         metadata.namespace = (metadata.namespace or self.namespace) if resource.namespaced else ""
+        forget_runs(metadata)
         if self._instance_id:
             metadata.labels[keys.INSTANCE_ID] = self._instance_id
         namespace = metadata.namespace or self.namespace

@@ -4,6 +4,7 @@ from msgspec import structs
 
 from tiphys.engine.operations.requests import Refused, ResubmitOptions
 from tiphys.engine.operations.retry import rewind, spec_for_rerun
+from tiphys.engine.operations.submit import forget_runs
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import Workflow
@@ -22,7 +23,6 @@ _LABELS_OF_A_RUN = (
     f"{_CREATOR}-email",
     f"{_CREATOR}-preferred-username",
 )
-_ANNOTATIONS_OF_A_RUN = (keys.RUN_NUMBER, keys.EXPIRES_AT)
 
 
 def resubmit(old: Workflow, now: float, options: ResubmitOptions) -> Workflow:
@@ -33,9 +33,10 @@ def resubmit(old: Workflow, now: float, options: ResubmitOptions) -> Workflow:
         generate_name=source.generate_name or f"{source.name}-",
         namespace=source.namespace,
         labels=labels | {keys.RESUBMITTED_FROM: source.name},
-        annotations={k: v for k, v in source.annotations.items() if k not in _ANNOTATIONS_OF_A_RUN},
+        annotations=dict(source.annotations),
         owner_references=list(source.owner_references),
     )
+    forget_runs(metadata)
     new = Workflow(metadata=metadata, spec=spec_for_rerun(old.spec, options.parameters))
     if options.priority is not None:
         new.spec = structs.replace(new.spec, priority=options.priority)

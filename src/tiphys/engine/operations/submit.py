@@ -52,6 +52,7 @@ def apply_options(
 ) -> None:
     """`inherited` are the artifact arguments of the template that the workflow refers to."""
     metadata = workflow.metadata
+    forget_runs(metadata)
     if options.generate_name:
         metadata.name, metadata.generate_name = "", options.generate_name
     metadata.name = options.name or metadata.name
@@ -67,6 +68,12 @@ def apply_options(
         pod_priority_class_name=options.pod_priority_class_name or spec.pod_priority_class_name,
         priority=spec.priority if options.priority is None else options.priority,
     )
+
+
+def forget_runs(metadata: ObjectMeta) -> None:
+    """A copy or an export of a workflow must not pass for one that has begun."""
+    for key in (keys.RUN_NUMBER, keys.BEGUN_RUN, keys.EXPIRES_AT):
+        metadata.annotations.pop(key, None)
 
 
 def parse_pairs(pairs: Iterable[str], what: str) -> dict[str, str]:

@@ -1,0 +1,11 @@
+from contextlib import closing
+
+import pytest
+
+from tests.cli.harness import Shell
+
+
+@pytest.fixture
+def cli(tmp_path):
+    with closing(Shell(tmp_path)) as shell:
+        yield shell

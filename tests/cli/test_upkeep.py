@@ -1,0 +1,34 @@
+"""The home's resident controller, as the server on one machine runs it."""
+
+import asyncio
+
+import pytest
+
+from tests.cli.harness import manifest, shell
+from tiphys.cli.machine import Machine
+from tiphys.cli.upkeep import serve
+from tiphys.ports.errors import PortError
+
+
+async def test_a_server_runs_what_is_submitted_and_clears_away_what_expires(cli):
+    home = cli.folder / "home"
+    machine, second = Machine(home), Machine(home)
+    serving = asyncio.create_task(serve(machine))
+    try:
+        await asyncio.sleep(0)
+        with pytest.raises(PortError, match="another server"):
+            await serve(second)
+        cli.write(manifest(shell("main", cli.mark("ran")), ttlStrategy={"secondsAfterSuccess": 0}))
+        await asyncio.to_thread(cli, "submit", "w.yaml")
+        async with asyncio.timeout(90):
+            while not cli.marks() or any(
+                path.is_file() for path in (home / "steps").glob("*/**/*")
+            ):
+                await asyncio.sleep(0.05)
+        assert not (home / "owners.log").exists()
+        assert (await asyncio.to_thread(cli, "list")).stdout == "No workflows found\n"
+    finally:
+        serving.cancel()
+        await asyncio.wait([serving])
+        await machine.close()
+        await second.close()
