@@ -78,13 +78,10 @@ def raising(error):
 
 
 class Runner:
-    """Notes what it is asked to remove."""
+    """Notes what it is asked to delete."""
 
     def __init__(self):
-        self.is_down, self.attempts, self.deleted, self.removed = False, 0, [], []
-
-    async def remove(self, workflow):
-        self.removed.append(workflow.name)
+        self.is_down, self.attempts, self.deleted = False, 0, []
 
     async def delete_artifacts(self, workflow, settings, artifacts):
         self.attempts += 1

@@ -211,7 +211,6 @@ async def test_history_limits_and_the_stop_strategy(house):
     assert await house.names() == runs(3, 4, 5)
     now = await status(house)
     assert (now.phase, now.succeeded, now.failed) == ("Stopped", 3, 2)
-    assert house.runner.removed == runs(2, 1)
 
 
 @in_skipped_time

@@ -35,7 +35,6 @@ async def test_f2_ttls_are_kept_from_metadata_alone(house):
     await sleep(101)
     assert await house.names() == ["kept"]
     assert set(house.faulty.calls) == {"delete Workflow"}
-    assert house.runner.removed == ["before", "during"]
 
 
 @pytest.mark.parametrize(("count", "calls"), [(1, "get Workflow"), (30, "list Workflow")])

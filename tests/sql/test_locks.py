@@ -250,6 +250,24 @@ async def test_the_home_serves_ordinary_locks_in_the_order_of_asking(home):
     assert client.granted == ["ns/w/z", "ns/w/y", "ns/w/x"]
 
 
+async def test_a_dead_process_keeps_its_lock_while_its_step_runs(home):
+    dead, running, asked = home.client(), {("ns", "holder")}, []
+    await dead.ask("ns/holder/node", MUTEX)
+    await dead.table.close()
+
+    async def has_running_steps(*workflow):
+        asked.append(workflow)
+        return workflow in running
+
+    alive = Client(locks.open_home_locks(home.home, has_running_steps, grace_seconds=0.3))
+    alive.send("ns/waiter", MUTEX)
+    await until(lambda: len(asked) > 3)
+    assert not alive.granted
+    running.clear()
+    await alive.gets("ns/waiter")
+    await alive.table.close()
+
+
 WAITING_PROCESS = """
 import asyncio, pathlib, sys
 from tiphys.ports.locks import Claim

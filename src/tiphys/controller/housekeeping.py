@@ -19,7 +19,6 @@ from tiphys.ports.listener import Listener
 from tiphys.ports.runner import Runner
 from tiphys.ports.store import Change, Store
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
 from tiphys.spec.config import Config
 from tiphys.spec.kinds import Workflow
 
@@ -56,9 +55,6 @@ class _Housekeeping:
     ) -> None:
         self._store, self._runner, self._namespace, self._clock = store, runner, namespace, clock
         self._entries: dict[Key, Entry] = {}
-        self._deleting: set[str] = set()  # The UIDs of workflows that we have deleted,
-        self._remains: dict[Key, ObjectMeta] = {}  # and, once gone, those whose steps are not.
-        self._clearing = Chores("Removing the steps of", self._clear_away, listener, clock)
         self._cron = CronController(store, self._delete, config, namespace, listener, clock)
         self._retention = Retention(
             store, self._delete, config, self._cron.needs, namespace, listener, clock
@@ -72,7 +68,7 @@ class _Housekeeping:
         if self._cache_period > 0:
             self._caches.add(("", ""))
         async with asyncio.TaskGroup() as tasks:
-            for part in (self._archiving, self._artifacts, self._clearing, self._caches):
+            for part in (self._archiving, self._artifacts, self._caches):
                 tasks.create_task(part.run())
             count = 0
             async for change in self._store.watch(Workflow):
@@ -91,11 +87,6 @@ class _Housekeeping:
         if before and (change.deleted or (before.uid, before.cron) != (entry.uid, entry.cron)):
             self._cron.forget(before, entry.outcome if entry.uid == before.uid else "")
             self._retention.forget(before)
-            if before.uid in self._deleting:
-                self._deleting.remove(before.uid)
-                if entry.uid == before.uid:
-                    self._remains[entry.key] = change.metadata
-                    self._clearing.add(entry.key)
             before = None
         if change.deleted:
             return
@@ -107,17 +98,8 @@ class _Housekeeping:
             self._artifacts.add_unless_failing(entry.key)
 
     async def _delete(self, entry: Entry) -> None:
-        if entry.key in self._entries:
-            self._deleting.add(entry.uid)
-            with contextlib.suppress(NotFound):
-                await self._store.delete(Workflow, *entry.key, uid=entry.uid, version=entry.version)
-
-    async def _clear_away(self, key: Key) -> None:
-        """On one machine, nothing else would remove the logs and files of its steps."""
-        if workflow := self._remains.get(key):
-            await self._runner.remove(workflow)
-            if self._remains[key] is workflow:
-                del self._remains[key]
+        with contextlib.suppress(NotFound):
+            await self._store.delete(Workflow, *entry.key, uid=entry.uid, version=entry.version)
 
     async def _collect_artifacts(self, key: Key) -> None:
         with contextlib.suppress(NotFound):

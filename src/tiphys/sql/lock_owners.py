@@ -51,7 +51,15 @@ class Processes:
 
     share_workflows = True
 
-    def __init__(self, folder: Path, grace_seconds: float) -> None:
+    def __init__(
+        self,
+        tables: LockTables,
+        folder: Path,
+        grace_seconds: float,
+        has_steps: Callable[[str], bool],
+    ) -> None:
+        """`has_steps` says whether a step of a workflow ("namespace/name") is still running."""
+        self._row, self._has_steps = tables.state.c, has_steps
         self.me = uuid.uuid4().hex
         self.beat_seconds = grace_seconds / 6
         self._folder, self._grace = folder, grace_seconds
@@ -76,7 +84,12 @@ class Processes:
             return Presence.HERE
         except FileNotFoundError:
             return Presence.GONE
-        return Presence.AWAY if silence < self._grace else Presence.GONE
+        if silence < self._grace:
+            return Presence.AWAY
+        row = self._row
+        held = sa.select(row.workflowkey).where(row.controller == owner, row.held == sa.true())
+        workflows = {"/".join(holder.split("/")[:2]) for holder in connection.scalars(held)}
+        return Presence.AWAY if any(map(self._has_steps, workflows)) else Presence.GONE
 
     def interrupted(self) -> None:
         pass

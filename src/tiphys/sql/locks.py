@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Coroutine, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from tiphys.sql.settings import LockSettings, read_settings
 
 log = logging.getLogger(__name__)
 
-HOME_GRACE_SECONDS = 30  # How long a killed `tiphys` keeps what it held.
+HOME_GRACE_SECONDS = 30  # How long a killed `tiphys` keeps what it held, at least.
 _HOME_FILE = "locks.db"
 _HOME_POLL_SECONDS = 0.25
 _FIRST_PAUSE_SECONDS = 0.02
@@ -29,10 +29,26 @@ _LONGEST_RETRY_SECONDS = 5
 _CLOSE_SECONDS = 10
 
 
-def open_home_locks(home: Path, *, grace_seconds: float = HOME_GRACE_SECONDS) -> "SqlLockTable":
-    """The locks that the `tiphys` processes of one machine share."""
-    settings = LockSettings(poll_seconds=_HOME_POLL_SECONDS)
-    owners = Processes(home / "lock-owners", grace_seconds)
+def open_home_locks(
+    home: Path,
+    has_running_steps: Callable[[str, str], Coroutine[Any, Any, bool]] | None = None,
+    *,
+    grace_seconds: float = HOME_GRACE_SECONDS,
+) -> "SqlLockTable":
+    """The locks that the `tiphys` processes of one machine share.
+
+    A dead process keeps its locks past the grace while `has_running_steps(namespace, name)`.
+    """
+    settings, loop = LockSettings(poll_seconds=_HOME_POLL_SECONDS), asyncio.get_running_loop()
+
+    def ask_from_thread(workflow: str) -> bool:
+        if has_running_steps is None:
+            return False
+        namespace, _, name = workflow.partition("/")
+        question = asyncio.run_coroutine_threadsafe(has_running_steps(namespace, name), loop)
+        return question.result(_CLOSE_SECONDS)
+
+    owners = Processes(LockTables(settings), home / "lock-owners", grace_seconds, ask_from_thread)
     return SqlLockTable(open_file(home / _HOME_FILE), settings, owners)
 
 
