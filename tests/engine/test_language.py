@@ -61,6 +61,16 @@ def test_numbers_in_a_list_keep_their_digits():
     assert values == ["20240131", "1.50", "12345678901234567890"]
 
 
+def test_gathered_objects_keep_their_digits():
+    writes = does('out={"id": 9007199254740993}')
+    run = world(f"""
+        steps:
+        - [{{name: a, template: work, withItems: [1], arguments: {writes}}}]
+        - [{{name: b, template: work, arguments: {does("{{steps.a.outputs.parameters.o}}")}}}]
+    """).play()
+    assert given(run, "w[1].b") == '[{"id":9007199254740993}]'
+
+
 def test_a_loop_whose_items_are_all_skipped_gives_its_defaults():
     run = world(f"""
         steps:

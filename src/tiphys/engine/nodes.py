@@ -7,7 +7,7 @@ from tiphys.engine.errors import SpecError
 from tiphys.engine.tally import Tally
 from tiphys.spec import names
 from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import FINISHED, UNSUCCESSFUL, Node, NodeType
+from tiphys.spec.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
 
 MAX_NODES = 1_000_000
 # What a template's `parallelism` and `failFast` count. A Retry node stands for all its attempts.
@@ -43,6 +43,7 @@ class Nodes:
         self.changed: set[str] = set()
         self.pods = Load()
         self.unfinished = 0
+        self.running_pods = 0
         self._by_name = {node.name: node for node in self.by_id.values()}
         self._loads: dict[str, Load] = {}
         self._tally = Tally(workflow.status, self.changed)
@@ -128,6 +129,7 @@ class Nodes:
         # A node with no start time is one that `resubmit --memoized` left to be run again.
         active = sign * (unfinished and node.started_at is not None)
         if kind == NodeType.POD and node.synchronization_status is None:
+            self.running_pods += sign * (node.phase == Phase.RUNNING)
             self.pods.active += active
             self.pods.daemons += active * bool(node.daemoned)
         is_attempt = kind != NodeType.RETRY and node.node_flag and node.node_flag.retried

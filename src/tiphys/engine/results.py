@@ -139,13 +139,11 @@ def _as_json(node: Node, result: str) -> str:
 
 def _structured(column: list[str]) -> list[Any] | None:
     """The values parsed, if every one is a JSON object or list."""
-    from tiphys.expressions.values import from_json
-
     if not all(value.lstrip()[:1] in ("{", "[") for value in column):
         return None
     try:
-        return [from_json(value) for value in column]
-    except AUTHOR_ERRORS:
+        return [msgspec.json.decode(value) for value in column]
+    except (msgspec.MsgspecError, RecursionError):
         return None
 
 

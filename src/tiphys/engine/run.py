@@ -134,6 +134,8 @@ class Run:
         """Bring the status up to date for a save, and give the IDs of the nodes that changed."""
         self.nodes.publish_totals()
         self.locks.publish()
+        if self.workflow.status.phase == Phase.RUNNING:
+            self.set_condition("PodRunning", "", is_true=self.nodes.running_pods > 0)
         changed = self.nodes.changed.copy()
         self.nodes.changed.clear()
         return changed
@@ -200,10 +202,11 @@ class Run:
         self.workflow.status.phase = self.workflow.metadata.labels[keys.PHASE] = phase
         self.workflow.metadata.labels[keys.COMPLETED] = "false"
 
-    def set_condition(self, kind: str, message: str) -> None:
-        status = self.workflow.status
-        others = [condition for condition in status.conditions if condition.type != kind]
-        status.conditions = [*others, Condition(kind, "True", message)]
+    def set_condition(self, kind: str, message: str, *, is_true: bool = True) -> None:
+        status, condition = self.workflow.status, Condition(kind, str(is_true), message)
+        if condition not in status.conditions:
+            others = [other for other in status.conditions if other.type != kind]
+            status.conditions = [*others, condition]
 
     def close_group(self, group: Node, phase: str, message: str, members: Iterable[Node]) -> None:
         self.nodes.publish_totals()
