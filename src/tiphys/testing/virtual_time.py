@@ -1,0 +1,86 @@
+"""An event loop whose clock jumps to the next timer, so that an hour's wait takes no time."""
+
+import asyncio
+import selectors
+from collections.abc import Callable, Coroutine
+from typing import Any, Final, TypeVar, TypeVarTuple
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+DEFAULT_START: Final = 1_767_225_600.0  # 2026-01-01T00:00:00Z
+
+
+class Standstill(RuntimeError):
+    """Every task waits, and no timer or thread is left that could wake one."""
+
+
+class VirtualTimeLoop(asyncio.SelectorEventLoop):
+    """Time passes only when every task waits, and never while `asyncio.to_thread` is at work.
+
+    Sockets and other processes are not waited for: a timeout on one expires at once.
+    """
+
+    def __init__(self, start: float = DEFAULT_START) -> None:
+        self._start = start
+        self._jumping = _JumpingSelector()
+        super().__init__(self._jumping)
+        # The system's nanosecond is lost in rounding after some months, and timers would not fire.
+        self._clock_resolution = 1e-6
+
+    def time(self) -> float:
+        """Seconds since the loop was made: what `time.monotonic` is to a real loop."""
+        return self._jumping.now
+
+    def clock(self) -> float:
+        """Seconds since 1970: pass it wherever `time.time` would go."""
+        return self._start + self._jumping.now
+
+    def run_in_executor(  # type: ignore[override]
+        self, executor: Any, func: Callable[[*Arguments], T], *args: *Arguments
+    ) -> asyncio.Future[T]:
+        future = super().run_in_executor(executor, func, *args)
+        self._wait_for_thread(future)
+        return future
+
+    async def shutdown_default_executor(self, *args: Any, **kwargs: Any) -> None:
+        task = self.create_task(super().shutdown_default_executor(*args, **kwargs))
+        self._wait_for_thread(task)
+        await task
+
+    def _wait_for_thread(self, work: asyncio.Future[Any]) -> None:
+        self._jumping.threads.add(work)
+        work.add_done_callback(self._jumping.threads.discard)
+
+
+class _JumpingSelector(selectors.DefaultSelector):
+    def __init__(self) -> None:
+        super().__init__()
+        self.now = 0.0
+        self.threads: set[asyncio.Future[Any]] = set()
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        if self.threads:
+            return super().select(0 if timeout == 0 else None)
+        if timeout == 0:
+            return []
+        if ready := super().select(0):
+            return ready
+        if timeout is None:
+            raise Standstill("every task waits for something that cannot happen")
+        self.now += timeout
+        return []
+
+
+def clock() -> float:
+    """The running virtual loop's time of day, in seconds since 1970."""
+    loop = asyncio.get_running_loop()
+    if not isinstance(loop, VirtualTimeLoop):
+        raise RuntimeError("the virtual clock is read outside run_in_virtual_time")
+    return loop.clock()
+
+
+def run_in_virtual_time(main: Coroutine[Any, Any, T], *, start: float = DEFAULT_START) -> T:
+    """Like `asyncio.run`. Raises Standstill where that would hang."""
+    with asyncio.Runner(loop_factory=lambda: VirtualTimeLoop(start)) as runner:
+        return runner.run(main)

@@ -1,0 +1,39 @@
+import asyncio
+import time
+
+import pytest
+
+from tiphys.testing.virtual_time import Standstill, clock, run_in_virtual_time
+
+YEAR = 365 * 86400
+
+
+def test_the_clock_jumps_to_each_timer_in_turn():
+    woken = []
+
+    async def nap(seconds):
+        await asyncio.sleep(seconds)
+        woken.append(clock())
+
+    async def main():
+        await asyncio.gather(nap(10 * YEAR), nap(0.5), nap(3600))
+
+    run_in_virtual_time(main(), start=1000)
+    assert woken == [1000.5, 4600, 1000 + 10 * YEAR]
+
+
+def test_time_stands_while_a_thread_works():
+    async def main():
+        async with asyncio.timeout(0.001):
+            await asyncio.to_thread(time.sleep, 0.05)
+        return clock()
+
+    assert run_in_virtual_time(main(), start=7) == 7
+
+
+def test_a_wait_that_nothing_can_end_raises():
+    async def main():
+        await asyncio.Event().wait()
+
+    with pytest.raises(Standstill):
+        run_in_virtual_time(main())
