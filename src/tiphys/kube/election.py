@@ -113,6 +113,7 @@ class Election:
         # come from another machine's clock, so they are only compared for equality.
         self._seen = _LeaseSpec()
         self._seen_at = 0.0
+        self._written: _Lease | None = None
         self._former_since: dict[str, float] = {}
 
     async def run(self) -> None:
@@ -130,6 +131,7 @@ class Election:
                 if (fault := str(error) or "no answer in time") != last_fault:
                     log.warning("Cannot take or renew the lease %s: %s", self._name, fault)
                     last_fault = fault
+                pause /= 4
             await asyncio.sleep(pause)
 
     async def resign(self) -> None:
@@ -147,7 +149,10 @@ class Election:
 
     async def _take_turn(self) -> None:
         started = self._clock()
-        lease = await self._read()
+        # A renewal is one call: the write is conditional, so a stale copy only costs a retry.
+        lease, self._written = self._written, None
+        if lease is None or self._term is None or not self._term.is_held():
+            lease = await self._read()
         if lease.spec != self._seen:
             self._seen, self._seen_at = msgspec.structs.replace(lease.spec), self._clock()
         holder = lease.spec.holder_identity
@@ -216,8 +221,9 @@ class Election:
 
     async def _write(self, lease: _Lease) -> None:
         if lease.metadata.resource_version:
-            await self._client.replace(LEASES, self._namespace, self._name, lease)
+            body = await self._client.replace(LEASES, self._namespace, self._name, lease)
         else:
-            await self._client.create(LEASES, self._namespace, lease)
+            body = await self._client.create(LEASES, self._namespace, lease)
+        self._written = msgspec.json.decode(body, type=_Lease)
         if lease.spec != self._seen:
             self._seen, self._seen_at = lease.spec, self._clock()
