@@ -47,7 +47,8 @@ class DAG(Boundary):
             return None
         if self.is_failing_fast:
             return Outcome(Phase.FAILED, FAILED_FAST)
-        last = [self.scope.results[name].node for name in self._graph.targets]
+        results = self.scope.results
+        last = [results[name].node for name in self._graph.targets if name in results]
         if self.hook_error:
             return self.conclude(Outcome(Phase.ERROR, self.hook_error), last)
         is_stopped = self.run.is_shutting_down(self.site.in_exit_handler)
@@ -57,6 +58,8 @@ class DAG(Boundary):
         nodes, task = self.run.nodes, self._graph.tasks[name]
         node_name = f"{self.node.name}.{name}"
         node = nodes.named(node_name)
+        if node is None and self._is_cut_off(name):
+            return
         parents: list[Node] = []
         if node is None or nodes.is_unlinked(node):
             earlier = (self.scope.results[need].node for need in self._graph.needs[name])
@@ -70,6 +73,13 @@ class DAG(Boundary):
                 nodes.update(node, finished_at=self.run.timestamp)
         order = (*self.call.order, self._graph.position[name])
         self.start(self.member_for(task, order, self.node.name, parents))
+
+    def _is_cut_off(self, name: str) -> bool:
+        """Argo ends a stopped DAG before its killed pods report, so their followers get no node."""
+        if not self.run.is_shutting_down(self.site.in_exit_handler):
+            return False
+        needed = (self.scope.results[need].node for need in self._graph.needs[name])
+        return any(node.phase in UNSUCCESSFUL and node.type != NodeType.SUSPEND for node in needed)
 
     def _refusal(self, task: DAGTask) -> Outcome | None:
         try:
