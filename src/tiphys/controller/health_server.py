@@ -30,8 +30,8 @@ class Answer(NamedTuple):
 class PageServer(socketserver.ThreadingTCPServer):
     """Serves `pages` by path from the moment that it is made. Both attributes may be replaced.
 
-    With `secure` None, one port takes plain HTTP and TLS alike. Argo's manifests serve metrics with
-    TLS and its Helm chart without, and a scraper set up for either must go on working.
+    With `secure` None, one port takes plain HTTP and TLS alike. Argo serves metrics with TLS by
+    default, but many turn that off, and a scraper set up for either must go on working.
     """
 
     allow_reuse_address = True
