@@ -48,6 +48,7 @@ class Shell:
             "TIPHYS_HOME": str(folder / "home"),
             "TIPHYS_RUNNER": "host",
         }
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command compiles anew.
         self._started = []
 
     def __call__(self, *words, status=0, **options):

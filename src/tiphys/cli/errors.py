@@ -53,6 +53,9 @@ def report(error: BaseException, subject: str = "") -> int:
         case Refused() | NotFound() | AlreadyExists() | ExpressionError():
             _say(f"{subject}: {error}" if subject else str(error))
             return BAD_INPUT
+        case UnicodeEncodeError(reason="surrogates not allowed"):
+            _say(f"{error.object[:200]!r} is not valid UTF-8")
+            return BAD_INPUT
         case PortError() | OSError():
             _say(f"{subject}: {error}" if subject else str(error))
             return FAILED

@@ -12,7 +12,10 @@ import click
 from tiphys.cli import text
 from tiphys.cli.arguments import complete_workflow, duration, timestamp
 from tiphys.cli.backends import with_backend
+from tiphys.cli.machine import Machine
+from tiphys.cli.orphans import mention_if_orphaned
 from tiphys.service.backend import Backend, LogOptions
+from tiphys.spec.kinds import Workflow
 
 _POD_COLOURS = ("green", "yellow", "blue", "magenta", "cyan")
 
@@ -60,6 +63,8 @@ async def logs(
         grep=grep,
         selector=selector,
     )
+    if follow and isinstance(backend, Machine):
+        mention_if_orphaned(backend, await backend.get(Workflow, backend.namespace, name))
     await print_logs(
         backend, backend.namespace, name, options, sys.stdout, plain=no_color, timed=timestamps
     )

@@ -25,7 +25,6 @@ class Options(Struct, frozen=True, kw_only=True):
     context: str = ""
     instance_id: str = ""
     verbose: bool = False
-    is_from_environment: bool = False  # No flag chose the place.
 
     @property
     def is_local(self) -> bool:
@@ -91,13 +90,24 @@ def current_options() -> Options:
     elif not places:
         given["kube"] = _is_on("TIPHYS_KUBE")
     inherited: dict[str, Any] = {
-        "is_from_environment": not places,
         "namespace": _environment("TIPHYS_NAMESPACE", "ARGO_NAMESPACE"),
         "token": _environment("TIPHYS_TOKEN", "ARGO_TOKEN"),
         "instance_id": _environment("TIPHYS_INSTANCEID", "ARGO_INSTANCEID"),
         "insecure_skip_verify": _is_on("TIPHYS_INSECURE_SKIP_VERIFY", "ARGO_INSECURE_SKIP_VERIFY"),
     }
     return Options(**(inherited | given))
+
+
+def local_only_options() -> Options:
+    """For a command that acts on this machine, whatever place the environment names."""
+    given = click.get_current_context().meta.setdefault(_GIVEN, {})
+    if given.keys() & {"server", "kube", "kubeconfig", "context"}:
+        raise click.UsageError("This command acts only on this machine.")
+    if not current_options().is_local:
+        from tiphys.local.home import find_home
+
+        given["home"] = find_home()  # So that the commands that we suggest come here too.
+    return current_options()
 
 
 def _environment(*names: str) -> str:

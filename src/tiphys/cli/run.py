@@ -9,10 +9,11 @@ from tiphys.cli.backends import set_up_logging
 from tiphys.cli.files import Files, files_argument, strict_option
 from tiphys.cli.following import Following, run_in_foreground
 from tiphys.cli.machine import Machine, open_machine
-from tiphys.cli.options import Options, current_options, local_options
+from tiphys.cli.options import Options, local_only_options, local_options
 from tiphys.cli.orphans import command_for
 from tiphys.cli.output import output_option
 from tiphys.cli.submission import (
+    describe_conditions,
     prepare,
     runner_option,
     source_option,
@@ -20,8 +21,6 @@ from tiphys.cli.submission import (
     submit_options,
 )
 from tiphys.engine.operations.requests import SubmitOptions
-from tiphys.local.detection import describe_runner
-from tiphys.local.limitations import notes_for
 from tiphys.ports.errors import AlreadyExists, NotFound
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import Resource, Workflow
@@ -53,9 +52,7 @@ def run(
     The files may also hold templates, ConfigMaps and Secrets, which are stored in the home.
     Ctrl-C stops the workflows and runs their exit handlers. A second one terminates them.
     """
-    options = current_options()
-    if not options.is_local and not options.is_from_environment:
-        raise click.UsageError("`run` is for this machine. Use `submit --watch` elsewhere.")
+    options = local_only_options()
     if not (files or source):
         raise click.UsageError("Give a file, or --from.")
     set_up_logging(options)
@@ -73,7 +70,8 @@ def run(
             await store_the_rest(machine, read)
             owned = [await _create_owned(machine, workflow) for workflow in workflows]
             if not quiet:
-                _introduce(machine, workflows)
+                describe_conditions(machine, workflows)
+                click.echo(f"Running {', '.join(each.name for each in owned)}", err=True)
             return await run_in_foreground(machine, owned, how)
 
     return asyncio.run(start_and_drive())
@@ -112,10 +110,3 @@ async def _create_owned(machine: Machine, workflow: Workflow) -> ObjectMeta:
     if not machine.ownership.try_claim(metadata.namespace, metadata.name):
         raise AlreadyExists(f"another process is still running a workflow named '{metadata.name}'")
     return (await machine.store.create(workflow)).metadata
-
-
-def _introduce(machine: Machine, workflows: Sequence[Workflow]) -> None:
-    runner = machine.runner_name
-    notes = dict.fromkeys(note for each in workflows for note in notes_for(each.spec, runner))
-    names = ", ".join(each.metadata.name for each in workflows)
-    click.echo("\n".join([describe_runner(runner), *notes, f"Running {names}"]), err=True)

@@ -12,9 +12,10 @@ from tiphys.cli.arguments import parameter_option, stacked, timestamp
 from tiphys.cli.files import Files
 from tiphys.cli.machine import Machine
 from tiphys.engine.operations.requests import SubmitOptions
-from tiphys.engine.operations.submit import apply_options, parse_pairs
+from tiphys.engine.operations.submit import apply_options, parse_pairs, workflow_from
+from tiphys.local.detection import WISHES, describe_runner
+from tiphys.local.limitations import notes_for
 from tiphys.service.backend import Backend
-from tiphys.service.service import workflow_from
 from tiphys.spec import keys
 from tiphys.spec.kinds import (
     ClusterWorkflowTemplate,
@@ -28,7 +29,6 @@ from tiphys.spec.problems import InvalidInput, Position, Problem, did_you_mean
 from tiphys.spec.reading import parse_yaml, read_file
 from tiphys.spec.times import to_timestamp
 
-RUNNERS = ("auto", "container", "docker", "podman", "sandbox", "host")
 _SOURCES: dict[type[Resource], tuple[str, ...]] = {
     WorkflowTemplate: ("wftmpl",),
     ClusterWorkflowTemplate: ("cwft", "cwftmpl", "clusterwftmpl"),
@@ -85,7 +85,7 @@ def source_option(command: Callable[..., Any]) -> Callable[..., Any]:
 def runner_option(command: Callable[..., Any]) -> Callable[..., Any]:
     return click.option(
         "--runner",
-        type=click.Choice(RUNNERS),
+        type=click.Choice(WISHES),
         help="What runs the steps on this machine. [env: TIPHYS_RUNNER; default: auto]",
     )(command)
 
@@ -135,6 +135,13 @@ async def store_the_rest(machine: Machine, files: Files) -> None:
     for resource in files.of_kind(Resource):
         if not isinstance(resource, Workflow):
             await machine.put(resource)
+
+
+def describe_conditions(machine: Machine, workflows: Sequence[Workflow]) -> None:
+    """Say what runs the steps, and what the workflows ask for that cannot apply here."""
+    runner = machine.runner_name
+    notes = dict.fromkeys(note for each in workflows for note in notes_for(each.spec, runner))
+    click.echo("\n".join([describe_runner(runner), *notes]), err=True)
 
 
 def _warn_of_unused(parameters: Sequence[str], files: Files, derived: Sequence[Workflow]) -> None:

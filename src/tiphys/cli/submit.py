@@ -11,6 +11,7 @@ from tiphys.cli.following import Following, following_options, see_through
 from tiphys.cli.machine import Machine
 from tiphys.cli.orphans import adopt_in_background
 from tiphys.cli.submission import (
+    describe_conditions,
     prepare,
     runner_option,
     source_option,
@@ -21,8 +22,6 @@ from tiphys.cli.workflow_view import print_workflow
 from tiphys.engine.operations.requests import SubmitOptions
 from tiphys.service.backend import Backend
 from tiphys.spec.kinds import Resource, Workflow
-
-__all__ = ["submit", "submit_options"]
 
 
 @click.command()
@@ -80,6 +79,8 @@ async def submit(
         elif server_dry_run and not isinstance(backend, Machine):
             workflows = [await backend.create(each, dry_run=True) for each in workflows]
     if not is_dry:
+        if isinstance(backend, Machine):
+            describe_conditions(backend, workflows)
         return await see_through(backend, workflows, how)
     for workflow in workflows:
         print_workflow(workflow, output or "yaml")

@@ -16,7 +16,7 @@ from tiphys.engine.operations.requests import (
     RetryOptions,
     SubmitOptions,
 )
-from tiphys.engine.operations.submit import apply_options, forget_runs, from_cron, from_template
+from tiphys.engine.operations.submit import forget_runs, workflow_from
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.errors import Conflict, NotFound, Unavailable
 from tiphys.ports.runner import Logs
@@ -36,11 +36,9 @@ from tiphys.service.queries import FieldFilter, archive_query
 from tiphys.service.templates import templates_for
 from tiphys.spec import keys
 from tiphys.spec.kinds import (
-    ClusterWorkflowTemplate,
     CronWorkflow,
     Resource,
     Workflow,
-    WorkflowTemplate,
 )
 from tiphys.spec.object_names import why_unstorable
 from tiphys.spec.problems import InvalidInput, raise_errors
@@ -310,19 +308,6 @@ class Service:
         reader = await open_artifact(self._store, workflow, node, artifact, self._artifact_folder)
         async for chunk in reader.chunks():
             yield chunk
-
-
-def workflow_from(source: Resource, options: SubmitOptions, now: float) -> Workflow:
-    """A run of a template or of a CronWorkflow."""
-    if isinstance(source, CronWorkflow):
-        workflow = from_cron(source, now)
-        apply_options(workflow, options)
-    elif isinstance(source, WorkflowTemplate | ClusterWorkflowTemplate):
-        workflow = from_template(source.metadata.name, cluster_scope=not source.namespaced)
-        apply_options(workflow, options, source.spec.arguments.artifacts)
-    else:
-        raise Refused(f"Resource kind '{type(source).__name__}' is not supported for submitting")
-    return workflow
 
 
 async def replace_stored(store: Store, resource: R) -> R:

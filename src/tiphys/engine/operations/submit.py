@@ -8,10 +8,29 @@ from tiphys.engine.operations.requests import Refused, SubmitOptions
 from tiphys.spec import keys, locations
 from tiphys.spec.artifact import Artifact, S3Artifact
 from tiphys.spec.base import API_VERSION, ObjectMeta
-from tiphys.spec.kinds import CronWorkflow, Workflow
+from tiphys.spec.kinds import (
+    ClusterWorkflowTemplate,
+    CronWorkflow,
+    Resource,
+    Workflow,
+    WorkflowTemplate,
+)
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.values import Parameter
 from tiphys.spec.workflow_spec import WorkflowSpec, WorkflowTemplateRef
+
+
+def workflow_from(source: Resource, options: SubmitOptions, now: float) -> Workflow:
+    """A run of a template or of a CronWorkflow."""
+    if isinstance(source, CronWorkflow):
+        workflow = from_cron(source, now)
+        apply_options(workflow, options)
+    elif isinstance(source, WorkflowTemplate | ClusterWorkflowTemplate):
+        workflow = from_template(source.metadata.name, cluster_scope=not source.namespaced)
+        apply_options(workflow, options, source.spec.arguments.artifacts)
+    else:
+        raise Refused(f"Resource kind '{type(source).__name__}' is not supported for submitting")
+    return workflow
 
 
 def from_template(name: str, *, cluster_scope: bool = False) -> Workflow:
