@@ -35,12 +35,15 @@ _PORT = click.IntRange(0, 65535)
 def _flag(*names: str, **settings: Any) -> Any:
     """As in Argo, `--some-flag` may also be given as ARGO_SOME_FLAG."""
     variable = "ARGO_" + names[0].removeprefix("--").replace("-", "_").upper()
-    return click.option(*names, envvar=variable, show_default=True, **settings)
+    return click.option(
+        *names, envvar=variable, show_default=bool(settings.get("default")), **settings
+    )
 
 
 def _switch(name: str, help: str) -> Any:
     """Go's flags take `--name` and `--name=false` alike."""
-    return _flag(name, type=bool, is_flag=False, flag_value=True, default=False, help=help)
+    optional_value = {"is_flag": False, "flag_value": True, "metavar": "[=false]"}
+    return _flag(name, type=bool, default=False, help=help, **optional_value)
 
 
 def _flags_without_effect(command: Any) -> Any:
@@ -56,7 +59,8 @@ def _flags_without_effect(command: Any) -> Any:
     "--executor-image-pull-policy",
     type=click.Choice(["", "Always", "IfNotPresent", "Never"]),
     default="",
-    help="Its pull policy.",
+    metavar="POLICY",
+    help="Its pull policy: Always, IfNotPresent or Never.",
 )
 @_switch("--namespaced", "Manage one namespace, and need no rights outside it.")
 @_flag("--managed-namespace", default="", help="With --namespaced: that one, if not our own.")
@@ -67,8 +71,13 @@ def _flags_without_effect(command: Any) -> Any:
 @_flag("--burst", type=click.IntRange(1), default=30, help="Requests at once, under --qps.")
 @_flag("--loglevel", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
 @_flag("--log-format", type=click.Choice(["text", "json"]), default="text")
-@_flag("--health-port", type=_PORT, default=6060, help="The port of /healthz.")
-@_flag("--metrics-port", type=_PORT, help="Overrides metricsConfig.port, which is 9090.")
+@_flag("--health-port", type=_PORT, metavar="PORT", default=6060, help="The port of /healthz.")
+@_flag(
+    "--metrics-port",
+    type=_PORT,
+    metavar="PORT",
+    help="Overrides metricsConfig.port, which is 9090.",
+)
 @_flag("--namespace", "-n", default="", help="Our own namespace. [default: the pod's]")
 @click.option("--kubeconfig", default="", metavar="FILE", help="To run outside the cluster.")
 @click.option("--context", default="", metavar="NAME", help="The kubeconfig's context.")
