@@ -106,7 +106,7 @@ def _due(finished: list[ObjectMeta], policy: RetentionPolicy | None) -> Iterator
         }
     for metadata in sorted(finished, key=_age, reverse=True):
         phase = metadata.labels.get(keys.PHASE, "")
-        has_expired = (metadata.annotations.get(keys.EXPIRES_AT) or "never") <= now
+        has_expired = (metadata.annotations.get(keys.EXPIRES_AT) or keys.NEVER) <= now
         if has_expired or (phase in room and kept[phase] >= room[phase]):
             yield metadata
         else:

@@ -21,7 +21,6 @@ from tiphys.spec.ttl import expiry_of
 
 log = logging.getLogger(__name__)
 
-NEVER = "never"  # The expiry annotation of a finished workflow that has no TTL.
 _ALL: Key = ("", "")
 _PAGE_SIZE = 25  # The store may have to fetch each of them whole.
 _SETTINGS_SECONDS = 10
@@ -169,6 +168,6 @@ class Retention:
 def _annotated_expiry(meta: ObjectMeta) -> float | None:
     text = meta.annotations.get(keys.EXPIRES_AT, "")
     try:
-        return math.inf if text == NEVER else to_seconds(text)
+        return math.inf if text == keys.NEVER else to_seconds(text)
     except ValueError:
         return None

@@ -27,10 +27,8 @@ def mark_finished(
     metadata.labels[keys.PHASE] = status.phase
     metadata.labels[keys.COMPLETED] = "true"
     expiry = expiry_of(workflow)
-    if expiry is None:
-        metadata.annotations.pop(keys.EXPIRES_AT, None)
-    else:
-        metadata.annotations[keys.EXPIRES_AT] = to_timestamp(min(expiry, _LATEST))
+    ends = keys.NEVER if expiry is None else to_timestamp(min(expiry, _LATEST))
+    metadata.annotations[keys.EXPIRES_AT] = ends
     if config.persistence and config.persistence.get("archive"):
         metadata.labels[keys.ARCHIVING_STATUS] = "Pending"
     strategy = spec.volume_claim_gc.strategy if spec.volume_claim_gc else ""

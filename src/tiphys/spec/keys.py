@@ -28,6 +28,7 @@ BEGUN_RUN = OWN + "begun-run"
 RUNNER = OWN + "runner"
 # When a finished workflow's `ttlStrategy` ends, so that retention needs only metadata.
 EXPIRES_AT = OWN + "expires-at"
+NEVER = "never"  # Its value when there is no TTL. Workflows that Argo finished have no value.
 
 ARTIFACT_GC_FINALIZER = ARGO + "artifact-gc"
 
