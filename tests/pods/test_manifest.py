@@ -78,6 +78,21 @@ def test_settings_and_patches_reach_our_containers_under_argos_names():
     assert found["wait"]["image"] == "tiphys"
 
 
+def test_a_patch_may_name_argos_volumes_and_its_supervisor():
+    patch = """
+    podSpecPatch: |
+      volumes: [{name: tmp-dir-argo, emptyDir: {sizeLimit: 9Gi}}]
+      containers:
+        - {name: supervisor, env: [{name: A, value: b}]}
+        - {name: main, volumeMounts: [{name: var-run-argo, mountPath: /shared}]}
+    """
+    spec = spec_of(CONTAINER + ARTIFACT, patch, config="initlessPod: {enabled: true}")
+    helper, volumes = containers(spec)["wait"], {each["name"]: each for each in spec["volumes"]}
+    assert variables(helper)["A"] == "b"
+    assert volumes[mounts(helper)["/tmp"]["name"]]["emptyDir"] == {"sizeLimit": "9Gi"}
+    assert len(volumes) == len(spec["volumes"])
+
+
 def test_artifacts_on_a_volume_are_reached_there_and_others_are_mounted_or_copied():
     found = containers(
         spec_of("""

@@ -78,6 +78,12 @@ def final(*arguments, stored="", **options):
             "Error wait: OOMKilled (exit code 137)",
         ),
         (
+            HELPED,
+            {"main": ended(0, Envelope()), "wait": ended(137)},
+            PREEMPTED,
+            "Failed Preempted",
+        ),
+        (
             SET,
             {"a": ended(64, Envelope()), "b": ended(5, Envelope()), "c": ended(0, Envelope())},
             {},

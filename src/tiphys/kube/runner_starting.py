@@ -4,7 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from tiphys.kube.backoff import Backoff
-from tiphys.kube.errors import QuotaExceeded, Unauthorized
+from tiphys.kube.errors import QuotaExceeded, Throttled, Unauthorized
 from tiphys.kube.runner_cache import recognise
 from tiphys.pods import record
 from tiphys.pods.observed import Pod
@@ -76,8 +76,8 @@ class Start:
         except AlreadyExists:
             if not await self._meet(await self._read()):
                 raise _NameTaken(f"waiting for an earlier pod {step.name} to be deleted") from None
-        except Unavailable:
-            self.may_have_created = True
+        except Unavailable as error:
+            self.may_have_created |= not isinstance(error, Throttled)
             raise
         else:
             self._step.take(pod)

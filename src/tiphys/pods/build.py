@@ -18,6 +18,11 @@ from tiphys.spec.times import to_timestamp
 MAIN = "main"
 INIT = "init"
 WAIT = "wait"
+_SUPERVISOR = "supervisor"  # What `wait` is called under `initlessPod`.
+# And its volumes, which a patch may mount without declaring them.
+RUN_VOLUME = "var-run-argo"
+SCRATCH_VOLUME = "tmp-dir-argo"
+_ARGOS_VOLUMES = [{"name": name, "emptyDir": {}} for name in (RUN_VOLUME, SCRATCH_VOLUME)]
 
 RUN_FOLDER = "/var/run/argo"
 PROGRESS_FILE = f"{RUN_FOLDER}/progress"
@@ -67,8 +72,9 @@ def draft_pod(step: Step, config: Config, executor: KubeObject) -> Draft:
     if patches := [
         text for text in (step.settings.pod_spec_patch, template.pod_spec_patch) if text
     ]:
-        draft = _patched(draft, patches)
-        _add_used_volumes(draft.spec, step.settings.volumes)
+        is_initless = (config.initless_pod or {}).get("enabled")
+        draft = _patched(draft, patches, _SUPERVISOR if is_initless else WAIT)
+        _add_used_volumes(draft.spec, step.settings.volumes + _ARGOS_VOLUMES)
     spec = draft.spec
     _require_volumes(spec)
     if step.avoid_hosts:
@@ -203,18 +209,18 @@ def _require_volumes(spec: KubeObject) -> None:
         raise PortError(f"volume '{missing[0]}' not found in workflow spec")
 
 
-def _patched(draft: Draft, patches: list[str]) -> Draft:
+def _patched(draft: Draft, patches: list[str], wait_name: str) -> Draft:
     """Patch the pod as Argo lays it out, so that a patch of `wait` adds no container."""
     spec = draft.spec | {
         "initContainers": [draft.init, *draft.spec["initContainers"]],
-        "containers": [draft.wait, *draft.spec["containers"]],
+        "containers": [draft.wait | {"name": wait_name}, *draft.spec["containers"]],
     }
     for text in patches:
         spec = apply_patch(spec, text)
     spec = spec | {"volumes": list(spec.get("volumes") or ())}
     init = _take(spec, "initContainers", INIT) or draft.init
-    wait = _take(spec, "containers", WAIT) or draft.wait
-    return Draft(spec, init, wait)
+    wait = _take(spec, "containers", wait_name) or draft.wait
+    return Draft(spec, init, wait | {"name": WAIT})
 
 
 def _take(spec: KubeObject, field: str, name: str) -> KubeObject | None:

@@ -27,12 +27,18 @@ def ended_by_itself(pod: Pod, record: Record) -> bool:
     if pod.metadata.annotations.get(ENDED) == ENDED_LEFTOVERS:
         return True
     if record.launched:
-        envelopes = [unseal(end.message) for end in ends[: len(record.mains)] if end]
+        envelopes = [unseal(end.message) for end in ends if end]
         if all(envelopes):
+            # The helper goes on through a signal, so one that succeeded has lost nothing.
+            if record.helper and ends[-1] and ends[-1].exit_code == 0:
+                envelopes.pop()
             return not any(each and each.interrupted for each in envelopes)
     # A kubelet that kills a pod reports nothing until all of its containers have ended.
-    is_disturbed = pod.is_deleting or ENDED in pod.metadata.annotations or disruption(pod)
-    return has_running_containers(pod) and not pod.has_ended and not is_disturbed
+    return has_running_containers(pod) and not pod.has_ended and not _is_being_killed(pod)
+
+
+def _is_being_killed(pod: Pod) -> bool:
+    return pod.is_deleting or ENDED in pod.metadata.annotations or bool(disruption(pod))
 
 
 def has_running_containers(pod: Pod) -> bool:
@@ -42,7 +48,7 @@ def has_running_containers(pod: Pod) -> bool:
 
 def is_stuck(pod: Pod, record: Record) -> bool:
     """A launcher died without a word, and all that still runs of the step waits to hear from it."""
-    if not record.launched:
+    if not record.launched or not has_running_containers(pod) or _is_being_killed(pod):
         return False
     ends = {name: pod.state_of(name).terminated for name in record.mains}
     silent = {

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from tiphys.pods.build import RUN_FOLDER
+from tiphys.pods.build import RUN_FOLDER, RUN_VOLUME, SCRATCH_VOLUME
 from tiphys.pods.files import Files, add_mounts
 from tiphys.pods.plan import LAUNCHER_IN_IMAGE
 from tiphys.ports.errors import PortError
@@ -15,9 +15,7 @@ SCRATCH_FOLDER = "/tmp"
 OUTCOME_FILE = f"{SCRATCH_FOLDER}/outcome.json"
 ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 
-RUN_VOLUME = "var-run-argo"
 RUN_MOUNT = {"name": RUN_VOLUME, "mountPath": RUN_FOLDER}
-_SCRATCH_VOLUME = "tmp-dir-argo"
 _SECRETS_FOLDER = "/argo/secret"
 _ACCOUNT_VOLUME = "exec-sa-token"
 
@@ -125,8 +123,9 @@ def run_executor(
     task_file = files.json_argument(container, TASK_VARIABLE, task)
     container["command"] += ["python", "-m", "tiphys.executor", verb, *task_file]
     # A volume of its own, so that the step cannot write the executor's outcome.
-    scratch = f"{_SCRATCH_VOLUME}-{container['name']}"
-    add_volume(pod, {"name": scratch, "emptyDir": {}})
+    scratch = f"{SCRATCH_VOLUME}-{container['name']}"
+    patched = (each for each in pod["volumes"] if each.get("name") == SCRATCH_VOLUME)
+    add_volume(pod, next(patched, {"emptyDir": {}}) | {"name": scratch})
     add_mounts(container, [{"name": scratch, "mountPath": SCRATCH_FOLDER}])
     _mount_secrets(container, pod, task)
 

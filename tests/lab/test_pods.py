@@ -1,0 +1,262 @@
+"""Steps as real pods, under the deployed controller. No account here has any right but by grant."""
+
+import json
+
+import pytest
+
+from tests.lab.cluster import call, config_map, kubectl, shell, wait_for, workflow
+
+pytestmark = pytest.mark.lab
+
+RESTRICTED = {
+    "runAsNonRoot": True,
+    "runAsUser": 1234,
+    "readOnlyRootFilesystem": True,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+SLEEP = "echo began; sleep 600"
+
+
+def together(*templates, **spec):
+    """A workflow `w` that runs all the templates at once, whichever of them fail."""
+    go_on = {"continueOn": {"failed": True, "error": True}}
+    calls = [{"name": each["name"], "template": each["name"]} | go_on for each in templates]
+    return workflow("w", {"name": "main", "steps": [calls]}, *templates, **spec)
+
+
+def parameter(path, **source):
+    return {"parameters": [{"name": "p", "valueFrom": {"path": path, **source}}]}
+
+
+def value_of(node):
+    return node["outputs"]["parameters"][0]["value"]
+
+
+def verdict(node):
+    return f"{node['phase']}: {node.get('message', '')}"
+
+
+def pod_of(namespace, template):
+    pods = namespace.all("pods")
+    return next((pod for pod in pods if f"w-{template}-" in pod["metadata"]["name"]), None)
+
+
+def run(namespace, manifest):
+    namespace.apply(manifest)
+    namespace.wait_for_end("w")
+    wait_for(lambda: not any(pod["metadata"].get("finalizers") for pod in namespace.all("pods")))
+    return namespace.nodes("w")
+
+
+def wait_for_message(namespace, node, words):
+    wait_for(lambda: words in namespace.nodes("w").get(node, {}).get("message", ""))
+
+
+def grant_results(namespace, account="default"):
+    """Argo's executor role."""
+    rights = ("--verb=create,patch", "--resource=workflowtaskresults.argoproj.io")
+    namespace.kubectl("create", "role", "executor", *rights)
+    subject = f"--serviceaccount={namespace.name}:{account}"
+    namespace.kubectl("create", "rolebinding", "executor", "--role=executor", subject)
+
+
+def test_a_restricted_step_with_no_shell_and_no_rights_returns_its_outputs(namespace, shared):
+    lone_program = ("--add", "/bin/busybox:/cp")  # Under this name it is only `cp`.
+    call(shared / "cluster/kubelab", "image", "only-cp:1", *lone_program)
+    kubectl("label", "namespace", namespace.name, "pod-security.kubernetes.io/enforce=restricted")
+    container = {
+        "image": "only-cp:1",
+        "command": ["/cp", "/in/word", "/out/word"],
+        "securityContext": RESTRICTED,
+        "volumeMounts": [{"name": "in", "mountPath": "/in"}, {"name": "out", "mountPath": "/out"}],
+    }
+    volumes = [{"name": "in", "configMap": {"name": "in"}}, {"name": "out", "emptyDir": {}}]
+    copy = {"name": "copy", "container": container, "outputs": parameter("/out/word")}
+    namespace.apply(config_map("in", word="sesame\n"))
+    nodes = run(namespace, together(copy, volumes=volumes, automountServiceAccountToken=False))
+    assert verdict(nodes["copy"]) == "Succeeded: "
+    assert value_of(nodes["copy"]) == "sesame"
+
+
+def test_every_shape_passes_the_restricted_standard(namespace):
+    kubectl("label", "namespace", namespace.name, "pod-security.kubernetes.io/enforce=restricted")
+    login = {"accesskey": "admin", "secretkey": "password"}
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "my-minio-cred"}}
+    namespace.apply(secret | {"stringData": login})
+    script = {"image": "busybox", "command": ["sh"], "securityContext": RESTRICTED}
+    helped = {
+        "name": "helped",
+        "script": script | {"source": "umask 77; cat /in >/dev/shm/out"},
+        "inputs": {"artifacts": [{"name": "in", "path": "/in", "raw": {"data": "$(HOME) $$"}}]},
+        "outputs": parameter("/dev/shm/out")
+        | {"artifacts": [{"name": "a", "path": "/dev/shm/out"}]},
+    }
+    bare = {
+        "name": "bare",
+        "script": script | {"source": r"name=ARGO_PROGRESS; eval echo 1/2 \>\$${name}_FILE"},
+    }
+    health = "https://kubernetes.default.svc/healthz"
+    http = {"name": "http", "http": {"url": health, "insecureSkipVerify": True}}
+    nodes = run(namespace, together(helped, bare, http))
+    assert [verdict(nodes[name]) for name in ("helped", "bare", "http")] == ["Succeeded: "] * 3
+    assert value_of(nodes["helped"]) == "$(HOME) $$"
+    assert nodes["helped"]["outputs"]["artifacts"][0]["s3"]["key"].endswith("/a.tgz")
+    assert nodes["http"]["outputs"] == {"result": "ok"}
+
+
+def test_large_outputs_and_progress_need_argos_executor_role(namespace):
+    namespace.kubectl("create", "serviceaccount", "allowed")
+    grant_results(namespace, "allowed")
+    script = "head -c 60000 /dev/urandom | base64 -w0 >/out"
+    report = "echo 3/4 >$ARGO_PROGRESS_FILE; sleep 600"
+    namespace.apply(
+        together(
+            shell("allowed", script, outputs=parameter("/out"), serviceAccountName="allowed"),
+            shell("refused", script, outputs=parameter("/out")),
+            shell("reporting", report, serviceAccountName="allowed"),
+        )
+    )
+    wait_for(lambda: namespace.nodes("w").get("reporting", {}).get("progress") == "3/4")
+    namespace.wait_for_node("w", "allowed", "Succeeded")
+    namespace.wait_for_node("w", "refused", "Error")
+    nodes = namespace.nodes("w")
+    assert len(value_of(nodes["allowed"])) == 80000
+    assert "output parameter 'p' (80000 bytes)" in nodes["refused"]["message"]
+    namespace.argo("terminate", "w")
+    wait_for(lambda: not namespace.all("workflowtaskresults"))
+
+
+def test_scripts_arguments_and_variables_of_any_size_arrive(namespace):
+    def padded(kibibytes):
+        return f"echo ran >/out #{'x' * (kibibytes << 10)}"
+
+    def script(name, kibibytes):
+        body = {"image": "busybox", "command": ["sh"], "source": padded(kibibytes)}
+        return {"name": name, "script": body, "outputs": parameter("/out")}
+
+    variable = shell("variable", 'wc -c <"${BIG#@}" >/out', outputs=parameter("/out"))
+    variable["container"]["env"] = [{"name": "BIG", "value": "x" * (129 << 10)}]
+    templates = [
+        shell("under", padded(127), outputs=parameter("/out")),
+        shell("over", padded(129), outputs=parameter("/out")),
+        script("script", 129),
+    ]
+    nodes = run(namespace, together(variable, *templates))
+    assert [value_of(nodes[each["name"]]) for each in templates] == ["ran"] * 3
+    assert value_of(nodes["variable"]) == str(129 << 10)
+
+
+def test_a_step_ends_with_its_main_containers_however_they_die(namespace):
+    eat = {"command": ["sh", "-c", "x=y; while :; do x=$x$x; done"], "image": "busybox"}
+    eat["resources"] = {"limits": {"memory": "32Mi"}}
+    after = {"name": "after", "image": "busybox", "command": ["true"], "dependencies": ["eat"]}
+    lasting = {"name": "lasting", "image": "busybox", "command": ["sleep", "600"]}
+    artifact = {"artifacts": [{"name": "a", "path": "/out"}]}
+    nodes = run(
+        namespace,
+        together(
+            shell("sidecar", "true", sidecars=[lasting]),
+            {"name": "helped", "container": eat, "outputs": artifact},
+            {"name": "set", "containerSet": {"containers": [eat | {"name": "eat"}, after]}},
+        ),
+    )
+    assert verdict(nodes["sidecar"]) == "Succeeded: "
+    assert verdict(nodes["helped"]).startswith("Failed: main: OOMKilled (exit code 137)")
+    assert verdict(nodes["set"]).startswith("Failed: eat: OOMKilled (exit code 137)")
+    wait_for(lambda: all(pod["status"]["phase"] == "Failed" for pod in namespace.all("pods")))
+
+
+def test_a_step_that_cannot_begin_says_why_and_can_be_terminated(namespace):
+    no_image = shell("image", "true")
+    no_image["container"]["image"] = "absent-image:1"
+    no_secret = shell("secret", "true", volumes=[{"name": "v", "secret": {"secretName": "gone"}}])
+    no_secret["container"]["volumeMounts"] = [{"name": "v", "mountPath": "/v"}]
+    no_node = shell("node", "true", nodeSelector={"absent": "label"})
+    namespace.apply(together(no_image, no_secret, no_node, shell("running", SLEEP)))
+    wait_for_message(namespace, "image", "absent-image:1")
+    wait_for_message(namespace, "secret", 'secret "gone" not found')
+    wait_for_message(namespace, "node", "Unschedulable")
+    namespace.wait_for_node("w", "running", "Running")
+    namespace.argo("terminate", "w")
+    namespace.wait_for_end("w")
+    pods = [node for node in namespace.nodes("w").values() if node["type"] == "Pod"]
+    assert [node["phase"] for node in pods] == ["Failed"] * 4
+    wait_for(lambda: [pod["status"]["phase"] for pod in namespace.all("pods")] == ["Failed"])
+    assert namespace.tiphys("logs", "w", "--no-color").endswith(": began\n")
+
+
+def test_an_evicted_step_fails_and_a_vanished_one_errs(namespace):
+    namespace.apply(together(shell("evicted", SLEEP), shell("forced", SLEEP)))
+    for name in ("evicted", "forced"):
+        namespace.wait_for_node("w", name, "Running")
+    evicted, forced = (
+        pod_of(namespace, name)["metadata"]["name"] for name in ("evicted", "forced")
+    )
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": evicted}}
+    path = f"/api/v1/namespaces/{namespace.name}/pods/{evicted}/eviction"
+    kubectl("create", "--raw", path, "-f", "-", stdin=json.dumps(eviction))
+    namespace.kubectl("delete", "pod", forced, "--force", "--grace-period=0", "--wait=false")
+    namespace.wait_for_end("w")
+    nodes = namespace.nodes("w")
+    assert verdict(nodes["evicted"]).startswith("Failed: EvictionByEvictionAPI")
+    assert verdict(nodes["forced"]) == "Error: pod deleted"
+    wait_for(lambda: not namespace.all("pods"))
+
+
+def test_steps_and_claims_wait_for_quota(namespace):
+    namespace.kubectl("create", "quota", "room", "--hard=pods=1,requests.storage=1Mi")
+    storage = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "2Mi"}}}
+    claims = [{"metadata": {"name": "work"}, "spec": storage}]
+    templates = [shell(name, "true") for name in "abc"]
+    budget, pod_gc = {"minAvailable": 9}, {"strategy": "OnWorkflowSuccess"}
+    namespace.apply(
+        together(*templates, volumeClaimTemplates=claims, podDisruptionBudget=budget, podGC=pod_gc)
+    )
+    wait_for_message(namespace, "a", "exceeded quota: room")
+    more = json.dumps({"spec": {"hard": {"requests.storage": "2Mi"}}})
+    namespace.kubectl("patch", "quota", "room", "-p", more)
+    namespace.wait_for_end("w")
+    assert {node["phase"] for node in namespace.nodes("w").values()} == {"Succeeded"}
+    wait_for(lambda: not namespace.all("pods,pvc,pdb"))
+
+
+def test_a_denial_ends_the_step_with_its_words(namespace):
+    kubectl("label", "namespace", namespace.name, "pod-security.kubernetes.io/enforce=restricted")
+    node = run(namespace, together(shell("denied", "true")))["denied"]
+    assert node["phase"] == "Error"
+    assert 'violates PodSecurity "restricted' in node["message"]
+
+
+def test_deleting_a_running_workflow_leaves_no_pod(namespace):
+    namespace.apply(together(shell("running", SLEEP)))
+    namespace.wait_for_node("w", "running", "Running")
+    namespace.argo("delete", "w")
+    wait_for(lambda: not namespace.all("pods"))
+
+
+PLUGIN = """
+import json, http.server
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        assert self.headers["Authorization"] == "Bearer " + open("/var/run/argo/token").read()
+        outputs = {"result": asked["template"]["plugin"]["hello"]["to"]}
+        node = {"phase": "Succeeded", "outputs": outputs}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"node": node}).encode())
+http.server.HTTPServer(("", 4355), Handler).serve_forever()
+"""
+
+
+def test_an_executor_plugin_runs_beside_its_step(namespace, replicas):
+    container = {"name": "hello", "image": "python", "command": ["python", "-c", PLUGIN]}
+    container["ports"] = [{"containerPort": 4355}]
+    plugin = config_map("hello-executor-plugin", **{"sidecar.container": json.dumps(container)})
+    plugin["metadata"]["labels"] = {"workflows.argoproj.io/configmap-type": "ExecutorPlugin"}
+    namespace.apply(plugin)
+    replicas.start(ARGO_EXECUTOR_PLUGINS="true")
+    node = run(namespace, together({"name": "greet", "plugin": {"hello": {"to": "you"}}}))["greet"]
+    assert (verdict(node), node["outputs"]) == ("Succeeded: ", {"result": "you"})
