@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -49,17 +51,20 @@ class Work:
         leadership: Leadership,
         persistence: Persistence,
         metrics: Metrics,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         self._client = client
         self._settings = settings
         self._scope = scope
         self._persistence = persistence
         self._metrics = metrics
+        self._clock = clock
         self._store = ControllerStore(
             client,
             namespace=scope.namespace,
             instance_id=scope.instance_id,
             packing=msgspec.structs.replace(settings.packing, offload=persistence.offload),
+            clock=clock,
         )
         self._runner = PodRunner(
             client,
@@ -70,10 +75,11 @@ class Work:
             leadership=leadership,
             controller_namespace=settings.namespace,
             observe=self._observe_pod,
+            clock=clock,
             executor_plugins=settings.executor_plugins,
             workflow_plugins=settings.workflow_level_executor_plugins,
         )
-        self._events = EventRecorder(client, self._config)
+        self._events = EventRecorder(client, self._config, clock=clock)
         self._listener = Listeners(metrics, self._events)
         self._controller = Controller(
             self._store,
@@ -83,6 +89,7 @@ class Work:
             listener=Listeners(self._listener, Logbook()),  # Housekeeping logs for itself.
             namespace=scope.namespace,
             own_namespace=settings.namespace,
+            clock=clock,
         )
 
     def configure(self, config: Config) -> None:
@@ -100,6 +107,7 @@ class Work:
                     namespace=self._scope.namespace,
                     archive=self._persistence.archive,
                     listener=self._listener,
+                    clock=self._clock,
                 )
             )
             tasks.create_task(self._events.run())
