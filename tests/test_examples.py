@@ -11,6 +11,7 @@ import pytest
 
 PROJECT = Path(__file__).resolve().parent.parent
 EXAMPLES = PROJECT / "examples"
+NOT_SOURCE = (".git", ".venv", ".tools", ".*_cache", "__pycache__", "node_modules")
 
 
 def call(*command, folder, **settings):
@@ -40,14 +41,18 @@ def test_each_example_does_its_work(tmp_path, arguments, words):
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installation_runs_outside_the_checkout(tmp_path, source):
-    if not (shutil.which("uv") and (PROJECT / ".git").exists()):
-        pytest.skip("needs uv and a git checkout")
+    if not (shutil.which("uv") and shutil.which("git")):
+        pytest.skip("needs uv and git")
+    copy = tmp_path / "project"
+    shutil.copytree(PROJECT, copy, ignore=shutil.ignore_patterns(*NOT_SOURCE))
     if source == "wheel":
-        call("uv", "build", "--wheel", "--out-dir", tmp_path, PROJECT, folder=tmp_path)
+        call("uv", "build", "--wheel", "--out-dir", tmp_path, copy, folder=tmp_path)
         (package,) = tmp_path.glob("*.whl")
     else:
-        call("git", "clone", "--quiet", PROJECT, "clone", folder=tmp_path)
-        package = f"git+{(tmp_path / 'clone').as_uri()}"
+        git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        for words in ("init", "add .", "commit --no-gpg-sign --no-verify --message copy"):
+            call(*git, *words.split(), folder=copy)
+        package = f"git+{copy.as_uri()}"
     programs = tmp_path / "venv/bin"
     call("uv", "venv", "--python", sys.executable, "venv", folder=tmp_path)
     call("uv", "pip", "install", "--python", programs / "python", package, folder=tmp_path)

@@ -44,6 +44,9 @@ async def retry(
 
     On this machine they run in the foreground, unless a server runs them.
     """
+    if restart_successful != bool(node_field_selector):
+        flags_needed = "--restart-successful and --node-field-selector"
+        click.echo(f"warning: {flags_needed} have no effect unless both are given", err=True)
     options = RetryOptions(
         restart_successful=restart_successful,
         node_field_selector=node_field_selector,

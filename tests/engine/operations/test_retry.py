@@ -154,7 +154,7 @@ def test_a_long_chain_of_diamonds_needs_no_recursion_and_no_search_of_every_path
     [
         ("Running", {}, "in phase Running"),
         ("Succeeded", {}, "To retry a succeeded workflow"),
-        ("Failed", {"restart_successful": True}, "together"),
+        ("Succeeded", {"restart_successful": True}, "To retry a succeeded workflow"),
         (
             "Failed",
             {"restart_successful": True, "node_field_selector": "name=x"},

@@ -22,16 +22,15 @@ _EXPANDED = (NodeType.STEP_GROUP, NodeType.TASK_GROUP)
 def retry(workflow: Workflow, now: float, options: RetryOptions) -> list[Node]:
     """Make a finished workflow run again, in place. Returns the nodes that were removed."""
     status = workflow.status
-    if bool(options.node_field_selector) != options.restart_successful:
-        raise Refused("--restart-successful and --node-field-selector must be given together")
-    if status.phase == Phase.SUCCEEDED and not options.restart_successful:
+    selects = options.restart_successful and options.node_field_selector
+    if status.phase == Phase.SUCCEEDED and not selects:
         raise Refused(
             "To retry a succeeded workflow, set the options restartSuccessful and nodeFieldSelector"
         )
     if status.phase not in (*UNSUCCESSFUL, Phase.SUCCEEDED):
         raise Refused(f"Cannot retry a workflow in phase {status.phase or Phase.PENDING}")
     chosen: list[str] = []
-    if options.restart_successful:
+    if selects:
         selector = NodeSelector(options.node_field_selector)
         chosen = [key for key, node in status.nodes.items() if selector.matches(node)]
         if not chosen:
