@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import msgspec
 
-from tiphys.executor.plugin import parse_plugins, write_tokens
 from tiphys.local.home import artifact_folder
 from tiphys.local.steps.downward import STEP_IP
 from tiphys.local.steps.folders import file_name, write_file
@@ -43,6 +42,10 @@ async def plugin_containers(machine: Machine, step: Step) -> list[KubeObject]:
 
 
 def plugins_of(setting: Setting, containers: Sequence[KubeObject]) -> list[Plugin]:
+    if setting.step.template.plugin is None:
+        return []
+    from tiphys.executor.plugin import parse_plugins, write_tokens  # It loads an HTTP client.
+
     if not containers:
         return parse_plugins(os.environ.get("TIPHYS_PLUGINS", ""))
     plugins = [
