@@ -1,6 +1,7 @@
 """Steps as real pods, under the deployed controller. No account here has any right but by grant."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -15,6 +16,12 @@ RESTRICTED = {
     "allowPrivilegeEscalation": False,
     "capabilities": {"drop": ["ALL"]},
     "seccompProfile": {"type": "RuntimeDefault"},
+}
+REPOSITORY_LOGIN = {
+    "apiVersion": "v1",
+    "kind": "Secret",
+    "metadata": {"name": "my-minio-cred"},
+    "stringData": {"accesskey": "admin", "secretkey": "password"},
 }
 SLEEP = "echo began; sleep 600"
 
@@ -82,9 +89,7 @@ def test_a_restricted_step_with_no_shell_and_no_rights_returns_its_outputs(names
 
 def test_every_shape_passes_the_restricted_standard(namespace):
     kubectl("label", "namespace", namespace.name, "pod-security.kubernetes.io/enforce=restricted")
-    login = {"accesskey": "admin", "secretkey": "password"}
-    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "my-minio-cred"}}
-    namespace.apply(secret | {"stringData": login})
+    namespace.apply(REPOSITORY_LOGIN)
     script = {"image": "busybox", "command": ["sh"], "securityContext": RESTRICTED}
     helped = {
         "name": "helped",
@@ -227,6 +232,60 @@ def test_a_denial_ends_the_step_with_its_words(namespace):
     node = run(namespace, together(shell("denied", "true")))["denied"]
     assert node["phase"] == "Error"
     assert 'violates PodSecurity "restricted' in node["message"]
+
+
+def test_a_step_waits_out_a_webhook_that_is_down(namespace):
+    hook = {
+        "name": "down.tiphys.io",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "clientConfig": {"service": {"namespace": namespace.name, "name": "absent"}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace.name}},
+        "rules": [
+            {
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "operations": ["CREATE"],
+                "resources": ["pods"],
+            }
+        ],
+    }
+    kind = "ValidatingWebhookConfiguration"
+    head = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind}
+    namespace.apply(head | {"metadata": {"name": namespace.name}, "webhooks": [hook]})
+    try:
+        probe = ["kubectl", "-n", namespace.name, "run", "p", "--image=busybox", "--dry-run=server"]
+        wait_for(lambda: subprocess.run(probe, capture_output=True).returncode)
+        namespace.apply(together(shell("patient", "true")))
+        wait_for_message(namespace, "patient", "failed calling webhook")
+    finally:
+        kubectl("delete", kind, namespace.name)
+    namespace.wait_for_node("w", "patient", "Succeeded")
+
+
+def test_the_executors_own_account_reports_for_a_step_that_has_no_token(namespace):
+    namespace.kubectl("create", "serviceaccount", "reporter")
+    grant_results(namespace, "reporter")
+    annotations = {"kubernetes.io/service-account.name": "reporter"}
+    token = {"name": "reporter.service-account-token", "annotations": annotations}
+    kind = "kubernetes.io/service-account-token"
+    namespace.apply({"apiVersion": "v1", "kind": "Secret", "metadata": token, "type": kind})
+    script = "test ! -e /var/run/secrets && head -c 6000 /dev/urandom | base64 -w0 >/out"
+    manifest = together(
+        shell("large", script, outputs=parameter("/out")),
+        automountServiceAccountToken=False,
+        executor={"serviceAccountName": "reporter"},
+    )
+    assert len(value_of(run(namespace, manifest)["large"])) == 8000
+
+
+def test_artifacts_are_deleted_by_a_pod_that_needs_no_rights(namespace):
+    namespace.apply(REPOSITORY_LOGIN)
+    outputs = {"artifacts": [{"name": "a", "path": "/out"}]}
+    collected = {"strategy": "OnWorkflowCompletion"}
+    nodes = run(namespace, together(shell("save", ">/out", outputs=outputs), artifactGC=collected))
+    assert nodes["save"]["outputs"]["artifacts"][0]["deleted"] is True
+    wait_for(lambda: len(namespace.all("pods")) == 1)
 
 
 def test_deleting_a_running_workflow_leaves_no_pod(namespace):

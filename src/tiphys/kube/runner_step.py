@@ -296,7 +296,8 @@ class PodStep:
         finally:
             self._releases -= 1
             self.known = self._report = self._start = None
-            self._is_concluding = self._is_ending = self._is_stopped = False
+            self._is_concluding = self._is_ending = False
+            self._is_stopped = self._stop in self._jobs
 
     def _count_restart(self, known: Known) -> None:
         if self._report is not None and self._report.never_ran:

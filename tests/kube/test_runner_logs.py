@@ -1,0 +1,62 @@
+import json
+from random import Random
+
+import pytest
+
+from tiphys.kube.runner_logs import PodLogs
+from tiphys.ports.errors import NotFound, Unavailable
+from tiphys.spec.base import ObjectMeta
+
+WORKFLOW = ObjectMeta(name="wf", namespace="ns", uid="uid")
+LOG = [
+    "2030-01-01T00:00:00.100000000Z one",
+    "2030-01-01T00:00:01.200000000Z again",
+    "2030-01-01T00:00:01.200000000Z again",
+    "2030-01-01T00:00:01.200000000Z ",
+    "2030-01-01T00:00:02.300000000Z last",
+]
+
+
+class Kubelet:
+    """Its container runs until every break has come. A break is a count of lines and a fault."""
+
+    random = Random(0)
+
+    def __init__(self, *breaks):
+        self._breaks = list(breaks)
+
+    async def get(self, api, namespace, name):
+        state = {"running" if self._breaks else "terminated": {}}
+        return json.dumps(
+            {
+                "metadata": {"ownerReferences": [{"kind": "Workflow", "name": "wf", "uid": "uid"}]},
+                "spec": {"containers": [{"name": "main"}]},
+                "status": {"containerStatuses": [{"name": "main", "state": state}]},
+            }
+        )
+
+    async def lines(self, request, verb, api):
+        written, fault = self._breaks.pop(0) if self._breaks else (len(LOG), None)
+        for line in LOG[:written]:
+            if line >= request.query.get("sinceTime", "").removesuffix("Z"):
+                yield line.encode()
+        if fault:
+            raise fault
+
+
+async def read(kubelet, workflow=WORKFLOW, container="main"):
+    lines = PodLogs(kubelet).read_log(workflow, "pod", container, follow=True)
+    return [line.text async for line in lines]
+
+
+@pytest.mark.parametrize("first_break", range(len(LOG)))
+async def test_a_followed_log_loses_and_repeats_nothing_when_its_stream_breaks(first_break):
+    kubelet = Kubelet((first_break, Unavailable("reset")), (4, None))
+    assert await read(kubelet) == ["one", "again", "again", "", "last"]
+
+
+async def test_only_the_workflows_own_containers_are_read():
+    with pytest.raises(NotFound, match="has no pod"):
+        await read(Kubelet(), ObjectMeta(name="wf", namespace="ns", uid="other"))
+    with pytest.raises(NotFound, match="has no container"):
+        await read(Kubelet(), container="wait")
