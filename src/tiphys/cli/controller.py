@@ -10,6 +10,7 @@ import click
 
 from tiphys.cli.controller_settings import ControllerSettings
 from tiphys.cli.options import current_options
+from tiphys.cli.service_flags import flag, switch
 from tiphys.cli.service_logs import LEVELS, set_up_service_logs
 from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
@@ -32,20 +33,6 @@ _WITHOUT_EFFECT = (
 _PORT = click.IntRange(0, 65535)
 
 
-def _flag(*names: str, **settings: Any) -> Any:
-    """As in Argo, `--some-flag` may also be given as ARGO_SOME_FLAG."""
-    variable = "ARGO_" + names[0].removeprefix("--").replace("-", "_").upper()
-    return click.option(
-        *names, envvar=variable, show_default=bool(settings.get("default")), **settings
-    )
-
-
-def _switch(name: str, help: str) -> Any:
-    """Go's flags take `--name` and `--name=false` alike."""
-    optional_value = {"is_flag": False, "flag_value": True, "metavar": "[=false]"}
-    return _flag(name, type=bool, default=False, help=help, **optional_value)
-
-
 def _flags_without_effect(command: Any) -> Any:
     for name in _WITHOUT_EFFECT:
         command = click.option(f"--{name}", type=int, hidden=True)(command)
@@ -53,32 +40,32 @@ def _flags_without_effect(command: Any) -> Any:
 
 
 @click.command()
-@_flag("--configmap", default=CONFIG_MAP_NAME, help="The ConfigMap that holds the settings.")
-@_flag("--executor-image", default="", help="The Tiphys image, for the helpers in steps' pods.")
-@_flag(
+@flag("--configmap", default=CONFIG_MAP_NAME, help="The ConfigMap that holds the settings.")
+@flag("--executor-image", default="", help="The Tiphys image, for the helpers in steps' pods.")
+@flag(
     "--executor-image-pull-policy",
     type=click.Choice(["", "Always", "IfNotPresent", "Never"]),
     default="",
     metavar="POLICY",
     help="Its pull policy: Always, IfNotPresent or Never.",
 )
-@_switch("--namespaced", "Manage one namespace, and need no rights outside it.")
-@_flag("--managed-namespace", default="", help="With --namespaced: that one, if not our own.")
-@_flag("--instanceid", "instance_id", default="", help="Overrides the ConfigMap's instanceID.")
-@_switch("--executor-plugins", "Run the plugins that ConfigMaps define.")
-@_switch("--workflow-level-executor-plugins", "Run the plugins that workflows define.")
-@_flag("--qps", type=click.FloatRange(0), default=0, help="Requests a second. 0 for no limit.")
-@_flag("--burst", type=click.IntRange(1), default=30, help="Requests at once, under --qps.")
-@_flag("--loglevel", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
-@_flag("--log-format", type=click.Choice(["text", "json"]), default="text")
-@_flag("--health-port", type=_PORT, metavar="PORT", default=6060, help="The port of /healthz.")
-@_flag(
+@switch("--namespaced", help="Manage one namespace, and need no rights outside it.")
+@flag("--managed-namespace", default="", help="With --namespaced: that one, if not our own.")
+@flag("--instanceid", "instance_id", default="", help="Overrides the ConfigMap's instanceID.")
+@switch("--executor-plugins", help="Run the plugins that ConfigMaps define.")
+@switch("--workflow-level-executor-plugins", help="Run the plugins that workflows define.")
+@flag("--qps", type=click.FloatRange(0), default=0, help="Requests a second. 0 for no limit.")
+@flag("--burst", type=click.IntRange(1), default=30, help="Requests at once, under --qps.")
+@flag("--loglevel", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
+@flag("--log-format", type=click.Choice(["text", "json"]), default="text")
+@flag("--health-port", type=_PORT, metavar="PORT", default=6060, help="The port of /healthz.")
+@flag(
     "--metrics-port",
     type=_PORT,
     metavar="PORT",
     help="Overrides metricsConfig.port, which is 9090.",
 )
-@_flag("--namespace", "-n", default="", help="Our own namespace. [default: the pod's]")
+@flag("--namespace", "-n", default="", help="Our own namespace. [default: the pod's]")
 @click.option("--kubeconfig", default="", metavar="FILE", help="To run outside the cluster.")
 @click.option("--context", default="", metavar="NAME", help="The kubeconfig's context.")
 @_flags_without_effect

@@ -49,6 +49,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "schema": ("schema:schema", "Print a JSON Schema for editors"),
     },
     "Services": {
+        "server": ("server:server", "Serve Argo's API and the web UI"),
+        "auth": ("auth:auth", "Print a token or a login link for the server"),
         "controller": ("controller:controller", "Run the controller on Kubernetes"),
     },
     "About": {

@@ -78,6 +78,12 @@ class SqliteStore:
         row = await self._database.read(lambda db: rows.find(db, kind, namespace, name))
         return rows.decode(row.metadata, ObjectMeta)
 
+    async def get_summary(self, kind: type[R], namespace: str, name: str) -> R:
+        """The object as `list` gives it."""
+        return await self._database.read(
+            lambda db: rows.read_summary(db, kind, rows.find(db, kind, namespace, name))
+        )
+
     async def list(
         self,
         kind: type[R],

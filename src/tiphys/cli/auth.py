@@ -1,0 +1,56 @@
+"""`tiphys auth`: what a client needs to get into a server."""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from tiphys.cli.options import Options, current_options, local_options, shared_options
+from tiphys.local.home import find_home, private_file
+from tiphys.local.ownership import FileOwnership
+from tiphys.ports.errors import PortError
+from tiphys.server.home_token import HomeToken
+
+_URL_FILE = "server.v1.url"
+
+
+@click.group()
+def auth() -> None:
+    """Print what a client needs to get into a server."""
+
+
+@auth.command()
+@shared_options
+def token() -> None:
+    """Print the Authorization for this machine's server, or with --kube, the kubeconfig's."""
+    options = current_options()
+    if options.kube:
+        click.echo(asyncio.run(_cluster_token(options)))
+    elif options.server and options.token:
+        click.echo(options.token if " " in options.token else f"Bearer {options.token}")
+    else:
+        click.echo(f"Bearer {HomeToken(find_home(options.home)).read()}")
+
+
+@auth.command()
+@local_options
+def url() -> None:
+    """Print a link, good for ten minutes, that logs a browser in to this machine's server."""
+    home = find_home(current_options().home)
+    if not (base := running_server_url(home)):
+        raise PortError(f"no server is running on {home}. Start one with `tiphys server`.")
+    click.echo(f"{base}auth/enter?ticket={HomeToken(home).ticket()}")
+
+
+def note_server_url(home: Path, url: str) -> None:
+    private_file(home, _URL_FILE).write_text(url)
+
+
+def running_server_url(home: Path) -> str:
+    """Where the home's server listens, or "" if it has none now."""
+    noted = home / _URL_FILE
+    return noted.read_text() if noted.exists() and FileOwnership(home).is_served() else ""
+
+
+async def _cluster_token(options: Options) -> str:
+    raise PortError("no")

@@ -1,0 +1,13 @@
+"""What one client may cost the server. docs/server.md lists these."""
+
+MIB = 2**20
+
+BODY_BYTES = 16 * MIB  # Ten times what Kubernetes stores in one object.
+EVENT_BYTES = 2 * MIB  # As in Argo. A webhook is read before its sender is known.
+UPLOAD_BYTES = 1024 * MIB
+HEADER_BYTES = 32 * 1024  # A cookie or a token with many groups in it.
+# For a connection's first bytes, a whole body, each part of an upload, and each write to a client.
+PATIENCE_SECONDS = 60
+IDLE_SECONDS = 75  # Between requests on one connection. Load balancers give up after 60.
+STREAMS = 2000  # Watches and logs that are open at once.
+HEARTBEAT_SECONDS = 15  # Proxies end a silent stream after 30 to 60 seconds.

@@ -1,0 +1,117 @@
+"""Downloading artifacts. Their content is a step's, so a browser must not run it as our origin."""
+
+import html
+import mimetypes
+import posixpath
+from urllib.parse import quote
+
+from aiohttp import web
+
+from tiphys.engine.operations.requests import Refused
+from tiphys.ports.errors import NotFound
+from tiphys.server.replies import chunked_reply, json_reply
+from tiphys.server.routing import Call, Routes
+from tiphys.service.artifacts import ArtifactReader, find_artifact, open_artifact
+from tiphys.spec import locations
+from tiphys.spec.kinds import Workflow
+
+routes = Routes()
+
+# Without allow-scripts and allow-same-origin, a page can neither run nor read anything of ours.
+_HEADERS = {
+    "Content-Security-Policy": (
+        "sandbox; base-uri 'none'; default-src 'none'; img-src 'self' data:; "
+        "style-src 'self' 'unsafe-inline'"
+    ),
+    "X-Frame-Options": "SAMEORIGIN",
+}
+_BINARY = "application/octet-stream"
+_FILES = "/artifact-files/{namespace}/{idDiscriminator}/{id}/{nodeId}/{artifactDiscriminator}"
+
+
+def _add_download(path: str, verb: str, *, is_input: bool) -> None:
+    @routes.add(
+        "GET",
+        f"{path}/{{nodeId}}/{{artifactName}}",
+        operation=f"ArtifactService_{verb}",
+        reply=bytes,
+    )
+    async def download(call: Call) -> web.StreamResponse:
+        if uid := call.path.get("uid"):
+            workflow = await call.backend.get_archived(uid)
+        else:
+            workflow = await call.backend.get(Workflow, call.namespace, call.name)
+        return await _send_file(call, *await _open(call, workflow, is_input, ""))
+
+
+_add_download("/artifacts/{namespace}/{name}", "GetOutputArtifact", is_input=False)
+_add_download("/input-artifacts/{namespace}/{name}", "GetInputArtifact", is_input=True)
+_add_download("/artifacts-by-uid/{uid}", "GetOutputArtifactByUID", is_input=False)
+_add_download("/input-artifacts-by-uid/{uid}", "GetInputArtifactByUID", is_input=True)
+
+
+@routes.add(
+    "GET", f"{_FILES}/{{artifactName}}", operation="ArtifactService_GetArtifactFile", reply=bytes
+)
+@routes.add("GET", f"{_FILES}/{{artifactName}}/{{path*}}")
+async def browse(call: Call) -> web.StreamResponse:
+    """A file, or what is in a folder: as a page, or as a list of every path if JSON is asked."""
+    path, section = call.path.get("path", ""), call.path["artifactDiscriminator"]
+    if section not in ("inputs", "outputs"):
+        raise Refused(f"{section!r} should be inputs or outputs")
+    reader, key = await _open(call, await _workflow_of(call), section == "inputs", path)
+    files = await reader.files()
+    if call.flag("list"):
+        return json_reply({"items": files})
+    if not files:
+        return await _send_file(call, reader, key)
+    # Relative, so that they hold behind any proxy.
+    if not call.request.path.endswith("/"):
+        raise web.HTTPTemporaryRedirect(f"./{quote(posixpath.basename(call.request.path))}/")
+    if "index.html" in files:
+        raise web.HTTPTemporaryRedirect("./index.html")
+    names = dict.fromkeys("".join(file.partition("/")[:2]) for file in files)
+    links = "".join(f'<li><a href="./{quote(n)}">{html.escape(n)}</a></li>\n' for n in names)
+    page = f'<html><body><ul>\n<li><a href="..">..</a></li>\n{links}</ul></body></html>'
+    return web.Response(text=page, content_type="text/html", headers=_HEADERS)
+
+
+async def _workflow_of(call: Call) -> Workflow:
+    match call.path["idDiscriminator"]:
+        case "workflows":
+            return await call.backend.get(Workflow, call.namespace, call.path["id"])
+        case "archived-workflows":
+            return await call.backend.get_archived(call.path["id"])
+        case other:
+            raise Refused(f"{other!r} should be workflows or archived-workflows")
+
+
+async def _open(
+    call: Call, workflow: Workflow, is_input: bool, path: str
+) -> tuple[ArtifactReader, str]:
+    if (node := workflow.status.nodes.get(call.path["nodeId"])) is None:
+        raise NotFound(f"workflow {workflow.metadata.name} has no node {call.path['nodeId']}")
+    artifact = find_artifact(node, call.path["artifactName"], is_input=is_input, path=path)
+    folder = call.site.artifact_folder
+    reader = await open_artifact(call.caller.store, workflow, node, artifact, folder)
+    return reader, locations.key_of(artifact) or artifact.name
+
+
+async def _send_file(call: Call, reader: ArtifactReader, key: str) -> web.StreamResponse:
+    name = posixpath.basename(key.rstrip("/"))
+    plain = "".join(c if c.isascii() and c.isprintable() and c not in '"\\' else "_" for c in name)
+    disposition = f'filename="{plain}"'
+    if plain != name:
+        disposition = f"inline; {disposition}; filename*=UTF-8''{quote(name)}"
+    headers = _HEADERS | {"Content-Type": _type_of(name), "Content-Disposition": disposition}
+    return await chunked_reply(call.request, web.StreamResponse(headers=headers), reader.chunks())
+
+
+def _type_of(name: str) -> str:
+    kind, encoding = mimetypes.guess_type(f"file{posixpath.splitext(name)[1]}")
+    if encoding:
+        return "application/gzip" if encoding == "gzip" else _BINARY
+    # As a script it would pass the `script-src 'self'` of our own pages.
+    if name.endswith(".log") or "script" in (kind or "").replace("postscript", ""):
+        kind = "text/plain"
+    return f"{kind}; charset=utf-8" if kind and kind.startswith("text/") else kind or _BINARY

@@ -1,0 +1,82 @@
+"""What the server says of itself."""
+
+import platform
+import sys
+from typing import Any
+
+from aiohttp import web
+
+from tiphys import __version__
+from tiphys.ports.errors import Unavailable
+from tiphys.server.identity import Identity
+from tiphys.server.metrics import REQUESTS
+from tiphys.server.replies import OPEN_STREAMS
+from tiphys.server.routes.messages import Addressed
+from tiphys.server.routing import API, Call, Routes
+
+routes = Routes()
+
+ARGO_VERSION = "v4.1.2"  # Clients choose features by it.
+
+
+@routes.add("GET", f"{API}/info", operation="InfoService_GetInfo")
+async def info(call: Call) -> Any:
+    config = await call.site.config()
+    allowed = call.settings.link_protocols
+    answer = {
+        "managedNamespace": call.site.managed_namespace,
+        "links": [link for link in config.links if _protocol_of(link) in ("", *allowed)],
+        "modals": {"feedback": False, "firstTimeUser": False, "newVersion": False},
+        "navColor": config.nav_color,
+        "columns": config.columns,
+    }
+    return {name: value for name, value in answer.items() if value}
+
+
+def _protocol_of(link: dict[str, Any]) -> str:
+    protocol, colon, _ = str(link.get("url", "")).partition("/")[0].partition(":")
+    return protocol.lower() if colon else ""
+
+
+@routes.add("GET", f"{API}/version", operation="InfoService_GetVersion")
+async def version(call: Call) -> Any:
+    return {
+        "version": f"{ARGO_VERSION}+tiphys.{__version__}",
+        "buildDate": "",
+        "gitCommit": "",
+        "gitTag": ARGO_VERSION,
+        "gitTreeState": "clean",
+        "goVersion": "",
+        "compiler": f"{platform.python_implementation()} {platform.python_version()}",
+        "platform": f"{sys.platform}/{platform.machine()}",
+    }
+
+
+@routes.add("GET", f"{API}/userinfo", operation="InfoService_GetUserInfo")
+async def user_info(call: Call) -> Identity:
+    return call.caller.identity
+
+
+@routes.add("POST", f"{API}/tracking/event", operation="InfoService_CollectEvent", body=Addressed)
+async def track(call: Call) -> Any:
+    """Argo's UI reports what is clicked. Nothing is kept."""
+    await call.body(Addressed)
+    return {}
+
+
+@routes.add("GET", "/metrics")
+async def metrics(call: Call) -> web.Response:
+    app = call.request.app
+    return web.Response(text=app[REQUESTS].render(len(app[OPEN_STREAMS])))
+
+
+@routes.add("GET", "/healthz", access="public")
+async def health(call: Call) -> Any:
+    return {}
+
+
+@routes.add("GET", "/readyz", access="public")
+async def readiness(call: Call) -> Any:
+    if not call.site.index.loaded.is_set():
+        raise Unavailable("the workflows have not yet been listed")
+    return {}

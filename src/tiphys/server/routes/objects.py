@@ -1,0 +1,86 @@
+"""What the routes of every kind of object share: reading one from a request, and listing them."""
+
+from typing import Any, TypeVar
+
+from aiohttp import web
+
+from tiphys.engine.operations.requests import Refused
+from tiphys.server.replies import list_reply
+from tiphys.server.routes.messages import CreateRequest
+from tiphys.server.routing import Call
+from tiphys.service.backend import Query
+from tiphys.spec import keys
+from tiphys.spec.kinds import Resource, Workflow
+
+R = TypeVar("R", bound=Resource)
+
+
+async def object_in(call: Call, key: str, kind: type[R]) -> tuple[R, CreateRequest]:
+    """The object under a key of the body, placed in the path's namespace, and the rest."""
+    body = await call.json()
+    written = body.pop(key, None) if isinstance(body, dict) else None
+    if not isinstance(written, dict):
+        raise Refused(f'{key} body not specified: send {{"{key}": {{...}}}}')
+    rest = call.read(body, CreateRequest)
+    validation = rest.create_options.field_validation
+    written.pop("status", None)  # An export runs as a clean file does.
+    resource = call.read(written, kind, strict=validation == "Strict")
+    if validation == "Ignore":
+        call.warnings.clear()
+    metadata = resource.metadata
+    if kind.namespaced and call.namespace and metadata.namespace not in ("", call.namespace):
+        raise Refused(
+            f"the namespace of the provided object ({metadata.namespace}) does not match "
+            f"the namespace sent on the request ({call.namespace})"
+        )
+    metadata.namespace = call.namespace or metadata.namespace
+    if kind is Workflow:
+        for label in (keys.PHASE, keys.COMPLETED, keys.ARCHIVING_STATUS):
+            metadata.labels.pop(label, None)
+    return resource, rest
+
+
+async def create_object(call: Call, key: str, kind: type[R]) -> R:
+    resource, rest = await object_in(call, key, kind)
+    if rest.create_options.dry_run or rest.server_dry_run:
+        return await call.caller.try_create(resource)
+    return await call.backend.create(resource)
+
+
+async def lint_object(call: Call, key: str, kind: type[R]) -> R:
+    return await call.backend.lint((await object_in(call, key, kind))[0])
+
+
+async def delete_object(call: Call, kind: type[Resource]) -> dict[str, Any]:
+    namespace, name = call.namespace, call.name
+    uid = call.query.get("deleteOptions.preconditions.uid", "")
+    version = call.query.get("deleteOptions.preconditions.resourceVersion", "")
+    if call.query.get("deleteOptions.propagationPolicy") == "Orphan" or call.flag(
+        "deleteOptions.orphanDependents"
+    ):
+        raise Refused("what an object owns is always deleted with it, and cannot be orphaned")
+    if call.query.get("deleteOptions.dryRun"):
+        await call.caller.require("delete", f"{kind.__name__.lower()}s", namespace, name)
+        await call.caller.store.get(kind, namespace, name)
+    elif uid or version:
+        await call.caller.store.delete(kind, namespace, name, uid=uid, version=version)
+    else:
+        await call.backend.delete(kind, namespace, name, force=call.flag("force"))
+    return {}
+
+
+async def list_objects(call: Call, kind: type[Resource]) -> web.StreamResponse:
+    pattern = call.query.get("namePattern", "")
+
+    async def read(token: str, limit: int) -> tuple[list[Any], str]:
+        query = Query(
+            namespace=call.namespace or call.site.managed_namespace or None,
+            selector=call.query.get("listOptions.labelSelector", ""),
+            field_selector=call.query.get("listOptions.fieldSelector", ""),
+            limit=limit,
+            after=token,
+        )
+        page = await call.backend.list_page(kind, query)
+        return [item for item in page.items if pattern in item.metadata.name], page.next
+
+    return await list_reply(call.request, read, call.number("listOptions.limit") or 0)

@@ -1,0 +1,30 @@
+"""What the flags of `tiphys server` say."""
+
+from ipaddress import ip_address
+
+from msgspec import Struct
+
+from tiphys.server import limits
+
+
+class ServerSettings(Struct, frozen=True, kw_only=True):
+    address: str = "127.0.0.1"
+    port: int = 2746
+    secure: bool | None = None  # None takes both HTTP and HTTPS.
+    hsts: bool = True
+    base_href: str = "/"  # It starts and ends with a slash.
+    auth_modes: frozenset[str] = frozenset({"client"})
+    allowed_hosts: tuple[str, ...] = ()  # "*" is any.
+    allowed_origin: str = ""
+    frame_options: str = "DENY"
+    link_protocols: tuple[str, ...] = ("http", "https")
+    rate_limit: int = 1000  # Requests a second from one address. 0 for no limit.
+    upload_bytes: int = limits.UPLOAD_BYTES
+    sso_delegates: bool = False  # A request's own namespace may hold its service account.
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
