@@ -22,7 +22,6 @@ type Report struct {
 	Message     string            `json:"message,omitempty"` // The command's own, or why it did not run.
 	Error       string            `json:"error,omitempty"`   // Why outputs are missing.
 	Interrupted bool              `json:"interrupted,omitempty"`
-	Progress    string            `json:"progress,omitempty"`
 	Parameters  map[string]string `json:"parameters,omitempty"`
 	Result      *string           `json:"result,omitempty"`
 	Outcome     json.RawMessage   `json:"outcome,omitempty"` // What the executor wrote.

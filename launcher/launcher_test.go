@@ -286,9 +286,8 @@ func TestALargeOutputIsStoredThroughPassingFaults(t *testing.T) {
 func TestProgressIsPublishedWhileTheCommandRuns(t *testing.T) {
 	p := newPod(t)
 	accepted := p.serve()
-	p.env = append(p.env, "ARGO_PROGRESS_FILE_TICK_DURATION=10ms")
-	report := p.start(Plan{Progress: true},
-		"echo 1/4 >run/progress; until [ -e accepted ]; do sleep 0.01; done; echo 3/4 >>run/progress").end(0)
-	same(t, accepted()[0].Progress, "1/4")
-	same(t, report.Progress, "3/4")
+	p.env = append(p.env, "ARGO_PROGRESS_PATCH_TICK_DURATION=10ms")
+	p.start(Plan{Progress: true},
+		`printf '1/4\n3/4\n' >run/progress; until [ -e accepted ]; do sleep 0.01; done`).end(0)
+	same(t, accepted()[0].Progress, "3/4")
 }

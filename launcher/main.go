@@ -39,7 +39,9 @@ func complain(err error) {
 func launch(plan *Plan, command []string) int {
 	signals := catchSignals()
 	output := &capture{}
-	progress := followProgress(plan)
+	if plan.Progress {
+		go publishProgress(plan)
+	}
 
 	code, err := work(plan, command, signals, output)
 	report := &Report{Message: ownMessage(plan, code, output)}
@@ -50,7 +52,6 @@ func launch(plan *Plan, command []string) int {
 	// A signal that comes while results are gathered has not cut the command short.
 	report.Interrupted = signals.stopping()
 	collect(plan, report, output)
-	report.Progress = progress.finish()
 
 	if plan.HandOver {
 		report = handOver(plan, report)

@@ -8,40 +8,26 @@ import (
 	"time"
 )
 
-const defaultProgressTime = 3 * time.Second
+// Argo's interval. Each report is a write of the workflow's status too.
+const defaultProgressTime = time.Minute
 
 var progressForm = regexp.MustCompile(`^\d{1,18}/\d{1,18}$`)
 
-// progress follows the file that ARGO_PROGRESS_FILE names. A nil one follows nothing.
-type progress struct {
-	file string
-	done chan struct{}
-}
-
-func followProgress(plan *Plan) *progress {
-	if !plan.Progress {
-		return nil
+// publishProgress follows the file that ARGO_PROGRESS_FILE names, for as long as we run. It gives
+// up quietly when it is not allowed: progress is no reason to fail a step.
+func publishProgress(plan *Plan) {
+	api, err := connect(plan)
+	if err != nil {
+		return
 	}
-	p := &progress{file: filepath.Join(plan.Folder, "progress"), done: make(chan struct{})}
-	if api, err := connect(plan); err == nil {
-		go p.publish(api)
-	}
-	return p
-}
-
-// publish gives up quietly when it is not allowed: progress is no reason to fail a step.
-func (p *progress) publish(api *api) {
-	interval, err := time.ParseDuration(os.Getenv("ARGO_PROGRESS_FILE_TICK_DURATION"))
-	if err != nil || interval <= 0 {
+	interval, err := time.ParseDuration(os.Getenv("ARGO_PROGRESS_PATCH_TICK_DURATION"))
+	if err != nil {
 		interval = defaultProgressTime
 	}
-	for published := ""; ; {
-		select {
-		case <-p.done:
-			return
-		case <-time.After(interval):
-		}
-		if now := p.read(); now != "" && now != published {
+	published := ""
+	for interval > 0 {
+		time.Sleep(interval)
+		if now := readProgress(filepath.Join(plan.Folder, "progress")); now != "" && now != published {
 			if err := api.put(taskResult{Progress: now}, "-progress"); err == nil {
 				published = now
 			} else if !isPassing(err) {
@@ -51,17 +37,9 @@ func (p *progress) publish(api *api) {
 	}
 }
 
-func (p *progress) finish() string {
-	if p == nil {
-		return ""
-	}
-	close(p.done)
-	return p.read()
-}
-
-// read returns the file's last line if that is "N/M". Steps may append to the file.
-func (p *progress) read() string {
-	file, err := os.Open(p.file)
+// readProgress returns the file's last line if that is "N/M". Steps may append to the file.
+func readProgress(name string) string {
+	file, err := os.Open(name)
 	if err != nil {
 		return ""
 	}

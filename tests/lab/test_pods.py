@@ -115,12 +115,13 @@ def test_large_outputs_and_progress_need_argos_executor_role(namespace):
     namespace.kubectl("create", "serviceaccount", "allowed")
     grant_results(namespace, "allowed")
     script = "head -c 60000 /dev/urandom | base64 -w0 >/out"
-    report = "echo 3/4 >$ARGO_PROGRESS_FILE; sleep 600"
+    reporting = shell("reporting", f"echo 3/4 >$ARGO_PROGRESS_FILE; {SLEEP}")
+    reporting["container"]["env"] = [{"name": "ARGO_PROGRESS_PATCH_TICK_DURATION", "value": "1s"}]
     namespace.apply(
         together(
             shell("allowed", script, outputs=parameter("/out"), serviceAccountName="allowed"),
             shell("refused", script, outputs=parameter("/out")),
-            shell("reporting", report, serviceAccountName="allowed"),
+            reporting | {"serviceAccountName": "allowed"},
         )
     )
     wait_for(lambda: namespace.nodes("w").get("reporting", {}).get("progress") == "3/4")

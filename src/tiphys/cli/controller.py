@@ -85,6 +85,7 @@ def controller(loglevel: str, log_format: str, **flags: Any) -> None:
         or f"{socket.gethostname()}_{secrets.token_hex(4)}",
         election=None if _is_true("LEADER_ELECTION_DISABLE") else _timing(),
         packing=_packing(),
+        progress_interval=os.environ.get("ARGO_PROGRESS_PATCH_TICK_DURATION", ""),
         **flags,
     )
     if len(settings.identity.split()) != 1:

@@ -25,3 +25,4 @@ class ControllerSettings(Struct, frozen=True, kw_only=True):
     identity: str
     election: Timing | None  # None if this is the only replica.
     packing: Packing
+    progress_interval: str = ""

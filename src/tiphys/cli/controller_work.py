@@ -78,6 +78,7 @@ class Work:
             clock=clock,
             executor_plugins=settings.executor_plugins,
             workflow_plugins=settings.workflow_level_executor_plugins,
+            progress_interval=settings.progress_interval,
         )
         self._events = EventRecorder(client, self._config, clock=clock)
         self._listener = Listeners(metrics, self._events)

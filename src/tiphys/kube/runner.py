@@ -55,9 +55,13 @@ class PodRunner:
         clock: Callable[[], float] = time.time,
         executor_plugins: bool = False,
         workflow_plugins: bool = False,
+        progress_interval: str = "",
     ) -> None:
         installation = Installation(
-            image=image, image_pull_policy=image_pull_policy, instance_id=instance_id
+            image=image,
+            image_pull_policy=image_pull_policy,
+            instance_id=instance_id,
+            progress_interval=progress_interval,
         )
         context = Context(client, installation, leadership, clock, observe)
         policy = PluginPolicy(controller_namespace, executor_plugins, workflow_plugins)

@@ -12,8 +12,8 @@ from tiphys.kube.apis import PODS, WORKFLOW_TASK_RESULTS, WORKFLOWS
 from tiphys.kube.backoff import RateLimit, persist
 from tiphys.kube.client import STRATEGIC_PATCH, KubeClient
 from tiphys.kube.errors import Invalid
-from tiphys.kube.leadership import Leadership
-from tiphys.kube.runner_cache import PodCache
+from tiphys.kube.leadership import LATE_WRITE_SECONDS, Leadership
+from tiphys.kube.runner_cache import PodCache, PodKey
 from tiphys.kube.watch import read_metadata
 from tiphys.pods.observed import Pod, read_pod
 from tiphys.pods.own_containers import Installation
@@ -59,6 +59,7 @@ class Context:
         self.other_calls = asyncio.Semaphore(CALLS)
         self._tasks: set[asyncio.Task[None]] = set()
         self._has_ended = False
+        self._unanswered: dict[PodKey, asyncio.TimerHandle] = {}
 
     def configure(self, config: Config) -> None:
         if config.resource_rate_limit != self.config.resource_rate_limit:
@@ -88,6 +89,17 @@ class Context:
     def require_lease(self) -> None:
         if not self.leadership.is_held():
             raise Unavailable("this replica may no longer be the leader")
+
+    def note_unanswered_create(self, pod: PodKey) -> None:
+        self.leadership.note_unanswered_create()
+        if earlier := self._unanswered.get(pod):
+            earlier.cancel()
+        loop = asyncio.get_running_loop()
+        self._unanswered[pod] = loop.call_later(LATE_WRITE_SECONDS, self._unanswered.pop, pod)
+
+    def may_be_created_late(self, pod: PodKey) -> bool:
+        """If so its name must stay taken, or its step would run again."""
+        return pod in self._unanswered or self.leadership.former_leader_may_act()
 
     async def call(self, request: Callable[[], Awaitable[T]]) -> T:
         """Make a call that is safe to repeat, until it has a lasting answer."""

@@ -1,11 +1,13 @@
 """One attempt at creating a step's pod, with all that must be looked up or exist first."""
 
+import asyncio
 import logging
 from contextlib import suppress
 
 import msgspec
 
 from tiphys.kube.apis import CONFIG_MAPS, PODS
+from tiphys.kube.errors import Throttled
 from tiphys.kube.listing import list_pages
 from tiphys.kube.runner_context import Context
 from tiphys.kube.runner_images import Entrypoints
@@ -13,7 +15,7 @@ from tiphys.pods import needs, plugins
 from tiphys.pods.layout import UnknownEntrypoint
 from tiphys.pods.manifest import Manifest, step_manifest
 from tiphys.pods.observed import Pod, read_pod
-from tiphys.ports.errors import AlreadyExists, PortError
+from tiphys.ports.errors import AlreadyExists, PortError, Unavailable
 from tiphys.ports.runner import Step
 from tiphys.spec import keys
 from tiphys.spec.config import Image
@@ -70,7 +72,14 @@ class Creator:
                         CONFIG_MAPS, namespace, manifest.config_map, metadata_only=True
                     )
             context.require_lease()
-            answer = await context.client.create(PODS, namespace, manifest.pod, metadata_only=True)
+            try:
+                answer = await context.client.create(
+                    PODS, namespace, manifest.pod, metadata_only=True
+                )
+            except (Unavailable, asyncio.CancelledError) as error:
+                if not isinstance(error, Throttled):
+                    context.note_unanswered_create((namespace, manifest.pod["metadata"]["name"]))
+                raise
         if (context.config.pod_spec_log_strategy or {}).get("allPods"):
             log.info("Created pod: %s", msgspec.json.encode(manifest.pod).decode())
         return read_pod(answer)

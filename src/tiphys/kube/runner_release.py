@@ -19,7 +19,7 @@ from tiphys.spec.selectors import parse_selector
 log = logging.getLogger(__name__)
 
 _WITHOUT_FINALIZER = {"$deleteFromPrimitiveList/finalizers": [record.FINALIZER]}
-_FORMER_LEADER_POLL_SECONDS = 1
+_LATE_CREATE_POLL_SECONDS = 1
 
 
 class Kept(Struct, frozen=True, gc=False):
@@ -58,8 +58,8 @@ class Releaser:
             if present and not (course.has_begun(present) or present.has_ended):
                 await self._context.delete_pod(pod.metadata)
 
-    async def release(self, known: Known, *, succeeded: bool, hold_seconds: float = 0) -> None:
-        """Take the finalizer off. `hold_seconds` is the least time that its name stays taken."""
+    async def release(self, known: Known, *, succeeded: bool) -> None:
+        """Take the finalizer off."""
         if not course.is_over(known.pod, known.record):
             await self.end(known, record.ENDED_STOP)
         elif course.has_running_containers(known.pod) and not _kubelet_will_end(known):
@@ -67,7 +67,7 @@ class Releaser:
         state = _state_after_release(known, succeeded)
         labels: KubeObject = {keys.COMPLETED: "true", record.STATE: state}
         if await self._let_go(known, labels) and state and known.record.collection:
-            self.resume(known, state, hold_seconds)
+            self.resume(known, state)
         namespace, uid = known.metadata.namespace, known.metadata.uid
         if is_stored_apart(known.pod, known.record):
             await self._context.delete_result(namespace, uid)
@@ -83,14 +83,14 @@ class Releaser:
     async def remove_finalizer(self, pod: ObjectMeta) -> None:
         await self._context.patch_pod(pod, _WITHOUT_FINALIZER)
 
-    def resume(self, known: Known, state: str, hold_seconds: float = 0) -> None:
+    def resume(self, known: Known, state: str) -> None:
         """Take up a released pod that is still to be judged or deleted. Harmless to repeat."""
         collection, pod = known.record.collection, known.metadata
         if collection is None or known.pod.is_deleting:
             return
         identity = ObjectMeta(name=pod.name, namespace=pod.namespace, uid=pod.uid)
         if state == record.DOOMED:
-            self._doom(identity, max(collection.delay, hold_seconds))
+            self._doom(identity, collection.delay)
         elif state == record.KEPT and pod.uid not in self._doomed:
             workflow_name, workflow_uid = known.owner
             kept = Kept(identity, workflow_name, collection)
@@ -134,9 +134,8 @@ class Releaser:
     async def _delete_later(self, pod: ObjectMeta, delay: float) -> None:
         try:
             await asyncio.sleep(delay)
-            # A leader that was only paused may still create this pod. It must find the name taken.
-            while self._context.leadership.former_leader_may_act():
-                await asyncio.sleep(_FORMER_LEADER_POLL_SECONDS)
+            while self._context.may_be_created_late((pod.namespace, pod.name)):
+                await asyncio.sleep(_LATE_CREATE_POLL_SECONDS)
             await self._context.delete_pod(pod, self._context.config.pod_gc_grace_period_seconds)
         except PortError as error:
             log.warning("Cannot delete pod %s/%s: %s", pod.namespace, pod.name, error)

@@ -28,8 +28,6 @@ log = logging.getLogger(__name__)
 # How long a kubelet may be late: with a deadline, and with a pod's end after its grace period.
 _DEADLINE_SLACK_SECONDS = 5
 _SILENCE_SECONDS = 60
-# A create that got no answer may still land until the API server's own timeout has passed.
-_LATE_CREATE_SECONDS = 70
 _SILENT_HOST = "its node did not report that it had ended"
 
 
@@ -286,11 +284,8 @@ class PodStep:
                 await self.steps.releaser.discard(known)
             elif known is not None:
                 succeeded = self._report is not None and self._report.phase == "Succeeded"
-                is_unsure = self._start is not None and self._start.may_have_created
                 async with self.steps.releases:
-                    await self.steps.releaser.release(
-                        known, succeeded=succeeded, hold_seconds=is_unsure * _LATE_CREATE_SECONDS
-                    )
+                    await self.steps.releaser.release(known, succeeded=succeeded)
         except PortError as error:
             log.warning("Cannot release pod %s, and will try again: %s", self.key.name, error)
         finally:

@@ -20,7 +20,6 @@ class Envelope(Frozen, frozen=True):
     message: str = ""  # The command's own termination message, or why it did not run.
     error: str = ""  # Why outputs are missing.
     interrupted: bool = False  # It was told to stop before the command had ended.
-    progress: str = ""
     parameters: dict[str, str] = {}
     result: str | None = None
     outcome: Outcome | None = None  # The executor's.

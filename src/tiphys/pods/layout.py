@@ -36,6 +36,7 @@ _INJECTED_CONTAINERS = 2  # A service mesh adds an init container and a sidecar.
 # Nobody reads a bare step's progress, but writing it must work. Every pod can write here.
 _UNREAD_PROGRESS = {"name": "ARGO_PROGRESS_FILE", "value": "/dev/shm/argo-progress"}
 _READ_PROGRESS = {"name": "ARGO_PROGRESS_FILE", "value": PROGRESS_FILE}
+_PROGRESS_INTERVAL = "ARGO_PROGRESS_PATCH_TICK_DURATION"
 _POD_UID = {"name": "ARGO_POD_UID", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}
 _AGENT_AUTHORITIES = "argo-workflows-agent-ca-certificates"
 
@@ -181,7 +182,17 @@ class Layout:
             self._plan(self._main, parameters=sources, result=self._step.captures_result)
         if self.helper:
             self._add_helper()
-        self._plan(self._wait if self.helper else self._main, progress=self.progress)
+        if self.progress:
+            self._report_progress(self._wait if self.helper else self._main)
+
+    def _report_progress(self, reporter: KubeObject) -> None:
+        self._plan(reporter, progress=True)
+        # First, so that a value that the step gives itself wins.
+        if interval := self._installation.progress_interval:
+            reporter["env"] = [
+                {"name": _PROGRESS_INTERVAL, "value": interval},
+                *reporter.get("env", ()),
+            ]
 
     def _order_set(self, container_set: ContainerSetTemplate) -> None:
         retries = _retries(container_set)

@@ -22,7 +22,6 @@ class Gathered(Struct, frozen=True):
     outputs: Outputs
     error: str = ""
     outcome: Outcome | None = None  # The executor's.
-    progress: str = ""
 
 
 def is_stored_apart(pod: Pod, record: Record) -> bool:
@@ -54,7 +53,7 @@ def gather(pod: Pod, record: Record, stored: str = "") -> Gathered:
         result=envelope.result if record.result else None,
     )
     errors = (envelope.error, outcome.message if outcome and outcome.phase != "Succeeded" else "")
-    return Gathered(outputs, "; ".join(filter(None, errors)), outcome, envelope.progress)
+    return Gathered(outputs, "; ".join(filter(None, errors)), outcome)
 
 
 def reporter(record: Record) -> str:

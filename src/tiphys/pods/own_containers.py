@@ -29,6 +29,7 @@ class Installation(Struct, frozen=True, kw_only=True):
     image: str
     image_pull_policy: str = ""
     instance_id: str = ""
+    progress_interval: str = ""  # A Go duration. The launcher has a default.
 
 
 def executor_container(installation: Installation, config: Config) -> KubeObject:

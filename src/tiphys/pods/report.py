@@ -69,7 +69,6 @@ def final_report(pod: Pod, record: Record, node_id: str, stored: str = "") -> St
         message=message,
         outputs=outputs if did_run or main else None,
         finished_at=max((end.finished_at for end in ends if end and end.finished_at), default=None),
-        progress=gathered.progress,
         pod_ip=pod.status.pod_ip,
         host_node_name=pod.spec.node_name,
         containers=_containers(pod, record, "Failed"),
