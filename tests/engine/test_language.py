@@ -52,6 +52,13 @@ def test_a_field_of_an_item_arrives_as_plain_text(text):
     assert step.template.container["args"] == [text]
 
 
+def test_no_item_runs_if_one_lacks_a_field():
+    step = f"name: a, template: work, arguments: {does('{{item.k}}')}"
+    run = world(f"""steps: [[{{{step}, withParam: '[{{"k": 1}}, {{"j": 2}}]'}}]]""").play()
+    assert run.workflow.status.message == "failed to resolve {{item.k}}"
+    assert not run.starts
+
+
 def test_numbers_in_a_list_keep_their_digits():
     run = world(
         "steps: [[{name: a, template: work, withParam: '[20240131, 1.50, 12345678901234567890]',"

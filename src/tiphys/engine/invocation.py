@@ -43,7 +43,7 @@ class Invocation(Call):
 
     def check(self) -> None:
         """Raise now what would keep it from starting."""
-        if self.node is None and holds(self.plan.condition(self.item)):
+        if self.node is None and holds(self.plan.condition(None)):
             self.target()
 
     def target(self) -> WorkflowStep:

@@ -39,8 +39,7 @@ class Loop(Frame):
         """Raise now what would keep it from starting."""
         if self._items is None:
             items = self._plan.items()
-            if items:
-                self._invocation(0, items[0], self._parents).check()
+            self._plan.check_items(items)
             self._items = items
 
     def advance(self) -> None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import msgspec
 from msgspec import structs
 
 from tiphys.engine.errors import AUTHOR_ERRORS
-from tiphys.engine.items import list_items
+from tiphys.engine.items import describe, list_items
 from tiphys.engine.references import with_artifacts, without_absent
 from tiphys.engine.slots import Slots
 from tiphys.expressions.tag_scope import Scope
@@ -71,6 +72,20 @@ class Plan:
             return list_items(Slots(source).fill(self.boundary.binding.rewrite))
         except AUTHOR_ERRORS:
             return ()
+
+    def check_items(self, items: Sequence[str]) -> None:
+        """As in Argo, no item runs if the tags of one cannot be resolved."""
+        written = msgspec.json.encode([self.step.when, self.step.template_ref, self.step.arguments])
+        items_can_differ = b"{{=" in written or b"item." in written
+        for index in range(len(items) if items_can_differ else min(len(items), 1)):
+            scope = Scope(describe(items[index])[1], self.boundary.scope)
+            condition = self.condition(scope)
+            try:
+                will_run = holds(condition)
+            except AUTHOR_ERRORS:
+                continue  # That is the item's own error.
+            if will_run:
+                self.target(scope)
 
     def _is_ruled_out(self) -> bool:
         condition = self.condition(None)

@@ -95,10 +95,10 @@ def _parameter_value(source: ValueFrom, scope: Scope) -> str:
     elif "{{" in source.parameter:
         is_one_tag = source.parameter.strip().rfind("{{") == 0 and source.parameter.endswith("}}")
         value = _look_up(source.parameter, scope) if is_one_tag else expand(source.parameter, scope)
+    elif source.parameter.startswith(("steps.", "tasks.", "inputs.", "workflow.")):
+        value = _look_up(source.parameter, scope)
     else:
-        # An earlier pass has put in the value of an input or of a workflow's parameter.
-        found = scope.find(source.parameter)
-        value = source.parameter if found is MISSING else found
+        value = source.parameter  # An earlier pass has put an input's value in.
     if value is None:
         written = source.expression or source.parameter
         raise SpecError(f"{written} is an absent optional (skipped/omitted node with no default)")
