@@ -27,6 +27,7 @@ class Call(msgspec.Struct, gc=False):
     size: int
     fault: str
     status: int = 0
+    delay: float = 0  # Before it reaches the server, if a hook has chosen that.
 
     def __str__(self):
         return f"{self.caller} {self.verb} {self.plural}/{self.name} {self.status} {self.fault}"
@@ -119,7 +120,7 @@ class Network:
                 self.after_landing(process, call)
 
         self.in_flight += 1
-        loop.call_later(there, land, context=processes.outside())
+        loop.call_later(call.delay or there, land, context=processes.outside())
         if call.fault == "lands late":
             await asyncio.sleep(0.01)
             raise Unavailable("connection reset")

@@ -132,9 +132,9 @@ class Objects:
         added = set(metadata.get("finalizers", ())) - set(before.get("finalizers", ()))
         if added and "deletionTimestamp" in before:
             raise Refusal(422, "Invalid", "no new finalizers can be added if it is being deleted")
-        if plural == "pods" and (deadline := old["spec"].get("activeDeadlineSeconds")):
-            if new["spec"].get("activeDeadlineSeconds", deadline + 1) > deadline:
-                raise Refusal(422, "Invalid", "activeDeadlineSeconds may only be lowered")
+        deadline = plural == "pods" and old["spec"].get("activeDeadlineSeconds")
+        if deadline and new["spec"].get("activeDeadlineSeconds", deadline + 1) > deadline:
+            raise Refusal(422, "Invalid", "activeDeadlineSeconds may only be lowered")
         new = new | {"metadata": metadata}
         self._validate(plural, new)
         return self._commit(plural, old, new)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from tests.simulation.checks import outcome_of, owner_of, phase_of
 from tests.simulation.cluster import NAMESPACE, simulate
-from tests.simulation.network import CALL_FAULTS, WATCH_FAULTS
+from tests.simulation.network import CALL_FAULTS, LATEST_LANDING, WATCH_FAULTS
 from tests.simulation.objects import Refusal
 from tests.simulation.scenario import Scenario
 from tiphys.engine.operations import steering
@@ -17,7 +17,15 @@ STORMS_PER_SCENARIO = 5
 
 # Each is likeliest to do harm at a certain moment, so it waits for one: a call of the leader's, the
 # making of a pod, or a write of a workflow.
-AT_A_CALL = ("kill", "kill after a write", "pause", "pause before a write", "compaction", "outage")
+AT_A_CALL = (
+    "kill",
+    "kill after a write",
+    "kill during a write",
+    "pause",
+    "pause before a write",
+    "compaction",
+    "outage",
+)
 AT_A_POD = ("eviction", "preemption", "out of memory", "lost node", "forced deletion", "quota")
 AT_A_WRITE = ("suspend", "stop", "terminate", "retry", "delete")
 MISHAPS = AT_A_CALL + AT_A_POD + AT_A_WRITE
@@ -118,6 +126,9 @@ class Storm:
             return
         if call.size and self._due(["pause before a write"], 0.08):
             self._fell("pause", replica)
+        if call.size and self._due(["kill during a write"], 0.08):
+            call.delay = self._random.uniform(0, LATEST_LANDING)
+            cluster.later(0.001, self._fell, "kill", replica)
         match self._due(("kill", "pause", "compaction", "outage"), 0.04):
             case "kill" | "pause" as mishap:
                 turn = replica.turns + self._random.randint(1, 60)

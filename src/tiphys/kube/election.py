@@ -3,7 +3,7 @@
 Election does not fence: a leader may be paused past its lease and then go on for a moment. Its
 status writes are conditional, so the only harm it can do is to create a pod late. The lease
 therefore also lists the holders from whom it was taken. Each strikes itself off once it has stood
-down, and the leader strikes off those whose pod is gone.
+down, and the leader strikes off those whose pod is gone. What they sent last may land later still.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ import msgspec
 
 from tiphys.kube.apis import LEASES, PODS
 from tiphys.kube.client import KubeClient
-from tiphys.kube.leadership import Leadership
+from tiphys.kube.leadership import LATE_WRITE_SECONDS, Leadership
 from tiphys.ports.errors import AlreadyExists, Conflict, NotFound, PortError
 from tiphys.spec import keys
 from tiphys.spec.base import Mutable, ObjectMeta
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 FORMER_HOLDERS = keys.OWN + "former-holders"
 # A holder on a lost node never answers and its pod never goes. Finished pods must, in the end.
 FORMER_HOLDER_SECONDS = 15 * 60
+# Listed by a holder that resigns while a write may be on its way. No pod has such a name.
+_WRITE_ON_ITS_WAY = "(unanswered)"
 
 
 class Timing(msgspec.Struct, frozen=True):
@@ -66,6 +68,7 @@ class Term(Leadership):
     def __init__(self, clock: Callable[[], float]) -> None:
         self.valid_until = 0.0
         self.contested = False
+        self.unanswered_until = -math.inf
         self.stood_down = False  # The leader's work sets this when it has stopped.
         self._clock = clock
         self._over = False
@@ -77,6 +80,9 @@ class Term(Leadership):
 
     def former_leader_may_act(self) -> bool:
         return self.contested
+
+    def note_unanswered_create(self) -> None:
+        self.unanswered_until = self._clock() + LATE_WRITE_SECONDS
 
     def end(self) -> None:
         self._over = True
@@ -115,6 +121,7 @@ class Election:
         self._seen_at = 0.0
         self._written: _Lease | None = None
         self._former_since: dict[str, float] = {}
+        self._contested_until = -math.inf
 
     async def run(self) -> None:
         """Stand for election, and renew the lease, until cancelled."""
@@ -143,9 +150,16 @@ class Election:
                 lease = await self._read()
                 if lease.spec.holder_identity == self._identity:
                     lease.spec.holder_identity = ""
+                    if self._may_a_write_land():
+                        lease.set_former_holders([*lease.former_holders, _WRITE_ON_ITS_WAY])
                     await self._write(lease)
                 else:
                     await self._strike_self_off(lease)
+
+    def _may_a_write_land(self) -> bool:
+        if self._term is None:
+            return True  # The lease has our name from a term or a process of which we know nothing.
+        return self._clock() < max(self._term.unanswered_until, self._contested_until)
 
     async def _take_turn(self) -> None:
         started = self._clock()
@@ -171,6 +185,9 @@ class Election:
         await self._hold(lease, started)
 
     async def _hold(self, lease: _Lease, started: float) -> None:
+        follows_itself = self._term is None and lease.spec.holder_identity == self._identity
+        if lease.former_holders or follows_itself:
+            self._contested_until = self._clock() + LATE_WRITE_SECONDS
         former = [name for name in lease.former_holders if await self._may_act(name)]
         self._former_since = {name: self._former_since[name] for name in former}
         lease.set_former_holders(former)
@@ -185,7 +202,7 @@ class Election:
         if self._term is not None and not self._term.is_held():
             return
         term = self._term or Term(self._clock)
-        term.contested = bool(former)
+        term.contested = self._clock() < self._contested_until
         term.valid_until = started + self._timing.renew_deadline
         if self._term is None:
             self._term = term
@@ -193,7 +210,8 @@ class Election:
 
     async def _may_act(self, holder: str) -> bool:
         since = self._former_since.setdefault(holder, self._clock())
-        if holder == self._identity or self._clock() - since > FORMER_HOLDER_SECONDS:
+        is_overdue = self._clock() - since > FORMER_HOLDER_SECONDS
+        if holder in (self._identity, _WRITE_ON_ITS_WAY) or is_overdue:
             return False
         if not self._identities_are_pods or "_" in holder:
             return True
