@@ -48,7 +48,7 @@ def owner_of(life):
 class Checks:
     def __init__(self, objects, kubelet, note):
         self.violations = []
-        self.user_is_retrying = False
+        self.user_is_editing = False
         self.slots = {}  # The size of each semaphore, by its name in a status.
         self._objects, self._kubelet, self._note = objects, kubelet, note
         self._workflows = {}  # Those that exist, by UID.
@@ -103,13 +103,13 @@ class Checks:
             return
         node_id = life.metadata["annotations"][keys.NODE_ID]
         lives = self._lives.setdefault((owner_of(life), node_id), [])
-        earlier = [each for each in lives if each.record.run == life.record.run]
+        earlier = [each for each in lives if each.run == life.run]
         # Once someone else has deleted a pod, nothing can keep its name taken.
         if earlier and not any(each.is_disturbed for each in earlier):
             self.fail("one pod for each attempt", life.key[1])
         node = nodes_of(self._workflows[owner_of(life)]).get(node_id, {})
-        if node.get("phase") == "Succeeded" and life.record.run > max(
-            (each.record.run for each in lives), default=life.record.run
+        if node.get("phase") == "Succeeded" and life.run > max(
+            (each.run for each in lives), default=life.run
         ):
             self.fail("no finished step runs again", life.key[1])
         lives.append(life)
@@ -133,7 +133,7 @@ class Checks:
             return False
         run = workflow["metadata"].get("annotations", {}).get(keys.RUN_NUMBER, "1")
         node = nodes_of(workflow).get(life.metadata["annotations"][keys.NODE_ID])
-        return int(run) == life.record.run and node is not None and node["phase"] not in FINISHED
+        return int(run) == life.run and node is not None and node["phase"] not in FINISHED
 
     def _see_workflow(self, old, new):
         uid = (new or old)["metadata"]["uid"]
@@ -146,8 +146,10 @@ class Checks:
             return
         self._count_holders(uid, new)
         before, after = nodes_of(old), nodes_of(new)
-        if self.user_is_retrying:
+        if self.user_is_editing:
             return
+        if new["spec"] != old["spec"]:
+            self.fail("no edit is lost", new["metadata"]["name"])
         if phase_of(old) in COMPLETED and phase_of(new) != phase_of(old):
             self.fail("what has finished stays so", new["metadata"]["name"])
         for node_id, node in before.items():

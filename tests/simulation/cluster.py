@@ -91,6 +91,12 @@ class Cluster:
             replica.kill()
             self.later(self.random.uniform(1, 10), start)
 
+    async def shut_down(self, replica):
+        """As SIGTERM does, after which it resigns."""
+        replica.main.cancel()
+        await asyncio.wait([replica.main])
+        replica.kill()
+
     def pause(self, replica, seconds):
         if not (replica.is_paused or replica.is_dead):
             self.note(f"{replica.name} is paused for {seconds:.0f} s")
@@ -159,7 +165,10 @@ class Cluster:
         """Read, change and write back, in one moment. `change` may raise Refused."""
         workflow = read_object(msgspec.json.encode(self.workflow(name)), Workflow)[0]
         change(workflow)
-        self.objects.replace("workflows", (NAMESPACE, name), msgspec.to_builtins(workflow))
+        edited = msgspec.json.decode(msgspec.json.encode(workflow))
+        self.checks.user_is_editing = True
+        self.objects.replace("workflows", (NAMESPACE, name), edited)
+        self.checks.user_is_editing = False
 
     def retry(self, name):
         """As `argo retry` does it, which deletes pods itself and knows nothing of run numbers."""
@@ -175,11 +184,7 @@ class Cluster:
                     self.kubelet.lives[pod["metadata"]["uid"]].is_disturbed = True
                     self.objects.delete("pods", key)
 
-        self.checks.user_is_retrying = True
-        try:
-            self.edit(name, change)
-        finally:
-            self.checks.user_is_retrying = False
+        self.edit(name, change)
 
     # What a user sees.
 

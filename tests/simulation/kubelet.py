@@ -52,9 +52,7 @@ class Life:
         self.pod = pod  # None once it is gone.
         self.metadata = pod["metadata"]
         self.key = (self.metadata["namespace"], self.metadata["name"])
-        self.record = msgspec.json.decode(
-            self.metadata["annotations"][record.RECORD], type=record.Record
-        )
+        self.run = self.record.run
         self.behaviour = kubelet.behave(pod)
         self.is_running = self.is_over = self.is_frozen = False
         self.has_run_out = False  # Its main containers ended by themselves.
@@ -65,6 +63,10 @@ class Life:
         self._ends = {}
         self._started = self._bound = self._deadline = None
         self._after(kubelet.random.uniform(0.01, 0.3), self._bind)
+
+    @property
+    def record(self):
+        return msgspec.json.decode(self.metadata["annotations"][record.RECORD], type=record.Record)
 
     def see(self, pod):
         self.pod = pod

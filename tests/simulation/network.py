@@ -44,6 +44,7 @@ class Network:
         self.in_flight = 0
         self.rates = {}  # The chance of each fault, for a call or for an event.
         self.choose_fault = lambda call: None  # A test's own choice, in place of chance.
+        self.latency = lambda call: 0  # Added to the usual few milliseconds.
         self.watch_lag = lambda plural: 0
         self.watch_seconds = lambda plural: None
         self.cut_at = None  # A longer answer is broken off.
@@ -87,6 +88,8 @@ class Network:
         elif verb == "WATCH":
             call.status = 200
             self.note(call)
+            if call.fault == "from the start":
+                request.query["resourceVersion"] = "1"
             stream = _Stream(self, request, call, has_faults=process is not None)
             try:
                 yield Response(200, stream)
@@ -120,7 +123,7 @@ class Network:
                 self.after_landing(process, call)
 
         self.in_flight += 1
-        loop.call_later(call.delay or there, land, context=processes.outside())
+        loop.call_later(call.delay or there + self.latency(call), land, context=processes.outside())
         if call.fault == "lands late":
             await asyncio.sleep(0.01)
             raise Unavailable("connection reset")

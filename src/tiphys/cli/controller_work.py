@@ -90,6 +90,7 @@ class Work:
             listener=Listeners(self._listener, Logbook()),  # Housekeeping logs for itself.
             namespace=scope.namespace,
             own_namespace=settings.namespace,
+            former_leader_may_act=leadership.former_leader_may_act,
             clock=clock,
         )
 

@@ -43,13 +43,16 @@ class Controller:
         namespace: str | None = None,
         own_namespace: str | None = None,
         clock: Callable[[], float] = time.time,
+        former_leader_may_act: Callable[[], bool] = lambda: False,
     ) -> None:
         """`namespace` limits what it drives. `own_namespace` holds the caches of all workflows."""
         config = config or Config()
         listener = listener or Listener()
         desk = LockDesk(store, locks or partial(MemoryLockTable, listener), config)
         lookups = Lookups(store, own_namespace, clock)
-        self._around = Surroundings(store, runner, config, desk, lookups, listener, clock)
+        self._around = Surroundings(
+            store, runner, config, desk, lookups, listener, clock, former_leader_may_act
+        )
         self._ownership = ownership
         self._namespace = namespace
         self._loading = asyncio.Semaphore(_LOADS_AT_ONCE)

@@ -8,6 +8,7 @@ from tiphys.controller.drive import Drive
 from tiphys.controller.patience import pause_after, persist
 from tiphys.controller.surroundings import Surroundings
 from tiphys.engine.ending import mark_finished
+from tiphys.engine.locks import stored_waiters
 from tiphys.expressions.durations import parse_duration
 from tiphys.ports.errors import Conflict, Forbidden, NotFound, PortError, Unavailable
 from tiphys.ports.store import Change
@@ -88,6 +89,7 @@ class Keeper:
         if workflow.status.phase in COMPLETED or len(self._fatal) > 1:
             return await self._close(workflow)
         around.locks.restore(workflow)
+        await self._fence(workflow)
         self._on_first_load()
         if not workflow.status.phase and around.config.initial_delay:
             await asyncio.sleep(parse_duration(around.config.initial_delay))
@@ -111,6 +113,16 @@ class Keeper:
         around.locks.forget(self._namespace, self._name)
         around.lookups.note_end(workflow)
         return workflow
+
+    async def _fence(self, workflow: Workflow) -> None:
+        """Make a grant that an earlier leader sent meet a conflict, before we grant any lock."""
+        around = self._around
+        if around.locks.restored.is_set() or not around.former_leader_may_act():
+            return
+        if workflow.status.phase == Phase.PENDING or stored_waiters(workflow):
+            workflow.metadata.annotations[keys.FENCE] = workflow.metadata.resource_version
+            async with self._loading:
+                await around.store.save(workflow, ())
 
     async def _load(self) -> Workflow | None:
         around, earlier = self._around, self._metadata

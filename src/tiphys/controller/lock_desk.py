@@ -5,14 +5,14 @@ from collections.abc import Callable
 from functools import cached_property
 
 from tiphys.controller.patience import persist
-from tiphys.engine.locks import holder_of, parallelism_locks, stored_holdings
+from tiphys.engine.locks import holder_of, parallelism_locks, stored_holdings, stored_waiters
 from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.locks import Claim, LockAnswer, LockTable
 from tiphys.ports.store import Store
 from tiphys.spec import locks
 from tiphys.spec.config import Config
 from tiphys.spec.kinds import ConfigMap, Workflow
-from tiphys.spec.status import FINISHED, Phase
+from tiphys.spec.status import Phase
 
 _NO_LIMIT = 2**31 - 1
 
@@ -46,11 +46,7 @@ class LockDesk:
         slots = parallelism_locks(self._config, workflow.metadata.namespace)
         if slots and workflow.status.phase == Phase.RUNNING:
             holdings.setdefault(own, []).extend(slots)
-        waiters = [
-            holder_of(workflow, node)
-            for node in workflow.status.nodes.values()
-            if node.synchronization_status is not None and node.phase not in FINISHED
-        ]
+        waiters = stored_waiters(workflow)
         is_waiting = workflow.status.phase == Phase.PENDING
         if not (holdings or waiters or is_waiting or own in self._users):
             return

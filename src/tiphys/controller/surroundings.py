@@ -20,3 +20,4 @@ class Surroundings(Struct):
     lookups: Lookups
     listener: Listener
     clock: Callable[[], float]
+    former_leader_may_act: Callable[[], bool]

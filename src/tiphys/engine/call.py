@@ -349,7 +349,7 @@ class Call(Frame):
             phase=outcome.phase,
             message=outcome.message,
             outputs=outcome.outputs or node.outputs,
-            finished_at=max(outcome.finished_at or run.timestamp, node.started_at or ""),
+            finished_at=outcome.finished_at or run.timestamp,
             daemoned=None,
             synchronization_status=None,
         )
@@ -357,9 +357,8 @@ class Call(Frame):
             self.body.close()
         if node.outputs is not None:
             run.export(node.outputs)
-        if self.binding is not None:
-            run.locks.release(node)
-            if self.template.metrics is not None and not self.is_attempt:
-                metrics.emit_for_node(run, self.template.metrics, node, self.started)
+        run.locks.release(node)
+        if self.binding is not None and self.template.metrics is not None and not self.is_attempt:
+            metrics.emit_for_node(run, self.template.metrics, node, self.started)
         run.live.pop(self, None)
         self.body = self.binding = self.alarm = None

@@ -63,11 +63,21 @@ def stored_holdings(workflow: Workflow) -> dict[str, list[str]]:
     return holdings
 
 
+def stored_waiters(workflow: Workflow) -> list[str]:
+    return [
+        holder_of(workflow, node)
+        for node in workflow.status.nodes.values()
+        if node.synchronization_status is not None and node.phase not in FINISHED
+    ]
+
+
 class Locks:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._held = stored_holdings(run.workflow)
         self._waiting: dict[str, tuple[Frame, Claim]] = {}
+        # They keep their places over a load, and may be granted a lock before they ask again.
+        self._queued = set(stored_waiters(run.workflow))
         self._answers: dict[str, LockAnswer] = {}
         self._is_stale = run.workflow.status.synchronization is not None
 
@@ -118,7 +128,7 @@ class Locks:
         frame.wake()
 
     def release(self, node: Node) -> None:
-        if self._held or self._waiting:
+        if self._held or self._waiting or self._queued:
             self._release(holder_of(self._run.workflow, node))
 
     def release_all(self) -> None:
@@ -148,7 +158,8 @@ class Locks:
     def _release(self, holder: str) -> None:
         self._answers.pop(holder, None)
         was_held, was_waiting = self._held.pop(holder, None), self._waiting.pop(holder, None)
-        if was_held or was_waiting:
+        if was_held or was_waiting or holder in self._queued:
+            self._queued.discard(holder)
             self._run.effects.append(ReleaseLocks(holder))
             self._is_stale = True
 

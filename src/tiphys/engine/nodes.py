@@ -87,6 +87,9 @@ class Nodes:
         return node
 
     def update(self, node: Node, **changes: Any) -> None:
+        if changes.get("finished_at") and node.started_at:
+            # It may have been started by a replica whose clock is ahead.
+            changes["finished_at"] = max(changes["finished_at"], node.started_at)
         if all(getattr(node, name) == value for name, value in changes.items()):
             return
         was_unfinished = node.phase not in FINISHED

@@ -1,0 +1,38 @@
+"""Random workflows under random faults. `python -m tests.simulation SEED` shows one seed's run."""
+
+import os
+import subprocess
+import sys
+from collections import Counter
+
+from tests.conftest import PROJECT
+from tests.simulation.network import CALL_FAULTS, WATCH_FAULTS
+from tests.simulation.storm import MISHAPS, run_seed
+
+SEEDS = 300
+
+
+def test_every_seed_passes_and_every_fault_is_met():
+    met, failures = Counter(), {}
+    for seed in range(SEEDS):
+        try:
+            met += run_seed(seed).met
+        except AssertionError as error:
+            failures[seed] = str(error)
+    assert not failures
+    assert [fault for fault in CALL_FAULTS + WATCH_FAULTS + MISHAPS if not met[fault]] == []
+    assert met["outcome compared"] > SEEDS / 3
+
+
+def test_a_seed_replays_exactly_in_another_process_with_other_hashes():
+    seeds = range(3, 60, 5)
+    program = (
+        "from tests.simulation.storm import run_seed\n"
+        f"for seed in reversed({seeds}): print(run_seed(seed).cluster.transcript())"
+    )
+    environment = os.environ | {"PYTHONHASHSEED": "1"}
+    there = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=PROJECT, env=environment, text=True
+    )
+    here = [run_seed(seed).cluster.transcript() for seed in seeds]
+    assert there.splitlines() == "\n".join(reversed(here)).splitlines()
