@@ -1,0 +1,69 @@
+"""Starting the lab, and running each trial as a process inside it."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.trials import Sample, Trial, TrialFailed
+
+PROJECT = Path(__file__).resolve().parents[2]
+KUBELAB = PROJECT.parent / "shared/cluster/kubelab"
+ARGO_PROGRAMS = ("workflow-controller", "argoexec")
+IMAGES = {"tiphys": "tiphys:benchmark", "argo": "argoexec:benchmark"}
+
+
+@contextmanager
+def open_lab(
+    place: str, argo: Path | None, *, is_running: bool
+) -> Iterator[Callable[[Trial], Sample]]:
+    if not KUBELAB.exists():
+        raise TrialFailed("the lab is in ../shared/cluster, which is absent")
+    programs = [argo.resolve()] if argo else []
+    pods_left = 0
+
+    def start() -> None:
+        if not is_running:
+            _run(KUBELAB, "up", *([] if place == "real" else ["--no-node"]))
+
+    def stop() -> None:
+        if not is_running:
+            _run(KUBELAB, "down")
+
+    def measure(trial: Trial) -> Sample:
+        nonlocal pods_left
+        if pods_left >= 1000:  # What earlier trials left would slow the cluster's own controllers.
+            stop()
+            start()
+            pods_left = 0
+        pods_left += trial.size
+        module = (sys.executable, "-m", "benchmarks.cluster.trial")
+        answer = _run(KUBELAB, "exec", "--", *module, msgspec.json.encode(trial), *programs)
+        return msgspec.json.decode(answer, type=Sample)
+
+    start()
+    try:
+        if place == "real":
+            _make_images(argo)
+        yield measure
+    finally:
+        stop()
+
+
+def _make_images(argo: Path | None) -> None:
+    _run(PROJECT / "tests/lab/image", IMAGES["tiphys"])
+    if argo:
+        contents = ("--base", "busybox", "--add", f"{argo.resolve()}/argoexec:/bin/argoexec")
+        _run(KUBELAB, "image", IMAGES["argo"], *contents, "--entrypoint", "argoexec")
+
+
+def _run(*command: str | bytes | Path) -> str:
+    environment = os.environ | {"PATH": f"{PROJECT}/.tools/bin:{os.environ['PATH']}"}
+    done = subprocess.run(command, cwd=PROJECT, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise TrialFailed(done.stderr[-3000:].strip() or f"exit status {done.returncode}")
+    return done.stdout

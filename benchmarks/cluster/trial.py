@@ -1,0 +1,180 @@
+"""One trial, inside the lab: TRIAL-AS-JSON [FOLDER-OF-ARGO]. It prints the sample as JSON.
+
+Each has a namespace, an instance ID and a controller of its own.
+"""
+
+import json
+import os
+import secrets
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.cluster import meters
+from benchmarks.cluster.api import Api, ApiError
+from benchmarks.cluster.lab import IMAGES, PROJECT
+from benchmarks.cluster.loads import Loads
+from benchmarks.trials import Sample, Trial, TrialFailed
+
+_LONGEST_SECONDS = 1800
+_RBAC = "rbac.authorization.k8s.io"
+_CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+# Argo's controller watches these, and Tiphys has no use for them.
+_ARGOS_OWN_KINDS = ("WorkflowTaskSet", "WorkflowArtifactGCTask")
+
+
+class Setting:
+    """All that a trial runs in. Leaving the stack ends its processes."""
+
+    def __init__(self, trial: Trial, stack: ExitStack) -> None:
+        self.api = Api()
+        self.namespace = f"bench-{secrets.token_hex(3)}"
+        self.database_bytes: Callable[[], float] = lambda: 0
+        self._trial = trial
+        self._stack = stack
+        self._log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._make_namespace()
+        if trial.place == "instant":
+            self._start([sys.executable, "-m", "benchmarks.cluster.instant_node", self.namespace])
+
+    def start_controller(self, argo: str) -> int:
+        trial = self._trial
+        self._install_crds()
+        settings = {"instanceID": self.namespace}
+        if trial.offload:
+            settings["persistence"] = json.dumps(self._start_database())
+        self._create("configmaps", "workflow-controller-configmap", data=settings)
+        flags = ["--namespaced", "-n", self.namespace, "--executor-image", IMAGES[trial.subject]]
+        if trial.subject == "tiphys":
+            # For a profile, such as: py-spy record -o FILE --
+            wrapper = shlex.split(os.environ.get("BENCHMARK_WRAPPER", ""))
+            command = [*wrapper, str(Path(sys.executable).with_name("tiphys")), "controller"]
+            return self._start([*command, *flags, "--health-port=0", "--metrics-port=0"])
+        # A short wait suits a chain. Elsewhere it only makes Argo repeat its passes.
+        requeue = "100ms" if trial.shape == "chain" else "1s"
+        command = [f"{argo}/workflow-controller", *flags, "--qps=500", "--burst=1000"]
+        return self._start(command, DEFAULT_REQUEUE_TIME=requeue, LEADER_ELECTION_DISABLE="true")
+
+    def give_up(self, why: str) -> None:
+        self._log.seek(0)
+        raise TrialFailed(f"{why}. The log ends:\n{self._log.read()[-2000:].decode('latin-1')}")
+
+    def _start(self, command: list[str], **environment: str) -> int:
+        process = subprocess.Popen(
+            command, env=os.environ | environment, stdout=self._log, stderr=self._log
+        )
+
+        def notice_end(*_: object) -> None:
+            if callable(earlier):
+                earlier(*_)
+            if process.poll() is not None:
+                self.give_up(f"{command[0]} ended")
+
+        def stop() -> None:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            process.kill()
+
+        earlier = signal.signal(signal.SIGCHLD, notice_end)
+        self._stack.callback(stop)
+        return process.pid
+
+    def _create(self, plural: str, name: str, **fields: object) -> None:
+        path = f"/api/v1/namespaces/{self.namespace}/{plural}"
+        self.api.request("POST", path, {"metadata": {"name": name}, **fields})
+
+    def _make_namespace(self) -> None:
+        api, namespace = self.api, self.namespace
+        api.request("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
+        # Argo's pods report through the API.
+        binding = {
+            "metadata": {"name": "steps"},
+            "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"},
+            "subjects": [{"kind": "ServiceAccount", "name": "default", "namespace": namespace}],
+        }
+        api.request("POST", f"/apis/{_RBAC}/v1/namespaces/{namespace}/rolebindings", binding)
+        for plural in ("serviceaccounts", "configmaps"):
+            next(api.watch(f"/api/v1/namespaces/{namespace}/{plural}"))
+
+    def _install_crds(self) -> None:
+        try:
+            self.api.request("GET", f"{_CRDS}/workflows.argoproj.io")
+        except ApiError:
+            _kubectl("apply", "--server-side", "-k", f"{PROJECT}/deploy/crds")
+        for kind in _ARGOS_OWN_KINDS if self._trial.subject == "argo" else ():
+            plural = f"{kind.lower()}s"
+            anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+            version = {"name": "v1alpha1", "served": True, "storage": True}
+            spec = {
+                "group": "argoproj.io",
+                "scope": "Namespaced",
+                "names": {"kind": kind, "plural": plural},
+                "versions": [version | {"schema": {"openAPIV3Schema": anything}}],
+            }
+            with suppress(ApiError):  # An earlier trial has made it.
+                body = {"metadata": {"name": f"{plural}.argoproj.io"}, "spec": spec}
+                self.api.request("POST", _CRDS, body)
+        _kubectl("wait", "--for=condition=Established", "crd", "--all")
+
+    def _start_database(self) -> dict[str, object]:
+        from tests.sql.servers import Postgres
+
+        if not (program := Postgres.find()):
+            raise TrialFailed("offload needs PostgreSQL: run .ci/setup/50-databases.sh")
+        server = Postgres(program)
+        self._stack.callback(server.remove)
+        site = server.new_database()
+        self._create("secrets", "database", stringData=site.secret)
+        position = "SELECT pg_current_wal_insert_lsn() - '0/0'"
+        self.database_bytes = lambda: float(server.execute(position)[0][0])
+        return dict(site.settings, nodeStatusOffLoad=True)
+
+
+def _kubectl(*arguments: str) -> None:
+    subprocess.run(["kubectl", *arguments], check=True, stdout=subprocess.DEVNULL)
+
+
+def run(trial: Trial, argo: str, stack: ExitStack) -> Sample:
+    setting = Setting(trial, stack)
+    signal.signal(signal.SIGALRM, lambda *_: setting.give_up("It took too long"))
+    signal.alarm(_LONGEST_SECONDS)
+    controller = None if trial.subject == "bare" else setting.start_controller(argo)
+    loads = Loads(setting.api, setting.namespace, trial)
+    loads.warm_up()
+
+    def cpu() -> Sample:
+        own = {"controller": meters.cpu_seconds(controller)} if controller else {}
+        return meters.cluster_cpu_seconds() | own
+
+    written, logged = meters.api_server_totals(setting.api), setting.database_bytes()
+    spent = cpu()
+    sample = loads.run()
+    if trial.shape == "beside":
+        return sample
+    for name, seconds in cpu().items():
+        sample[f"{name} CPU ms a pod"] = 1000 * (seconds - spent[name]) / trial.size
+    sample |= {name: n - written[name] for name, n in meters.api_server_totals(setting.api).items()}
+    sample["MB written"] += (setting.database_bytes() - logged) / 1e6
+    return sample | ({"peak MB": meters.peak_megabytes(controller)} if controller else {})
+
+
+def main(trial: str, argo: str = "") -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated"))
+    try:
+        with ExitStack() as stack:
+            print(json.dumps(run(msgspec.json.decode(trial, type=Trial), argo, stack)))
+    except (TrialFailed, ApiError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,71 @@
+"""From the samples of trials to the lines of the table."""
+
+from collections.abc import Iterable, Mapping
+from statistics import median
+
+from benchmarks.targets import Figure, Line
+from benchmarks.trials import Sample
+
+Samples = Mapping[str, list[Sample]]  # By the name of the trial.
+
+_HEADINGS = ("Load", "Figure", "Tiphys", "Against", "Ratio", "Target", "Met", "Tuned Argo")
+
+
+def values_of(figure: Figure | None, samples: Samples) -> list[float]:
+    if figure is None:
+        return []
+    values = [sample[figure.name] for sample in samples.get(figure.trial.name, ())]
+    if figure.less is None:
+        return values
+    others = values_of(Figure(figure.less, figure.name), samples)
+    return [value - other for value, other in zip(values, others, strict=False)]
+
+
+def judged_value(line: Line, samples: Samples) -> float | None:
+    """What the target is set on: the ratio of two medians, or else one median."""
+    ours, theirs = values_of(line.figure, samples), values_of(line.reference, samples)
+    if not ours or (line.reference and not theirs):
+        return None
+    return median(ours) / median(theirs) if line.reference else median(ours)
+
+
+def is_met(line: Line, samples: Samples) -> bool | None:
+    """None if the line has no target, or was not measured."""
+    if (value := judged_value(line, samples)) is None:
+        return None
+    if line.at_most is not None:
+        return value <= line.at_most
+    return None if line.at_least is None else value >= line.at_least
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def table(lines: Iterable[Line], samples: Samples) -> str:
+    rows = [_HEADINGS, ("---",) * len(_HEADINGS), *(_cells(line, samples) for line in lines)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _cells(line: Line, samples: Samples) -> tuple[str, ...]:
+    def cell(figure: Figure | None) -> str:
+        return _with_spread(values_of(figure, samples)) if figure else ""
+
+    value = judged_value(line, samples)
+    return (
+        line.label,
+        line.figure.name,
+        cell(line.figure),
+        f"{line.reference_label}: {cell(line.reference)}" if line.reference else "",
+        number(value) if line.reference and value is not None else "",
+        f"≤ {line.at_most:g}" if line.at_most else f"≥ {line.at_least:g}" if line.at_least else "",
+        {True: "yes", False: "**no**", None: ""}[is_met(line, samples)],
+        cell(line.argo),
+    )
+
+
+def _with_spread(values: list[float]) -> str:
+    if not values:
+        return "not measured"
+    spread = f"{number(min(values))} to {number(max(values))}, " if len(values) > 1 else ""
+    return f"{number(median(values))} ({spread}n={len(values)})"
