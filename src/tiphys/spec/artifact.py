@@ -55,8 +55,9 @@ class GCSRepository(GCSBucket, frozen=True):
 
 
 class AzureContainer(Frozen, frozen=True):
-    endpoint: str = ""
-    container: str = ""
+    # A field with a factory is written even when it is empty, as Argo's full CRDs require of these.
+    endpoint: str = field(default_factory=str)
+    container: str = field(default_factory=str)
     account_key_secret: KeySelector | None = None
     use_sdk_creds: bool = field(default=False, name="useSDKCreds")
 
@@ -158,7 +159,7 @@ class GitArtifact(Frozen, frozen=True):
 
 class Header(Frozen, frozen=True):
     name: str = ""
-    value: str = ""
+    value: str = field(default_factory=str)
 
 
 class BasicAuth(Frozen, frozen=True):
@@ -198,7 +199,7 @@ class HTTPArtifact(Frozen, frozen=True):
 
 
 class RawArtifact(Frozen, frozen=True):
-    data: str = ""
+    data: str = field(default_factory=str)
 
 
 class ArtifactLocation(Frozen, frozen=True):

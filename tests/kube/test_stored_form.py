@@ -1,0 +1,29 @@
+import msgspec
+import pytest
+
+from tiphys.kube.stored_form import with_changes
+from tiphys.spec.artifact import ArtifactLocation
+
+
+@pytest.mark.parametrize(
+    "location",
+    [
+        {"azure": {"endpoint": "", "container": "", "blob": "key-only"}},
+        {"raw": {"data": ""}},
+        {"http": {"url": "u", "headers": [{"name": "n", "value": ""}]}},
+    ],
+)
+def test_empty_fields_that_argos_full_crds_require_are_written(location):
+    assert msgspec.to_builtins(msgspec.convert(location, ArtifactLocation)) == location
+
+
+def test_an_edit_touches_only_what_it_changed():
+    stored = {"unknown": 1, "number": 3, "gone": True, "inner": {"unknown": 2, "a": "x"}}
+    before = {"number": "3", "gone": True, "inner": {"a": "x"}}
+    after = {"number": "3", "inner": {"a": "y"}, "new": {}}
+    assert with_changes(stored, before, after) == {
+        "unknown": 1,
+        "number": 3,
+        "inner": {"unknown": 2, "a": "y"},
+        "new": {},
+    }
