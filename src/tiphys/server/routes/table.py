@@ -1,6 +1,19 @@
 """Every route, in the order that they are tried."""
 
-from tiphys.server.routes import archive, artifacts, info, login, stored, streams, workflows
+from tiphys.server import ui_files, ui_routes, ui_workflow
+from tiphys.server.routes import (
+    archive,
+    artifacts,
+    events,
+    home_objects,
+    info,
+    login,
+    stored,
+    streams,
+    sync,
+    uploads,
+    workflows,
+)
 from tiphys.server.routing import Route
 
 ROUTES: list[Route] = [
@@ -9,6 +22,13 @@ ROUTES: list[Route] = [
     *stored.routes,
     *archive.routes,
     *artifacts.routes,
+    *uploads.routes,
+    *events.routes,
+    *sync.routes,
+    *home_objects.routes,
     *info.routes,
     *login.routes,
+    *ui_workflow.routes,
+    *ui_routes.routes,
+    *ui_files.routes,
 ]

@@ -1,0 +1,75 @@
+import { count, elapsed } from "../lib/format";
+import { Icon } from "../parts/icon";
+import { PhaseCounts, PhaseIcon } from "../parts/phase";
+import { isLoop, LOOP, type Unit } from "../workflow/tree";
+import type { View } from "../workflow/view";
+import type { Placed } from "./drawing";
+
+function contents(unit: Unit): string {
+  if (isLoop(unit)) return count(unit.members.length, "item");
+  const isRetried = unit.step.type === "Retry" && unit.members.length > 1;
+  return isRetried ? count(unit.members.length, "attempt") : "";
+}
+
+/** The second line: why it failed or waits if it says so, and otherwise what it runs. */
+function remark({ step }: Unit): string {
+  if (step.phase === "Suspended") return "Waiting to be resumed";
+  if (step.message && step.phase !== "Succeeded") return step.message;
+  return step.template || step.phase;
+}
+
+interface CardProps {
+  box: Placed;
+  view: View;
+  now: number;
+  isTabStop: boolean;
+}
+
+export function Card({
+  box: { unit, isOpen, x, y, width, height },
+  view,
+  now,
+  isTabStop,
+}: CardProps) {
+  const { step } = unit;
+  const [name, isGroup] = [view.nameOf(unit), unit.members.length > 0];
+  const kind = isOpen ? "frame" : isGroup ? "node folded" : "node";
+  return (
+    <div
+      class={unit === view.chosen ? `${kind} chosen` : kind}
+      data-phase={step.phase}
+      style={{ transform: `translate(${x}px, ${y}px)`, width: `${width}px`, height: `${height}px` }}
+    >
+      <button
+        type="button"
+        class="face"
+        data-id={step.id}
+        tabIndex={isTabStop ? 0 : -1}
+        title={[name, step.message].filter(Boolean).join("\n")}
+        onClick={() => (step.type === LOOP ? view.toggle(unit) : view.choose(step.id))}
+      >
+        <span class="line">
+          <PhaseIcon phase={step.phase} />
+          <strong>{name}</strong>
+          <small>{isGroup ? contents(unit) : elapsed(step.start, step.end, now)}</small>
+        </span>
+        {!isOpen && (
+          <span class="remark">
+            {isGroup ? <PhaseCounts counts={unit.counts} /> : remark(unit)}
+          </span>
+        )}
+      </button>
+      {isGroup && (
+        <button
+          type="button"
+          class="fold"
+          aria-label={`${isOpen ? "Fold" : "Unfold"} ${name}`}
+          tabIndex={isTabStop ? 0 : -1}
+          onClick={() => view.toggle(unit)}
+        >
+          <Icon name={isOpen ? "fold" : "unfold"} />
+        </button>
+      )}
+    </div>
+  );
+}

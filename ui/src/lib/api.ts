@@ -1,0 +1,57 @@
+/** Requests to the server. Paths are relative, so that `<base href>` places them. */
+
+export class ApiError extends Error {
+  /** 0 when the server could not be reached. */
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export type Query = Record<string, string | number | boolean | string[] | undefined>;
+
+/** A template tag that keeps each value within its own segment of the path. */
+export function path(parts: TemplateStringsArray, ...values: (string | undefined)[]): string {
+  return String.raw(parts, ...values.map((value) => encodeURIComponent(value ?? "")));
+}
+
+/** Empty values are left out. */
+export function withQuery(address: string, query: Query): string {
+  const search = new URLSearchParams();
+  for (const [key, value] of Object.entries(query)) {
+    for (const each of [value].flat()) if (each) search.append(key, String(each));
+  }
+  return search.size ? `${address}?${search}` : address;
+}
+
+export const LOGIN_NEEDED = "login-needed";
+
+export async function request(address: string, init: RequestInit = {}): Promise<Response> {
+  let response: Response;
+  try {
+    response = await fetch(address, { cache: "no-store", ...init });
+  } catch {
+    throw new ApiError(0, "The server cannot be reached.");
+  }
+  if (response.ok) return response;
+  if (response.status === 401) dispatchEvent(new Event(LOGIN_NEEDED));
+  const body = await response.json().catch(() => ({}));
+  const message = body.message ?? body.error?.message;
+  throw new ApiError(response.status, message ?? `The server answered ${response.status}.`);
+}
+
+export async function get<T>(address: string, signal?: AbortSignal): Promise<T> {
+  return (await request(address, { signal })).json();
+}
+
+export async function send<T>(method: string, address: string, body?: object): Promise<T> {
+  const headers = { "Content-Type": "application/json" };
+  const response = await request(address, { method, headers, body: body && JSON.stringify(body) });
+  return response.json().catch(() => ({}));
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

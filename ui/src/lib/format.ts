@@ -1,0 +1,42 @@
+/** Times are Unix seconds, and 0 stands for none. */
+
+export function seconds(timestamp: string | undefined | null): number {
+  return timestamp ? Date.parse(timestamp) / 1000 : 0;
+}
+
+/** In its two largest units: "3m 20s". */
+export function duration(span: number): string {
+  const total = Math.max(Math.round(span), 0);
+  const both = (large: number, unit: string, small: number, lesser: string) =>
+    `${Math.floor(large)}${unit}${Math.floor(small) ? ` ${Math.floor(small)}${lesser}` : ""}`;
+  if (total < 60) return `${total}s`;
+  if (total < 3600) return both(total / 60, "m", total % 60, "s");
+  if (total < 86400) return both(total / 3600, "h", (total % 3600) / 60, "m");
+  return both(total / 86400, "d", (total % 86400) / 3600, "h");
+}
+
+export function elapsed(start: number, end: number, now: number): string {
+  return start ? duration((end || now) - start) : "";
+}
+
+export function relative(time: number, now: number): string {
+  if (Math.abs(time - now) < 2) return "now";
+  const span = duration(Math.abs(time - now));
+  return time > now ? `in ${span}` : `${span.split(" ")[0]} ago`;
+}
+
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const NUMBER = new Intl.NumberFormat("en");
+
+export function moment(time: number): string {
+  return time ? MOMENT.format(time * 1000) : "";
+}
+
+export function count(number: number, noun = ""): string {
+  return NUMBER.format(number) + (noun && ` ${noun}${number === 1 ? "" : "s"}`);
+}
+
+export function bytes(size: number): string {
+  if (size < 1024) return `${size} B`;
+  return size < 2 ** 20 ? `${(size / 1024).toFixed(1)} KiB` : `${(size / 2 ** 20).toFixed(1)} MiB`;
+}

@@ -1,0 +1,105 @@
+/** The bar at the top of every page. */
+
+import { path } from "../lib/api";
+import { navigate, type Route } from "../lib/router";
+import { info, knownNamespaces, lastNamespace, theme } from "../lib/session";
+import { useStore } from "../lib/store";
+import { brokenStreams } from "../lib/stream";
+import { Button } from "../parts/controls";
+import { Icon, Logo } from "../parts/icon";
+import { Links } from "../parts/links";
+import { isInNamespace, namespaceOf } from "./routes";
+
+const SECTIONS = [
+  ["workflows", "Workflows", "archived-workflows"],
+  ["workflow-templates", "Templates", "cluster-workflow-templates"],
+  ["cron-workflows", "Cron"],
+  ["locks", "Locks"],
+];
+
+function NamespacePicker({ route }: { route: Route }) {
+  const [known, { managedNamespace }] = [useStore(knownNamespaces), useStore(info)];
+  const namespace = namespaceOf(route);
+  const choose = (wanted: string) => {
+    if (wanted === namespace) return;
+    lastNamespace.set(wanted);
+    const [section = "workflows", , name] = route.segments;
+    const query = new URLSearchParams(name ? "" : route.query);
+    query.delete("namespace");
+    navigate(
+      isInNamespace(route)
+        ? path`${section}/${wanted}` + (query.size ? `?${query}` : "")
+        : route.address,
+    );
+  };
+  return (
+    <label class="namespace">
+      <span>Namespace</span>
+      <input
+        key={namespace}
+        type="text"
+        list="namespaces"
+        placeholder="All"
+        spellcheck={false}
+        readOnly={!!managedNamespace}
+        defaultValue={namespace}
+        onChange={(event) => choose(event.currentTarget.value.trim())}
+      />
+      <datalist id="namespaces">
+        {known.map((name) => (
+          <option key={name} value={name} />
+        ))}
+      </datalist>
+    </label>
+  );
+}
+
+export function Bar({ route }: { route: Route }) {
+  const [section = "workflows"] = route.segments;
+  const isDark =
+    (useStore(theme) || (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
+  const [isBroken, { navColor }] = [useStore(brokenStreams) > 0, useStore(info)];
+  return (
+    <header>
+      <div class="top" style={{ borderTopColor: navColor }}>
+        <a class="brand" href="workflows">
+          <Logo />
+          Tiphys
+        </a>
+        <nav aria-label="Sections">
+          {SECTIONS.map(([own, text, other]) => (
+            <a
+              key={own}
+              href={path`${own}/${namespaceOf(route)}`}
+              aria-current={section === own || section === other ? "page" : undefined}
+            >
+              {text}
+            </a>
+          ))}
+        </nav>
+        <div class="row snug unwrapped">
+          <Links scope="chat" />
+          <NamespacePicker route={route} />
+          <Button
+            label={isDark ? "Use the light theme" : "Use the dark theme"}
+            icon={isDark ? "sun" : "moon"}
+            look="quiet"
+            isIconOnly
+            onClick={() => theme.set(isDark ? "light" : "dark")}
+          />
+          <a class="button quiet square" href="userinfo" aria-label="Account" title="Account">
+            <Icon name="user" />
+          </a>
+        </div>
+      </div>
+      <div role="status">
+        {isBroken && (
+          <p class="outage">
+            <Icon name="warning" /> The connection to the server is lost, so this page may be out of
+            date. Reconnecting…
+          </p>
+        )}
+      </div>
+    </header>
+  );
+}

@@ -1,0 +1,118 @@
+import { useEffect } from "preact/hooks";
+import { path, withQuery } from "../lib/api";
+import { count, seconds } from "../lib/format";
+import { useJson, useTitle } from "../lib/hooks";
+import { pageOf } from "../lib/kinds";
+import { follow } from "../lib/stream";
+import { Section, When } from "../parts/layout";
+import { PhaseIcon } from "../parts/phase";
+import { Await, Empty } from "../parts/states";
+
+const MOST_SHOWN = 50;
+
+interface Party {
+  namespace: string;
+  workflow: string;
+  nodeId: string;
+  step: string;
+  since: string | null;
+  priority: number;
+}
+
+interface Lock {
+  name: string;
+  isMutex: boolean;
+  /** 0 if the user may not read it. */
+  limit: number;
+  holders: Party[];
+  queue: Party[];
+}
+
+function Parties({ parties, phase }: { parties: Party[]; phase: string }) {
+  if (!parties.length) return <p class="muted">Nobody</p>;
+  return (
+    <ol class="events">
+      {parties
+        .slice(0, MOST_SHOWN)
+        .map(({ namespace, workflow, nodeId, step, since, priority }) => (
+          <li key={`${namespace}/${workflow}/${nodeId}`}>
+            <PhaseIcon phase={phase} isLabelled />
+            <span class="grow">
+              <a
+                class="link"
+                href={withQuery(pageOf("Workflow", { namespace, name: workflow }), { nodeId })}
+              >
+                {workflow}
+              </a>
+              {step && <span class="muted"> · {step}</span>}
+            </span>
+            {priority !== 0 && <span class="chip">Priority {priority}</span>}
+            <small>
+              <When time={seconds(since)} />
+            </small>
+          </li>
+        ))}
+      {parties.length > MOST_SHOWN && (
+        <li class="muted">And {count(parties.length - MOST_SHOWN)} more</li>
+      )}
+    </ol>
+  );
+}
+
+function LockCard({ lock: { name, isMutex, limit, holders, queue } }: { lock: Lock }) {
+  const [namespace, source, ...rest] = name.split("/");
+  return (
+    <article class="card">
+      <div class="row toolbar">
+        <h2>{rest.join("/")}</h2>
+        <span class="chip">{isMutex ? "Mutex" : "Semaphore"}</span>
+        {source === "Database" && <span class="chip">Database</span>}
+        <span class="muted grow">{namespace}</span>
+        <span class="muted">
+          {count(holders.length)} {limit > 0 && `of ${count(limit)}`} held, {count(queue.length)}{" "}
+          waiting
+        </span>
+      </div>
+      <div class="halves padded">
+        <Section title="Held by">
+          <Parties parties={holders} phase="Running" />
+        </Section>
+        <Section title="Waiting, in order">
+          <Parties parties={queue} phase="Pending" />
+        </Section>
+      </div>
+    </article>
+  );
+}
+
+export function LocksPage({ namespace }: { namespace: string }) {
+  useTitle("Locks");
+  const loaded = useJson<Lock[]>(path`tiphys/v1/locks/${namespace}`);
+  const { reload } = loaded;
+  useEffect(
+    () => follow(`${path`tiphys/v1/changes/${namespace}`}?every=2`, reload, reload),
+    [namespace, reload],
+  );
+  return (
+    <div class="page">
+      <div class="heading">
+        <h1>Locks</h1>
+      </div>
+      <Await loaded={loaded}>
+        {(locks) =>
+          locks.length ? (
+            locks.map((lock) => <LockCard key={`${lock.isMutex} ${lock.name}`} lock={lock} />)
+          ) : (
+            <div class="card">
+              <Empty
+                icon="lock"
+                title="No lock is held"
+                text="Mutexes and semaphores appear here while a workflow holds one, or waits for one."
+              />
+            </div>
+          )
+        }
+      </Await>
+    </div>
+  );
+}

@@ -1,0 +1,144 @@
+import { useState } from "preact/hooks";
+import { messageOf, send, withQuery } from "../lib/api";
+import { useJson, useTitle } from "../lib/hooks";
+import { Button } from "../parts/controls";
+import { attempt } from "../parts/dialog";
+import { Logo } from "../parts/icon";
+import { Facts } from "../parts/layout";
+import { Await, Notice } from "../parts/states";
+
+interface Modes {
+  modes: string[];
+  cluster: boolean;
+}
+
+function TokenForm({ isCluster, destination }: { isCluster: boolean; destination: string }) {
+  const [token, setToken] = useState("");
+  const [error, setError] = useState("");
+  const submit = (event: Event) => {
+    event.preventDefault();
+    send("POST", "auth/login", { token }).then(
+      () => location.replace(destination),
+      (caught) => setError(messageOf(caught)),
+    );
+  };
+  return (
+    <form class="stack" onSubmit={submit}>
+      <div class="field">
+        <label for="token">Token</label>
+        <input
+          id="token"
+          type="password"
+          autocomplete="off"
+          required
+          value={token}
+          onInput={(event) => setToken(event.currentTarget.value)}
+        />
+        {isCluster ? (
+          <small>
+            A Kubernetes token, such as <code>kubectl create token ACCOUNT</code> prints.
+          </small>
+        ) : (
+          <small>
+            <code>tiphys auth token</code> prints it. Or open the link that{" "}
+            <code>tiphys auth url</code> prints.
+          </small>
+        )}
+      </div>
+      {error && <Notice>{error}</Notice>}
+      <Button label="Log in" look="primary" />
+    </form>
+  );
+}
+
+/** `address` is the page to go on to, below the base path. */
+export function Login({ address }: { address: string }) {
+  useTitle("Log in");
+  const loaded = useJson<Modes>("auth/modes");
+  const destination = new URL(document.baseURI).pathname + address;
+  return (
+    <main class="login">
+      <div class="card stack">
+        <Logo />
+        <h1>Log in to Tiphys</h1>
+        <Await loaded={loaded}>
+          {({ modes, cluster }) => (
+            <>
+              {modes.includes("sso") && (
+                <a
+                  class="button primary"
+                  href={withQuery("oauth2/redirect", { redirect: destination })}
+                >
+                  Log in with single sign-on
+                </a>
+              )}
+              {modes.includes("client") && (
+                <TokenForm isCluster={cluster} destination={destination} />
+              )}
+              {modes.includes("server") && (
+                <Button label="Go on as the server" onClick={() => logOut(destination)} />
+              )}
+            </>
+          )}
+        </Await>
+      </div>
+    </main>
+  );
+}
+
+function logOut(destination: string): void {
+  void attempt(
+    send("POST", "auth/logout").then(() => location.assign(destination)),
+    "Logged out",
+  );
+}
+
+interface Identity {
+  name?: string;
+  subject?: string;
+  email?: string;
+  issuer?: string;
+  groups?: string[];
+  serviceAccountName?: string;
+}
+
+export function Account() {
+  useTitle("Account");
+  const loaded = useJson<Identity>("api/v1/userinfo");
+  const server = useJson<Modes>("auth/modes").data;
+  const version = useJson<{ version: string }>("api/v1/version").data?.version;
+  const nobody =
+    server && (server.cluster ? "The server's own account" : "The user of the server's machine");
+  return (
+    <div class="page slim">
+      <div class="heading">
+        <h1>Account</h1>
+        {server?.modes.some((mode) => mode !== "server") && (
+          <Button label="Log out" onClick={() => logOut("login")} />
+        )}
+      </div>
+      <div class="card padded">
+        <Await loaded={loaded}>
+          {(user) => (
+            <Facts
+              facts={[
+                ["User", user.name || user.subject || nobody],
+                ["Email", user.email],
+                ["Groups", user.groups?.join(", ")],
+                ["Issuer", user.issuer],
+                ["Service account", user.serviceAccountName],
+                ["Server", version],
+                [
+                  "Open source",
+                  <a key="licences" class="link" href="assets/licences.txt">
+                    Licences of the UI's libraries
+                  </a>,
+                ],
+              ]}
+            />
+          )}
+        </Await>
+      </div>
+    </div>
+  );
+}

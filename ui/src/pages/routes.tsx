@@ -1,0 +1,83 @@
+/** Which page an address leads to. The addresses are Argo's. */
+
+import { CronList, CronPage } from "../cron/pages";
+import { isKind } from "../lib/kinds";
+import type { Route } from "../lib/router";
+import { currentNamespace, info } from "../lib/session";
+import { WorkflowList } from "../list/page";
+import { Empty } from "../parts/states";
+import { TemplateList, TemplatePage } from "../templates/pages";
+import { WorkflowPage } from "../workflow/page";
+import { LocksPage } from "./locks";
+import { Account } from "./login";
+import { NewPage } from "./new";
+
+const IN_NAMESPACES = [
+  "workflows",
+  "archived-workflows",
+  "workflow-templates",
+  "cron-workflows",
+  "locks",
+];
+
+export function isInNamespace({ segments: [section = "workflows"] }: Route): boolean {
+  return IN_NAMESPACES.includes(section);
+}
+
+/** The one that the address names, or else the one last chosen. Empty for all. */
+export function namespaceOf(route: Route): string {
+  const named = isInNamespace(route) ? route.segments[1] : undefined;
+  return (
+    info.value.managedNamespace || (named ?? route.query.get("namespace") ?? currentNamespace())
+  );
+}
+
+export function Page({ route }: { route: Route }) {
+  const [section = "workflows", second = "", name = ""] = route.segments;
+  const [namespace, kind] = [namespaceOf(route), route.query.get("kind")];
+  switch (section) {
+    case "workflows":
+      if (!name) return <WorkflowList namespace={namespace} />;
+      return <WorkflowPage target={{ namespace, name, uid: route.query.get("uid") ?? "" }} />;
+    case "archived-workflows":
+      return name ? (
+        <WorkflowPage target={{ namespace, name, uid: name }} />
+      ) : (
+        <WorkflowList namespace={namespace} />
+      );
+    case "workflow-templates":
+    case "cluster-workflow-templates": {
+      const isCluster = section.startsWith("cluster");
+      const props = {
+        kind: isCluster ? "ClusterWorkflowTemplate" : "WorkflowTemplate",
+        namespace,
+      } as const;
+      const own = isCluster ? second : name;
+      return own ? <TemplatePage {...props} name={own} /> : <TemplateList {...props} />;
+    }
+    case "cron-workflows":
+      return name ? (
+        <CronPage namespace={namespace} name={name} />
+      ) : (
+        <CronList namespace={namespace} />
+      );
+    case "locks":
+      return <LocksPage namespace={namespace} />;
+    case "new":
+      return <NewPage kind={isKind(kind) ? kind : "Workflow"} namespace={namespace || "default"} />;
+    case "userinfo":
+      return <Account />;
+    default:
+      return (
+        <Empty
+          icon="search"
+          title="There is no such page"
+          text="Tiphys has no pages for Argo Events, reports or plugins."
+        >
+          <a class="button" href="workflows">
+            Go to the workflows
+          </a>
+        </Empty>
+      );
+  }
+}

@@ -1,0 +1,81 @@
+import { seconds } from "../lib/format";
+import { useJson, useTitle } from "../lib/hooks";
+import { apiOf, pageOf } from "../lib/kinds";
+import { ARGO, type Template } from "../lib/types";
+import { History } from "../list/runs";
+import { NewLink } from "../pages/new";
+import { Heading, When } from "../parts/layout";
+import { Await } from "../parts/states";
+import { DeleteButton, StoredList, StoredTabs } from "./stored";
+import { SubmitForm } from "./submit";
+
+interface TemplatesProps {
+  kind: "WorkflowTemplate" | "ClusterWorkflowTemplate";
+  namespace: string;
+}
+
+export function TemplateList({ kind, namespace }: TemplatesProps) {
+  useTitle("Templates");
+  const scope = (own: typeof kind, text: string) => (
+    <a href={pageOf(own, { namespace })} aria-current={own === kind ? "page" : undefined}>
+      {text}
+    </a>
+  );
+  const parameters = ({ spec }: Template) =>
+    spec?.arguments?.parameters?.map(({ name }) => name).join(", ");
+  return (
+    <div class="page">
+      <div class="heading">
+        <h1>Templates</h1>
+        <NewLink kind={kind} />
+      </div>
+      <StoredList<Template>
+        kind={kind}
+        namespace={kind === "WorkflowTemplate" ? namespace : ""}
+        icon="file"
+        purpose="A template is a stored workflow, which anyone can submit from a form."
+        fields={["spec.entrypoint", "spec.arguments.parameters.name"]}
+        columns={[
+          ["Entrypoint", ({ spec }) => spec?.entrypoint],
+          ["Parameters", (template) => <div class="clip">{parameters(template)}</div>],
+          ["Created", ({ metadata }) => <When time={seconds(metadata.creationTimestamp)} />],
+        ]}
+      >
+        <nav class="toggles" aria-label="Scope">
+          {scope("WorkflowTemplate", "Namespace")}
+          {scope("ClusterWorkflowTemplate", "Cluster")}
+        </nav>
+      </StoredList>
+    </div>
+  );
+}
+
+export function TemplatePage({ kind, namespace, name }: TemplatesProps & { name: string }) {
+  useTitle(name);
+  const loaded = useJson<Template>(apiOf(kind, { namespace, name }));
+  const label = `${ARGO}${kind === "WorkflowTemplate" ? "" : "cluster-"}workflow-template=${name}`;
+  return (
+    <div class="page">
+      <Await loaded={loaded}>
+        {(template) => (
+          <>
+            <Heading
+              metadata={template.metadata}
+              parent={["Templates", pageOf(kind, { namespace })]}
+            >
+              <DeleteButton
+                kind={kind}
+                resource={template}
+                warning="Workflows that refer to it can no longer be submitted."
+              />
+            </Heading>
+            <StoredTabs kind={kind} resource={template} reload={loaded.reload}>
+              <SubmitForm kind={kind} template={template} namespace={namespace || "default"} />
+              <History namespace={namespace} label={label} />
+            </StoredTabs>
+          </>
+        )}
+      </Await>
+    </div>
+  );
+}

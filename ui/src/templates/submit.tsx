@@ -1,0 +1,106 @@
+/** The form that submits a template, made from its parameters. */
+
+import { useState } from "preact/hooks";
+import { messageOf } from "../lib/api";
+import type { Kind } from "../lib/kinds";
+import { useRoute } from "../lib/router";
+import type { Parameter, Template } from "../lib/types";
+import { Button } from "../parts/controls";
+import { assignments, type Entered, ParameterFields } from "../parts/parameters";
+import { Notice } from "../parts/states";
+import { submitFrom } from "./stored";
+
+/** The workflow's own, then those inputs of the entrypoint that they do not fill. */
+function parametersOf({ spec }: Template, entrypoint: string): Parameter[] {
+  const own = spec.arguments?.parameters ?? [];
+  const inputs = spec.templates?.find(({ name }) => name === entrypoint)?.inputs?.parameters ?? [];
+  return [
+    ...own.map((each) => {
+      const input = inputs.find(({ name }) => name === each.name);
+      return { enum: input?.enum, description: input?.description, ...each };
+    }),
+    ...inputs.filter(
+      (input) => input.value === undefined && !own.some(({ name }) => name === input.name),
+    ),
+  ];
+}
+
+/** Argo's links fill the form with `?parameters[NAME]=VALUE`. */
+function prefilled(query: URLSearchParams): Entered {
+  const pairs = [...query].map(([key, value]) => [/^parameters\[(.+)\]$/.exec(key)?.[1], value]);
+  return Object.fromEntries(pairs.filter(([name]) => name));
+}
+
+interface SubmitProps {
+  kind: Kind;
+  template: Template;
+  namespace: string;
+}
+
+export function SubmitForm({ kind, template, namespace }: SubmitProps) {
+  const { query } = useRoute();
+  const names = template.spec.templates?.map(({ name }) => name) ?? [];
+  const [entrypoint, setEntrypoint] = useState(template.spec.entrypoint ?? names[0] ?? "");
+  const [entered, setEntered] = useState(() => prefilled(query));
+  const [labels, setLabels] = useState("");
+  const [error, setError] = useState("");
+  const [isBusy, setBusy] = useState(false);
+  const parameters = parametersOf(template, entrypoint);
+
+  const submit = (event: Event) => {
+    event.preventDefault();
+    setBusy(true);
+    // A default that holds a tag is for the engine to resolve, so only the workflow's own are sent.
+    const sent = parameters.map((each) =>
+      template.spec.arguments?.parameters?.some(({ name }) => name === each.name)
+        ? each
+        : { name: each.name },
+    );
+    const options = { entryPoint: entrypoint, parameters: assignments(sent, entered), labels };
+    submitFrom(kind, template.metadata.name, namespace, options)
+      .catch((caught) => setError(messageOf(caught)))
+      .finally(() => setBusy(false));
+  };
+
+  return (
+    <form class="card" aria-label="Submit" onSubmit={submit}>
+      <div class="row toolbar">
+        <h2>Submit</h2>
+      </div>
+      <div class="stack padded">
+        {!parameters.length && <p class="muted">It takes no parameters.</p>}
+        <ParameterFields parameters={parameters} entered={entered} onChange={setEntered} />
+        <details>
+          <summary>Entrypoint and labels</summary>
+          <div class="stack">
+            <label class="field">
+              Entrypoint
+              <select
+                value={entrypoint}
+                onChange={(event) => setEntrypoint(event.currentTarget.value)}
+              >
+                {names.map((name) => (
+                  <option key={name}>{name}</option>
+                ))}
+              </select>
+            </label>
+            <label class="field">
+              Labels
+              <input
+                type="text"
+                placeholder="team=data,ticket=42"
+                value={labels}
+                onInput={(event) => setLabels(event.currentTarget.value)}
+              />
+            </label>
+          </div>
+        </details>
+        {error && <Notice>{error}</Notice>}
+      </div>
+      <div class="row footer">
+        <span class="muted grow">Runs in {namespace}</span>
+        <Button label="Submit" icon="play" look="primary" disabled={isBusy} />
+      </div>
+    </form>
+  );
+}

@@ -1,0 +1,122 @@
+/** One workflow as it changes: a snapshot, and after that only the nodes that differ. */
+
+import { useEffect, useState } from "preact/hooks";
+import { ApiError, path, withQuery } from "../lib/api";
+import { follow } from "../lib/stream";
+import type { Workflow } from "../lib/types";
+
+/** A node, without its inputs and outputs. Nodes name each other by number. */
+export interface Step {
+  number: number;
+  id: string;
+  label: string;
+  type: string;
+  phase: string;
+  /** The node that contains it, or -1. */
+  holder: number;
+  start: number;
+  end: number;
+  template: string;
+  message: string;
+  /** In a group of steps, the loop that it is an item of. */
+  loop: string;
+  /** The nodes that run after it. */
+  next: number[];
+}
+
+type Row = [
+  number,
+  string,
+  string,
+  string,
+  string,
+  number,
+  number,
+  number,
+  string,
+  string,
+  string,
+  number[],
+];
+
+interface Message {
+  snapshot?: boolean;
+  deleted?: boolean;
+  head?: Workflow;
+  nodes?: Row[];
+  removed?: number[];
+}
+
+export interface Feed {
+  /** The workflow without its nodes and templates. */
+  head: Workflow;
+  /** Changed in place, so that an update costs what it holds. */
+  steps: Map<number, Step>;
+  /** A new object whenever nodes or edges come or go. */
+  shape: object;
+  isDeleted: boolean;
+}
+
+export interface Target {
+  namespace: string;
+  name: string;
+  /** Only for a workflow in the archive, where a name may be used many times. */
+  uid: string;
+}
+
+export function ownRoute(target: Target, rest: string, query = {}): string {
+  const workflow = path`tiphys/v1/workflows/${target.namespace}/${target.name}`;
+  return withQuery(`${workflow}/${rest}`, { uid: target.uid, ...query });
+}
+
+function applied(old: Feed | undefined, message: Message): Feed {
+  const steps = message.snapshot || !old ? new Map<number, Step>() : old.steps;
+  let isReshaped = steps !== old?.steps;
+  for (const number of message.removed ?? []) isReshaped = steps.delete(number) || isReshaped;
+  for (const row of message.nodes ?? []) {
+    const [number, id, label, type, given, holder, start, end, template, text, loop, next] = row;
+    const phase = type === "Suspend" && given === "Running" ? "Suspended" : given || "Pending";
+    const step = {
+      number,
+      id,
+      label,
+      type,
+      phase,
+      holder,
+      start,
+      end,
+      template,
+      message: text,
+      loop,
+      next,
+    };
+    const known = steps.get(number);
+    isReshaped ||=
+      known?.holder !== holder || known.type !== type || String(known.next) !== String(next);
+    steps.set(number, Object.assign(known ?? {}, step));
+  }
+  return {
+    head: message.head ?? old?.head ?? { metadata: { name: "" } },
+    steps,
+    shape: isReshaped || !old ? {} : old.shape,
+    isDeleted: message.deleted ?? false,
+  };
+}
+
+export function useFeed(target: Target): { feed?: Feed; error?: ApiError } {
+  const [state, setState] = useState<{ feed?: Feed; error?: ApiError }>({});
+  const address = ownRoute(target, "stream");
+  useEffect(() => {
+    let feed: Feed | undefined;
+    setState({});
+    const receive = (message: Message) => {
+      feed = applied(feed, message);
+      setState({ feed });
+    };
+    return follow(address, receive, (error) => {
+      if (feed && error instanceof ApiError && error.status === 404) receive({ deleted: true });
+      else setState({ error });
+    });
+  }, [address]);
+  return state;
+}

@@ -1,0 +1,242 @@
+/** What contains what. Argo's edges say only what runs next, and run through every level. */
+
+import { type Counts, isFailure, isUnderWay } from "../parts/phase";
+import type { Step } from "./feed";
+
+export interface Unit {
+  step: Step;
+  parent?: Unit;
+  members: Unit[];
+  /** The members of its parent that it runs after. */
+  after: Set<Unit>;
+  depth: number;
+  /** How many steps lie within it, at any depth. */
+  size: number;
+  /** By phase: a loop's items, a retry's attempts, or else all the steps within. */
+  counts: Counts;
+}
+
+export interface Tree {
+  top: Unit;
+  /** By node ID, the unit that shows each node. */
+  units: Map<string, Unit>;
+}
+
+/** The type of a unit that has no node: Argo keeps none for a loop among steps. */
+export const LOOP = "Loop";
+const DEEPEST = 2000;
+
+export function isLoop({ step }: Unit): boolean {
+  return step.type === LOOP || step.type === "TaskGroup";
+}
+
+function unitOf(step: Step): Unit {
+  return { step, members: [], after: new Set(), depth: 0, size: 1, counts: {} };
+}
+
+function madeUp(id: string, label: string): Unit {
+  const blank = { template: "", message: "", loop: "", phase: "Pending", start: 0, end: 0 };
+  return unitOf({ ...blank, id, label, type: LOOP, number: -1, holder: -1, next: [] });
+}
+
+function adopt(parent: Unit, members: Unit[]): void {
+  for (const member of members) {
+    member.parent = parent;
+    parent.members.push(member);
+  }
+}
+
+export function buildTree(steps: Map<number, Step>, workflowName: string): Tree {
+  const top = madeUp("", workflowName);
+  const units = new Map<string, Unit>();
+  const numbered: Unit[] = [];
+  for (const step of steps.values()) {
+    const unit = unitOf(step);
+    numbered[step.number] = unit;
+    units.set(step.id, unit);
+  }
+  const loopIn = (group: Unit, name: string): Unit => {
+    const id = `${group.step.id}/${name}`;
+    const loop = units.get(id) ?? madeUp(id, name);
+    if (!loop.parent) adopt(group, [loop]);
+    units.set(id, loop);
+    return loop;
+  };
+  numbered.forEach((unit) => {
+    const holder = numbered[unit.step.holder] ?? top;
+    adopt(unit.step.loop ? loopIn(holder, unit.step.loop) : holder, [unit]);
+  });
+  measure(top, 0);
+  numbered.forEach((unit) => {
+    for (const number of unit.step.next) link(unit, numbered[number]);
+  });
+  simplify(top);
+  dropRootFrame(top, workflowName);
+  measure(top, 0);
+  return { top, units };
+}
+
+function measure(unit: Unit, depth: number): void {
+  unit.depth = depth;
+  if (depth > DEEPEST) unit.members = [];
+  unit.size = unit.members.length ? 0 : 1;
+  for (const member of unit.members) {
+    measure(member, depth + 1);
+    unit.size += member.size;
+  }
+}
+
+/** An edge between any two nodes becomes one between the siblings that hold them. */
+function link(start: Unit, end: Unit | undefined): void {
+  let [from, to]: (Unit | undefined)[] = [start, end];
+  // A depth of 0 marks a node whose holders, in a damaged status, never lead to the top.
+  while (from?.depth && to?.depth && from !== to) {
+    if (from.parent === to.parent) {
+      to.after.add(from);
+      return;
+    }
+    if (from.depth >= to.depth) from = from.parent;
+    else to = to.parent;
+  }
+}
+
+function itemNumber({ step }: Unit): number {
+  return Number(/\((\d+)(?::|\)$)/.exec(step.label)?.[1] ?? 0);
+}
+
+/** A group of one step is that step, and a retry with one attempt is that attempt. */
+function simplify(unit: Unit): void {
+  for (const member of unit.members) simplify(member);
+  const { members, step } = unit;
+  const keys = new Map(members.map((m) => [m, isLoop(unit) ? itemNumber(m) : m.step.start]));
+  members.sort((a, b) => (keys.get(a) ?? 0) - (keys.get(b) ?? 0));
+  const [only] = members;
+  if (only && members.length === 1 && (step.type === "StepGroup" || step.type === "Retry")) {
+    if (step.type === "StepGroup") unit.step = only.step;
+    unit.members = [];
+    adopt(unit, only.members);
+    // See `findUnit`.
+    only.parent = unit;
+    only.depth = -1;
+  } else if (step.type === "Retry") {
+    members.sort((a, b) => attemptNumber(a) - attemptNumber(b));
+    members.forEach((member, index) => {
+      member.after = new Set(members.slice(Math.max(index - 1, 0), index));
+    });
+  }
+}
+
+function attemptNumber({ step }: Unit): number {
+  return Number(/\((\d+)\)$/.exec(step.label)?.[1] ?? 0);
+}
+
+/** The page is the entrypoint's frame. The exit handler follows whatever ends it. */
+function dropRootFrame(top: Unit, workflowName: string): void {
+  const root = top.members.find(({ step }) => step.id === workflowName);
+  if (!root) return;
+  const others = top.members.filter((member) => member !== root);
+  const isFrame = root.members.length > 0 && ["DAG", "Steps"].includes(root.step.type);
+  const inner = isFrame ? root.members : [root];
+  const followed = new Set(inner.flatMap((member) => [...member.after]));
+  top.members = [];
+  adopt(top, [...inner, ...others]);
+  for (const other of others) {
+    other.after.delete(root);
+    if (other.step.label.endsWith(".onExit"))
+      other.after = new Set(inner.filter((m) => !followed.has(m)));
+  }
+}
+
+/** The unit that stands for a node, which is another's if `simplify` merged it away. */
+export function findUnit({ units }: Tree, id: string): Unit | undefined {
+  let unit = units.get(id);
+  while (unit && unit.depth < 0) unit = unit.parent;
+  return unit;
+}
+
+/** Bring the counts, and the phases of loops that have no node, up to date. */
+export function tally(unit: Unit): Counts {
+  const within: Counts = {};
+  const direct: Counts = {};
+  for (const member of unit.members) {
+    const inner = member.members.length ? tally(member) : undefined;
+    const { phase } = member.step;
+    direct[phase] = (direct[phase] ?? 0) + 1;
+    if (!inner || member.step.type === "Retry") within[phase] = (within[phase] ?? 0) + 1;
+    else
+      for (const [key, number] of Object.entries(inner)) within[key] = (within[key] ?? 0) + number;
+  }
+  const isByMember = unit.parent && (isLoop(unit) || unit.step.type === "Retry");
+  unit.counts = isByMember ? direct : within;
+  if (unit.step.type === LOOP) summarise(unit, Object.keys(direct));
+  return within;
+}
+
+function summarise({ step, members }: Unit, phases: string[]): void {
+  const isLive = phases.some(isUnderWay);
+  const rest = isLive ? "Running" : (phases.find(isFailure) ?? "Succeeded");
+  step.phase = phases.length === 1 ? (phases[0] ?? rest) : rest;
+  step.start = members.reduce((first, m) => Math.min(first, m.step.start || first), Infinity);
+  step.start = Number.isFinite(step.start) ? step.start : 0;
+  step.end = isLive ? 0 : members.reduce((last, m) => Math.max(last, m.step.end), 0);
+}
+
+export function holdersOf(unit: Unit | undefined): Unit[] {
+  const found: Unit[] = [];
+  for (let at = unit?.parent; at?.parent && found.length <= DEEPEST; at = at.parent) found.push(at);
+  return found;
+}
+
+/** The failed step that ended first. One that a retry made up for counts only if it is alone. */
+export function firstFailure(top: Unit): Unit | undefined {
+  let best: { unit: Unit; rank: number } | undefined;
+  const visit = (unit: Unit, isForgiven: boolean): boolean => {
+    const { step, members } = unit;
+    let hasCause = false;
+    for (const member of members) {
+      const isSuperseded = step.type === "Retry" && member !== members.at(-1);
+      const isPassed = unit !== top && step.phase === "Succeeded";
+      hasCause = visit(member, isForgiven || isSuperseded || isPassed) || hasCause;
+    }
+    if (hasCause || unit === top || !isFailure(step.phase)) return hasCause;
+    const rank = (isForgiven ? 2 ** 40 : 0) + (step.end || step.start);
+    if (!best || rank < best.rank) best = { unit, rank };
+    return true;
+  };
+  visit(top, false);
+  return best?.unit;
+}
+
+/** The chain that decided when the workflow ended: from the last to end, back through what it awaited. */
+export function criticalPath(top: Unit): Set<Unit> {
+  const path = new Set<Unit>();
+  const ending = ({ step }: Unit) => step.end || (isUnderWay(step.phase) ? Infinity : step.start);
+  const latest = (units: Iterable<Unit>) => {
+    let found: Unit | undefined;
+    for (const unit of units) {
+      const isTie = found && ending(unit) === ending(found) && unit.step.start < found.step.start;
+      if (!found || ending(unit) > ending(found) || isTie) found = unit;
+    }
+    return found;
+  };
+  const trace = ({ members }: Unit) => {
+    const followed = new Set(members.flatMap((member) => [...member.after]));
+    let unit = latest(members.filter((member) => !followed.has(member)));
+    for (; unit && !path.has(unit); unit = latest(unit.after)) {
+      path.add(unit);
+      trace(unit);
+    }
+  };
+  trace(top);
+  return path;
+}
+
+export function nameOf({ step, members }: Unit, workflowName: string): string {
+  if (step.type === "StepGroup") {
+    const number = Number(/\d+/.exec(step.label)?.[0]) + 1;
+    return members.length ? `Step ${number}, in parallel` : `Step ${number}`;
+  }
+  return step.label.startsWith(`${workflowName}.`)
+    ? step.label.slice(workflowName.length + 1)
+    : step.label;
+}
