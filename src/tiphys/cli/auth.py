@@ -53,4 +53,9 @@ def running_server_url(home: Path) -> str:
 
 
 async def _cluster_token(options: Options) -> str:
-    raise PortError("no")
+    from tiphys.kube.kubeconfig import find_cluster
+
+    identity = await find_cluster(options.kubeconfig, options.context).credentials().current()
+    if not identity.authorization:
+        raise PortError("the kubeconfig's user has no token. Try `kubectl create token ACCOUNT`.")
+    return identity.authorization

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from tiphys.cli.options import current_options, shared_options
-from tiphys.cli.service_flags import flag, switch
+from tiphys.cli.options import current_options, local_only_options, shared_options
+from tiphys.cli.service_flags import F, flag, switch
 from tiphys.cli.service_logs import LEVELS, set_up_service_logs
 from tiphys.local.detection import WISHES
 from tiphys.server.settings import ServerSettings, is_loopback
@@ -29,7 +29,7 @@ _WITHOUT_EFFECT = ("event-operation-queue-size", "event-worker-count", "event-as
 _ONLY_ON_CLUSTERS = ("namespaced", "managed_namespace", "tls_certificate_secret_name")
 
 
-def _flags_without_effect(command: Any) -> Any:
+def _flags_without_effect(command: F) -> F:
     for name in _WITHOUT_EFFECT:
         command = click.option(f"--{name}", is_flag=False, flag_value="true", hidden=True)(command)
     return command
@@ -68,9 +68,9 @@ def server(**flags: Any) -> None:
     loopback and asks for the token that `tiphys auth token` prints.
     """
     options = current_options()
+    if not options.kube:
+        options = local_only_options()
     set_up_service_logs("debug" if options.verbose else flags["loglevel"], flags["log_format"])
-    if options.server and not options.is_from_environment:
-        raise click.UsageError("A server does not act through another. Leave out --server.")
     for name in _WITHOUT_EFFECT:
         if flags[name.replace("-", "_")] is not None:
             log.info("--%s is accepted, but events are always dispatched at once", name)

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from tiphys.engine.run import Run
 
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?")
-_DEFAULT_REPOSITORY = keys.ARGO + "default-artifact-repository"
+REPOSITORIES = "artifact-repositories"
+DEFAULT_REPOSITORY = keys.ARGO + "default-artifact-repository"
 # What a workflow may set when `workflowRestrictions` makes it use a template.
 _OVERRIDABLE = frozenset({
     "arguments", "entrypoint", "shutdown", "suspend", "activeDeadlineSeconds", "priority",
@@ -83,14 +84,14 @@ def apply_metadata(workflow: Workflow, wanted: WorkflowMetadata, scope: Scope) -
 
 def find_repository(run: Run, reference: ArtifactRepositoryRef | None) -> ArtifactRepositoryStatus:
     own_namespace = run.workflow.metadata.namespace
-    name = (reference and reference.config_map) or "artifact-repositories"
+    name = (reference and reference.config_map) or REPOSITORIES
     for namespace in (own_namespace, None) if reference else (own_namespace,):
         found: ConfigMap | None = run.need(ReadConfigMap(namespace, name))
         if found is None:
             continue
-        key = (reference and reference.key) or found.metadata.annotations.get(_DEFAULT_REPOSITORY)
+        key = (reference and reference.key) or found.metadata.annotations.get(DEFAULT_REPOSITORY)
         if key is not None and key in found.data:
-            repository = _read_repository(found, key)
+            repository = read_repository(found, key)
             return ArtifactRepositoryStatus(name, key, found.metadata.namespace, False, repository)
     if reference is not None:
         wanted = f"the key '{reference.key}'" if reference.key else "a default key"
@@ -155,7 +156,7 @@ def _label_value(name: str, value: object) -> str:
     return value
 
 
-def _read_repository(config_map: ConfigMap, key: str) -> ArtifactRepository:
+def read_repository(config_map: ConfigMap, key: str) -> ArtifactRepository:
     from tiphys.spec.reading import decode, parse_yaml
 
     try:

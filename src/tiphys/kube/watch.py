@@ -11,7 +11,7 @@ from tiphys.kube.apis import Api
 from tiphys.kube.backoff import Backoff
 from tiphys.kube.client import JSON, METADATA, KubeClient
 from tiphys.kube.errors import Expired, error_for
-from tiphys.kube.listing import list_pages
+from tiphys.kube.listing import PAGE_SIZE, list_pages
 from tiphys.kube.transport import Request
 from tiphys.ports.errors import PortError, Unavailable
 from tiphys.spec.base import ObjectMeta
@@ -68,13 +68,14 @@ def watch(
     fields: str = "",
     metadata_only: bool = False,
     patient: bool = True,
+    page_size: int = PAGE_SIZE,
 ) -> AsyncGenerator[Event | None, None]:
     """Every matching object, then None once, then each change, for ever.
 
     An object that was replaced by another of its name is first given as deleted. Faults are logged
     and overcome; unless `patient`, one that will not pass, such as Forbidden, is raised.
     """
-    return _Watch(client, api, namespace, selector, fields, metadata_only).run(patient)
+    return _Watch(client, api, namespace, selector, fields, metadata_only, page_size).run(patient)
 
 
 class _Watch:
@@ -86,6 +87,7 @@ class _Watch:
         selector: str,
         fields: str,
         metadata_only: bool,
+        page_size: int,
     ) -> None:
         self._client = client
         self._api = api
@@ -93,6 +95,7 @@ class _Watch:
         self._selector = selector
         self._fields = fields
         self._metadata_only = metadata_only
+        self._page_size = page_size
         self._version = ""  # Where to resume. Empty when a list must come first.
         self._known: dict[tuple[str, str], ObjectMeta] = {}
 
@@ -144,6 +147,7 @@ class _Watch:
             selector=self._selector,
             fields=self._fields,
             metadata_only=self._metadata_only,
+            limit=self._page_size,
         ):
             version = version or page.metadata.resource_version
             for item in page.items or ():

@@ -5,6 +5,7 @@ import json
 import logging
 import re
 from collections.abc import Awaitable, Callable
+from functools import cache
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -13,7 +14,8 @@ from tiphys.server.errors import error_response
 from tiphys.server.gate import Gate
 from tiphys.server.guard import Guard
 from tiphys.server.metrics import REQUESTS, RequestCounts
-from tiphys.server.replies import OPEN_STREAMS, json_reply
+from tiphys.server.openapi import openapi_document
+from tiphys.server.replies import JSON, OPEN_STREAMS, json_reply
 from tiphys.server.routes.table import ROUTES
 from tiphys.server.routing import Call, Route
 from tiphys.server.settings import ServerSettings
@@ -57,12 +59,21 @@ def make_app(site: Site, settings: ServerSettings) -> web.Application:
     app.on_shutdown.append(end_streams)
     # A proxy may or may not remove --base-href, so both forms are served.
     for prefix in dict.fromkeys((settings.base_href.rstrip("/"), "")):
-        for route in ROUTES:
+        for route in (_describing(settings), *ROUTES):
             pattern = re.sub(r"\{(\w+)\}", r"{\1:[^/]*}", route.path)
             pattern = re.sub(r"\{(\w+)\*\}", r"{\1:.*}", pattern)
             name = route.operation + (".prefixed" if prefix else "") if route.operation else None
             app.router.add_route(route.method, prefix + pattern, _serving(route, gate), name=name)
     return app
+
+
+def _describing(settings: ServerSettings) -> Route:
+    document = cache(lambda: openapi_document(ROUTES, settings.base_href))
+
+    async def describe(call: Call) -> web.Response:
+        return web.Response(text=document(), content_type=JSON)
+
+    return Route(method="GET", path="/openapi.json", handler=describe, access="public")
 
 
 def _serving(route: Route, gate: Gate) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:

@@ -1,5 +1,6 @@
 """A site is where a server's workflows live: one machine, or a cluster. A caller acts on it."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 from pathlib import Path
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tiphys.sql.limits import SemaphoreLimits
 
 R = TypeVar("R", bound=Resource)
+log = logging.getLogger(__name__)
 
 
 class Caller:
@@ -87,6 +89,11 @@ class Site(ABC):
     @abstractmethod
     async def account_annotations(self, namespace: str) -> dict[str, dict[str, str]]:
         """The annotations of each service account, by its name."""
+
+    async def warn_about(self, resource: Resource, reason: str, message: str) -> None:
+        """Tell an object's owner of a fault in it."""
+        metadata = resource.metadata
+        log.warning("%s of %s/%s: %s", reason, metadata.namespace, metadata.name, message)
 
     def scoped(self, selector: str) -> str:
         """A label selector that also leaves out other instances' workflows."""

@@ -27,16 +27,16 @@ class ArtifactReader:
         self._artifact = artifact
 
     async def chunks(self) -> AsyncGenerator[bytes, None]:
-        stream = await _blocking(lambda: self._storage.stream(self._artifact))
-        while (chunk := await _blocking(lambda: next(stream, None))) is not None:
+        stream = await blocking(lambda: self._storage.stream(self._artifact))
+        while (chunk := await blocking(lambda: next(stream, None))) is not None:
             yield chunk
 
     async def files(self) -> list[str]:
         """The paths inside a folder, and none for a file."""
         folder = locations.key_of(self._artifact).strip("/")
-        if not folder or not await _blocking(lambda: self._storage.is_directory(self._artifact)):
+        if not folder or not await blocking(lambda: self._storage.is_directory(self._artifact)):
             return []
-        found = await _blocking(lambda: self._storage.list(self._artifact))
+        found = await blocking(lambda: self._storage.list(self._artifact))
         return [key.lstrip("/").removeprefix(f"{folder}/") for key in found]
 
 
@@ -59,13 +59,25 @@ async def open_artifact(
 ) -> ArtifactReader:
     """`folder` stands in for the repository where none is configured."""
     repository = None if locations.is_complete(artifact) else _repository_of(workflow, node)
+    storage = await storage_for(store, workflow.metadata.namespace, artifact, repository, folder)
+    return ArtifactReader(storage, artifact)
+
+
+async def storage_for(
+    store: Store,
+    namespace: str,
+    location: ArtifactLocation,
+    repository: ArtifactLocation | None,
+    folder: Path | None,
+) -> Storage:
+    """A Storage that has the secrets which one location needs."""
     secrets: dict[KeySelector, bytes] = {}
-    for selector in secrets_of(locations.completed(artifact, repository)):
-        secret = await store.get(Secret, workflow.metadata.namespace, selector.name)
+    for selector in secrets_of(locations.completed(location, repository)):
+        secret = await store.get(Secret, namespace, selector.name)
         if selector.key not in secret.data:
             raise NotFound(f"secret '{selector.name}' does not have the key '{selector.key}'")
         secrets[selector] = secret.data[selector.key]
-    return ArtifactReader(Storage(secrets.__getitem__, repository, folder), artifact)
+    return Storage(secrets.__getitem__, repository, folder)
 
 
 def _repository_of(workflow: Workflow, node: Node) -> ArtifactLocation | None:
@@ -78,7 +90,7 @@ def _repository_of(workflow: Workflow, node: Node) -> ArtifactLocation | None:
     return None
 
 
-async def _blocking(call: Callable[[], T]) -> T:
+async def blocking(call: Callable[[], T]) -> T:
     try:
         return await asyncio.to_thread(call)
     except ArtifactNotFound as error:

@@ -60,6 +60,11 @@ def json_schema() -> Schema:
     }
 
 
+def schema_of_struct(kind: type[Any], definitions: dict[str, Schema]) -> Schema:
+    """A reference into `definitions`, to which it adds all that the struct needs."""
+    return _schema_of(struct_shape(kind), definitions)
+
+
 def _schema_of(shape: Shape, definitions: dict[str, Schema]) -> Schema:
     if isinstance(shape, str):
         return _SCALARS[shape]

@@ -1,11 +1,12 @@
 """WorkflowTemplates, ClusterWorkflowTemplates and CronWorkflows."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tiphys.engine.operations.requests import Refused
 from tiphys.server.routes import objects
 from tiphys.server.routes.messages import LISTING, Addressed, Holding, ListOf
-from tiphys.server.routing import API, Call, Routes
+from tiphys.server.routing import API, Call, Handler, Routes
 from tiphys.spec.kinds import ClusterWorkflowTemplate, CronWorkflow, Resource, WorkflowTemplate
 
 routes = Routes()
@@ -15,7 +16,9 @@ _CRON = f"{API}/cron-workflows/{{namespace}}"
 def _add_kind(kind: type[Resource], path: str, key: str) -> None:
     title, one, body = kind.__name__, f"{path}/{{name}}", Holding(key, kind)
 
-    def add(method: str, path: str, verb: str, plural: str = "", **details: Any) -> Any:
+    def add(
+        method: str, path: str, verb: str, plural: str = "", **details: Any
+    ) -> Callable[[Handler], Handler]:
         return routes.add(
             method, path, operation=f"{title}Service_{verb}{title}{plural}", **details
         )

@@ -39,6 +39,7 @@ _LOGGING = (
     "logOptions.sinceTime.seconds:integer",
     "logOptions.timestamps:boolean",
     "logOptions.limitBytes:integer",
+    "separateTimes:boolean",
     "grep",
     "selector",
 )
@@ -137,14 +138,15 @@ def _until_timeout(call: Call, results: AsyncGenerator[Any, None]) -> AsyncGener
 async def logs(call: Call) -> web.StreamResponse:
     options = _log_options(call)
     with_times, most = call.flag("logOptions.timestamps"), call.number("logOptions.limitBytes")
+    apart = call.flag("separateTimes")  # Ours. A line may itself begin with a time.
     await call.caller.require("get", "pods/log", call.namespace)
 
-    async def results() -> AsyncGenerator[messages.LogEntry, None]:
+    async def results() -> AsyncGenerator[Any, None]:
         sent: dict[str, int] = {}
         async with aclosing(call.backend.logs(call.namespace, call.name, options)) as entries:
             async for entry in entries:
                 text = entry.text
-                if with_times and entry.time is not None:
+                if with_times and not apart and entry.time is not None:
                     moment = datetime.fromtimestamp(entry.time, UTC)
                     text = f"{moment:%Y-%m-%dT%H:%M:%S.%f}000Z {text}"
                 if most:
@@ -152,7 +154,10 @@ async def logs(call: Call) -> web.StreamResponse:
                         continue
                     sent[entry.pod] = most - room + len(text.encode()) + 1
                     text = text.encode()[:room].decode(errors="ignore")
-                yield messages.LogEntry(text, entry.pod)
+                if apart:
+                    yield {"content": text, "podName": entry.pod, "time": entry.time}
+                else:
+                    yield messages.LogEntry(text, entry.pod)
 
     if options.follow:  # The stream opens before its first line, and then a status is too late.
         await call.backend.get(Workflow, call.namespace, call.name)
