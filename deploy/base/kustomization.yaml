@@ -5,3 +5,5 @@ kind: Kustomization
 resources:
   - controller.yaml
   - controller-rbac.yaml
+  - server.yaml
+  - server-rbac.yaml

@@ -11,14 +11,16 @@ configurations:
 patches:
   - target: {kind: Role, name: tiphys-controller}
     patch: |
-      - {op: replace, path: /kind, value: ClusterRole}
       - op: add
         path: /rules/-
         value: {apiGroups: [argoproj.io], resources: [clusterworkflowtemplates], verbs: [get]}
       - op: add
         path: /rules/-
         value: {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
-  - target: {kind: RoleBinding, name: tiphys-controller}
+  - target: {kind: Role, name: tiphys-(controller|server)}
+    patch: |
+      - {op: replace, path: /kind, value: ClusterRole}
+  - target: {kind: RoleBinding, name: tiphys-(controller|server)}
     patch: |
       - {op: replace, path: /kind, value: ClusterRoleBinding}
       - {op: replace, path: /roleRef/kind, value: ClusterRole}

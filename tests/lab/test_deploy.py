@@ -51,6 +51,19 @@ def test_both_deployed_replicas_serve_and_one_leads():
     assert sorted(total(page, "is_leader") for page in pages) == [0, 1]
 
 
+def test_the_deployed_server_acts_with_its_callers_rights(namespace):
+    address = kubectl("-n", "argo", "get", "svc", "tiphys-server", "-o=jsonpath={.spec.clusterIP}")
+    token = namespace.kubectl("create", "token", "default").strip()
+    through = ["-s", f"{address}:2746", "--argo-http1", "-k", "-n", namespace.name]
+    argo = ["env", f"ARGO_TOKEN=Bearer {token}", "argo", *through]
+    assert "not allowed to list" in call(*argo, "list", status=1)
+    account = f"--serviceaccount={namespace.name}:default"
+    namespace.kubectl("create", "rolebinding", "edit", "--clusterrole=edit", account)
+    greeting = yaml.safe_dump(workflow("w", shell("main", "echo ahoy")))
+    call(*argo, "submit", "--wait", "-", stdin=greeting)
+    assert "ahoy" in call(*argo, "logs", "w")
+
+
 @pytest.mark.parametrize("wish", ["get secrets", "create pods/exec", "update configmaps"])
 def test_the_controller_has_no_right_that_it_does_not_need(wish):
     account = "--as=system:serviceaccount:argo:tiphys-controller"
@@ -76,6 +89,7 @@ def test_a_namespaced_release_runs_beside_another_controller_and_uninstalls(name
         "namespaced": True,
         "instanceID": "beside",
         "controller": {"replicas": 1, "resources": {"requests": {"cpu": None}}},
+        "server": {"enabled": False},
         "config": {
             "workflowDefaults": {"metadata": {"labels": {"by": "release"}}},
             "mainContainer": {"securityContext": locked_down},

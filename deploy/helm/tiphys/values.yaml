@@ -40,6 +40,33 @@ controller:
   # The replicas prefer different nodes if this is empty.
   affinity: {}
 
+# Argo's REST API and the web UI, on port 2746.
+server:
+  enabled: true
+  replicas: 1
+  # TLS, with a self-signed certificate unless `args` names another.
+  secure: true
+  # Any of client, server and sso.
+  authModes: [client]
+  # Let its own account change workflows and read logs. The `server` mode needs this, and so does
+  # `sso` without `sso.rbac`: whoever gets in then has those rights.
+  editWorkflows: false
+  # Let it read Secrets and accounts where workflows run: for webhooks, for SSO rules kept in
+  # those namespaces, and for artifacts when it acts with its own account.
+  readSecrets: false
+  args: []
+  env: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+  podAnnotations: {}
+  podLabels: {}
+  serviceAccountAnnotations: {}
+  priorityClassName: ""
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 8737

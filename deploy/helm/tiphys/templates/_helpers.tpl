@@ -16,6 +16,15 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/component: controller
 {{- end }}
 
+{{- define "tiphys.server" -}}
+{{ include "tiphys.name" . | trunc 40 | trimSuffix "-" }}-server
+{{- end }}
+
+{{- define "tiphys.serverLabels" -}}
+{{ include "tiphys.labels" . }}
+app.kubernetes.io/component: server
+{{- end }}
+
 {{- define "tiphys.image" -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
