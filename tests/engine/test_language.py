@@ -215,6 +215,13 @@ def test_the_message_says_why_a_deadline_is_not_retried_on_error():
     assert "retryPolicy OnError does not cover the phase Failed" in run.workflow.status.message
 
 
+def test_a_misspelt_default_policy_is_refused_before_anything_runs():
+    defaults = {"retryStrategy": {"limit": 10, "retryPolicy": "onError"}}
+    run = world("container: {image: x}", templateDefaults=defaults).play()
+    assert run.workflow.status.message.startswith("onError is not a valid RetryPolicy")
+    assert not run.starts
+
+
 def test_backoff_grows_to_its_cap_even_without_a_limit():
     run = world("""
         retryStrategy: {backoff: {duration: 10s, factor: 3, cap: 1m}}

@@ -80,6 +80,7 @@ class Retry(Body):
         super().__init__(call, node)
         strategy = call.retry_strategy(call.template)
         assert strategy is not None
+        _policy_of(strategy)  # A misspelt one is refused before the first attempt, not after it.
         self.strategy: RetryStrategy = strategy
         self.count = 0  # Attempts that have ended.
         self.last: Node | None = None
@@ -154,9 +155,7 @@ class Retry(Body):
         last_chance = self._last_chance()
         if last_chance is not None and self.run.now > last_chance:
             return "Max duration limit exceeded"
-        policy = strategy.retry_policy or ("Always" if strategy.expression else "OnFailure")
-        if policy not in _RETRIED_PHASES:
-            raise SpecError(f"{policy} is not a valid RetryPolicy")
+        policy = _policy_of(strategy)
         if last.phase not in _RETRIED_PHASES[policy]:
             note = f"not retried: retryPolicy {policy} does not cover the phase {last.phase}"
             return f"{last.message} ({note})" if strategy.retry_policy else last.message
@@ -195,6 +194,13 @@ class Retry(Body):
     def _wait(self) -> float:
         backoff = self.strategy.backoff
         return 0 if backoff is None else _backoff_seconds(backoff, self.count)
+
+
+def _policy_of(strategy: RetryStrategy) -> str:
+    policy = strategy.retry_policy or ("Always" if strategy.expression else "OnFailure")
+    if policy not in _RETRIED_PHASES:
+        raise SpecError(f"{policy} is not a valid RetryPolicy: use {', '.join(_RETRIED_PHASES)}")
+    return policy
 
 
 def _backoff_seconds(backoff: Backoff, failures: int) -> float:

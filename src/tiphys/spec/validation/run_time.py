@@ -52,15 +52,12 @@ def check_integer(value: int | str | None, scope: Scope, at: Place) -> None:
         at.warn(f"'{settled}' is not a whole number")
 
 
-def check_retries(
-    strategy: RetryStrategy | None, scope: Scope, at: Place, *, insists_on_policy: bool = False
-) -> None:
+def check_retries(strategy: RetryStrategy | None, scope: Scope, at: Place) -> None:
     if strategy is None:
         return
     policy = scope.settled(strategy.retry_policy) or ""
     message = f"{policy} is not a valid RetryPolicy"
-    policy_at = Place(at.report, at.path, at.origin) if insists_on_policy else at
-    policy_at("retryPolicy").require_one_of(policy, RETRY_POLICIES, message)
+    at("retryPolicy").require_one_of(policy, RETRY_POLICIES, message)
     check_integer(strategy.limit, scope, at("limit"))
     check_expression(strategy.expression, None, at("expression"))
     if backoff := strategy.backoff:

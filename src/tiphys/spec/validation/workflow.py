@@ -183,13 +183,13 @@ def _check_settings_left_to_run(spec: WorkflowSpec, scope: Scope, at: Place) -> 
     check_tags(structs.replace(spec, templates=[]), scope, at, only="workflow.parameters.")
     check_metrics(spec.metrics, scope, at("metrics"))
     # Argo lets a misspelt policy pass here, and it shows only when a retry is needed.
-    run_time.check_retries(spec.retry_strategy, scope, at("retryStrategy"), insists_on_policy=True)
+    run_time.check_retries(spec.retry_strategy, scope, at("retryStrategy"))
     run_time.check_locks(spec.synchronization, at("synchronization"))
     run_time.check_pod_spec_patch(spec.pod_spec_patch, at("podSpecPatch"))
     if spec.template_defaults:
         retries = spec.template_defaults.retry_strategy
         retries_at = at("templateDefaults", "retryStrategy")
-        run_time.check_retries(retries, scope, retries_at, insists_on_policy=True)
+        run_time.check_retries(retries, scope, retries_at)
     if spec.pod_gc:
         delay_at = at("podGC", "deleteDelayDuration")
         run_time.check_duration(spec.pod_gc.delete_delay_duration, scope, delay_at, needs_unit=True)
