@@ -246,3 +246,45 @@ async def test_a_later_format_or_a_damaged_file_is_refused_by_name(tmp_path, sto
 async def test_only_the_owner_may_read_the_file(tmp_path, store):
     await store.create(workflow())
     assert {path.stat().st_mode & 0o077 for path in tmp_path.glob("store.db*")} == {0}
+
+
+async def test_a_long_list_of_children_may_grow_be_replaced_and_go(store, other):
+    mine = await store.create(workflow(nodes=2))
+    group = mine.status.nodes["n0"]
+
+    async def save(saver):
+        await saver.save(mine, ["n0"])
+        assert await other.get(Workflow, "default", "w") == mine
+
+    group.children = []
+    for saver in (store, store, store, other, other, store):
+        group.children += [f"c{len(group.children) + n}" for n in range(50)]
+        await save(saver)
+    untouched = await other.edit(Workflow, "default", "w", lambda stored: None)
+    assert untouched.metadata.resource_version == mine.metadata.resource_version
+    for children in (group.children[::-1], ["one"], group.children, None, group.children):
+        group.children = children
+        await save(store)
+    del mine.status.nodes["n0"]
+    await save(other)
+
+
+async def test_the_bytes_written_for_a_loop_grow_no_faster_than_its_items(store, tmp_path):
+    async def bytes_per_item(name, items):
+        mine = await store.create(workflow(name, nodes=1))
+        mine.status.nodes["n0"].children = children = []
+        log = tmp_path / "store.db-wal"
+        # While a reader stays, the log is never reused, and so its size is all that was written.
+        with closing(sqlite3.connect(tmp_path / "store.db", isolation_level=None)) as reader:
+            reader.execute("BEGIN")
+            reader.execute("SELECT * FROM counters").fetchall()
+            before = log.stat().st_size
+            for first in range(0, items, 100):
+                batch = [f"{name}-{n:020}" for n in range(first, first + 100)]
+                mine.status.nodes |= {key: Node(id=key) for key in batch}
+                children += batch
+                await store.save(mine, ["n0", *batch])
+            return (log.stat().st_size - before) / items
+
+    small = await bytes_per_item("small", 1000)
+    assert await bytes_per_item("large", 10_000) < 1.3 * small

@@ -70,3 +70,37 @@ async def test_pruning_keeps_what_is_current_or_recent(database):
     assert await offload.prune(current) == 1
     again = await offload.save(META, nodes, base=gone, changed=["n0"])
     assert await offload.load("uid", again) == nodes
+
+
+async def test_the_bytes_written_for_a_loop_grow_no_faster_than_its_items(database):
+    async def bytes_per_item(items):
+        offload, group = Offload(database), Node(id="group", children=[])
+        nodes = {"group": group}
+        version, before = await offload.save(META, nodes), await bytes_stored(database)
+        for first in range(0, items, 100):
+            batch = [f"big-{n * 2654435761 % 2**32}" for n in range(first, first + 100)]
+            nodes |= {key: Node(id=key) for key in batch}
+            group.children += batch
+            version = await offload.save(META, nodes, base=version, changed=["group", *batch])
+        assert await offload.load("uid", version) == nodes
+        return (await bytes_stored(database) - before) / items
+
+    assert await bytes_per_item(3000) < 1.2 * await bytes_per_item(300)
+
+
+async def test_a_long_list_of_children_may_be_replaced_or_saved_twice_from_one_base(database):
+    offload, group = Offload(database), Node(id="group", children=[str(n) for n in range(100)])
+    nodes = some_nodes(10) | {"group": group}
+
+    async def save(base):
+        version = await offload.save(META, nodes, base=base, changed=["group"])
+        assert await offload.load("uid", version) == nodes
+        return version
+
+    base = await save(await save(""))
+    for child in ("lost", "kept"):
+        group.children.append(child)
+        version = await save(base)
+    for children in (group.children[::-1], ["one"], None):
+        group.children = children
+        version = await save(version)

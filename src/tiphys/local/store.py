@@ -33,8 +33,8 @@ class SqliteStore:
         self._database = Database(home)
         self._clock = clock
         # By version: the spec and the stored templates that a save left, so that the next save
-        # need not encode them to learn that they are the same.
-        self._saved: dict[str, tuple[object, ...]] = {}
+        # need not encode them to learn that they are the same, and the writer of its nodes.
+        self._saved: dict[str, tuple[tuple[object, ...], rows.NodeWriter]] = {}
 
     def close(self) -> None:
         self._database.close()
@@ -158,9 +158,10 @@ class SqliteStore:
     async def save(self, workflow: Workflow, changed_nodes: Collection[str]) -> None:
         metadata, status = workflow.metadata, workflow.status
         large = (workflow.spec, status.stored_workflow_template_spec, dict(status.stored_templates))
-        large_differs = self._saved.pop(metadata.resource_version, None) != large
 
-        def write(db: Connection) -> str:
+        def write(db: Connection) -> tuple[str, rows.NodeWriter | None]:
+            # Taken here, so that a transaction that is rolled back and repeated starts afresh.
+            saved_large, writer = self._saved.pop(metadata.resource_version, (None, None))
             row = rows.find(db, Workflow, metadata.namespace, metadata.name)
             if str(row.version) != metadata.resource_version:
                 if rows.decode(row.metadata, ObjectMeta).uid != metadata.uid:
@@ -168,16 +169,17 @@ class SqliteStore:
                 raise _changed(Workflow, metadata.name)
             if metadata.deletion_timestamp and not metadata.finalizers:
                 rows.remove(db, row.id)
-                return metadata.resource_version
-            if large_differs:
+                return metadata.resource_version, None
+            if saved_large != large:
                 rows.write_body(db, row.id, workflow)
                 rows.write_templates(db, row.id, status)
-            rows.write_nodes(db, row.id, status.nodes, changed_nodes)
-            return rows.write_head(db, row.id, workflow)
+            writer = writer or rows.NodeWriter(db, row.id)
+            writer.write(db, status.nodes, changed_nodes)
+            return rows.write_head(db, row.id, workflow), writer
 
-        metadata.resource_version = await self._database.write(Workflow.__name__, write)
-        if not status.finished_at:
-            self._saved[metadata.resource_version] = large
+        metadata.resource_version, writer = await self._database.write(Workflow.__name__, write)
+        if writer and not status.finished_at:
+            self._saved[metadata.resource_version] = large, writer
             if len(self._saved) > _REMEMBERED_SAVES:
                 del self._saved[next(iter(self._saved))]
 
@@ -200,7 +202,7 @@ def _write_contents(
     nodes = resource.status.nodes
     changed = [key for key, node in nodes.items() if stored_nodes.get(key) != rows.encode(node)]
     changed += stored_nodes.keys() - nodes.keys()
-    rows.write_nodes(db, object_id, nodes, changed)
+    rows.NodeWriter(db, object_id).write(db, nodes, changed)
     return differs or bool(changed)
 
 

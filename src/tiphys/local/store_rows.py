@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import structs
 
+from tiphys.ports.children import LONG_LIST, StoredChildren
 from tiphys.ports.errors import NotFound, PortError
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import Resource, Workflow
@@ -20,6 +21,8 @@ encode = msgspec.json.Encoder().encode
 ROW = "id, version, metadata, status"
 _BODY = "body"  # The object, but for its metadata and a workflow's status.
 _TEMPLATES = "templates"  # The templates that a workflow's status keeps.
+# A long list of children is kept apart from its node, in pieces named "children POSITION NODE".
+_CHILDREN = "object = ? AND part > 'children ' AND part < 'children!'"
 
 
 class Row(NamedTuple):
@@ -61,7 +64,7 @@ def read_summary(db: Connection, kind: type[R], row: Row) -> R:
 
 
 def read_whole(db: Connection, kind: type[R], row: Row) -> tuple[R, dict[str, bytes]]:
-    """The object, and its nodes as they are stored."""
+    """The object, and each of its nodes as JSON."""
     resource = read_summary(db, kind, row)
     if not isinstance(resource, Workflow):
         return resource, {}
@@ -74,6 +77,9 @@ def read_whole(db: Connection, kind: type[R], row: Row) -> tuple[R, dict[str, by
     )
     nodes = decode(b"[%b]" % b",".join(stored.values()), list[Node])
     status.nodes = dict(zip(stored, nodes, strict=True))
+    for node_id, children in _read_children(db, row.id).items():
+        status.nodes[node_id].children = children
+        stored[node_id] = encode(status.nodes[node_id])
     return resource, stored
 
 
@@ -119,17 +125,60 @@ def write_templates(db: Connection, object_id: int, status: WorkflowStatus) -> b
     return _write_part(db, object_id, _TEMPLATES, kept)
 
 
-def write_nodes(
-    db: Connection, object_id: int, nodes: Mapping[str, Node], ids: Collection[str]
-) -> None:
-    """Write the nodes with those IDs, and remove those that the workflow no longer has."""
-    db.executemany(
-        "INSERT INTO nodes VALUES (?, ?, ?)"
-        " ON CONFLICT (object, id) DO UPDATE SET data = excluded.data",
-        ((object_id, node_id, encode(nodes[node_id])) for node_id in ids if node_id in nodes),
-    )
-    if gone := [(object_id, node_id) for node_id in ids if node_id not in nodes]:
-        db.executemany("DELETE FROM nodes WHERE object = ? AND id = ?", gone)
+class NodeWriter:
+    """Writes successive states of one workflow's nodes. Make a new one after a write that fails."""
+
+    def __init__(self, db: Connection, object_id: int) -> None:
+        self._object_id = object_id
+        self._children = StoredChildren()
+        self._pieces: dict[str, list[str]] = {}  # The parts that hold each node's children.
+        for (part,) in db.execute(f"SELECT part FROM parts WHERE {_CHILDREN}", (object_id,)):
+            self._pieces.setdefault(_owner_of(part), []).append(part)
+
+    def write(self, db: Connection, nodes: Mapping[str, Node], ids: Collection[str]) -> None:
+        """Write the nodes with those IDs, and remove those that the workflow no longer has."""
+        present, gone = [], []
+        for node_id in ids:
+            node = nodes.get(node_id)
+            if node_id in self._pieces or (node and len(node.children or ()) >= LONG_LIST):
+                node = self._write_children(db, node_id, node)
+            if node is None:
+                gone.append((self._object_id, node_id))
+            else:
+                present.append((self._object_id, node_id, encode(node)))
+        db.executemany(
+            "INSERT INTO nodes VALUES (?, ?, ?)"
+            " ON CONFLICT (object, id) DO UPDATE SET data = excluded.data",
+            present,
+        )
+        if gone:
+            db.executemany("DELETE FROM nodes WHERE object = ? AND id = ?", gone)
+
+    def _write_children(self, db: Connection, node_id: str, node: Node | None) -> Node | None:
+        """Returns what is left for the node's own row."""
+        start = self._children.advance(node_id, node)
+        if not start:
+            stale = [(self._object_id, part) for part in self._pieces.pop(node_id, ())]
+            db.executemany("DELETE FROM parts WHERE object = ? AND part = ?", stale)
+        if node is None or node.children is None or len(node.children) < LONG_LIST:
+            return node
+        if added := node.children[start:]:
+            part = f"children {start:09} {node_id}"
+            _write_part(db, self._object_id, part, added)
+            self._pieces.setdefault(node_id, []).append(part)
+        return structs.replace(node, children=None)
+
+
+def _read_children(db: Connection, object_id: int) -> dict[str, list[str]]:
+    pieces: dict[str, list[bytes]] = {}
+    query = f"SELECT part, data FROM parts WHERE {_CHILDREN} ORDER BY part"
+    for part, data in db.execute(query, (object_id,)):
+        pieces.setdefault(_owner_of(part), []).append(data[1:-1])
+    return {key: decode(b"[%b]" % b",".join(lists), list[str]) for key, lists in pieces.items()}
+
+
+def _owner_of(part: str) -> str:
+    return part.split(" ", 2)[2]
 
 
 def remove(db: Connection, object_id: int) -> None:

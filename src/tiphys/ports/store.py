@@ -67,7 +67,8 @@ class Store(Protocol):
 
         Only its metadata, its status and the nodes with those IDs differ from what was last read or
         saved. Raises Conflict if it has been written since, and NotFound if it is gone. The caller
-        leaves it alone until this returns.
+        leaves it alone until this returns. A list of children may have been appended to, or
+        replaced by another, but not otherwise altered.
         """
 
     def watch(self, kind: type[R], *, selector: str = "") -> AsyncIterator[Change | None]:

@@ -16,8 +16,9 @@ from functools import partial
 
 import msgspec
 import sqlalchemy as sa
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from tiphys.ports.children import StoredChildren
 from tiphys.ports.errors import PortError, Unavailable
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.status import Node
@@ -33,6 +34,9 @@ log = logging.getLogger(__name__)
 GRACE_SECONDS = 300
 _REWRITES_PER_CHAIN = 2  # A chain may hold every node this many times over, after its first row.
 _VERSION = re.compile(r"tiphys1:([0-9a-f]{16}):([0-9]{1,18}):[0-9a-f]{16}")
+_REMEMBERED_SAVES = 256
+# Before an ID: the node's `children` are only those that follow the ones of the version before.
+_CONTINUED = "\0"
 _CHANGES = msgspec.json.Decoder(dict[str, Node | None])
 
 _tables = sa.MetaData()
@@ -66,10 +70,26 @@ class _Version(Struct, frozen=True):
         return f"tiphys1:{self.chain}:{self.weight}:{secrets.token_hex(8)}"
 
 
+def _change_to(node_id: str, node: Node | None, stored: StoredChildren) -> tuple[str, Node | None]:
+    if (start := stored.advance(node_id, node)) and node and node.children:
+        return _CONTINUED + node_id, structs.replace(node, children=node.children[start:])
+    return node_id, node
+
+
+def _apply(changes: dict[str, Node | None], nodes: dict[str, Node | None]) -> None:
+    for key, node in changes.items():
+        node_id = key.removeprefix(_CONTINUED)
+        if node and node_id != key and (earlier := nodes.get(node_id)) and earlier.children:
+            earlier.children += node.children or ()
+            node.children = earlier.children
+        nodes[node_id] = node
+
+
 class Offload:
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self._database, self._clock = database, clock
         self._ours = _ROWS.c.cluster == database.cluster
+        self._children: dict[str, StoredChildren] = {}  # By the version that a save made.
 
     async def save(
         self,
@@ -86,8 +106,12 @@ class Offload:
                 return base
             after = _Version(before.chain, before.weight + len(changed))
             if after.weight <= _REWRITES_PER_CHAIN * len(nodes):
-                changes = {node_id: nodes.get(node_id) for node_id in changed}
+                children = self._children.pop(base, None) or StoredChildren()
+                changes = dict(_change_to(key, nodes.get(key), children) for key in changed)
                 if name := await self._append(workflow, after, base, changes):
+                    self._children[name] = children
+                    if len(self._children) > _REMEMBERED_SAVES:
+                        del self._children[next(iter(self._children))]
                     return name
         return await self._append(workflow, _Version(secrets.token_hex(8), 0), "", nodes)
 
@@ -175,7 +199,7 @@ class Offload:
         nodes: dict[str, Node | None] = {}
         try:
             for data in reversed(newest_first):
-                nodes.update(_CHANGES.decode(unpack(data)))
+                _apply(_CHANGES.decode(unpack(data)), nodes)
         except msgspec.DecodeError as error:
             raise PortError(f"the offloaded nodes of {uid} are damaged: {error}") from None
         return {node_id: node for node_id, node in nodes.items() if node is not None}
