@@ -26,8 +26,8 @@ from tiphys.spec.kinds import Workflow
 _TURNS_PER_SLICE = 250
 # A change that nothing waits for, such as Pending to Running, is stored within this many seconds.
 _LAZY_SAVE_DELAY = 1.0
-# After a save that took longer than this, the next waits as long again, and so covers more.
-_SLOW_SAVE = 0.05
+# A save is followed by a pause of this many times its length, so that the next covers more.
+_PAUSE_PER_SAVE = 8
 _CAN_WAIT = (AdoptStep, ReleaseStep, MetricSample)
 
 
@@ -48,6 +48,8 @@ class Drive:
         self._stored_size = len(workflow.status.nodes)
         self._unsaved: set[str] = set()
         self._effects: list[Effect] = []
+        self._under_way: set[str] = set()  # The nodes whose steps the runner has.
+        self._waiting_starts = 0
         self._is_urgent = False
         self._dirty_since: float | None = None
         self._earliest_save = 0.0
@@ -102,6 +104,10 @@ class Drive:
             self._add_finalizer()
         effects = run.take_effects()
         self._effects += effects
+        for effect in effects:
+            if isinstance(effect, ReleaseStep):
+                self._under_way.discard(effect.key.node_id)
+            self._waiting_starts += isinstance(effect, StartStep)
         self._unsaved |= run.take_changes()
         self._is_urgent = (
             self._is_urgent
@@ -133,14 +139,17 @@ class Drive:
             self._dirty_since = now
         is_due = self._is_urgent and self.run.is_settled
         due = now if is_due else self._dirty_since + _LAZY_SAVE_DELAY
-        return max(due, self._earliest_save)
+        # The pause must not idle the runner: it ends when half of the steps are waiting for it.
+        is_starving = is_due and self._waiting_starts >= len(self._under_way)
+        return due if is_starving else max(due, self._earliest_save)
 
     async def _save(self) -> None:
         began = self._loop.time()
         changed, self._unsaved = self._unsaved, set()
         await self._around.store.save(self._workflow, changed)
         ended = self._loop.time()
-        self._earliest_save = ended + (ended - began if ended - began > _SLOW_SAVE else 0)
+        taken = ended - began
+        self._earliest_save = ended + max(taken, min(taken * _PAUSE_PER_SAVE, _LAZY_SAVE_DELAY))
         self._stored_summary = self._summary()
         self._stored_size = len(self._workflow.status.nodes)
         self._dirty_since = None
@@ -148,16 +157,19 @@ class Drive:
 
     async def _act(self) -> None:
         effects, self._effects = self._effects, []
-        self._is_urgent = False
+        self._is_urgent, self._waiting_starts = False, 0
         for effect in effects:
             match effect:
                 case StartStep(step):
+                    self._under_way.add(step.node_id)
                     self._steps.start(step)
                 case AdoptStep(key):
+                    self._under_way.add(key.node_id)
                     self._steps.adopt(key)
                 case StopStep(key, force):
                     self._steps.stop(key, force=force)
                 case ReleaseStep(key, discard):
+                    self._under_way.discard(key.node_id)
                     self._steps.release(key, discard=discard)
                 case AcquireLocks(claim):
                     await self._around.locks.acquire(claim, self._observe)

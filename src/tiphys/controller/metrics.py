@@ -195,9 +195,10 @@ class Metrics(TransitionListener):
             self.observe("workflowtemplate_runtime", max(seconds, 0), **labels)
 
     def node_entered(self, workflow: Workflow, node: Node, before: str) -> None:
-        pods = Counter(self._pods.get(workflow.metadata.uid))
+        if (pods := self._pods.get(workflow.metadata.uid)) is None:
+            self._set_pods(workflow.metadata.uid, pods := Counter())
         if node.type == NodeType.POD:
-            pods.update({before: -1, node.phase: 1})
+            self._move_pod(pods, before, node.phase)
             namespace = workflow.metadata.namespace
             if before or node.phase in _LIVE_PHASES:  # Otherwise it never had a pod.
                 phase = Phase.FAILED if node.phase == Phase.ERROR else node.phase
@@ -205,7 +206,6 @@ class Metrics(TransitionListener):
             if node.message == STEP_GONE and node.started_at:
                 recent = self._clock() - to_seconds(node.started_at) < _RECENT_SECONDS
                 self.count("pod_missing", node_phase=before, recently_started=str(recent).lower())
-        self._set_pods(workflow.metadata.uid, pods)
 
     def metric(self, workflow: ObjectMeta, sample: MetricSample) -> None:
         if problem := self._custom.emit(workflow.uid, sample):
@@ -256,6 +256,17 @@ class Metrics(TransitionListener):
         if pods is not None:
             self._pods[uid] = pods
             self._add_pods(pods, 1)
+
+    def _move_pod(self, pods: Counter[str], before: str, after: str) -> None:
+        had_running = pods[Phase.RUNNING] > 0
+        for phase, change in ((before, -1), (after, 1)):
+            pods[phase] += change
+            if phase in _LIVE_PHASES:
+                self._families["pods_gauge"].add({"phase": phase}, change)
+        if had_running != (pods[Phase.RUNNING] > 0):
+            for has_running, change in ((had_running, -1), (not had_running, 1)):
+                labels = {"type": "PodRunning", "status": str(has_running)}
+                self._families["workflow_condition"].add(labels, change)
 
     def _add_pods(self, pods: Counter[str], sign: int) -> None:
         for phase in _LIVE_PHASES:

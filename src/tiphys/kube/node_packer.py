@@ -9,6 +9,7 @@ from tiphys.spec.status import FINISHED, Node
 
 # Each block starts with an empty dictionary, so smaller ones would compress worse.
 BLOCK_NODES = 500
+_FIRST_BLOCK_NODES = 50  # While there are few nodes, size is no worry and saves are frequent.
 
 
 class _Block(msgspec.Struct):
@@ -55,8 +56,9 @@ class NodePacker:
     def _seal(self, nodes: Mapping[str, Node]) -> None:
         # Every block begins with a comma, so the first node always stays open.
         finished = [i for i in list(self._open)[1:] if nodes[i].phase in FINISHED]
-        for start in range(0, len(finished) - BLOCK_NODES + 1, BLOCK_NODES):
-            ids = finished[start : start + BLOCK_NODES]
+        size = BLOCK_NODES if len(nodes) > 2 * BLOCK_NODES else _FIRST_BLOCK_NODES
+        for start in range(0, len(finished) - size + 1, size):
+            ids = finished[start : start + size]
             entries = msgspec.json.encode({node_id: nodes[node_id] for node_id in ids})[1:-1]
             block = _Block(ids, compress(b"," + entries, self._algorithm))
             self._blocks.append(block)

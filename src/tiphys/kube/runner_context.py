@@ -28,9 +28,9 @@ log = logging.getLogger(__name__)
 Observe = Callable[[str, dict[str, str]], None]
 
 # The calls in flight for all workflows, and for any one. The gap lets a small workflow through
-# while a large one fans out.
+# while a large one fans out. More calls at once would only queue in the API server, ahead of it.
 CALLS = 64
-CALLS_OF_WORKFLOW = 12
+CALLS_OF_WORKFLOW = 4
 
 
 class _TaskResult(msgspec.Struct):

@@ -1,5 +1,6 @@
 """The JSON to store for a workflow: with its nodes as they are, compressed, or in a database."""
 
+import asyncio
 import base64
 from collections.abc import Callable, Collection
 from typing import Any, Protocol
@@ -10,7 +11,13 @@ from tiphys.kube.node_packer import NodePacker
 from tiphys.ports.errors import TooLarge
 from tiphys.spec.base import API_VERSION, ObjectMeta
 from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import Node
+from tiphys.spec.status import Node, NodeType, Phase
+
+# The API server takes far longer over nodes than over the same nodes as one compressed string. So a
+# workflow that writes more than this compresses the saves that steps are waiting for.
+PLAIN_BYTES_A_SECOND = 2**17
+PLAIN_BYTES_AT_ONCE = 2**20
+_FEW_NODES = 50  # These are never worth hiding from kubectl.
 
 
 class NodeOffload(Protocol):
@@ -47,6 +54,9 @@ class WorkflowWriter:
         self._spec = spec
         self._offloaded_as = offloaded_as
         self._packer = NodePacker(packing.algorithm)
+        self._outgrew_plain = False
+        self._plain_bytes = 0.0  # Written lately: it drains at the rate above.
+        self._plain_bytes_at = 0.0
 
     @property
     def spec_size(self) -> int:
@@ -61,12 +71,15 @@ class WorkflowWriter:
         offload = self._packing.offload(True) if workflow.metadata.uid and nodes else None
         if offload is None or not (self._offloaded_as or self._packing.always_offload):
             self._offloaded_as = ""
-            if not self._packer.is_started and len(body := self._body(workflow)) <= limit:
+            is_hurried = self._is_hurried(workflow, changed)
+            if is_hurried and len(body := self._compressed(workflow, changed)) <= limit:
                 return body
-            packed = self._packer.pack(nodes, nodes if changed is None else changed)
-            body = self._body(
-                workflow, nodes={}, compressed_nodes=base64.b64encode(packed).decode()
-            )
+            if not self._outgrew_plain and len(body := self._body(workflow)) <= limit:
+                self._packer = NodePacker(self._packing.algorithm)
+                self._plain_bytes += len(body)
+                return body
+            self._outgrew_plain = True
+            body = self._compressed(workflow, changed)
             if len(body) <= limit + (0 if offload else slack):
                 return body
             if offload is None:
@@ -83,6 +96,20 @@ class WorkflowWriter:
             changed=changed if self._offloaded_as else None,
         )
         return self._body(workflow, nodes={}, offload_node_status_version=self._offloaded_as)
+
+    def _is_hurried(self, workflow: Workflow, changed: Collection[str] | None) -> bool:
+        now, nodes = asyncio.get_running_loop().time(), workflow.status.nodes
+        drained = (now - self._plain_bytes_at) * PLAIN_BYTES_A_SECOND
+        self._plain_bytes, self._plain_bytes_at = max(self._plain_bytes - drained, 0), now
+        if self._plain_bytes < PLAIN_BYTES_AT_ONCE or len(nodes) < _FEW_NODES:
+            return False
+        news = (nodes[node_id] for node_id in changed or () if node_id in nodes)
+        return any(node.type == NodeType.POD and node.phase == Phase.PENDING for node in news)
+
+    def _compressed(self, workflow: Workflow, changed: Collection[str] | None) -> bytes:
+        nodes = workflow.status.nodes
+        packed = self._packer.pack(nodes, nodes if changed is None else changed)
+        return self._body(workflow, nodes={}, compressed_nodes=base64.b64encode(packed).decode())
 
     def _body(self, workflow: Workflow, **in_place_of_nodes: Any) -> bytes:
         return msgspec.json.encode(
