@@ -154,6 +154,12 @@ def test_scripts_arguments_and_variables_of_any_size_arrive(namespace):
     assert value_of(nodes["variable"]) == str(129 << 10)
 
 
+def test_a_script_of_nearly_a_mebibyte_runs(namespace):
+    script = {"image": "busybox", "command": ["sh"], "source": f"#{'x' * (900 << 10)}\nexit 7"}
+    node = run(namespace, together({"name": "script", "script": script}))["script"]
+    assert node["outputs"] == {"exitCode": "7"}
+
+
 def test_a_step_ends_with_its_main_containers_however_they_die(namespace):
     eat = {"command": ["sh", "-c", "x=y; while :; do x=$x$x; done"], "image": "busybox"}
     eat["resources"] = {"limits": {"memory": "32Mi"}}

@@ -50,4 +50,3 @@ class Plan(Frozen, frozen=True, kw_only=True):
     namespace: str = ""
     pod: str = ""
     labels: dict[str, str] = {}  # Of a WorkflowTaskResult.
-    account_folder: str = ""  # Where the token is, if not in the usual place.
