@@ -1,5 +1,6 @@
 """`tiphys delete`."""
 
+import asyncio
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from tiphys.service.backend import LATEST, Backend
 from tiphys.spec.kinds import Workflow
 
 _BAR_FROM = 20  # Fewer deletions are over too soon for one.
+_AT_ONCE = 16
 
 
 @click.command()
@@ -52,18 +54,35 @@ async def delete(
         if not targets:
             click.echo("No resources found")
         status = errors.SUCCEEDED
-        for count, (namespace, name) in enumerate(targets, 1):
-            try:
-                if not dry_run:
-                    await backend.delete(Workflow, namespace, name, force=force)
-                print(f"Workflow '{name}' deleted{' (dry-run)' if dry_run else ''}", flush=True)
-            except NotFound:
-                print(f"Workflow '{name}' not found", flush=True)
-            except (Forbidden, Unavailable):
-                raise  # The rest would fare no better.
-            except PortError as error:
-                status = max(status, errors.report(error))
-            advance("Deleting", count, len(targets))
+        for first in range(0, len(targets), _AT_ONCE):
+            batch = targets[first : first + _AT_ONCE]
+            status = max(status, await _delete_together(backend, batch, dry_run, force))
+            advance("Deleting", first + len(batch), len(targets))
+    return status
+
+
+async def _delete_together(
+    backend: Backend, targets: list[tuple[str, str]], dry_run: bool, force: bool
+) -> int:
+    async def delete_one(namespace: str, name: str) -> str | PortError:
+        try:
+            if not dry_run:
+                await backend.delete(Workflow, namespace, name, force=force)
+        except NotFound:
+            return f"Workflow '{name}' not found"
+        except PortError as error:
+            return error
+        return f"Workflow '{name}' deleted{' (dry-run)' if dry_run else ''}"
+
+    outcomes = await asyncio.gather(*(delete_one(*target) for target in targets))
+    # In one piece, since the bar is drawn again after each.
+    if lines := [outcome for outcome in outcomes if isinstance(outcome, str)]:
+        print("\n".join(lines), flush=True)
+    status = errors.SUCCEEDED
+    for error in (outcome for outcome in outcomes if isinstance(outcome, PortError)):
+        if isinstance(error, Forbidden | Unavailable):
+            raise error  # The rest would fare no better.
+        status = max(status, errors.report(error))
     return status
 
 
