@@ -178,7 +178,7 @@ async def test_a_ready_daemon_releases_its_dependants_and_ends_with_its_dag(clus
         ("OnError", 1, "deadline"),
         ("OnFailure", 3, "No more retries left"),
         ("Always", 3, "No more retries left"),
-        ("onError", 0, "invalid spec"),
+        ("onError", 0, "onError is not a valid RetryPolicy"),
     ],
 )
 @simulated
@@ -187,7 +187,7 @@ async def test_a_default_retry_strategy_meets_a_deadline(cluster, policy, pods, 
     cluster.start_replica()
     cluster.submit("w", single(step("for=99", activeDeadlineSeconds=5), templateDefaults=defaults))
     await cluster.settle()
-    assert (cluster.phase("w"), len(cluster.kubelet.lives)) == ("Failed", pods)
+    assert (cluster.phase("w"), len(cluster.kubelet.lives)) == ("Failed" if pods else "Error", pods)
     assert words in cluster.status("w")["message"]
 
 

@@ -91,7 +91,7 @@ class ApiServer:
         body = msgspec.json.decode(request.body) if request.body else {}
         match request.method:
             case "GET" if name is None:
-                return self._list(request, plural)
+                return self._list(request, plural, namespace)
             case "GET":
                 return _shown(request, objects.get(plural, key))
             case "POST":
@@ -106,20 +106,24 @@ class ApiServer:
             plural, key, uid=uid, version=version, grace=body.get("gracePeriodSeconds")
         )
 
-    def _list(self, request, plural):
+    def _list(self, request, plural, namespace):
         if token := request.query.get("continue"):
             if token not in self._snapshots:
                 raise Refusal(410, "Expired", "The provided continue parameter is too old")
-            version, items = self._snapshots[token]
+            version, rest = self._snapshots[token]
         else:
             stored, version = self.objects.stored[plural], self.objects.version
-            items = [stored[key] for key in sorted(stored) if _matches(request, stored[key])]
-        metadata = {"resourceVersion": str(version)}
-        limit = int(request.query.get("limit", 0)) or len(items)
-        if items[limit:]:
-            metadata["continue"] = f"{self._oldest}-{len(self._snapshots)}"
-            self._snapshots[metadata["continue"]] = version, items[limit:]
-        return {"metadata": metadata, "items": [_shown(request, item) for item in items[:limit]]}
+            rest = [stored[key] for key in sorted(stored) if namespace in (None, key[0])]
+        metadata, items = {"resourceVersion": str(version)}, []
+        limit = int(request.query.get("limit", 0))
+        for position, found in enumerate(rest):
+            if limit and len(items) == limit:  # Even if none of the rest matches.
+                metadata["continue"] = f"{self._oldest}-{len(self._snapshots)}"
+                self._snapshots[metadata["continue"]] = version, rest[position:]
+                break
+            if _matches(request, found):
+                items.append(_shown(request, found))
+        return {"metadata": metadata, "items": items}
 
 
 def expiry_event():

@@ -88,11 +88,8 @@ class Objects:
         return self._commit(plural, None, new)
 
     def replace(self, plural, key, body):
-        uid = body["metadata"].get("uid")
-        if uid:
-            present = self.stored[plural].get(key)
-            self._require_uid(plural, key, uid, present["metadata"]["uid"] if present else "")
         old = self.get(plural, key)
+        self._require_uid(plural, key, body["metadata"].get("uid"), old["metadata"]["uid"])
         if plural == "workflows" and not body["metadata"].get("resourceVersion"):
             raise Refusal(422, "Invalid", "resourceVersion: must be specified for an update")
         return self._update(plural, key, old, body)
@@ -107,7 +104,7 @@ class Objects:
     def delete(self, plural, key, *, uid=None, version=None, grace=None):
         old = self.get(plural, key)
         metadata = old["metadata"]
-        self._require_uid(plural, key, uid or metadata["uid"], metadata["uid"])
+        self._require_uid(plural, key, uid, metadata["uid"])
         self._require_version(plural, key, version, metadata)
         if plural != "pods" or has_ended(old) or not old["spec"].get("nodeName"):
             grace = 0
@@ -147,7 +144,7 @@ class Objects:
             raise Refusal(500, "", "etcdserver: request is too large")
 
     def _require_uid(self, plural, key, wanted, present):
-        if wanted != present:
+        if wanted and wanted != present:
             words = f"Precondition failed: UID in precondition: {wanted}, UID in object meta: "
             raise Refusal(409, "Conflict", f'{plural} "{key[1]}": {words}{present}')
 
