@@ -3,12 +3,15 @@
 import asyncio
 import json
 import threading
+from contextlib import suppress
 
 from aiohttp import web
+from msgspec import structs
 
 from tiphys.kube.http import HttpTransport
 from tiphys.kube.kubeconfig import find_cluster
 from tiphys.kube.transport import Request
+from tiphys.ports.errors import Unavailable
 
 
 class FaultProxy:
@@ -19,6 +22,8 @@ class FaultProxy:
         self.requests = []
         self.stalled = False  # Hold every new request unanswered.
         self.watch_seconds = lambda request: None  # Close that watch after so long.
+        self.watch_lag = lambda request: 0  # Hold what that watch says now for so long.
+        self.cut_at = None  # Break off any answer but a watch's after this many bytes.
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -56,24 +61,46 @@ class FaultProxy:
         await self._upstream.close()
 
     async def _forward(self, incoming):
+        try:
+            return await self._relay(incoming)
+        except Unavailable as error:  # Either side has gone.
+            return web.Response(status=502, text=str(error))
+
+    async def _relay(self, incoming):
         headers = {
             k: incoming.headers[k] for k in ("Accept", "Content-Type") if k in incoming.headers
         }
         body = await incoming.read() or None
         request = Request(incoming.method, incoming.path, dict(incoming.query), headers, body)
-        self.requests.append(request)
+        self.requests.append(structs.replace(request, body=None))
         while self.stalled:
             await asyncio.sleep(0.05)
         async with self._upstream.open(request) as answer:
             outgoing = web.StreamResponse(status=answer.status)
             outgoing.content_type = "application/json"
             await outgoing.prepare(incoming)
-            try:
-                async with asyncio.timeout(
-                    self.watch_seconds(request) if "watch" in request.query else None
-                ):
-                    async for chunk in answer.chunks:
-                        await outgoing.write(chunk)
-            except (TimeoutError, ConnectionError):
-                pass
+            with suppress(TimeoutError, ConnectionError):
+                if "watch" in request.query:
+                    async with asyncio.timeout(self.watch_seconds(request)):
+                        await self._pass_watch(request, answer, outgoing)
+                else:
+                    content = b"".join([chunk async for chunk in answer.chunks])
+                    await outgoing.write(content[: self.cut_at])
             return outgoing
+
+    async def _pass_watch(self, request, answer, outgoing):
+        queue = asyncio.Queue()
+
+        async def read():
+            with suppress(Unavailable):
+                async for chunk in answer.chunks:
+                    queue.put_nowait((self._loop.time() + self.watch_lag(request), chunk))
+            queue.put_nowait(None)
+
+        reading = asyncio.create_task(read())
+        try:
+            while held := await queue.get():
+                await asyncio.sleep(held[0] - self._loop.time())
+                await outgoing.write(held[1])
+        finally:
+            reading.cancel()

@@ -80,13 +80,14 @@ class Replicas:
         self._folder = folder
         self._started = []
 
-    def start(self, *arguments, kubeconfig=None, **environment):
-        identity = f"replica-{len(self._started)}"
+    def start(self, *arguments, kubeconfig=None, identity=None, **environment):
+        log = self._folder / f"replica-{len(self._started)}"
+        identity = identity or log.name
         scope = ["--namespaced", "-n", self._namespace.name, "--instanceid", self._namespace.name]
         if kubeconfig:
             scope += ["--kubeconfig", str(kubeconfig)]
         flags = [*scope, "--executor-image=tiphys:lab", *arguments]
-        self._started.append(Replica(identity, flags, environment, self._folder / identity))
+        self._started.append(Replica(identity, flags, environment, log))
         return self._started[-1]
 
     def close(self):

@@ -1,0 +1,78 @@
+"""Provoke a founding failure at full size on the lab's API server, and print what was measured.
+
+    ../shared/cluster/kubelab exec -- .venv/bin/python -m benchmarks.founding_failures f3
+
+It exits with 1 if a figure misses its target. `tests/lab/run` first installs what it needs.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import io
+import os
+import secrets
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from benchmarks.founding_failures_backlog import backlog
+from benchmarks.founding_failures_pod_gc import pod_gc
+from benchmarks.founding_failures_probes import probes
+from tests.lab.cluster import Namespace, kubectl
+from tests.lab.proxy import FaultProxy
+from tests.lab.replicas import Replicas
+from tiphys.kube.client import KubeClient
+from tiphys.kube.http import HttpTransport
+from tiphys.kube.kubeconfig import find_cluster
+
+# These two have no size and no figure, so the lab's tests are the whole of them.
+TESTS = {"f1": "befalls_the_config_map", "f5": "every_replica_serves"}
+RUNS = {
+    "f2": (backlog, 6000),
+    "f3": (pod_gc, 40),
+    "f3-real-node": (lambda *given: pod_gc(*given, on_real_node=True), 1),
+    "f4": (probes, 1000),
+}
+
+
+async def provoke(run, size):
+    name = f"founding-{secrets.token_hex(3)}"
+    kubectl("create", "namespace", name)
+    namespace = Namespace(name)
+    namespace.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}})
+    folder = Path(tempfile.mkdtemp(prefix=name))
+    print(f"The controllers' logs are in {folder}")
+    replicas = Replicas(namespace, folder)
+    with FaultProxy(folder / "kubeconfig") as proxy:
+        try:
+            async with KubeClient(HttpTransport(find_cluster())) as client:
+                return await run(client, namespace, replicas, proxy, size)
+        finally:
+            with contextlib.redirect_stdout(io.StringIO()):
+                replicas.close()
+            kubectl("delete", "namespace", name, "--wait=false")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("failure", choices=sorted(TESTS | RUNS))
+    parser.add_argument("--size", type=int, help="how many workflows, in place of the full number")
+    arguments = parser.parse_args()
+    if not os.environ.get("KUBECONFIG", "").startswith(os.environ.get("KUBELAB_DIR") or "\0"):
+        parser.error("run it under `kubelab exec`: it must never meet a real cluster")
+    os.environ["PATH"] = (
+        f"{Path(sys.executable).parent}:{Path('.tools/bin').resolve()}:{os.environ['PATH']}"
+    )
+    if arguments.failure in TESTS:
+        return pytest.main(["tests/lab/test_founding_failures.py", "-k", TESTS[arguments.failure]])
+    run, size = RUNS[arguments.failure]
+    figures = asyncio.run(provoke(run, arguments.size or size))
+    for title, value, is_met in figures:
+        print(f"{'' if is_met else 'MISSED':6} {title}: {value}")
+    return int(not all(is_met for _, _, is_met in figures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
