@@ -46,18 +46,15 @@ def gather_locks(workflows: Iterable[Workflow]) -> list[Lock]:
         status = workflow.status
         mutex = status.synchronization and status.synchronization.mutex
         mutexes = {each.mutex for each in (*mutex.holding, *mutex.waiting)} if mutex else set()
-        for name, _ in (
-            *recorded_locks(workflow, held=True),
-            *recorded_locks(workflow, held=False),
-        ):
-            locks.setdefault(name, Lock(name, name in mutexes, limit=int(name in mutexes)))
         held = {(name, who.rpartition("/")[2]) for name, who in recorded_locks(workflow, held=True)}
+        for name, _ in (*held, *recorded_locks(workflow, held=False)):
+            locks.setdefault(name, Lock(name, name in mutexes, limit=int(name in mutexes)))
         for name, who in sorted(held):
             node = None if who == workflow.metadata.name else status.nodes.get(who, Node(id=who))
             locks[name].holders.append(_party(workflow, node))
         waiters: list[tuple[str, str, Node | None]] = [
             (node.synchronization_status.waiting, node.id, node)
-            for node in status.nodes.values()
+            for node in sorted(status.nodes.values(), key=lambda n: (n.started_at or "", n.name))
             if node.synchronization_status and node.phase not in FINISHED
         ]
         for name, who, node in [(lock_in(status.message), workflow.metadata.name, None), *waiters]:

@@ -15,7 +15,7 @@ function contents(unit: Unit): string {
 function remark({ step }: Unit): string {
   if (step.phase === "Suspended") return "Waiting to be resumed";
   if (step.message && step.phase !== "Succeeded") return step.message;
-  return step.template || step.phase;
+  return step.template && step.template !== step.label ? step.template : step.phase;
 }
 
 interface CardProps {
@@ -51,7 +51,9 @@ export function Card({
         <span class="line">
           <PhaseIcon phase={step.phase} />
           <strong>{name}</strong>
-          <small>{isGroup ? contents(unit) : elapsed(step.start, step.end, now)}</small>
+          <small>
+            {contents(unit) || (step.type !== "Skipped" && elapsed(step.start, step.end, now))}
+          </small>
         </span>
         {!isOpen && (
           <span class="remark">

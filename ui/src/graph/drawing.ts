@@ -1,6 +1,6 @@
 /** Where every open unit and every edge lies. An open group is laid out first, then placed as a box. */
 
-import type { Unit } from "../workflow/tree";
+import { edgesAmong, type Unit } from "../workflow/tree";
 import { arrange, type Box, type Route } from "./layers";
 
 const CARD = { width: 212, height: 54 };
@@ -46,12 +46,7 @@ function measure(unit: Unit, isOpen: (unit: Unit) => boolean, room: number): Nes
   };
   if (!box.isOpen) return box;
   box.inner = unit.members.map((member) => measure(member, isOpen, room - 2 * PADDING));
-  const indexes = new Map(unit.members.map((member, index) => [member, index]));
-  const edges: [number, number][] = [];
-  unit.members.forEach((member, to) => {
-    for (const earlier of member.after) edges.push([indexes.get(earlier) ?? to, to]);
-  });
-  box.routes = arrange(box.inner, edges, room);
+  box.routes = arrange(box.inner, edgesAmong(unit.members), room);
   let [width, height] = [0, 0];
   for (const each of box.inner) {
     width = Math.max(width, each.x + each.width);

@@ -33,23 +33,23 @@ function cell(width: number, height: number, layer: number): Cell {
 
 const middle = (box: Box) => box.x + box.width / 2;
 
-/** Longest paths. Boxes on a cycle, which only a damaged status has, stay where they got to. */
-function assignLayers(cells: Cell[], edges: [number, number][]): void {
-  const onward = cells.map((): number[] => []);
-  const waiting = cells.map(() => 0);
+/** The layer of each of `count` things, by the longest path to it. A cycle ends the search. */
+export function layersOf(count: number, edges: [number, number][]): Int32Array {
+  const onward = Array.from({ length: count }, (): number[] => []);
+  const [layers, waiting] = [new Int32Array(count), new Int32Array(count)];
   for (const [from, to] of edges) {
     onward[from]?.push(to);
     waiting[to] = (waiting[to] ?? 0) + 1;
   }
-  const ready = [...cells.keys()].filter((index) => !waiting[index]);
+  const ready = [...onward.keys()].filter((index) => !waiting[index]);
   for (const from of ready) {
     for (const to of onward[from] ?? []) {
-      const target = cells[to] as Cell;
-      target.layer = Math.max(target.layer, (cells[from] as Cell).layer + 1);
+      layers[to] = Math.max(layers[to] ?? 0, (layers[from] ?? 0) + 1);
       waiting[to] = (waiting[to] ?? 0) - 1;
       if (!waiting[to]) ready.push(to);
     }
   }
+  return layers;
 }
 
 /** Order a layer by its neighbours, and put each cell as near to them as the others allow. */
@@ -106,8 +106,8 @@ export function arrange(boxes: Box[], edges: [number, number][], room: number): 
     grid(boxes, room);
     return [];
   }
-  const cells = boxes.map((box) => cell(box.width, box.height, 0));
-  assignLayers(cells, edges);
+  const depths = layersOf(boxes.length, edges);
+  const cells = boxes.map((box, index) => cell(box.width, box.height, depths[index] ?? 0));
   const layers: Cell[][] = [];
   const enter = (each: Cell) => {
     while (layers.length <= each.layer) layers.push([]);

@@ -5,18 +5,13 @@ import { Store } from "./store";
 
 // The server sends a heartbeat every 15 s, so a longer silence is a dead connection.
 const SILENCE_MS = 40_000;
+const STEADY_MS = 5_000;
 const LONGEST_PAUSE_MS = 8_000;
 
 /** How many of this page's streams are down. */
 export const brokenStreams = new Store(0);
 
-/** Calls `receive` as the response opens, and then with the results in each piece, until it ends. */
-export async function readStream<T>(
-  address: string,
-  signal: AbortSignal,
-  receive: (results: T[]) => void,
-) {
-  const response = await request(address, { signal, headers: { Accept: "text/event-stream" } });
+async function readEvents<T>(response: Response, receive: (results: T[]) => void) {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   receive([]);
@@ -32,6 +27,39 @@ export async function readStream<T>(
     receive(events.flatMap((event) => (event.result ? [event.result] : [])));
     const fault = events.find((event) => event.error)?.error;
     if (fault) throw new ApiError(fault.http_code ?? 500, fault.message);
+  }
+}
+
+/**
+ * Calls `receive` as the response opens, and then with the results in each piece. A browser allows
+ * a host six connections over all its tabs, so a hidden tab gives its own up: this then returns
+ * false, and the next call waits until the tab is shown.
+ */
+export async function readStream<T>(
+  address: string,
+  stop: AbortSignal,
+  receive: (results: T[]) => void,
+): Promise<boolean> {
+  while (document.hidden && !stop.aborted) await pause(100);
+  const connection = new AbortController();
+  const signal = AbortSignal.any([stop, connection.signal]);
+  const abort = () => connection.abort();
+  let watchdog = setTimeout(abort, SILENCE_MS);
+  document.addEventListener("visibilitychange", abort, { signal });
+  try {
+    const response = await request(address, { signal, headers: { Accept: "text/event-stream" } });
+    await readEvents<T>(response, (results) => {
+      clearTimeout(watchdog);
+      watchdog = setTimeout(abort, SILENCE_MS);
+      if (!signal.aborted) receive(results);
+    });
+    return true;
+  } catch (error) {
+    if (document.hidden) return false;
+    throw error;
+  } finally {
+    clearTimeout(watchdog);
+    abort();
   }
 }
 
@@ -53,62 +81,40 @@ export function outageNotice(): (isDown: boolean) => void {
   };
 }
 
-/**
- * Follow one of our own streams until the returned function is called. Each connection starts from
- * the present state, so it is dropped while the tab is hidden: a browser allows a host only six.
- */
+/** Follow an endless stream, which starts from the present state, until the result is called. */
 export function follow<T>(
   address: string,
   receive: (value: T) => void,
   fail: (error: ApiError) => void,
 ): () => void {
   const setDown = outageNotice();
-  let isStopped = false;
-  let connection = new AbortController();
+  const stop = new AbortController();
   let failures = 0;
-  let hasHeard = false;
-  const isParked = () => document.hidden && hasHeard;
-  const park = () => isParked() && connection.abort();
-
-  async function connect() {
-    connection = new AbortController();
-    const abort = () => connection.abort();
-    let watchdog = setTimeout(abort, SILENCE_MS);
-    try {
-      await readStream<T>(address, connection.signal, (values) => {
-        clearTimeout(watchdog);
-        watchdog = setTimeout(abort, SILENCE_MS);
-        if (!values.length || isStopped) return;
-        [failures, hasHeard] = [0, true];
-        setDown(false);
-        values.forEach(receive);
-        park();
-      });
-    } finally {
-      clearTimeout(watchdog);
-    }
-  }
 
   async function run() {
-    while (!isStopped) {
-      const error = isParked() ? undefined : await connect().catch((caught) => caught);
-      if (isStopped) return;
-      if (isFinal(error)) {
+    while (!stop.signal.aborted) {
+      const began = Date.now();
+      let hasOpened = false;
+      const ending = await readStream<T>(address, stop.signal, (values) => {
+        hasOpened = true;
         setDown(false);
-        return fail(error);
+        values.forEach(receive);
+      }).catch((error: unknown) => error);
+      if (stop.signal.aborted) return;
+      if (isFinal(ending)) {
+        setDown(false);
+        return fail(ending);
       }
       // A proxy may end any long response. That is news only if the next try fails too.
-      if (!isParked() && failures++) setDown(true);
-      await pause(Math.min(125 * 2 ** failures, LONGEST_PAUSE_MS));
+      failures = ending === false || Date.now() - began > STEADY_MS ? 0 : failures + 1;
+      if (!hasOpened && ending !== false) setDown(true);
+      await pause(Math.min(250 * 2 ** failures, LONGEST_PAUSE_MS));
     }
   }
 
-  document.addEventListener("visibilitychange", park);
   void run();
   return () => {
-    isStopped = true;
-    document.removeEventListener("visibilitychange", park);
-    connection.abort();
+    stop.abort();
     setDown(false);
   };
 }

@@ -93,6 +93,7 @@ export interface NodeStatus {
   name: string;
   type: string;
   phase?: string;
+  message?: string;
   startedAt?: string;
   finishedAt?: string;
   progress?: string;

@@ -1,9 +1,9 @@
 /** When something started and ended, among the events that Kubernetes keeps for it. */
 
 import { useEffect, useState } from "preact/hooks";
-import { messageOf, path, withQuery } from "../lib/api";
+import { path, withQuery } from "../lib/api";
 import { moment, seconds } from "../lib/format";
-import { readStream } from "../lib/stream";
+import { follow } from "../lib/stream";
 import { PhaseIcon } from "../parts/phase";
 
 interface KubeEvent {
@@ -27,19 +27,14 @@ export function Events({ namespace, kind, name, times = {} }: EventsProps) {
   const [error, setError] = useState("");
   useEffect(() => {
     if (!name) return;
-    const connection = new AbortController();
     const address = withQuery(path`api/v1/stream/events/${namespace}`, {
       "listOptions.fieldSelector": `involvedObject.kind=${kind},involvedObject.name=${name}`,
     });
-    const receive = (results: KubeEvent[]) => {
-      const fresh = Object.fromEntries(results.map((event) => [event.metadata.uid, event]));
-      setEvents((known) => ({ ...known, ...fresh }));
-    };
-    readStream(address, connection.signal, receive).catch((caught) => {
-      if (!connection.signal.aborted)
-        setError(`Kubernetes events cannot be read. ${messageOf(caught)}`);
-    });
-    return () => connection.abort();
+    return follow<KubeEvent>(
+      address,
+      (event) => setEvents((known) => ({ ...known, [event.metadata.uid]: event })),
+      ({ message }) => setError(`Kubernetes events cannot be read: ${message}`),
+    );
   }, [namespace, kind, name]);
 
   const entries = [

@@ -54,7 +54,7 @@ export function useLog(address: string, isLive: boolean): Log {
 
     const read = async () => {
       const heard = new Map<string, number>();
-      await readStream<Line>(address, signal, (lines) => {
+      return readStream<Line>(address, signal, (lines) => {
         setDown(false);
         for (const { pod, text } of lines) {
           const number = (heard.get(pod) ?? 0) + 1;
@@ -73,8 +73,7 @@ export function useLog(address: string, isLive: boolean): Log {
       for (let failures = 0; !signal.aborted; await pause(Math.min(1000 * 2 ** failures, 8000))) {
         const wasLive = stillLive.current;
         try {
-          await read();
-          if (!wasLive) break;
+          if ((await read()) && !wasLive) break;
           failures = 0;
         } catch (error) {
           if (isFinal(error) || (failures > 2 && !wasLive)) {

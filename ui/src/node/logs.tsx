@@ -20,9 +20,11 @@ interface LogsProps {
   pod?: string;
   containers: string[];
   isLive: boolean;
+  /** The name to put before the lines of a pod. */
+  stepOf?: (pod: string) => string;
 }
 
-export function Logs({ target, pod, containers, isLive }: LogsProps) {
+export function Logs({ target, pod, containers, isLive, stepOf }: LogsProps) {
   const [container, setContainer] = useState(containers[0] ?? "main");
   const log = useLog(ownRoute(target, "log", { pod, container }), isLive);
   const [isFollowing, setFollowing] = useState(true);
@@ -51,7 +53,11 @@ export function Logs({ target, pod, containers, isLive }: LogsProps) {
     return (
       <div key={index} class={index === current ? "entry chosen" : "entry"}>
         <span class="number">{log.dropped + index + 1}</span>
-        {!pod && <span class="source">{line.pod.replace(`${target.name}-`, "")}</span>}
+        {stepOf && (
+          <span class="source" title={line.pod}>
+            {stepOf(line.pod)}
+          </span>
+        )}
         <span>
           <Marked text={line.text} pattern={pattern} />
         </span>

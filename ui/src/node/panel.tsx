@@ -61,14 +61,13 @@ function Overview({ target, view, step, detail }: Omit<PanelProps, "tab"> & { de
   const subject = { metadata: { namespace: target.namespace, name: pod }, status: node, workflow };
   return (
     <section class="summary" aria-label="Overview" tabIndex={0}>
-      {step.message && (
-        <Notice phase={isFailure(step.phase) ? "Failed" : "Pending"}>{step.message}</Notice>
-      )}
-      {(isUnderWay(step.phase) || step.phase === "Omitted") && (
+      {isFailure(step.phase) && node.message && <Notice>{node.message}</Notice>}
+      {(isUnderWay(step.phase) || step.type === "Skipped") && (
         <Why key={step.phase} target={target} nodeId={step.id} />
       )}
       <Facts
         facts={[
+          ["Message", !isFailure(step.phase) && node.message],
           ["Template", step.template],
           ["Type", step.type],
           ["Started", moment(step.start)],

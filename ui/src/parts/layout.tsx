@@ -38,7 +38,7 @@ export function Heading({ metadata, parent, badge, facts, children }: HeadingPro
           </p>
         )}
       </div>
-      <div class="row">{children}</div>
+      <div class="row actions">{children}</div>
     </div>
   );
 }
@@ -95,7 +95,7 @@ export function Rows({ label, count, rowHeight, reveal = -1, onScroll, row, ...r
   useLayoutEffect(() => {
     const [element, y] = [ref.current, reveal * rowHeight];
     if (!element || reveal < 0) return;
-    if (y < element.scrollTop || y + rowHeight > element.scrollTop + element.clientHeight) {
+    if (y < element.scrollTop || y + 1.5 * rowHeight > element.scrollTop + element.clientHeight) {
       element.scrollTop = y - element.clientHeight / 2;
     }
   }, [reveal, rowHeight]);

@@ -42,7 +42,15 @@ export function Failure({ error, retry }: { error: Error; retry?: () => void }) 
     { 403: "You do not have access", 404: "Not found" }[status] ?? "Could not load this";
   return (
     <div role="alert">
-      <Empty icon={status === 403 ? "lock" : "warning"} title={title} text={error.message}>
+      <Empty
+        icon={status === 403 ? "lock" : "warning"}
+        title={title}
+        text={
+          status === 403
+            ? `${error.message}. Another namespace can be entered at the top.`
+            : error.message
+        }
+      >
         {retry && <Button label="Try again" onClick={retry} />}
       </Empty>
     </div>

@@ -10,6 +10,8 @@ export interface Step {
   number: number;
   id: string;
   label: string;
+  /** The label, such that "item 9" comes before "item 10". */
+  sortKey: string;
   type: string;
   phase: string;
   /** The node that contains it, or -1. */
@@ -69,6 +71,10 @@ export function ownRoute(target: Target, rest: string, query = {}): string {
   return withQuery(`${workflow}/${rest}`, { uid: target.uid, ...query });
 }
 
+export function byLabel(a: Step, b: Step): number {
+  return a.sortKey < b.sortKey ? -1 : Number(a.sortKey > b.sortKey);
+}
+
 function applied(old: Feed | undefined, message: Message): Feed {
   const steps = message.snapshot || !old ? new Map<number, Step>() : old.steps;
   let isReshaped = steps !== old?.steps;
@@ -80,6 +86,7 @@ function applied(old: Feed | undefined, message: Message): Feed {
       number,
       id,
       label,
+      sortKey: label.replace(/\d+/g, (digits) => digits.padStart(9, "0")),
       type,
       phase,
       holder,

@@ -27,7 +27,13 @@ interface Operation {
 const isLive = (workflow: Workflow) => isUnderWay(phaseOf(workflow));
 
 const OPERATIONS: Operation[] = [
-  { verb: "Resume", done: "Resumed", icon: "play", applies: isLive },
+  {
+    verb: "Resume",
+    done: "Resumed",
+    icon: "play",
+    applies: isLive,
+    warning: "Steps that wait for approval go on, with their default values.",
+  },
   {
     verb: "Suspend",
     done: "Suspended",
@@ -125,14 +131,15 @@ function Question({ operation, workflows, onDone }: QuestionProps) {
   const [finished] = useState(new Set<Workflow>());
   const only = workflows.length === 1 ? workflows[0] : undefined;
   const subject = only?.metadata.name ?? count(workflows.length, "workflow");
-  const parameters = (verb.startsWith("Re") && only?.spec?.arguments?.parameters) || [];
+  const isRerun = verb === "Retry" || verb === "Resubmit";
+  const parameters = (isRerun && only?.spec?.arguments?.parameters) || [];
 
   const act = async (workflow: Workflow) => {
     const body = {
       parameters: assignments(parameters, entered),
       memoized: isMemoized || undefined,
     };
-    const result = await operate(workflow, verb, verb.startsWith("Re") ? body : {});
+    const result = await operate(workflow, verb, isRerun ? body : {});
     finished.add(workflow);
     if (isThorough && hasArchivedCopy(workflow)) await send("DELETE", archiveRoute(workflow));
     onDone(verb, workflow, result);

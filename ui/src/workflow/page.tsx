@@ -17,11 +17,11 @@ import { Links } from "../parts/links";
 import { isFailure, isUnderWay, Phase, PhaseCounts, phaseOf } from "../parts/phase";
 import { Empty, Failure, Loading, Notice } from "../parts/states";
 import { type Feed, type Target, useFeed } from "./feed";
+import { firstFailure } from "./findings";
 import { goToResult, Operations, operate } from "./operations";
 import { Manifest, Summary } from "./summary";
 import { NodeTable } from "./table";
 import { Timeline } from "./timeline";
-import { firstFailure } from "./tree";
 import { useView, type View } from "./view";
 
 // The keys are Argo's, so that its links open the same tab.
@@ -115,12 +115,27 @@ function Trouble({ view }: { view: View }) {
   ) : null;
 }
 
+function WorkflowLog({ view: { tree, feed }, target }: { view: View; target: Target }) {
+  // A pod's name ends as its node's ID does.
+  const stepOf = (pod: string) =>
+    tree.units.get(target.name + pod.slice(pod.lastIndexOf("-")))?.step.label ?? pod;
+  return (
+    <Logs
+      target={target}
+      containers={["main"]}
+      isLive={isUnderWay(phaseOf(feed.head))}
+      stepOf={stepOf}
+    />
+  );
+}
+
 function Content({ tab, view, target }: { tab: string; view: View; target: Target }) {
   const { head, steps } = view.feed;
   const isLive = isUnderWay(phaseOf(head));
   if (tab === "summary") return <Summary workflow={head} />;
   if (tab === "manifest") return <Manifest target={target} />;
-  if (tab === "logs") return <Logs target={target} containers={["main"]} isLive={isLive} />;
+  if (tab === "logs")
+    return <WorkflowLog key={head.status?.startedAt} view={view} target={target} />;
   if (!steps.size) {
     return (
       <Empty icon="workflow" title={isLive ? "No step has started yet" : "No step ran"}>

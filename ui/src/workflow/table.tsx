@@ -6,7 +6,7 @@ import { Icon } from "../parts/icon";
 import { Rows } from "../parts/layout";
 import { PHASES, PhaseIcon } from "../parts/phase";
 import { Empty } from "../parts/states";
-import type { Step } from "./feed";
+import { byLabel, type Step } from "./feed";
 import type { View } from "./view";
 
 const ROW_HEIGHT = 36;
@@ -15,7 +15,7 @@ const TEXT = new Intl.Collator(undefined, { numeric: true });
 const took = (step: Step) => (step.start ? (step.end || Date.now() / 1000) - step.start : 0);
 
 const COLUMNS: Record<string, (a: Step, b: Step) => number> = {
-  Step: (a, b) => TEXT.compare(a.label, b.label),
+  Step: byLabel,
   Template: (a, b) => TEXT.compare(a.template, b.template),
   Started: (a, b) => a.start - b.start,
   Took: (a, b) => took(a) - took(b),
@@ -42,7 +42,7 @@ export function NodeTable({ view }: { view: View }) {
     };
     return [...feed.steps.values()]
       .filter(isWanted)
-      .sort((a, b) => order.sign * (COLUMNS[order.by]?.(a, b) ?? 0));
+      .sort((a, b) => order.sign * (COLUMNS[order.by]?.(a, b) || byLabel(a, b)));
   }, [feed, search, phase, hasGroups, order]);
 
   const row = (index: number) => {

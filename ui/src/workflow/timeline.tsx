@@ -5,7 +5,8 @@ import { Check } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { Rows } from "../parts/layout";
 import { PhaseCounts, PhaseIcon } from "../parts/phase";
-import { criticalPath, LOOP, type Unit } from "./tree";
+import { criticalPath } from "./findings";
+import { LOOP, type Unit } from "./tree";
 import type { View } from "./view";
 
 const ROW_HEIGHT = 32;

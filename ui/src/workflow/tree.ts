@@ -1,7 +1,8 @@
 /** What contains what. Argo's edges say only what runs next, and run through every level. */
 
+import { layersOf } from "../graph/layers";
 import { type Counts, isFailure, isUnderWay } from "../parts/phase";
-import type { Step } from "./feed";
+import { byLabel, type Step } from "./feed";
 
 export interface Unit {
   step: Step;
@@ -9,6 +10,8 @@ export interface Unit {
   members: Unit[];
   /** The members of its parent that it runs after. */
   after: Set<Unit>;
+  /** Its index among its siblings, as `edgesAmong` last saw them. */
+  place: number;
   depth: number;
   /** How many steps lie within it, at any depth. */
   size: number;
@@ -25,18 +28,29 @@ export interface Tree {
 /** The type of a unit that has no node: Argo keeps none for a loop among steps. */
 export const LOOP = "Loop";
 const DEEPEST = 2000;
+/** The depth of a unit that its parent now stands for. */
+const MERGED = -1;
 
 export function isLoop({ step }: Unit): boolean {
   return step.type === LOOP || step.type === "TaskGroup";
 }
 
 function unitOf(step: Step): Unit {
-  return { step, members: [], after: new Set(), depth: 0, size: 1, counts: {} };
+  return { step, members: [], after: new Set(), place: 0, depth: 0, size: 1, counts: {} };
 }
 
 function madeUp(id: string, label: string): Unit {
   const blank = { template: "", message: "", loop: "", phase: "Pending", start: 0, end: 0 };
-  return unitOf({ ...blank, id, label, type: LOOP, number: -1, holder: -1, next: [] });
+  return unitOf({
+    ...blank,
+    id,
+    label,
+    sortKey: label,
+    type: LOOP,
+    number: -1,
+    holder: -1,
+    next: [],
+  });
 }
 
 function adopt(parent: Unit, members: Unit[]): void {
@@ -100,34 +114,39 @@ function link(start: Unit, end: Unit | undefined): void {
   }
 }
 
-function itemNumber({ step }: Unit): number {
-  return Number(/\((\d+)(?::|\)$)/.exec(step.label)?.[1] ?? 0);
+/** The edges between siblings, as pairs of their indexes. */
+export function edgesAmong(members: Unit[]): [number, number][] {
+  const edges: [number, number][] = [];
+  members.forEach((member, index) => {
+    member.place = index;
+  });
+  for (const member of members) {
+    for (const earlier of member.after) edges.push([earlier.place, member.place]);
+  }
+  return edges;
 }
 
 /** A group of one step is that step, and a retry with one attempt is that attempt. */
 function simplify(unit: Unit): void {
-  for (const member of unit.members) simplify(member);
   const { members, step } = unit;
-  const keys = new Map(members.map((m) => [m, isLoop(unit) ? itemNumber(m) : m.step.start]));
-  members.sort((a, b) => (keys.get(a) ?? 0) - (keys.get(b) ?? 0));
   const [only] = members;
-  if (only && members.length === 1 && (step.type === "StepGroup" || step.type === "Retry")) {
+  if (!only) return;
+  members.forEach(simplify);
+  // By name, and not by time, so that the drawing holds still as steps start.
+  members.sort((a, b) => byLabel(a.step, b.step));
+  if (members.length === 1 && (step.type === "StepGroup" || step.type === "Retry")) {
     if (step.type === "StepGroup") unit.step = only.step;
     unit.members = [];
     adopt(unit, only.members);
-    // See `findUnit`.
-    only.parent = unit;
-    only.depth = -1;
+    only.depth = MERGED;
   } else if (step.type === "Retry") {
-    members.sort((a, b) => attemptNumber(a) - attemptNumber(b));
     members.forEach((member, index) => {
       member.after = new Set(members.slice(Math.max(index - 1, 0), index));
     });
+  } else {
+    const layers = layersOf(members.length, edgesAmong(members));
+    members.sort((a, b) => (layers[a.place] ?? 0) - (layers[b.place] ?? 0));
   }
-}
-
-function attemptNumber({ step }: Unit): number {
-  return Number(/\((\d+)\)$/.exec(step.label)?.[1] ?? 0);
 }
 
 /** The page is the entrypoint's frame. The exit handler follows whatever ends it. */
@@ -150,7 +169,7 @@ function dropRootFrame(top: Unit, workflowName: string): void {
 /** The unit that stands for a node, which is another's if `simplify` merged it away. */
 export function findUnit({ units }: Tree, id: string): Unit | undefined {
   let unit = units.get(id);
-  while (unit && unit.depth < 0) unit = unit.parent;
+  while (unit && unit.depth === MERGED) unit = unit.parent;
   return unit;
 }
 
@@ -185,50 +204,6 @@ export function holdersOf(unit: Unit | undefined): Unit[] {
   const found: Unit[] = [];
   for (let at = unit?.parent; at?.parent && found.length <= DEEPEST; at = at.parent) found.push(at);
   return found;
-}
-
-/** The failed step that ended first. One that a retry made up for counts only if it is alone. */
-export function firstFailure(top: Unit): Unit | undefined {
-  let best: { unit: Unit; rank: number } | undefined;
-  const visit = (unit: Unit, isForgiven: boolean): boolean => {
-    const { step, members } = unit;
-    let hasCause = false;
-    for (const member of members) {
-      const isSuperseded = step.type === "Retry" && member !== members.at(-1);
-      const isPassed = unit !== top && step.phase === "Succeeded";
-      hasCause = visit(member, isForgiven || isSuperseded || isPassed) || hasCause;
-    }
-    if (hasCause || unit === top || !isFailure(step.phase)) return hasCause;
-    const rank = (isForgiven ? 2 ** 40 : 0) + (step.end || step.start);
-    if (!best || rank < best.rank) best = { unit, rank };
-    return true;
-  };
-  visit(top, false);
-  return best?.unit;
-}
-
-/** The chain that decided when the workflow ended: from the last to end, back through what it awaited. */
-export function criticalPath(top: Unit): Set<Unit> {
-  const path = new Set<Unit>();
-  const ending = ({ step }: Unit) => step.end || (isUnderWay(step.phase) ? Infinity : step.start);
-  const latest = (units: Iterable<Unit>) => {
-    let found: Unit | undefined;
-    for (const unit of units) {
-      const isTie = found && ending(unit) === ending(found) && unit.step.start < found.step.start;
-      if (!found || ending(unit) > ending(found) || isTie) found = unit;
-    }
-    return found;
-  };
-  const trace = ({ members }: Unit) => {
-    const followed = new Set(members.flatMap((member) => [...member.after]));
-    let unit = latest(members.filter((member) => !followed.has(member)));
-    for (; unit && !path.has(unit); unit = latest(unit.after)) {
-      path.add(unit);
-      trace(unit);
-    }
-  };
-  trace(top);
-  return path;
 }
 
 export function nameOf({ step, members }: Unit, workflowName: string): string {

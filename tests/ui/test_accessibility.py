@@ -1,0 +1,76 @@
+"""axe on every page in both themes, and no page wider than a phone."""
+
+import pytest
+from playwright.sync_api import expect
+
+import hatch_build
+from tests.server.harness import unique
+from tests.ui.browser import button, card, open_tab, submit
+
+AXE = hatch_build.SOURCE / "node_modules/axe-core/axe.min.js"
+SERIOUS_FAULTS = """async (options) => (await axe.run({...options, resultTypes: ["violations"]}))
+    .violations.filter(({impact}) => ["serious", "critical"].includes(impact))
+    .flatMap(({id, nodes}) => nodes.map(({html, failureSummary}) => [id, html, failureSummary]))"""
+
+
+@pytest.fixture
+def audit(page):
+    if not AXE.is_file():
+        pytest.skip("needs axe: run .ci/setup/70-browser.sh")
+    page.add_init_script(path=AXE)
+
+    def audit(ready):
+        expect(ready.first).to_be_visible()
+        # Its preloading of styles would break the page's security policy.
+        faults = page.evaluate(SERIOUS_FAULTS, {"preload": False})
+        page.emulate_media(color_scheme="dark")
+        faults += page.evaluate(SERIOUS_FAULTS, {"preload": False, "runOnly": ["color-contrast"]})
+        page.emulate_media(color_scheme="light")
+        assert faults == [], page.url
+        size = page.viewport_size
+        page.set_viewport_size({"width": 360, "height": 740})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, page.url
+        page.set_viewport_size(size)
+
+    return audit
+
+
+def test_a_workflows_views(page, server, audit):
+    name = submit(server, "sales-report", unique("report"), "stores=2")
+    server.wait_for_end(name)
+    page.goto(f"workflows/default/{name}")
+    card(page, "fetch").click()
+    panel = page.get_by_role("complementary")
+    audit(panel.get_by_text("Outputs"))
+    # Each view, beside one of the panel's.
+    for view, shown, part, said in (
+        ("Timeline", "Has slack", "Logs", "fetching europe"),
+        ("Table", "Groups too", "Artifacts", "48211"),
+        ("Details", "Parameters", "YAML", "python:3.13-alpine"),
+        ("Logs", "working", "Events", "Started"),
+    ):
+        open_tab(page, view)
+        open_tab(panel, part)
+        expect(page.get_by_text(shown).first).to_be_visible()
+        audit(panel.get_by_text(said))
+    button(page, "Retry").click()
+    audit(page.get_by_role("dialog"))
+    page.goto("workflows")
+    page.get_by_label(f"Select {name}").check()
+    audit(page.get_by_text("1 selected"))
+
+
+def test_the_other_pages(page, audit):
+    for address, text in {
+        "workflow-templates": "Daily sales report",
+        "workflow-templates/default/sales-report": "Whose stores to load.",
+        "cron-workflows/default": "Europe/Athens",
+        "cron-workflows/default/yearly-report": "29 Feb",
+        "locks/elsewhere": "No lock is held",
+        "new": "No problems found",
+        "workflows/default/absent": "not found",
+        "userinfo": "Licences",
+        "login": "tiphys auth token",
+    }.items():
+        page.goto(address)
+        audit(page.get_by_text(text))

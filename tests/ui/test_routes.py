@@ -1,0 +1,141 @@
+"""The server's side of the UI."""
+
+import gzip
+import io
+import re
+import tarfile
+
+import pytest
+
+from benchmarks.shapes import fan_out, run_to_end, workflow_of
+from tests.server.harness import shell, spec_of, unique, wait_for
+from tests.ui.browser import build_ui
+from tiphys.server import ui_files, ui_routes, ui_workflow
+from tiphys.server.ui_deltas import Deltas
+from tiphys.server.ui_previews import preview_of_file
+
+
+def test_only_changed_nodes_are_sent():
+    workflow, deltas = workflow_of(fan_out(50)), Deltas()
+    run_to_end(workflow)
+    snapshot = deltas.message_for(workflow)
+    assert snapshot["snapshot"]
+    assert snapshot["head"].spec.templates == []
+    items = [row for row in snapshot["nodes"] if row.loop == "each"]
+    assert len(items) == 50
+    assert deltas.message_for(workflow) == {}
+
+    workflow.status.nodes[items[0].id].phase = "Failed"
+    del workflow.status.nodes[items[1].id]
+    assert deltas.message_for(workflow) == {
+        "nodes": [items[0]._replace(phase="Failed")],
+        "removed": [items[1].number],
+    }
+    workflow.metadata.uid = "another"
+    assert deltas.message_for(workflow)["snapshot"]
+
+
+def packed(**files):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as tar:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def test_previews():
+    content = packed(a=b'{"n":12345678901234567890123}', b=b"\x89PNG\0", c=b"\0\1", d=b"")
+    preview = lambda file: preview_of_file("x.tgz", content, False, file)  # noqa: E731
+    assert preview("").files == ["a", "b", "c", "d"]
+    assert preview("").text == '{\n  "n": 12345678901234567890123\n}'
+    assert preview("b").image.startswith("data:image/png;base64,")
+    assert not preview("c").text
+    assert preview("d").text == ""
+    assert preview_of_file("x.txt", b"{not JSON", False, "").text == "{not JSON"
+    assert preview_of_file("x.gz", gzip.compress(b"plain"), False, "").text == "plain"
+
+
+def test_a_preview_of_a_huge_file_is_cut():
+    preview = preview_of_file("x.tgz", packed(big="é".encode() * 10**7), False, "")
+    assert preview.is_cut
+    assert preview.text == "é" * 2**17
+
+
+@pytest.mark.parametrize("route", [*ui_routes.routes, *ui_workflow.routes], ids=lambda r: r.path)
+def test_every_route_with_data_needs_a_login(server, route):
+    path = re.sub(r"\{\w+\}", "default", route.path)
+    assert server.request(route.method, path, token="").status_code == 401
+
+
+def test_the_page_and_its_files(server):
+    build_ui()
+    for path in ("/", "/workflows/argo/any", "/cluster-workflow-templates"):
+        page = server.request("GET", path, token="")
+        assert '<base href="/argo/"' in page.text
+        assert "unsafe" not in page.headers["Content-Security-Policy"]
+    for name in re.findall(r'"(assets/[^"]+)"', page.text):
+        file = server.request("GET", f"/{name}", token="")
+        assert "immutable" in file.headers["Cache-Control"]
+    for path in ("/assets/..%2Findex.html", "/assets/absent.js", "/api/v1/absent"):
+        assert server.request("GET", path).json()["code"] == 5
+
+
+async def test_the_page_says_why_the_ui_was_not_built(tmp_path, monkeypatch):
+    monkeypatch.setattr(ui_files, "BUILT", tmp_path)
+    (tmp_path / "failure.txt").write_text("npm <failed>")
+    response = await ui_files.page(None)
+    assert response.status == 503
+    assert "npm &lt;failed&gt;" in response.text
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("", 0, "there is no workflow"),
+        ("a: b\n c: [", 2, "YAML"),
+        ("apiVersion: v1\nkind: Secret\nmetadata: {name: a}", 2, "cannot be created"),
+    ],
+)
+def test_lint_places_what_cannot_be_saved(server, text, line, words):
+    verdict = server.call("POST", "/tiphys/v1/lint", {"text": text})
+    assert verdict["resources"] == []
+    assert [(p["line"], words in p["message"]) for p in verdict["problems"]] == [(line, True)]
+
+
+def test_a_mutexs_queue_is_in_order_of_priority(server):
+    mutex = unique("mutex")
+    wanted = {"mutexes": [{"name": mutex}]}
+
+    def create(priority):
+        wait = {"name": "main", "suspend": {}}
+        return server.create(spec_of(wait, synchronization=wanted, priority=priority))
+
+    def locks():
+        found = server.call("GET", "/tiphys/v1/locks/{ns}")
+        return [lock for lock in found if lock["name"].endswith(mutex)]
+
+    first = create(0)
+    wait_for(locks)
+    low, high = create(1), create(9)
+    wait_for(lambda: len(locks()[0]["queue"]) == 2)
+    (lock,) = locks()
+    assert (lock["isMutex"], lock["limit"]) == (True, 1)
+    assert [party["workflow"] for party in lock["holders"] + lock["queue"]] == [first, high, low]
+    for name in (low, high, first):
+        server.call("DELETE", f"workflows/{{ns}}/{name}")
+
+
+def test_an_archived_log_is_found_although_its_name_is_in_use_again(server):
+    name = unique("again")
+
+    def log(**query):
+        path = f"/tiphys/v1/workflows/{{ns}}/{name}/log"
+        return server.request("GET", path, params={"pod": name, "download": "true", **query}).text
+
+    server.create(spec_of(shell("main", "echo old"), archiveLogs=True), name)
+    uid = server.archive_only(name)
+    server.create(spec_of(shell("main", "echo new")), name)
+    server.wait_for_end(name)
+    assert (log(), log(uid=uid)) == ("new\n", "old\n")
