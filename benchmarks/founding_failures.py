@@ -28,7 +28,7 @@ from tiphys.kube.http import HttpTransport
 from tiphys.kube.kubeconfig import find_cluster
 
 # These two have no size and no figure, so the lab's tests are the whole of them.
-TESTS = {"f1": "befalls_the_config_map", "f5": "every_replica_serves"}
+TESTS = {"f1": "befalls_the_config_map", "f5": "every_replica_serves and default"}
 RUNS = {
     "f2": (backlog, 6000),
     "f3": (pod_gc, 40),

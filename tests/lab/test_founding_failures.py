@@ -104,8 +104,13 @@ def test_liveness_depends_on_no_workflow_and_no_api_call(namespace, replicas, pr
     wait_for(lambda: all(s["phase"] == "Succeeded" for n, s in statuses().items() if n in names))
 
 
-def test_every_replica_serves_before_during_and_after_a_change_of_leader(namespace, replicas):
-    alive = [replicas.start(**QUICK_ELECTION) for _ in range(3)]
+@pytest.mark.parametrize(
+    "timing", [QUICK_ELECTION, pytest.param({}, marks=pytest.mark.manual)], ids=["quick", "default"]
+)
+def test_every_replica_serves_before_during_and_after_a_change_of_leader(
+    namespace, replicas, timing
+):
+    alive = [replicas.start(**timing) for _ in range(3)]
 
     def leader():
         assert [replica.health() for replica in alive] == ["ok"] * len(alive)

@@ -22,7 +22,7 @@ OWN_NAMESPACE = "argo"
 
 
 class Replica(processes.Process):
-    def __init__(self, network, identity, *, elects=True, skew=0, max_size=2**20):
+    def __init__(self, network, identity, *, elects=True, skew=0):
         super().__init__(identity)
         self.network = network
         self.random = Random(network.random.random())
@@ -47,7 +47,7 @@ class Replica(processes.Process):
             context="",
             identity=identity,
             election=Timing() if elects else None,
-            packing=Packing(max_size=max_size),
+            packing=Packing(),
         )
         self.main = self.start(self._run())
 
