@@ -222,3 +222,16 @@ async def test_a_caller_gets_its_own_rights_and_never_ours(client, namespace):
     with pytest.raises(Unauthorized):
         await client.acting_as("Bearer nonsense").list_page(apis.WORKFLOWS, namespace.name)
     assert not (await client.list_page(apis.WORKFLOWS, namespace.name)).items
+
+
+@pytest.mark.parametrize("verb", ["create", "apply --server-side"])
+async def test_a_save_drops_managed_fields_unless_they_are_applied(client, namespace, verb):
+    manifest = workflow("w", shell("main", "true"))
+    manifest["metadata"]["labels"] = {INSTANCE_ID: namespace.name}
+    namespace.kubectl(*verb.split(), "-f", "-", stdin=json.dumps(manifest))
+    store = store_for(client, namespace)
+    stored = await store.get(Workflow, namespace.name, "w")
+    await store.save(stored, add_nodes(stored, 1))
+    metadata = json.loads(await client.get(apis.WORKFLOWS, namespace.name, "w"))["metadata"]
+    operations = {entry["operation"] for entry in metadata.get("managedFields", ())}
+    assert operations == (set() if verb == "create" else {"Apply", "Update"})

@@ -26,6 +26,9 @@ JSON_PATCH = "application/json-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+# Metadata that makes the API server drop an object's `managedFields`, and stop keeping them until
+# somebody applies it. Working them out is a large part of what a write costs it.
+UNTRACKED: dict[str, Any] = {"managedFields": [{}]}
 
 # The API server gives up on a request after 60 seconds, so past that the connection is dead.
 REQUEST_SECONDS = 65

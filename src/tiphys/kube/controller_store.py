@@ -11,7 +11,7 @@ import msgspec
 from tiphys.kube.apis import WORKFLOWS
 from tiphys.kube.client import KubeClient, RawList
 from tiphys.kube.store import KubeStore
-from tiphys.kube.stored_form import read_object, spec_of
+from tiphys.kube.stored_form import is_applied, read_object, spec_of
 from tiphys.kube.watch import is_older, read_metadata
 from tiphys.kube.workflow_writer import Packing, WorkflowWriter
 from tiphys.ports.errors import Conflict, Unavailable
@@ -76,7 +76,9 @@ class ControllerStore(KubeStore):
             # Taken as it is, it would look as though none of its steps had run.
             raise Unavailable(f"the nodes of {name} are offloaded, but not in `persistence`")
         if workflow.metadata.labels.get(keys.COMPLETED) != "true":
-            self._keep(workflow, WorkflowWriter(self._packing, spec_of(body), offloaded_as))
+            spec, is_tracked = spec_of(body), is_applied(body)
+            writer = WorkflowWriter(self._packing, spec, offloaded_as, is_tracked=is_tracked)
+            self._keep(workflow, writer)
         return cast(R, workflow)
 
     async def save(self, workflow: Workflow, changed_nodes: Collection[str]) -> None:

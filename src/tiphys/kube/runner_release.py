@@ -5,6 +5,7 @@ import logging
 
 from msgspec import Struct
 
+from tiphys.kube.client import UNTRACKED
 from tiphys.kube.runner_cache import Known
 from tiphys.kube.runner_context import Context
 from tiphys.kube.watch import read_metadata
@@ -115,7 +116,8 @@ class Releaser:
 
     async def _let_go(self, known: Known, labels: KubeObject) -> bool:
         pod = known.metadata
-        answer = await self._context.patch_pod(pod, _WITHOUT_FINALIZER | {"labels": labels})
+        changes = _WITHOUT_FINALIZER | UNTRACKED | {"labels": labels}
+        answer = await self._context.patch_pod(pod, changes)
         version = read_metadata(answer).resource_version if answer else pod.resource_version
         self._context.cache.forget(pod, as_of=version)
         return answer is not None

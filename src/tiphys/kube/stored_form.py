@@ -39,6 +39,12 @@ def spec_of(body: bytes) -> bytes:
     return bytes(fields_of(body).get("spec", b"{}"))
 
 
+def is_applied(body: bytes) -> bool:
+    """Whether someone manages it by server-side apply, and so relies on its `managedFields`."""
+    managers = fields_of(fields_of(body).get("metadata", b"")).get("managedFields", b"")
+    return b'"Apply"' in bytes(managers)
+
+
 def offloaded_version(body: bytes, uid: str) -> str:
     """Which version of offloaded nodes the workflow refers to, if it is the one of that UID."""
     if read_metadata(body).uid != uid:

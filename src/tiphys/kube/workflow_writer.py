@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import msgspec
 
+from tiphys.kube.client import UNTRACKED
 from tiphys.kube.node_packer import NodePacker
 from tiphys.ports.errors import TooLarge
 from tiphys.spec.base import API_VERSION, ObjectMeta
@@ -48,8 +49,11 @@ class Packing(msgspec.Struct, frozen=True, kw_only=True):
 class WorkflowWriter:
     """Writes successive states of one workflow. Make a new one after a write that fails."""
 
-    def __init__(self, packing: Packing, spec: bytes, offloaded_as: str = "") -> None:
+    def __init__(
+        self, packing: Packing, spec: bytes, offloaded_as: str = "", *, is_tracked: bool = True
+    ) -> None:
         """`spec` is JSON, written as it is. `offloaded_as` names the nodes last offloaded."""
+        self._more_metadata = {} if is_tracked else UNTRACKED
         self._packing = packing
         self._spec = spec
         self._offloaded_as = offloaded_as
@@ -116,7 +120,7 @@ class WorkflowWriter:
             {
                 "apiVersion": API_VERSION,
                 "kind": "Workflow",
-                "metadata": workflow.metadata,
+                "metadata": msgspec.to_builtins(workflow.metadata) | self._more_metadata,
                 "spec": msgspec.Raw(self._spec),
                 "status": msgspec.structs.replace(workflow.status, **in_place_of_nodes),
             }
