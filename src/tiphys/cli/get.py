@@ -1,5 +1,6 @@
 """`tiphys get`."""
 
+import gc
 import sys
 
 import click
@@ -41,6 +42,7 @@ async def get(
         fold_at=10 if fold else 0,
     )
     await catch_up(backend)
+    gc.disable()  # Looking for cycles among 100,000 nodes would take a sixth of the time.
     for name in names:
         workflow = await backend.get(Workflow, backend.namespace, name)
         print_workflow(workflow, output, style)

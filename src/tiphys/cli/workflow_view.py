@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import repeat
 
 from msgspec import Struct
 
@@ -82,19 +83,20 @@ def step_lines(
     rows = list(rows)
     marks = {state: mark if style.utf8 else state for state, (mark, _) in MARKS.items()}
     steps = [_step_cell(row, marks, style) for row in rows]
+    nodes = [row.node for row in rows]
     columns = [["STEP", *steps]]
     for heading in _HEADINGS[output][1:]:
         cell = _cell_maker(workflow, heading)
-        columns.append([heading, *(cell(node) if node else "" for _, node, _ in rows)])
+        columns.append([heading] + ["" if node is None else cell(node) for node in nodes])
     padded = []
     for column in columns:
         if not "".join(column).isprintable():
             column = list(map(text.printable, column))
         if column is not columns[-1]:
             width = max(map(len, column)) + 2
-            column = [cell.ljust(width) for cell in column]
+            column = list(map(str.ljust, column, repeat(width)))
         padded.append(column)
-    lines = ["".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+    lines = list(map(str.rstrip, map("".join, zip(*padded, strict=True))))
     for number, (prefix, node, note) in enumerate(rows, 1):
         if note:  # It runs on under the other columns, and so does not widen its own.
             lines[number] += f" {text.coloured(note, 'dim') if style.colour else note}"

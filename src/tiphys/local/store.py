@@ -123,7 +123,9 @@ class SqliteStore:
     ) -> R:
         def rewrite(db: Connection) -> R:
             row = rows.find(db, kind, namespace, name)
-            resource, stored_nodes = rows.read_whole(db, kind, row)
+            resource = rows.read_whole(db, kind, row)
+            nodes = resource.status.nodes if isinstance(resource, Workflow) else {}
+            stored_nodes = {key: rows.encode(node) for key, node in nodes.items()}
             before = structs.replace(resource.metadata)
             change(resource)
             metadata = resource.metadata
@@ -188,7 +190,7 @@ class SqliteStore:
 
 
 def _read(db: Connection, kind: type[R], namespace: str, name: str) -> R:
-    return rows.read_whole(db, kind, rows.find(db, kind, namespace, name))[0]
+    return rows.read_whole(db, kind, rows.find(db, kind, namespace, name))
 
 
 def _write_contents(

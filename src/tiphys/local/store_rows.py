@@ -19,6 +19,7 @@ T = TypeVar("T")
 encode = msgspec.json.Encoder().encode
 
 ROW = "id, version, metadata, status"
+_NODES_AT_ONCE = 500  # So that the text of a large workflow is never all in memory.
 _BODY = "body"  # The object, but for its metadata and a workflow's status.
 _TEMPLATES = "templates"  # The templates that a workflow's status keeps.
 # A long list of children is kept apart from its node, in pieces named "children POSITION NODE".
@@ -63,24 +64,21 @@ def read_summary(db: Connection, kind: type[R], row: Row) -> R:
     return resource
 
 
-def read_whole(db: Connection, kind: type[R], row: Row) -> tuple[R, dict[str, bytes]]:
-    """The object, and each of its nodes as JSON."""
+def read_whole(db: Connection, kind: type[R], row: Row) -> R:
     resource = read_summary(db, kind, row)
     if not isinstance(resource, Workflow):
-        return resource, {}
+        return resource
     status = resource.status
     kept = decode(_read_part(db, row.id, _TEMPLATES), WorkflowStatus)
     status.stored_templates = kept.stored_templates
     status.stored_workflow_template_spec = kept.stored_workflow_template_spec
-    stored: dict[str, bytes] = dict(
-        db.execute("SELECT id, data FROM nodes WHERE object = ? ORDER BY rowid", (row.id,))
-    )
-    nodes = decode(b"[%b]" % b",".join(stored.values()), list[Node])
-    status.nodes = dict(zip(stored, nodes, strict=True))
+    found = db.execute("SELECT id, data FROM nodes WHERE object = ? ORDER BY rowid", (row.id,))
+    while page := found.fetchmany(_NODES_AT_ONCE):
+        ids, texts = zip(*page, strict=True)
+        status.nodes.update(zip(ids, decode(b"[%b]" % b",".join(texts), list[Node]), strict=True))
     for node_id, children in _read_children(db, row.id).items():
         status.nodes[node_id].children = children
-        stored[node_id] = encode(status.nodes[node_id])
-    return resource, stored
+    return resource
 
 
 def insert(db: Connection, resource: Resource) -> int:
