@@ -37,9 +37,8 @@ def parse_arguments() -> argparse.Namespace:
     for pattern in arguments.rows:
         if not any(fnmatch(name, pattern) for name in names):
             parser.error(f"no row matches {pattern!r}. The rows are {', '.join(names)}")
-    for program in lab.ARGO_PROGRAMS if arguments.argo else ():
-        if not os.access(arguments.argo / program, os.X_OK):
-            parser.error(f"{arguments.argo / program} is not a program")
+    if arguments.argo and not os.access(arguments.argo / "workflow-controller", os.X_OK):
+        parser.error(f"{arguments.argo} holds no program named workflow-controller")
     if arguments.repeats is None:
         arguments.repeats = 1 if arguments.quick else 3
     return arguments

@@ -13,7 +13,6 @@ from benchmarks.trials import Sample, Trial, TrialFailed
 
 PROJECT = Path(__file__).resolve().parents[2]
 KUBELAB = PROJECT.parent / "shared/cluster/kubelab"
-ARGO_PROGRAMS = ("workflow-controller", "argoexec")
 IMAGES = {"tiphys": "tiphys:benchmark", "argo": "argoexec:benchmark"}
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 from statistics import median
 
@@ -65,7 +66,9 @@ class Loads:
     def _run_workflows(self, workflows: list[Json]) -> None:
         waiting = {workflow["metadata"]["name"] for workflow in workflows}
         with ThreadPoolExecutor(4) as pool:
-            next(pool.map(lambda body: self._api.request("POST", self._workflows, body), workflows))
+            submit = partial(pool.submit, self._api.request, "POST", self._workflows)
+            submissions = [submit(body) for body in workflows]
+            submissions[0].result()
             for name in self._ends():
                 waiting.discard(name)
                 if not waiting:

@@ -23,7 +23,8 @@ from benchmarks.cluster.lab import IMAGES, PROJECT
 from benchmarks.cluster.loads import Loads
 from benchmarks.trials import Sample, Trial, TrialFailed
 
-_LONGEST_SECONDS = 1800
+_PATIENCE_SECONDS = 120
+_PATIENCE_FOR_A_POD = {"real": 5, "instant": 0.1}
 _RBAC = "rbac.authorization.k8s.io"
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 # Argo's controller watches these, and Tiphys has no use for them.
@@ -146,7 +147,7 @@ def _kubectl(*arguments: str) -> None:
 def run(trial: Trial, argo: str, stack: ExitStack) -> Sample:
     setting = Setting(trial, stack)
     signal.signal(signal.SIGALRM, lambda *_: setting.give_up("It took too long"))
-    signal.alarm(_LONGEST_SECONDS)
+    signal.alarm(int(_PATIENCE_SECONDS + trial.size * _PATIENCE_FOR_A_POD[trial.place]))
     controller = None if trial.subject == "bare" else setting.start_controller(argo)
     loads = Loads(setting.api, setting.namespace, trial)
     loads.warm_up()
