@@ -13,7 +13,7 @@ import hatch_build
 
 SHOWCASE = list(yaml.safe_load_all(Path(__file__).with_name("showcase.yaml").read_text()))
 _PATIENCE_MS = 90_000
-_FLAGS = (
+FLAGS = (
     "--disable-gpu",
     "--disable-background-networking",
     "--disable-component-update",
@@ -34,7 +34,7 @@ def chromium():
     build_ui()
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_FLAGS)
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
 
 
 @contextmanager

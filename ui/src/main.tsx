@@ -7,7 +7,7 @@ import { type Info, info, lastNamespace, noteNamespaces, theme } from "./lib/ses
 import { Store, useStore } from "./lib/store";
 import { Bar } from "./pages/bar";
 import { Login } from "./pages/login";
-import { namespaceOf, Page } from "./pages/routes";
+import { isInNamespace, namespaceOf, Page } from "./pages/routes";
 import { Overlays } from "./parts/dialog";
 import { Failure } from "./parts/states";
 
@@ -26,7 +26,11 @@ function App() {
   useStore(lastNamespace);
   useLayoutEffect(() => loaded.data && info.set(loaded.data), [loaded.data]);
   const namespace = namespaceOf(route);
-  useEffect(() => noteNamespaces([namespace]), [namespace]);
+  const isList = isInNamespace(route) && route.segments.length === 2;
+  useEffect(() => {
+    noteNamespaces([namespace]);
+    if (isList) lastNamespace.set(namespace);
+  }, [namespace, isList]);
 
   if (route.segments[0] === "login") return <Login address="" />;
   if (isLockedOut) return <Login address={route.address} />;
@@ -41,7 +45,7 @@ function App() {
       </button>
       <Bar route={route} />
       <main tabIndex={-1}>
-        <Guarded key={[namespace, ...route.segments].join("/")} route={route} />
+        <Guarded key={route.segments.join("/")} route={route} />
       </main>
     </>
   );

@@ -9,6 +9,7 @@ import { draw, type Edge, neighbour, outline, overlaps, type Placed } from "./dr
 
 const MARGIN = 32;
 const SPARE = 200;
+const CROWDED_EDGES = 100;
 // The least keeps the cards in view to some hundreds.
 const ZOOM = { least: 0.3, most: 1.6, step: 1.25, legible: 0.75 };
 const ARROWS: Record<string, [number, number]> = {
@@ -160,7 +161,10 @@ export function Graph({ view }: { view: View }) {
               />
             ))}
             <svg class="edges" aria-hidden="true">
-              <path d={edges.map(outline).join("")} />
+              <path
+                class={edges.length > CROWDED_EDGES ? "crowded" : undefined}
+                d={edges.map(outline).join("")}
+              />
               <path class="chosen" d={edges.filter(isChosen).map(outline).join("")} />
             </svg>
           </div>

@@ -85,6 +85,15 @@ function settle(layer: Cell[], side: "above" | "below"): void {
   }
 }
 
+/** More room where edges run far to the side, so that they can be told apart. */
+function gapBelow(layer: Cell[]): number {
+  let reach = 0;
+  for (const each of layer) {
+    for (const lower of each.below) reach = Math.max(reach, Math.abs(middle(lower) - middle(each)));
+  }
+  return Math.min(GAP_Y + Math.floor(reach / 400) * 12, 2 * GAP_Y);
+}
+
 /** Boxes with no edges, such as a loop's items, in rows. */
 function grid(boxes: Box[], room: number): void {
   const width = boxes.reduce((widest, box) => Math.max(widest, box.width), 0) + GRID_GAP;
@@ -139,10 +148,11 @@ export function arrange(boxes: Box[], edges: [number, number][], room: number): 
   const bottoms: number[] = [];
   let y = 0;
   for (const layer of layers) {
+    const gap = gapBelow(layer);
     for (const each of layer) [each.x, each.y] = [Math.round(each.x - left), y];
     y += layer.reduce((tallest, each) => Math.max(tallest, each.height), 0);
     bottoms.push(y);
-    y += GAP_Y;
+    y += gap;
   }
   cells.forEach(({ x, y }, index) => {
     Object.assign(boxes[index] as Box, { x, y });

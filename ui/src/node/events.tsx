@@ -4,6 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import { path, withQuery } from "../lib/api";
 import { moment, seconds } from "../lib/format";
 import { follow } from "../lib/stream";
+import { Icon } from "../parts/icon";
 import { PhaseIcon } from "../parts/phase";
 
 interface KubeEvent {
@@ -42,7 +43,7 @@ export function Events({ namespace, kind, name, times = {} }: EventsProps) {
     ...Object.values(events).map((event) => ({
       key: event.metadata.uid,
       time: seconds(event.lastTimestamp ?? event.metadata.creationTimestamp),
-      phase: event.type === "Warning" ? "Error" : "Skipped",
+      phase: event.type === "Warning" ? "Error" : "",
       title: `${event.reason}${(event.count ?? 1) > 1 ? ` (${event.count} times)` : ""}`,
       text: event.message,
     })),
@@ -61,7 +62,7 @@ export function Events({ namespace, kind, name, times = {} }: EventsProps) {
           .sort((a, b) => a.time - b.time)
           .map(({ key, time, phase, title, text }) => (
             <li key={key}>
-              <PhaseIcon phase={phase} isLabelled />
+              {phase ? <PhaseIcon phase={phase} isLabelled /> : <Icon name="dot" />}
               <div class="grow">
                 <strong>{title}</strong>
                 {text && <p class="muted">{text}</p>}

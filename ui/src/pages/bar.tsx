@@ -26,11 +26,8 @@ function NamespacePicker({ route }: { route: Route }) {
     const [section = "workflows", , name] = route.segments;
     const query = new URLSearchParams(name ? "" : route.query);
     query.delete("namespace");
-    navigate(
-      isInNamespace(route)
-        ? path`${section}/${wanted}` + (query.size ? `?${query}` : "")
-        : route.address,
-    );
+    const page = isInNamespace(route) ? path`${section}/${wanted}` : route.address.split("?")[0];
+    navigate(page + (query.size ? `?${query}` : ""));
   };
   return (
     <label class="namespace">

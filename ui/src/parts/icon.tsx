@@ -3,6 +3,7 @@ const PATHS = {
   archive: "M2 3h12v3H2zM3 6v7h10V6M6.5 9h3",
   clock: "M8 2a6 6 0 100 12A6 6 0 008 2zM8 5v3l2 1.5",
   close: "M4 4l8 8M12 4l-8 8",
+  dot: "M8 6.5a1.5 1.5 0 100 3 1.5 1.5 0 000-3z",
   down: "M4 6l4 4 4-4",
   download: "M8 2.5v8M4.5 7.5L8 11l3.5-3.5M3 13.5h10",
   external: "M9.5 2.5h4v4M13.5 2.5l-6 6M11.5 9.5v4h-9v-9h4",
