@@ -23,6 +23,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Look at them": {
         "list": ("listing:list_workflows", "List workflows"),
         "get": ("get:get", "Show a workflow and its steps"),
+        "why": ("why:why", "Say why a workflow or a step failed, waits or was skipped"),
         "logs": ("logs:logs", "Print what a workflow's steps wrote"),
         "watch": ("waiting:watch", "Show a workflow until it ends"),
         "wait": ("waiting:wait", "Wait for workflows to end"),
@@ -45,6 +46,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "For authors": {
         "lint": ("lint:lint", "Check files without running them"),
+        "test": ("test:test", "Test workflows with scripted steps and a virtual clock"),
+        "debug": ("debug:debug", "Open a shell in a step, with its inputs"),
         "graph": ("graph:graph", "Draw a workflow's graph"),
         "schema": ("schema:schema", "Print a JSON Schema for editors"),
     },

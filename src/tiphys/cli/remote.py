@@ -135,6 +135,8 @@ class RemoteBackend:
         return await self._act(namespace, name, "set", body)
 
     async def retry(self, namespace: str, name: str, options: RetryOptions) -> Workflow:
+        if options.is_rerun and not await self._is_tiphys():
+            raise Refused("Argo's API cannot retry with --from or --file")
         return await self._act(namespace, name, "retry", options)
 
     async def resubmit(self, namespace: str, name: str, options: ResubmitOptions) -> Workflow:

@@ -11,6 +11,7 @@ from tiphys.cli.arguments import (
     workflow_names,
 )
 from tiphys.cli.backends import with_backend
+from tiphys.cli.edited import retry_edited
 from tiphys.cli.following import Following, following_options, see_through
 from tiphys.engine.operations.requests import ResubmitOptions, RetryOptions
 from tiphys.service.backend import Backend
@@ -25,6 +26,21 @@ _detach_option = click.option(
 @parameter_option
 @click.option("--restart-successful", is_flag=True, help="Also run the selected steps again.")
 @node_selector_option("The steps for --restart-successful")
+@click.option(
+    "--from",
+    "from_nodes",
+    multiple=True,
+    metavar="STEP",
+    help="Also run this step again, and all that follows it.",
+)
+@click.option(
+    "--file",
+    "files",
+    multiple=True,
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Go on with this edited workflow or template.",
+)
 @selector_options
 @following_options
 @_detach_option
@@ -35,6 +51,8 @@ async def retry(
     parameters: tuple[str, ...],
     restart_successful: bool,
     node_field_selector: str,
+    from_nodes: tuple[str, ...],
+    files: tuple[str, ...],
     selector: str,
     field_selector: str,
     output: str | None,
@@ -42,6 +60,7 @@ async def retry(
 ) -> int:
     """Run the failed steps of workflows again, and keep the results of the others.
 
+    An edit is refused if it changes a step whose result would be kept.
     On this machine they run in the foreground, unless a server runs them.
     """
     if restart_successful != bool(node_field_selector):
@@ -51,10 +70,15 @@ async def retry(
         restart_successful=restart_successful,
         node_field_selector=node_field_selector,
         parameters=list(parameters),
+        from_nodes=list(from_nodes),
     )
     retried, status = await apply_to_each(
         await chosen_names(backend, names, selector, field_selector),
-        lambda name: backend.retry(backend.namespace, name, options),
+        lambda name: (
+            retry_edited(backend, name, files, options)
+            if files
+            else backend.retry(backend.namespace, name, options)
+        ),
     )
     return max(status, await see_through(backend, retried, _following(output, flags)))
 

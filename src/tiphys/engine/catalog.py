@@ -124,14 +124,19 @@ class Catalog:
         template = next((template for template in spec.templates if template.name == name), None)
         if template is None:
             raise SpecError(f"template {name} not found in workflow template {source}")
-        if spec.pod_metadata is None:
-            return template
-        own = template.metadata or Metadata()
-        metadata = Metadata(
-            labels=spec.pod_metadata.labels | own.labels,
-            annotations=spec.pod_metadata.annotations | own.annotations,
-        )
-        return structs.replace(template, metadata=metadata)
+        return as_stored(template, spec)
+
+
+def as_stored(template: Template, spec: WorkflowSpec) -> Template:
+    """A template of a WorkflowTemplate, with the pod metadata that it takes from there."""
+    if spec.pod_metadata is None:
+        return template
+    own = template.metadata or Metadata()
+    metadata = Metadata(
+        labels=spec.pod_metadata.labels | own.labels,
+        annotations=spec.pod_metadata.annotations | own.annotations,
+    )
+    return structs.replace(template, metadata=metadata)
 
 
 def _locate(name: str, reference: TemplateRef | None, scope: str) -> tuple[str, str]:

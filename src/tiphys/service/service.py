@@ -178,11 +178,8 @@ class Service:
         )
 
     async def retry(self, namespace: str, name: str, options: RetryOptions) -> Workflow:
-        from tiphys.engine.operations.retry import retry
-
-        return await self._change(
-            namespace, name, lambda found: retry(found, self._clock(), options)
-        )
+        copy = await self.get(Workflow, namespace, name) if options.is_rerun else None
+        return await self._change(namespace, name, await self._retrying(copy, options))
 
     async def resubmit(self, namespace: str, name: str, options: ResubmitOptions) -> Workflow:
         return await self._resubmit(await self.get(Workflow, namespace, name), options)
@@ -230,10 +227,9 @@ class Service:
         await (await self._required_archive()).delete(uid)
 
     async def retry_archived(self, uid: str, options: RetryOptions) -> Workflow:
-        from tiphys.engine.operations.retry import retry
-
+        copy = await self.get_archived(uid) if options.is_rerun else None
         workflow = await self.get_archived(uid)
-        retry(workflow, self._clock(), options)
+        (await self._retrying(copy, options))(workflow)
         workflow.metadata = structs.replace(
             workflow.metadata, uid="", resource_version="", deletion_timestamp=None
         )
@@ -273,6 +269,19 @@ class Service:
 
         name = await self._resolve(Workflow, namespace, name)
         return await self._store.edit(Workflow, namespace, name, change)
+
+    async def _retrying(
+        self, copy: Workflow | None, options: RetryOptions
+    ) -> Callable[[Workflow], object]:
+        """The operation. A rerun is first tried on a copy of the workflow, and validated."""
+        if copy is None:
+            from tiphys.engine.operations.retry import retry
+
+            return lambda found: retry(found, self._clock(), options)
+        from tiphys.service.rerun import checked_rerun
+
+        defaults = await self.workflow_defaults(copy.metadata.namespace)
+        return await checked_rerun(copy, self._clock(), options, self.get, defaults)
 
     async def _resubmit(self, old: Workflow, options: ResubmitOptions) -> Workflow:
         from tiphys.engine.operations.resubmit import resubmit

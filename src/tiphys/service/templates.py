@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+from tiphys.engine.operations.written import Written
+from tiphys.engine.operations.written import spec_in_force as spec_in_force
 from tiphys.ports.errors import NotFound
 from tiphys.spec.kinds import (
     ClusterWorkflowTemplate,
@@ -16,10 +18,6 @@ from tiphys.spec.template import Template
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 Getter: TypeAlias = Callable[[Any, str, str], Awaitable[Any]]
-
-
-def spec_in_force(workflow: Workflow) -> WorkflowSpec:
-    return workflow.status.stored_workflow_template_spec or workflow.spec
 
 
 async def templates_for(
@@ -43,9 +41,4 @@ async def templates_for(
 
 def template_of_node(workflow: Workflow, node: Node) -> Template | None:
     """The template that a node ran, as it was written."""
-    stored = workflow.status.stored_templates
-    if reference := node.template_ref:
-        scope = "cluster" if reference.cluster_scope else "namespaced"
-        return stored.get(f"{scope}/{reference.name}/{reference.template}")
-    own = (each for each in spec_in_force(workflow).templates if each.name == node.template_name)
-    return stored.get(f"{node.template_scope}/{node.template_name}") or next(own, None)
+    return Written(workflow).template_of(node)

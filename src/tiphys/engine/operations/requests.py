@@ -4,6 +4,7 @@ from msgspec import field
 
 from tiphys.ports.errors import PortError
 from tiphys.spec.base import Frozen, KubeObject
+from tiphys.spec.workflow_spec import WorkflowSpec
 
 
 class Refused(PortError):
@@ -30,6 +31,14 @@ class RetryOptions(Frozen, frozen=True, kw_only=True):
     restart_successful: bool = False
     node_field_selector: str = ""
     parameters: list[str] = []
+    # The rest is ours: steps to run again with all that follows them, and the edit to do so with.
+    from_nodes: list[str] = []
+    spec: WorkflowSpec | None = None
+    templates: dict[str, WorkflowSpec] = {}  # By "namespaced/NAME" or "cluster/NAME".
+
+    @property
+    def is_rerun(self) -> bool:
+        return bool(self.from_nodes or self.spec or self.templates)
 
 
 class ResubmitOptions(Frozen, frozen=True, kw_only=True):

@@ -39,7 +39,7 @@ def retry(workflow: Workflow, now: float, options: RetryOptions) -> list[Node]:
     if stored := status.stored_workflow_template_spec:
         status.stored_workflow_template_spec = spec_for_rerun(stored, options.parameters)
     removed = rewind(workflow, now, chosen, expand_again=bool(options.parameters))
-    _reopen(workflow, now)
+    reopen(workflow, now)
     return removed
 
 
@@ -130,7 +130,7 @@ def _step_of(graph: Graph, key: str) -> str:
     return graph.holders.get(key, key) if graph.nodes[key].type == NodeType.CONTAINER else key
 
 
-def _reopen(workflow: Workflow, now: float) -> None:
+def reopen(workflow: Workflow, now: float) -> None:
     metadata, status = workflow.metadata, workflow.status
     for label in (keys.COMPLETED, keys.PHASE, keys.ARCHIVING_STATUS):
         metadata.labels.pop(label, None)

@@ -6,6 +6,7 @@ from msgspec import field
 
 from tiphys.engine.operations.requests import SubmitOptions
 from tiphys.spec.base import Frozen, KubeObject
+from tiphys.spec.workflow_spec import WorkflowSpec
 
 
 class CreateOptions(Frozen, frozen=True):
@@ -52,6 +53,10 @@ class RetryRequest(ResumeRequest, frozen=True):
     uid: str = ""
     restart_successful: bool = False
     parameters: list[str] = []
+    # Ours. See RetryOptions.
+    from_nodes: list[str] = []
+    spec: WorkflowSpec | None = None
+    templates: dict[str, WorkflowSpec] = {}
 
 
 class ResubmitRequest(Addressed, frozen=True):

@@ -183,6 +183,9 @@ async def retry_options(call: Call) -> RetryOptions:
         restart_successful=wanted.restart_successful,
         node_field_selector=wanted.node_field_selector,
         parameters=wanted.parameters,
+        from_nodes=wanted.from_nodes,
+        spec=wanted.spec,
+        templates=wanted.templates,
     )
 
 

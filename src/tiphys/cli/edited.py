@@ -1,0 +1,88 @@
+"""From the files of `tiphys retry --file` to the edit that they make to one workflow."""
+
+from collections.abc import Sequence
+
+import click
+from msgspec import structs
+
+from tiphys.cli.files import Files
+from tiphys.cli.machine import Machine
+from tiphys.cli.text import printable
+from tiphys.engine.operations.requests import RetryOptions
+from tiphys.engine.operations.submit import with_parameters
+from tiphys.engine.operations.written import spec_in_force
+from tiphys.service.backend import Backend
+from tiphys.spec.kinds import (
+    ClusterWorkflowTemplate,
+    ConfigMap,
+    CronWorkflow,
+    Resource,
+    Secret,
+    Workflow,
+    WorkflowTemplate,
+)
+from tiphys.spec.merge import has_value
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+
+async def retry_edited(
+    backend: Backend, name: str, paths: Sequence[str], options: RetryOptions
+) -> Workflow:
+    before = await backend.get(Workflow, backend.namespace, name)
+    files = Files(paths)
+    files.place_in(backend.namespace)
+    if not isinstance(backend, Machine):
+        files.leave_out(lambda each: isinstance(each, ConfigMap | Secret), "kubectl applies it")
+    edited = _own_document(files, before)
+    templates = {f"namespaced/{t.metadata.name}": t.spec for t in files.of_kind(WorkflowTemplate)}
+    for template in files.of_kind(ClusterWorkflowTemplate):
+        templates[f"cluster/{template.metadata.name}"] = template.spec
+    if edited is None and not any(_uses(before, scope) for scope in templates):
+        raise files.refuse(f"found neither a Workflow nor a template of {name} in {files.names}")
+    spec = None
+    if isinstance(edited, CronWorkflow):
+        spec = edited.spec.workflow_spec
+    elif isinstance(edited, Workflow):
+        spec = edited.spec
+        # Only so that validation finds the values that the run was given.
+        edited.spec = with_parameters(spec, [*_values_kept(before, spec), *options.parameters])
+    await files.check(backend)
+    edit = structs.replace(options, spec=spec, templates=templates)
+    after = await backend.retry(backend.namespace, before.metadata.name, edit)
+    if isinstance(backend, Machine):
+        for resource in (*files.of_kind(ConfigMap), *files.of_kind(Secret)):
+            await backend.put(resource)
+    _mention_new_values(before, after)
+    return after
+
+
+def _own_document(files: Files, workflow: Workflow) -> Resource | None:
+    found: list[Resource] = [*files.of_kind(Workflow)] or [*files.of_kind(CronWorkflow)]
+    if len(found) > 1:
+        own = {workflow.metadata.name, workflow.metadata.generate_name.rstrip("-")}
+        names = ((e, e.metadata.name or e.metadata.generate_name.rstrip("-")) for e in found)
+        found = [each for each, name in names if name in own]
+        if len(found) != 1:
+            raise files.refuse(f"cannot tell which workflow in {files.names} is the edited one")
+    return found[0] if found else None
+
+
+def _uses(workflow: Workflow, scope: str) -> bool:
+    reference = workflow.spec.workflow_template_ref
+    is_referenced = reference is not None and scope.endswith(f"/{reference.name}")
+    return is_referenced or any(k.startswith(f"{scope}/") for k in workflow.status.stored_templates)
+
+
+def _values_kept(workflow: Workflow, edited: WorkflowSpec) -> list[str]:
+    written = {each.name for each in edited.arguments.parameters if has_value(each)}
+    given = workflow.spec.arguments.parameters
+    return [f"{p.name}={p.value}" for p in given if p.name not in written and p.value is not None]
+
+
+def _mention_new_values(before: Workflow, after: Workflow) -> None:
+    """The file's value replaces one that was given with -p, which is easy to overlook."""
+    old = {each.name: each.value for each in spec_in_force(before).arguments.parameters}
+    for each in spec_in_force(after).arguments.parameters:
+        if old.get(each.name, each.value) != each.value:
+            note = f"The parameter {each.name} was {old[each.name]!r}, and is now {each.value!r}."
+            click.echo(printable(note), err=True)

@@ -1,0 +1,60 @@
+"""What a retry with an edited spec needs from the store: the defaults, and validation."""
+
+from collections.abc import Callable
+
+from msgspec import structs
+
+from tiphys.engine.operations.requests import Refused, RetryOptions
+from tiphys.engine.operations.rerun import rerun
+from tiphys.ports.errors import NotFound
+from tiphys.service.templates import Getter, templates_for
+from tiphys.spec.base import ObjectMeta
+from tiphys.spec.kinds import ClusterWorkflowTemplate, Resource, Workflow, WorkflowTemplate
+from tiphys.spec.merge import join_specs
+from tiphys.spec.problems import raise_errors
+from tiphys.spec.validation.validate import validate
+from tiphys.spec.workflow_spec import WorkflowSpec
+
+_KINDS = {"namespaced": WorkflowTemplate, "cluster": ClusterWorkflowTemplate}
+
+
+async def checked_rerun(
+    copy: Workflow, now: float, options: RetryOptions, get: Getter, defaults: WorkflowSpec | None
+) -> Callable[[Workflow], None]:
+    """The operation, once it has worked on the copy and left that valid."""
+    given = [_as_resource(scope, spec) for scope, spec in options.templates.items()]
+    defaults = defaults or await _evident_defaults(copy, get)
+    rerun(copy, now, options, defaults)
+    namespace = copy.metadata.namespace
+    lookup = await templates_for(copy, namespace, get, given)
+    raise_errors(validate(copy, lookup, defaults=defaults))
+    if given:  # The controller validates it against the stored templates.
+        problems = validate(copy, await templates_for(copy, namespace, get), defaults=defaults)
+        if error := next((problem for problem in problems if problem.is_error), None):
+            raise Refused(f"this edit needs the stored template updated first: {error.describe()}")
+    return lambda workflow: rerun(workflow, now, options, defaults)
+
+
+def _as_resource(scope: str, spec: WorkflowSpec) -> Resource:
+    kind, _, name = scope.partition("/")
+    if kind not in _KINDS or not name:
+        raise Refused(f"{scope!r} should be namespaced/NAME or cluster/NAME")
+    resource: Resource = _KINDS[kind](metadata=ObjectMeta(name=name), spec=spec)
+    return resource
+
+
+async def _evident_defaults(workflow: Workflow, get: Getter) -> WorkflowSpec | None:
+    """Few users may read the controller's settings. What the run had, and nobody wrote, is them."""
+    stored = workflow.status.stored_workflow_template_spec
+    reference = workflow.spec.workflow_template_ref
+    if stored is None or reference is None:
+        return None
+    kind = ClusterWorkflowTemplate if reference.cluster_scope else WorkflowTemplate
+    try:
+        template = await get(kind, workflow.metadata.namespace, reference.name)
+    except NotFound:
+        return None
+    written = structs.asdict(join_specs(workflow.spec, template.spec, None))
+    blank = structs.asdict(WorkflowSpec())
+    unwritten = (name for name, value in written.items() if value == blank[name])
+    return WorkflowSpec(**{name: getattr(stored, name) for name in unwritten})

@@ -1,0 +1,69 @@
+"""`why` on any Backend: the engine's answer, with the locks' present holders and the logs' ends."""
+
+import asyncio
+import time
+from contextlib import aclosing, suppress
+
+from tiphys.engine.why.answer import Cause, Explanation, Kind
+from tiphys.engine.why.explain import explain
+from tiphys.engine.why.locks import recorded_locks
+from tiphys.ports.errors import Forbidden, PortError
+from tiphys.service.backend import Backend, LogOptions, Query, list_all
+from tiphys.spec import keys
+from tiphys.spec.kinds import Workflow
+
+LOG_LINES = 10
+_HOLDERS_READ = 5  # Only a whole workflow gives the name of the step that holds a lock.
+_LONGEST_LINE = 2000
+_LOG_PATIENCE = 10  # Seconds. The host of a step that failed may itself be gone.
+
+
+async def explain_stored(
+    backend: Backend, workflow: Workflow, node: str = "", *, lines: int = LOG_LINES
+) -> Explanation:
+    """Raises NotFound for an unknown node. What else cannot be read is left out of the answer."""
+    explanation = explain(workflow, node, now=time.time())
+    if any(_concerns_others(cause, workflow) for cause in explanation.causes):
+        with suppress(PortError):
+            others = await _rivals(backend, workflow)
+            explanation = explain(workflow, node, now=time.time(), others=others)
+    logged = [cause for cause in explanation.causes if cause.pod and lines]
+    await asyncio.gather(*(_read_log(backend, workflow, cause, lines) for cause in logged))
+    return explanation
+
+
+def _concerns_others(cause: Cause, workflow: Workflow) -> bool:
+    is_postponed = cause.kind == Kind.PARALLELISM and cause.name == workflow.metadata.name
+    return is_postponed or cause.kind == Kind.LOCK
+
+
+async def _rivals(backend: Backend, workflow: Workflow) -> list[Workflow]:
+    async def unfinished(namespace: str | None) -> list[Workflow]:
+        query = Query(namespace=namespace, selector=f"{keys.COMPLETED}!=true")
+        return [each async for each in list_all(backend, Workflow, query)]
+
+    try:
+        found = await unfinished(None)  # A lock may be shared between namespaces.
+    except Forbidden:
+        found = await unfinished(workflow.metadata.namespace)
+    awaited = {lock for lock, _ in recorded_locks(workflow, held=False)}
+    holding = [
+        index
+        for index, other in enumerate(found)
+        if any(lock in awaited for lock, _ in recorded_locks(other, held=True))
+    ]
+    for index in holding[:_HOLDERS_READ]:
+        metadata = found[index].metadata
+        with suppress(PortError):
+            found[index] = await backend.get(Workflow, metadata.namespace, metadata.name)
+    return found
+
+
+async def _read_log(backend: Backend, workflow: Workflow, cause: Cause, lines: int) -> None:
+    options = LogOptions(pod=cause.pod, container=cause.container, tail=lines)
+    stream = backend.logs(workflow.metadata.namespace, workflow.metadata.name, options)
+    try:
+        async with asyncio.timeout(_LOG_PATIENCE), aclosing(stream) as entries:
+            cause.log = [entry.text[:_LONGEST_LINE] async for entry in entries][-lines:]
+    except (PortError, TimeoutError) as error:
+        cause.details.append(f"Its log cannot be read: {str(error) or 'timed out'}")

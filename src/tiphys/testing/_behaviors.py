@@ -1,0 +1,68 @@
+"""What a test can make one attempt at a step do."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TypeAlias
+
+from tiphys.testing._errors import faulty
+from tiphys.testing._values import Duration, to_duration
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Timed:
+    duration: Duration | None = None  # On the virtual clock. No time at all unless it is given.
+
+    def __post_init__(self) -> None:
+        if self.duration is not None:
+            to_duration(self.duration)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WithOutputs(_Timed):
+    result: object = None  # What it prints.
+    outputs: Mapping[str, object] = field(default_factory=dict)  # Its output parameters.
+    artifacts: Mapping[str, object] = field(default_factory=dict)  # The text of each file.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (isinstance(self.outputs, Mapping) and isinstance(self.artifacts, Mapping)):
+            raise faulty("outputs and artifacts must map names to values")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Succeed(_WithOutputs):
+    """The step succeeds. A suspend step is resumed."""
+
+
+@dataclass(frozen=True)
+class Fail(_WithOutputs):
+    """The step's command exits with a code other than 0. A suspend step is stopped."""
+
+    exit_code: int = 1
+    _: KW_ONLY
+    message: str = ""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if type(self.exit_code) is not int or not 0 < self.exit_code < 256:
+            raise faulty(f"the exit code of a failure is from 1 to 255, not {self.exit_code!r}")
+
+
+@dataclass(frozen=True)
+class Error(_Timed):
+    """The step ends in the phase Error, as when its pod is deleted."""
+
+    message: str = "pod deleted"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evict(_Timed):
+    """The step's host runs short of memory, and evicts it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Real(_Timed):
+    """The step runs on this machine, as under `tiphys run`."""
+
+
+Behavior: TypeAlias = Succeed | Fail | Error | Evict | Real

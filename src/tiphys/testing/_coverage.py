@@ -1,0 +1,173 @@
+"""Which steps and branches no test reached."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+from tiphys.engine.operations.fields import template_of
+from tiphys.engine.operations.graph import is_hook
+from tiphys.engine.operations.written import Written, members_of
+from tiphys.spec.kinds import ClusterWorkflowTemplate, CronWorkflow, WorkflowTemplate
+from tiphys.spec.problems import FieldPath, Problem, printable
+from tiphys.spec.reading import Document
+from tiphys.spec.status import Node, NodeType, Phase
+from tiphys.spec.template import Template, WorkflowStep
+from tiphys.spec.validation.references import spec_of
+from tiphys.testing._running import Played
+
+# Where a document is, the step within it, and what should have happened to that step.
+_Key: TypeAlias = tuple[str, str, str]
+_RAN, _CALLED, _TRUE, _FALSE = "never ran", "was never called", "never true", "never false"
+_PREFIXES = {WorkflowTemplate: "namespaced", ClusterWorkflowTemplate: "cluster"}
+
+
+class Row(NamedTuple):
+    """One step or branch. It is plain data, since pytest-xdist's workers send it."""
+
+    place: str
+    line: int
+    text: str
+    is_branch: bool
+    is_reached: bool
+
+
+class Coverage:
+    def __init__(self) -> None:
+        self._points: dict[_Key, tuple[Document, FieldPath]] = {}
+        self._reached: set[_Key] = set()
+        self._merged: list[Row] = []
+
+    def add(self, played: Played) -> None:
+        for document in played.documents:
+            for key, path in _points_of(document):
+                self._points.setdefault(key, (document, path))
+        self._reached.update(_Tracer(played).reached())
+
+    def merge(self, rows: Iterable[Row]) -> None:
+        self._merged += rows
+
+    def rows(self) -> list[Row]:
+        rows = list(self._merged)
+        for key, (document, path) in self._points.items():
+            position = document.locate(Problem("", path=path)).position
+            line = position.line if position and document.source.name != "<object>" else 0
+            is_branch = key[2] in (_TRUE, _FALSE) or key[2].startswith("hook ")
+            text = f"{key[1]}: its condition was {key[2]}" if key[2] in (_TRUE, _FALSE) else ""
+            text = text or (f"{key[1]}: {key[2]}" if is_branch else f"{key[1]} {key[2]}")
+            rows.append(Row(_place_of(document), line, text, is_branch, key in self._reached))
+        # Sorting puts a row that was reached after the same row unreached, so it prevails.
+        return list({row[:-1]: row for row in sorted(rows)}.values())
+
+
+def shortfall(rows: list[Row], least: float) -> str:
+    return f"That is less than the required {least:g}%." if _percent(rows) < least else ""
+
+
+def describe(rows: list[Row]) -> list[str]:
+    def share(is_branch: bool) -> str:
+        own = [row.is_reached for row in rows if row.is_branch == is_branch]
+        return f"{sum(own)} of {len(own)}"
+
+    lines = [
+        printable(f"{row.place}{f':{row.line}' if row.line else ''}: {row.text}")
+        for row in rows
+        if not row.is_reached
+    ]
+    total = f"Reached {share(False)} steps and {share(True)} branches ({int(_percent(rows))}%)."
+    return [*lines, total]
+
+
+def _percent(rows: list[Row]) -> float:
+    return 100 * sum(row.is_reached for row in rows) / max(len(rows), 1)
+
+
+def _place_of(document: Document) -> str:
+    name, metadata = document.source.name, document.resource.metadata
+    if name.startswith("<"):
+        return metadata.name or metadata.generate_name.rstrip("-")
+    return os.path.relpath(name)
+
+
+def _identity(document: Document) -> str:
+    return f"{_place_of(document)}#{document.root}"
+
+
+def _points_of(document: Document) -> Iterator[tuple[_Key, FieldPath]]:
+    spec = spec_of(document.resource)
+    if spec is None:
+        return
+    owner = _identity(document)
+    root = ("spec", "workflowSpec") if isinstance(document.resource, CronWorkflow) else ("spec",)
+    # A template that a step calls is covered by that step.
+    called = {step.template for template in spec.templates for step in members_of(template)}
+    work: list[tuple[Template, str, FieldPath]] = []
+    for index, template in enumerate(spec.templates):
+        work.append((template, template.name, (*root, "templates", index)))
+        if template.name not in called and not members_of(template):
+            yield (owner, f"template {template.name}", _CALLED), work[-1][2]
+    for template, prefix, at in work:  # It grows by the inline ones.
+        for step, inner in _steps_in(template):
+            name, path = f"{prefix}.{step.name}", (*at, *inner)
+            yield (owner, name, _RAN), path
+            if step.when:
+                yield from (((owner, name, way), (*path, "when")) for way in (_TRUE, _FALSE))
+            for hook in step.hooks:
+                yield (owner, name, f"hook {hook} never fired"), (*path, "hooks", hook)
+            if step.inline is not None:
+                work.append((step.inline, name, (*path, "inline")))
+
+
+def _steps_in(template: Template) -> Iterator[tuple[WorkflowStep, FieldPath]]:
+    for index, task in enumerate(template.dag.tasks if template.dag else ()):
+        yield task, ("dag", "tasks", index)
+    for index, group in enumerate(template.steps or ()):
+        yield from ((step, ("steps", index, at)) for at, step in enumerate(group))
+
+
+class _Tracer:
+    """From each node back to the document, the template and the step that it came from."""
+
+    def __init__(self, played: Played) -> None:
+        self._nodes = played.workflow.status.nodes
+        self._written = Written(played.workflow)
+        self._scopes = {
+            f"{_PREFIXES[kind]}/{each.resource.metadata.name}": _identity(each)
+            for each in played.documents
+            if (kind := type(each.resource)) in _PREFIXES
+        }
+        self._own = self._inherited = _identity(played.chosen)
+        self._own_names = {template.name for template in played.workflow.spec.templates}
+        if reference := played.workflow.spec.workflow_template_ref:
+            scope = f"{'cluster' if reference.cluster_scope else 'namespaced'}/{reference.name}"
+            self._inherited = self._scopes.get(scope, self._own)
+
+    def reached(self) -> Iterator[_Key]:
+        for node in self._nodes.values():
+            has_run = node.type != NodeType.SKIPPED
+            if has_run and template_of(node):
+                yield self._owner(node), f"template {template_of(node)}", _CALLED
+            if node.type == NodeType.STEP_GROUP or (step := self._step(node)) is None:
+                continue
+            if is_hook(node):
+                hook = node.name.rpartition(".")[2].partition("(")[0]
+                yield *step, f"hook {'exit' if hook == 'onExit' else hook} never fired"
+            elif has_run and node.type != NodeType.TASK_GROUP:
+                yield from ((*step, _RAN), (*step, _TRUE))
+            elif node.phase == Phase.SKIPPED and node.message.startswith("when "):
+                yield *step, _FALSE
+
+    def _owner(self, node: Node) -> str:
+        scope = node.template_scope
+        if reference := node.template_ref:
+            scope = f"{'cluster' if reference.cluster_scope else 'namespaced'}/{reference.name}"
+        own = self._own if node.template_name in self._own_names else self._inherited
+        return self._scopes.get(scope, own)
+
+    def _step(self, node: Node) -> tuple[str, str] | None:
+        step = self._written.step_of(node)
+        if step is None:
+            return None
+        boundary = self._nodes[node.boundary_id]
+        named = template_of(boundary)
+        outer = (self._owner(boundary), named) if named else self._step(boundary)
+        return (outer[0], f"{outer[1]}.{step.name}") if outer else None

@@ -1,0 +1,73 @@
+"""`run_workflow`."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.problems import InvalidInput
+from tiphys.spec.reading import Document
+from tiphys.spec.status import UNSUCCESSFUL
+from tiphys.testing._behaviors import Behavior
+from tiphys.testing._errors import ScenarioError, faulty
+from tiphys.testing._names import Vocabulary
+from tiphys.testing._observers import OBSERVERS
+from tiphys.testing._playback import Playback
+from tiphys.testing._results import WorkflowResult
+from tiphys.testing._script import Script
+from tiphys.testing._sources import Sources
+from tiphys.testing._values import Duration, to_duration
+
+_START = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+class Played(NamedTuple):
+    result: WorkflowResult
+    workflow: Workflow
+    chosen: Document
+    documents: list[Document]
+
+
+def run_workflow(
+    *sources: object,
+    parameters: Mapping[str, object] | None = None,
+    steps: Mapping[str, Behavior | Sequence[Behavior]] | None = None,
+    workflow: str = "",
+    entrypoint: str = "",
+    start_time: datetime = _START,
+    stop_after: Duration | None = None,
+    terminate_after: Duration | None = None,
+) -> WorkflowResult:
+    """Run a workflow on the real engine, with scripted steps and a virtual clock.
+
+    `sources` are paths, YAML text, mappings and Hera objects. They hold the workflow, and the
+    templates and ConfigMaps that it uses. `steps` says what steps do, by name, path or template.
+    A list gives one behavior for each attempt. Any other step succeeds at once.
+
+    Raises ScenarioError if the workflow is invalid, or if a name matches nothing.
+    """
+    __tracebackhide__ = True
+    try:
+        read = Sources(sources)
+        vocabulary, config = Vocabulary(read.specs), read.config()
+        script, chosen = Script(steps or {}, vocabulary), read.choose(workflow)
+        start = int(start_time.replace(tzinfo=start_time.tzinfo or UTC).timestamp())
+        submitted = read.submit(chosen, parameters or {}, entrypoint, start)
+        playback = Playback(submitted, read, script, config, start)
+        for after, strategy in ((stop_after, "Stop"), (terminate_after, "Terminate")):
+            if after is not None:
+                playback.shut_down(to_duration(after), strategy)
+        playback.play()
+        if submitted.status.phase in UNSUCCESSFUL and submitted.status.started_at is None:
+            # A test that expects a failure must not pass because the workflow could not begin.
+            read.refuse_invalid(chosen, submitted, config)
+            raise faulty(f"the workflow could not begin: {submitted.status.message}")
+        script.refuse_near_misses()
+    except InvalidInput as error:
+        raise faulty(error.render()) from None
+    except ScenarioError as error:
+        raise error.with_traceback(None) from None  # Our frames would only hide the test's.
+    result = WorkflowResult(playback, vocabulary)
+    for observer in OBSERVERS:
+        observer(Played(result, submitted, chosen, read.documents))
+    return result

@@ -1,0 +1,193 @@
+"""Reading a file of tests. Every fault in it is reported with its line."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec import Struct, structs
+
+from tiphys.spec.conforming import Conformer
+from tiphys.spec.decoding import build
+from tiphys.spec.problems import FieldPath, InvalidInput, Problem, did_you_mean, line_order
+from tiphys.spec.reading import read_file
+from tiphys.spec.yaml_source import Source
+from tiphys.spec.yaml_values import parse_documents
+from tiphys.testing import _format, _matchers
+from tiphys.testing._behaviors import Behavior, Error, Evict, Fail, Real, Succeed
+from tiphys.testing._errors import ScenarioError, faulty
+from tiphys.testing._matchers import Matcher
+from tiphys.testing._script import MOST_ATTEMPTS
+from tiphys.testing._values import to_duration
+
+S = TypeVar("S", bound=Struct)
+
+_BEHAVIORS: dict[str, tuple[Callable[..., Behavior], type[Struct]]] = {
+    "succeed": (Succeed, _format.Succeeding),
+    "fail": (Fail, _format.Failing),
+    "error": (Error, _format.Erring),
+    "evict": (Evict, _format.Timed),
+    "real": (Real, _format.Timed),
+}
+_MATCHERS = {
+    "phase": _matchers.phase,
+    **dict.fromkeys(("elapsed", "started"), _matchers.duration),
+    **dict.fromkeys(("count", "attempts", "exit_code", "max_parallel"), _matchers.number),
+}
+
+
+class Check(NamedTuple):
+    at: FieldPath
+    step: str  # Empty for the workflow.
+    field: str
+    key: str  # Of `inputs` or `outputs`.
+    matcher: Matcher
+
+
+class Case(Struct):
+    name: str
+    source: Source
+    at: FieldPath
+    files: list[str]
+    arguments: dict[str, Any]  # For `run_workflow`.
+    checks: list[Check]
+    order: list[str]
+    own: set[tuple[str, ...]]  # The settings that it gives itself, not the file.
+
+
+def read_cases(path: str) -> list[Case]:
+    """Raises InvalidInput."""
+    source = Source(path, read_file(path).removeprefix("\ufeff"))
+    reader = _Reader(source)
+    cases = [
+        case
+        for index, value in enumerate(parse_documents(source))
+        if value is not None
+        for case in reader.cases(value, (index,))
+    ]
+    if not cases and not reader.problems:
+        reader.refuse((), "the file has no tests")
+    if reader.problems:
+        raise InvalidInput(sorted(reader.problems, key=line_order))
+    return cases
+
+
+class _Reader:
+    def __init__(self, source: Source) -> None:
+        self.problems: list[Problem] = []
+        self._source = source
+        self._names: set[str] = set()
+
+    def refuse(self, at: FieldPath, message: str, suggestion: str = "") -> None:
+        problem = Problem(message, path=at[1:], suggestion=suggestion)
+        self.problems.append(self._source.locate(problem, at[:1]))
+
+    def cases(self, value: Any, at: FieldPath) -> Iterator[Case]:
+        header = (
+            (value.get("apiVersion"), value.get("kind")) if isinstance(value, dict) else ("", "")
+        )
+        if header != (_format.API_VERSION, _format.KIND):
+            advice = f"It needs 'apiVersion: {_format.API_VERSION}' and 'kind: {_format.KIND}'."
+            if header[1] == _format.KIND and header[0]:
+                self.refuse((*at, "apiVersion"), "this version of the format is unknown", advice)
+            else:
+                self.refuse((*at, "kind"), "this is not a file of tests", advice)
+            return
+        file = self._struct(value, _format.File, at)
+        shared = self._arguments(file, at)
+        for index, written in enumerate(file.tests):
+            yield self._case(written, (*at, "tests", index), file, shared)
+
+    def _case(self, value: Any, at: FieldPath, file: _format.File, shared: dict[str, Any]) -> Case:
+        case = self._struct(value, _format.Case, at)
+        if not case.name or case.name in self._names:
+            self.refuse((*at, "name"), "each test needs a name of its own")
+        self._names.add(case.name)
+        if not (files := [*file.files, *case.files]):
+            self.refuse(at, "there is nothing to test", "List the workflow's files under 'files'.")
+        own = self._arguments(case, at)
+        arguments = shared | own | {key: shared[key] | own[key] for key in ("parameters", "steps")}
+        for field, key in (("stop_after", "stopAfter"), ("terminate_after", "terminateAfter")):
+            with self._faults_at((*at, key)):
+                if getattr(case, field) is not None:
+                    arguments[field] = to_duration(getattr(case, field))
+        expect = self._struct(case.expect, _format.Expectation, (*at, "expect"))
+        # A test that says nothing of the outcome must not pass when the workflow fails.
+        expect = structs.replace(expect, phase=expect.phase or "Succeeded")
+        checks = list(self._checks(expect, "", (*at, "expect")))
+        for step, written in expect.steps.items():
+            place = (*at, "expect", "steps", step)
+            fields = {"phase": written} if isinstance(written, str) else written
+            if not fields:
+                self.refuse(place, "expected a phase, or a mapping of what to check")
+            checks += self._checks(
+                self._struct(fields, _format.StepExpectation, place), step, place
+            )
+        settings: set[tuple[str, ...]] = {(key,) for key in own}
+        settings |= {(key, name) for key in ("parameters", "steps") for name in own[key]}
+        return Case(case.name, self._source, at, files, arguments, checks, expect.order, settings)
+
+    def _arguments(self, setting: _format.Setting, at: FieldPath) -> dict[str, Any]:
+        steps = {
+            name: self._behaviors(written, (*at, "steps", name))
+            for name, written in setting.steps.items()
+        }
+        arguments: dict[str, Any] = {"parameters": setting.parameters, "steps": steps}
+        arguments |= {key: v for key in ("workflow", "entrypoint") if (v := getattr(setting, key))}
+        try:
+            if setting.start_time:
+                arguments["start_time"] = datetime.fromisoformat(setting.start_time)
+        except ValueError:
+            self.refuse((*at, "startTime"), "expected a time such as 2026-01-31T12:00:00Z")
+        return arguments
+
+    def _behaviors(self, written: Any, at: FieldPath) -> list[Behavior]:
+        is_list = isinstance(written, list) and written
+        behaviors: list[Behavior] = []
+        for index, each in enumerate(written if is_list else [written]):
+            place = (*at, index) if is_list else at
+            with self._faults_at(place):
+                behaviors += self._behavior(each, place)
+        return behaviors
+
+    def _behavior(self, written: Any, at: FieldPath) -> list[Behavior]:
+        fields = {written: None} if isinstance(written, str) else written
+        words = [word for word in fields if word != "times"] if isinstance(fields, dict) else []
+        if len(words) != 1 or words[0] not in _BEHAVIORS:
+            slip = next((word for word in words if word not in _BEHAVIORS), "")
+            hint = did_you_mean(slip, _BEHAVIORS, "For example: 'succeed: {result: 42}'.")
+            raise faulty(f"expected one of {', '.join(_BEHAVIORS)}. {hint}")
+        times = fields.get("times", 1)
+        if type(times) is not int or not 0 < times < MOST_ATTEMPTS:
+            raise faulty(f"times must be a whole number from 1 to {MOST_ATTEMPTS - 1}")
+        make, shape = _BEHAVIORS[words[0]]
+        given = structs.asdict(self._struct(fields[words[0]], shape, (*at, words[0])))
+        return [make(**{key: value for key, value in given.items() if value is not None})] * times
+
+    def _checks(self, expected: Struct, step: str, at: FieldPath) -> Iterator[Check]:
+        for field in structs.fields(expected):
+            value = getattr(expected, field.name)
+            if value is None or field.name in ("order", "steps"):
+                continue
+            for key, each in (
+                value.items() if field.name in ("inputs", "outputs") else [("", value)]
+            ):
+                place = (*at, field.encode_name, *filter(None, [key]))
+                with self._faults_at(place):
+                    matcher = _MATCHERS.get(field.name, _matchers.text)(each)
+                    yield Check(place, step, field.name, key, matcher)
+
+    def _struct(self, value: Any, kind: type[S], at: FieldPath) -> S:
+        conformer = Conformer()
+        built = build(value, kind, conformer)
+        for problem in conformer.problems:
+            placed = structs.replace(problem, path=(*at[1:], *problem.path))
+            self.problems.append(self._source.locate(placed, at[:1]))
+        return built
+
+    @contextmanager
+    def _faults_at(self, at: FieldPath) -> Iterator[None]:
+        try:
+            yield
+        except ScenarioError as error:
+            self.refuse(at, str(error))
