@@ -58,13 +58,13 @@ def run_workflow(
             if after is not None:
                 playback.shut_down(to_duration(after), strategy)
         playback.play()
-        if submitted.status.phase in UNSUCCESSFUL and submitted.status.started_at is None:
+        if submitted.status.phase in UNSUCCESSFUL and not submitted.status.nodes:
             # A test that expects a failure must not pass because the workflow could not begin.
             read.refuse_invalid(chosen, submitted, config)
             raise faulty(f"the workflow could not begin: {submitted.status.message}")
         script.refuse_near_misses()
     except InvalidInput as error:
-        raise faulty(error.render()) from None
+        raise faulty(error.render(), "files") from None
     except ScenarioError as error:
         raise error.with_traceback(None) from None  # Our frames would only hide the test's.
     result = WorkflowResult(playback, vocabulary)

@@ -124,6 +124,7 @@ class _Reader:
                 self._struct(fields, _format.StepExpectation, place), step, place
             )
         settings: set[tuple[str, ...]] = {(key,) for key in own}
+        settings |= {("files",)} if case.files else set()
         settings |= {(key, name) for key in ("parameters", "steps") for name in own[key]}
         return Case(case.name, self._source, at, files, arguments, checks, expect.order, settings)
 

@@ -161,7 +161,10 @@ class Comparison:
 def describe_clashes(workflow: Workflow, clashes: Collection[Clash]) -> str:
     by_reason: dict[tuple[str, str], list[Node]] = {}
     for node, reason in clashes:
-        by_reason.setdefault((node.display_name.partition("(")[0], reason), []).append(node)
+        alike = by_reason.setdefault((node.display_name.partition("(")[0], reason), [])
+        # A step stands for its attempts, and a loop for its items.
+        if not alike or not (is_attempt(node) or alike[0].type == NodeType.TASK_GROUP):
+            alike.append(node)
     lines = ["the edit changes what the rerun would keep:"]
     for (_, reason), nodes in list(by_reason.items())[:5]:
         more = f" and {len(nodes) - 1:,} more" if len(nodes) > 1 else ""

@@ -1,0 +1,157 @@
+"""Files of tests, under `tiphys test` and under pytest."""
+
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.conftest import PROJECT
+from tiphys.cli.main import main
+
+FLOW = """\
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata: {name: coin}
+spec:
+  entrypoint: main
+  templates:
+    - name: main
+      steps:
+        - - {name: flip, template: work}
+        - - {name: win, template: work, when: "{{steps.flip.outputs.result}} == heads"}
+          - name: lose
+            when: "{{steps.flip.outputs.result}} == tails"
+            inline: {steps: [[{name: cry, template: work}]]}
+    - {name: work, container: {image: busybox, command: ["true"]}}
+"""
+HEADER = "apiVersion: tiphys.io/v1\nkind: WorkflowTest\nfiles: [flow.yaml]\ntests:\n"
+HEADS = """\
+  - name: heads
+    steps:
+      flip: {succeed: {result: heads, duration: 90}}
+    expect:
+      elapsed: {atLeast: 1m, atMost: 2m}
+      steps: {win: Succeeded, cry: NotReached, flip: {result: {matches: ^he}}}
+"""
+WRONG = """\
+  - name: wrong <&>
+    steps: {flip: {fail: {exitCode: 3}}}
+    expect:
+      order: [flip, win]
+      steps:
+        flip: {attempts: 2}
+"""
+
+
+@pytest.fixture
+def tiphys_test(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "flow.yaml").write_text(FLOW)
+
+    def run(text, *words):
+        (tmp_path / "flow.test.yaml").write_text(text)
+        with pytest.raises(SystemExit) as ended:
+            main(["test", *words])
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+def run_pytest(folder, *words):
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *words]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+
+
+def test_coverage_names_what_no_test_reached(tiphys_test):
+    status, output = tiphys_test(HEADER + HEADS)
+    assert status == 0
+    assert output.splitlines()[2:-1] == [
+        "flow.yaml:10: main.win: its condition was never false",
+        "flow.yaml:11: main.lose never ran",
+        "flow.yaml:12: main.lose: its condition was never true",
+        "flow.yaml:13: main.lose.cry never ran",
+        "Reached 2 of 4 steps and 2 of 4 branches (50%).",
+    ]
+    assert tiphys_test(HEADER + HEADS, "--fail-under", "51")[0] == 1
+    tails = "  - {name: tails, steps: {flip: {succeed: {result: tails}}}}\n"
+    assert tiphys_test(HEADER + HEADS + tails, "--fail-under", "100")[0] == 0
+
+
+def test_a_failure_reads_like_pytest_s_and_reaches_junit(tiphys_test):
+    status, output = tiphys_test(HEADER + HEADS + WRONG, "--junit-xml", "out/junit.xml")
+    assert status == 1
+    for line in (
+        "flow.test.yaml .F",
+        "E   assert 'Failed' == 'Succeeded'",
+        ">           flip: {attempts: 2}\nE   assert 1 == 2\nE    +  where 1 = step('flip').attempts",
+        "flow.test.yaml:16: AssertionError",
+        "E    +  but win did not run",
+        "flip failed with exit code 3",
+        "1 failed, 1 passed",
+    ):
+        assert line in output
+    passed, failed = ElementTree.parse("out/junit.xml").iter("testcase")
+    assert (passed.get("name"), len(passed), failed.get("name")) == ("heads", 0, "wrong <&>")
+    assert "assert 1 == 2" in failed.find("failure").text
+    assert tiphys_test(HEADER + HEADS + WRONG, "-k", "head")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ("expcet: {}", "Did you mean 'expect'?"),
+        ("expect: {phase: Succeded}", "Did you mean 'Succeeded'?"),
+        ("expect: {steps: {flip: {atempts: 1}}}", "Did you mean 'attempts'?"),
+        ("expect: {elapsed: soon}", "not a duration"),
+        ("expect: {message: {matches: '('}}", "invalid regular expression"),
+        ("steps: {flip: sucseed}", "Did you mean 'succeed'?"),
+        ("steps: {flip: {fail: {exitCode: 0}}}", "from 1 to 255"),
+        ("steps: {flip: {fail: {}, times: -1}}", "times must be"),
+        ("steps: {flip: {succeed: 3}}", "expected a mapping"),
+        ("steps: {flop: fail}", "Did you mean 'flip'?"),
+        ("steps: [flip]", "expected a mapping"),
+        ("parameters: {day: 1}", "nothing uses the parameter 'day'"),
+        ("files: [absent.yaml]", "absent.yaml: error: cannot read it"),
+        ("files: [absent.py:flow]", "cannot load absent.py"),
+        ("startTime: noon", "expected a time"),
+    ],
+)
+def test_a_fault_in_a_test_has_its_line(tiphys_test, fields, words):
+    status, output = tiphys_test(f"{HEADER}  - name: t\n    {fields}\n")
+    assert (status, words in output, "flow.test.yaml:6" in output) == (2, True, True), output
+
+
+def test_an_unknown_version_and_an_invalid_workflow(tiphys_test, tmp_path):
+    status, output = tiphys_test(HEADER.replace("/v1", "/v2") + HEADS)
+    assert (status, "version of the format is unknown" in output) == (2, True)
+    (tmp_path / "flow.yaml").write_text(FLOW.replace("flip, template: work", "flip, template: x"))
+    status, output = tiphys_test(HEADER + "  - {name: t, expect: {phase: Failed}}")
+    assert (status, "flow.yaml:9:" in output) == (2, True), output
+
+
+def test_an_object_in_a_python_file(tiphys_test, tmp_path):
+    (tmp_path / "flow.py").write_text(f"import yaml\nflow = yaml.safe_load({FLOW!r})")
+    assert tiphys_test(HEADER.replace("flow.yaml", "flow.py:flow") + HEADS)[0] == 0
+
+
+def test_pytest_collects_files_shows_the_workflow_and_gathers_coverage(tmp_path):
+    (tmp_path / "flow.yaml").write_text(FLOW)
+    (tmp_path / "flow.test.yaml").write_text(HEADER + HEADS + WRONG)
+    (tmp_path / "other.test.yaml").write_text("another: tool's")
+    (tmp_path / "test_flow.py").write_text(
+        "from tiphys.testing import *\n"
+        "def test_tails():\n"
+        "    run = run_workflow('flow.yaml', steps={'flip': Succeed(result='tails'), 'cry': Evict()})\n"
+        "    assert run.phase == 'Succeeded'\n"
+    )
+    status, output = run_pytest(tmp_path, "--tiphys-coverage", "-n", "2")
+    assert status == 1
+    for words in ("2 failed, 1 passed", "E   assert 1 == 2", "lose.cry was evicted", "(100%)"):
+        assert words in output
+
+
+def test_the_example_passes_and_reaches_everything():
+    status, output = run_pytest(PROJECT, "examples/sales-report", "--tiphys-fail-under=100")
+    assert (status, "11 passed" in output) == (0, True), output
