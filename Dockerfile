@@ -17,7 +17,7 @@ RUN GOARCH=$TARGETARCH /launcher/build /out/tiphys-launcher
 # The wheel is the same for every architecture, so it is built without emulation.
 FROM --platform=$BUILDPLATFORM python:3.11-slim-bookworm AS wheel
 COPY . /source
-RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheel /source
+RUN TIPHYS_UI=require pip wheel --no-cache-dir --no-deps --wheel-dir /wheel /source
 
 FROM python:3.11-slim-bookworm
 RUN apt-get update \

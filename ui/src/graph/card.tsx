@@ -7,8 +7,7 @@ import type { Placed } from "./drawing";
 
 function contents(unit: Unit): string {
   if (isLoop(unit)) return count(unit.members.length, "item");
-  const isRetried = unit.step.type === "Retry" && unit.members.length > 1;
-  return isRetried ? count(unit.members.length, "attempt") : "";
+  return unit.isRetried ? count(unit.members.length, "attempt") : "";
 }
 
 /** The second line: why it failed or waits if it says so, and otherwise what it runs. */
@@ -26,12 +25,13 @@ interface CardProps {
 }
 
 export function Card({
-  box: { unit, isOpen, x, y, width, height },
+  box: { unit, inner, x, y, width, height },
   view,
   now,
   isTabStop,
 }: CardProps) {
   const { step } = unit;
+  const isOpen = inner !== undefined;
   const [name, isGroup] = [view.nameOf(unit), unit.members.length > 0];
   const kind = isOpen ? "frame" : isGroup ? "node folded" : "node";
   return (

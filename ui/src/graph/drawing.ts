@@ -1,23 +1,16 @@
 /** Where every open unit and every edge lies. An open group is laid out first, then placed as a box. */
 
-import { edgesAmong, type Unit } from "../workflow/tree";
-import { arrange, type Box, type Route } from "./layers";
+import type { Unit } from "../workflow/tree";
+import { arrange, type Box, type Cell } from "./layers";
 
-const CARD = { width: 212, height: 54 };
+export const CARD = { width: 212, height: 54 };
 const HEADER = 38;
 const PADDING = 12;
 
-export interface Placed extends Box {
+export interface Placed extends Cell {
   unit: Unit;
-  isOpen: boolean;
-}
-
-export interface Edge extends Box {
-  from: Unit;
-  to: Unit;
-  /** The origin of `points`. */
-  origin: [number, number];
-  points: number[];
+  /** Only for an open group: its members, and the lanes among them. */
+  inner: { boxes: Placed[]; lanes: Cell[] } | undefined;
 }
 
 export interface Drawing {
@@ -25,94 +18,59 @@ export interface Drawing {
   height: number;
   /** Each group comes before its members. */
   boxes: Placed[];
-  edges: Edge[];
+  lanes: Cell[];
 }
 
-interface Nested extends Placed {
-  inner: Nested[];
-  routes: Route[];
-}
+type IsOpen = (unit: Unit) => boolean;
 
-function measure(unit: Unit, isOpen: (unit: Unit) => boolean, room: number): Nested {
-  const isTop = !unit.parent;
-  const box: Nested = {
-    unit,
-    isOpen: isTop || isOpen(unit),
-    x: 0,
-    y: 0,
-    ...CARD,
-    inner: [],
-    routes: [],
-  };
-  if (!box.isOpen) return box;
-  box.inner = unit.members.map((member) => measure(member, isOpen, room - 2 * PADDING));
-  box.routes = arrange(box.inner, edgesAmong(unit.members), room);
-  let [width, height] = [0, 0];
-  for (const each of box.inner) {
-    width = Math.max(width, each.x + each.width);
-    height = Math.max(height, each.y + each.height);
+function drawMembers({ members }: Unit, isOpen: IsOpen, room: number): Drawing {
+  const boxes = members.map((unit): Placed => {
+    const inner = isOpen(unit) ? drawMembers(unit, isOpen, room - 2 * PADDING) : undefined;
+    const width = inner ? inner.width + 2 * PADDING : CARD.width;
+    const height = inner ? inner.height + HEADER + PADDING : CARD.height;
+    return {
+      x: 0,
+      y: 0,
+      width,
+      height,
+      layer: unit.layer,
+      above: [],
+      drop: 0,
+      ends: undefined,
+      pull: 0,
+      pulls: 0,
+      unit,
+      inner,
+    };
+  });
+  for (const box of boxes) {
+    for (const earlier of box.unit.after) box.above.push(boxes[earlier.place] as Placed);
   }
-  for (const { points } of box.routes) {
-    for (let at = 4; at < points.length - 4; at += 4) width = Math.max(width, points[at] ?? 0);
+  const drawing = { width: 0, height: 0, boxes, lanes: arrange(boxes, room) };
+  for (const cell of drawing.lanes.concat(boxes)) {
+    drawing.width = Math.max(drawing.width, cell.x + cell.width);
+    drawing.height = Math.max(drawing.height, cell.y + cell.height);
   }
-  box.width = isTop ? width : width + 2 * PADDING;
-  box.height = isTop ? height : height + HEADER + PADDING;
-  return box;
-}
-
-function flatten({ inner, routes }: Nested, x: number, y: number, drawing: Drawing): void {
-  for (const { from, to, points } of routes) {
-    let [left, right] = [Infinity, -Infinity];
-    for (let at = 0; at < points.length; at += 4) {
-      left = Math.min(left, points[at] ?? 0);
-      right = Math.max(right, points[at] ?? 0);
-    }
-    const [top = 0, bottom = 0] = [points[1], points.at(-1)];
-    drawing.edges.push({
-      from: (inner[from] as Nested).unit,
-      to: (inner[to] as Nested).unit,
-      origin: [x, y],
-      points,
-      x: x + left,
-      y: y + top,
-      width: right - left,
-      height: bottom - top,
-    });
-  }
-  for (const box of inner) {
-    box.x += x;
-    box.y += y;
-    drawing.boxes.push(box);
-    if (box.isOpen) flatten(box, box.x + PADDING, box.y + HEADER, drawing);
-  }
-}
-
-/** `room` is the width that a grid of items should keep within. */
-export function draw(top: Unit, isOpen: (unit: Unit) => boolean, room: number): Drawing {
-  const whole = measure(top, isOpen, room);
-  const drawing: Drawing = { width: whole.width, height: whole.height, boxes: [], edges: [] };
-  flatten(whole, 0, 0, drawing);
   return drawing;
 }
 
-/** SVG path data for an edge and its arrowhead. */
-export function outline({ points, origin: [left, top] }: Edge): string {
-  const ARROW = 7;
-  let [data, lastX, lastY] = ["", 0, 0];
-  for (let at = 0; at < points.length; at += 4) {
-    const [x, entry, exit] = [
-      left + (points[at] ?? 0),
-      top + (points[at + 1] ?? 0),
-      top + (points[at + 3] ?? 0),
-    ];
-    const isLast = at === points.length - 4;
-    const end = isLast ? entry - ARROW : entry;
-    const half = (lastY + end) / 2;
-    data += at ? `C${lastX} ${half} ${x} ${half} ${x} ${end}` : `M${x} ${entry}`;
-    data += isLast ? `V${entry - 1}m-3.5 -4l3.5 4l3.5 -4` : `V${exit}`;
-    [lastX, lastY] = [x, exit];
-  }
-  return data;
+/** `room` is the width that a grid of items should keep within. */
+export function draw(top: Unit, isOpen: IsOpen, room: number): Drawing {
+  const whole = drawMembers(top, isOpen, room);
+  const flat: Drawing = { ...whole, boxes: [], lanes: [] };
+  const flatten = ({ boxes, lanes }: NonNullable<Placed["inner"]>, x: number, y: number) => {
+    for (const cell of lanes.concat(boxes)) {
+      cell.x += x;
+      cell.y += y;
+    }
+    for (const lane of lanes) flat.lanes.push(lane);
+    for (const box of boxes) {
+      flat.boxes.push(box);
+      if (box.inner) flatten(box.inner, box.x + PADDING, box.y + HEADER);
+    }
+  };
+  flatten(whole, 0, 0);
+  return flat;
 }
 
 export function overlaps(a: Box, b: Box): boolean {

@@ -4,14 +4,15 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useNow, useViewport } from "../lib/hooks";
 import { Button } from "../parts/controls";
 import type { View } from "../workflow/view";
-import { Card } from "./card";
-import { draw, type Edge, neighbour, outline, overlaps, type Placed } from "./drawing";
+import { CARD, type Drawing, draw, neighbour, type Placed } from "./drawing";
+import { Scene } from "./scene";
 
 const MARGIN = 32;
-const SPARE = 200;
-const CROWDED_EDGES = 100;
+// What is drawn moves on in strides, so that most frames of a scroll change nothing.
+const STRIDE = 200;
 // The least keeps the cards in view to some hundreds.
 const ZOOM = { least: 0.3, most: 1.6, step: 1.25, legible: 0.75 };
+const BLANK: Drawing = { width: 0, height: 0, boxes: [], lanes: [] };
 const ARROWS: Record<string, [number, number]> = {
   ArrowLeft: [-1, 0],
   ArrowRight: [1, 0],
@@ -40,7 +41,10 @@ export function Graph({ view }: { view: View }) {
   const now = useNow(!view.feed.head.status?.finishedAt);
   const { tree, isOpen, chosen } = view;
   const room = within(Math.floor((port.width - 2 * MARGIN) / 112) * 112, 260, 1150);
-  const drawing = useMemo(() => draw(tree.top, isOpen, room), [tree, isOpen, room]);
+  const drawing = useMemo(
+    () => (port.width ? draw(tree.top, isOpen, room) : BLANK),
+    [tree, isOpen, room, !port.width],
+  );
 
   const fitting = (space: number, size: number) => (space - 2 * MARGIN) / Math.max(size, 1);
   const [wishedZoom, setZoom] = useState<number>();
@@ -66,7 +70,7 @@ export function Graph({ view }: { view: View }) {
     const element = ref.current;
     if (!element) return;
     const [x, y] = [offset + box.x * zoom, MARGIN + box.y * zoom];
-    const [width, height] = [Math.min(box.width, 212) * zoom, 54 * zoom];
+    const [width, height] = [CARD.width * zoom, CARD.height * zoom];
     const { scrollLeft, scrollTop, clientWidth, clientHeight } = element;
     if (x < scrollLeft || x + width > scrollLeft + clientWidth)
       element.scrollLeft = x + (width - clientWidth) / 2;
@@ -107,19 +111,26 @@ export function Graph({ view }: { view: View }) {
     setFocusedId(next.unit.step.id);
   };
 
+  const before = (position: number) => (Math.floor(position / STRIDE) - 1) * STRIDE;
   const seen = {
-    x: (port.left - offset - SPARE) / zoom,
-    y: (port.top - MARGIN - SPARE) / zoom,
-    width: (port.width + 2 * SPARE) / zoom,
-    height: (port.height + 2 * SPARE) / zoom,
+    x: (before(port.left) - offset) / zoom,
+    y: (before(port.top) - MARGIN) / zoom,
+    width: (port.width + 3 * STRIDE) / zoom,
+    height: (port.height + 3 * STRIDE) / zoom,
   };
-  const boxes = drawing.boxes.filter(
-    (box) => overlaps(box, seen) || box.unit.step.id === focusedId,
+  const scene = useMemo(
+    () => (
+      <Scene
+        view={view}
+        drawing={drawing}
+        seen={seen}
+        chosen={chosenBox}
+        focusedId={focusedId}
+        now={now}
+      />
+    ),
+    [view, drawing, focusedId, now, ...Object.values(seen)],
   );
-  const edges = drawing.edges.filter((edge) => overlaps(edge, seen));
-  const isChosen = ({ from, to }: Edge) => from === chosen || to === chosen;
-  const tabStop =
-    boxes.find(({ unit }) => unit.step.id === (focusedId || chosen?.step.id)) ?? boxes[0];
 
   return (
     <div class="graph">
@@ -151,22 +162,7 @@ export function Graph({ view }: { view: View }) {
             class="plane"
             style={{ transform: `translate(${offset}px, ${MARGIN}px) scale(${zoom})` }}
           >
-            {boxes.map((box) => (
-              <Card
-                key={box.unit.step.id}
-                box={box}
-                view={view}
-                now={now}
-                isTabStop={box === tabStop}
-              />
-            ))}
-            <svg class="edges" aria-hidden="true">
-              <path
-                class={edges.length > CROWDED_EDGES ? "crowded" : undefined}
-                d={edges.map(outline).join("")}
-              />
-              <path class="chosen" d={edges.filter(isChosen).map(outline).join("")} />
-            </svg>
+            {scene}
           </div>
         </div>
       </section>

@@ -31,8 +31,7 @@ const TABS: [string, string][] = [
 
 function askToRetryFrom(workflow: Workflow, step: Step): void {
   const action = async () => {
-    const body = { restartSuccessful: true, nodeFieldSelector: `id=${step.id}` };
-    goToResult(workflow, await operate(workflow, "Retry", body));
+    goToResult(workflow, await operate(workflow, "Retry", { fromNodes: [step.id] }));
     tell(`Retrying from ${step.label}`);
   };
   showDialog(
@@ -82,7 +81,7 @@ function Overview({ target, view, step, detail }: Omit<PanelProps, "tab"> & { de
           ["Full name", node.name],
         ]}
       />
-      {step.type === "Retry" && !!unit?.members.length && (
+      {unit?.isRetried && (
         <Section title="Attempts">
           {unit.members.slice(-50).map(({ step: attempt }) => (
             <button

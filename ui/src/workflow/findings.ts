@@ -10,7 +10,7 @@ export function firstFailure(top: Unit): Unit | undefined {
     const { step, members } = unit;
     let hasCause = false;
     for (const member of members) {
-      const isSuperseded = step.type === "Retry" && member !== members.at(-1);
+      const isSuperseded = unit.isRetried && member !== members.at(-1);
       const isPassed = unit !== top && step.phase === "Succeeded";
       hasCause = visit(member, isForgiven || isSuperseded || isPassed) || hasCause;
     }

@@ -117,8 +117,10 @@ function Trouble({ view }: { view: View }) {
 
 function WorkflowLog({ view: { tree, feed }, target }: { view: View; target: Target }) {
   // A pod's name ends as its node's ID does.
-  const stepOf = (pod: string) =>
-    tree.units.get(target.name + pod.slice(pod.lastIndexOf("-")))?.step.label ?? pod;
+  const stepOf = (pod: string) => {
+    const label = tree.units.get(target.name + pod.slice(pod.lastIndexOf("-")))?.step.label;
+    return label?.replace(`${target.name}.`, "") ?? pod;
+  };
   return (
     <Logs
       target={target}

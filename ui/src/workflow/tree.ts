@@ -1,6 +1,5 @@
 /** What contains what. Argo's edges say only what runs next, and run through every level. */
 
-import { layersOf } from "../graph/layers";
 import { type Counts, isFailure, isUnderWay } from "../parts/phase";
 import { byLabel, type Step } from "./feed";
 
@@ -8,9 +7,13 @@ export interface Unit {
   step: Step;
   parent?: Unit;
   members: Unit[];
+  /** Whether they are attempts at one step. */
+  isRetried: boolean;
   /** The members of its parent that it runs after. */
   after: Set<Unit>;
-  /** Its index among its siblings, as `edgesAmong` last saw them. */
+  /** The length of the longest chain of siblings before it. They are in this order. */
+  layer: number;
+  /** Its index among them. */
   place: number;
   depth: number;
   /** How many steps lie within it, at any depth. */
@@ -36,7 +39,17 @@ export function isLoop({ step }: Unit): boolean {
 }
 
 function unitOf(step: Step): Unit {
-  return { step, members: [], after: new Set(), place: 0, depth: 0, size: 1, counts: {} };
+  return {
+    step,
+    members: [],
+    isRetried: false,
+    after: new Set(),
+    layer: -1,
+    place: 0,
+    depth: 0,
+    size: 1,
+    counts: {},
+  };
 }
 
 function madeUp(id: string, label: string): Unit {
@@ -87,6 +100,7 @@ export function buildTree(steps: Map<number, Step>, workflowName: string): Tree 
   simplify(top);
   dropRootFrame(top, workflowName);
   measure(top, 0);
+  order(top);
   return { top, units };
 }
 
@@ -102,7 +116,8 @@ function measure(unit: Unit, depth: number): void {
 
 /** An edge between any two nodes becomes one between the siblings that hold them. */
 function link(start: Unit, end: Unit | undefined): void {
-  let [from, to]: (Unit | undefined)[] = [start, end];
+  let from: Unit | undefined = start;
+  let to = end;
   // A depth of 0 marks a node whose holders, in a damaged status, never lead to the top.
   while (from?.depth && to?.depth && from !== to) {
     if (from.parent === to.parent) {
@@ -114,16 +129,30 @@ function link(start: Unit, end: Unit | undefined): void {
   }
 }
 
-/** The edges between siblings, as pairs of their indexes. */
-export function edgesAmong(members: Unit[]): [number, number][] {
-  const edges: [number, number][] = [];
+/** Put each group's members in layers, and drop the edges that would close a cycle. */
+function order({ members }: Unit): void {
+  const VISITING = -2;
+  const stack = [...members];
+  for (let unit = stack.at(-1); unit; unit = stack.at(-1)) {
+    if (unit.layer === -1) {
+      unit.layer = VISITING;
+      for (const earlier of unit.after) {
+        if (earlier.layer === VISITING) unit.after.delete(earlier);
+        else if (earlier.layer === -1) stack.push(earlier);
+      }
+      continue;
+    }
+    stack.pop();
+    if (unit.layer !== VISITING) continue;
+    unit.layer = 0;
+    for (const earlier of unit.after) unit.layer = Math.max(unit.layer, earlier.layer + 1);
+  }
+  // Then by name, and not by time, so that the drawing holds still as steps start.
+  members.sort((a, b) => a.layer - b.layer || byLabel(a.step, b.step));
   members.forEach((member, index) => {
     member.place = index;
+    if (member.members.length) order(member);
   });
-  for (const member of members) {
-    for (const earlier of member.after) edges.push([earlier.place, member.place]);
-  }
-  return edges;
 }
 
 /** A group of one step is that step, and a retry with one attempt is that attempt. */
@@ -132,20 +161,19 @@ function simplify(unit: Unit): void {
   const [only] = members;
   if (!only) return;
   members.forEach(simplify);
-  // By name, and not by time, so that the drawing holds still as steps start.
-  members.sort((a, b) => byLabel(a.step, b.step));
+
   if (members.length === 1 && (step.type === "StepGroup" || step.type === "Retry")) {
     if (step.type === "StepGroup") unit.step = only.step;
+    unit.isRetried = only.isRetried;
     unit.members = [];
     adopt(unit, only.members);
     only.depth = MERGED;
   } else if (step.type === "Retry") {
+    unit.isRetried = true;
+    members.sort((a, b) => byLabel(a.step, b.step));
     members.forEach((member, index) => {
       member.after = new Set(members.slice(Math.max(index - 1, 0), index));
     });
-  } else {
-    const layers = layersOf(members.length, edgesAmong(members));
-    members.sort((a, b) => (layers[a.place] ?? 0) - (layers[b.place] ?? 0));
   }
 }
 
@@ -154,7 +182,7 @@ function dropRootFrame(top: Unit, workflowName: string): void {
   const root = top.members.find(({ step }) => step.id === workflowName);
   if (!root) return;
   const others = top.members.filter((member) => member !== root);
-  const isFrame = root.members.length > 0 && ["DAG", "Steps"].includes(root.step.type);
+  const isFrame = root.members.length > 0 && root.step.type !== "Pod" && !root.isRetried;
   const inner = isFrame ? root.members : [root];
   const followed = new Set(inner.flatMap((member) => [...member.after]));
   top.members = [];
@@ -181,12 +209,11 @@ export function tally(unit: Unit): Counts {
     const inner = member.members.length ? tally(member) : undefined;
     const { phase } = member.step;
     direct[phase] = (direct[phase] ?? 0) + 1;
-    if (!inner || member.step.type === "Retry") within[phase] = (within[phase] ?? 0) + 1;
-    else
-      for (const [key, number] of Object.entries(inner)) within[key] = (within[key] ?? 0) + number;
+    if (unit.isRetried && member !== unit.members.at(-1)) continue;
+    if (!inner) within[phase] = (within[phase] ?? 0) + 1;
+    for (const key in inner) within[key] = (within[key] ?? 0) + (inner[key] ?? 0);
   }
-  const isByMember = unit.parent && (isLoop(unit) || unit.step.type === "Retry");
-  unit.counts = isByMember ? direct : within;
+  unit.counts = unit.parent && (isLoop(unit) || unit.isRetried) ? direct : within;
   if (unit.step.type === LOOP) summarise(unit, Object.keys(direct));
   return within;
 }

@@ -31,7 +31,7 @@ export interface View {
 }
 
 function startsOpen(unit: Unit): boolean {
-  if (unit.step.type === "Retry" || unit.depth > DEEPEST_OPEN) return false;
+  if (unit.isRetried || unit.depth > DEEPEST_OPEN) return false;
   if (unit.step.type === "StepGroup") return unit.members.length <= MOST_OPEN_STEPS;
   return unit.size <= (isLoop(unit) ? MOST_OPEN_ITEMS : MOST_OPEN_STEPS);
 }
