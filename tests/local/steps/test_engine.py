@@ -104,14 +104,18 @@ async def test_dockers_client_understands_what_we_ask(requests_to_create, tmp_pa
 
 @pytest.fixture
 async def engine(tmp_path):
-    bench = await open_bench(tmp_path / "home", ENGINE)
-    programs = [shutil.which(name) for name in ("sh", "cat", "sleep", "mkdir", "test")]
+    bench = await open_bench(tmp_path / 'odd, "home": a=b', ENGINE)
+    names = ("sh", "cat", "sleep", "mkdir", "test", "ln", "id", "stat", "seq")
+    programs = [shutil.which(name) for name in names]
     linked = subprocess.check_output(["ldd", *programs], text=True)
     with tarfile.open(layer := tmp_path / "layer.tar", "w", dereference=True) as archive:
         for program in programs:
             archive.add(program, f"bin/{os.path.basename(program)}")
         for library in set(re.findall(r"(/\S+) \(0x", linked)):
             archive.add(library)
+        shared = tarfile.TarInfo("tmp")
+        shared.type, shared.mode = tarfile.DIRTYPE, 0o1777
+        archive.addfile(shared)
     changes = ["--change", "ENV PATH=/bin", "--change", 'CMD ["sh", "-c", "echo from the image"]']
     subprocess.run([ENGINE, "import", *changes, layer, IMAGE], check=True)
     yield bench
@@ -119,6 +123,16 @@ async def engine(tmp_path):
     left = subprocess.check_output([ENGINE, "ps", "-aq", "--filter", f"ancestor={IMAGE}"])
     subprocess.run([ENGINE, "rmi", "--force", IMAGE], check=True)
     assert not left.strip()
+
+
+def in_image(script, **more):
+    return shell(script, **more) | {"image": IMAGE}
+
+
+def outputs_at(*paths):
+    return {
+        "parameters": [{"name": f"p{i}", "valueFrom": {"path": p}} for i, p in enumerate(paths)]
+    }
 
 
 @pytest.mark.manual
@@ -160,9 +174,112 @@ async def test_files_go_in_and_come_out(engine):
 @pytest.mark.manual
 async def test_a_daemon_is_probed_adopted_and_stopped(engine):
     probe = {"exec": {"command": ["test", "-d", "/up"]}}
-    container = shell("mkdir /up; exec sleep 600", readinessProbe=probe) | {"image": IMAGE}
+    container = in_image("mkdir /up; exec sleep 600", readinessProbe=probe)
     engine.start({"container": container, "daemon": True})
     await engine.report(lambda report: report.ready)
     await engine.reopen()
     engine.steps.stop(key(), force=False)
     assert (await engine.final()).outputs.exit_code == "143"
+
+
+@pytest.mark.manual
+async def test_variables_arrive_whole_and_do_not_steer_the_client(engine):
+    values = {
+        "TEXT": "two\nlines",
+        "EMPTY": "",
+        "HOME": "/own",
+        "STORAGE_DRIVER": "none of yours",
+        "DOCKER_PASSWORD": ' a "b" #c=\u00e9 ',
+        "CONTAINER_HOST": "two\nlines",
+    }
+    script = "printf '%s|' " + " ".join(f'"${{{name}?}}"' for name in values)
+    env = [{"name": name, "value": value} for name, value in values.items()]
+    report = await engine.run({"container": in_image(script, env=env)}, captures_result=True)
+    assert (report.message, report.outputs.result) == ("", "|".join(values.values()) + "|")
+
+
+@pytest.mark.manual
+@pytest.mark.parametrize("folder", ["/", "/tmp", "/tmp/new/deep", "/a:b"])
+async def test_a_working_directory_is_made_and_the_image_keeps_its_modes(engine, folder):
+    container = in_image("pwd; stat -c %a /tmp", workingDir=folder)
+    report = await engine.run({"container": container}, captures_result=True)
+    assert (report.message, report.outputs.result) == ("", f"{folder}\n1777")
+
+
+@pytest.mark.manual
+async def test_outputs_are_found_through_links_and_inside_folders(engine):
+    script = "echo deep >f; ln -s /out/in/f /link; ln -s out/in /folder"
+    outputs = outputs_at("/link", "/folder/f", "/out/in/f")
+    outputs["artifacts"] = [{"name": "all", "path": "/out", "archive": {"none": {}}}]
+    container = in_image(script, workingDir="/out/in")
+    report = await engine.run({"container": container, "outputs": outputs})
+    assert report.message == ""
+    assert [each.value for each in report.outputs.parameters] == ["deep"] * 3
+    (saved,) = (engine.home / "artifacts").rglob("in/f")
+    assert saved.read_text() == "deep\n"
+
+
+@pytest.mark.manual
+async def test_a_long_log_is_whole_and_the_result_has_no_stderr(engine):
+    container = in_image("echo aside >&2; seq 20000")
+    report = await engine.run({"container": container}, captures_result=True)
+    numbers = [str(number) for number in range(1, 20001)]
+    assert report.outputs.result.split() == numbers
+    assert sorted(await engine.log()) == sorted([*numbers, "aside"])
+
+
+@pytest.mark.manual
+async def test_the_security_context_and_limits_apply(engine):
+    context = {
+        "runAsUser": 7,
+        "runAsGroup": 8,
+        "readOnlyRootFilesystem": True,
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+    }
+    script = """id -u; id -G; mkdir /tmp/x || echo read-only; mkdir /v/x; cd /sys/fs/cgroup
+        cat memory.max || cat memory/memory.limit_in_bytes"""
+    container = in_image(
+        script,
+        securityContext=context,
+        resources={"limits": {"memory": "64Mi", "cpu": "500m"}},
+        volumeMounts=[{"name": "v", "mountPath": "/v"}],
+    )
+    template = {"container": container, "volumes": [{"name": "v", "emptyDir": {}}]}
+    report = await engine.run(template | {"securityContext": {"fsGroup": 9}}, captures_result=True)
+    assert report.outputs.result.split("\n") == ["7", "8 9", "read-only", str(64 << 20)]
+
+
+@pytest.mark.manual
+async def test_a_sidecar_ends_with_the_main_container(engine):
+    sidecar = in_image("exec sleep 600", name="side")
+    report = await engine.run({"container": in_image("true"), "sidecars": [sidecar]})
+    assert (report.phase, report.message) == ("Succeeded", "")
+
+
+@pytest.mark.manual
+async def test_a_step_that_ignores_sigterm_is_killed_and_its_outputs_kept(engine):
+    container = in_image("trap '' TERM; echo kept >/f; echo up; sleep 600")
+    engine.start({"container": container, "outputs": outputs_at("/f")})
+    await engine.printed("up")
+    engine.steps.stop(key(), force=True)
+    outputs = (await engine.final()).outputs
+    assert (outputs.exit_code, outputs.parameters[0].value) == ("137", "kept")
+
+
+@pytest.mark.manual
+async def test_a_member_of_a_set_is_tried_again(engine):
+    member = in_image("test -d /again || { mkdir /again; exit 1; }", name="main")
+    retries = {"retries": "2"}
+    report = await engine.run({"containerSet": {"containers": [member], "retryStrategy": retries}})
+    assert (report.phase, report.message) == ("Succeeded", "")
+
+
+@pytest.mark.manual
+async def test_an_absent_program_or_image_is_named(engine):
+    report = await engine.run({"container": {"image": IMAGE, "command": ["absent-program"]}})
+    assert report.phase == "Failed"
+    assert "absent-program" in "".join(await engine.log())
+    container = {"image": "localhost/absent:1", "imagePullPolicy": "Never"}
+    report = await engine.run({"container": container}, "b")
+    assert (report.phase, "localhost/absent:1 is absent" in report.message) == ("Error", True)

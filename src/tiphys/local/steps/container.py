@@ -7,12 +7,15 @@ process. It is removed only on release, since its outputs are copied out of it.
 import json
 import os
 import posixpath
+import re
 import resource
 import subprocess
 import threading
 from collections import defaultdict
+from pathlib import PurePosixPath
 
 from tiphys.local.steps.downward import STEP_IP, quantity
+from tiphys.local.steps.folders import write_file
 from tiphys.local.steps.isolation import Draft, Isolation, Setting
 from tiphys.local.steps.journal import Record
 from tiphys.local.steps.view import View
@@ -23,12 +26,14 @@ from tiphys.spec.base import KubeObject
 WORKFLOW_LABEL = "tiphys.io/workflow-uid"
 
 # Values reach the engine through its client's environment, where no other user can read them.
-# These names would mislead the client itself.
-_CLIENT_PREFIXES = ("DOCKER", "CONTAINER", "PODMAN", "XDG_", "LD_", "DYLD_", "GO", "REGISTRY_")
-_CLIENT_NAMES = ("PATH", "HOME", "TMPDIR", "USER", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-_PODMAN_LIMIT = (
-    1 << 20
-)  # What it asks for, of both files and processes, even beyond the hard limit.
+# These names would mislead the client itself, so they go in a file, which holds only short lines.
+_CLIENT_NAMES = re.compile(
+    r"(DOCKER|_?CONTAINER|PODMAN|BUILDAH|STORAGE_|REGISTR|XDG_|DBUS_|LISTEN_|LD_|DYLD_|SSL_|GO).*"
+    r"|PATH|HOME|TMPDIR|USER|NOTIFY_SOCKET|(?i:\w+_PROXY)"
+)
+_FILE_LINE = re.compile(r"[\w.-]+=[^\r\n\0\ud800-\udfff]{0,16000}")
+# What Podman asks for, of both files and processes, even beyond the hard limit.
+_PODMAN_LIMIT = 1 << 20
 
 
 class ContainerIsolation(Isolation):
@@ -51,7 +56,9 @@ class ContainerIsolation(Isolation):
         if draft.spec.get("workingDir") and draft.view.mount_point_of(draft.view.cwd):
             draft.view.place(draft.view.canonical(".")).mkdir(parents=True, exist_ok=True)
         arguments, variables = creation_arguments(self._engine, name, setting, draft)
-        self._call("create", *arguments, variables=variables)
+        self._call("create", *arguments, variables=variables, cwd=setting.job["folder"])
+        if self._engine == "podman" and draft.spec.get("workingDir"):
+            self._make_working_directory(name, draft.view, f"{setting.job['folder']}/{name}")
         attach = ["--attach", "--interactive"] if setting.interactive else ["--attach"]
         container["argv"] = [self._engine, "start", *attach, name]
         container["env"], container["cwd"] = dict(os.environ), "/"
@@ -66,13 +73,11 @@ class ContainerIsolation(Isolation):
         if view is None or name is None:
             return
         remove_tree(view.root)
+        follow = ["--follow-link"] if self._engine == "docker" else []  # Podman always does.
         for path in sorted({view.canonical(path) for path in paths}):
             target = view.place(path)
             if view.mount_point_of(path) is None and not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                follow = (
-                    ["--follow-link"] if self._engine == "docker" else []
-                )  # Podman always does.
                 try:
                     self._call("cp", *follow, f"{name}:{path}", str(target))
                 except PortError as error:
@@ -87,6 +92,21 @@ class ContainerIsolation(Isolation):
         selector = f"label={WORKFLOW_LABEL}={uid}"
         if found := self._call("ps", "--all", "--quiet", "--filter", selector, check=False).split():
             self._call("rm", "--force", "--volumes", *found, check=False)
+
+    def _make_working_directory(self, name: str, view: View, seed: str) -> None:
+        """Podman makes none. Copy in only the missing part, so that the rest keeps its modes."""
+        if view.mount_point_of(view.cwd):
+            return
+        cwd = PurePosixPath(posixpath.normpath(view.cwd))
+        os.makedirs(f"{seed}{cwd}", exist_ok=True)
+        for folder in (cwd, *cwd.parents):
+            try:
+                self._call("cp", f"{seed}{folder}/.", f"{name}:{folder}/")
+            except PortError as error:
+                if not _means_absent(str(error)):
+                    raise
+            else:
+                return
 
     def _image(self, image: str, policy: str) -> KubeObject:
         """The image's configuration. `Always` pulls once for each `tiphys`, not for each step."""
@@ -104,13 +124,18 @@ class ContainerIsolation(Isolation):
             return self._images[image]
 
     def _call(
-        self, *arguments: str, check: bool = True, variables: dict[str, str] | None = None
+        self,
+        *arguments: str,
+        check: bool = True,
+        variables: dict[str, str] | None = None,
+        cwd: str | None = None,
     ) -> str:
         try:
             done = subprocess.run(
                 [self._engine, *arguments],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
+                cwd=cwd,
                 env=os.environ | (variables or {}),
                 start_new_session=True,  # Ctrl-C is for `tiphys` to act on.
             )
@@ -135,9 +160,10 @@ def qualified(image: str) -> str:
 def creation_arguments(
     engine: str, name: str, setting: Setting, draft: Draft
 ) -> tuple[list[str], dict[str, str]]:
-    """The arguments of `create`, and the variables that its client must have."""
+    """The arguments of `create`, run in the step's folder, and its client's variables."""
     options = [f"--name={name}", f"--label={WORKFLOW_LABEL}={setting.step.workflow.uid}"]
     options += ["--init", "--network=host", "--security-opt=label=disable"]
+    options.append("--stop-timeout=0")  # Podman's `rm --force` would wait for it.
     hostname = setting.step.name[:63].rstrip("-.")
     options += [f"--hostname={hostname}", f"--add-host={hostname}:{STEP_IP}"]
     for alias in setting.pod.get("hostAliases") or ():
@@ -146,33 +172,39 @@ def creation_arguments(
         options += ["--interactive", "--tty"] if os.isatty(0) else ["--interactive"]
     if draft.spec.get("workingDir"):
         options.append(f"--workdir={draft.view.cwd}")
-        if (
-            engine == "podman"
-            and draft.view.cwd != "/"
-            and not draft.view.mount_point_of(draft.view.cwd)
-        ):
-            # Podman makes no working directory. A nameless volume starts with the image's files.
-            options.append(f"--volume={draft.view.cwd}")
     for path, mount in sorted(draft.view.mounts.items()):
         fields = ["type=bind", f"source={mount.source}", f"target={path}"]
         fields += ["readonly"] if mount.read_only else []
         options.append("--mount=" + ",".join(map(_csv_field, fields)))
-    variables = {}
-    for key, value in draft.container["env"].items():
-        if key.upper() in _CLIENT_NAMES or key.startswith(_CLIENT_PREFIXES) or "*" in key:
-            options.append(f"--env={key}={value}")
-        else:
-            options.append(f"--env={key}")
-            variables[key] = value
-    options += _security_options(setting.pod, draft.spec) + _limit_options(engine, draft.spec)
+    naming, variables = _variable_options(draft, f"{setting.job['folder']}/{name}.env")
+    options += naming + _security_options(engine, setting.pod, draft.spec)
+    options += _limit_options(engine, draft.spec)
     words = draft.container["argv"]
     if draft.has_command:
-        options.append(f"--entrypoint={words[0]}")
+        # Podman reads it as JSON if it can.
+        options.append(f"--entrypoint={json.dumps(words[:1]) if engine == 'podman' else words[0]}")
         words = words[1:]
     return [*options, draft.spec["image"], *words], variables
 
 
-def _security_options(pod: KubeObject, spec: KubeObject) -> list[str]:
+def _variable_options(draft: Draft, file: str) -> tuple[list[str], dict[str, str]]:
+    options, variables, lines = [], {}, []
+    for key, value in draft.container["env"].items():
+        if not _CLIENT_NAMES.fullmatch(key) and "*" not in key:
+            options.append(f"--env={key}")
+            variables[key] = value
+        elif _FILE_LINE.fullmatch(f"{key}={value}"):
+            lines.append(f"{key}={value}\n")
+        else:
+            options.append(f"--env={key}={value}")
+    if lines:
+        write_file(file, "".join(lines).encode(), 0o600)
+        # Relative, since Podman splits this option at commas, and the home's path may have some.
+        options.append(f"--env-file={os.path.basename(file)}")
+    return options, variables
+
+
+def _security_options(engine: str, pod: KubeObject, spec: KubeObject) -> list[str]:
     context = (pod.get("securityContext") or {}) | (spec.get("securityContext") or {})
     options = []
     if (user := context.get("runAsUser")) is not None:
@@ -187,6 +219,7 @@ def _security_options(pod: KubeObject, spec: KubeObject) -> list[str]:
         options.append("--privileged")
     if context.get("readOnlyRootFilesystem"):
         options.append("--read-only")
+        options += ["--read-only-tmpfs=false"] if engine == "podman" else []
     if context.get("allowPrivilegeEscalation") is False:
         options.append("--security-opt=no-new-privileges")
     return options
