@@ -17,6 +17,9 @@ from tiphys.server.routing import API, Call, Routes
 routes = Routes()
 
 ARGO_VERSION = "v4.1.2"  # Clients choose features by it.
+# Hera insists on each field.
+_LINK = dict.fromkeys(("name", "scope", "url", "target"), "")
+_COLUMN = dict.fromkeys(("name", "type", "key"), "")
 
 
 @routes.add("GET", f"{API}/info", operation="InfoService_GetInfo")
@@ -25,10 +28,10 @@ async def info(call: Call) -> Any:
     allowed = call.settings.link_protocols
     answer = {
         "managedNamespace": call.site.managed_namespace,
-        "links": [link for link in config.links if _protocol_of(link) in ("", *allowed)],
+        "links": [_LINK | link for link in config.links if _protocol_of(link) in ("", *allowed)],
         "modals": {"feedback": False, "firstTimeUser": False, "newVersion": False},
         "navColor": config.nav_color,
-        "columns": config.columns,
+        "columns": [_COLUMN | column for column in config.columns],
     }
     return {name: value for name, value in answer.items() if value}
 

@@ -1,0 +1,65 @@
+import pytest
+import requests
+
+from tests.server.harness import MachineServer, run, wait_for
+from tests.server.provider import callback_for, log_in, running_provider, sso_objects
+
+
+@pytest.fixture(scope="module")
+def issuer():
+    with running_provider() as issuer:
+        yield issuer
+
+
+@pytest.fixture(scope="module")
+def server(issuer, tmp_path_factory):
+    objects = sso_objects(issuer, filterGroupsRegex=["^dev$", "^ops$"])
+    with MachineServer(
+        tmp_path_factory.mktemp("sso"), "--auth-mode=sso", objects=objects
+    ) as server:
+        yield server
+    assert server.errors() == []
+
+
+def test_a_login_gives_a_session(server, issuer):
+    session = log_in(server, "dev-ops-other")
+    assert server.call("GET", "userinfo", token=session) == {
+        "issuer": issuer,
+        "subject": "dev-ops-other",
+        "groups": ["dev", "ops"],
+        "email": "dev-ops-other@example.com",
+        "emailVerified": True,
+    }
+    cookie = {"Cookie": f"authorization=stale; authorization={session}"}
+    assert server.request("GET", "workflows/{ns}", token="", headers=cookie).status_code == 200
+    altered = session[:-30] + ("A" if session[-30] != "A" else "B") + session[-29:]
+    for token in ("", server.token, altered, "Bearer v2:", "Bearer v2:a.b.c.d.e"):
+        server.call("GET", "userinfo", token=token, status=401)
+
+
+def test_a_callback_counts_once_and_only_in_the_browser_that_began(server):
+    with requests.Session() as browser:
+        url = callback_for(server, browser, "dev")
+        attempt = browser.cookies["tiphys-login"]
+        assert requests.get(url).status_code == 401
+        assert browser.get(url.replace("state=", "state=x")).status_code == 401
+        assert browser.get(url, allow_redirects=False).status_code == 302
+    assert requests.get(url, cookies={"tiphys-login": attempt}).status_code == 401
+    server.call("GET", "userinfo", token=f"Bearer v2:{attempt}", status=401)
+
+
+def test_settings_apply_without_a_restart(server, issuer):
+    server.apply(*sso_objects(issuer, userInfoPath="/me", sessionExpiry="3s"))
+    session = log_in(server, "a-b")
+    answer = wait_for(
+        lambda: server.request("GET", "userinfo", token=session).json().get("message")
+    )
+    assert "expired" in answer
+    server.apply(*sso_objects(issuer, issuerAlias="https://other.example"))
+    with pytest.raises(AssertionError, match="ID token is not valid"):
+        log_in(server, "dev")
+
+
+def test_sso_without_settings_is_refused(tmp_path):
+    said = run("tiphys", "server", "-p0", f"--home={tmp_path}", "--auth-mode=sso", status=2)
+    assert "sso.issuer" in said

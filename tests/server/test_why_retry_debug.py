@@ -1,0 +1,18 @@
+"""An author's loop through a server."""
+
+from tests.cli.test_why_retry_debug import pipeline
+from tests.server.harness import unique
+
+
+def test_why_debug_and_a_rerun_with_a_fix(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("TIPHYS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("TIPHYS_RUNNER", "sandbox")
+    name = unique("loop")
+    server.tiphys("submit", "--name", name, "-p", "day=mon", given=pipeline())
+    server.wait_for_end(name)
+    assert "use failed with exit code 3\n  | bad input\n" in server.tiphys("why", name)
+    assert server.tiphys("debug", name, "use", "--", "cat", "/tmp/f") == "42\n"
+    refusal = server.tiphys("retry", name, "--file", given=pipeline(make="true"), status=2)
+    assert "make: the edit changes container.command" in refusal
+    server.tiphys("retry", name, "--from", "use", "--file", given=pipeline(use="cat /tmp/f"))
+    assert server.wait_for_end(name)["status"]["phase"] == "Succeeded"
