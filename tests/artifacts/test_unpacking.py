@@ -46,6 +46,7 @@ def test_several_entries_make_a_folder(tmp_path):
 @pytest.mark.parametrize(
     "content",
     [b"", b"\x1f\x8b", gzip.compress(b"text" * 500), gzip.decompress(tgz((FILE, "a", "")))],
+    ids=["empty", "magic number", "gzipped text", "plain tar"],
 )
 def test_only_a_gzipped_tar_is_detected(tmp_path, content):
     assert unpacked(tmp_path, content).read_bytes() == content

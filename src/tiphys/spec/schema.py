@@ -60,7 +60,7 @@ def json_schema() -> Schema:
     }
 
 
-def schema_of_struct(kind: type[Any], definitions: dict[str, Schema]) -> Schema:
+def schema_of_struct(kind: type, definitions: dict[str, Schema]) -> Schema:
     """A reference into `definitions`, to which it adds all that the struct needs."""
     return _schema_of(struct_shape(kind), definitions)
 
