@@ -15,7 +15,7 @@ import yaml
 from tiphys.testing import Fail, Succeed, run_workflow
 
 STEPS = 50
-REPEATS = 30
+REPEATS = 15
 LIMIT_MS = 50
 
 
@@ -56,19 +56,22 @@ def milliseconds_of_test(file: Path) -> float:
 
 
 def main() -> int:
-    print("| Shape | Templates | Median | Least | Most | Mean CPU |\n|---|---|---|---|---|---|")
+    print("| Shape | Templates | A file's first test | Its CPU time | A later test |")
+    print("|---" * 5 + "|")
     worst = 0.0
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "workflow.yaml")
         for shape, templates in (("dag", 1), ("steps", 1), ("dag", STEPS)):
-            file.write_text(yaml.safe_dump(manifest(shape, templates)))
-            milliseconds_of_test(file)  # The first of a process also imports the engine's parts.
-            began = time.process_time()
-            times = [milliseconds_of_test(file) for _ in range(REPEATS)]
-            cpu = (time.process_time() - began) / REPEATS * 1000
-            figures = (statistics.median(times), min(times), max(times), cpu)
-            print(f"| {shape} | {templates} |", *(f"{figure:.1f} ms |" for figure in figures))
-            worst = max(worst, figures[0])
+            text, samples = yaml.safe_dump(manifest(shape, templates)), []
+            for repeat in range(REPEATS):
+                file.write_text(f"# {repeat}\n{text}")  # New text is parsed anew.
+                began = time.process_time()
+                first = milliseconds_of_test(file)
+                cpu = (time.process_time() - began) * 1000
+                samples.append((first, cpu, milliseconds_of_test(file)))
+            medians = [statistics.median(column) for column in zip(*samples, strict=True)]
+            print(f"| {shape} | {templates} |", *(f"{median:.0f} ms |" for median in medians))
+            worst = max(worst, medians[0])
     return 0 if worst < LIMIT_MS else 1
 
 

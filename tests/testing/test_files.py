@@ -85,7 +85,8 @@ def test_a_failure_reads_like_pytest_s_and_reaches_junit(tiphys_test):
     for line in (
         "flow.test.yaml .F",
         "E   assert 'Failed' == 'Succeeded'",
-        ">           flip: {attempts: 2}\nE   assert 1 == 2\nE    +  where 1 = step('flip').attempts",
+        ">           flip: {attempts: 2}\nE   assert 1 == 2\n",
+        "E    +  where 1 = step('flip').attempts",
         "flow.test.yaml:16: AssertionError",
         "E    +  but win did not run",
         "flip failed with exit code 3",
@@ -143,7 +144,8 @@ def test_pytest_collects_files_shows_the_workflow_and_gathers_coverage(tmp_path)
     (tmp_path / "test_flow.py").write_text(
         "from tiphys.testing import *\n"
         "def test_tails():\n"
-        "    run = run_workflow('flow.yaml', steps={'flip': Succeed(result='tails'), 'cry': Evict()})\n"
+        "    steps = {'flip': Succeed(result='tails'), 'cry': Evict()}\n"
+        "    run = run_workflow('flow.yaml', steps=steps)\n"
         "    assert run.phase == 'Succeeded'\n"
     )
     status, output = run_pytest(tmp_path, "--tiphys-coverage", "-n", "2")

@@ -33,8 +33,8 @@ from tiphys.spec.status import UNSUCCESSFUL, Node, NodeType
 
 @click.command()
 @click.argument("name", metavar="WORKFLOW", shell_complete=complete_workflow)
-@click.argument("node", default="", metavar="[STEP]")
-@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
+@click.argument("node", default="", metavar="[STEP")
+@click.argument("command", nargs=-1, metavar="[-- COMMAND...]]")
 @runner_option
 @click.option("--secrets", is_flag=True, help="Copy the Secrets that it uses from the cluster.")
 @with_backend

@@ -20,7 +20,7 @@ from tiphys.ports.runner import Step, StepKey, StepReport
 from tiphys.spec.config import Config
 from tiphys.spec.kinds import ConfigMap, Workflow
 from tiphys.spec.locks import is_mutex, split_lock
-from tiphys.spec.status import COMPLETED, Node, Phase
+from tiphys.spec.status import COMPLETED, Node, NodeType, Phase
 from tiphys.spec.times import to_timestamp
 from tiphys.testing import _reports
 from tiphys.testing._behaviors import Behavior, Error, Fail, Real, Succeed
@@ -81,8 +81,8 @@ class Playback:
                 if self._events and self._events[0][0] <= self.now:
                     heapq.heappop(self._events)[2]()
             self._run.finish()
-            self._run.take_changes()
         finally:
+            self._run.take_changes()
             if self._real is not None:
                 self._real.close()
 
@@ -95,12 +95,12 @@ class Playback:
             run.advance(inbox, self.now)
             if run.fault is not None:
                 raise run.fault
-            changed = run.take_changes()
             for lookup in run.take_lookups():
                 self._inbox.append(effects.Answer(lookup, self._look_up(lookup)))
             for effect in run.take_effects():
                 self._carry_out(effect)
-            self._follow_suspensions(changed)
+            self._follow_suspensions(run.nodes.changed)
+            run.nodes.changed.clear()  # Totals are brought up to date only before they are read.
             if run.verdict is not None or not self._inbox:
                 return run.verdict is None
 
@@ -119,6 +119,7 @@ class Playback:
 
     def _edit(self, operation: Callable[[Workflow], None]) -> None:
         """As with a controller, a change from outside is followed by a new load."""
+        self._run.take_changes()
         operation(self.workflow)
         self._run = Run(self.workflow, self._config)
         self._inbox = list(self._reports.values())
@@ -166,13 +167,14 @@ class Playback:
 
     def _follow_suspensions(self, changed: set[str]) -> None:
         nodes = self.workflow.status.nodes
-        for node in sorted((nodes[key] for key in changed), key=lambda node: node.name):
+        gates = (nodes[key] for key in changed if nodes[key].type == NodeType.SUSPEND)
+        for node in sorted(gates, key=lambda node: node.name):
             attempt = self.attempts.get(node.id)
             if attempt is None and steering.awaits_resume(node):
                 self.attempts[node.id] = Attempt(next(self._serial))
                 if scripted := self._script.next_for(self.workflow, node, by_name=True):
                     self._after(_length(scripted[1]), partial(self._resume, node, *scripted))
-            elif attempt and attempt.ended is None and not attempt.step and node.phase in COMPLETED:
+            elif attempt and attempt.ended is None and node.phase in COMPLETED:
                 attempt.ended = next(self._serial)
 
     def _resume(self, node: Node, name: str, behavior: Behavior) -> None:

@@ -4,9 +4,11 @@ import copy
 import json
 import os
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 import msgspec
+from msgspec import structs
 
 from tiphys.engine.operations.requests import SubmitOptions
 from tiphys.engine.operations.submit import apply_options, workflow_from
@@ -42,7 +44,7 @@ class Sources:
     def __init__(self, given: Sequence[object]) -> None:
         if not given:
             raise faulty("give at least one file or Hera object", "files")
-        reading = Reading()
+        reading = _Remembering()
         for source in given:
             _read(reading, source)
         self.documents = reading.checked("what the test was given")
@@ -124,6 +126,22 @@ class Sources:
                 if f"parameters.{name}" not in written and f"['{name}']" not in written:
                     hint = did_you_mean(str(name), declared)
                     raise faulty(f"nothing uses the parameter '{name}'. {hint}", "parameters", name)
+
+
+class _Remembering(Reading):
+    """The tests of a suite read the same few files. Nothing alters what was read."""
+
+    def add_text(self, text: str, name: str) -> None:
+        read = _parsed(text, name)
+        self.documents += [structs.replace(d, problems=[*d.problems]) for d in read.documents]
+        self.problems += read.problems
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str, name: str) -> Reading:
+    reading = Reading()
+    reading.add_text(text, name)
+    return reading
 
 
 def _read(reading: Reading, source: object) -> None:
