@@ -115,7 +115,7 @@ def test_a_log_follows_and_a_waiter_names_its_lock(page, server):
     expect(panel.get_by_text(f"epoch {int(last) + 2}", exact=True)).to_be_in_viewport()
 
     page.get_by_role("link", name="Locks").click()
-    lock = page.get_by_role("article")
+    lock = page.get_by_role("article").filter(has_text="limits/gpu")
     expect(lock).to_contain_text("1 of 1 held, 1 waiting")
     lock.get_by_role("link", name=name).first.click()
     button(page, "Suspend").click()

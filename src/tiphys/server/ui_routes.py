@@ -77,7 +77,7 @@ async def lint(call: Call) -> Any:
             continue
         namespace = resource.metadata.namespace or draft.namespace or call.backend.namespace
         lookup = await templates_for(resource, namespace, call.backend.get, resources)
-        found = validate(resource, lookup, defaults=defaults and defaults.spec)
+        found = validate(resource, lookup, defaults=defaults.spec if defaults else None)
         problems += document.place(found)
     return {
         "problems": [_placed(problem) for problem in sorted(problems, key=line_order)],

@@ -86,7 +86,7 @@ async def stream(call: Call) -> web.StreamResponse:
         async with aclosing(index.changes()) as changes:
             async for _ in changes:
                 entry, seen = index.find(*key), version
-                if (version := entry and entry.version) == seen:
+                if (version := entry.version if entry else None) == seen:
                     continue
                 began = clock()
                 try:
