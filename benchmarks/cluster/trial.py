@@ -57,7 +57,10 @@ class Setting:
             # For a profile, such as: py-spy record -o FILE --
             wrapper = shlex.split(os.environ.get("BENCHMARK_WRAPPER", ""))
             command = [*wrapper, str(Path(sys.executable).with_name("tiphys")), "controller"]
-            return self._start([*command, *flags, "--health-port=0", "--metrics-port=0"])
+            flags += ["--health-port=0", "--metrics-port=0"]
+            # Or the smaller of two sizes would never reach the database.
+            always = str(trial.offload).lower()
+            return self._start([*command, *flags], ALWAYS_OFFLOAD_NODE_STATUS=always)
         # A short wait suits a chain. Elsewhere it only makes Argo repeat its passes.
         requeue = "100ms" if trial.shape == "chain" else "1s"
         command = [f"{argo}/workflow-controller", *flags, "--qps=500", "--burst=1000"]

@@ -64,6 +64,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
 _TARGETS = {verb: entry[0] for section in COMMANDS.values() for verb, entry in section.items()}
 # Argo's flags take a value after "=". This is the one that is on unless it is turned off.
 _SPELLINGS = {"--strict=true": "--strict", "--strict=false": "--no-strict"}
+# Imports and large workflows make many objects that live long, and few cycles.
+GC_THRESHOLDS = (50_000, 20, 20)
 
 
 class LazyGroup(click.Group):
@@ -109,8 +111,7 @@ def tiphys() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    # Imports and large workflows make many objects that live long, and few cycles.
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(*GC_THRESHOLDS)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A step may print what the locale cannot encode.
             stream.reconfigure(errors="backslashreplace")

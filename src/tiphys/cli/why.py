@@ -1,5 +1,6 @@
 """`tiphys why`."""
 
+import gc
 import shlex
 import sys
 
@@ -39,6 +40,7 @@ async def why(backend: Backend, name: str, node: str, tail: int, output: str | N
     STEP is a step's name, its path (build.compile), a node's ID, a pod or a template.
     The workflow @latest is the newest.
     """
+    gc.disable()  # As `get` does.
     workflow = await backend.get(Workflow, backend.namespace, name)
     explanation = await explain_stored(backend, workflow, node, lines=tail)
     if is_orphaned(backend, workflow):
