@@ -130,6 +130,8 @@ async def watch(page: Page, scripted: Scripted) -> list[float]:
 
 async def measure(browser: Browser, url: str, store: SqliteStore) -> bool:
     print("| Page | Drawn after | Frame, median | 95th percentile | Longest |\n" + "|---" * 5 + "|")
+    # Chromium's own start goes on through its first pages.
+    await (await load(browser, f"{url}/userinfo", ".facts"))[0].close()
     page, drawn = await load(browser, f"{url}/workflows/default", "tbody tr")
     print(f"| List over {WORKFLOWS:,} workflows | {drawn:.0f} ms | | | |", flush=True)
     is_met = drawn <= LIST_LIMIT_MS
