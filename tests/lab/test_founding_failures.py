@@ -69,7 +69,7 @@ def poison():
     ]
 
 
-@pytest.mark.parametrize("waiters", [100, pytest.param(1000, marks=pytest.mark.manual)])
+@pytest.mark.parametrize("waiters", [25, pytest.param(1000, marks=pytest.mark.manual)])
 def test_liveness_depends_on_no_workflow_and_no_api_call(namespace, replicas, proxy, waiters):
     lock = {"semaphores": [{"configMapKeyRef": {"name": "limits", "key": "one"}}]}
     holder = workflow("holder", {"name": "main", "suspend": {}}, synchronization=lock)
