@@ -1,13 +1,23 @@
 """Driving the lab as a user does, with kubectl, argo and tiphys."""
 
 import json
+import os
 import subprocess
 import time
 
+import pytest
 import yaml
 
 INSTANCE_ID = "workflows.argoproj.io/controller-instanceid"
 FINISHED = ("Succeeded", "Failed", "Error")
+
+
+def skip_outside_the_lab():
+    # Otherwise KUBECONFIG could be anybody's real cluster.
+    if "KUBELAB_DIR" not in os.environ or not os.environ.get("KUBECONFIG", "").startswith(
+        os.environ["KUBELAB_DIR"]
+    ):
+        pytest.skip("needs the lab: run tests/lab/run")
 
 
 def call(*command, stdin=None, status=0):

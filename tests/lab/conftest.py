@@ -1,10 +1,9 @@
 import json
-import os
 import secrets
 
 import pytest
 
-from tests.lab.cluster import Namespace, kubectl
+from tests.lab.cluster import Namespace, kubectl, skip_outside_the_lab
 from tests.lab.proxy import FaultProxy
 from tests.lab.replicas import Replicas
 from tiphys.kube.client import KubeClient
@@ -14,11 +13,7 @@ from tiphys.kube.kubeconfig import find_cluster
 
 @pytest.fixture(autouse=True)
 def _only_in_the_lab():
-    # Otherwise KUBECONFIG could be anybody's real cluster.
-    if "KUBELAB_DIR" not in os.environ or not os.environ.get("KUBECONFIG", "").startswith(
-        os.environ["KUBELAB_DIR"]
-    ):
-        pytest.skip("needs the lab: run tests/lab/run")
+    skip_outside_the_lab()
 
 
 @pytest.fixture

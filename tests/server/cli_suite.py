@@ -26,7 +26,9 @@ class EveryVerb:
         assert "Succeeded" in cli("watch", name)
         found = json.loads(cli("get", name, "-o", "json"))
         assert found["status"]["nodes"][name]["phase"] == "Succeeded"
-        assert cli("list", "-l", f"run={name}", "--chunk-size=1", "-o", "name").split() == [name]
+        other = server.wait_for_end(server.create(spec_of(), labels={"run": name}))
+        listed = cli("list", "-l", f"run={name}", "--chunk-size=1", "-o", "name").split()
+        assert sorted(listed) == sorted([name, other["metadata"]["name"]]), listed
         assert cli("logs", name, name, "--tail=1", "--no-color") == f"{name}: two\n"
         cli("cp", name, str(tmp_path))
         [copy] = (path for path in tmp_path.rglob("*") if path.is_file())

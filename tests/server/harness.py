@@ -147,7 +147,7 @@ class Server:
         return self.call("GET", f"workflows/{{ns}}/{name}")
 
     def wait_for_end(self, name):
-        wait_for(lambda: self.get(name)["status"].get("phase") in FINISHED)
+        wait_for(lambda: self.get(name).get("status", {}).get("phase") in FINISHED)
         return self.get(name)
 
     def wait_for_gate(self, name):

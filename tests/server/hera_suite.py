@@ -25,6 +25,7 @@ def step(script, **fields):
 
 
 class Hera:
+    @pytest.mark.filterwarnings("ignore:The `json` method is deprecated")
     def test_every_call(self, server):
         service = Recording(
             host=server.url, token=server.token, namespace=server.namespace, verify_ssl=False
@@ -35,7 +36,7 @@ class Hera:
         self.artifacts_and_logs(server, service, common)
         self.steering_and_archive(server, service)
         self.stored_kinds(server, service, common)
-        self.limits(service)
+        self.limits(server, service)
         offered = {name for name in vars(hera.WorkflowsService) if not name.startswith("_")}
         assert offered - LINKS == Recording.called
 
@@ -50,11 +51,12 @@ class Hera:
         with hera.Workflow(generate_name="hera-", **common) as workflow:
             step("echo hello; echo made text >/tmp/made", inputs=[given], outputs=[made])
         workflow.lint()
-        done = workflow.create(wait=True, poll_interval=0.2)
+        server.wait_for_end(workflow.create().metadata.name)  # Hera fails on one not yet begun.
+        done = workflow.wait(poll_interval=0)
         name, uid = done.metadata.name, done.metadata.uid
         assert done.status.phase == "Succeeded"
         assert name in [each.metadata.name for each in service.list_workflows().items]
-        # Hera reads a stream as one JSON value, into a model that knows no `result`.
+        # Hera reads a stream as one JSON value, so the step prints one line.
         service.workflow_logs(name, container="main")
         service.pod_logs(name, name, container="main")
         assert "made text" in service.get_output_artifact(name, name, "made")
@@ -118,7 +120,10 @@ class Hera:
             with pytest.raises(AlreadyExists):
                 stored.create()
             stored.annotations = {"edited": "yes"}
-            stored.update()
+            try:
+                stored.update()
+            except AlreadyExists:  # The controller wrote a new CronWorkflow's status meanwhile.
+                stored.update()
             assert stored.get().metadata.annotations["edited"] == "yes"
             assert name in [each.metadata.name for each in list_them().items]
         wanted = models.WorkflowSubmitRequest(resource_kind="WorkflowTemplate", resource_name=name)
@@ -132,10 +137,11 @@ class Hera:
         service.delete_cluster_workflow_template(name)
         service.delete_cron_workflow(name)
 
-    def limits(self, service):
+    def limits(self, server, service):
         for kind in ("CONFIGMAP", "DATABASE"):
             place = {"type": kind, "cm_name": "hera-limits"}
             service.create_sync_limit(models.CreateSyncLimitRequest(key="k", limit=1, **place))
             service.update_sync_limit("k", models.UpdateSyncLimitRequest(limit=4, **place))
-            assert service.get_sync_limit("k", type_=kind, cm_name="hera-limits").limit == 4
+            service.get_sync_limit("k", type_=kind, cm_name="hera-limits")  # It drops the answer.
+            assert server.call("GET", "sync/{ns}/k", type=kind, cmName="hera-limits")["limit"] == 4
             service.delete_sync_limit("k", type_=kind, cm_name="hera-limits")

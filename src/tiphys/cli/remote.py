@@ -28,6 +28,7 @@ from tiphys.service.backend import (
     WorkflowEvent,
 )
 from tiphys.service.queries import FieldFilter
+from tiphys.spec import keys
 from tiphys.spec.decoding import decode
 from tiphys.spec.kinds import (
     ClusterWorkflowTemplate,
@@ -76,7 +77,11 @@ class RemoteBackend:
         return _read(await self._server.get(_path(kind, namespace, name)), kind)
 
     async def list_page(self, kind: type[R], query: Query) -> Page[R]:
-        parameters = _workflow_filters(query) | {"archived": "false"} if kind is Workflow else {}
+        parameters: dict[str, object] = {}
+        if kind is Workflow:
+            # Unless it counts, Argo gives a next page only if the archive has one.
+            counting = _workflow_filters(query, "ext.showRemainingItemCount=true")
+            parameters = counting | {"archived": "false"}
         return await self._page(kind, _path(kind, query.namespace or ""), query, parameters)
 
     async def lint(self, resource: R) -> R:
@@ -91,9 +96,13 @@ class RemoteBackend:
         kind, metadata = type(resource), resource.metadata
         if kind is Workflow or not metadata.name:
             raise Refused("only a template or a CronWorkflow with a name can be updated")
-        if kind in _KINDS and not metadata.resource_version:  # Argo insists on one.
+        if kind in _KINDS:  # Argo insists on a version, and does not keep its own label.
             stored = await self.get(kind, metadata.namespace or self.namespace, metadata.name)
-            metadata.resource_version = stored.metadata.resource_version
+            metadata.resource_version = (
+                metadata.resource_version or stored.metadata.resource_version
+            )
+            if instance_id := stored.metadata.labels.get(keys.INSTANCE_ID):
+                metadata.labels[keys.INSTANCE_ID] = instance_id
         return await self._write("PUT", resource, metadata.name)
 
     async def delete(
@@ -248,7 +257,7 @@ def _read(content: bytes, kind: type[R]) -> R:
     return decode(content, kind, strict=False)
 
 
-def _workflow_filters(query: Query) -> dict[str, object]:
+def _workflow_filters(query: Query, *more: str) -> dict[str, object]:
     parameters: dict[str, object] = {"fields": _SUMMARIES}
     terms = parse_terms(query.field_selector)
     sent = [f"{t.field}{t.operator}{t.value}" for t in terms if t.field in _SELECTABLE]
@@ -262,4 +271,4 @@ def _workflow_filters(query: Query) -> dict[str, object]:
             parameters["createdAfter"] = value
         elif (field, operator) == ("spec.finishedAt", "<"):
             parameters["finishedBefore"] = value
-    return parameters | {"listOptions.fieldSelector": ",".join(sent)}
+    return parameters | {"listOptions.fieldSelector": ",".join([*sent, *more])}

@@ -139,7 +139,8 @@ async def logs(call: Call) -> web.StreamResponse:
     options = _log_options(call)
     with_times, most = call.flag("logOptions.timestamps"), call.number("logOptions.limitBytes")
     apart = call.flag("separateTimes")  # Ours. A line may itself begin with a time.
-    await call.caller.require("get", "pods/log", call.namespace)
+    for resource in ("pods/log", "pods"):
+        await call.caller.require("get", resource, call.namespace)
 
     async def results() -> AsyncGenerator[Any, None]:
         sent: dict[str, int] = {}
