@@ -23,6 +23,12 @@ REPOSITORY = {
     "accessKeySecret": {"name": "s3", "key": "user"},
     "secretKeySecret": {"name": "s3", "key": "password"},
 }
+# Argo's server does not list a workflow that is archived, and cannot read our archive. So those
+# that the command lines list, which have the label `run`, stay out of it.
+ARCHIVING = {
+    "archive": True,
+    "archiveLabelSelector": {"matchExpressions": [{"key": "run", "operator": "DoesNotExist"}]},
+}
 READING = [{"apiGroups": ["argoproj.io"], "resources": ["workflows"], "verbs": ["get", "list"]}]
 
 
@@ -38,7 +44,7 @@ def server(tmp_path_factory):
         stack.callback((postgres := Postgres(program)).remove)
         database = postgres.new_database()
         settings = {
-            "persistence": database.settings | {"archive": True},
+            "persistence": database.settings | ARCHIVING,
             "synchronization": database.settings | {"enableAPI": True, "controllerName": "test"},
             "artifactRepository": {"s3": REPOSITORY},
         }
