@@ -8,7 +8,6 @@ It exits with 1 if a figure misses its target. `tests/lab/run` first installs wh
 import argparse
 import asyncio
 import contextlib
-import io
 import os
 import secrets
 import sys
@@ -23,9 +22,14 @@ from benchmarks.founding_failures_probes import probes
 from tests.lab.cluster import Namespace, kubectl
 from tests.lab.proxy import FaultProxy
 from tests.lab.replicas import Replicas
+from tiphys.kube.apis import PODS
 from tiphys.kube.client import KubeClient
 from tiphys.kube.http import HttpTransport
 from tiphys.kube.kubeconfig import find_cluster
+from tiphys.kube.listing import list_pages
+from tiphys.kube.watch import read_metadata
+from tiphys.pods import record
+from tiphys.ports.errors import NotFound
 
 # These two have no size and no figure, so the lab's tests are the whole of them.
 TESTS = {"f1": "befalls_the_config_map", "f5": "every_replica_serves and default"}
@@ -46,13 +50,24 @@ async def provoke(run, size):
     print(f"The controllers' logs are in {folder}")
     replicas = Replicas(namespace, folder)
     with FaultProxy(folder / "kubeconfig") as proxy:
-        try:
-            async with KubeClient(HttpTransport(find_cluster())) as client:
+        async with KubeClient(HttpTransport(find_cluster())) as client:
+            try:
                 return await run(client, namespace, replicas, proxy, size)
-        finally:
-            with contextlib.redirect_stdout(io.StringIO()):
-                replicas.close()
-            kubectl("delete", "namespace", name, "--wait=false")
+            finally:
+                replicas.stop()
+                await clear(client, name)
+
+
+async def clear(client, namespace):
+    """After an interruption there are pods that no controller will release."""
+    kubectl("delete", "namespace", namespace, "--wait=false")
+    async for page in list_pages(
+        client, PODS, namespace, selector=record.STATE, metadata_only=True
+    ):
+        for item in page.items or ():
+            with contextlib.suppress(NotFound):
+                patch = {"metadata": {"finalizers": None}}
+                await client.patch(PODS, namespace, read_metadata(item).name, patch)
 
 
 def main():

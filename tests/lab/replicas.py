@@ -90,9 +90,13 @@ class Replicas:
         self._started.append(Replica(identity, flags, environment, log))
         return self._started[-1]
 
-    def close(self):
+    def stop(self):
         for replica in self._started:
             replica.stop()
+
+    def close(self):
+        self.stop()
+        for replica in self._started:
             print(replica.identity, *replica.lines()[-40:], sep="\n")
         # With no controller left to release them, unfinished pods would hold the namespace.
         for pod in self._namespace.kubectl("get", "pods", "-o", "name").split():

@@ -1,0 +1,23 @@
+"""The table in docs/reliability.md is whole, and names only tests that exist."""
+
+import re
+
+from tests.conftest import PROJECT
+
+PAGE = (PROJECT / "docs/reliability.md").read_text()
+
+
+def rows_of(text):
+    return dict(re.findall(r"^\| (F\d+[a-z]?) \|(.*)$", text, re.MULTILINE))
+
+
+def test_every_failure_mode_has_a_row_that_names_a_test(shared):
+    rows = rows_of(PAGE)
+    assert list(rows) == list(rows_of((shared / "failure-modes.md").read_text()))
+    assert [name for name, row in rows.items() if "`test_" not in row] == []
+
+
+def test_every_test_that_the_page_names_exists():
+    sources = "\n".join(path.read_text() for path in (PROJECT / "tests").rglob("test_*.py"))
+    defined = set(re.findall(r"^(?:async )?def (test_\w+)", sources, re.MULTILINE))
+    assert set(re.findall(r"`(test_\w+)`", PAGE)) - defined == set()
