@@ -13,7 +13,7 @@ from benchmarks.trials import Sample, Trial, TrialFailed
 _ARGO = "workflows.argoproj.io"
 _STEP = {"image": "busybox:1", "command": ["true"]}
 _PROBES = 15
-_BETWEEN_PROBES_SECONDS = 0.1
+_BETWEEN_PROBES_SECONDS = 0.25
 
 
 class Loads:

@@ -30,6 +30,9 @@ EVENTS_PER_SECOND = 20
 BURST = 50
 BACKLOG = 2000
 LONGEST_MESSAGE = 1024
+# While a backlog of nodes' events is still growing, steps need the API server more than they do.
+_PAUSE_IN_A_RUSH_SECONDS = 0.25
+_RUSH_ENDS_AFTER_SECONDS = 2
 
 _POD = "pod"  # Our own note in a queued event.
 _CRON_REASONS = {
@@ -53,6 +56,7 @@ class EventRecorder(TransitionListener):
         self._urgent: deque[dict[str, Any]] = deque(maxlen=BACKLOG)
         self._about_nodes: deque[dict[str, Any]] = deque(maxlen=BACKLOG)
         self._waiting = asyncio.Event()
+        self._rush_ends = 0.0
 
     async def run(self) -> None:
         """Send events until cancelled."""
@@ -62,6 +66,8 @@ class EventRecorder(TransitionListener):
             await self._waiting.wait()
             self._waiting.clear()
             while self._urgent or self._about_nodes:
+                if not self._urgent and self._clock() < self._rush_ends:
+                    await asyncio.sleep(_PAUSE_IN_A_RUSH_SECONDS)
                 await limit.wait()
                 event = (self._urgent or self._about_nodes).popleft()
                 namespace = event["involvedObject"]["namespace"]
@@ -137,6 +143,8 @@ class EventRecorder(TransitionListener):
         if settings and settings.send_as_pod and node.type == NodeType.POD:
             event[_POD] = pod_name(workflow.metadata, node)
         self._about_nodes.append(event)
+        if len(self._about_nodes) > BURST:
+            self._rush_ends = self._clock() + _RUSH_ENDS_AFTER_SECONDS
 
     def _event(
         self, kind: str, about: ObjectMeta, reason: str, message: str, warning: bool

@@ -14,6 +14,7 @@ from tiphys.kube.client import STRATEGIC_PATCH, KubeClient
 from tiphys.kube.errors import Invalid
 from tiphys.kube.leadership import LATE_WRITE_SECONDS, Leadership
 from tiphys.kube.runner_cache import PodCache, PodKey
+from tiphys.kube.runner_lanes import Traffic
 from tiphys.kube.watch import read_metadata
 from tiphys.pods.observed import Pod, read_pod
 from tiphys.pods.own_containers import Installation
@@ -27,10 +28,8 @@ log = logging.getLogger(__name__)
 # Takes the name of one of Argo's pod counters, and its labels.
 Observe = Callable[[str, dict[str, str]], None]
 
-# The calls in flight for all workflows, and for any one. The gap lets a small workflow through
-# while a large one fans out. More calls at once would only queue in the API server, ahead of it.
+# The calls of one kind in flight, for all workflows together.
 CALLS = 64
-CALLS_OF_WORKFLOW = 4
 
 
 class _TaskResult(msgspec.Struct):
@@ -57,6 +56,7 @@ class Context:
         self.creates = asyncio.Semaphore(CALLS)
         # Apart from creates, so that finished pods are let go however many wait to start.
         self.other_calls = asyncio.Semaphore(CALLS)
+        self.traffic = Traffic()
         self._tasks: set[asyncio.Task[None]] = set()
         self._has_ended = False
         self._unanswered: dict[PodKey, asyncio.TimerHandle] = {}

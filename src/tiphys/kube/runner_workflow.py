@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from tiphys.kube.runner_cache import Known
 from tiphys.kube.runner_claims import SharedObjects
-from tiphys.kube.runner_context import CALLS_OF_WORKFLOW, Context
+from tiphys.kube.runner_context import Context
 from tiphys.kube.runner_creating import Creator
+from tiphys.kube.runner_lanes import Lane
 from tiphys.kube.runner_release import Releaser
 from tiphys.kube.runner_starting import QuotaQueue
 from tiphys.kube.runner_step import PodStep
@@ -46,8 +47,8 @@ class PodSteps:
         )
         self.run = run
         self.shared = SharedObjects(self.context, self.workflow)
-        self.starts = asyncio.Semaphore(CALLS_OF_WORKFLOW)
-        self.releases = asyncio.Semaphore(CALLS_OF_WORKFLOW)
+        self.starts = Lane(services.context.traffic, workflow.uid)
+        self.releases = Lane(services.context.traffic, workflow.uid)
         self.is_closed = False
         self._closed = services.closed
         self._deliver = deliver
