@@ -47,7 +47,7 @@ async def test_pruning_keeps_what_is_current_or_recent(database):
     offload = Offload(database, lambda: now)
     first = version = await offload.save(META, nodes)
     now = GRACE_SECONDS * 2
-    for number in range(6):
+    for number in range(10):
         nodes["n0"].message = str(number)
         version = await offload.save(META, nodes, base=version, changed=["n0"])
 

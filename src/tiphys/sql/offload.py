@@ -32,7 +32,9 @@ log = logging.getLogger(__name__)
 
 # How long a reader may take to come for the version that it saw, and a writer to store a new one.
 GRACE_SECONDS = 300
-_REWRITES_PER_CHAIN = 2  # A chain may hold every node this many times over, after its first row.
+# A chain may hold every node this many times over, after its first row. A step is written about
+# three times in its life, so an ordinary run needs no second chain.
+_REWRITES_PER_CHAIN = 4
 _VERSION = re.compile(r"tiphys1:([0-9a-f]{16}):([0-9]{1,18}):[0-9a-f]{16}")
 _REMEMBERED_SAVES = 256
 # Before an ID: the node's `children` are only those that follow the ones of the version before.
