@@ -157,12 +157,15 @@ class Context:
             raise
 
     async def delete_pod(self, pod: ObjectMeta, grace_seconds: int | None = None) -> None:
-        with suppress(NotFound, Conflict):  # It is gone, or its name is another's now.
-            await self.call(
-                lambda: self.client.delete(
-                    PODS, pod.namespace, pod.name, uid=pod.uid, grace_seconds=grace_seconds
-                )
+        async def delete() -> None:
+            # A deposed leader must not free a name: a create of its own may still be on its way.
+            self.require_lease()
+            await self.client.delete(
+                PODS, pod.namespace, pod.name, uid=pod.uid, grace_seconds=grace_seconds
             )
+
+        with suppress(NotFound, Conflict):  # It is gone, or its name is another's now.
+            await self.call(delete)
 
     async def delete_result(self, namespace: str, name: str) -> None:
         with suppress(PortError):  # It goes with its pod in any case.
