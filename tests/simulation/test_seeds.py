@@ -31,6 +31,12 @@ def test_a_leader_that_wakes_deposed_collects_no_pod_that_it_is_still_creating(s
     assert run_seed(seed).met["pause before a write"]
 
 
+@pytest.mark.parametrize("seed", [4382, 6678, 7126])
+def test_a_step_that_is_stopped_before_it_begins_keeps_its_name_from_a_late_create(seed):
+    met = run_seed(seed).met
+    assert met["stop"] or met["terminate"]
+
+
 def test_a_seed_replays_exactly_in_another_process_with_other_hashes():
     seeds = range(3, 60, 5)
     program = (

@@ -55,9 +55,20 @@ class Releaser:
                 return
         # Nobody enforces the deadline of a pod that has no node, or that waits for a volume.
         if not course.has_begun(known.pod) and not known.pod.is_deleting:
-            present = await self._context.read_pod(pod.metadata.namespace, pod.metadata.name)
-            if present and not (course.has_begun(present) or present.has_ended):
-                await self._context.delete_pod(pod.metadata)
+            if self._context.may_be_created_late((pod.metadata.namespace, pod.metadata.name)):
+                self._context.spawn(self._delete_unless_begun(pod.metadata))
+            else:
+                await self._delete_unless_begun(pod.metadata)
+
+    async def _delete_unless_begun(self, pod: ObjectMeta) -> None:
+        await self._wait_for_late_creates(pod)
+        present = await self._context.read_pod(pod.namespace, pod.name)
+        if present and not (course.has_begun(present) or present.has_ended):
+            await self._context.delete_pod(pod)
+
+    async def _wait_for_late_creates(self, pod: ObjectMeta) -> None:
+        while self._context.may_be_created_late((pod.namespace, pod.name)):
+            await asyncio.sleep(_LATE_CREATE_POLL_SECONDS)
 
     async def release(self, known: Known, *, succeeded: bool) -> None:
         """Take the finalizer off."""
@@ -136,8 +147,7 @@ class Releaser:
     async def _delete_later(self, pod: ObjectMeta, delay: float) -> None:
         try:
             await asyncio.sleep(delay)
-            while self._context.may_be_created_late((pod.namespace, pod.name)):
-                await asyncio.sleep(_LATE_CREATE_POLL_SECONDS)
+            await self._wait_for_late_creates(pod)
             await self._context.delete_pod(pod, self._context.config.pod_gc_grace_period_seconds)
         except PortError as error:
             log.warning("Cannot delete pod %s/%s: %s", pod.namespace, pod.name, error)
