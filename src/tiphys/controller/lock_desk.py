@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import cached_property
 
+from tiphys.controller.locks import workflow_of
 from tiphys.controller.patience import persist
 from tiphys.engine.locks import holder_of, parallelism_locks, stored_holdings, stored_waiters
 from tiphys.ports.errors import NotFound, PortError
@@ -63,7 +64,7 @@ class LockDesk:
         except PortError as error:
             answer(LockAnswer(claim.holder, error=str(error)))
             return
-        self._users.add("/".join(claim.holder.split("/", 2)[:2]))
+        self._users.add(workflow_of(claim.holder))
         self._table.request(claim, answer)
 
     def release(self, holder: str) -> None:

@@ -53,7 +53,7 @@ class MemoryLockTable:
             for name in claim.locks:
                 insort(self._locks.setdefault(name, _Lock()).queue, (ticket.rank, holder))
         self._tickets[holder] = ticket
-        self._by_workflow.setdefault(_workflow_of(holder), set()).add(holder)
+        self._by_workflow.setdefault(workflow_of(holder), set()).add(holder)
         obstacle = None if held else self._obstacle(ticket)
         if obstacle is None:
             self._grant(ticket)
@@ -65,10 +65,10 @@ class MemoryLockTable:
         ticket = self._tickets.pop(holder, None)
         if ticket is None:
             return
-        siblings = self._by_workflow[_workflow_of(holder)]
+        siblings = self._by_workflow[workflow_of(holder)]
         siblings.discard(holder)
         if not siblings:
-            del self._by_workflow[_workflow_of(holder)]
+            del self._by_workflow[workflow_of(holder)]
         if holder in self._granted:
             self._granted.remove(holder)
             for name in ticket.claim.locks:
@@ -182,7 +182,7 @@ class SplitLockTable:
     def keep_only(self, workflow: str, holders: Collection[str]) -> None:
         self._memory.keep_only(workflow, holders)
         self._database.keep_only(workflow, holders)
-        own = {holder for holder in self._database_users if _workflow_of(holder) == workflow}
+        own = {holder for holder in self._database_users if workflow_of(holder) == workflow}
         self._database_users -= own.difference(holders)
         self._database_users.update(holders)
 
@@ -193,7 +193,7 @@ class SplitLockTable:
         await self._database.close()
 
 
-def _workflow_of(holder: str) -> str:
+def workflow_of(holder: str) -> str:
     return "/".join(holder.split("/", 2)[:2])
 
 

@@ -10,6 +10,7 @@ from msgspec import structs
 from tiphys.engine.catalog import Definition
 from tiphys.engine.effects import ReadConfigMap
 from tiphys.engine.errors import SpecError
+from tiphys.engine.items import escape_html
 from tiphys.engine.slots import Slots
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
@@ -90,8 +91,7 @@ def config_map_value(run: Run, source: ValueFrom, scope: Scope) -> str:
 
 def parameters_as_json(parameters: list[Parameter]) -> str:
     """What Go's encoder makes of them."""
-    text = msgspec.json.encode(parameters).decode() if parameters else "null"
-    return text.replace("&", "\\u0026").replace("<", "\\u003c").replace(">", "\\u003e")
+    return escape_html(msgspec.json.encode(parameters or None).decode())
 
 
 def _take_parameter(run: Run, declared: Parameter, argument: Parameter | None) -> Parameter:
