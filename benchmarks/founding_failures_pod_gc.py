@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from tests.lab.cluster import FINISHED, shell, wait_for, workflow
 from tiphys.kube.apis import PODS, WORKFLOWS
-from tiphys.kube.backoff import persist
 from tiphys.kube.store import KubeStore
 from tiphys.kube.watch import read_metadata, watch
 from tiphys.pods.envelope import Envelope, seal
+from tiphys.ports.backoff import persist
 from tiphys.ports.errors import NotFound
 from tiphys.spec import keys
 from tiphys.spec.kinds import Workflow

@@ -9,10 +9,9 @@ from aiohttp import web
 
 from tiphys.kube.apis import PODS
 from tiphys.kube.client import KubeClient
-from tiphys.kube.errors import Throttled, Unauthorized
 from tiphys.kube.http import HttpTransport
 from tiphys.kube.kubeconfig import find_cluster, in_cluster
-from tiphys.ports.errors import PortError
+from tiphys.ports.errors import PortError, Throttled, Unauthorized
 
 PLUGIN = """#!{python}
 import json, os, pathlib

@@ -13,12 +13,11 @@ from tiphys.kube import apis
 from tiphys.kube.client import KubeClient
 from tiphys.kube.compression import ALGORITHMS
 from tiphys.kube.controller_store import ControllerStore
-from tiphys.kube.errors import Unauthorized
 from tiphys.kube.http import HttpTransport
 from tiphys.kube.kubeconfig import find_cluster
 from tiphys.kube.store import KubeStore, Unreadable
 from tiphys.kube.workflow_writer import Packing
-from tiphys.ports.errors import AlreadyExists, Conflict, Forbidden, NotFound, TooLarge
+from tiphys.ports.errors import AlreadyExists, Conflict, Forbidden, NotFound, TooLarge, Unauthorized
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import ConfigMap, CronWorkflow, Workflow, WorkflowTemplate

@@ -233,3 +233,17 @@ async def test_a_name_used_again_inherits_nothing(cluster):
     await cluster.settle()
     assert outputs_of(cluster, "w") == [2]
     assert [key for key in cluster.objects.stored["pods"] if key[0] == NAMESPACE] == [("n", "w")]
+
+
+@pytest.mark.parametrize("plural", ["configmaps", "workflowtemplates", "workflows", "pods"])
+@simulated
+async def test_credentials_that_are_refused_for_a_while_fail_no_workflow(cluster, plural):
+    cluster.start_replica(elects=False)
+    await asyncio.sleep(1)
+    cluster.network.choose_fault = lambda call: "401" * (call.plural == plural and call.time < 60)
+    template = single(step(), synchronization=cluster.set_semaphore("one", 1))
+    cluster.put_template("t", template)
+    cluster.submit("w", {"workflowTemplateRef": {"name": "t"}})
+    await cluster.settle()
+    assert cluster.network.met["401"] > 1
+    assert cluster.phase("w") == "Succeeded"

@@ -165,15 +165,15 @@ async def test_a_stopped_waiter_does_not_keep_the_lock_from_its_own_exit_handler
 async def test_a_raised_limit_fills_every_slot_and_keeps_them_filled(cluster):
     lock = cluster.set_semaphore("slots", 0)
     cluster.start_replica(elects=False)
-    for number in range(10):
-        cluster.submit(f"w{number}", fan_out(30, step("for=60", synchronization=lock)))
+    for number in range(140):
+        cluster.submit(f"w{number}", fan_out(20, step("for=60", synchronization=lock)))
     await asyncio.sleep(30)
     assert not cluster.kubelet.lives
-    cluster.set_semaphore("slots", 100)
-    for _ in range(3):
-        await asyncio.sleep(10)
-        assert sum(life.is_running for life in cluster.kubelet.lives.values()) == 100
-        await asyncio.sleep(50)
+    cluster.set_semaphore("slots", 200)
+    for _ in range(14):
+        await asyncio.sleep(30)
+        assert sum(life.is_running for life in cluster.kubelet.lives.values()) == 200
+        await asyncio.sleep(31)
     await cluster.settle(15)
 
 

@@ -142,6 +142,10 @@ class Cluster:
         body = {"kind": "ConfigMap", "metadata": {"name": name}, "data": data}
         self.objects.replace("configmaps", (namespace, name), body)
 
+    def put_template(self, name, spec):
+        body = {"kind": "WorkflowTemplate", "metadata": {"name": name}, "spec": spec}
+        self.objects.create("workflowtemplates", NAMESPACE, body)
+
     def configure(self, **settings):
         data = {name: msgspec.json.encode(value).decode() for name, value in settings.items()}
         self.put_config_map(CONFIG_MAP_NAME, data, OWN_NAMESPACE)

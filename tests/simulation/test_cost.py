@@ -1,11 +1,13 @@
 """Guards on what the controller asks of the API server, by counting calls and bytes."""
 
-from collections import defaultdict
+import asyncio
+from collections import Counter, defaultdict
 from statistics import median
 
 from tests.simulation.cluster import simulate
 from tests.simulation.kubelet import Behaviour
 from tiphys.kube import workflow_writer
+from tiphys.kube.client import CALLS_AT_ONCE
 
 STEP = {"name": "step", "container": {"image": "x", "command": ["true"]}}
 
@@ -58,3 +60,24 @@ def test_a_step_of_a_chain_takes_one_save_which_is_compressed_once_they_add_up(m
 def test_a_workflow_that_writes_little_is_never_compressed():
     sizes, _ = cost_of(chain(40))
     assert sizes["PUT", "workflows"] == sorted(sizes["PUT", "workflows"])
+
+
+def test_a_burst_of_workflows_needs_few_connections_and_shares_its_reads():
+    async def play(cluster):
+        in_flight = []
+        cluster.kubelet.behave = lambda pod: Behaviour(seconds=0)
+        cluster.network.latency = lambda call: 0.2 * (call.verb == "PUT")
+        cluster.network.before_sending = lambda *_: in_flight.append(cluster.network.in_flight)
+        cluster.start_replica(elects=False)
+        await asyncio.sleep(1)
+        cluster.put_template("t", {"entrypoint": "step", "templates": [STEP]})
+        for number in range(300):
+            cluster.submit(f"w{number}", {"workflowTemplateRef": {"name": "t"}})
+        await cluster.settle()
+        assert {cluster.phase(f"w{number}") for number in range(300)} == {"Succeeded"}
+        return max(in_flight), Counter((c.verb, c.plural) for c in cluster.network.calls)
+
+    most_in_flight, calls = simulate(play)
+    assert most_in_flight < 4 * CALLS_AT_ONCE
+    assert calls["GET", "configmaps"] + calls["GET", "workflowtemplates"] < 300 / 2
+    assert (calls["GET", "workflows"], calls["PUT", "workflows"]) == (300, 2 * 300)

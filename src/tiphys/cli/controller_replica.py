@@ -21,14 +21,15 @@ from tiphys.controller.config_watch import follow_config
 from tiphys.controller.health import Health
 from tiphys.controller.metrics import Metrics, MetricsSettings, read_metrics_settings
 from tiphys.kube.apis import PODS
-from tiphys.kube.backoff import RateLimit, persist
-from tiphys.kube.client import Call, KubeClient
+from tiphys.kube.client import CALLS_AT_ONCE, Call, KubeClient
 from tiphys.kube.election import Election, Term
 from tiphys.kube.election_thread import stand_for_election
 from tiphys.kube.http import HttpTransport
 from tiphys.kube.kubeconfig import find_cluster
 from tiphys.kube.namespace_limits import follow_namespace_limits
+from tiphys.kube.rate_limit import RateLimit
 from tiphys.kube.store import KubeStore
+from tiphys.ports.backoff import persist
 from tiphys.ports.errors import PortError
 from tiphys.spec.config import Config
 
@@ -59,6 +60,7 @@ class Replica:
             HttpTransport(self._access),
             rate_limit=RateLimit(settings.qps, settings.burst) if settings.qps else None,
             observe=self._observe,
+            at_once=CALLS_AT_ONCE,
         )
         self._own_store = KubeStore(self._client, watched=self._settings.namespace)
         self._persistence = Persistence(self._own_store, self._settings.namespace)

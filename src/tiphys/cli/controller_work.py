@@ -91,6 +91,7 @@ class Work:
             namespace=scope.namespace,
             own_namespace=settings.namespace,
             former_leader_may_act=leadership.former_leader_may_act,
+            random=client.random,
             clock=clock,
         )
 
@@ -110,10 +111,10 @@ class Work:
                     archive=self._persistence.archive,
                     listener=self._listener,
                     clock=self._clock,
+                    share=self._metrics.new_census().see,
                 )
             )
             tasks.create_task(self._events.run())
-            tasks.create_task(self._metrics.count_workflows(self._store))
             tasks.create_task(self._prune_offloaded_nodes())
 
     def _config(self) -> Config:

@@ -9,10 +9,10 @@ from tiphys.cli.options import Options
 from tiphys.cli.persistence import Persistence
 from tiphys.cli.server_process import given_certificate, serve_site
 from tiphys.controller.config_watch import follow_config
-from tiphys.kube.backoff import RateLimit
 from tiphys.kube.client import KubeClient
 from tiphys.kube.http import HttpTransport
 from tiphys.kube.kubeconfig import find_cluster
+from tiphys.kube.rate_limit import RateLimit
 from tiphys.kube.store import KubeStore
 from tiphys.ports.errors import PortError
 from tiphys.server import tls

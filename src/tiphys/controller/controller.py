@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from functools import partial
+from random import Random
 
 from msgspec import structs
 
@@ -43,15 +44,17 @@ class Controller:
         namespace: str | None = None,
         own_namespace: str | None = None,
         clock: Callable[[], float] = time.time,
+        random: Random | None = None,
         former_leader_may_act: Callable[[], bool] = lambda: False,
     ) -> None:
         """`namespace` limits what it drives. `own_namespace` holds the caches of all workflows."""
         config = config or Config()
         listener = listener or Listener()
-        desk = LockDesk(store, locks or partial(MemoryLockTable, listener), config)
-        lookups = Lookups(store, own_namespace, clock)
+        random = random or Random()
+        desk = LockDesk(store, locks or partial(MemoryLockTable, listener), config, random)
+        lookups = Lookups(store, own_namespace, clock, random)
         self._around = Surroundings(
-            store, runner, config, desk, lookups, listener, clock, former_leader_may_act
+            store, runner, config, desk, lookups, listener, clock, random, former_leader_may_act
         )
         self._ownership = ownership
         self._namespace = namespace

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
-from tiphys.controller.patience import persist
 from tiphys.controller.surroundings import Surroundings
 from tiphys.engine.effects import (
     AcquireLocks,
@@ -17,6 +17,7 @@ from tiphys.engine.effects import (
     StopStep,
 )
 from tiphys.engine.run import Run
+from tiphys.ports.backoff import persist
 from tiphys.ports.errors import Conflict, PortError
 from tiphys.ports.listener import MetricSample
 from tiphys.spec import keys
@@ -219,8 +220,8 @@ class Drive:
     async def _clean_up(self) -> None:
         run = self.run
         assert run.verdict is not None
-        phase = run.verdict.phase
+        clean_up = partial(self._steps.clean_up, run.settings.value, run.claims, run.verdict.phase)
         try:
-            await persist(lambda: self._steps.clean_up(run.settings.value, run.claims, phase))
+            await persist(clean_up, self._around.random)
         except PortError as error:
             self._around.listener.fault(self._workflow.metadata, error)

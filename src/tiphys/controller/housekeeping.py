@@ -34,12 +34,16 @@ async def run_housekeeping(
     archive: WorkflowArchive | Callable[[], WorkflowArchive | None] | None = None,
     listener: Listener | None = None,
     clock: Callable[[], float] = time.time,
+    share: Callable[[Change | None], None] = lambda change: None,
 ) -> None:
-    """Run cron, TTLs, retention, archiving, artifact GC and cache GC, for ever."""
+    """Run cron, TTLs, retention, archiving, artifact GC and cache GC, for ever.
+
+    `share` is given all that the watch of workflows says, which saves others a watch of their own.
+    """
     present_archive = archive if callable(archive) else lambda: archive
     await _Housekeeping(
         store, runner, config, namespace, present_archive, listener or Listener(), clock
-    ).run()
+    ).run(share)
 
 
 class _Housekeeping:
@@ -64,7 +68,7 @@ class _Housekeeping:
         self._caches = Chores("Cache GC", self._collect_caches, listener, clock, workers=1)
         self._cache_period, self._cache_idle = read_cache_gc_settings(os.environ)
 
-    async def run(self) -> None:
+    async def run(self, share: Callable[[Change | None], None]) -> None:
         if self._cache_period > 0:
             self._caches.add(("", ""))
         async with asyncio.TaskGroup() as tasks:
@@ -72,6 +76,7 @@ class _Housekeeping:
                 tasks.create_task(part.run())
             count = 0
             async for change in self._store.watch(Workflow):
+                share(change)
                 if change is None:
                     # These two count workflows, so they wait until they have seen them all.
                     tasks.create_task(self._cron.run())

@@ -5,17 +5,19 @@ import contextlib
 from collections.abc import Callable
 
 from tiphys.controller.drive import Drive
-from tiphys.controller.patience import pause_after, persist
 from tiphys.controller.surroundings import Surroundings
 from tiphys.engine.ending import mark_finished
 from tiphys.engine.locks import stored_waiters
 from tiphys.expressions.durations import parse_duration
+from tiphys.ports.backoff import Backoff, persist
 from tiphys.ports.errors import Conflict, Forbidden, NotFound, PortError, Unavailable
-from tiphys.ports.store import Change
+from tiphys.ports.store import Change, is_older
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.status import COMPLETED, Phase
+
+_LONGEST_PAUSE_SECONDS = 30
 
 
 class Keeper:
@@ -52,7 +54,10 @@ class Keeper:
             if own is None
             or change.deleted
             or change.metadata.uid != own.uid
-            or _is_later(change.metadata.resource_version, own.resource_version)
+            or not (
+                (version := change.metadata.resource_version) == own.resource_version
+                or is_older(version, own.resource_version)
+            )
         ]
         return bool(self._news)
 
@@ -61,7 +66,7 @@ class Keeper:
 
     async def keep(self) -> Workflow | None:
         """The finished workflow, or None if it was deleted."""
-        failures = 0
+        backoff = Backoff(self._around.random, cap=_LONGEST_PAUSE_SECONDS)
         try:
             while True:
                 version = self._metadata and self._metadata.resource_version
@@ -73,9 +78,9 @@ class Keeper:
                     self._around.listener.fault(self._metadata, error)
                     if not isinstance(error, Unavailable):
                         self._on_first_load()  # It must not keep every lock from being granted.
-                    has_moved = version != (self._metadata and self._metadata.resource_version)
-                    failures = 1 if has_moved else failures + 1
-                    await asyncio.sleep(pause_after(failures))
+                    if version != (self._metadata and self._metadata.resource_version):
+                        backoff.reset()
+                    await backoff.wait(error)
         finally:
             self._on_first_load()
             if self._metadata is not None:
@@ -145,7 +150,7 @@ class Keeper:
 
     async def _remove(self, metadata: ObjectMeta) -> None:
         try:
-            await persist(lambda: self._around.runner.remove(metadata))
+            await persist(lambda: self._around.runner.remove(metadata), self._around.random)
         except PortError as error:
             self._around.listener.fault(metadata, error)
         self._around.locks.forget(self._namespace, self._name)
@@ -173,9 +178,3 @@ class Keeper:
             self._metadata = workflow.metadata
         around.locks.forget(self._namespace, self._name)
         return workflow
-
-
-def _is_later(version: str, than: str) -> bool:
-    if version.isdigit() and than.isdigit():
-        return int(version) > int(than)
-    return version != than

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable
 from functools import cached_property
+from random import Random
 
 from tiphys.controller.locks import workflow_of
-from tiphys.controller.patience import persist
 from tiphys.engine.locks import holder_of, parallelism_locks, stored_holdings, stored_waiters
+from tiphys.ports.backoff import persist
 from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.locks import Claim, LockAnswer, LockTable
 from tiphys.ports.store import Store
@@ -19,7 +20,10 @@ _NO_LIMIT = 2**31 - 1
 
 
 class LockDesk:
-    def __init__(self, store: Store, open_table: Callable[[], LockTable], config: Config) -> None:
+    def __init__(
+        self, store: Store, open_table: Callable[[], LockTable], config: Config, random: Random
+    ) -> None:
+        self._random = random
         self._store = store
         self._open_table = open_table
         self._config = config
@@ -112,7 +116,9 @@ class LockDesk:
         namespace, _, rest = locks.split_lock(lock)
         name, _, key = rest.partition("/")
         try:
-            source = await persist(lambda: self._store.get(ConfigMap, namespace, name))
+            source = await persist(
+                lambda: self._store.get(ConfigMap, namespace, name), self._random
+            )
         except NotFound:
             raise PortError(
                 f"the semaphore's ConfigMap {namespace}/{name} does not exist"

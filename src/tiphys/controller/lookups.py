@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from random import Random
 from typing import Any
 
 import msgspec
 
-from tiphys.controller.patience import persist
+from tiphys.controller.shared_reads import SharedReads
 from tiphys.engine.effects import (
     Answer,
     CacheEntry,
@@ -19,11 +20,18 @@ from tiphys.engine.effects import (
     WriteCache,
 )
 from tiphys.engine.root import KINSHIP_LABELS
+from tiphys.ports.backoff import persist
 from tiphys.ports.errors import AlreadyExists, Conflict, NotFound, PortError, Unavailable
 from tiphys.ports.store import Store
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import ClusterWorkflowTemplate, ConfigMap, Workflow, WorkflowTemplate
+from tiphys.spec.kinds import (
+    ClusterWorkflowTemplate,
+    ConfigMap,
+    Resource,
+    Workflow,
+    WorkflowTemplate,
+)
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.status import Phase
 from tiphys.spec.times import to_seconds, to_timestamp
@@ -35,16 +43,22 @@ _ESTIMATE_PATIENCE = 0.25
 
 
 class Lookups:
-    def __init__(self, store: Store, own_namespace: str | None, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, store: Store, own_namespace: str | None, clock: Callable[[], float], random: Random
+    ) -> None:
+        self._random = random
         self._store = store
         self._own_namespace = own_namespace
         self._clock = clock
         self._durations: dict[tuple[str, str, str], int] = {}
+        self._shared = SharedReads()
         self._cache_turn = asyncio.Lock()  # Spares a fan-out its conflicts on one ConfigMap.
 
     async def answer(self, namespace: str, lookup: Lookup) -> Answer:
         try:
-            return Answer(lookup, await persist(lambda: self._look_up(namespace, lookup)))
+            return Answer(
+                lookup, await persist(lambda: self._look_up(namespace, lookup), self._random)
+            )
         except NotFound:
             return Answer(lookup)
         except (PortError, InvalidInput) as error:
@@ -60,11 +74,11 @@ class Lookups:
         own_namespace = self._own_namespace or namespace
         match lookup:
             case ReadConfigMap(where, name):
-                return await self._store.get(ConfigMap, where or own_namespace, name)
+                return await self._read(ConfigMap, where or own_namespace, name)
             case ReadTemplate(name, True):
-                return (await self._store.get(ClusterWorkflowTemplate, "", name)).spec
+                return (await self._read(ClusterWorkflowTemplate, "", name)).spec
             case ReadTemplate(name, _):
-                return (await self._store.get(WorkflowTemplate, namespace, name)).spec
+                return (await self._read(WorkflowTemplate, namespace, name)).spec
             case ReadEstimates(label, value):
                 return await self._estimate((namespace, label, value))
             case ReadCache():
@@ -73,6 +87,10 @@ class Lookups:
             case WriteCache():
                 async with self._cache_turn:
                     return await self._write_cache(own_namespace, lookup)
+
+    async def _read(self, kind: type[Resource], namespace: str, name: str) -> Any:
+        place = (kind, namespace, name)
+        return await self._shared.read(place, lambda: self._store.get(*place))
 
     async def _estimate(self, kin: tuple[str, str, str]) -> int:
         if kin not in self._durations:

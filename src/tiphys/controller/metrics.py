@@ -10,15 +10,15 @@ from typing import Any
 import msgspec
 
 from tiphys import __version__
+from tiphys.controller.metrics_census import Census
 from tiphys.controller.metrics_custom import CustomMetrics
 from tiphys.controller.metrics_registry import Family, Modifier
 from tiphys.expressions.errors import ExpressionError
 from tiphys.ports.errors import PortError
 from tiphys.ports.listener import MetricSample
 from tiphys.ports.runner import STEP_GONE
-from tiphys.ports.store import Store
 from tiphys.ports.transitions import TransitionListener
-from tiphys.spec import keys, locks
+from tiphys.spec import locks
 from tiphys.spec.base import Frozen, ObjectMeta
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.status import COMPLETED, Node, NodeType, Phase
@@ -27,7 +27,6 @@ from tiphys.spec.ttl import parse_ttl
 
 log = logging.getLogger(__name__)
 
-_WORKFLOW_PHASES = (Phase.PENDING, Phase.RUNNING, Phase.SUCCEEDED, Phase.FAILED, Phase.ERROR)
 _LIVE_PHASES = (Phase.PENDING, Phase.RUNNING)
 _RECENT_SECONDS = 10
 
@@ -147,23 +146,8 @@ class Metrics(TransitionListener):
             self._add_pods(Counter({Phase.RUNNING: 1}), 0)
             self._add_pods(Counter(), 0)
 
-    async def count_workflows(self, store: Store) -> None:
-        """Keep the gauge of workflows by phase, from their labels alone, until cancelled."""
-        phases: dict[str, str] = {}
-        totals: Counter[str] = Counter()
-        listed = False
-        async for change in store.watch(Workflow):
-            if change is None:
-                listed = True
-            else:
-                uid = change.metadata.uid
-                totals[phases.pop(uid, "")] -= 1
-                if not change.deleted:
-                    phase = change.metadata.labels.get(keys.PHASE)
-                    phases[uid] = phase if phase in _WORKFLOW_PHASES else Phase.PENDING
-                    totals[phases[uid]] += 1
-            for phase in _WORKFLOW_PHASES if listed else ():
-                self._families["gauge"].set({"phase": phase}, totals[phase])
+    def new_census(self) -> Census:
+        return Census(self._families["gauge"])
 
     def loaded(self, workflow: Workflow) -> None:
         super().loaded(workflow)

@@ -1,6 +1,7 @@
 """What every workflow of one controller shares."""
 
 from collections.abc import Callable
+from random import Random
 
 from msgspec import Struct
 
@@ -20,4 +21,5 @@ class Surroundings(Struct):
     lookups: Lookups
     listener: Listener
     clock: Callable[[], float]
+    random: Random
     former_leader_may_act: Callable[[], bool]

@@ -8,7 +8,6 @@ from tiphys.engine import edges
 from tiphys.engine.agenda import Gate, Order
 from tiphys.engine.call import Body, Call, Outcome, Site
 from tiphys.engine.invocation import Invocation
-from tiphys.engine.items import has_loop
 from tiphys.engine.loop import Loop
 from tiphys.engine.plan import Plan
 from tiphys.engine.references import template_outputs
@@ -57,7 +56,7 @@ class Boundary(Body):
     ) -> Invocation | Loop:
         plan = Plan(self, step)
         name = f"{prefix}.{step.name}"
-        if has_loop(step):
+        if step.has_loop:
             return Loop(plan, order, name, parents)
         return Invocation(plan, order, name, parents)
 

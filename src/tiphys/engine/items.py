@@ -19,10 +19,6 @@ _VERB = re.compile(r"%([-+ #0]*)(\d{0,3})(?:\.(\d{1,3}))?(.?)", re.DOTALL)
 _HTML_ESCAPES = (("&", "\\u0026"), ("<", "\\u003c"), (">", "\\u003e"))
 
 
-def has_loop(step: WorkflowStep) -> bool:
-    return bool(step.with_items or step.with_param or step.with_sequence)
-
-
 def list_items(step: WorkflowStep) -> Sequence[str]:
     """Each as compact JSON, which keeps the digits of a number and the order of nested keys."""
     if step.with_items:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
-from tiphys.engine.items import compact, escape_html, has_loop
+from tiphys.engine.items import compact, escape_html
 from tiphys.expressions.tag_scope import MISSING, Scope, nest
 from tiphys.spec.artifact import Artifact
 from tiphys.spec.status import COMPLETED, FINISHED, Node, NodeType, Phase
@@ -89,7 +89,7 @@ def node_values(run: Run, node: Node) -> dict[str, Any]:
 def _stand_ins(step: WorkflowStep, declared: Outputs) -> dict[str, Any]:
     """The outputs of a step that did not run: their defaults, or None for absent."""
     values: dict[str, Any] = {"outputs.result": None}
-    if has_loop(step):
+    if step.has_loop:
         values = {"outputs.result": "[]", "outputs.parameters": "[]"}
     for parameter in declared.parameters:
         default = parameter.value_from.default if parameter.value_from else None

@@ -7,6 +7,8 @@ that its outcome is unknown, and the caller settles that by reading.
 
 import asyncio
 import copy
+import sys
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from random import Random
@@ -15,10 +17,11 @@ from typing import Any, Self
 import msgspec
 
 from tiphys.kube.apis import Api
-from tiphys.kube.backoff import Backoff, RateLimit
-from tiphys.kube.errors import Throttled, error_for
+from tiphys.kube.errors import error_for
+from tiphys.kube.rate_limit import RateLimit
 from tiphys.kube.transport import Request, Response, Transport
-from tiphys.ports.errors import Unavailable
+from tiphys.ports.backoff import Backoff
+from tiphys.ports.errors import Throttled, Unavailable
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -33,6 +36,9 @@ UNTRACKED: dict[str, Any] = {"managedFields": [{}]}
 # The API server gives up on a request after 60 seconds, so past that the connection is dead.
 REQUEST_SECONDS = 65
 ATTEMPTS = 5
+# For a controller. Each call in flight needs a connection, and making one costs both sides as much
+# as several calls. Each kind of call has its own bound, so that a slow webhook holds up no other.
+CALLS_AT_ONCE = 16
 
 
 class Call(msgspec.Struct, frozen=True):
@@ -70,7 +76,9 @@ class KubeClient:
         random: Random | None = None,
         attempts: int = ATTEMPTS,
         timeout: float = REQUEST_SECONDS,
+        at_once: int = 0,
     ) -> None:
+        """`at_once` bounds the calls in flight of each verb and collection. Streams are free."""
         self.random = random or Random()  # For all jitter, so that one seed replays a run.
         self._transport = transport
         self._rate_limit = rate_limit
@@ -78,6 +86,9 @@ class KubeClient:
         self._attempts = attempts
         self._timeout = timeout
         self._headers: dict[str, str] = {}
+        self._room: dict[tuple[str, str], asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(at_once or sys.maxsize)
+        )
 
     def acting_as(self, authorization: str) -> Self:
         """A client on the same connections that sends this `Authorization` in place of ours."""
@@ -231,6 +242,10 @@ class KubeClient:
                 yield b"".join(partial)
 
     async def _send_once(self, request: Request, verb: str, api: Api) -> bytes:
+        async with self._room[verb, api.plural]:
+            return await self._exchange(request, verb, api)
+
+    async def _exchange(self, request: Request, verb: str, api: Api) -> bytes:
         waited = await self._rate_limit.wait() if self._rate_limit else 0
         started = asyncio.get_running_loop().time()
         status = 0

@@ -12,10 +12,10 @@ from tiphys.kube.apis import WORKFLOWS
 from tiphys.kube.client import KubeClient, RawList
 from tiphys.kube.store import KubeStore
 from tiphys.kube.stored_form import is_applied, read_object, spec_of
-from tiphys.kube.watch import is_older, read_metadata
+from tiphys.kube.watch import read_metadata
 from tiphys.kube.workflow_writer import Packing, WorkflowWriter
 from tiphys.ports.errors import Conflict, Unavailable
-from tiphys.ports.store import Change
+from tiphys.ports.store import Change, is_older
 from tiphys.spec import keys
 from tiphys.spec.kinds import CronWorkflow, Resource, Workflow
 from tiphys.spec.status import COMPLETED, Phase

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from tiphys.kube.errors import Unauthorized
+from tiphys.ports.errors import Unauthorized
 from tiphys.spec.times import to_seconds
 
 # The kubelet replaces a token with a fifth of its life left, which is at least two minutes.

@@ -8,13 +8,11 @@ from tiphys.ports.errors import (
     Forbidden,
     NotFound,
     PortError,
+    Throttled,
     TooLarge,
+    Unauthorized,
     Unavailable,
 )
-
-
-class Unauthorized(Forbidden):
-    """The server does not know who is calling."""
 
 
 class QuotaExceeded(Forbidden):
@@ -31,14 +29,6 @@ class Expired(PortError):
     def __init__(self, message: str, next: str = "") -> None:
         super().__init__(message)
         self.next = next  # For a page: a token that goes on from there, in a newer snapshot.
-
-
-class Throttled(Unavailable):
-    """The server did nothing, and asks for a pause."""
-
-    def __init__(self, message: str, retry_after: float) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
 
 
 class _StatusMeta(msgspec.Struct, frozen=True):

@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import Any
 
 from tiphys.kube.apis import EVENTS, PODS
-from tiphys.kube.backoff import RateLimit
 from tiphys.kube.client import KubeClient
+from tiphys.kube.rate_limit import RateLimit
 from tiphys.kube.watch import read_metadata
 from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.transitions import TransitionListener

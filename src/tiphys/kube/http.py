@@ -13,10 +13,9 @@ from yarl import URL
 
 from tiphys import __version__
 from tiphys.kube.credentials import Identity
-from tiphys.kube.errors import Unauthorized
 from tiphys.kube.kubeconfig import ClusterAccess
 from tiphys.kube.transport import Request, Response
-from tiphys.ports.errors import PortError, Unavailable
+from tiphys.ports.errors import PortError, Unauthorized, Unavailable
 
 CONNECT_SECONDS = 10
 # Under the 90 seconds after which the API server closes an idle connection.

@@ -4,8 +4,7 @@ from collections.abc import AsyncIterator
 
 from tiphys.kube.apis import Api
 from tiphys.kube.client import KubeClient, RawList
-from tiphys.kube.errors import Throttled
-from tiphys.ports.errors import Unavailable
+from tiphys.ports.errors import Throttled, Unavailable
 
 PAGE_SIZE = 500
 

@@ -4,9 +4,9 @@ import asyncio
 
 from msgspec import Struct
 
-from tiphys.kube.watch import is_older
 from tiphys.pods.observed import Pod
 from tiphys.pods.record import Record, owner_of, read_record
+from tiphys.ports.store import is_older
 from tiphys.spec.base import ObjectMeta
 
 # Longer than the API server's history, so no watch can lag more and go on without a new list.

@@ -9,15 +9,16 @@ from typing import Any, TypeVar
 import msgspec
 
 from tiphys.kube.apis import PODS, WORKFLOW_TASK_RESULTS, WORKFLOWS
-from tiphys.kube.backoff import RateLimit, persist
-from tiphys.kube.client import STRATEGIC_PATCH, KubeClient
+from tiphys.kube.client import CALLS_AT_ONCE, STRATEGIC_PATCH, KubeClient
 from tiphys.kube.errors import Invalid
 from tiphys.kube.leadership import LATE_WRITE_SECONDS, Leadership
+from tiphys.kube.rate_limit import RateLimit
 from tiphys.kube.runner_cache import PodCache, PodKey
 from tiphys.kube.runner_lanes import Traffic
 from tiphys.kube.watch import read_metadata
 from tiphys.pods.observed import Pod, read_pod
 from tiphys.pods.own_containers import Installation
+from tiphys.ports.backoff import persist
 from tiphys.ports.errors import Conflict, NotFound, PortError, Unavailable
 from tiphys.spec.base import KubeObject, ObjectMeta
 from tiphys.spec.config import Config
@@ -27,9 +28,6 @@ log = logging.getLogger(__name__)
 
 # Takes the name of one of Argo's pod counters, and its labels.
 Observe = Callable[[str, dict[str, str]], None]
-
-# The calls of one kind in flight, for all workflows together.
-CALLS = 64
 
 
 class _TaskResult(msgspec.Struct):
@@ -53,9 +51,10 @@ class Context:
         self.config = Config()
         self.cache = PodCache()
         self.rate_limit: RateLimit | None = None
-        self.creates = asyncio.Semaphore(CALLS)
+        # They queue here, not in the client, so that the lease is checked just before each is sent.
+        self.creates = asyncio.Semaphore(CALLS_AT_ONCE)
         # Apart from creates, so that finished pods are let go however many wait to start.
-        self.other_calls = asyncio.Semaphore(CALLS)
+        self.other_calls = asyncio.Semaphore(CALLS_AT_ONCE)
         self.traffic = Traffic()
         self._tasks: set[asyncio.Task[None]] = set()
         self._has_ended = False

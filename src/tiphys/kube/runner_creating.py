@@ -7,7 +7,6 @@ from contextlib import suppress
 import msgspec
 
 from tiphys.kube.apis import CONFIG_MAPS, PODS
-from tiphys.kube.errors import Throttled
 from tiphys.kube.listing import list_pages
 from tiphys.kube.runner_context import Context
 from tiphys.kube.runner_images import Entrypoints
@@ -15,7 +14,7 @@ from tiphys.pods import needs, plugins
 from tiphys.pods.layout import UnknownEntrypoint
 from tiphys.pods.manifest import Manifest, step_manifest
 from tiphys.pods.observed import Pod, read_pod
-from tiphys.ports.errors import AlreadyExists, PortError, Unavailable
+from tiphys.ports.errors import AlreadyExists, PortError, Throttled, Unavailable
 from tiphys.ports.runner import Step
 from tiphys.spec import keys
 from tiphys.spec.config import Image

@@ -6,12 +6,12 @@ from contextlib import aclosing
 from datetime import datetime
 
 from tiphys.kube.apis import PODS
-from tiphys.kube.backoff import Backoff
 from tiphys.kube.client import KubeClient
 from tiphys.kube.errors import Invalid
 from tiphys.kube.transport import Request
 from tiphys.pods.observed import Pod, State, read_pod
 from tiphys.pods.record import owner_of
+from tiphys.ports.backoff import Backoff
 from tiphys.ports.errors import NotFound, Unavailable
 from tiphys.ports.runner import LogLine
 from tiphys.spec.base import ObjectMeta

@@ -3,12 +3,20 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from tiphys.kube.backoff import Backoff
-from tiphys.kube.errors import QuotaExceeded, Throttled, Unauthorized
+from tiphys.kube.errors import QuotaExceeded
 from tiphys.kube.runner_cache import recognise
 from tiphys.pods import record
 from tiphys.pods.observed import Pod
-from tiphys.ports.errors import AlreadyExists, Conflict, Forbidden, PortError, Unavailable
+from tiphys.ports.backoff import Backoff
+from tiphys.ports.errors import (
+    AlreadyExists,
+    Conflict,
+    Forbidden,
+    PortError,
+    Throttled,
+    Unauthorized,
+    Unavailable,
+)
 from tiphys.ports.runner import Step, StepReport
 
 if TYPE_CHECKING:

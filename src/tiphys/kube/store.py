@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 import msgspec
 
 from tiphys.kube import apis
-from tiphys.kube.backoff import Backoff
 from tiphys.kube.client import KubeClient, RawList
 from tiphys.kube.errors import Expired, Invalid
 from tiphys.kube.listing import present_version
 from tiphys.kube.stored_form import fields_of, read_object, read_summary, spec_of, with_changes
 from tiphys.kube.watch import read_metadata, watch
 from tiphys.kube.workflow_writer import Packing, WorkflowWriter
+from tiphys.ports.backoff import Backoff
 from tiphys.ports.errors import Conflict, NotFound, PortError
 from tiphys.ports.store import Change, Page
 from tiphys.spec import kinds

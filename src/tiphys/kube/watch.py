@@ -8,12 +8,13 @@ from contextlib import aclosing
 import msgspec
 
 from tiphys.kube.apis import Api
-from tiphys.kube.backoff import Backoff
 from tiphys.kube.client import JSON, METADATA, KubeClient
 from tiphys.kube.errors import Expired, error_for
 from tiphys.kube.listing import PAGE_SIZE, list_pages
 from tiphys.kube.transport import Request
+from tiphys.ports.backoff import Backoff
 from tiphys.ports.errors import PortError, Unavailable
+from tiphys.ports.store import is_older
 from tiphys.spec.base import ObjectMeta
 
 log = logging.getLogger(__name__)
@@ -52,11 +53,6 @@ _decode_line = msgspec.json.Decoder(_Line).decode
 def read_metadata(body: bytes | msgspec.Raw) -> ObjectMeta:
     """The metadata of any object, without decoding the rest."""
     return _decode_envelope(body).metadata
-
-
-def is_older(version: str, than: str) -> bool:
-    """Whether one version precedes another of the same collection, as far as that can be told."""
-    return version.isdecimal() and than.isdecimal() and int(version) < int(than)
 
 
 def watch(

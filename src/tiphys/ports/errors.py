@@ -21,9 +21,21 @@ class Forbidden(PortError):
     """The caller may not do that. The message names the verb and the resource."""
 
 
+class Unauthorized(Forbidden):
+    """The server does not know who is calling."""
+
+
 class TooLarge(PortError):
     """The object cannot be stored at its size."""
 
 
 class Unavailable(PortError):
     """A passing fault. The call may have taken effect, and may be made again."""
+
+
+class Throttled(Unavailable):
+    """The server did nothing, and asks for a pause."""
+
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after

@@ -23,6 +23,11 @@ class Change(Struct, frozen=True):
     deleted: bool = False
 
 
+def is_older(version: str, than: str) -> bool:
+    """Whether one version precedes another of the same collection, as far as that can be told."""
+    return version.isdecimal() and than.isdecimal() and int(version) < int(than)
+
+
 class Store(Protocol):
     """Every method may raise a `PortError`. Cluster-wide objects have the namespace ""."""
 

@@ -8,8 +8,7 @@ import msgspec
 
 from tiphys.kube.apis import Api
 from tiphys.kube.client import KubeClient
-from tiphys.kube.errors import Unauthorized
-from tiphys.ports.errors import Forbidden, NotFound
+from tiphys.ports.errors import Forbidden, NotFound, Unauthorized
 from tiphys.server.errors import Unauthenticated
 from tiphys.server.identity import Identity
 from tiphys.server.remembered import Remembered

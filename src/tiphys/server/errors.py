@@ -7,14 +7,16 @@ from aiohttp import web
 
 from tiphys.engine.operations.requests import Refused
 from tiphys.expressions.errors import ExpressionError
-from tiphys.kube.errors import Invalid, Throttled, Unauthorized
+from tiphys.kube.errors import Invalid
 from tiphys.ports.errors import (
     AlreadyExists,
     Conflict,
     Forbidden,
     NotFound,
     PortError,
+    Throttled,
     TooLarge,
+    Unauthorized,
     Unavailable,
 )
 from tiphys.spec.problems import InvalidInput

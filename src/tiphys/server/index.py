@@ -15,8 +15,8 @@ from typing import TypeAlias
 import msgspec
 from msgspec import Struct, structs
 
-from tiphys.kube.watch import is_older
 from tiphys.ports.errors import NotFound, Unavailable
+from tiphys.ports.store import is_older
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import Workflow
 

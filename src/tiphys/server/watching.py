@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from typing import Any
 
-from tiphys.kube.watch import is_older
 from tiphys.ports.errors import NotFound, Unavailable
+from tiphys.ports.store import is_older
 from tiphys.server.index import Entry, Key
 from tiphys.server.selection import Selection
 from tiphys.server.site import Site

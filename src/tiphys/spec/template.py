@@ -53,6 +53,10 @@ class WorkflowStep(Frozen, frozen=True):
     on_exit: str = ""
     hooks: dict[str, LifecycleHook] = {}
 
+    @property
+    def has_loop(self) -> bool:
+        return bool(self.with_items or self.with_param or self.with_sequence)
+
 
 class DAGTask(WorkflowStep, frozen=True):
     dependencies: list[str] = []

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tiphys.engine.errors import AUTHOR_ERRORS
-from tiphys.engine.items import has_loop, list_items
+from tiphys.engine.items import list_items
 from tiphys.engine.operations.graph import is_hook
 from tiphys.engine.operations.written import is_attempt
 from tiphys.engine.slots import Slots
@@ -73,7 +73,7 @@ def _steps(survey: Survey, boundary: Node, template: Template) -> Iterator[Unsta
         for step in steps:
             if step.name not in begun:
                 yield Unstarted(boundary, step, needs, awaited)
-            elif has_loop(step) and f"{boundary.name}[{index}].{step.name}" not in survey.named:
+            elif step.has_loop and f"{boundary.name}[{index}].{step.name}" not in survey.named:
                 yield from _rest_of_loop(survey, boundary, step, begun[step.name])
         if not needs:
             needs, awaited = tuple(step.name for step in steps), (group,) if group else ()

@@ -101,7 +101,7 @@ def _operands(depends: str, group: Group, at: Place) -> Iterator[str | None]:
             is_sound = False
             message = f"task result '{result}' for task '{name}' is invalid"
             at.error(message, at.suggest(result, _RESULTS), result)
-        elif result in _LOOP_RESULTS and not member.loops:
+        elif result in _LOOP_RESULTS and not member.step.has_loop:
             at.leniently((name, "") in operands).error(
                 f"dependency '{name}' uses the items-based condition .{result} but does not "
                 "contain any items",

@@ -42,7 +42,7 @@ def check_members(
 
 def _check_member(member: Member, owner: Owner, scope: Scope, calls: Calls) -> None:
     step, at = member.step, member.at
-    if member.loops:
+    if member.step.has_loop:
         _check_loop(step, scope, at)
     if step.arguments.parameters or step.arguments.artifacts:
         check_arguments(step.arguments, scope, at("arguments"), may_be_empty=False)

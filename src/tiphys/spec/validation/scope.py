@@ -40,15 +40,11 @@ class Member(Struct):
     stage: int = 0  # The number of a step's group.
     template: Template | None = None  # None if it is missing, or chosen at run time.
 
-    @property
-    def loops(self) -> bool:
-        return bool(self.step.with_items or self.step.with_param or self.step.with_sequence)
-
     def item_variables(self) -> set[str]:
         """With `withParam`, "item.*" stands for any field."""
         if self.step.with_param:
             return {"item", "item.*"}
-        names = {"item"} if self.loops else set()
+        names = {"item"} if self.step.has_loop else set()
         for item in self.step.with_items:
             if isinstance(item, dict):
                 names.update(f"item.{key}" for key in item)
@@ -70,9 +66,9 @@ class Group:
 
     def offers(self, member: Member) -> frozenset[str]:
         """What may follow `steps.NAME.` or `tasks.NAME.`."""
-        key = (id(member.template), member.loops)
+        key = (id(member.template), member.step.has_loop)
         if key not in self._offers:
-            self._offers[key] = _OF_EVERY_NODE | _outputs(member.template, member.loops)
+            self._offers[key] = _OF_EVERY_NODE | _outputs(member.template, member.step.has_loop)
         return self._offers[key]
 
     def items_of(self, member: Member) -> set[str]:

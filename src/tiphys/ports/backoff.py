@@ -1,4 +1,4 @@
-"""Waiting between attempts, and keeping to a rate. Both use only the event loop's clock."""
+"""Waiting out passing faults, by the event loop's clock alone."""
 
 import asyncio
 import logging
@@ -6,8 +6,7 @@ from collections.abc import Awaitable, Callable
 from random import Random
 from typing import TypeVar
 
-from tiphys.kube.errors import Throttled, Unauthorized
-from tiphys.ports.errors import Unavailable
+from tiphys.ports.errors import Throttled, Unauthorized, Unavailable
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -43,25 +42,6 @@ async def persist(call: Callable[[], Awaitable[T]], random: Random) -> T:
             return await call()
         except (Unavailable, Unauthorized) as error:
             if not reported:
-                log.warning("A call to the API server failed, and will be repeated: %s", error)
+                log.warning("A call failed, and will be repeated: %s", error)
                 reported = True
             await backoff.wait(error)
-
-
-class RateLimit:
-    """A token bucket. Callers go in the order in which they came."""
-
-    def __init__(self, per_second: float, burst: int) -> None:
-        self._interval = 1 / per_second
-        self._slack = (max(burst, 1) - 1) * self._interval
-        self._next_free = float("-inf")
-
-    async def wait(self) -> float:
-        """Take a token, and return the seconds spent waiting for it."""
-        now = asyncio.get_running_loop().time()
-        turn = max(self._next_free, now - self._slack)
-        self._next_free = turn + self._interval
-        if turn <= now:
-            return 0
-        await asyncio.sleep(turn - now)
-        return turn - now
