@@ -12,6 +12,7 @@ import os
 import secrets
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ import pytest
 from benchmarks.founding_failures_backlog import backlog
 from benchmarks.founding_failures_pod_gc import pod_gc
 from benchmarks.founding_failures_probes import probes
+from benchmarks.founding_failures_size import one_large_workflow, waves
 from tests.lab.cluster import Namespace, kubectl
 from tests.lab.proxy import FaultProxy
 from tests.lab.replicas import Replicas
@@ -36,8 +38,10 @@ TESTS = {"f1": "befalls_the_config_map", "f5": "every_replica_serves and default
 RUNS = {
     "f2": (backlog, 6000),
     "f3": (pod_gc, 40),
-    "f3-real-node": (lambda *given: pod_gc(*given, on_real_node=True), 1),
+    "f3-real-node": (partial(pod_gc, on_real_node=True), 1),
+    "f3b": (waves, 12_000),
     "f4": (probes, 1000),
+    "f18": (one_large_workflow, 10_000),
 }
 
 
@@ -73,7 +77,7 @@ async def clear(client, namespace):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("failure", choices=sorted(TESTS | RUNS))
-    parser.add_argument("--size", type=int, help="how many workflows, in place of the full number")
+    parser.add_argument("--size", type=int, help="how many workflows, or pods for f3b and f18")
     arguments = parser.parse_args()
     if not os.environ.get("KUBECONFIG", "").startswith(os.environ.get("KUBELAB_DIR") or "\0"):
         parser.error("run it under `kubelab exec`: it must never meet a real cluster")

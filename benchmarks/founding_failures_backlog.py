@@ -8,7 +8,6 @@ import signal
 import subprocess
 import time
 from contextlib import aclosing, suppress
-from pathlib import Path
 
 from tests.lab.cluster import INSTANCE_ID, shell, wait_for, workflow
 from tiphys.kube.apis import PODS, WORKFLOWS
@@ -86,8 +85,7 @@ async def backlog(client, namespace, replicas, proxy, size):
     left = sum([len(page.items or ()) async for page in pages])
     lists = [r for r in proxy.requests if r.method == "GET" and r.path.endswith("/workflows")]
     unpaged = sum(not {"limit", "watch"} & r.query.keys() for r in lists)
-    status = Path(f"/proc/{replica.process.pid}/status").read_text()
-    peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
+    peak = replica.megabytes("VmHWM")
     has_bar = all(re.search(r"Deleting.*\d+/\d+", shown) for shown in (first, second))
     return [
         ("from the controller's start to a new workflow's pod", f"{seconds:.1f} s", seconds < 5),

@@ -135,7 +135,7 @@ class Setting:
         if not (program := Postgres.find()):
             raise TrialFailed("offload needs PostgreSQL: run .ci/setup/50-databases.sh")
         server = Postgres(program)
-        self._stack.callback(server.remove)
+        self._stack.callback(server.close)
         site = server.new_database()
         self._create("secrets", "database", stringData=site.secret)
         position = "SELECT pg_current_wal_insert_lsn() - '0/0'"

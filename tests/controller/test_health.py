@@ -6,6 +6,8 @@ import pytest
 
 from tiphys.controller.health import STALL_SECONDS, Health
 from tiphys.controller.health_server import Answer, PageServer
+from tiphys.kube.election_thread import stand_for_election
+from tiphys.kube.kubeconfig import ClusterAccess
 from tiphys.ports.errors import PortError
 
 
@@ -43,3 +45,17 @@ def test_one_port_serves_both_schemes_unless_told_which(tls):
 def test_a_port_in_use_is_explained():
     with closing(PageServer(0, {})) as server, pytest.raises(PortError, match="cannot listen"):
         PageServer(server.port, {})
+
+
+async def test_a_broken_election_is_named_in_the_answer_the_log_and_a_metric(caplog):
+    def make(client, elected):
+        raise RuntimeError("no more threads")
+
+    failures = []
+    health = Health(failed=failures.append)
+    nowhere = ClusterAccess(server="never called", credentials=lambda: None)
+    async with stand_for_election(nowhere, make, health.mark_broken):
+        pass
+    assert health.problem() == "leader election has stopped: RuntimeError('no more threads')"
+    assert failures == ["broken"]
+    assert "no more threads" in caplog.text

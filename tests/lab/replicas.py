@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import urllib.request
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -60,6 +62,11 @@ class Replica:
     def metric(self, name, /, **labels):
         text = fetch(f"http://127.0.0.1:{self._ports['metrics_port']}/metrics")
         return total(text, name, **labels)
+
+    def megabytes(self, measure):
+        """`VmRSS` is its memory now, and `VmHWM` the most so far."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{measure}:\s+(\d+)", status)[1]) * 1024 / 1e6
 
     def leads(self):
         return self.metric("is_leader") == 1

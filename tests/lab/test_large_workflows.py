@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.lab.cluster import config_map, wait_for, workflow
+from tests.lab.cluster import instant, wait_for, workflow
+from tests.lab.database import use_database
 from tests.sql.servers import Postgres
 
 pytestmark = pytest.mark.lab
@@ -44,18 +45,13 @@ def database():
         pytest.skip("needs PostgreSQL: run .ci/setup/50-databases.sh")
     server = Postgres(program)
     yield server.new_database()
-    server.remove()
+    server.close()
 
 
 def test_with_a_database_nodes_are_offloaded_and_archived(
     database, namespace, replicas, monkeypatch
 ):
-    login = [f"--from-literal={key}={value}" for key, value in database.secret.items()]
-    namespace.kubectl("create", "secret", "generic", "database", *login)
-    persistence = database.settings | {"nodeStatusOffLoad": True, "archive": True}
-    namespace.apply(
-        config_map("workflow-controller-configmap", persistence=json.dumps(persistence))
-    )
+    use_database(namespace, database)
     first = replicas.start(MAX_WORKFLOW_SIZE="30000")
     namespace.apply(wide("huge", 5000))
     wait_for(lambda: namespace.status("huge").get("offloadNodeStatusVersion"))
@@ -69,3 +65,30 @@ def test_with_a_database_nodes_are_offloaded_and_archived(
     wait_for(lambda: "huge" in namespace.tiphys("archive", "list"))
     namespace.kubectl("delete", "workflow", "huge")
     assert list(phases(namespace.tiphys, "huge").values()) == ["Succeeded"] * 5003
+
+
+def test_only_work_that_needs_the_database_waits_for_it_and_its_new_password(
+    database, namespace, replicas, monkeypatch
+):
+    use_database(namespace, database)
+    replica = replicas.start(MAX_WORKFLOW_SIZE="30000")
+    namespace.apply(wide("huge", 2000))
+    wait_for(lambda: namespace.status("huge").get("offloadNodeStatusVersion"))
+    database.server.stop()
+    namespace.argo("terminate", "huge")
+    namespace.apply(instant("small", ttlStrategy={"secondsAfterCompletion": 0}))
+    assert namespace.wait_for_end("small")["phase"] == "Succeeded"
+    wait_for(lambda: replica.logged("Archiving"))
+    assert namespace.status("huge")["phase"] == "Running"
+    assert replica.health() == "ok"
+
+    database.server.start()
+    database.server.set_password(database.name, "rotated")
+    wait_for(lambda: replica.logged("password authentication failed"))
+    database.secret["password"] = "rotated"
+    use_database(namespace, database)
+    assert namespace.wait_for_end("huge")["message"] == "Stopped with strategy 'Terminate'"
+    wait_for(lambda: [each["metadata"]["name"] for each in namespace.all("workflows")] == ["huge"])
+    monkeypatch.setenv("TIPHYS_CONTROLLER_CONFIG", namespace.name)
+    wait_for(lambda: {"huge", "small"} <= set(namespace.tiphys("archive", "list").split()))
+    assert replica.process.poll() is None

@@ -1,6 +1,7 @@
 """Steps as real pods, under the deployed controller. No account here has any right but by grant."""
 
 import json
+import socket
 import subprocess
 
 import pytest
@@ -23,6 +24,7 @@ REPOSITORY_LOGIN = {
     "metadata": {"name": "my-minio-cred"},
     "stringData": {"accesskey": "admin", "secretkey": "password"},
 }
+LAB_HOST = "10.200.0.1"  # Where pods reach a process that runs beside the lab.
 SLEEP = "echo began; sleep 600"
 
 
@@ -199,6 +201,40 @@ def test_a_step_that_cannot_begin_says_why_and_can_be_terminated(namespace):
     assert namespace.tiphys("logs", "w", "--no-color").endswith(": began\n")
 
 
+def evict(namespace, pod):
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+    path = f"/api/v1/namespaces/{namespace.name}/pods/{pod}/eviction"
+    kubectl("create", "--raw", path, "-f", "-", stdin=json.dumps(eviction))
+
+
+def test_a_step_evicted_before_it_runs_or_while_it_saves_outputs_ends_with_the_cause(namespace):
+    # It takes the upload's connection, and never answers.
+    with socket.create_server((LAB_HOST, 0)) as repository:
+        repository.settimeout(120)
+        address = f"http://{LAB_HOST}:{repository.getsockname()[1]}/out"
+        artifact = {"name": "out", "path": "/tmp/out", "http": {"url": address}}
+        saving = shell("saving", "echo hi >/tmp/out", outputs={"artifacts": [artifact]})
+        pending = {"name": "pending", "container": {"image": "absent:1", "command": ["true"]}}
+        members = [
+            shell("a", SLEEP)["container"] | {"name": "main"},
+            shell("b", "true")["container"] | {"name": "later", "dependencies": ["main"]},
+        ]
+        several = {"name": "set", "containerSet": {"containers": members}}
+        brief = json.dumps({"terminationGracePeriodSeconds": 2})
+        namespace.apply(together(saving, pending, several, podSpecPatch=brief))
+        with repository.accept()[0]:
+            namespace.wait_for_node("w", "main", "Running")
+            wait_for_message(namespace, "pending", "Image")
+            for name in ("saving", "pending", "set"):
+                evict(namespace, pod_of(namespace, name)["metadata"]["name"])
+            namespace.wait_for_end("w")
+    nodes = namespace.nodes("w")
+    for name in ("saving", "pending", "set"):
+        assert verdict(nodes[name]).startswith("Failed: EvictionByEvictionAPI"), name
+    assert {nodes[name]["phase"] for name in ("main", "later")} <= {"Failed", "Error"}
+    wait_for(lambda: not namespace.all("pods"))
+
+
 def test_an_evicted_step_fails_and_a_vanished_one_errs(namespace):
     namespace.apply(together(shell("evicted", SLEEP), shell("forced", SLEEP)))
     for name in ("evicted", "forced"):
@@ -206,9 +242,7 @@ def test_an_evicted_step_fails_and_a_vanished_one_errs(namespace):
     evicted, forced = (
         pod_of(namespace, name)["metadata"]["name"] for name in ("evicted", "forced")
     )
-    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": evicted}}
-    path = f"/api/v1/namespaces/{namespace.name}/pods/{evicted}/eviction"
-    kubectl("create", "--raw", path, "-f", "-", stdin=json.dumps(eviction))
+    evict(namespace, evicted)
     namespace.kubectl("delete", "pod", forced, "--force", "--grace-period=0", "--wait=false")
     namespace.wait_for_end("w")
     nodes = namespace.nodes("w")

@@ -10,7 +10,7 @@ def serve(kind):
         pytest.skip(f"needs {kind.kind}: run .ci/setup/50-databases.sh")
     server = kind(program)
     yield server
-    server.remove()
+    server.close()
 
 
 @pytest.fixture(scope="package")

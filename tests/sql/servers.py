@@ -53,7 +53,7 @@ class Server:
         self.process.send_signal(self.stop_signal)
         self.process.wait()
 
-    def remove(self):
+    def close(self):
         self.stop()
         shutil.rmtree(self.folder)
 
