@@ -48,8 +48,7 @@ def test_a_pod_takes_two_calls_and_a_small_share_of_a_save():
 
 
 def test_a_step_of_a_chain_takes_one_save_which_is_compressed_once_they_add_up(monkeypatch):
-    monkeypatch.setattr(workflow_writer, "PLAIN_BYTES_AT_ONCE", 100_000)
-    monkeypatch.setattr(workflow_writer, "PLAIN_BYTES_A_SECOND", 100)
+    monkeypatch.setattr(workflow_writer, "PLAIN_NODES_A_SECOND", 1)
     sizes, ended = cost_of(chain(60))
     *saves, last = sizes["PUT", "workflows"]
     assert len(saves) <= 60 * 1.1

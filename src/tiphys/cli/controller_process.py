@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 
 from tiphys import __version__
 from tiphys.cli.controller_settings import ControllerSettings
+from tiphys.controller.gathering import GatheringSelector
 from tiphys.controller.health import Health
 from tiphys.controller.health_server import Answer, PageServer
 from tiphys.controller.metrics import LogCounter, Metrics, MetricsSettings
@@ -40,17 +41,25 @@ def run_controller(settings: ControllerSettings) -> None:
     ):
         ports = {"health_port": probes.port, "metrics_port": page.port}
         log.info("Starting", extra={"version": __version__, "id": settings.identity, **ports})
-        asyncio.run(_run_until_signal(settings, metrics, health, page))
+        selector = GatheringSelector()
+        with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
+            runner.run(_run_until_signal(settings, metrics, health, page, selector))
     log.info("Stopped")
 
 
 async def _run_until_signal(
-    settings: ControllerSettings, metrics: Metrics, health: Health, page: "_MetricsPage"
+    settings: ControllerSettings,
+    metrics: Metrics,
+    health: Health,
+    page: "_MetricsPage",
+    selector: GatheringSelector,
 ) -> None:
     # Only now, with probes being answered: on a busy node these imports take seconds.
     from tiphys.cli.controller_replica import Replica
 
-    running = asyncio.create_task(Replica(settings, metrics, health, page.configure).run())
+    replica = Replica(settings, metrics, health, page.configure)
+    selector.calls_in_flight = replica.calls_in_flight
+    running = asyncio.create_task(replica.run())
     loop = asyncio.get_running_loop()
 
     def stop() -> None:

@@ -71,6 +71,9 @@ class Replica:
         self._is_configured = False
         self._work: Work | None = None
 
+    def calls_in_flight(self) -> int:
+        return self._client.in_flight
+
     async def run(self) -> None:
         namespace, name = self._settings.namespace, self._settings.configmap
         try:

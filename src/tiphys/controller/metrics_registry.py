@@ -9,6 +9,7 @@ import threading
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import TypeAlias
 
@@ -139,8 +140,13 @@ class Family:
 
 
 def _key(labels: Mapping[str, str]) -> Labels:
+    return _in_order(tuple(labels.items()))
+
+
+@lru_cache(maxsize=256)
+def _in_order(labels: Labels) -> Labels:
     # To Prometheus an empty label is an absent one, and it refuses a series given twice.
-    return tuple(sorted(pair for pair in labels.items() if pair[1]))
+    return tuple(sorted(pair for pair in labels if pair[1]))
 
 
 def _finite_sorted(bounds: Sequence[float]) -> list[float]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -27,8 +28,6 @@ _TIME_LETTERS = "BbmAadHIMSYyp"
 def fixed_variables(run: Run, spec: WorkflowSpec) -> Scope:
     """Those that stay the same for the whole run."""
     metadata = run.workflow.metadata
-    created = metadata.creation_timestamp or run.timestamp
-    moment = time.gmtime(to_seconds(created))
     parameters = parameters_as_json(spec.arguments.parameters)
     values: dict[str, Any] = {
         "name": metadata.name,
@@ -36,21 +35,15 @@ def fixed_variables(run: Run, spec: WorkflowSpec) -> Scope:
         "uid": metadata.uid,
         "mainEntrypoint": spec.entrypoint,
         "serviceAccountName": spec.service_account_name,
-        "creationTimestamp": created,
-        "creationTimestamp.RFC3339": created,
-        "creationTimestamp.s": str(int(to_seconds(created))),
-        "creationTimestamp.Z": "UTC",
-        "creationTimestamp.z": "+0000",
-        "creationTimestamp.L": ".000",
         "parameters": parameters,
         "parameters.json": parameters,
-        **{f"creationTimestamp.{c}": time.strftime(f"%{c}", moment) for c in _TIME_LETTERS},
     }
     if spec.priority is not None:
         values["priority"] = str(spec.priority)
     if keys.SCHEDULED_TIME in metadata.annotations:
         values["scheduledTime"] = metadata.annotations[keys.SCHEDULED_TIME]
-    scope = Scope({f"workflow.{name}": value for name, value in values.items()})
+    created = _creation_variables(metadata.creation_timestamp or run.timestamp)
+    scope = Scope({f"workflow.{name}": value for name, value in values.items()} | created)
     add_metadata(scope, metadata)
     for parameter in spec.arguments.parameters:
         source, value = parameter.value_from, parameter.value
@@ -60,6 +53,15 @@ def fixed_variables(run: Run, spec: WorkflowSpec) -> Scope:
             raise SpecError(f"parameter '{parameter.name}' needs either a value or a valueFrom")
         scope.set(f"workflow.parameters.{parameter.name}", value)
     return scope
+
+
+@lru_cache(maxsize=64)  # The workflows of a burst share their second.
+def _creation_variables(created: str) -> dict[str, str]:
+    seconds = int(to_seconds(created))
+    forms = {"RFC3339": created, "s": str(seconds), "Z": "UTC", "z": "+0000", "L": ".000"}
+    forms |= {letter: time.strftime(f"%{letter}", time.gmtime(seconds)) for letter in _TIME_LETTERS}
+    name = "workflow.creationTimestamp"
+    return {name: created} | {f"{name}.{form}": text for form, text in forms.items()}
 
 
 def add_metadata(scope: Scope, metadata: ObjectMeta) -> None:

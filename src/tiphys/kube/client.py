@@ -80,6 +80,7 @@ class KubeClient:
     ) -> None:
         """`at_once` bounds the calls in flight of each verb and collection. Streams are free."""
         self.random = random or Random()  # For all jitter, so that one seed replays a run.
+        self.in_flight = 0
         self._transport = transport
         self._rate_limit = rate_limit
         self._observe = observe
@@ -249,6 +250,7 @@ class KubeClient:
         waited = await self._rate_limit.wait() if self._rate_limit else 0
         started = asyncio.get_running_loop().time()
         status = 0
+        self.in_flight += 1
         try:
             async with asyncio.timeout(self._timeout), self._open(request) as response:
                 body = await _read(response)
@@ -258,6 +260,7 @@ class KubeClient:
                 f"no answer to {request.method} {request.path} in {self._timeout:g} seconds"
             ) from None
         finally:
+            self.in_flight -= 1
             self._record(verb, api, status, started, waited)
         if status >= 300:
             raise error_for(status, body, response.retry_after)

@@ -6,7 +6,10 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from random import Random
 from typing import Any
+
+from msgspec import Struct
 
 from tiphys.kube.apis import EVENTS, PODS
 from tiphys.kube.client import KubeClient
@@ -34,12 +37,24 @@ LONGEST_MESSAGE = 1024
 _PAUSE_IN_A_RUSH_SECONDS = 0.25
 _RUSH_ENDS_AFTER_SECONDS = 2
 
-_POD = "pod"  # Our own note in a queued event.
 _CRON_REASONS = {
     "missed": "CronWorkflowMissed",
     "spec-error": "CronWorkflowSpecError",
     "submission-error": "CronWorkflowSubmissionError",
 }
+
+
+class _Note(Struct, frozen=True, gc=False):
+    """An event that waits. In a rush most are dropped, so it is written out only when sent."""
+
+    kind: str
+    about: ObjectMeta
+    reason: str
+    message: str
+    is_warning: bool
+    time: float
+    node: Node | None = None
+    pod: str = ""
 
 
 class EventRecorder(TransitionListener):
@@ -53,8 +68,8 @@ class EventRecorder(TransitionListener):
         self._client = client
         self._config = config
         self._clock = clock
-        self._urgent: deque[dict[str, Any]] = deque(maxlen=BACKLOG)
-        self._about_nodes: deque[dict[str, Any]] = deque(maxlen=BACKLOG)
+        self._urgent: deque[_Note] = deque(maxlen=BACKLOG)
+        self._about_nodes: deque[_Note] = deque(maxlen=BACKLOG)
         self._waiting = asyncio.Event()
         self._rush_ends = 0.0
 
@@ -69,20 +84,21 @@ class EventRecorder(TransitionListener):
                 if not self._urgent and self._clock() < self._rush_ends:
                     await asyncio.sleep(_PAUSE_IN_A_RUSH_SECONDS)
                 await limit.wait()
-                event = (self._urgent or self._about_nodes).popleft()
-                namespace = event["involvedObject"]["namespace"]
                 try:
-                    await self._move_to_pod(event)
-                    await self._client.create(EVENTS, namespace, event, metadata_only=True)
+                    await self._send((self._urgent or self._about_nodes).popleft())
                 except PortError as error:
                     level = logging.DEBUG if type(error) in faults else logging.WARNING
                     faults.add(type(error))
                     log.log(level, "Cannot record an event: %s", error)
 
-    async def _move_to_pod(self, event: dict[str, Any]) -> None:
+    async def _send(self, note: _Note) -> None:
+        event = _event(note, self._client.random)
+        if note.pod:
+            await self._move_to_pod(event, note.pod)
+        await self._client.create(EVENTS, note.about.namespace, event, metadata_only=True)
+
+    async def _move_to_pod(self, event: dict[str, Any], name: str) -> None:
         """Under `sendAsPod`, an event is about its step's pod for as long as there is one."""
-        if not (name := event.pop(_POD, "")):
-            return
         workflow = event["involvedObject"]
         with suppress(NotFound):
             pod = await self._client.get(PODS, workflow["namespace"], name, metadata_only=True)
@@ -96,7 +112,8 @@ class EventRecorder(TransitionListener):
     def _record(
         self, kind: str, about: ObjectMeta, reason: str, message: str, *, warning: bool
     ) -> None:
-        self._urgent.append(self._event(kind, about, reason, message, warning))
+        self._urgent.append(_Note(kind, about, reason, message, warning, self._clock()))
+        self._waiting.set()
 
     def cron(self, cron: ObjectMeta, event: str, detail: str) -> None:
         if reason := _CRON_REASONS.get(event):
@@ -131,45 +148,47 @@ class EventRecorder(TransitionListener):
     def _tell_of_node(self, workflow: Workflow, node: Node, phase: str, detail: str) -> None:
         message = f"{phase} node {node.name}" + (f": {detail}" if detail else "")
         warning = phase not in (Phase.RUNNING, Phase.SUCCEEDED)
-        event = self._event("Workflow", workflow.metadata, f"WorkflowNode{phase}", message, warning)
+        settings, about, now = self._config().node_events, workflow.metadata, self._clock()
+        is_about_pod = settings and settings.send_as_pod and node.type == NodeType.POD
+        pod = pod_name(about, node) if is_about_pod else ""
+        self._about_nodes.append(
+            _Note("Workflow", about, f"WorkflowNode{phase}", message, warning, now, node, pod)
+        )
+        self._waiting.set()
+        if len(self._about_nodes) > BURST:
+            self._rush_ends = now + _RUSH_ENDS_AFTER_SECONDS
+
+
+def _event(note: _Note, random: Random) -> dict[str, Any]:
+    about, node, when = note.about, note.node, to_timestamp(note.time)
+    metadata: dict[str, Any] = {"name": f"{about.name}.{random.getrandbits(64):016x}"}
+    if node is not None:
         started = int(to_seconds(node.started_at)) if node.started_at else 0
-        event["metadata"]["annotations"] = {
+        metadata["annotations"] = {
             keys.ARGO + "node-type": node.type,
             keys.ARGO + "node-start-time": str(started * 10**9),
             keys.NODE_NAME: node.name[:LONGEST_MESSAGE],
             keys.NODE_ID: node.id,
         }
-        settings = self._config().node_events
-        if settings and settings.send_as_pod and node.type == NodeType.POD:
-            event[_POD] = pod_name(workflow.metadata, node)
-        self._about_nodes.append(event)
-        if len(self._about_nodes) > BURST:
-            self._rush_ends = self._clock() + _RUSH_ENDS_AFTER_SECONDS
-
-    def _event(
-        self, kind: str, about: ObjectMeta, reason: str, message: str, warning: bool
-    ) -> dict[str, Any]:
-        self._waiting.set()
-        now = to_timestamp(self._clock())
-        return {
-            "metadata": {"name": f"{about.name}.{self._client.random.getrandbits(64):016x}"},
-            "involvedObject": {
-                "apiVersion": API_VERSION,
-                "kind": kind,
-                "namespace": about.namespace,
-                "name": about.name,
-                "uid": about.uid,
-            },
-            "type": "Warning" if warning else "Normal",
-            "reason": reason,
-            "message": message[:LONGEST_MESSAGE],
-            # Event exporters select on Argo's name.
-            "source": {"component": "workflow-controller"},
-            "reportingComponent": "tiphys",
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        }
+    return {
+        "metadata": metadata,
+        "involvedObject": {
+            "apiVersion": API_VERSION,
+            "kind": note.kind,
+            "namespace": about.namespace,
+            "name": about.name,
+            "uid": about.uid,
+        },
+        "type": "Warning" if note.is_warning else "Normal",
+        "reason": note.reason,
+        "message": note.message[:LONGEST_MESSAGE],
+        # Event exporters select on Argo's name.
+        "source": {"component": "workflow-controller"},
+        "reportingComponent": "tiphys",
+        "firstTimestamp": when,
+        "lastTimestamp": when,
+        "count": 1,
+    }
 
 
 def _ran_out_of_time(workflow: Workflow) -> bool:

@@ -15,9 +15,9 @@ from tiphys.spec.kinds import Workflow
 from tiphys.spec.status import Node, NodeType, Phase
 
 # The API server takes far longer over nodes than over the same nodes as one compressed string. So a
-# workflow that writes more than this compresses the saves that steps are waiting for.
-PLAIN_BYTES_A_SECOND = 2**17
-PLAIN_BYTES_AT_ONCE = 2**20
+# workflow whose saves hold more nodes than this compresses those that another must soon follow.
+PLAIN_NODES_A_SECOND = 400
+PLAIN_NODES_AT_ONCE = 600
 _FEW_NODES = 50  # These are never worth hiding from kubectl.
 
 
@@ -59,8 +59,8 @@ class WorkflowWriter:
         self._offloaded_as = offloaded_as
         self._packer = NodePacker(packing.algorithm)
         self._outgrew_plain = False
-        self._plain_bytes = 0.0  # Written lately: it drains at the rate above.
-        self._plain_bytes_at = 0.0
+        self._written = 0.0  # The nodes written lately: it drains at the rate above.
+        self._written_at = 0.0
 
     @property
     def spec_size(self) -> int:
@@ -75,12 +75,11 @@ class WorkflowWriter:
         offload = self._packing.offload(True) if workflow.metadata.uid and nodes else None
         if offload is None or not (self._offloaded_as or self._packing.always_offload):
             self._offloaded_as = ""
-            is_hurried = self._is_hurried(workflow, changed)
+            is_hurried = self._is_hurried(workflow.status.nodes)
             if is_hurried and len(body := self._compressed(workflow, changed)) <= limit:
                 return body
             if not self._outgrew_plain and len(body := self._body(workflow)) <= limit:
                 self._packer = NodePacker(self._packing.algorithm)
-                self._plain_bytes += len(body)
                 return body
             self._outgrew_plain = True
             body = self._compressed(workflow, changed)
@@ -101,14 +100,16 @@ class WorkflowWriter:
         )
         return self._body(workflow, nodes={}, offload_node_status_version=self._offloaded_as)
 
-    def _is_hurried(self, workflow: Workflow, changed: Collection[str] | None) -> bool:
-        now, nodes = asyncio.get_running_loop().time(), workflow.status.nodes
-        drained = (now - self._plain_bytes_at) * PLAIN_BYTES_A_SECOND
-        self._plain_bytes, self._plain_bytes_at = max(self._plain_bytes - drained, 0), now
-        if self._plain_bytes < PLAIN_BYTES_AT_ONCE or len(nodes) < _FEW_NODES:
+    def _is_hurried(self, nodes: dict[str, Node]) -> bool:
+        now = asyncio.get_running_loop().time()
+        lately = max(self._written - (now - self._written_at) * PLAIN_NODES_A_SECOND, 0)
+        self._written, self._written_at = min(lately + len(nodes), 3 * PLAIN_NODES_AT_ONCE), now
+        if lately < PLAIN_NODES_AT_ONCE or len(nodes) < _FEW_NODES:
             return False
-        news = (nodes[node_id] for node_id in changed or () if node_id in nodes)
-        return any(node.type == NodeType.POD and node.phase == Phase.PENDING for node in news)
+        newest_first = reversed(nodes.values())
+        return any(
+            node.type == NodeType.POD and node.phase == Phase.PENDING for node in newest_first
+        )
 
     def _compressed(self, workflow: Workflow, changed: Collection[str] | None) -> bytes:
         nodes = workflow.status.nodes
