@@ -150,6 +150,11 @@ async def pages(session):
         body = {"metadata": {"name": name, "labels": {"seen": "yes"}}}
         await session.call("create", "create", CONFIG_MAPS, body)
     await session.call("unselected", "create", CONFIG_MAPS, {"metadata": {"name": "z"}})
+    for selector in ("", "seen"):
+        first = await session.client.list_page(
+            CONFIG_MAPS, session.namespace, selector=selector, limit=1
+        )
+        session.notes.append(bool(first.metadata.remaining_item_count))
     token = await page()
     await session.call("delete between pages", "delete", CONFIG_MAPS, "c")
     await page(after=await page(after=token))

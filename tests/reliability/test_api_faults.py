@@ -15,6 +15,7 @@ from tests.reliability.workflows import (
     writes,
 )
 from tests.simulation.cluster import NAMESPACE, simulate
+from tests.simulation.kubelet import MISSING_IMAGE
 from tests.simulation.objects import Refusal
 from tiphys.engine.operations import steering
 
@@ -74,18 +75,34 @@ async def test_a_create_that_landed_without_a_reply_is_adopted(cluster, fault):
     assert len([call for call in writes(cluster, "pods") if call.verb == "POST"]) == 3
 
 
-@pytest.mark.parametrize("meanwhile", ["nothing", "a reload", "a restart", "a handover"])
-@simulated
-async def test_a_create_that_lands_after_its_repeat_has_run_finds_the_name_taken(
-    cluster, meanwhile
-):
-    def delay_the_first(call):
+def delay_the_first_create(cluster):
+    def choose(call):
         if (call.verb, call.plural) != ("POST", "pods") or writes(cluster, "pods"):
             return None
         call.delay = 55
         return "lands late"
 
-    cluster.network.choose_fault = delay_the_first
+    cluster.network.choose_fault = choose
+
+
+@simulated
+async def test_a_step_that_is_stopped_before_it_begins_keeps_its_name_from_a_late_create(cluster):
+    delay_the_first_create(cluster)
+    cluster.start_replica()
+    cluster.submit("w", single(step(image=MISSING_IMAGE)))
+    await asyncio.sleep(10)
+    cluster.edit("w", steering.terminate)
+    await cluster.settle()
+    assert cluster.phase("w") == "Failed"
+    assert len(cluster.kubelet.lives) == 1
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "a reload", "a restart", "a handover"])
+@simulated
+async def test_a_create_that_lands_after_its_repeat_has_run_finds_the_name_taken(
+    cluster, meanwhile
+):
+    delay_the_first_create(cluster)
     replica = cluster.start_replica()
     cluster.submit("w", single(step("for=8"), podGC=COLLECT_AT_ONCE))
     await cluster.wait_for(lambda: cluster.phase("w", "w") == "Running")

@@ -8,6 +8,7 @@ import pytest
 
 from tests.reliability.workflows import (
     COLLECT_AT_ONCE,
+    MUTEX,
     fan_out,
     outputs_of,
     simulated,
@@ -49,6 +50,23 @@ async def test_a_backlog_is_listed_in_pages_as_metadata_and_holds_up_no_new_work
     counted = b'argo_workflows_gauge{phase="Succeeded"} 1501'
     await cluster.wait_for(lambda: counted in leader.metrics.render(), 30)
     assert not [call for call in cluster.network.calls if call.name.startswith("old-")]
+
+
+@pytest.mark.parametrize("backlog", [10, 600])
+@simulated
+async def test_new_work_does_not_wait_for_the_servers_cache_but_a_lock_does(cluster, backlog):
+    for number in range(backlog):
+        metadata = {"name": f"old-{number}", "labels": {keys.COMPLETED: "true"}}
+        cluster.submit("", single(step()), metadata=metadata, status={"phase": "Succeeded"})
+    cluster.server.changes_behind = lambda: 0
+    cluster.network.latency = lambda call: 10 * (call.version not in ("", "0"))
+    cluster.submit("new", single(step()))
+    cluster.submit("locked", single(step(), synchronization=MUTEX))
+    cluster.start_replica()
+    await cluster.wait_for(lambda: cluster.phase("new") == "Succeeded", 3)
+    await asyncio.sleep(3)
+    assert cluster.phase("locked") == ("Succeeded" if backlog == 10 else "Pending")
+    await cluster.wait_for(lambda: cluster.phase("locked") == "Succeeded", 15)
 
 
 @pytest.mark.parametrize("late", ["pods", "workflows"])

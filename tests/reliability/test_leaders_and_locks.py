@@ -96,6 +96,24 @@ async def test_a_paused_leaders_late_create_does_not_run_a_finished_step_again(c
     assert cluster.life("w").pod is None
 
 
+@simulated
+async def test_a_leader_that_wakes_deposed_collects_no_pod_that_it_is_still_creating(cluster):
+    def pause_once(replica, call):
+        if (call.verb, call.plural) == ("POST", "pods"):
+            cluster.network.before_sending = lambda *_: None
+            call.delay = 20
+            cluster.pause(replica, 45)
+
+    cluster.network.before_sending = pause_once
+    for _ in range(2):
+        cluster.start_replica()
+    cluster.submit("w", single(step(), podGC=COLLECT_AT_ONCE))
+    await asyncio.sleep(100)
+    await cluster.settle()
+    creates = [c.status for c in cluster.network.calls if (c.verb, c.plural) == ("POST", "pods")]
+    assert creates == [201, 409]
+
+
 @pytest.mark.parametrize("level", ["workflow", "template"])
 @simulated
 async def test_a_dead_leaders_grant_that_lands_late_does_not_let_two_in(cluster, level):

@@ -70,6 +70,14 @@ def keeping_names_taken(patch):
     patch(Context, "may_be_created_late", lambda self, pod: False)
 
 
+def keeping_a_stopped_pods_name_taken(patch):
+    keeping_names_taken(patch)
+
+
+def checking_the_lease(patch):
+    patch(Context, "require_lease", lambda self: None)
+
+
 def minding_a_former_leader(patch):
     patch(Term, "former_leader_may_act", lambda self: False)
 
@@ -112,6 +120,14 @@ NOTICED_BY = {
             api.test_a_create_that_lands_after_its_repeat_has_run_finds_the_name_taken,
             meanwhile="nothing",
         ),
+        "one pod for each attempt",
+    ),
+    keeping_a_stopped_pods_name_taken: (
+        api.test_a_step_that_is_stopped_before_it_begins_keeps_its_name_from_a_late_create,
+        "one pod for each attempt",
+    ),
+    checking_the_lease: (
+        leaders.test_a_leader_that_wakes_deposed_collects_no_pod_that_it_is_still_creating,
         "one pod for each attempt",
     ),
     minding_a_former_leader: (

@@ -43,6 +43,7 @@ class ApiServer:
     def __init__(self):
         self.objects = Objects()
         self._history = defaultdict(list)
+        self.changes_behind = lambda: 0  # For a list at any version.
         self._oldest = 0
         self._snapshots = {}
         self._watches = defaultdict(dict)
@@ -106,6 +107,15 @@ class ApiServer:
             plural, key, uid=uid, version=version, grace=body.get("gracePeriodSeconds")
         )
 
+    def _as_it_was(self, plural):
+        """A server's cache may lack the latest changes."""
+        stored, version = dict(self.objects.stored[plural]), self.objects.version
+        missed = self._history[plural][::-1][: self.changes_behind()]
+        for when, old, new in missed:
+            metadata, version = (old or new)["metadata"], when - 1
+            stored[metadata["namespace"], metadata["name"]] = old
+        return {key: found for key, found in stored.items() if found}, version
+
     def _list(self, request, plural, namespace):
         if token := request.query.get("continue"):
             if token not in self._snapshots:
@@ -113,6 +123,8 @@ class ApiServer:
             version, rest = self._snapshots[token]
         else:
             stored, version = self.objects.stored[plural], self.objects.version
+            if request.query.get("resourceVersion") == "0":
+                stored, version = self._as_it_was(plural)
             rest = [stored[key] for key in sorted(stored) if namespace in (None, key[0])]
         metadata, items = {"resourceVersion": str(version)}, []
         limit = int(request.query.get("limit", 0))
@@ -120,6 +132,8 @@ class ApiServer:
             if limit and len(items) == limit:  # Even if none of the rest matches.
                 metadata["continue"] = f"{self._oldest}-{len(self._snapshots)}"
                 self._snapshots[metadata["continue"]] = version, rest[position:]
+                if not {"labelSelector", "fieldSelector"} & request.query.keys():
+                    metadata["remainingItemCount"] = len(rest) - position
                 break
             if _matches(request, found):
                 items.append(_shown(request, found))

@@ -54,6 +54,7 @@ class Cluster:
         self.trace = []
         self.log = []
         self.server = ApiServer()
+        self.server.changes_behind = lambda: self.random.choice((0, 1, 3, 20))
         self.objects = self.server.objects
         self.network = Network(self.server, self.random, self.note)
         self.kubelet = Kubelet(self.objects, self.random, self.note)

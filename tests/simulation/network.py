@@ -26,6 +26,7 @@ class Call(msgspec.Struct, gc=False):
     name: str
     size: int
     fault: str
+    version: str = ""  # That a list or a watch asks for.
     status: int = 0
     delay: float = 0  # Before it reaches the server, if a hook has chosen that.
 
@@ -72,6 +73,7 @@ class Network:
             name = msgspec.json.decode(request.body)["metadata"].get("name")
         caller, size = process.name if process else "user", len(request.body or b"")
         call = Call(loop.time(), caller, verb, plural, name or "", size, "")
+        call.version = request.query.get("resourceVersion", "")
         if process:
             self.before_sending(process, call)
             if process.is_paused:

@@ -5,8 +5,6 @@ import subprocess
 import sys
 from collections import Counter
 
-import pytest
-
 from tests.conftest import PROJECT
 from tests.simulation.network import CALL_FAULTS, WATCH_FAULTS
 from tests.simulation.storm import MISHAPS, run_seed
@@ -24,17 +22,6 @@ def test_every_seed_passes_and_every_fault_is_met():
     assert not failures
     assert [fault for fault in CALL_FAULTS + WATCH_FAULTS + MISHAPS if not met[fault]] == []
     assert met["outcome compared"] > SEEDS / 3
-
-
-@pytest.mark.parametrize("seed", [5099, 5156])
-def test_a_leader_that_wakes_deposed_collects_no_pod_that_it_is_still_creating(seed):
-    assert run_seed(seed).met["pause before a write"]
-
-
-@pytest.mark.parametrize("seed", [4382, 6678, 7126])
-def test_a_step_that_is_stopped_before_it_begins_keeps_its_name_from_a_late_create(seed):
-    met = run_seed(seed).met
-    assert met["stop"] or met["terminate"]
 
 
 def test_a_seed_replays_exactly_in_another_process_with_other_hashes():

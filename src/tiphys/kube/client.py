@@ -54,6 +54,7 @@ class Call(msgspec.Struct, frozen=True):
 class ListMeta(msgspec.Struct, rename="camel"):
     resource_version: str = ""
     next: str = msgspec.field(default="", name="continue")
+    remaining_item_count: int | None = None
 
 
 class RawList(msgspec.Struct):

@@ -107,6 +107,10 @@ class ControllerStore(KubeStore):
     ) -> RawList:
         return await super()._page(kind, namespace or self._watched, selector, limit, after)
 
+    def _previews(self, kind: type[Resource], selector: str) -> bool:
+        # The controller reads each workflow that it hears of, so old news does it no harm.
+        return kind is Workflow and bool(selector)
+
     def _narrow(self, kind: type[Resource], selector: str) -> str:
         if kind not in (Workflow, CronWorkflow):
             return selector

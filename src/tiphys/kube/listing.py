@@ -2,21 +2,24 @@
 
 from collections.abc import AsyncIterator
 
-from tiphys.kube.apis import Api
+from tiphys.kube.apis import WORKFLOWS, Api
 from tiphys.kube.client import KubeClient, RawList
 from tiphys.ports.errors import Throttled, Unavailable
 
 PAGE_SIZE = 500
+ANY_VERSION = "0"  # Whatever the server's cache has now, which may be old.
 
 
-async def present_version(client: KubeClient, api: Api, namespace: str | None) -> str:
-    """The version of a collection now.
+async def version_to_list_at(client: KubeClient, api: Api, namespace: str | None) -> str:
+    """What a list should be no older than, to be current and quick. Empty for a small collection.
 
     A list with no version makes many servers read and filter all of etcd. One that is not older
-    than this version comes from their cache, a thousand times faster, and is no staler.
+    than the present version comes from their cache, a thousand times faster, and is no staler. But
+    the cache of a quiet collection can take seconds to learn that it is up to date.
     """
-    page = await client.list_page(api, namespace, limit=1, metadata_only=True)
-    return page.metadata.resource_version
+    first = (await client.list_page(api, namespace, limit=1, metadata_only=True)).metadata
+    is_small = not first.next or (first.remaining_item_count or PAGE_SIZE) < PAGE_SIZE
+    return "" if is_small else first.resource_version
 
 
 async def list_pages(
@@ -30,7 +33,8 @@ async def list_pages(
     limit: int = PAGE_SIZE,
 ) -> AsyncIterator[RawList]:
     """Every page of one current snapshot. Raises Expired if the snapshot ages out on the way."""
-    version = await present_version(client, api, namespace) if selector else ""
+    may_be_slow = selector or api == WORKFLOWS
+    version = await version_to_list_at(client, api, namespace) if may_be_slow else ""
     after = ""
     while True:
         try:

@@ -10,7 +10,7 @@ import msgspec
 from tiphys.kube import apis
 from tiphys.kube.client import KubeClient, RawList
 from tiphys.kube.errors import Expired, Invalid
-from tiphys.kube.listing import present_version
+from tiphys.kube.listing import version_to_list_at
 from tiphys.kube.stored_form import fields_of, read_object, read_summary, spec_of, with_changes
 from tiphys.kube.watch import read_metadata, watch
 from tiphys.kube.workflow_writer import Packing, WorkflowWriter
@@ -138,10 +138,14 @@ class KubeStore:
             selector=self._narrow(kind, selector),
             metadata_only=True,
             patient=self._patient,
+            previews=self._previews(kind, selector),
         )
         async with aclosing(stream) as events:
             async for event in events:
                 yield None if event is None else Change(event.metadata, event.deleted)
+
+    def _previews(self, kind: type[Resource], selector: str) -> bool:
+        return False
 
     def _narrow(self, kind: type[Resource], selector: str) -> str:
         return selector
@@ -157,7 +161,7 @@ class KubeStore:
             selector=selector,
             limit=limit,
             after=after,
-            not_older_than=await present_version(self._client, api, namespace)
+            not_older_than=await version_to_list_at(self._client, api, namespace)
             if filters_many
             else "",
         )

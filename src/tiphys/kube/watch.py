@@ -10,7 +10,7 @@ import msgspec
 from tiphys.kube.apis import Api
 from tiphys.kube.client import JSON, METADATA, KubeClient
 from tiphys.kube.errors import Expired, error_for
-from tiphys.kube.listing import PAGE_SIZE, list_pages
+from tiphys.kube.listing import ANY_VERSION, PAGE_SIZE, list_pages
 from tiphys.kube.transport import Request
 from tiphys.ports.backoff import Backoff
 from tiphys.ports.errors import PortError, Unavailable
@@ -64,14 +64,17 @@ def watch(
     fields: str = "",
     metadata_only: bool = False,
     patient: bool = True,
+    previews: bool = False,
     page_size: int = PAGE_SIZE,
 ) -> AsyncGenerator[Event | None, None]:
     """Every matching object, then None once, then each change, for ever.
 
     An object that was replaced by another of its name is first given as deleted. Faults are logged
-    and overcome; unless `patient`, one that will not pass, such as Forbidden, is raised.
+    and overcome; unless `patient`, one that will not pass, such as Forbidden, is raised. With
+    `previews`, what the server's cache has comes at once, and the current list then corrects it.
     """
-    return _Watch(client, api, namespace, selector, fields, metadata_only, page_size).run(patient)
+    stream = _Watch(client, api, namespace, selector, fields, metadata_only, page_size)
+    return stream.run(patient, previews)
 
 
 class _Watch:
@@ -95,7 +98,9 @@ class _Watch:
         self._version = ""  # Where to resume. Empty when a list must come first.
         self._known: dict[tuple[str, str], ObjectMeta] = {}
 
-    async def run(self, patient: bool) -> AsyncGenerator[Event | None, None]:
+    async def run(self, patient: bool, previews: bool) -> AsyncGenerator[Event | None, None]:
+        for event in await self._preview() if previews else ():
+            yield event
         clock = asyncio.get_running_loop().time
         backoff = Backoff(self._client.random)
         listed = False
@@ -132,6 +137,21 @@ class _Watch:
                 await backoff.wait()
             else:
                 backoff.reset()
+
+    async def _preview(self) -> list[Event]:
+        try:
+            page = await self._client.list_page(
+                self._api,
+                self._namespace,
+                selector=self._selector,
+                fields=self._fields,
+                metadata_only=self._metadata_only,
+                limit=self._page_size,
+                not_older_than=ANY_VERSION,
+            )
+        except PortError:
+            return []  # The list that follows overcomes the fault, or reports it.
+        return [each for item in page.items or () for each in self._note(read_metadata(item), item)]
 
     async def _list(self) -> AsyncGenerator[Event, None]:
         missing = dict.fromkeys(self._known)
