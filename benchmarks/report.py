@@ -9,6 +9,12 @@ from benchmarks.trials import Sample
 Samples = Mapping[str, list[Sample]]  # By the name of the trial.
 
 _HEADINGS = ("Load", "Figure", "Tiphys", "Against", "Ratio", "Target", "Met", "Tuned Argo")
+_PROCESSES = {
+    "controller": "Controller",
+    "API server": "API server",
+    "etcd": "etcd",
+    "all": "Whole machine",
+}
 
 
 def values_of(figure: Figure | None, samples: Samples) -> list[float]:
@@ -44,6 +50,25 @@ def number(value: float) -> str:
 
 def table(lines: Iterable[Line], samples: Samples) -> str:
     rows = [_HEADINGS, ("---",) * len(_HEADINGS), *(_cells(line, samples) for line in lines)]
+    return _markdown(rows)
+
+
+def cpu_table(lines: Iterable[Line], samples: Samples) -> str:
+    """Where the time goes: the median CPU milliseconds a pod, by process."""
+    rows = [("Trial", *_PROCESSES.values()), ("---",) * (len(_PROCESSES) + 1)]
+    trials = (figure.trial for line in lines for figure in line.figures)
+    for name in dict.fromkeys(trial.name for trial in trials):
+        runs = samples.get(name, ())
+        spent = [
+            [run[key] for run in runs if (key := f"{process} CPU ms a pod") in run]
+            for process in _PROCESSES
+        ]
+        if any(spent):
+            rows.append((name, *(number(median(each)) if each else "" for each in spent)))
+    return _markdown(rows) if len(rows) > 2 else ""
+
+
+def _markdown(rows: Iterable[tuple[str, ...]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

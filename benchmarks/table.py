@@ -95,6 +95,8 @@ def main() -> int:
             failures += 1
             print(f"The {place} rows cannot be measured: {error}", file=sys.stderr)
     print(report.table(lines, samples))
+    if spent := report.cpu_table(lines, samples):
+        print(f"\nCPU milliseconds a pod:\n\n{spent}")
     if arguments.chart:
         arguments.chart.write_text(chart.draw(lines, samples))
     return 1 if failures else 0

@@ -6,6 +6,7 @@ from benchmarks.trials import Trial
 
 # On one machine, for both Tiphys and `xargs -P`.
 PROCESSES = 8
+_HELD = "held pods"
 
 
 class Figure(Struct, frozen=True):
@@ -94,10 +95,12 @@ def rows(*, quick: bool) -> dict[str, list[Line]]:
             )
         ],
         "instant-chain": [
-            _against_bare(f"instant: chain {chain.size}", chain, "seconds", at_most=2.5)
+            _against_bare(f"instant: chain {chain.size}", chain, "seconds", at_most=2.5),
+            _against(f"instant: chain {chain.size}", "seconds", chain, chain.of("held"), _HELD),
         ],
         "instant-fan-out": [
             _against_bare(f"instant: fan-out {fan.size}", fan, rate, at_least=0.6),
+            _against(f"instant: fan-out {fan.size}", rate, fan, fan.of("held"), _HELD),
             _against_argo(f"instant: fan-out {fan.size}", fan, cpu, at_most=0.1),
         ],
         "instant-offload": _growth(

@@ -21,6 +21,10 @@ class Trial(Struct, frozen=True):
         return structs.replace(self, subject=subject)
 
     @property
+    def has_controller(self) -> bool:
+        return self.subject not in ("bare", "held")
+
+    @property
     def name(self) -> str:
         extras = [word for word in ("outputs", "offload") if getattr(self, word)]
         return " ".join([self.place, self.shape, str(self.size), *extras, self.subject])

@@ -8,6 +8,7 @@ from itertools import count
 from statistics import median
 
 from benchmarks.cluster.api import Api, Json
+from benchmarks.cluster.held_pods import RELEASE, held
 from benchmarks.trials import Sample, Trial, TrialFailed
 
 _ARGO = "workflows.argoproj.io"
@@ -23,13 +24,14 @@ class Loads:
         self._trial = trial
         self._workflows = f"/apis/argoproj.io/v1alpha1/namespaces/{namespace}/workflows"
         self._pods = f"/api/v1/namespaces/{namespace}/pods"
+        self._owner = next(api.watch(f"/api/v1/namespaces/{namespace}/configmaps"))["metadata"]
         self._numbers = count()
         # Should the lab have a real node too, it must leave these pods alone.
         self._placement = {"schedulerName": "instant"} if trial.place == "instant" else {}
 
     def warm_up(self) -> None:
         """One step, whose end shows that the controller and the node are ready."""
-        if self._trial.subject == "bare":
+        if not self._trial.has_controller:
             self._run_bare("warm-up", 1, 1)
         else:
             self._run_workflows([self._workflow("warm-up", _chain(1))])
@@ -38,7 +40,7 @@ class Loads:
         trial, began = self._trial, time.perf_counter()
         if trial.shape == "beside":
             return self._run_beside()
-        if trial.subject == "bare":
+        if not trial.has_controller:
             self._run_bare("load", trial.size, 1 if trial.shape == "chain" else trial.parallelism)
         elif trial.shape == "many":
             names = (f"many-{n}" for n in range(trial.size // 2))
@@ -84,14 +86,17 @@ class Loads:
                 yield name
 
     def _run_bare(self, name: str, size: int, at_once: int) -> None:
-        waiting, finished = list(range(size)), set()
+        waiting, finished, calls = list(range(size)), set(), []
         spec = {"restartPolicy": "Never", "containers": [{"name": "main"} | _STEP]}
+
+        is_held = self._trial.subject == "held"
 
         def create() -> None:
             if waiting:
                 metadata = {"name": f"{name}-{waiting.pop()}"}
                 body = {"metadata": metadata, "spec": spec | self._placement}
-                pool.submit(self._api.request, "POST", self._pods, body)
+                body = held(body, self._owner) if is_held else body
+                calls.append(pool.submit(self._api.request, "POST", self._pods, body))
 
         with ThreadPoolExecutor(8) as pool:
             for _ in range(at_once):
@@ -101,8 +106,13 @@ class Loads:
                 if ended.startswith(name) and ended not in finished:
                     finished.add(ended)
                     create()
+                    if is_held:
+                        path = f"{self._pods}/{ended}"
+                        calls.append(pool.submit(self._api.request, "PATCH", path, RELEASE))
                 if len(finished) == size:
-                    return
+                    break
+        for call in calls:
+            call.result()
 
     def _run_beside(self) -> Sample:
         """Time one-step workflows alone, then once a fan-out has done a twentieth of its steps."""

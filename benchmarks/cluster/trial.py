@@ -151,7 +151,7 @@ def run(trial: Trial, argo: str, stack: ExitStack) -> Sample:
     setting = Setting(trial, stack)
     signal.signal(signal.SIGALRM, lambda *_: setting.give_up("It took too long"))
     signal.alarm(int(_PATIENCE_SECONDS + trial.size * _PATIENCE_FOR_A_POD[trial.place]))
-    controller = None if trial.subject == "bare" else setting.start_controller(argo)
+    controller = setting.start_controller(argo) if trial.has_controller else None
     loads = Loads(setting.api, setting.namespace, trial)
     loads.warm_up()
 
