@@ -239,6 +239,32 @@ async def test_a_small_workflow_is_not_held_up_by_a_large_one(cluster):
     assert len(cluster.kubelet.lives) < 300
 
 
+@pytest.mark.parametrize("verb", ["POST", "PUT", "PATCH", "GET"])
+@simulated
+async def test_calls_that_hang_hold_up_no_other_workflow(cluster, verb):
+    cluster.network.latency = lambda call: 50 * (call.verb == verb and call.name.startswith("slow"))
+    cluster.start_replica(elects=False)
+    await asyncio.sleep(1)
+    for number in range(40):
+        cluster.submit(f"slow{number}", fan_out(2))
+    await asyncio.sleep(5)
+    cluster.submit("other", single(step("for=0"), podGC=COLLECT_AT_ONCE))
+    await cluster.wait_for(lambda: cluster.phase("other") == "Succeeded", 3)
+    await cluster.wait_for(lambda: cluster.life("other").pod is None, 3)
+
+
+@simulated
+async def test_a_shared_read_that_hangs_holds_up_no_other_workflow(cluster):
+    cluster.start_replica(elects=False)
+    await asyncio.sleep(1)
+    cluster.network.latency = lambda call: 50 * (call.plural == "configmaps" and call.time < 2)
+    cluster.submit("slow", single(step()))
+    await asyncio.sleep(2)
+    cluster.submit("other", single(step("for=0")))
+    await cluster.wait_for(lambda: cluster.phase("other") == "Succeeded", 3)
+    assert cluster.phase("slow") == ""
+
+
 @simulated
 async def test_a_name_used_again_inherits_nothing(cluster):
     cluster.network.watch_lag = lambda plural: 5

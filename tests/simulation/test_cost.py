@@ -7,7 +7,7 @@ from statistics import median
 from tests.simulation.cluster import simulate
 from tests.simulation.kubelet import Behaviour
 from tiphys.kube import workflow_writer
-from tiphys.kube.client import CALLS_AT_ONCE
+from tiphys.ports.room import CALLS_AT_ONCE
 
 STEP = {"name": "step", "container": {"image": "x", "command": ["true"]}}
 

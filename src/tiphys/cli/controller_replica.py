@@ -21,7 +21,7 @@ from tiphys.controller.config_watch import follow_config
 from tiphys.controller.health import Health
 from tiphys.controller.metrics import Metrics, MetricsSettings, read_metrics_settings
 from tiphys.kube.apis import PODS
-from tiphys.kube.client import CALLS_AT_ONCE, Call, KubeClient
+from tiphys.kube.client import Call, KubeClient
 from tiphys.kube.election import Election, Term
 from tiphys.kube.election_thread import stand_for_election
 from tiphys.kube.http import HttpTransport
@@ -60,7 +60,7 @@ class Replica:
             HttpTransport(self._access),
             rate_limit=RateLimit(settings.qps, settings.burst) if settings.qps else None,
             observe=self._observe,
-            at_once=CALLS_AT_ONCE,
+            is_bounded=True,
         )
         self._own_store = KubeStore(self._client, watched=self._settings.namespace)
         self._persistence = Persistence(self._own_store, self._settings.namespace)

@@ -17,6 +17,7 @@ from tiphys.controller.surroundings import Surroundings
 from tiphys.ports.listener import Listener
 from tiphys.ports.locks import LockTable
 from tiphys.ports.ownership import Ownership
+from tiphys.ports.room import Room
 from tiphys.ports.runner import Runner
 from tiphys.ports.store import Change, Store
 from tiphys.spec import keys
@@ -24,7 +25,6 @@ from tiphys.spec.config import Config
 from tiphys.spec.kinds import Workflow
 
 _UNFINISHED = f"{keys.COMPLETED}!=true"
-_LOADS_AT_ONCE = 16
 # How often to see whether the process that owned a workflow has died.
 _OWNER_CHECK_INTERVAL = 1.0
 
@@ -58,7 +58,7 @@ class Controller:
         )
         self._ownership = ownership
         self._namespace = namespace
-        self._loading = asyncio.Semaphore(_LOADS_AT_ONCE)
+        self._loading = Room()
         self._keepers: dict[_Key, Keeper] = {}
         self._owned_elsewhere: set[_Key] = set()
         self._unheard: set[_Key] = set()  # Found at the start, and may hold locks.

@@ -1,7 +1,6 @@
 """Sees one workflow through to its end, whatever goes wrong on the way."""
 
 import asyncio
-import contextlib
 from collections.abc import Callable
 
 from tiphys.controller.drive import Drive
@@ -11,6 +10,7 @@ from tiphys.engine.locks import stored_waiters
 from tiphys.expressions.durations import parse_duration
 from tiphys.ports.backoff import Backoff, persist
 from tiphys.ports.errors import Conflict, Forbidden, NotFound, PortError, Unavailable
+from tiphys.ports.room import Room
 from tiphys.ports.store import Change, is_older
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
@@ -26,7 +26,7 @@ class Keeper:
         around: Surroundings,
         namespace: str,
         name: str,
-        loading: asyncio.Semaphore,
+        loading: Room,
         on_first_load: Callable[[], None] = lambda: None,
     ) -> None:
         self._around = around
@@ -126,16 +126,18 @@ class Keeper:
             return
         if workflow.status.phase == Phase.PENDING or stored_waiters(workflow):
             workflow.metadata.annotations[keys.FENCE] = workflow.metadata.resource_version
-            async with self._loading:
-                await around.store.save(workflow, ())
+            await self._loading.run(lambda: around.store.save(workflow, ()))
+
+    async def _read(self) -> Workflow | None:
+        self._news = []
+        try:
+            return await self._around.store.get(Workflow, self._namespace, self._name)
+        except NotFound:
+            return None
 
     async def _load(self) -> Workflow | None:
         around, earlier = self._around, self._metadata
-        workflow = None
-        async with self._loading:
-            self._news = []
-            with contextlib.suppress(NotFound):
-                workflow = await around.store.get(Workflow, self._namespace, self._name)
+        workflow = await self._loading.run(self._read)
         if earlier is not None and (workflow is None or workflow.metadata.uid != earlier.uid):
             await self._remove(earlier)
             around.listener.left(earlier)

@@ -8,6 +8,8 @@ from msgspec import Struct, field
 
 from tiphys.ports.errors import PortError
 
+_PATIENCE_SECONDS = 1  # With another's read, which may have met a dead connection.
+
 
 class _Queue(Struct):
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -16,6 +18,21 @@ class _Queue(Struct):
     answered: int = 0  # The number of the last read that gave an outcome.
     value: Any = None
     error: PortError | None = None
+
+    async def take_turn(self) -> bool:
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                return await self.turn.acquire()
+        except TimeoutError:
+            return False
+
+    async def refresh(self, call: Callable[[], Awaitable[Any]]) -> None:
+        self.begun += 1
+        try:
+            self.value, self.error = await call(), None
+        except PortError as error:
+            self.value, self.error = None, error
+        self.answered = self.begun
 
 
 class SharedReads:
@@ -29,17 +46,16 @@ class SharedReads:
         too_early = queue.begun
         queue.members += 1
         try:
-            async with queue.turn:
+            if not await queue.take_turn():
+                return await call()
+            try:
                 if queue.answered <= too_early:
-                    queue.begun += 1
-                    try:
-                        queue.value, queue.error = await call(), None
-                    except PortError as error:
-                        queue.value, queue.error = None, error
-                    queue.answered = queue.begun
-                if queue.error is not None:
-                    raise queue.error.with_traceback(None)
-                return queue.value
+                    await queue.refresh(call)
+            finally:
+                queue.turn.release()
+            if queue.error is not None:
+                raise queue.error.with_traceback(None)
+            return queue.value
         finally:
             queue.members -= 1
             if not queue.members:

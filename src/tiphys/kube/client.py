@@ -7,7 +7,6 @@ that its outcome is unknown, and the caller settles that by reading.
 
 import asyncio
 import copy
-import sys
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
@@ -22,6 +21,7 @@ from tiphys.kube.rate_limit import RateLimit
 from tiphys.kube.transport import Request, Response, Transport
 from tiphys.ports.backoff import Backoff
 from tiphys.ports.errors import Throttled, Unavailable
+from tiphys.ports.room import Room
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -36,9 +36,6 @@ UNTRACKED: dict[str, Any] = {"managedFields": [{}]}
 # The API server gives up on a request after 60 seconds, so past that the connection is dead.
 REQUEST_SECONDS = 65
 ATTEMPTS = 5
-# For a controller. Each call in flight needs a connection, and making one costs both sides as much
-# as several calls. Each kind of call has its own bound, so that a slow webhook holds up no other.
-CALLS_AT_ONCE = 16
 
 
 class Call(msgspec.Struct, frozen=True):
@@ -77,9 +74,9 @@ class KubeClient:
         random: Random | None = None,
         attempts: int = ATTEMPTS,
         timeout: float = REQUEST_SECONDS,
-        at_once: int = 0,
+        is_bounded: bool = False,
     ) -> None:
-        """`at_once` bounds the calls in flight of each verb and collection. Streams are free."""
+        """If it `is_bounded`, calls of one verb and collection queue for a `Room`."""
         self.random = random or Random()  # For all jitter, so that one seed replays a run.
         self.in_flight = 0
         self._transport = transport
@@ -88,9 +85,7 @@ class KubeClient:
         self._attempts = attempts
         self._timeout = timeout
         self._headers: dict[str, str] = {}
-        self._room: dict[tuple[str, str], asyncio.Semaphore] = defaultdict(
-            lambda: asyncio.Semaphore(at_once or sys.maxsize)
-        )
+        self._rooms = defaultdict[tuple[str, str], Room](Room) if is_bounded else None
 
     def acting_as(self, authorization: str) -> Self:
         """A client on the same connections that sends this `Authorization` in place of ours."""
@@ -244,8 +239,9 @@ class KubeClient:
                 yield b"".join(partial)
 
     async def _send_once(self, request: Request, verb: str, api: Api) -> bytes:
-        async with self._room[verb, api.plural]:
+        if self._rooms is None:
             return await self._exchange(request, verb, api)
+        return await self._rooms[verb, api.plural].run(lambda: self._exchange(request, verb, api))
 
     async def _exchange(self, request: Request, verb: str, api: Api) -> bytes:
         waited = await self._rate_limit.wait() if self._rate_limit else 0

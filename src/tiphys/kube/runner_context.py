@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from tiphys.kube.apis import PODS, WORKFLOW_TASK_RESULTS, WORKFLOWS
-from tiphys.kube.client import CALLS_AT_ONCE, STRATEGIC_PATCH, KubeClient
+from tiphys.kube.client import STRATEGIC_PATCH, KubeClient
 from tiphys.kube.errors import Invalid
 from tiphys.kube.leadership import LATE_WRITE_SECONDS, Leadership
 from tiphys.kube.rate_limit import RateLimit
@@ -20,6 +20,7 @@ from tiphys.pods.observed import Pod, read_pod
 from tiphys.pods.own_containers import Installation
 from tiphys.ports.backoff import persist
 from tiphys.ports.errors import Conflict, NotFound, PortError, Unavailable
+from tiphys.ports.room import Room
 from tiphys.spec.base import KubeObject, ObjectMeta
 from tiphys.spec.config import Config
 
@@ -52,9 +53,9 @@ class Context:
         self.cache = PodCache()
         self.rate_limit: RateLimit | None = None
         # They queue here, not in the client, so that the lease is checked just before each is sent.
-        self.creates = asyncio.Semaphore(CALLS_AT_ONCE)
+        self.creates = Room()
         # Apart from creates, so that finished pods are let go however many wait to start.
-        self.other_calls = asyncio.Semaphore(CALLS_AT_ONCE)
+        self.other_calls = Room()
         self.traffic = Traffic()
         self._tasks: set[asyncio.Task[None]] = set()
         self._has_ended = False
@@ -102,12 +103,7 @@ class Context:
 
     async def call(self, request: Callable[[], Awaitable[T]]) -> T:
         """Make a call that is safe to repeat, until it has a lasting answer."""
-
-        async def attempt() -> T:
-            async with self.other_calls:
-                return await request()
-
-        return await persist(attempt, self.client.random)
+        return await persist(lambda: self.other_calls.run(request), self.client.random)
 
     async def read_pod(self, namespace: str, name: str) -> Pod | None:
         """The pod as it is now. Only this can say that there is none."""

@@ -64,24 +64,25 @@ class Creator:
         context = self._context
         if context.rate_limit is not None:
             await context.rate_limit.wait()
-        async with context.creates:
-            if manifest.config_map is not None:
-                with suppress(AlreadyExists):
-                    await context.client.create(
-                        CONFIG_MAPS, namespace, manifest.config_map, metadata_only=True
-                    )
-            context.require_lease()
-            try:
-                answer = await context.client.create(
-                    PODS, namespace, manifest.pod, metadata_only=True
-                )
-            except (Unavailable, asyncio.CancelledError) as error:
-                if not isinstance(error, Throttled):
-                    context.note_unanswered_create((namespace, manifest.pod["metadata"]["name"]))
-                raise
+        answer = await context.creates.run(lambda: self._send(namespace, manifest))
         if (context.config.pod_spec_log_strategy or {}).get("allPods"):
             log.info("Created pod: %s", msgspec.json.encode(manifest.pod).decode())
         return read_pod(answer)
+
+    async def _send(self, namespace: str, manifest: Manifest) -> bytes:
+        context = self._context
+        if manifest.config_map is not None:
+            with suppress(AlreadyExists):
+                await context.client.create(
+                    CONFIG_MAPS, namespace, manifest.config_map, metadata_only=True
+                )
+        context.require_lease()
+        try:
+            return await context.client.create(PODS, namespace, manifest.pod, metadata_only=True)
+        except (Unavailable, asyncio.CancelledError) as error:
+            if not isinstance(error, Throttled):
+                context.note_unanswered_create((namespace, manifest.pod["metadata"]["name"]))
+            raise
 
     async def _plugins(self, step: Step) -> list[plugins.PluginSidecar]:
         if step.settings.executor_plugins:
