@@ -17,6 +17,7 @@ from tests.reliability.workflows import (
 )
 from tests.simulation.cluster import NAMESPACE
 from tiphys.spec import keys
+from tiphys.spec.status import WorkflowStatus
 
 
 @simulated
@@ -140,6 +141,27 @@ async def test_memory_returns_to_its_level_after_each_wave(cluster):
         cluster.log.clear()
         levels.append(_objects_of_tiphys())
     assert levels[-1] - levels[1] < 10, f"100 pods and 10 workflows left something: {levels}"
+
+
+@simulated
+async def test_a_finished_workflows_nodes_are_freed_without_a_search_for_cycles(cluster):
+    def workflows_in_memory():
+        return sum(isinstance(each, WorkflowStatus) for each in gc.get_objects())
+
+    cluster.start_replica(elects=False)
+    gc.collect()
+    gc.disable()
+    try:
+        before = workflows_in_memory()
+        cluster.submit("w", fan_out(5))
+        await cluster.wait_for(lambda: cluster.phase("w") == "Running")
+        assert workflows_in_memory() == before + 1
+        cluster.edit("w", lambda workflow: workflow.metadata.labels.update(read="again"))
+        await cluster.settle()
+        await asyncio.sleep(5)
+        assert workflows_in_memory() == before
+    finally:
+        gc.enable()
 
 
 @simulated

@@ -1,6 +1,5 @@
 """The `tiphys` command. Each verb's module is imported only when that verb is used."""
 
-import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from typing import NoReturn
 import click
 
 from tiphys import __version__
+from tiphys.cli import collector
 from tiphys.cli.errors import exit_status_of
 from tiphys.cli.options import shared_options
 
@@ -64,8 +64,6 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
 _TARGETS = {verb: entry[0] for section in COMMANDS.values() for verb, entry in section.items()}
 # Argo's flags take a value after "=". This is the one that is on unless it is turned off.
 _SPELLINGS = {"--strict=true": "--strict", "--strict=false": "--no-strict"}
-# Imports and large workflows make many objects that live long, and few cycles.
-GC_THRESHOLDS = (50_000, 20, 20)
 
 
 class LazyGroup(click.Group):
@@ -111,7 +109,7 @@ def tiphys() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    gc.set_threshold(*GC_THRESHOLDS)
+    collector.suit_a_command()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A step may print what the locale cannot encode.
             stream.reconfigure(errors="backslashreplace")

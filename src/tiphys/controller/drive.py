@@ -69,6 +69,8 @@ class Drive:
             for task in self._asking:
                 task.cancel()
             await self._steps.close()
+            self.run.discard()
+            del self._workflow  # The runner's steps and this refer to each other.
 
     def _observe(self, observation: Observation) -> None:
         self._inbox.append(observation)

@@ -153,6 +153,10 @@ class Run:
             whole = structs.replace(entry, phase=self.verdict.phase)
             metrics.emit_for_node(self, self.spec.metrics, whole, self.started)
 
+    def discard(self) -> None:
+        """Free the nodes now. The frames form cycles, which would keep them for a long time."""
+        vars(self).clear()
+
     # The rest is for the frames.
 
     def give_turn(self, frame: Frame) -> None:
