@@ -169,7 +169,8 @@ class Checks:
             self.fail("no step is called deleted unless it was", node["name"])
         elif lives and lives[-1].has_run_out and not any(word in message for word in _CUT_SHORT):
             _, code, output = lives[-1].behaviour
-            is_daemon = "podIP" in node or "daemon" in message
+            # A daemon that is no longer needed succeeds, whether or not it was seen to run.
+            is_daemon = "podIP" in node or "daemon" in lives[-1].metadata["labels"]
             found = {each.get("value") for each in outputs.get("parameters", ())}
             is_hit = node.get("memoizationStatus", {}).get("hit")
             if not (is_daemon or is_hit) and (

@@ -3,11 +3,11 @@
 import asyncio
 
 # More calls at once would only queue in the API server, ahead of other workflows' calls.
-CALLS_OF_WORKFLOW = 8
+CALLS_OF_WORKFLOW = 6
 # About as long as a short step's own calls take.
 _RIGHT_OF_WAY_SECONDS = 0.1
 # So a fan-out still makes 60 calls a second beside any number of small workflows.
-_GIVING_WAY_SECONDS = 0.12
+_GIVING_WAY_SECONDS = 0.1
 
 
 class Traffic:
