@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 from benchmarks.cluster.api import Api
@@ -16,6 +17,8 @@ _WRITES = re.compile(
 _BODIES = re.compile(
     r'^apiserver_request_body_size_bytes_sum\{.*resource="workflows[".].*\} (\S+)$', re.MULTILINE
 )
+_QUIET_CORES = 0.25
+_MOST_SECONDS_FOR_QUIET = 15
 _KINDS_OF_WORK = {"kube-apiserver": "API server", "etcd": "etcd"}
 
 
@@ -36,10 +39,23 @@ def peak_megabytes(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
+def machine_cpu_seconds() -> float:
+    user, nice, system, _, _, irq, soft = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + soft) / os.sysconf("SC_CLK_TCK")
+
+
+def wait_for_quiet() -> None:
+    """The cluster is busy for a while after it starts, gets CRDs, or has run another trial."""
+    for _ in range(_MOST_SECONDS_FOR_QUIET):
+        before = machine_cpu_seconds()
+        time.sleep(1)
+        if machine_cpu_seconds() - before < _QUIET_CORES:
+            return
+
+
 def cluster_cpu_seconds() -> Sample:
     """Of the whole machine, and of the processes that share its cores with the controller."""
-    user, nice, system, _, _, irq, soft = map(int, Path("/proc/stat").read_text().split()[1:8])
-    totals = {"all": (user + nice + system + irq + soft) / os.sysconf("SC_CLK_TCK")}
+    totals = {"all": machine_cpu_seconds()}
     totals |= dict.fromkeys(_KINDS_OF_WORK.values(), 0.0)
     for process in Path("/proc").glob("[0-9]*"):
         try:

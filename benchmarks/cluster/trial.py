@@ -160,6 +160,7 @@ def run(trial: Trial, argo: str, stack: ExitStack) -> Sample:
         return meters.cluster_cpu_seconds() | own
 
     written, logged = meters.api_server_totals(setting.api), setting.database_bytes()
+    meters.wait_for_quiet()
     spent = cpu()
     sample = loads.run()
     if trial.shape == "beside":
