@@ -8,7 +8,7 @@ from benchmarks.trials import Sample
 
 Samples = Mapping[str, list[Sample]]  # By the name of the trial.
 
-_HEADINGS = ("Load", "Figure", "Tiphys", "Against", "Ratio", "Target", "Met", "Tuned Argo")
+_HEADINGS = ("Load", "Figure", "Measured", "Against", "Ratio", "Target", "Met", "Tuned Argo")
 _PROCESSES = {
     "controller": "Controller",
     "API server": "API server",

@@ -106,6 +106,12 @@ def rows(*, quick: bool) -> dict[str, list[Line]]:
         "instant-offload": _growth(
             structs.replace(fan, offload=True), structs.replace(huge, offload=True), has_target=True
         ),
+        "instant-bare-growth": [
+            _against(
+                f"instant: {huge.size} bare pods",
+                *("seconds", huge.of("bare"), fan.of("bare"), f"{fan.size} bare pods"),
+            )
+        ],
         "instant-no-offload": _growth(fan, huge, has_target=False),
         "instant-many": [
             _against_argo(f"instant: many {many.size}", many, rate, at_least=2),
