@@ -28,6 +28,8 @@ def open_lab(
     def start() -> None:
         if not is_running:
             _run(KUBELAB, "up", *([] if place == "real" else ["--no-node"]))
+        if place == "real":
+            _make_images(argo)
 
     def stop() -> None:
         if not is_running:
@@ -35,7 +37,8 @@ def open_lab(
 
     def measure(trial: Trial) -> Sample:
         nonlocal pods_left
-        if pods_left >= 1000:  # What earlier trials left would slow the cluster's own controllers.
+        # What earlier trials left would slow the cluster's own controllers.
+        if pods_left >= 1000 and not is_running:
             stop()
             start()
             pods_left = 0
@@ -44,10 +47,8 @@ def open_lab(
         answer = _run(KUBELAB, "exec", "--", *module, msgspec.json.encode(trial), *programs)
         return msgspec.json.decode(answer, type=Sample)
 
-    start()
     try:
-        if place == "real":
-            _make_images(argo)
+        start()
         yield measure
     finally:
         stop()
