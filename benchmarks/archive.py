@@ -68,7 +68,7 @@ def main():
                 database = open_file(Path(folder, "archive.db"))
             else:
                 kind = {"postgresql": Postgres, "mysql": Mysql}[name]
-                stack.callback((server := kind(kind.find())).remove)
+                stack.callback((server := kind(kind.find())).close)
                 site = server.new_database()
                 database = connect(site.settings, site.secrets)
             asyncio.run(measure(database))

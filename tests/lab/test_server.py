@@ -41,7 +41,7 @@ def server(tmp_path_factory):
     with ExitStack() as stack:
         kubectl("create", "namespace", place.name)
         stack.callback(kubectl, "delete", "namespace", place.name, "--wait=false")
-        stack.callback((postgres := Postgres(program)).remove)
+        stack.callback((postgres := Postgres(program)).close)
         database = postgres.new_database()
         settings = {
             "persistence": database.settings | ARCHIVING,
