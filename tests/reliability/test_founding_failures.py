@@ -18,6 +18,7 @@ from tests.reliability.workflows import (
 from tests.simulation.cluster import NAMESPACE
 from tiphys.spec import keys
 from tiphys.spec.status import WorkflowStatus
+from tiphys.spec.values import Inputs
 
 
 @simulated
@@ -144,24 +145,24 @@ async def test_memory_returns_to_its_level_after_each_wave(cluster):
 
 
 @simulated
-async def test_a_finished_workflows_nodes_are_freed_without_a_search_for_cycles(cluster):
-    def workflows_in_memory():
-        return sum(isinstance(each, WorkflowStatus) for each in gc.get_objects())
+async def test_a_finished_workflow_is_freed_while_its_events_still_wait(cluster):
+    def count(kind):
+        return sum(isinstance(each, kind) for each in gc.get_objects())
 
     cluster.start_replica(elects=False)
     gc.collect()
+    statuses, inputs = count(WorkflowStatus), count(Inputs)
     gc.disable()
     try:
-        before = workflows_in_memory()
-        cluster.submit("w", fan_out(5))
-        await cluster.wait_for(lambda: cluster.phase("w") == "Running")
-        assert workflows_in_memory() == before + 1
-        cluster.edit("w", lambda workflow: workflow.metadata.labels.update(read="again"))
+        cluster.submit("w", fan_out(200))
         await cluster.settle()
-        await asyncio.sleep(5)
-        assert workflows_in_memory() == before
+        await asyncio.sleep(1)
+        assert count(WorkflowStatus) == statuses, "it must not take a search for cycles"
     finally:
         gc.enable()
+    gc.collect()
+    assert len(cluster.objects.all("events")) < 200
+    assert count(Inputs) == inputs
 
 
 @simulated

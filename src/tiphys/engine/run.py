@@ -154,7 +154,7 @@ class Run:
             metrics.emit_for_node(self, self.spec.metrics, whole, self.started)
 
     def discard(self) -> None:
-        """Free the nodes now. The frames form cycles, which would keep them for a long time."""
+        """Let go of the workflow and its indexes, which the frames' cycles would keep a while."""
         vars(self).clear()
 
     # The rest is for the frames.

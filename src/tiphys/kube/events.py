@@ -148,11 +148,13 @@ class EventRecorder(TransitionListener):
     def _tell_of_node(self, workflow: Workflow, node: Node, phase: str, detail: str) -> None:
         message = f"{phase} node {node.name}" + (f": {detail}" if detail else "")
         warning = phase not in (Phase.RUNNING, Phase.SUCCEEDED)
+        # The node itself would keep its inputs and outputs in memory.
+        outline = Node(id=node.id, name=node.name, type=node.type, started_at=node.started_at)
         settings, about, now = self._config().node_events, workflow.metadata, self._clock()
         is_about_pod = settings and settings.send_as_pod and node.type == NodeType.POD
         pod = pod_name(about, node) if is_about_pod else ""
         self._about_nodes.append(
-            _Note("Workflow", about, f"WorkflowNode{phase}", message, warning, now, node, pod)
+            _Note("Workflow", about, f"WorkflowNode{phase}", message, warning, now, outline, pod)
         )
         self._waiting.set()
         if len(self._about_nodes) > BURST:
