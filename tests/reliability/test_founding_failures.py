@@ -157,12 +157,11 @@ async def test_a_finished_workflow_is_freed_while_its_events_still_wait(cluster)
         cluster.submit("w", fan_out(200))
         await cluster.settle()
         await asyncio.sleep(1)
+        assert len(cluster.objects.all("events")) < 200
         assert count(WorkflowStatus) == statuses, "it must not take a search for cycles"
+        assert count(Inputs) < inputs + 10
     finally:
         gc.enable()
-    gc.collect()
-    assert len(cluster.objects.all("events")) < 200
-    assert count(Inputs) == inputs
 
 
 @simulated

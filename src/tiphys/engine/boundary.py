@@ -36,6 +36,7 @@ class Boundary(Body):
         )
         artifacts = {f"inputs.artifacts.{a.name}": a for a in self.template.inputs.artifacts}
         self.scope = Siblings(self.run, self.root, self.site.scope, artifacts, self.binding.scope)
+        self.run.results.append(self.scope.results)
         self.running = 0  # Members that have not yet given a result.
         self.daemons: list[Invocation] = []
         self.hook_error = ""

@@ -74,6 +74,7 @@ class Run:
         self.locks = Locks(self)
         self.steps = StepTracker(self)
         self.live: dict[Call, None] = {}
+        self.results: list[dict[str, Any]] = []  # Of each Steps and DAG, for `discard`.
         self.gate = Gate(self.agenda, self._has_room)
         self.nodes.pods.on_release = self.gate.reconsider
         self.globals = Scope({})
@@ -154,7 +155,9 @@ class Run:
             metrics.emit_for_node(self, self.spec.metrics, whole, self.started)
 
     def discard(self) -> None:
-        """Let go of the workflow and its indexes, which the frames' cycles would keep a while."""
+        """Let go of the workflow and its nodes, which the frames' cycles would keep a while."""
+        for results in self.results:
+            results.clear()
         vars(self).clear()
 
     # The rest is for the frames.
