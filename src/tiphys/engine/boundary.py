@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from tiphys.engine import edges
 from tiphys.engine.agenda import Gate, Order
-from tiphys.engine.call import Body, Call, Outcome, Site
+from tiphys.engine.body import Body, Outcome
+from tiphys.engine.call import Call, Site
 from tiphys.engine.invocation import Invocation
 from tiphys.engine.loop import Loop
 from tiphys.engine.plan import Plan
@@ -36,7 +38,6 @@ class Boundary(Body):
         )
         artifacts = {f"inputs.artifacts.{a.name}": a for a in self.template.inputs.artifacts}
         self.scope = Siblings(self.run, self.root, self.site.scope, artifacts, self.binding.scope)
-        self.run.results.append(self.scope.results)
         self.running = 0  # Members that have not yet given a result.
         self.daemons: list[Invocation] = []
         self.hook_error = ""
@@ -44,7 +45,7 @@ class Boundary(Body):
         self._load = self.run.nodes.load_in(node.id)
         self.gate: Gate | None = None
         if limit := self.template.parallelism:
-            self.gate = Gate(self.run.agenda, lambda: self._load.is_below(limit))
+            self.gate = Gate(self.run.agenda, partial(self._load.is_below, limit))
         self._unbegun: dict[Invocation, None] = {}
         self._load.on_release = self._reconsider
 
@@ -105,6 +106,10 @@ class Boundary(Body):
         self._load.on_release = None
         for daemon in self.daemons:
             daemon.dismiss()
+        # Without these cycles, it and its members' results are freed at once.
+        self.site = self.site._replace(boundary=None)
+        self.daemons.clear()
+        self._unbegun.clear()
 
     def may_begin(self, member: Invocation) -> bool:
         if self.template.fail_fast:

@@ -6,20 +6,20 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tiphys.engine import memo, metrics
+from tiphys.engine import admission, memo, metrics
 from tiphys.engine.agenda import Frame, Order
 from tiphys.engine.binding import Binding, take_arguments
+from tiphys.engine.body import Body, Outcome
 from tiphys.engine.catalog import Definition
 from tiphys.engine.errors import AUTHOR_ERRORS, Parked, SpecError
 from tiphys.engine.nodes import Load
-from tiphys.engine.numbers import seconds
 from tiphys.expressions.tag_scope import Scope
 from tiphys.spec import keys, names
 from tiphys.spec.policy import RetryStrategy
 from tiphys.spec.status import FINISHED, Node, NodeFlag, NodeSynchronizationStatus, NodeType, Phase
 from tiphys.spec.template import Template, WorkflowStep
 from tiphys.spec.times import to_seconds
-from tiphys.spec.values import Inputs, Outputs
+from tiphys.spec.values import Inputs
 
 if TYPE_CHECKING:
     from tiphys.engine.boundary import Boundary
@@ -48,31 +48,6 @@ class Site(NamedTuple):
     in_exit_handler: bool = False
     deadline: float | None = None  # A retry strategy's `maxDuration`.
     avoid_hosts: tuple[str, ...] = ()
-
-
-class Outcome(NamedTuple):
-    phase: str
-    message: str = ""
-    outputs: Outputs | None = None
-    finished_at: str | None = None
-
-
-class Body:
-    """What a template of one type does, once its node exists."""
-
-    __slots__ = ("call", "node", "run")
-
-    def __init__(self, call: Call, node: Node) -> None:
-        self.call = call
-        self.node = node
-        self.run = call.run
-
-    def advance(self) -> Outcome | None:
-        """Do what is due. Once it gives an outcome, it must give the same one if asked again."""
-        raise NotImplementedError
-
-    def close(self) -> None:
-        """The node has finished."""
 
 
 class Call(Frame):
@@ -157,7 +132,9 @@ class Call(Frame):
             self.run.nodes.relink(self.node, self.parents())
         if not self.is_finished:
             self.run.live[self] = None
-            reserved = self._give_up_reservation()
+            reserved, self._reserved = self._reserved, ()
+            for load in reserved:
+                load.active -= 1
             try:
                 if (self.body is not None or self._begin()) and self.body is not None:
                     outcome = self.body.advance()
@@ -166,7 +143,7 @@ class Call(Frame):
             except AUTHOR_ERRORS as error:
                 self.end_unrun(Phase.ERROR, str(error))
             except Parked:
-                self._reserve_slot()
+                self._reserved = admission.reserve_slot(self)
                 raise
             finally:
                 for load in reserved:
@@ -195,7 +172,7 @@ class Call(Frame):
 
     def _begin(self) -> bool:
         """Take the call as far towards having a body as it can go now."""
-        if not self.has_begun and not (self.is_wanted() and self._is_admitted()):
+        if not self.has_begun and not (self.is_wanted() and admission.is_admitted(self)):
             return False
         if self.site.depth >= MAX_DEPTH:
             raise SpecError(TOO_DEEP)
@@ -226,32 +203,6 @@ class Call(Frame):
     def resolve(self, step: WorkflowStep) -> Definition:
         return self.run.catalog.resolve(step, self.site.scope)
 
-    def _is_admitted(self) -> bool:
-        if self.halt_reason() is not None:
-            return True  # It will only fail.
-        boundary = None if self.is_attempt else self.site.boundary
-        if boundary is not None and boundary.gate is not None and not boundary.gate.admits(self):
-            return False
-        return self.run.gate.admits(self)
-
-    def _reserve_slot(self) -> None:
-        """A call that waits for an answer keeps its turn, so that no later one overtakes it."""
-        if self.has_begun and self.node is not None and self.node.synchronization_status is None:
-            return
-        boundary = None if self.is_attempt or self.has_begun else self.site.boundary
-        nodes = self.run.nodes
-        self._reserved = (
-            (nodes.pods, nodes.load_in(boundary.node.id)) if boundary else (nodes.pods,)
-        )
-        for load in self._reserved:
-            load.active += 1
-
-    def _give_up_reservation(self) -> tuple[Load, ...]:
-        reserved, self._reserved = self._reserved, ()
-        for load in reserved:
-            load.active -= 1
-        return reserved
-
     def _has_locks(self, step: WorkflowStep, kind: str) -> bool:
         wanted = self.template.synchronization
         if wanted is None or not (wanted.mutexes or wanted.semaphores):
@@ -263,26 +214,12 @@ class Call(Frame):
             self.run.nodes.update(node, synchronization_status=waiting)
         if node.synchronization_status is None:
             return True
-        if reason := self._reason_to_stop_waiting():
+        if reason := admission.reason_to_stop_waiting(self):
             self._finish(Outcome(Phase.FAILED, reason))
             return False
         if not self.run.locks.acquire(self, node, wanted):
             return False
         return self.run.gate.admits(self)
-
-    def _reason_to_stop_waiting(self) -> str | None:
-        if reason := self.halt_reason():
-            return reason
-        limits = [
-            self.started + seconds(limit, "timeout")
-            for limit in (self.template.timeout, self.template.pending_timeout)
-            if limit
-        ]
-        if limits and self.run.now >= min(limits):
-            return "timeout"
-        if limits:
-            self.wake_at(min(limits))
-        return None
 
     def _node_type(self) -> str:
         assert self.binding is not None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tiphys.engine.call import Body, Call, Outcome
+from tiphys.engine.body import Body, Outcome
+from tiphys.engine.call import Call
 from tiphys.engine.container_set import add_containers, update_containers
 from tiphys.engine.effects import AdoptStep, ReleaseStep, StartStep, StopStep
 from tiphys.engine.numbers import seconds

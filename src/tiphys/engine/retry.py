@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tiphys.engine import metrics
-from tiphys.engine.call import Body, Call, Outcome
+from tiphys.engine.body import Body, Outcome
+from tiphys.engine.call import Call
 from tiphys.engine.catalog import Definition
 from tiphys.engine.errors import SpecError
 from tiphys.engine.numbers import in_words, integer, seconds

@@ -8,7 +8,8 @@ from msgspec import structs
 
 from tiphys.engine import metrics, setup
 from tiphys.engine.agenda import Frame
-from tiphys.engine.call import Call, Outcome, Site
+from tiphys.engine.body import Outcome
+from tiphys.engine.call import Call, Site
 from tiphys.engine.catalog import Catalog
 from tiphys.engine.effects import ReadEstimates
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError

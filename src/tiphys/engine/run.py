@@ -9,7 +9,8 @@ from msgspec import structs
 
 from tiphys.engine import metrics
 from tiphys.engine.agenda import Agenda, Frame, Gate
-from tiphys.engine.call import Body, Call, Outcome
+from tiphys.engine.body import Body, Outcome
+from tiphys.engine.call import Call
 from tiphys.engine.catalog import Catalog
 from tiphys.engine.dag import DAG
 from tiphys.engine.effects import Answer, Effect, Lookup, Observation
@@ -74,7 +75,6 @@ class Run:
         self.locks = Locks(self)
         self.steps = StepTracker(self)
         self.live: dict[Call, None] = {}
-        self.results: list[dict[str, Any]] = []  # Of each Steps and DAG, for `discard`.
         self.gate = Gate(self.agenda, self._has_room)
         self.nodes.pods.on_release = self.gate.reconsider
         self.globals = Scope({})
@@ -156,8 +156,6 @@ class Run:
 
     def discard(self) -> None:
         """Let go of the workflow and its nodes, which the frames' cycles would keep a while."""
-        for results in self.results:
-            results.clear()
         vars(self).clear()
 
     # The rest is for the frames.

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from tiphys.engine import edges
+from tiphys.engine.body import Outcome
 from tiphys.engine.boundary import FAILED_FAST, Boundary
-from tiphys.engine.call import TOO_DEEP, Call, Outcome
+from tiphys.engine.call import TOO_DEEP, Call
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.results import Result
 from tiphys.spec.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase

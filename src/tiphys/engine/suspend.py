@@ -3,7 +3,8 @@
 import msgspec
 from msgspec import structs
 
-from tiphys.engine.call import Body, Call, Outcome
+from tiphys.engine.body import Body, Outcome
+from tiphys.engine.call import Call
 from tiphys.engine.errors import SpecError
 from tiphys.engine.numbers import seconds
 from tiphys.spec.status import Node, Phase
