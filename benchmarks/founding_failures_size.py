@@ -11,6 +11,7 @@ from benchmarks.founding_failures_fan_out import (
     wait_for_pod_gc,
     wait_for_workflows,
 )
+from tests.lab.cluster import wait_for
 from tests.lab.database import use_database
 from tests.sql.servers import Postgres
 from tiphys.kube.store import KubeStore
@@ -21,6 +22,8 @@ from tiphys.sql.offload import Offload
 
 WAVES = 6
 WORKFLOWS_IN_A_WAVE = 4
+# The events that wait are sent within 100 seconds, and idle connections are closed sooner.
+REST_SECONDS = 110
 
 
 @asynccontextmanager
@@ -34,17 +37,22 @@ async def instant_node(client, namespace):
 async def waves(client, namespace, replicas, proxy, pods):
     replica, levels = replicas.start(), []
     steps = pods // WAVES // WORKFLOWS_IN_A_WAVE
+    await asyncio.to_thread(wait_for, replica.leads)
+    before = round(replica.megabytes("VmRSS"))
     async with instant_node(client, namespace):
         for wave in range(WAVES):
             namespace.apply(*(fan_out(f"w{wave}-{n}", steps) for n in range(WORKFLOWS_IN_A_WAVE)))
             await wait_for_workflows(client, namespace.name)
             await wait_for_pod_gc(client, namespace.name)
             levels.append(round(replica.megabytes("VmRSS")))
+    await asyncio.sleep(REST_SECONDS)
+    after, most = (round(replica.megabytes(measure)) for measure in ("VmRSS", "VmHWM"))
     succeeded = replica.metric("pods_total_count", phase="Succeeded")
     return [
         ("pods that succeeded", f"{succeeded:.0f}", succeeded == pods),
         # The first wave has yet to load all the code, and to fill the allocator's pools.
         ("MB after each wave", levels, max(levels[1:]) <= 1.1 * levels[1]),
+        ("MB before, at most, and at rest", [before, most, after], after <= levels[0]),
     ]
 
 

@@ -1,4 +1,4 @@
-"""A PostgreSQL server beside the test, for the controllers of its namespace."""
+"""Pointing the controllers of a namespace at a database."""
 
 import json
 

@@ -114,6 +114,28 @@ async def test_a_leader_that_wakes_deposed_collects_no_pod_that_it_is_still_crea
     assert creates == [201, 409]
 
 
+@pytest.mark.parametrize("verb", ["POST", "DELETE"])
+@simulated
+async def test_a_leader_that_wakes_deposed_does_not_repeat_a_throttled_call(cluster, verb):
+    def calls():
+        return [c for c in cluster.network.calls if (c.verb, c.plural) == (verb, "pods")]
+
+    def throttle_once(call):
+        if (call.verb, call.plural) == (verb, "pods") and not calls():
+            leader = next(each for each in replicas if each.leads)
+            cluster.later(0.02, cluster.pause, leader, 45)
+            return "429"
+        return None
+
+    cluster.network.choose_fault = throttle_once
+    replicas = [cluster.start_replica() for _ in range(2)]
+    cluster.submit("w", single(step(), podGC=COLLECT_AT_ONCE))
+    await asyncio.sleep(200)
+    await cluster.settle()
+    throttled, accepted = calls()
+    assert throttled.caller != accepted.caller
+
+
 @pytest.mark.parametrize("level", ["workflow", "template"])
 @simulated
 async def test_a_dead_leaders_grant_that_lands_late_does_not_let_two_in(cluster, level):

@@ -70,10 +70,6 @@ def keeping_names_taken(patch):
     patch(Context, "may_be_created_late", lambda self, pod: False)
 
 
-def keeping_a_stopped_pods_name_taken(patch):
-    keeping_names_taken(patch)
-
-
 def checking_the_lease(patch):
     patch(Context, "require_lease", lambda self: None)
 
@@ -101,50 +97,60 @@ def releasing_orphans(patch):
     patch(Orphans, "review", lambda *_, **__: None)
 
 
-NOTICED_BY = {
-    storing_before_release: (
+NOTICED_BY = [
+    (
+        storing_before_release,
         founding.test_a_result_is_stored_before_its_pod_may_go,
         "no step is called deleted",
     ),
-    the_live_read: (
+    (
+        the_live_read,
         founding.test_a_new_leader_does_not_take_its_empty_cache_for_proof,
         "no step is called deleted",
     ),
-    conditional_writes: (api.test_an_edit_made_during_a_write_survives, "no edit is lost"),
-    paging: (
+    (conditional_writes, api.test_an_edit_made_during_a_write_survives, "no edit is lost"),
+    (
+        paging,
         founding.test_a_backlog_is_listed_in_pages_as_metadata_and_holds_up_no_new_work,
         "never came about",
     ),
-    keeping_names_taken: (
+    (
+        keeping_names_taken,
         partial(
             api.test_a_create_that_lands_after_its_repeat_has_run_finds_the_name_taken,
             meanwhile="nothing",
         ),
         "one pod for each attempt",
     ),
-    keeping_a_stopped_pods_name_taken: (
+    (
+        keeping_names_taken,
         api.test_a_step_that_is_stopped_before_it_begins_keeps_its_name_from_a_late_create,
         "one pod for each attempt",
     ),
-    checking_the_lease: (
+    (
+        checking_the_lease,
         leaders.test_a_leader_that_wakes_deposed_collects_no_pod_that_it_is_still_creating,
         "one pod for each attempt",
     ),
-    minding_a_former_leader: (
+    (
+        minding_a_former_leader,
         leaders.test_a_paused_leaders_late_create_does_not_run_a_finished_step_again,
         "one pod for each attempt",
     ),
-    hearing_every_holder_first: (
+    (
+        hearing_every_holder_first,
         leaders.test_a_successor_grants_nothing_before_it_has_read_every_holder,
         "no lock is over its limit",
     ),
-    fencing_waiters: (
+    (
+        fencing_waiters,
         partial(
             leaders.test_a_dead_leaders_grant_that_lands_late_does_not_let_two_in, level="template"
         ),
         "no lock is over its limit",
     ),
-    freeing_the_locks_of_what_is_gone: (
+    (
+        freeing_the_locks_of_what_is_gone,
         partial(
             leaders.test_every_ending_of_a_holder_or_a_waiter_frees_its_place,
             whom="holder",
@@ -152,16 +158,16 @@ NOTICED_BY = {
         ),
         "every workflow ends",
     ),
-    releasing_orphans: (
+    (
+        releasing_orphans,
         pods.test_pods_of_a_workflow_deleted_while_no_controller_ran_lose_their_finalizer,
         "no finalizer is left",
     ),
-}
+]
 
 
-@pytest.mark.parametrize("turn_off", NOTICED_BY)
-def test_a_test_fails_without(turn_off, monkeypatch):
-    test, complaint = NOTICED_BY[turn_off]
+@pytest.mark.parametrize(("turn_off", "test", "complaint"), NOTICED_BY)
+def test_a_test_fails_without(turn_off, test, complaint, monkeypatch):
     turn_off(monkeypatch.setattr)
     with pytest.raises(AssertionError, match=complaint):
         test()

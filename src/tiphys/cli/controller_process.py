@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from tiphys import __version__
-from tiphys.cli import collector
+from tiphys.cli import memory
 from tiphys.cli.controller_settings import ControllerSettings
 from tiphys.controller.gathering import GatheringSelector
 from tiphys.controller.health import Health
@@ -58,7 +58,7 @@ async def _run_until_signal(
     # Only now, with probes being answered: on a busy node these imports take seconds.
     from tiphys.cli.controller_replica import Replica
 
-    collector.suit_a_service()
+    memory.suit_a_service()
     replica = Replica(settings, metrics, health, page.configure)
     selector.calls_in_flight = replica.calls_in_flight
     running = asyncio.create_task(replica.run())

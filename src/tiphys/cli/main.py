@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from tiphys import __version__
-from tiphys.cli import collector
+from tiphys.cli import memory
 from tiphys.cli.errors import exit_status_of
 from tiphys.cli.options import shared_options
 
@@ -109,7 +109,7 @@ def tiphys() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    collector.suit_a_command()
+    memory.suit_a_command()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A step may print what the locale cannot encode.
             stream.reconfigure(errors="backslashreplace")

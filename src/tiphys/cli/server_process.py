@@ -10,7 +10,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from tiphys.cli import collector
+from tiphys.cli import memory
 from tiphys.cli.auth import note_server_url
 from tiphys.cli.machine import open_machine
 from tiphys.cli.options import Options
@@ -42,7 +42,7 @@ def run_server(options: Options, settings: ServerSettings, flags: dict[str, Any]
             else:
                 await _serve_machine(options, settings, flags)
 
-    collector.suit_a_service()
+    memory.suit_a_service()
     asyncio.run(main())
 
 

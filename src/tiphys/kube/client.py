@@ -10,6 +10,7 @@ import copy
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import partial
 from random import Random
 from typing import Any, Self
 
@@ -36,6 +37,9 @@ UNTRACKED: dict[str, Any] = {"managedFields": [{}]}
 # The API server gives up on a request after 60 seconds, so past that the connection is dead.
 REQUEST_SECONDS = 65
 ATTEMPTS = 5
+
+# Called each time that a request is about to leave, after every queue and pause. It may raise.
+LastCheck = Callable[[], None] | None
 
 
 class Call(msgspec.Struct, frozen=True):
@@ -117,10 +121,11 @@ class KubeClient:
         *,
         metadata_only: bool = False,
         dry_run: bool = False,
+        last_check: LastCheck = None,
     ) -> bytes:
         query = {"dryRun": "All"} if dry_run else {}
         request = _write("POST", api.path(namespace), body, JSON, metadata_only, query)
-        return await self.send(request, "Create", api)
+        return await self.send(request, "Create", api, last_check)
 
     async def replace(
         self, api: Api, namespace: str, name: str, body: Any, *, metadata_only: bool = False
@@ -153,6 +158,7 @@ class KubeClient:
         uid: str = "",
         version: str = "",
         grace_seconds: int | None = None,
+        last_check: LastCheck = None,
     ) -> None:
         """Delete an object and what it owns. Raises Conflict if its UID or version differs."""
         options: dict[str, Any] = {"propagationPolicy": "Background"}
@@ -162,7 +168,7 @@ class KubeClient:
         if grace_seconds is not None:
             options["gracePeriodSeconds"] = grace_seconds
         request = _write("DELETE", api.path(namespace, name), options, JSON, False, {})
-        await self.send(request, "Delete", api)
+        await self.send(request, "Delete", api, last_check)
 
     async def list_page(
         self,
@@ -193,17 +199,19 @@ class KubeClient:
         except msgspec.DecodeError as error:
             raise Unavailable(f"the list of {api.plural} was cut short: {error}") from None
 
-    async def send(self, request: Request, verb: str, api: Api) -> bytes:
+    async def send(
+        self, request: Request, verb: str, api: Api, last_check: LastCheck = None
+    ) -> bytes:
         """Make any request, and return the body of its answer. `verb` and `api` label metrics."""
         backoff = Backoff(self.random)
         for _ in range(self._attempts - 1):
             try:
-                return await self._send_once(request, verb, api)
+                return await self._send_once(request, verb, api, last_check)
             except Unavailable as error:
                 if request.method != "GET" and not isinstance(error, Throttled):
                     raise
                 await backoff.wait(error)
-        return await self._send_once(request, verb, api)
+        return await self._send_once(request, verb, api, last_check)
 
     async def lines(
         self, request: Request, verb: str, api: Api, *, idle_seconds: float | None = None
@@ -221,7 +229,7 @@ class KubeClient:
                     if response.status >= 300:
                         body = await _read(response)
                         raise error_for(response.status, body, response.retry_after)
-                partial: list[bytes] = []
+                unended: list[bytes] = []
                 while True:
                     async with asyncio.timeout(idle_seconds):
                         chunk = await anext(response.chunks, None)
@@ -229,22 +237,29 @@ class KubeClient:
                         break
                     *whole, rest = chunk.split(b"\n")
                     for line in whole:
-                        yield b"".join([*partial, line]) if partial else line
-                        partial.clear()
+                        yield b"".join([*unended, line]) if unended else line
+                        unended.clear()
                     if rest:
-                        partial.append(rest)
+                        unended.append(rest)
             except TimeoutError:
                 raise Unavailable(f"the API server went silent on {request.path}") from None
-            if partial:
-                yield b"".join(partial)
+            if unended:
+                yield b"".join(unended)
 
-    async def _send_once(self, request: Request, verb: str, api: Api) -> bytes:
+    async def _send_once(
+        self, request: Request, verb: str, api: Api, last_check: LastCheck
+    ) -> bytes:
+        exchange = partial(self._exchange, request, verb, api, last_check)
         if self._rooms is None:
-            return await self._exchange(request, verb, api)
-        return await self._rooms[verb, api.plural].run(lambda: self._exchange(request, verb, api))
+            return await exchange()
+        return await self._rooms[verb, api.plural].run(exchange)
 
-    async def _exchange(self, request: Request, verb: str, api: Api) -> bytes:
+    async def _exchange(
+        self, request: Request, verb: str, api: Api, last_check: LastCheck
+    ) -> bytes:
         waited = await self._rate_limit.wait() if self._rate_limit else 0
+        if last_check is not None:
+            last_check()
         started = asyncio.get_running_loop().time()
         status = 0
         self.in_flight += 1

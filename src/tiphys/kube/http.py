@@ -11,15 +11,14 @@ from urllib.parse import urlencode, urlsplit
 import aiohttp
 from yarl import URL
 
-from tiphys import __version__
+from tiphys.kube.connections import Connections
 from tiphys.kube.credentials import Identity
 from tiphys.kube.kubeconfig import ClusterAccess
 from tiphys.kube.transport import Request, Response
 from tiphys.ports.errors import PortError, Unauthorized, Unavailable
 
-CONNECT_SECONDS = 10
-# Under the 90 seconds after which the API server closes an idle connection.
-KEEP_ALIVE_SECONDS = 50
+# A connection keeps a buffer as large as the most that it has sent, so few may send more than this.
+BULKY_BYTES = 32 * 2**10
 # A misbehaving proxy must not be able to pause us for hours.
 LONGEST_RETRY_AFTER_SECONDS = 60
 
@@ -32,12 +31,17 @@ class HttpTransport:
         self._credentials = access.credentials()
         self._proxy = access.proxy or _proxy_from_environment(access.server)
         self._contexts: dict[bytes, ssl.SSLContext] = {}
-        self._session: aiohttp.ClientSession | None = None
+        self._usual = Connections()
+        self._bulky = Connections()
 
     @asynccontextmanager
     async def open(self, request: Request) -> AsyncIterator[Response]:
+        connections = self._bulky if len(request.body or b"") > BULKY_BYTES else self._usual
         try:
-            async with await self._authenticated(request) as answer:
+            async with (
+                connections.borrow() as session,
+                await self._authenticated(session, request) as answer,
+            ):
                 yield Response(answer.status, self._chunks(answer), _retry_after(answer))
         except aiohttp.ClientConnectorCertificateError as error:
             raise PortError(
@@ -49,32 +53,31 @@ class HttpTransport:
             raise self._unavailable(error) from None
 
     async def close(self) -> None:
-        if self._session is not None:
-            await self._session.close()
+        await self._usual.close()
+        await self._bulky.close()
 
-    async def _authenticated(self, request: Request) -> aiohttp.ClientResponse:
+    async def _authenticated(
+        self, session: aiohttp.ClientSession, request: Request
+    ) -> aiohttp.ClientResponse:
         if "Authorization" in request.headers:
             # The server prefers a certificate to a token, so a caller must never borrow ours.
-            return await self._send(request, Identity(), ())
+            return await self._send(session, request, Identity(), ())
         identity = await self._credentials.current()
-        answer = await self._send(request, identity, self._access.impersonation)
+        answer = await self._send(session, request, identity, self._access.impersonation)
         if answer.status != 401:
             return answer
         answer.release()
         self._credentials.rejected(identity)
         identity = await self._credentials.current()
-        return await self._send(request, identity, self._access.impersonation)
+        return await self._send(session, request, identity, self._access.impersonation)
 
     async def _send(
-        self, request: Request, identity: Identity, extra: tuple[tuple[str, str], ...]
+        self,
+        session: aiohttp.ClientSession,
+        request: Request,
+        identity: Identity,
+        extra: tuple[tuple[str, str], ...],
     ) -> aiohttp.ClientResponse:
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
-                timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
-                headers={"User-Agent": f"tiphys/{__version__}"},
-                cookie_jar=aiohttp.DummyCookieJar(),
-            )
         headers = [*request.headers.items(), *extra]
         if identity.authorization:
             headers.append(("Authorization", identity.authorization))
@@ -82,7 +85,7 @@ class HttpTransport:
         if request.query:
             address += "?" + urlencode(request.query)
         try:
-            return await self._session.request(
+            return await session.request(
                 request.method,
                 URL(address, encoded=True),
                 headers=headers,

@@ -20,7 +20,6 @@ from tiphys.pods.observed import Pod, read_pod
 from tiphys.pods.own_containers import Installation
 from tiphys.ports.backoff import persist
 from tiphys.ports.errors import Conflict, NotFound, PortError, Unavailable
-from tiphys.ports.room import Room
 from tiphys.spec.base import KubeObject, ObjectMeta
 from tiphys.spec.config import Config
 
@@ -52,10 +51,6 @@ class Context:
         self.config = Config()
         self.cache = PodCache()
         self.rate_limit: RateLimit | None = None
-        # They queue here, not in the client, so that the lease is checked just before each is sent.
-        self.creates = Room()
-        # Apart from creates, so that finished pods are let go however many wait to start.
-        self.other_calls = Room()
         self.traffic = Traffic()
         self._tasks: set[asyncio.Task[None]] = set()
         self._has_ended = False
@@ -103,7 +98,7 @@ class Context:
 
     async def call(self, request: Callable[[], Awaitable[T]]) -> T:
         """Make a call that is safe to repeat, until it has a lasting answer."""
-        return await persist(lambda: self.other_calls.run(request), self.client.random)
+        return await persist(request, self.client.random)
 
     async def read_pod(self, namespace: str, name: str) -> Pod | None:
         """The pod as it is now. Only this can say that there is none."""
@@ -153,10 +148,14 @@ class Context:
 
     async def delete_pod(self, pod: ObjectMeta, grace_seconds: int | None = None) -> None:
         async def delete() -> None:
-            # A deposed leader must not free a name: a create of its own may still be on its way.
-            self.require_lease()
             await self.client.delete(
-                PODS, pod.namespace, pod.name, uid=pod.uid, grace_seconds=grace_seconds
+                PODS,
+                pod.namespace,
+                pod.name,
+                uid=pod.uid,
+                grace_seconds=grace_seconds,
+                # A deposed leader must not free a name: a create of its own may be on its way.
+                last_check=self.require_lease,
             )
 
         with suppress(NotFound, Conflict):  # It is gone, or its name is another's now.

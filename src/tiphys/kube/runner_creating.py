@@ -64,7 +64,7 @@ class Creator:
         context = self._context
         if context.rate_limit is not None:
             await context.rate_limit.wait()
-        answer = await context.creates.run(lambda: self._send(namespace, manifest))
+        answer = await self._send(namespace, manifest)
         if (context.config.pod_spec_log_strategy or {}).get("allPods"):
             log.info("Created pod: %s", msgspec.json.encode(manifest.pod).decode())
         return read_pod(answer)
@@ -76,11 +76,19 @@ class Creator:
                 await context.client.create(
                     CONFIG_MAPS, namespace, manifest.config_map, metadata_only=True
                 )
-        context.require_lease()
+        has_left = False
+
+        def leave() -> None:
+            nonlocal has_left
+            context.require_lease()
+            has_left = True
+
         try:
-            return await context.client.create(PODS, namespace, manifest.pod, metadata_only=True)
+            return await context.client.create(
+                PODS, namespace, manifest.pod, metadata_only=True, last_check=leave
+            )
         except (Unavailable, asyncio.CancelledError) as error:
-            if not isinstance(error, Throttled):
+            if has_left and not isinstance(error, Throttled):
                 context.note_unanswered_create((namespace, manifest.pod["metadata"]["name"]))
             raise
 

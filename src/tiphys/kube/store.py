@@ -154,6 +154,7 @@ class KubeStore:
         self, kind: type[R], namespace: str | None, selector: str, limit: int, after: str
     ) -> RawList:
         api, selector = APIS[kind], self._narrow(kind, selector)
+        # Unlike a walk through all pages, one page is quick unless it must be searched for.
         filters_many = kind is Workflow and selector and not after
         return await self._client.list_page(
             api,
