@@ -33,8 +33,12 @@ from tiphys.kube.watch import read_metadata
 from tiphys.pods import record
 from tiphys.ports.errors import NotFound
 
-# These two have no size and no figure, so the lab's tests are the whole of them.
-TESTS = {"f1": "befalls_the_config_map", "f5": "every_replica_serves and default"}
+# These have no size and no figure, so the lab's tests are the whole of them.
+TESTS = {
+    "f1": "befalls_the_config_map",
+    "f5": "every_replica_serves and default",
+    "f32": "needs_the_database and five_minutes",
+}
 RUNS = {
     "f2": (backlog, 6000),
     "f3": (pod_gc, 40),
@@ -85,7 +89,7 @@ def main():
         f"{Path(sys.executable).parent}:{Path('.tools/bin').resolve()}:{os.environ['PATH']}"
     )
     if arguments.failure in TESTS:
-        return pytest.main(["tests/lab/test_founding_failures.py", "-k", TESTS[arguments.failure]])
+        return pytest.main(["tests/lab", "-k", TESTS[arguments.failure]])
     run, size = RUNS[arguments.failure]
     figures = asyncio.run(provoke(run, arguments.size or size))
     for title, value, is_met in figures:

@@ -215,10 +215,11 @@ def test_the_message_says_why_a_deadline_is_not_retried_on_error():
     assert "retryPolicy OnError does not cover the phase Failed" in run.workflow.status.message
 
 
-def test_a_misspelt_default_policy_is_refused_before_anything_runs():
-    defaults = {"retryStrategy": {"limit": 10, "retryPolicy": "onError"}}
+@pytest.mark.parametrize("policy", ["onError", "{{='on' + 'Error'}}"])
+def test_a_misspelt_default_policy_is_refused_before_anything_runs(policy):
+    defaults = {"retryStrategy": {"limit": 10, "retryPolicy": policy}}
     run = world("container: {image: x}", templateDefaults=defaults).play()
-    assert run.workflow.status.message.startswith("onError is not a valid RetryPolicy")
+    assert "onError is not a valid RetryPolicy" in run.workflow.status.message
     assert not run.starts
 
 

@@ -1,6 +1,7 @@
 """Workflows that outgrow one object, with the limit lowered so that they do it quickly."""
 
 import json
+import time
 
 import pytest
 
@@ -67,8 +68,11 @@ def test_with_a_database_nodes_are_offloaded_and_archived(
     assert list(phases(namespace.tiphys, "huge").values()) == ["Succeeded"] * 5003
 
 
+@pytest.mark.parametrize(
+    "outage", [0, pytest.param(300, marks=pytest.mark.manual)], ids=["brief", "five_minutes"]
+)
 def test_only_work_that_needs_the_database_waits_for_it_and_its_new_password(
-    database, namespace, replicas, monkeypatch
+    database, namespace, replicas, monkeypatch, outage
 ):
     use_database(namespace, database)
     replica = replicas.start(MAX_WORKFLOW_SIZE="30000")
@@ -79,6 +83,9 @@ def test_only_work_that_needs_the_database_waits_for_it_and_its_new_password(
     namespace.apply(instant("small", ttlStrategy={"secondsAfterCompletion": 0}))
     assert namespace.wait_for_end("small")["phase"] == "Succeeded"
     wait_for(lambda: replica.logged("Archiving"))
+    time.sleep(outage)
+    namespace.apply(instant("later", ttlStrategy={"secondsAfterCompletion": 0}))
+    assert namespace.wait_for_end("later")["phase"] == "Succeeded"
     assert namespace.status("huge")["phase"] == "Running"
     assert replica.health() == "ok"
 
@@ -90,5 +97,6 @@ def test_only_work_that_needs_the_database_waits_for_it_and_its_new_password(
     assert namespace.wait_for_end("huge")["message"] == "Stopped with strategy 'Terminate'"
     wait_for(lambda: [each["metadata"]["name"] for each in namespace.all("workflows")] == ["huge"])
     monkeypatch.setenv("TIPHYS_CONTROLLER_CONFIG", namespace.name)
-    wait_for(lambda: {"huge", "small"} <= set(namespace.tiphys("archive", "list").split()))
+    names = {"huge", "small", "later"}
+    wait_for(lambda: names <= set(namespace.tiphys("archive", "list").split()))
     assert replica.process.poll() is None

@@ -227,7 +227,7 @@ async def test_a_default_retry_strategy_meets_a_deadline(cluster, policy, pods, 
     cluster.start_replica()
     cluster.submit("w", single(step("for=99", activeDeadlineSeconds=5), templateDefaults=defaults))
     await cluster.settle()
-    assert (cluster.phase("w"), len(cluster.kubelet.lives)) == ("Failed" if pods else "Error", pods)
+    assert (cluster.phase("w"), len(cluster.kubelet.lives)) == ("Failed", pods)
     assert words in cluster.status("w")["message"]
 
 

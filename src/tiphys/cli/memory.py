@@ -2,7 +2,9 @@
 
 import gc
 
-TLS_BUFFER_BYTES = 32 * 2**10
+# Each connection has one, of 256 KiB by default. It is also the most that a watch can deliver in
+# one turn of the event loop, so with less a watch would fall behind when the loop is busy.
+TLS_BUFFER_BYTES = 64 * 2**10
 GIVING_BACK_SECONDS = 5
 
 
@@ -18,7 +20,6 @@ def suit_a_service() -> None:
 
     gc.freeze()  # Each search stops the probes too, so it should not go through the modules.
     gc.set_threshold(5000, 5, 5)
-    # Each connection would take 256 KiB, though a TLS record holds only 16.
     sslproto.SSLProtocol.max_size = TLS_BUFFER_BYTES
     threading.Thread(target=_give_back, name="memory", daemon=True).start()
 

@@ -107,6 +107,19 @@ def test_no_false_alarm(main):
     assert problems_of(workflow(main)) == []
 
 
+@pytest.mark.parametrize(
+    "default",
+    [
+        "retryStrategy: {retryPolicy: onError}",
+        "templateDefaults: {retryStrategy: {retryPolicy: onError}}",
+    ],
+)
+def test_a_misspelt_default_policy_is_an_error(default):
+    (problem,) = problems_of(workflow(BOX, default))
+    assert problem.is_error
+    assert "Did you mean 'OnError'?" in problem.describe()
+
+
 def test_all_errors_come_at_once():
     tasks = dag("{name: a_1, template: sya, depends: z}")
     text = workflow(f"{tasks}, retryStratgy: {{}}", "podGC: {strategy: Never}")

@@ -61,6 +61,7 @@ def check_workflow(subject: Subject, lookup: Lookup | None, at: Place) -> None:
     scope = Scope(calls.workflow)
     _check_all_arguments(subject, owner, scope, at)
     _check_templates(subject, layers, arguments, owner, calls, at)
+    _check_default_retries(spec, scope, at)
     _check_settings_left_to_run(spec, scope, at.leniently())
     for check in calls.last_checks:
         check()
@@ -179,17 +180,20 @@ def _check_executor_plugin(plugin: ExecutorPlugin, at: Place) -> None:
         at.error("security context is mandatory")
 
 
+def _check_default_retries(spec: WorkflowSpec, scope: Scope, at: Place) -> None:
+    """Argo's lint does not look here, but no step could run under a misspelt policy."""
+    run_time.check_retries(spec.retry_strategy, scope, at("retryStrategy"))
+    if defaults := spec.template_defaults:
+        run_time.check_retries(
+            defaults.retry_strategy, scope, at("templateDefaults", "retryStrategy")
+        )
+
+
 def _check_settings_left_to_run(spec: WorkflowSpec, scope: Scope, at: Place) -> None:
     check_tags(structs.replace(spec, templates=[]), scope, at, only="workflow.parameters.")
     check_metrics(spec.metrics, scope, at("metrics"))
-    # Argo lets a misspelt policy pass here, and it shows only when a retry is needed.
-    run_time.check_retries(spec.retry_strategy, scope, at("retryStrategy"))
     run_time.check_locks(spec.synchronization, at("synchronization"))
     run_time.check_pod_spec_patch(spec.pod_spec_patch, at("podSpecPatch"))
-    if spec.template_defaults:
-        retries = spec.template_defaults.retry_strategy
-        retries_at = at("templateDefaults", "retryStrategy")
-        run_time.check_retries(retries, scope, retries_at)
     if spec.pod_gc:
         delay_at = at("podGC", "deleteDelayDuration")
         run_time.check_duration(spec.pod_gc.delete_delay_duration, scope, delay_at, needs_unit=True)
