@@ -18,9 +18,10 @@ from pathlib import Path
 import pytest
 
 from benchmarks.founding_failures_backlog import backlog
+from benchmarks.founding_failures_memory import waves_of_pods, waves_of_workflows
 from benchmarks.founding_failures_pod_gc import pod_gc
 from benchmarks.founding_failures_probes import probes
-from benchmarks.founding_failures_size import one_large_workflow, waves
+from benchmarks.founding_failures_size import one_large_workflow
 from tests.lab.cluster import Namespace, kubectl
 from tests.lab.proxy import FaultProxy
 from tests.lab.replicas import Replicas
@@ -43,9 +44,10 @@ RUNS = {
     "f2": (backlog, 6000),
     "f3": (pod_gc, 40),
     "f3-real-node": (partial(pod_gc, on_real_node=True), 1),
-    "f3b": (waves, 12_000),
+    "f3b": (waves_of_pods, 12_000),
     "f4": (probes, 1000),
     "f18": (one_large_workflow, 10_000),
+    "f34": (waves_of_workflows, 6000),
 }
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 
 from tests.lab.cluster import FINISHED, shell, workflow
 from tiphys.kube.apis import PODS, WORKFLOWS
@@ -76,6 +76,14 @@ class Pods:
                 await persist(report, self._client.random)
 
 
+@asynccontextmanager
+async def instant_node(client, namespace):
+    async with asyncio.timeout(3600), asyncio.TaskGroup() as tasks:
+        node = tasks.create_task(Pods(client, namespace.name).follow(tasks, finishes=True))
+        yield
+        node.cancel()
+
+
 def steps_of(workflows):
     return [node for each in workflows for node in each.status.nodes.values() if node.type == "Pod"]
 
@@ -94,6 +102,6 @@ async def wait_for_workflows(client, namespace):
         await asyncio.sleep(1)
 
 
-async def wait_for_pod_gc(client, namespace):
-    while (await client.list_page(PODS, namespace, limit=1, metadata_only=True)).items:
+async def wait_until_gone(client, api, namespace):
+    while (await client.list_page(api, namespace, limit=1, metadata_only=True)).items:
         await asyncio.sleep(1)

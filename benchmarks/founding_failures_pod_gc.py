@@ -11,10 +11,11 @@ from benchmarks.founding_failures_fan_out import (
     fan_out,
     has_own_output,
     steps_of,
-    wait_for_pod_gc,
     wait_for_workflows,
+    wait_until_gone,
 )
 from tests.lab.cluster import wait_for
+from tiphys.kube.apis import PODS
 from tiphys.kube.store import KubeStore
 from tiphys.spec.kinds import Workflow
 
@@ -70,7 +71,7 @@ async def pod_gc(client, namespace, replicas, proxy, workflows, *, on_real_node=
         await delaying
         await wait_for_workflows(client, namespace.name)
         seconds, deleted_by_then = time.monotonic() - began, pods.deleted
-        await wait_for_pod_gc(client, namespace.name)
+        await wait_until_gone(client, PODS, namespace.name)
         following.cancel()
 
     stored = [await KubeStore(client).get(Workflow, namespace.name, name) for name in names]

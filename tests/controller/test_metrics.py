@@ -5,6 +5,7 @@ from tiphys.controller import metrics_registry
 from tiphys.controller.metrics import Metrics, read_metrics_settings
 from tiphys.ports.errors import PortError
 from tiphys.ports.listener import MetricSample
+from tiphys.ports.store import Change
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.status import Node
@@ -80,13 +81,24 @@ def test_a_histogram_is_cumulative(metrics):
 
 
 def test_a_real_time_gauge_counts_until_its_workflow_leaves(metrics, now):
-    emit(metrics, "gauge", since=990, name="own_running")
-    emit(metrics, "gauge", since=990, name="own_ended")
-    emit(metrics, "gauge", 11, name="own_ended")
+    emit(metrics, "gauge", since=990, is_real_time=True, name="own_running")
+    emit(metrics, "gauge", since=990, is_real_time=True, name="own_ended")
+    emit(metrics, "gauge", 11, is_real_time=True, name="own_ended")
     now[0] += 5
     assert shown(metrics, "own") == ["own_ended 11", "own_running 15"]
     metrics.left(META)
     assert shown(metrics, "own") == ["own_ended 11"]
+
+
+def test_a_deleted_workflow_takes_only_its_own_real_time_gauges_with_it(metrics):
+    emit(metrics, "gauge", 1, name="own_plain")
+    emit(metrics, "gauge", 2, is_real_time=True, name="own_real_time")
+    emit(metrics, "gauge", since=990, is_real_time=True, name="own_shared")
+    later = MetricSample(name="own_shared", help="h", kind="gauge", is_real_time=True, since=997)
+    metrics.metric(ObjectMeta(uid="2"), later)
+    metrics.left(META)
+    metrics.new_census().see(Change(META, deleted=True))
+    assert shown(metrics, "own") == ["own_plain 1", "own_shared 3"]
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def _objects_of_tiphys():
 
 @simulated
 async def test_memory_returns_to_its_level_after_each_wave(cluster):
-    cluster.start_replica(elects=False)
+    replica = cluster.start_replica(elects=False)
     gauge = {"name": "g", "help": "g", "gauge": {"value": "{{duration}}", "realtime": True}}
     levels = []
     for wave in range(4):
@@ -139,6 +139,7 @@ async def test_memory_returns_to_its_level_after_each_wave(cluster):
         await cluster.settle()
         await asyncio.sleep(700)
         assert not cluster.objects.all("workflows")
+        assert b"wave-" not in replica.metrics.render()
         cluster.log.clear()
         levels.append(_objects_of_tiphys())
     assert levels[-1] - levels[1] < 10, f"100 pods and 10 workflows left something: {levels}"

@@ -147,7 +147,7 @@ class Metrics(TransitionListener):
             self._add_pods(Counter(), 0)
 
     def new_census(self) -> Census:
-        return Census(self._families["gauge"])
+        return Census(self._families["gauge"], self._custom.note_deleted)
 
     def loaded(self, workflow: Workflow) -> None:
         super().loaded(workflow)

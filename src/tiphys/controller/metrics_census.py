@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from collections.abc import Callable
 
 from tiphys.controller.metrics_registry import Family
 from tiphys.ports.store import Change
@@ -12,8 +13,9 @@ _PHASES = (Phase.PENDING, Phase.RUNNING, Phase.SUCCEEDED, Phase.FAILED, Phase.ER
 
 
 class Census:
-    def __init__(self, gauge: Family) -> None:
+    def __init__(self, gauge: Family, note_deleted: Callable[[str], None]) -> None:
         self._gauge = gauge
+        self._note_deleted = note_deleted
         self._phases: dict[str, str] = {}  # By UID.
         self._totals: Counter[str] = Counter()
         self._is_complete = False
@@ -26,7 +28,9 @@ class Census:
             return
         uid = change.metadata.uid
         before, after = self._phases.pop(uid, ""), ""
-        if not change.deleted:
+        if change.deleted:
+            self._note_deleted(uid)
+        else:
             phase = change.metadata.labels.get(keys.PHASE, "")
             after = self._phases[uid] = sys.intern(phase) if phase in _PHASES else Phase.PENDING
         if before != after:

@@ -1,6 +1,7 @@
 """The metrics that workflows declare."""
 
 import re
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 from tiphys.controller.metrics_registry import Family, Modifier
@@ -8,6 +9,8 @@ from tiphys.ports.listener import MetricSample
 
 MOST_FAMILIES = 1000
 MOST_SERIES = 20_000
+# Finding a deleted workflow's series takes a pass over all, so it waits for a scrape or this many.
+MOST_DELETED = 1000
 _NAME = re.compile(r"[a-zA-Z_:][a-zA-Z0-9_:]*")
 _LABEL = re.compile(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*")
 _HISTOGRAM_SUFFIXES = ("_bucket", "_sum", "_count")
@@ -22,6 +25,8 @@ class CustomMetrics:
         self._families: dict[str, Family] = {}
         # By workflow UID: its real-time gauges that are still counting.
         self._counting: dict[str, dict[tuple[str, frozenset[tuple[str, str]]], Family]] = {}
+        self._deleted: set[str] = set()
+        self._deleted_lock = threading.Lock()  # Scrapes have a thread of their own.
 
     def configure(self, ttl: float, modifiers: Mapping[str, Modifier]) -> None:
         self._ttl, self._modifiers = ttl, modifiers
@@ -43,6 +48,7 @@ class CustomMetrics:
             family.modify(self._modifiers.get(sample.name, Modifier()))
         self._families[sample.name] = family
         before = len(family)
+        owner = uid if sample.is_real_time else ""
         if sample.kind == "histogram":
             family.observe(sample.labels, sample.value)
         elif sample.kind == "counter" or sample.operation == "Add":
@@ -50,7 +56,7 @@ class CustomMetrics:
         elif sample.operation == "Sub":
             family.add(sample.labels, -sample.value)
         else:
-            family.set(sample.labels, sample.value, sample.since)
+            family.set(sample.labels, sample.value, sample.since, owner)
         key = (sample.name, frozenset(sample.labels.items()))
         if sample.since is not None:
             self._counting.setdefault(uid, {})[key] = family
@@ -63,9 +69,23 @@ class CustomMetrics:
     def forget(self, uid: str) -> None:
         """The workflow is no longer driven here, so nothing would ever stop its clocks."""
         for (_, labels), family in self._counting.pop(uid, {}).items():
-            family.remove(dict(labels))
+            family.remove(dict(labels), uid)
+
+    def note_deleted(self, uid: str) -> None:
+        """As in Argo, its real-time gauges go with it."""
+        with self._deleted_lock:
+            self._deleted.add(uid)
+        if len(self._deleted) >= MOST_DELETED:
+            self._sweep()
+
+    def _sweep(self) -> None:
+        with self._deleted_lock:
+            deleted, self._deleted = self._deleted, set()
+        for family in list(self._families.values()) if deleted else ():
+            family.remove_those_of(deleted)
 
     def lines(self) -> Iterator[str]:
+        self._sweep()
         for family in list(self._families.values()):
             if self._ttl:
                 family.clear(unchanged_since=self._clock() - self._ttl)

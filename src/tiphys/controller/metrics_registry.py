@@ -8,7 +8,7 @@ import math
 import threading
 import time
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import TypeAlias
@@ -36,6 +36,7 @@ class Series(Struct):
     counts: list[int] = []  # For a histogram: by bucket, and then those above the last.
     since: float | None = None  # The value is the time since then.
     changed: float = 0
+    owner: str = ""  # For a real-time gauge, the UID of the workflow that set it last.
 
 
 class Family:
@@ -75,10 +76,12 @@ class Family:
         with self._lock:
             self._touch(labels).value += amount
 
-    def set(self, labels: Mapping[str, str], value: float, since: float | None = None) -> None:
+    def set(
+        self, labels: Mapping[str, str], value: float, since: float | None = None, owner: str = ""
+    ) -> None:
         with self._lock:
             series = self._touch(labels)
-            series.value, series.since = value, since
+            series.value, series.since, series.owner = value, since, owner
 
     def observe(self, labels: Mapping[str, str], value: float) -> None:
         with self._lock:
@@ -87,9 +90,14 @@ class Family:
             series.counts[bisect_left(self._bounds, value)] += 1
             series.value += value
 
-    def remove(self, labels: Mapping[str, str]) -> None:
+    def remove(self, labels: Mapping[str, str], owner: str = "") -> None:
         with self._lock:
-            self._series.pop(_key(labels), None)
+            if (series := self._series.get(_key(labels))) is not None and series.owner == owner:
+                del self._series[_key(labels)]
+
+    def remove_those_of(self, owners: Container[str]) -> None:
+        with self._lock:
+            self._series = {k: v for k, v in self._series.items() if v.owner not in owners}
 
     def clear(self, unchanged_since: float = math.inf) -> None:
         """Drop every series, or those that have stood still since a time."""

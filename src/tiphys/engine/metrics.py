@@ -52,8 +52,8 @@ def _sample(
     if source is None or not metric.help:
         raise SpecError("it needs a help string, and a counter, a gauge or a histogram")
     metric = Slots(structs.replace(metric, when="")).fill(rewrite)
-    since = None
-    if metric.gauge is not None and metric.gauge.realtime:
+    is_real_time, since = metric.gauge is not None and metric.gauge.realtime, None
+    if is_real_time:
         variable = source.value.strip("{} ")
         if variable not in starts:
             raise SpecError(f"'{variable}' is not available as a real time metric")
@@ -66,6 +66,7 @@ def _sample(
         value=_number(rewrite(source.value)),
         operation=metric.gauge.operation if metric.gauge else "",
         buckets=metric.histogram.buckets if metric.histogram else [],
+        is_real_time=is_real_time,
         since=since,
     )
 

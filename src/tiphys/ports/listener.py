@@ -18,6 +18,7 @@ class MetricSample(Struct, frozen=True, kw_only=True):
     value: float = 0
     operation: str = ""  # For a gauge: "Set" (or ""), "Add" or "Sub".
     buckets: list[float] = []
+    is_real_time: bool = False
     # For a real-time gauge that is still running: its value is the time since then.
     since: float | None = None
 
