@@ -68,6 +68,7 @@ def test_with_a_database_nodes_are_offloaded_and_archived(
     assert list(phases(namespace.tiphys, "huge").values()) == ["Succeeded"] * 5003
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     "outage", [0, pytest.param(300, marks=pytest.mark.manual)], ids=["brief", "five_minutes"]
 )

@@ -179,6 +179,29 @@ async def test_the_log_follows_changes_and_an_idle_hour_adds_no_line_and_no_writ
     assert {c.verb for c in cluster.network.calls[calls:] if c.plural != "leases"} == {"WATCH"}
 
 
+@pytest.mark.parametrize(
+    "refused", [("PUT", "workflows"), ("GET", "workflows"), ("PATCH", "pods")], ids="-".join
+)
+@simulated
+async def test_a_lasting_fault_is_logged_once_and_then_every_ten_minutes(cluster, refused):
+    cluster.network.choose_fault = lambda call: "403" * ((call.verb, call.plural) == refused)
+    cluster.start_replica(elects=False)
+    cluster.submit("w", single(step()))
+    await asyncio.sleep(3500)
+    lines = Counter(line.getMessage() for line in cluster.log if "403" in line.getMessage())
+    assert cluster.network.met["403"] > 30
+    assert set(lines.values()) == {6}
+
+
+@simulated
+async def test_a_bad_metric_is_logged_once_for_a_workflow(cluster):
+    metric = {"name": "is_leader", "help": "h", "counter": {"value": "1"}}
+    cluster.start_replica(elects=False)
+    cluster.submit("w", fan_out(20, step(metrics={"prometheus": [metric]})))
+    await cluster.settle()
+    assert sum("Cannot emit" in line.msg for line in cluster.log) == 1
+
+
 @simulated
 async def test_waiters_are_pending_with_the_reason_for_an_hour_and_then_all_run(cluster):
     lock = cluster.set_semaphore("one", 1)

@@ -87,7 +87,7 @@ class Work:
             self._runner,
             config=config,
             locks=self._open_locks,
-            listener=Listeners(self._listener, Logbook()),  # Housekeeping logs for itself.
+            listener=Listeners(self._listener, Logbook(clock)),  # Housekeeping logs for itself.
             namespace=scope.namespace,
             own_namespace=settings.namespace,
             former_leader_may_act=leadership.former_leader_may_act,

@@ -1,7 +1,9 @@
 """The controller's log: a line for each change of phase and each fault, and none while idle."""
 
 import logging
+from collections.abc import Callable
 
+from tiphys.ports.complaints import Complaints
 from tiphys.ports.errors import PortError
 from tiphys.ports.transitions import TransitionListener
 from tiphys.spec.base import ObjectMeta
@@ -12,6 +14,10 @@ log = logging.getLogger(__name__)
 
 
 class Logbook(TransitionListener):
+    def __init__(self, clock: Callable[[], float]) -> None:
+        super().__init__()
+        self._complaints = Complaints(clock)
+
     def workflow_entered(self, workflow: Workflow, before: str) -> None:
         status = workflow.status
         log.info("Workflow %s", status.phase, extra=_fields(workflow.metadata, status.message))
@@ -23,6 +29,8 @@ class Logbook(TransitionListener):
             log.log(level, "Node %s", node.phase, extra=fields)
 
     def fault(self, workflow: ObjectMeta | None, error: BaseException) -> None:
+        if not self._complaints.is_due(workflow.uid if workflow else "", repr(error)):
+            return
         fields = _fields(workflow, "") if workflow else {}
         if isinstance(error, PortError):
             log.warning("%s", error, extra=fields)

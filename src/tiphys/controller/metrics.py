@@ -14,6 +14,7 @@ from tiphys.controller.metrics_census import Census
 from tiphys.controller.metrics_custom import CustomMetrics
 from tiphys.controller.metrics_registry import Family, Modifier
 from tiphys.expressions.errors import ExpressionError
+from tiphys.ports.complaints import Complaints
 from tiphys.ports.errors import PortError
 from tiphys.ports.listener import MetricSample
 from tiphys.ports.runner import STEP_GONE
@@ -111,6 +112,7 @@ class Metrics(TransitionListener):
         ]
         self._families = {family.name: family for family in families}
         parts = [f"{name}_{part}" for name in HISTOGRAMS for part in ("bucket", "sum", "count")]
+        self._complaints = Complaints(clock)
         self._custom = CustomMetrics({*self._families, *parts}, clock)
         self._pods: dict[str, Counter[str]] = {}  # For each running workflow, by phase.
         self._waiting_for: dict[str, dict[str, str]] = {}  # Reasons, by workflow and node.
@@ -195,7 +197,8 @@ class Metrics(TransitionListener):
         if problem := self._custom.emit(workflow.uid, sample):
             self.count("error_count", cause="CustomMetric")
             where = {"namespace": workflow.namespace, "workflow": workflow.name}
-            log.warning("Cannot emit the metric %r: %s", sample.name, problem, extra=where)
+            if self._complaints.is_due(workflow.uid, sample.name, problem):
+                log.warning("Cannot emit the metric %r: %s", sample.name, problem, extra=where)
 
     def locks_changed(self, lock: str, holders: int, waiters: int) -> None:
         namespace, kind, name = locks.split_lock(locks.stored_name(lock))

@@ -128,7 +128,8 @@ class PodRunner:
         try:
             await self._releaser.discard(known)
         except PortError as error:
-            log.warning("Cannot delete pod %s, and will try again: %s", known.metadata.name, error)
+            pod = known.metadata
+            self._context.complain("delete pod", pod.namespace, pod.name, error)
 
     def _closed(self, steps: PodSteps) -> None:
         uid = steps.workflow.uid

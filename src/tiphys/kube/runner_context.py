@@ -19,6 +19,7 @@ from tiphys.kube.watch import read_metadata
 from tiphys.pods.observed import Pod, read_pod
 from tiphys.pods.own_containers import Installation
 from tiphys.ports.backoff import persist
+from tiphys.ports.complaints import Complaints
 from tiphys.ports.errors import Conflict, NotFound, PortError, Unavailable
 from tiphys.spec.base import KubeObject, ObjectMeta
 from tiphys.spec.config import Config
@@ -52,6 +53,7 @@ class Context:
         self.cache = PodCache()
         self.rate_limit: RateLimit | None = None
         self.traffic = Traffic()
+        self._complaints = Complaints(clock)
         self._tasks: set[asyncio.Task[None]] = set()
         self._has_ended = False
         self._unanswered: dict[PodKey, asyncio.TimerHandle] = {}
@@ -80,6 +82,13 @@ class Context:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()) is not None:
             log.error("The pod runner met a fault of its own", exc_info=error)
+
+    def complain(self, failed_to: str, namespace: str, name: str, error: PortError) -> None:
+        """Log a fault that the next sweep of the pods may meet again."""
+        if self._complaints.is_due(failed_to, namespace, name, str(error)):
+            log.warning(
+                "Cannot %s %s/%s, and will try again: %s", failed_to, namespace, name, error
+            )
 
     def require_lease(self) -> None:
         if not self.leadership.is_held():

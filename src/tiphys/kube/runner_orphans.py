@@ -1,7 +1,6 @@
 """Pods of workflows that no one drives now, so that no finalizer outlives its use."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 
 from tiphys.kube.runner_cache import Known
@@ -11,8 +10,6 @@ from tiphys.pods import course
 from tiphys.pods.report import final_report
 from tiphys.ports.errors import PortError
 from tiphys.spec import keys
-
-log = logging.getLogger(__name__)
 
 
 class Orphans:
@@ -54,7 +51,7 @@ class Orphans:
         try:
             workflow = await self._context.read_workflow(*identity) if uid else None
         except PortError as error:
-            log.warning("Cannot read workflow %s/%s to free its pods: %s", *identity, error)
+            self._context.complain("free the pods of workflow", *identity, error)
             return
         if workflow is None or workflow.uid != uid or workflow.deletion_timestamp:
             phase = ""
@@ -77,6 +74,6 @@ class Orphans:
             )
             await self._releaser.release(known, succeeded=succeeded)
         except PortError as error:
-            log.warning("Cannot release pod %s, and will try again: %s", pod.metadata.name, error)
+            self._context.complain("release pod", pod.metadata.namespace, pod.metadata.name, error)
         finally:
             self._releasing.discard(pod.metadata.uid)

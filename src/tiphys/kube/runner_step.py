@@ -287,7 +287,8 @@ class PodStep:
                 async with self.steps.releases:
                     await self.steps.releaser.release(known, succeeded=succeeded)
         except PortError as error:
-            log.warning("Cannot release pod %s, and will try again: %s", self.key.name, error)
+            namespace = self.steps.workflow.namespace
+            self.steps.context.complain("release pod", namespace, self.key.name, error)
         finally:
             self._releases -= 1
             self.known = self._report = self._start = None
