@@ -24,6 +24,8 @@ class FaultProxy:
         self.watch_seconds = lambda request: None  # Close that watch after so long.
         self.watch_lag = lambda request: 0  # Hold what that watch says now for so long.
         self.cut_at = None  # Break off any answer but a watch's after this many bytes.
+        self.fault = lambda request: None  # Or a status to answer with, or "reply lost".
+        self.after_landing = lambda request, status: None
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -75,7 +77,15 @@ class FaultProxy:
         self.requests.append(structs.replace(request, body=None))
         while self.stalled:
             await asyncio.sleep(0.05)
+        fault = self.fault(request) or ""
+        if fault.isdigit():
+            refusal = {"kind": "Status", "code": int(fault), "message": f"injected {fault}"}
+            return web.json_response(refusal, status=int(fault), headers={"Retry-After": "1"})
         async with self._upstream.open(request) as answer:
+            self.after_landing(request, answer.status)
+            if fault == "reply lost":
+                incoming.transport.abort()
+                return web.Response()
             outgoing = web.StreamResponse(status=answer.status)
             outgoing.content_type = "application/json"
             await outgoing.prepare(incoming)

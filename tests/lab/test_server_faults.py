@@ -24,12 +24,6 @@ class AnsweringProxy(FaultProxy):
     async def answer(self, incoming):
         """Replace it, to answer in the API server's place."""
 
-    async def pass_on(self, incoming):
-        headers = {"Content-Type": "application/json"}
-        request = Request(incoming.method, incoming.path, {}, headers, await incoming.read())
-        async with self._upstream.open(request):
-            pass
-
     async def _pass_log(self, incoming):
         outgoing = web.StreamResponse()
         async with self._upstream.open(Request("GET", incoming.path, dict(incoming.query))) as log:
@@ -117,19 +111,16 @@ def test_a_clients_watch_goes_on_through_410(start, proxy, namespace, as_event):
 
 def test_an_event_that_is_accepted_is_stored_once_although_creates_fail(start, proxy):
     """F35."""
-    fates = itertools.cycle(["refused", "refused", "unanswered", "fine"])
+    fates = itertools.cycle(["500", "500", "reply lost", None])
 
-    async def fail_creates(incoming):
-        if incoming.method != "POST" or not incoming.path.endswith("/workflows"):
+    def fail_creates(request):
+        if request.method != "POST" or not request.path.endswith("/workflows"):
             return None
-        fate = "refused" if b"doomed" in await incoming.read() else next(fates)
-        if fate == "unanswered":
-            await proxy.pass_on(incoming)
-        return None if fate == "fine" else web.json_response({"message": "etcd"}, status=500)
+        return "500" if b"doomed" in request.body else next(fates)
 
     with start() as server:
         hook, said = bind_events(server), ["doomed", *map(str, range(20))]
-        proxy.answer = fail_creates
+        proxy.fault = fail_creates
         send = lambda x: server.request("POST", f"events/{{ns}}/{hook}", {"said": x})  # noqa: E731
         with ThreadPoolExecutor(len(said)) as pool:
             statuses = {

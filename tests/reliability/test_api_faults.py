@@ -141,6 +141,24 @@ def test_each_write_may_fail_in_turn(fault):
 
 
 @simulated
+async def test_a_save_whose_reply_is_lost_still_gives_its_events_log_lines_and_counts(cluster):
+    cluster.network.choose_fault = lambda call: "reply lost" * (call.verb == "PUT")
+    replica = cluster.start_replica(elects=False)
+    cluster.submit("w", single(step("for=5", "exit=1")))
+    await cluster.settle()
+    await asyncio.sleep(60)
+    assert sorted(event["reason"] for event in cluster.objects.all("events")) == [
+        "WorkflowFailed",
+        "WorkflowNodeFailed",
+        "WorkflowNodeRunning",
+        "WorkflowRunning",
+    ]
+    assert [line.getMessage() for line in cluster.log].count("Workflow Failed") == 1
+    assert b'_total_count{namespace="n",phase="Failed"} 1' in replica.metrics.render()
+    assert b'pods_gauge{phase="Running"} 0' in replica.metrics.render()
+
+
+@simulated
 async def test_an_edit_made_during_a_write_survives(cluster):
     def terminate_meanwhile(replica, call):
         if call.verb == "PUT" and call.plural == "workflows" and cluster.phase("w") == "Running":

@@ -37,6 +37,7 @@ class Keeper:
         self._metadata: ObjectMeta | None = None
         self._news: list[Change] = []
         self._drive: Drive | None = None
+        self._driven_uid = ""
         # Why the workflow cannot go on. It is ended properly if that works, and bluntly if not.
         self._fatal: list[str] = []
 
@@ -91,6 +92,9 @@ class Keeper:
         workflow = await self._load()
         if workflow is None:
             return None
+        if workflow.metadata.uid == self._driven_uid:
+            # A save may have landed though it got no answer, and nobody has been told of it.
+            around.listener.saved(workflow, workflow.status.nodes)
         if workflow.status.phase in COMPLETED or len(self._fatal) > 1:
             return await self._close(workflow)
         around.locks.restore(workflow)
@@ -99,6 +103,7 @@ class Keeper:
         if not workflow.status.phase and around.config.initial_delay:
             await asyncio.sleep(parse_duration(around.config.initial_delay))
         around.listener.loaded(workflow)
+        self._driven_uid = workflow.metadata.uid
         try:
             self._drive = Drive(around, workflow, self.is_outdated)
             if self._fatal:
