@@ -1,6 +1,7 @@
 """How many connections stay open, against a server of the test's own."""
 
 import asyncio
+import socket
 
 import pytest
 from aiohttp import web
@@ -80,6 +81,18 @@ async def test_large_bodies_grow_the_buffers_of_few_connections(server, client):
         await client.create(PODS, "ns", b" ")
     assert len(set(server.used[::2])) == 1
     assert not set(server.used[::2]) & set(server.used[1::2])
+
+
+async def test_a_server_that_never_shakes_hands_gives_the_same_words_for_any_call(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(connections, "CONNECT_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        address = f"https://127.0.0.1:{mute.getsockname()[1]}"
+        access = find_cluster(kubeconfig(tmp_path / "config", address, {}))
+        async with KubeClient(HttpTransport(access), attempts=1) as client:
+            with pytest.raises(Unavailable, match=f"^cannot reach {address}: no connection in"):
+                await client.get(PODS, "ns", "p")
 
 
 async def test_closing_ends_the_calls_that_are_under_way(server, client):

@@ -329,6 +329,18 @@ def test_artifacts_are_deleted_by_a_pod_that_needs_no_rights(namespace):
     wait_for(lambda: len(namespace.all("pods")) == 1)
 
 
+def test_a_namespace_goes_though_its_workflow_runs_and_has_artifacts_to_delete(namespace):
+    outputs = {"artifacts": [{"name": "a", "path": "/out"}]}
+    templates = shell("save", ">/out", outputs=outputs), shell("running", SLEEP)
+    collected = {"strategy": "OnWorkflowDeletion"}
+    namespace.apply(REPOSITORY_LOGIN, together(*templates, artifactGC=collected))
+    namespace.wait_for_node("w", "save", "Succeeded")
+    namespace.wait_for_node("w", "running", "Running")
+    assert namespace.get("w")["metadata"]["finalizers"]
+    namespace.kubectl("delete", "namespace", namespace.name, "--wait=false")
+    wait_for(lambda: f"namespace/{namespace.name}" not in namespace.kubectl("get", "ns", "-o=name"))
+
+
 def test_deleting_a_running_workflow_leaves_no_pod(namespace):
     namespace.apply(together(shell("running", SLEEP)))
     namespace.wait_for_node("w", "running", "Running")

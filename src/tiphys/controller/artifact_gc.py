@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Final
+from typing import Final, NamedTuple
 
 from msgspec import structs
 
-from tiphys.ports.errors import Conflict, PortError
+from tiphys.ports.errors import Conflict, NamespaceEnding, PortError
 from tiphys.ports.runner import Runner, StoredArtifact
 from tiphys.ports.store import Store
 from tiphys.spec import keys, locations
@@ -29,6 +29,12 @@ _STRATEGIES = (ON_COMPLETION, ON_DELETION)
 _FAILURES_NAMED = 5
 
 
+class _Attempt(NamedTuple):
+    deleted: set[tuple[str, str]]  # The node ID and name of each artifact that is now gone.
+    failure: str = ""  # Why any other is not.
+    is_hopeless: bool = False
+
+
 def wants_finalizer(
     spec: WorkflowSpec, templates: Iterable[Template] | Mapping[str, Template]
 ) -> bool:
@@ -49,7 +55,7 @@ async def collect_on_completion(workflow: Workflow, runner: Runner) -> set[str]:
     """
     if keys.ARTIFACT_GC_FINALIZER not in workflow.metadata.finalizers:
         return set()
-    deleted, failure = await _delete_due(workflow, runner, [ON_COMPLETION])
+    deleted, failure, _ = await _delete_due(workflow, runner, [ON_COMPLETION])
     changed = _record(workflow, [ON_COMPLETION], deleted, failure)
     awaited = [ON_DELETION] if _is_forced(workflow) else _STRATEGIES
     if not any(_remaining(workflow, awaited)):
@@ -65,9 +71,9 @@ async def collect_on_deletion(
     since = workflow.metadata.deletion_timestamp
     if not since or keys.ARTIFACT_GC_FINALIZER not in workflow.metadata.finalizers:
         return
-    deleted, failure = await _delete_due(workflow, runner, _STRATEGIES)
+    deleted, failure, is_hopeless = await _delete_due(workflow, runner, _STRATEGIES)
     overdue = now - to_seconds(since) >= GIVE_UP_AFTER_SECONDS
-    giving_up = bool(failure) and (overdue or _is_forced(workflow))
+    giving_up = bool(failure) and (overdue or is_hopeless or _is_forced(workflow))
 
     def record(current: Workflow) -> None:
         if current.metadata.uid != workflow.metadata.uid:
@@ -131,27 +137,26 @@ def _repository(workflow: Workflow, node: Node) -> ArtifactLocation | None:
     return None
 
 
-async def _delete_due(
-    workflow: Workflow, runner: Runner, strategies: Collection[str]
-) -> tuple[set[tuple[str, str]], str]:
-    """The node ID and name of each artifact that is now gone, and why any other is not."""
+async def _delete_due(workflow: Workflow, runner: Runner, strategies: Collection[str]) -> _Attempt:
     due = [
         StoredArtifact(node.id, artifact, _repository(workflow, node))
         for node, artifact in _remaining(workflow, strategies)
     ]
     if not due:
-        return set(), ""
+        return _Attempt(set())
     names = {(each.node_id, each.artifact.name) for each in due}
     settings = structs.replace(_spec_in_force(workflow), templates=[])
+    is_hopeless = False
     try:
         failures = await runner.delete_artifacts(workflow.metadata, settings, due)
     except PortError as error:
         failures = dict.fromkeys(names, str(error))
+        is_hopeless = isinstance(error, NamespaceEnding)
     reasons = [f"{name} of {node}: {why}" for (node, name), why in sorted(failures.items())]
     if len(reasons) > _FAILURES_NAMED:
         reasons[_FAILURES_NAMED:] = [f"and {len(reasons) - _FAILURES_NAMED} more"]
     failure = f"Artifact Garbage Collection failed: {'; '.join(reasons)}" if reasons else ""
-    return names - failures.keys(), failure
+    return _Attempt(names - failures.keys(), failure, is_hopeless)
 
 
 def _record(

@@ -6,6 +6,7 @@ from tiphys.ports.errors import (
     AlreadyExists,
     Conflict,
     Forbidden,
+    NamespaceEnding,
     NotFound,
     PortError,
     Throttled,
@@ -78,4 +79,6 @@ def error_for(code: int, body: bytes, retry_after: float = 0) -> PortError:
 def _refusal(message: str) -> PortError:
     if "exceeded quota" in message or "status unknown for quota" in message:
         return QuotaExceeded(message)
+    if message.endswith("because it is being terminated"):
+        return NamespaceEnding(message)
     return Forbidden(message)

@@ -11,7 +11,7 @@ from urllib.parse import urlencode, urlsplit
 import aiohttp
 from yarl import URL
 
-from tiphys.kube.connections import Connections
+from tiphys.kube.connections import CONNECT_SECONDS, Connections
 from tiphys.kube.credentials import Identity
 from tiphys.kube.kubeconfig import ClusterAccess
 from tiphys.kube.transport import Request, Response
@@ -110,6 +110,9 @@ class HttpTransport:
             raise self._unavailable(error) from None
 
     def _unavailable(self, error: Exception) -> Unavailable:
+        if isinstance(error, aiohttp.ConnectionTimeoutError):
+            # Its own words hold the whole query, so each retry would be logged as a new fault.
+            error = TimeoutError(f"no connection in {CONNECT_SECONDS} seconds")
         cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
         return Unavailable(f"cannot reach {self._access.server}: {str(cause) or repr(cause)}")
 

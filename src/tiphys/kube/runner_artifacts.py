@@ -14,7 +14,7 @@ from tiphys.pods.observed import Pod
 from tiphys.pods.outputs import gather, is_stored_apart
 from tiphys.pods.record import RECORD_FORMAT, Record
 from tiphys.pods.report import final_report, pending_reason
-from tiphys.ports.errors import AlreadyExists, PortError
+from tiphys.ports.errors import AlreadyExists, NamespaceEnding, PortError
 from tiphys.ports.runner import StoredArtifact
 from tiphys.spec.artifact import ArtifactGC, WorkflowArtifactGC
 from tiphys.spec.base import Metadata, ObjectMeta
@@ -47,6 +47,8 @@ class ArtifactDeleter:
                 batch = group[first : first + _BATCH]
                 try:
                     failures |= await self._delete_batch(workflow, settings, access, batch)
+                except NamespaceEnding:
+                    raise
                 except PortError as error:
                     failures |= {(each.node_id, each.artifact.name): str(error) for each in batch}
         return failures

@@ -25,6 +25,10 @@ class Unauthorized(Forbidden):
     """The server does not know who is calling."""
 
 
+class NamespaceEnding(Forbidden):
+    """The namespace is being deleted, so nothing can ever be created in it again."""
+
+
 class TooLarge(PortError):
     """The object cannot be stored at its size."""
 

@@ -137,7 +137,10 @@ class Runner(Protocol):
     async def delete_artifacts(
         self, workflow: ObjectMeta, settings: WorkflowSpec, artifacts: list["StoredArtifact"]
     ) -> dict[tuple[str, str], str]:
-        """Delete artifacts, and return why each that remains does, by node ID and name."""
+        """Delete artifacts, and return why each that remains does, by node ID and name.
+
+        Raises NamespaceEnding if no later attempt could do better.
+        """
 
     async def remove(self, workflow: ObjectMeta) -> None:
         """The workflow is being deleted: kill its steps, and remove them and its claims."""
