@@ -33,7 +33,8 @@ def test_an_image(namespace):
     work = shell("work", "true")
     work["container"] |= {"image": "absent:1", "imagePullPolicy": "Never"}
     namespace.apply(workflow("w", steps("work"), work))
-    assert "absent:1" in cause_once(namespace, "image")["details"][0]
+    # The kubelet's first event gives only the reason. The pod's status then names the image.
+    wait_for(lambda: "absent:1" in cause_once(namespace, "image")["details"][0])
 
 
 def test_the_scheduler(namespace):
