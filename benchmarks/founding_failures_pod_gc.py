@@ -14,7 +14,7 @@ from benchmarks.founding_failures_fan_out import (
     wait_for_workflows,
     wait_until_gone,
 )
-from tests.lab.cluster import wait_for
+from tests.lab.replicas import leader_among
 from tiphys.kube.apis import PODS
 from tiphys.kube.store import KubeStore
 from tiphys.spec.kinds import Workflow
@@ -55,12 +55,12 @@ async def pod_gc(client, namespace, replicas, proxy, workflows, *, on_real_node=
     async def kill_leaders():
         for number, share in enumerate(KILLS):
             await reach(share)
-            leader = await asyncio.to_thread(_wait_for_leader, pair)
+            leader = await asyncio.to_thread(leader_among, pair)
             leader.process.kill()
             endings.append(await asyncio.to_thread(leader.process.wait))
             pair.remove(leader)
             if number % 5 == 0:  # Otherwise it is restarted before the standby can take over.
-                await asyncio.to_thread(_wait_for_leader, pair)
+                await asyncio.to_thread(leader_among, pair)
             again = {"kubeconfig": proxy.kubeconfig, "identity": leader.identity}
             pair.append(await asyncio.to_thread(replicas.start, **again))
 
@@ -90,7 +90,3 @@ async def pod_gc(client, namespace, replicas, proxy, workflows, *, on_real_node=
         ("second pods", second, not second),
         ("pods collected during the run", deleted_by_then, deleted_by_then > 0),
     ]
-
-
-def _wait_for_leader(replicas):
-    return wait_for(lambda: next((each for each in replicas if each.leads()), None))

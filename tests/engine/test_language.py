@@ -215,11 +215,17 @@ def test_the_message_says_why_a_deadline_is_not_retried_on_error():
     assert "retryPolicy OnError does not cover the phase Failed" in run.workflow.status.message
 
 
-@pytest.mark.parametrize("policy", ["onError", "{{='on' + 'Error'}}"])
-def test_a_misspelt_default_policy_is_refused_before_anything_runs(policy):
+@pytest.mark.parametrize(
+    ("policy", "place"),
+    [
+        ("onError", "invalid spec: spec.templateDefaults.retryStrategy.retryPolicy: "),
+        ("{{='on' + 'Error'}}", ""),
+    ],
+)
+def test_a_misspelt_default_policy_is_refused_before_anything_runs(policy, place):
     defaults = {"retryStrategy": {"limit": 10, "retryPolicy": policy}}
     run = world("container: {image: x}", templateDefaults=defaults).play()
-    assert "onError is not a valid RetryPolicy" in run.workflow.status.message
+    assert run.workflow.status.message.startswith(f"{place}onError is not a valid RetryPolicy")
     assert not run.starts
 
 

@@ -14,6 +14,11 @@ from tiphys.kube.transport import Request
 from tiphys.ports.errors import Unavailable
 
 
+def _refusal(status):
+    body = {"kind": "Status", "code": status, "message": f"injected {status}"}
+    return web.json_response(body, status=status, headers={"Retry-After": "1"})
+
+
 class FaultProxy:
     """Runs on its own thread. Point a client at `kubeconfig`, and set the attributes at will."""
 
@@ -24,7 +29,8 @@ class FaultProxy:
         self.watch_seconds = lambda request: None  # Close that watch after so long.
         self.watch_lag = lambda request: 0  # Hold what that watch says now for so long.
         self.cut_at = None  # Break off any answer but a watch's after this many bytes.
-        self.fault = lambda request: None  # Or a status to answer with, or "reply lost".
+        # Or a status to refuse with, or after the request has landed "reply lost" or "late 500".
+        self.fault = lambda request: None
         self.after_landing = lambda request, status: None
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -79,10 +85,11 @@ class FaultProxy:
             await asyncio.sleep(0.05)
         fault = self.fault(request) or ""
         if fault.isdigit():
-            refusal = {"kind": "Status", "code": int(fault), "message": f"injected {fault}"}
-            return web.json_response(refusal, status=int(fault), headers={"Retry-After": "1"})
+            return _refusal(int(fault))
         async with self._upstream.open(request) as answer:
             self.after_landing(request, answer.status)
+            if fault == "late 500":
+                return _refusal(500)
             if fault == "reply lost":
                 incoming.transport.abort()
                 return web.Response()

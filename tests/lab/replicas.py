@@ -37,6 +37,10 @@ def total(text, name, **labels):
     return sum(values) if values else None
 
 
+def leader_among(replicas):
+    return wait_for(lambda: next((each for each in replicas if each.leads()), None))
+
+
 class Replica:
     def __init__(self, identity, arguments, environment, log):
         self.identity = identity

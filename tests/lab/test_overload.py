@@ -11,7 +11,7 @@ from random import Random
 import pytest
 
 from tests.lab.cluster import instant, shell, wait_for, workflow
-from tests.lab.replicas import QUICK_ELECTION
+from tests.lab.replicas import QUICK_ELECTION, leader_among
 
 pytestmark = pytest.mark.lab
 UPTIME = "cut -d' ' -f1 /proc/uptime >> /tmp/o"
@@ -51,10 +51,6 @@ def spans(namespace, name):
     return [tuple(map(float, step["outputs"]["parameters"][0]["value"].split())) for step in steps]
 
 
-def leader_among(replicas):
-    return wait_for(lambda: [each for each in replicas if each.leads()])[0]
-
-
 @pytest.mark.timeout(600)
 def test_overload_and_two_changes_of_leader_cost_no_result_pod_or_lock(
     namespace, replicas, proxy, overload
@@ -90,14 +86,14 @@ def test_a_tick_gives_one_run_under_overload_and_a_change_of_leader(
     namespace, replicas, proxy, overload
 ):
     def runs():
-        return sorted(int(name[6:]) for name in list(overload) if name.startswith("often-"))
+        return sum(name.startswith("often-") for name in list(overload))
 
     two = [replicas.start(kubeconfig=proxy.kubeconfig, **QUICK_ELECTION) for _ in range(2)]
     # A run is gone at once, so only the recorded tick can keep it from being made again.
     run = instant("", ttlStrategy={"secondsAfterCompletion": 0})["spec"]
     spec = {"schedules": ["@every 3s"], "startingDeadlineSeconds": 60, "workflowSpec": run}
     namespace.apply(instant("often") | {"kind": "CronWorkflow", "spec": spec})
-    wait_for(lambda: len(runs()) >= 3)
+    wait_for(lambda: runs() >= 3)
     leader_among(two).process.kill()
-    wait_for(lambda: len(runs()) >= 8)
+    wait_for(lambda: runs() >= 8)
     assert set(overload.values()) == {1}

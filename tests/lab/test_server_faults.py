@@ -111,7 +111,7 @@ def test_a_clients_watch_goes_on_through_410(start, proxy, namespace, as_event):
 
 def test_an_event_that_is_accepted_is_stored_once_although_creates_fail(start, proxy):
     """F35."""
-    fates = itertools.cycle(["500", "500", "reply lost", None])
+    fates = itertools.cycle(["500", "500", "late 500", None])
 
     def fail_creates(request):
         if request.method != "POST" or not request.path.endswith("/workflows"):

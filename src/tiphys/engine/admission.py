@@ -32,6 +32,11 @@ def reserve_slot(call: Call) -> tuple[Load, ...]:
     return reserved
 
 
+def give_up(reserved: tuple[Load, ...]) -> None:
+    for load in reserved:
+        load.active -= 1
+
+
 def reason_to_stop_waiting(call: Call) -> str | None:
     """If there is none yet, the call is woken when there will be."""
     if reason := call.halt_reason():

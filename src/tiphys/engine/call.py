@@ -133,8 +133,7 @@ class Call(Frame):
         if not self.is_finished:
             self.run.live[self] = None
             reserved, self._reserved = self._reserved, ()
-            for load in reserved:
-                load.active -= 1
+            admission.give_up(reserved)
             try:
                 if (self.body is not None or self._begin()) and self.body is not None:
                     outcome = self.body.advance()
