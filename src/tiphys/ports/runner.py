@@ -60,6 +60,9 @@ class StepReport(Struct, frozen=True, kw_only=True):
     # Once final: `exit_code`, `result` if captured, and the declared parameters and artifacts that
     # were collected (with `main-logs` if archived), each otherwise as the template declares it.
     outputs: Outputs | None = None
+    # The size in bytes of a `result` that is larger than an output may be. `outputs` then has
+    # none, and the step still ends as its exit code says: only a step that reads it fails.
+    oversized_result: int = 0
     finished_at: Timestamp | None = None
     progress: str = ""  # "N/M", as the step last wrote it.
     pod_ip: str = ""
