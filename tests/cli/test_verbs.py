@@ -85,7 +85,7 @@ def test_templates_are_stored_in_the_order_that_they_need_and_run_with_from(cli)
 
 
 def test_a_dry_run_takes_a_parameter_file_and_stores_nothing(cli):
-    (cli.folder / "values.yaml").write_text("a: text\nb: [1, {c: yes}]\nd: 1\n")
+    (cli.folder / "values.yaml").write_text("a: text\nb: [1, {c: true}]\nd: 1\n")
     cli.write(manifest(shell("main", "echo {{workflow.parameters}}")))
     done = cli(
         "submit",

@@ -13,14 +13,17 @@ from tiphys.spec.config import CONFIG_MAP_NAME
 from tiphys.spec.kinds import ConfigMap, Resource
 from tiphys.spec.limits import MAX_FILE_BYTES
 from tiphys.spec.object_names import why_unstorable
+from tiphys.spec.parameter_file import read_parameters
 from tiphys.spec.problems import WARNING, InvalidInput, Position, Problem, raise_errors
-from tiphys.spec.reading import Reading, nothing_found
+from tiphys.spec.reading import Reading, decode_text, nothing_found, read_file
 from tiphys.spec.validation.validate import validate
 from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.yaml_source import Source
 
 R = TypeVar("R", bound=Resource)
 
 _DOWNLOAD_SECONDS = 30
+_URL_SCHEMES = ("http://", "https://")
 
 
 def strict_option(command: F) -> F:
@@ -41,7 +44,7 @@ class Files:
     def __init__(self, paths: Sequence[str], *, strict: bool = True) -> None:
         reading = Reading(strict=strict)
         for path in paths:
-            if path.startswith(("http://", "https://")):
+            if path.startswith(_URL_SCHEMES):
                 reading.add_text(_download(path), path)
             else:
                 reading.add_path(path)
@@ -127,6 +130,16 @@ async def read_resources(
     return files.of_kind(kind)
 
 
+def parameters_in(path: str) -> list[str]:
+    """The NAME=VALUE pairs of a parameter file, which may be a URL or "-"."""
+    text = _download(path) if path.startswith(_URL_SCHEMES) else read_file(path)
+    warnings: list[Problem] = []
+    values = read_parameters(Source(path, text), warnings)
+    for warning in warnings:
+        click.echo(warning.render(), err=True)
+    return [f"{name}={value}" for name, value in values.items()]
+
+
 def describe(resource: Resource) -> str:
     return (
         f"{type(resource).__name__} '{resource.metadata.name or resource.metadata.generate_name}'"
@@ -152,8 +165,6 @@ def _download(url: str) -> str:
     try:
         with urlopen(url, timeout=_DOWNLOAD_SECONDS) as response:
             data: bytes = response.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise ValueError(f"it is larger than {MAX_FILE_BYTES:,} bytes")
-        return data.decode()
     except (OSError, ValueError, HTTPException) as error:
         raise InvalidInput(Problem(f"cannot read it: {error}", position=Position(url))) from None
+    return decode_text(data, url)

@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from tiphys.cli.arguments import parameter_option, stacked, timestamp
-from tiphys.cli.files import Files
+from tiphys.cli.files import Files, parameters_in
 from tiphys.cli.machine import Machine
 from tiphys.engine.operations.requests import SubmitOptions
 from tiphys.engine.operations.submit import apply_options, parse_pairs, workflow_from
@@ -25,8 +25,7 @@ from tiphys.spec.kinds import (
     WorkflowEventBinding,
     WorkflowTemplate,
 )
-from tiphys.spec.problems import InvalidInput, Position, Problem, did_you_mean
-from tiphys.spec.reading import parse_yaml, read_file
+from tiphys.spec.problems import Problem, did_you_mean
 from tiphys.spec.times import to_timestamp
 
 _SOURCES: dict[type[Resource], tuple[str, ...]] = {
@@ -41,7 +40,13 @@ def submit_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @stacked(
         parameter_option,
-        click.option("-f", "--parameter-file", metavar="FILE", help="Parameters, as YAML or JSON."),
+        click.option(
+            "-f",
+            "--parameter-file",
+            multiple=True,
+            metavar="FILE",
+            help="Parameters, as YAML or JSON.",
+        ),
         click.option("--name", default="", help="Override metadata.name."),
         click.option("--generate-name", default="", help="Override metadata.generateName."),
         click.option("--entrypoint", default="", help="Override the entrypoint."),
@@ -57,9 +62,12 @@ def submit_options(command: Callable[..., Any]) -> Callable[..., Any]:
     )
     @functools.wraps(command)
     def callback(**given: Any) -> Any:
-        file, scheduled = given.pop("parameter_file"), given.pop("scheduled_time")
+        files, scheduled = given.pop("parameter_file"), given.pop("scheduled_time")
         submission = SubmitOptions(
-            parameters=[*(_parameters_in(file) if file else ()), *given.pop("parameters")],
+            parameters=[
+                *(pair for file in files for pair in parameters_in(file)),
+                *given.pop("parameters"),
+            ],
             annotations=f"{keys.SCHEDULED_TIME}={to_timestamp(scheduled)}" if scheduled else "",
             service_account=given.pop("serviceaccount"),
             **{
@@ -170,14 +178,3 @@ def _kind_and_name(text: str) -> tuple[type[Resource], str]:
     raise click.BadParameter(
         f"{text!r} should be workflowtemplate/NAME, clusterworkflowtemplate/NAME or cronwf/NAME."
     )
-
-
-def _parameters_in(file: str) -> list[str]:
-    values = parse_yaml(read_file(file), file) or {}
-    if not isinstance(values, dict):
-        raise InvalidInput(Problem("expected a map of names to values", position=Position(file)))
-    return [f"{name}={_as_text(value)}" for name, value in values.items()]
-
-
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value, order="sorted").decode()

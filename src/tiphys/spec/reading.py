@@ -35,6 +35,7 @@ __all__ = [
     "Document",
     "Reading",
     "decode",
+    "decode_text",
     "parse_yaml",
     "read_file",
     "read_paths",
@@ -120,8 +121,7 @@ class Reading:
                 del self.problems[known:]
 
     def add_text(self, text: str, name: str) -> None:
-        # `cat` leaves the byte order mark of each later file at the start of a line.
-        source = Source(name, text.removeprefix("\ufeff").replace("\n\ufeff", "\n"))
+        source = Source(name, text)
         try:
             for index, value in enumerate(parse_documents(source, self.problems)):
                 self._add_value(value, source, (index,))
@@ -162,13 +162,13 @@ def read_paths(paths: Sequence[str], *, strict: bool = True) -> list[Document]:
 
 def read_text(text: str | bytes, name: str = "<text>") -> list[Document]:
     reading = Reading()
-    reading.add_text(text if isinstance(text, str) else _decode_text(text, name), name)
+    reading.add_text(text if isinstance(text, str) else decode_text(text, name), name)
     return reading.checked(name)
 
 
 def parse_yaml(text: str, name: str = "<text>") -> Any:
     """The first document of YAML or JSON text that is not empty, as plain values."""
-    source = Source(name, text.removeprefix("\ufeff"))
+    source = Source(name, text)
     return next((value for value in parse_documents(source) if value is not None), None)
 
 
@@ -184,14 +184,14 @@ def read_file(path: str) -> str:
     except OSError as error:
         message = f"cannot read it: {error.strerror}"
         raise InvalidInput(Problem(message, position=Position(name))) from None
-    return _decode_text(data, name)
+    return decode_text(data, name)
 
 
 def nothing_found(what: str) -> Problem:
     return Problem(f"found no Workflow, template or CronWorkflow in {what}")
 
 
-def _decode_text(data: bytes, name: str) -> str:
+def decode_text(data: bytes, name: str) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise InvalidInput(Problem(TOO_LARGE, position=Position(name)))
     try:

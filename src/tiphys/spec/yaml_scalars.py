@@ -29,6 +29,12 @@ _TAG_TYPES = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (ty
 _FIRST_EXPONENT_FORM = 1e21  # Go's JSON writes a smaller whole float as an integer.
 
 
+class Unquoted(str):
+    """A scalar without quotes, for a reader that does not let YAML decide what it means."""
+
+    __slots__ = ()
+
+
 def plain_value(text: str) -> Scalar:
     """The value of a scalar without quotes. Raises ValueError for one that JSON cannot hold."""
     if text in _WORDS:

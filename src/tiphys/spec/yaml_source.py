@@ -41,7 +41,8 @@ class _Place(Struct, gc=False):
 class Source:
     def __init__(self, name: str, text: str) -> None:
         self.name = name
-        self.text = text
+        # `cat` leaves the byte order mark of each later file at the start of a line.
+        self.text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
     def position(self, line: int, column: int, width: int = 1) -> Position:
         """The position of a line and column that are counted from 0."""

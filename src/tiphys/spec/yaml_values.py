@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import yaml
@@ -16,7 +16,13 @@ from tiphys.spec.limits import (
     MAX_VALUES,
 )
 from tiphys.spec.problems import ERROR, WARNING, InvalidInput, Position, Problem, did_you_mean
-from tiphys.spec.yaml_scalars import plain_value, scalar_text, tagged_value, whole_if_possible
+from tiphys.spec.yaml_scalars import (
+    Unquoted,
+    plain_value,
+    scalar_text,
+    tagged_value,
+    whole_if_possible,
+)
 from tiphys.spec.yaml_source import Source, yaml_events
 
 TOO_LARGE = f"the input is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
@@ -28,15 +34,20 @@ _NO_KEY: Any = object()
 _MERGE_KEY: Any = object()
 
 
-def parse_documents(source: Source, warnings: list[Problem] | None = None) -> Iterator[Any]:
-    """Each document's value. A repeated key keeps its last value, with a warning."""
+def parse_documents(
+    source: Source, warnings: list[Problem] | None = None, *, as_typed: bool = False
+) -> Iterator[Any]:
+    """Each document's value. A repeated key keeps its last value, with a warning.
+
+    With `as_typed`, a number of JSON and any scalar of YAML without quotes is left `Unquoted`.
+    """
     if len(source.text) > MAX_FILE_BYTES:
         raise InvalidInput(Problem(TOO_LARGE, position=Position(source.name)))
-    if source.text.lstrip().startswith(("{", "[")) and (values := _json_values(source)):
+    if source.text.lstrip().startswith(("{", "[")) and (values := _json_values(source, as_typed)):
         yield from values
         return
     try:
-        yield from _Builder(source, warnings).documents()
+        yield from _Builder(source, warnings, Unquoted if as_typed else plain_value).documents()
     except yaml.MarkedYAMLError as error:
         raise InvalidInput(_syntax_problem(source, error)) from None
     except (yaml.YAMLError, UnicodeError):
@@ -57,14 +68,17 @@ def check_extent(value: Any, name: str) -> None:
         ]
 
 
-def _json_values(source: Source) -> list[Any]:
+def _json_values(source: Source, as_typed: bool) -> list[Any]:
     """One JSON value, or several in a row as `jq` writes them. Empty if it is only YAML."""
     text = source.text.strip()
     # The JSON parser cannot stop part of the way, so count first.
     if _count_marks(text) > MAX_VALUES and _count_marks(_JSON_STRING.sub("", text)) > MAX_VALUES:
         raise InvalidInput(Problem(_TOO_MANY, position=Position(source.name)))
     decoder = json.JSONDecoder(
-        parse_float=_json_float, parse_constant=_json_float, object_pairs_hook=_json_object
+        parse_int=Unquoted if as_typed else int,
+        parse_float=Unquoted if as_typed else _json_float,
+        parse_constant=_json_float,
+        object_pairs_hook=_json_object,
     )
     values, offset = [], 0
     try:
@@ -115,7 +129,10 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self, source: Source, warnings: list[Problem] | None) -> None:
+    def __init__(
+        self, source: Source, warnings: list[Problem] | None, read_plain: Callable[[str], Any]
+    ) -> None:
+        self._read_plain = read_plain
         self._source = source
         self._warnings = warnings
         # Each anchor's value, and its count of values, characters and levels when written out.
@@ -169,7 +186,7 @@ class _Builder:
             if event.tag:
                 value = tagged_value(text, event.tag)
             elif not event.style:
-                value = plain_value(text)
+                value = self._read_plain(text)
         except ValueError as error:
             self._refuse(str(error), event, "Put it in quotes if it is text.")
         self._characters += len(text)
@@ -202,7 +219,7 @@ class _Builder:
         return value
 
     def _key(self, value: Any, event: Any, top: _Open) -> Any:
-        if type(value) is not str:
+        if not isinstance(value, str):
             if isinstance(value, dict | list):
                 self._refuse("a key must be text, not a mapping or a list", event, _QUOTE_TAGS)
             value = scalar_text(value)
