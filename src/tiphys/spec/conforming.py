@@ -102,7 +102,8 @@ class Conformer:
                 if item is not _UNFIT:
                     fitted[key] = item
         if len(fitted) < len(value):
-            for key in [key for key in value if key not in fields]:
+            # A null is an absent field, known or not: a newer client's export is full of them.
+            for key in [key for key in value if key not in fields and value[key] is not None]:
                 self._stranger(key, value[key], fitted, record, (*path, key))
         return fitted
 
@@ -125,8 +126,7 @@ class Conformer:
             # Where Go is not strict, it does not mind a field's case either.
             if same := next((name for name in record.fields if name.lower() == key.lower()), None):
                 message = f'field "{key}" is read as "{same}"'
-                if item is not None:
-                    fitted.setdefault(same, self.conform(item, record.fields[same], path))
+                fitted.setdefault(same, self.conform(item, record.fields[same], path))
         if severity:
             advice = _field_advice(key, record) if len(self.problems) < _MOST_SUGGESTIONS else ""
             self._note(Problem(message, severity, path, None, advice, key))

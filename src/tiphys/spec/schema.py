@@ -74,7 +74,7 @@ def _schema_of(shape: Shape, definitions: dict[str, Schema]) -> Schema:
         return {"type": "object", "additionalProperties": _schema_of(shape.item, definitions)}
     name = shape.name if shape.struct else f"k8s.{shape.name}"
     if name not in definitions:
-        definitions[name] = {"type": "object", "additionalProperties": False}
+        definitions[name] = {"type": "object", "additionalProperties": {"type": "null"}}
         definitions[name]["properties"] = _properties(shape, definitions)
     return {"$ref": f"#/definitions/{name}"}
 
