@@ -67,6 +67,25 @@ WARNINGS = [
     (running("{{= inputs.parameters.lost }}"), "inputs.parameters.lost"),
     (running("{{input.parameters.p}}"), "Did you mean 'inputs.parameters.p'?"),
     (running("{{item}}"), "withItems"),
+    (running("{{= sprig.trimm('a') }}"), "Did you mean 'sprig.trim'?"),
+    (running("{{= sprig['trimm']('a') }}"), "unknown function 'sprig.trimm'"),
+    (running("{{= spig.trunc(1, 'a') }}"), "Did you mean 'sprig.trunc(...)'?"),
+    (running("{{= 'a' | uper() }}"), "Did you mean 'upper'?"),
+    (running("{{= filtre([1], # > 0) }}"), "Did you mean 'filter'?"),
+    (running("{{= now().Fromat('2006') }}"), "Did you mean 'Format'?"),
+    (running("{{= workflow.name.trim() }}"), "Did you mean 'trim(...)'?"),
+    (f"{BOX}, retryStrategy: {{expression: 'asint({{{{workflow.name}}}}) > 1'}}", "'asInt'?"),
+    ("http: {url: u, successCondition: 'asInt(response.body) > 1'}", "without sprig or asInt"),
+    ("steps: [[{name: a, template: say, when: 'len(a) > 1'}]]", "only inside {{="),
+    (
+        "steps: [[{name: a, template: say, hooks: {u: {template: say, expression: lenn(a)}}}]]",
+        "unknown function 'lenn'",
+    ),
+    (
+        "steps: [[{name: a, template: say, arguments: "
+        "{artifacts: [{name: f, raw: {data: x}, fromExpression: frist(a)}]}}]]",
+        "Did you mean 'first'?",
+    ),
     ("steps: [[{name: a, template: say, when: '(a == b'}]]", "condition will fail"),
     ("steps: [[{name: a, template: say, onExit: lost}]]", "'lost' undefined"),
     ("steps: [[{name: a, template: say, hooks: {exit: {}}}]]", "names no template"),
@@ -83,6 +102,9 @@ WARNINGS = [
     ("container: {image: a, volumeMounts: [{name: v, mountPath: /v}]}", "volume 'v' not found"),
 ]
 CLEAN = [
+    running("{{= let f = sprig.trim; let s = sprig; f(s.upper('lenn(a)')) }}"),
+    running("{{= not (1 in ([1])) ? now().UTC().Format('06') : sprig.contains('a', 'b') }}"),
+    "container: {image: a, newer: null, ports: [{containerPort: 1, newer: ~}]}, newer: null",
     running("{{= inputs.parameters.lost ?? 'none' }} {{ .Values.x }} {{outputs.result}}"),
     running("{{workflow.creationTimestamp.Y}} {{node.name}} {{pod.name}} {{ unclosed"),
     f"steps: [[{echo('a', '{{item.any}}', 'withParam: ' + chr(39) + '[]' + chr(39))}]]",
@@ -190,3 +212,20 @@ def test_cron_settings(setting, words):
     spec = f"{setting}\nworkflowSpec: {{entrypoint: say, templates: [{SAY}]}}"
     (problem,) = problems_of(manifest(spec, "CronWorkflow"))
     assert words in problem.describe()
+
+
+def test_every_expression_of_an_event_binding_is_checked():
+    spec = """
+        event: {selector: one1(payload)}
+        submit:
+          workflowTemplateRef: {name: t}
+          metadata: {name: two(payload), labels: {a: three(payload)}}
+          arguments: {parameters: [{name: p, valueFrom: {event: sprig.four(payload)}}]}
+    """
+    problems = problems_of(manifest(spec, "WorkflowEventBinding"))
+    assert [each.message.split("'")[1] for each in problems] == [
+        "one1",
+        "two",
+        "three",
+        "sprig.four",
+    ]

@@ -77,7 +77,7 @@ class Duration(_NamedInteger):
         return format_nanoseconds(self._number)
 
     def member(self, name: str) -> Any:
-        return _DURATION_METHODS[name].bound_to(self) if name in _DURATION_METHODS else None
+        return DURATION_METHODS[name].bound_to(self) if name in DURATION_METHODS else None
 
     def in_units(self, unit: int) -> float:
         whole = numbers.quotient(self._number, unit)
@@ -119,7 +119,7 @@ class Time(GoObject):
         return self.format("2006-01-02T15:04:05.999999999Z07:00")
 
     def member(self, name: str) -> Any:
-        return _TIME_METHODS[name].bound_to(self) if name in _TIME_METHODS else None
+        return TIME_METHODS[name].bound_to(self) if name in TIME_METHODS else None
 
     @property
     def unix(self) -> int:
@@ -192,7 +192,7 @@ def calculate(left: Any, symbol: str, right: Any) -> Any:
     return Duration(numbers.wrap(int(left) * int(right)))
 
 
-_DURATION_METHODS = {
+DURATION_METHODS = {
     "String": Function("", str),
     "Hours": Function("", lambda span: span.in_units(HOUR)),
     "Minutes": Function("", lambda span: span.in_units(MINUTE)),
@@ -204,7 +204,7 @@ _DURATION_METHODS = {
     "Round": Function("duration", Duration.rounded),
     "Truncate": Function("duration", Duration.truncated),
 }
-_TIME_METHODS = {
+TIME_METHODS = {
     "String": Function("", str),
     "Format": Function("string", Time.format),
     "Year": Function("", lambda t: t.wall.year),

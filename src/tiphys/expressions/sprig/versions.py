@@ -45,7 +45,7 @@ class Version(GoObject):
         return str(self)
 
     def member(self, name: str) -> Any:
-        return _METHODS[name].bound_to(self) if name in _METHODS else None
+        return METHODS[name].bound_to(self) if name in METHODS else None
 
     def changed(self, numbers: tuple[int, ...], prerelease: str, metadata: str) -> "Version":
         return Version("v" * self.original.startswith("v") + _spell(numbers, prerelease, metadata))
@@ -121,7 +121,7 @@ def _satisfies(constraint: str, text: str) -> bool:
     )
 
 
-_METHODS = {
+METHODS = {
     "String": Function("", str),
     "Original": Function("", lambda v: v.original),
     "Major": Function("", lambda v: v.numbers[0]),

@@ -119,6 +119,9 @@ class Calls:
                 at(name).error(f"hook '{name}': expression required", advice)
             here = at(name).leniently()
             check_expression(hook.expression, scope if scope.group else None, here("expression"))
+            for index, artifact in enumerate(hook.arguments.artifacts):
+                there = here("arguments", "artifacts", index, "fromExpression")
+                check_expression(artifact.from_expression, None, there)
             if not hook.template and not hook.template_ref:
                 here.warn(f"hook '{name}' names no template")
             elif template := self._named(hook.template, hook.template_ref, owner, scope, here):

@@ -49,12 +49,18 @@ def check_leaf(
         at("plugin").error(f"a plugin template needs exactly one key, got {len(template.plugin)}")
     if template.suspend:
         check_duration(template.suspend.duration, scope, at("suspend", "duration"))
+    if template.http and not template.http.url:
+        at("http").warn("an HTTP template needs a url")
+    check_leaf_expressions(template, at)
+
+
+def check_leaf_expressions(template: Template, at: Place) -> None:
     if template.http:
-        if not template.http.url:
-            at("http").warn("an HTTP template needs a url")
-        check_expression(template.http.success_condition, None, at("http", "successCondition"))
+        here = at("http", "successCondition")
+        check_expression(template.http.success_condition, None, here, extras=False)
     for index, step in enumerate(template.data.transformation if template.data else ()):
-        check_expression(step.expression, None, at("data", "transformation", index, "expression"))
+        here = at("data", "transformation", index, "expression")
+        check_expression(step.expression, None, here, extras=False)
 
 
 def _containers(template: Template, at: Place) -> Iterator[tuple[dict[str, Any], Place]]:

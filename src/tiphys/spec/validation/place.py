@@ -13,6 +13,7 @@ from tiphys.spec.problems import (
     FieldPath,
     Problem,
     Severity,
+    closest,
     did_you_mean,
     format_path,
 )
@@ -79,6 +80,12 @@ class Place(Struct, frozen=True, gc=False):
             return otherwise
         self.report.suggestions_left -= 1 + len(candidates) // 5000
         return did_you_mean(word, candidates, otherwise)
+
+    def closest(self, word: str, candidates: Collection[str]) -> str | None:
+        if not self.suggests:
+            return None
+        self.report.suggestions_left -= 1
+        return closest(word, candidates)
 
     def require_one_of(self, value: str, choices: Collection[str], message: str) -> None:
         """An empty value stands for the default."""

@@ -35,7 +35,9 @@ def check_condition(text: str, at: Place) -> None:
             return
         first_reason = first_reason or reason
     if not re.search(r"\}\}\s*\{\{", text):
-        at.warn(f"the condition will fail: {first_reason}")
+        is_call = "Undefined function" in first_reason
+        advice = "A condition has functions only inside {{= ... }}." if is_call else ""
+        at.warn(f"the condition will fail: {first_reason}", advice)
 
 
 def check_duration(text: str, scope: Scope, at: Place, *, needs_unit: bool = False) -> None:

@@ -83,10 +83,27 @@ def _check(
         )
         check_workflow(subject, lookup, at("spec", "workflowSpec"))
     elif isinstance(resource, WorkflowEventBinding):
-        selector = resource.spec.event.selector if resource.spec.event else ""
-        if not selector:
-            at("spec", "event").warn("a binding needs event.selector")
-        check_expression(selector, None, at("spec", "event", "selector"))
+        _check_binding(resource, at("spec"))
+
+
+def _check_binding(binding: WorkflowEventBinding, at: Place) -> None:
+    selector = binding.spec.event.selector if binding.spec.event else ""
+    if not selector:
+        at("event").warn("a binding needs event.selector")
+    check_expression(selector, None, at("event", "selector"))
+    if (submit := binding.spec.submit) is None:
+        return
+    if metadata := submit.metadata:
+        here = at("submit", "metadata")
+        check_expression(metadata.name, None, here("name"))
+        check_expression(metadata.generate_name, None, here("generateName"))
+        for field, values in (("labels", metadata.labels), ("annotations", metadata.annotations)):
+            for key, expression in values.items():
+                check_expression(expression, None, here(field, key))
+    for index, parameter in enumerate(submit.arguments.parameters):
+        if parameter.value_from:
+            here = at("submit", "arguments", "parameters", index, "valueFrom", "event")
+            check_expression(parameter.value_from.event, None, here)
 
 
 def _check_metadata(resource: Resource, longest: int, submitting: bool, at: Place) -> None:

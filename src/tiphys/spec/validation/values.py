@@ -40,6 +40,7 @@ def check_arguments(arguments: Arguments, scope: Scope, at: Place, *, may_be_emp
             here.error(f"'{artifact.name}' needs 'from', an artifact location, or a key")
         if artifact.from_ and artifact.from_expression:
             here.error(f"'{artifact.name}' shouldn't have both `from` and `fromExpression`")
+        check_expression(artifact.from_expression, None, here("fromExpression"))
 
 
 def _check_argument(parameter: Parameter, scope: Scope, at: Place, may_be_empty: bool) -> None:

@@ -9,7 +9,7 @@ from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.tags import find_tags
 from tiphys.spec.problems import FieldPath
 from tiphys.spec.validation.place import Place
-from tiphys.spec.validation.scope import Group, Member, Scope
+from tiphys.spec.validation.scope import Group, Member, Scope, fill_tags
 
 # Tags with any other beginning are not ours, and stay as text.
 _ROOTS = ("item", "steps", "tasks", "inputs", "pod", "workflow")
@@ -42,9 +42,12 @@ def check_tags(value: Any, scope: Scope, at: Place, *, only: str = "") -> None:
                 _check_variable(tag.body.strip(), scope, at(*path))
 
 
-def check_expression(source: str, scope: Scope | None, at: Place) -> None:
-    """Argo evaluates an expression only during the run, so its faults are warnings."""
-    if not source or "{{" in source or at.origin:
+def check_expression(source: str, scope: Scope | None, at: Place, *, extras: bool = True) -> None:
+    """Argo evaluates an expression only during the run, so its faults are warnings.
+
+    `extras` says whether Argo's additions to the language, such as `sprig`, exist in this place.
+    """
+    if not source or at.origin or _calls_the_unknown(source, at, extras) or "{{" in source:
         return
     from tiphys.expressions.expr import compile_expression  # Many workflows have no expression.
 
@@ -63,6 +66,22 @@ def check_expression(source: str, scope: Scope | None, at: Place) -> None:
                     at.warn(f"the expression subtracts from the unknown {name}", advice, name)
             else:
                 _check_variable(name, scope, at.leniently())
+
+
+def _calls_the_unknown(source: str, at: Place, extras: bool) -> bool:
+    from tiphys.expressions.unknown_calls import find_unknown_calls
+
+    calls = list(find_unknown_calls(fill_tags(source, lambda _: "(x)"), extras=extras))
+    for written, name, candidates in calls:
+        advice = ""
+        if name in candidates:
+            advice = f"Did you mean '{candidates[name]}(...)'?"
+        elif match := at.closest(name, candidates):
+            advice = f"Did you mean '{candidates[match]}'?"
+        if not extras:
+            advice = f"Only expr's own functions exist here, without sprig or asInt. {advice}"
+        at.warn(f"the expression will fail: unknown function '{written}'", advice.strip(), name)
+    return bool(calls)
 
 
 def _tagged_texts(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:

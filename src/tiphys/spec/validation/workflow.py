@@ -7,6 +7,7 @@ from tiphys.spec.problems import InvalidInput
 from tiphys.spec.selectors import from_object
 from tiphys.spec.validation import run_time
 from tiphys.spec.validation.calls import Calls, Lookup, Owner
+from tiphys.spec.validation.leaves import check_leaf_expressions
 from tiphys.spec.validation.metrics import check_metrics
 from tiphys.spec.validation.naming import check_names
 from tiphys.spec.validation.place import Place
@@ -192,6 +193,8 @@ def _check_default_retries(spec: WorkflowSpec, scope: Scope, at: Place) -> None:
 def _check_settings_left_to_run(spec: WorkflowSpec, scope: Scope, at: Place) -> None:
     check_tags(structs.replace(spec, templates=[]), scope, at, only="workflow.parameters.")
     check_metrics(spec.metrics, scope, at("metrics"))
+    if defaults := spec.template_defaults:
+        check_leaf_expressions(defaults, at("templateDefaults"))
     run_time.check_locks(spec.synchronization, at("synchronization"))
     run_time.check_pod_spec_patch(spec.pod_spec_patch, at("podSpecPatch"))
     if spec.pod_gc:
