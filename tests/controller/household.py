@@ -10,6 +10,7 @@ from datetime import datetime
 from unittest import mock
 
 from tiphys.controller.housekeeping import run_housekeeping
+from tiphys.controller.settings import SharedSettings
 from tiphys.local import store_database
 from tiphys.local.store import SqliteStore
 from tiphys.ports.listener import Listener
@@ -96,7 +97,7 @@ class Household(Listener):
         self.home, self.origin = home, at("2026-01-01T00:00:10Z")
         self.store = SqliteStore(home, self.clock)
         self.faulty = FaultyStore(self.store)
-        self.config, self.archive, self.runner = Config(), None, Runner()
+        self.settings, self.archive, self.runner = SharedSettings(Config()), None, Runner()
         self.events, self.tasks = [], []
 
     def clock(self):
@@ -112,7 +113,7 @@ class Household(Listener):
         work = run_housekeeping(
             self.faulty,
             self.runner,
-            lambda: self.config,
+            self.settings,
             archive=lambda: self.archive,
             listener=self,
             clock=self.clock,

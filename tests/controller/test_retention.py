@@ -84,7 +84,7 @@ async def test_f30_ttl_0_waits_for_an_archive_that_is_down(house):
     blocker = house.home / "archive.db"
     blocker.mkdir()
     house.archive = open_home_archive(house.home)
-    house.config = Config(persistence={"archive": True, "archiveTTL": "1h"})
+    house.settings.replace(Config(persistence={"archive": True, "archiveTTL": "1h"}))
     await add_finished(house, "precious", ttl=0, archive=True)
     await add_finished(house, "other", ttl=0)
     house.start()
@@ -104,7 +104,9 @@ async def test_f30_ttl_0_waits_for_an_archive_that_is_down(house):
 @in_skipped_time
 async def test_the_label_selector_chooses_what_is_archived(house):
     house.archive = open_home_archive(house.home)
-    house.config = Config(persistence={"archiveLabelSelector": {"matchLabels": {"keep": "yes"}}})
+    house.settings.replace(
+        Config(persistence={"archiveLabelSelector": {"matchLabels": {"keep": "yes"}}})
+    )
     await add_finished(house, "wanted", labels={"keep": "yes"}, archive=True)
     await add_finished(house, "unwanted", archive=True)
     house.start()
@@ -123,7 +125,7 @@ async def test_the_retention_policy_keeps_the_newest_of_each_phase(house):
         await add_finished(house, name, {"s": "Succeeded", "f": "Failed", "e": "Error"}[name[0]])
         await sleep(1)
     await house.add(Workflow, "running", SPEC)
-    house.config = Config(retention_policy=RetentionPolicy(completed=2, failed=1))
+    house.settings.replace(Config(retention_policy=RetentionPolicy(completed=2, failed=1)))
     await sleep(20)
     assert await house.names() == ["f2", "running", "s2", "s3"]
 

@@ -16,6 +16,7 @@ from tiphys.controller.housekeeping import run_housekeeping
 from tiphys.controller.locks import MemoryLockTable, SplitLockTable
 from tiphys.controller.logbook import Logbook
 from tiphys.controller.metrics import Metrics
+from tiphys.controller.settings import SharedSettings
 from tiphys.kube.apis import WORKFLOWS
 from tiphys.kube.client import KubeClient
 from tiphys.kube.controller_store import ControllerStore
@@ -80,12 +81,14 @@ class Work:
             workflow_plugins=settings.workflow_level_executor_plugins,
             progress_interval=settings.progress_interval,
         )
-        self._events = EventRecorder(client, self._config, clock=clock)
+        self._runner.configure(config)
+        self._configs = SharedSettings(config)
+        self._events = EventRecorder(client, lambda: self._configs.config, clock=clock)
         self._listener = Listeners(metrics, self._events)
         self._controller = Controller(
             self._store,
             self._runner,
-            config=config,
+            self._configs,
             locks=self._open_locks,
             listener=Listeners(self._listener, Logbook(clock)),  # Housekeeping logs for itself.
             namespace=scope.namespace,
@@ -96,7 +99,8 @@ class Work:
         )
 
     def configure(self, config: Config) -> None:
-        self._controller.configure(config)
+        self._configs.replace(config)
+        self._runner.configure(config)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -106,7 +110,7 @@ class Work:
                 run_housekeeping(
                     self._store,
                     self._runner,
-                    self._config,
+                    self._configs,
                     namespace=self._scope.namespace,
                     archive=self._persistence.archive,
                     listener=self._listener,
@@ -116,9 +120,6 @@ class Work:
             )
             tasks.create_task(self._events.run())
             tasks.create_task(self._prune_offloaded_nodes())
-
-    def _config(self) -> Config:
-        return self._controller.config
 
     def _open_locks(self) -> LockTable:
         if not self._scope.synchronization:

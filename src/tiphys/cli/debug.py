@@ -54,7 +54,9 @@ async def debug(
     workflow = await backend.get(Workflow, backend.namespace, name)
     chosen = _choose(workflow, node)
     is_local = isinstance(backend, Machine)
-    config = await backend.config(backend.namespace) if isinstance(backend, Machine) else Config()
+    config = (
+        await backend.settings.of(workflow.metadata) if isinstance(backend, Machine) else Config()
+    )
     step = await _resolve(backend, workflow, chosen, config)
     if not (step.template.container or step.template.script or step.template.container_set):
         raise Refused("only a container, script or containerSet template has a shell")
@@ -66,7 +68,6 @@ async def debug(
     _introduce(path_of(workflow, chosen), step, runner)
     if not isinstance(backend, Machine):
         return await open_shell_in_copy(backend, step, command, takes_secrets=secrets)
-    backend.runner.configure(config)
     return await backend.runner.open_shell(step, command)
 
 

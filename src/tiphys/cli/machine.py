@@ -17,6 +17,7 @@ from tiphys.engine.operations.requests import RetryOptions
 from tiphys.engine.operations.steering import has_ended
 from tiphys.local.home import artifact_folder, find_home
 from tiphys.local.ownership import FileOwnership
+from tiphys.local.settings import HomeSettings
 from tiphys.local.store import SqliteStore
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.errors import AlreadyExists, NotFound, PortError
@@ -27,8 +28,8 @@ from tiphys.service.backend import Query, list_all
 from tiphys.service.service import Service, replace_stored
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import CONFIG_MAP_NAME, Config
-from tiphys.spec.kinds import ConfigMap, CronWorkflow, Resource, Workflow
+from tiphys.spec.config import Config
+from tiphys.spec.kinds import CronWorkflow, Resource, Workflow
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 if TYPE_CHECKING:
@@ -37,8 +38,6 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound=Resource)
 
-# Where Argo keeps the controller's ConfigMap. It serves each namespace that has none of its own.
-_SETTINGS_NAMESPACE = "argo"
 _HANDOVER_SECONDS = 10
 _HANDOVER_POLL_SECONDS = 0.02
 
@@ -47,6 +46,7 @@ class Machine(Service):
     def __init__(self, home: Path, *, namespace: str = "default", instance_id: str = "") -> None:
         self.home = home
         self.store = SqliteStore(home)
+        self.settings = HomeSettings(self.store)
         self.ownership = FileOwnership(home)
         # What `--runner` said. It applies to the workflows that are created from now on.
         self.runner_wish = os.environ.get("TIPHYS_RUNNER") or "auto"
@@ -68,7 +68,7 @@ class Machine(Service):
     def runner(self) -> "LocalRunner":
         from tiphys.local.runner import LocalRunner
 
-        return LocalRunner(self.home, self.store)
+        return LocalRunner(self.home, self.store, self.settings)
 
     @cached_property
     def runner_name(self) -> str:
@@ -100,26 +100,20 @@ class Machine(Service):
         folders = WorkflowFolders(self.home, metadata)
         return any(Journal(folders.of_step(step)).look()[0] for step in folders.live_steps())
 
-    def controller(self, config: Config, listener: Listener | None = None) -> "Controller":
+    def controller(self, listener: Listener | None = None) -> "Controller":
         from tiphys.controller.controller import Controller
 
         return Controller(
             self.store,
             self.runner,
-            config=config,
+            self.settings,
             locks=self._open_locks,
             listener=listener or Listener(),
             ownership=self.ownership,
         )
 
     async def config(self, namespace: str) -> Config:
-        for place in dict.fromkeys((namespace, _SETTINGS_NAMESPACE)):
-            with suppress(NotFound):
-                config_map = await self.store.get(ConfigMap, place, CONFIG_MAP_NAME)
-                from tiphys.spec.settings import read_config
-
-                return read_config(config_map)
-        return Config()
+        return await self.settings.of(ObjectMeta(namespace=namespace))
 
     def has_owner(self, workflow: ObjectMeta) -> bool:
         """Some process drives the workflow, or a server is about to."""
@@ -183,7 +177,6 @@ class Machine(Service):
         if collects and not self.ownership.is_served():
             from tiphys.controller.artifact_gc import collect_on_deletion
 
-            self.runner.configure(await self.config(workflow.namespace))
             try:
                 await collect_on_deletion(
                     self.store, self.runner, workflow.namespace, workflow.name, self._clock()

@@ -21,7 +21,9 @@ async def drive_all(
     machine: Machine, owned: Sequence[ObjectMeta], listener: Listener | None = None
 ) -> list[Workflow | None]:
     """Each workflow as it ended, or None if it was deleted. The caller has claimed them."""
-    controller = machine.controller(await machine.config(owned[0].namespace), listener)
+    for workflow in owned:
+        await machine.settings.of(workflow)  # Invalid settings are refused before anything runs.
+    controller = machine.controller(listener)
 
     async def drive(workflow: ObjectMeta) -> Workflow | None:
         try:

@@ -3,21 +3,24 @@
 import asyncio
 import logging
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import aclosing
+from typing import TYPE_CHECKING
 
 from tiphys.cli.machine import Machine
+from tiphys.expressions.errors import ExpressionError
 from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.listener import Listener
 from tiphys.service.backend import Backend
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import CONFIG_MAP_NAME, Config, RetentionPolicy
-from tiphys.spec.kinds import ConfigMap, Workflow
-from tiphys.spec.problems import InvalidInput
-from tiphys.spec.status import Phase
+from tiphys.spec.config import RetentionPolicy
+from tiphys.spec.kinds import Workflow
+from tiphys.spec.retention import Places
 from tiphys.spec.times import to_timestamp
+
+if TYPE_CHECKING:
+    from tiphys.controller.archiving import Archiving
 
 _log = logging.getLogger(__name__)
 
@@ -28,17 +31,7 @@ async def serve(machine: Machine, listener: Listener | None = None) -> None:
 
     if not machine.ownership.try_serve():
         raise PortError(f"another server is already running on {machine.home}")
-    controller = machine.controller(await machine.config(machine.namespace), listener)
-
-    async def follow_settings() -> None:
-        async for change in machine.store.watch(ConfigMap):
-            if change and change.metadata.name != CONFIG_MAP_NAME:
-                continue
-            try:
-                if (config := await machine.config(machine.namespace)) != controller.config:
-                    controller.configure(config)
-            except (InvalidInput, PortError) as error:
-                _log.error("%s is invalid, and the last good one stays: %s", CONFIG_MAP_NAME, error)
+    controller = machine.controller(listener)
 
     async def remove_steps_of_deleted() -> None:
         async for change in machine.store.watch(Workflow):
@@ -50,26 +43,19 @@ async def serve(machine: Machine, listener: Listener | None = None) -> None:
 
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(controller.run())
-        tasks.create_task(follow_settings())
         tasks.create_task(remove_steps_of_deleted())
         await run_housekeeping(
             machine.store,
             machine.runner,
-            lambda: controller.config,
-            archive=lambda: machine.archive if _archives(controller.config) else None,
+            machine.settings,
+            archive=lambda: machine.archive,
             listener=listener,
         )
 
 
 async def archive_now(machine: Machine, workflow: ObjectMeta) -> None:
-    from tiphys.controller.archiving import Archiving
-
-    config = await machine.config(workflow.namespace)
-    archiving = Archiving(
-        machine.store, lambda: machine.archive, lambda: config, None, Listener(), time.time
-    )
     try:
-        await archiving.copy_now((workflow.namespace, workflow.name))
+        await _archiving(machine).copy_now((workflow.namespace, workflow.name))
     except PortError as error:
         _log.warning("%s is not archived yet: %s", workflow.name, error)
 
@@ -93,29 +79,28 @@ async def catch_up(backend: Backend) -> None:
                 continue
             except PortError as error:
                 _log.warning("%s is due for deletion: %s", due.name, error)
+    if any(config.persistence for config in await backend.settings.in_use()):
+        try:
+            await _archiving(backend).expire_now()
+        except (PortError, ExpressionError) as error:
+            _log.warning("archiveTTL cannot be applied: %s", error)
 
 
 def _due(finished: list[ObjectMeta], policy: RetentionPolicy | None) -> Iterator[ObjectMeta]:
-    now, kept = to_timestamp(time.time()), Counter[str]()
-    room = {}
-    if policy:
-        room = {
-            Phase.SUCCEEDED: policy.completed,
-            Phase.FAILED: policy.failed,
-            Phase.ERROR: policy.errored,
-        }
+    now, places = to_timestamp(time.time()), Places(policy)
     for metadata in sorted(finished, key=_age, reverse=True):
-        phase = metadata.labels.get(keys.PHASE, "")
         has_expired = (metadata.annotations.get(keys.EXPIRES_AT) or keys.NEVER) <= now
-        if has_expired or (phase in room and kept[phase] >= room[phase]):
+        if has_expired or not places.take(metadata.labels.get(keys.PHASE, "")):
             yield metadata
-        else:
-            kept[phase] += 1
 
 
 def _age(workflow: ObjectMeta) -> tuple[str, int]:
     return workflow.creation_timestamp or "", int(workflow.resource_version)
 
 
-def _archives(config: Config) -> bool:
-    return bool((config.persistence or {}).get("archive"))
+def _archiving(machine: Machine) -> "Archiving":
+    from tiphys.controller.archiving import Archiving
+
+    return Archiving(
+        machine.store, lambda: machine.archive, machine.settings, None, Listener(), time.time
+    )

@@ -10,8 +10,10 @@ from tiphys.controller.roster import Entry, entry_of
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.errors import Conflict, NotFound, PortError
 from tiphys.ports.listener import Listener
+from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec import keys
+from tiphys.spec.base import ObjectMeta
 from tiphys.spec.config import Config
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.selectors import from_object
@@ -28,12 +30,12 @@ class Archiving:
         self,
         store: Store,
         archive: Callable[[], WorkflowArchive | None],
-        config: Callable[[], Config],
+        settings: Settings,
         namespace: str | None,
         listener: Listener,
         clock: Callable[[], float],
     ) -> None:
-        self._store, self._archive, self._config = store, archive, config
+        self._store, self._archive, self._settings = store, archive, settings
         self._namespace, self._clock = namespace, clock
         # Each worker holds one whole workflow.
         self._copying = Chores("Archiving", self.copy_now, listener, clock, workers=2)
@@ -66,7 +68,8 @@ class Archiving:
 
     async def _copy_and_mark(self, archive: WorkflowArchive, workflow: Workflow) -> None:
         meta = workflow.metadata
-        selector = from_object((self._config().persistence or {}).get("archiveLabelSelector"))
+        persistence = (await self._settings.of(meta)).persistence or {}
+        selector = from_object(persistence.get("archiveLabelSelector"))
         is_wanted = selector.matches(meta.labels)
         if is_wanted:
             if workflow.status.offload_node_status_version and not workflow.status.nodes:
@@ -85,10 +88,22 @@ class Archiving:
 
         await self._store.edit(Workflow, meta.namespace, meta.name, mark)
 
+    async def expire_now(self) -> None:
+        ttls = [ttl for ttl in map(_ttl_of, await self._settings.in_use()) if ttl > 0]
+        if not ttls or (archive := self._archive()) is None:
+            return
+        for namespace in await archive.namespaces_finished_before(self._clock() - min(ttls)):
+            ttl = _ttl_of(await self._settings.of(ObjectMeta(namespace=namespace)))
+            if ttl > 0 and self._namespace in (None, "", namespace):
+                count = await archive.delete_finished_before(self._clock() - ttl, namespace)
+                if count:
+                    log.info("Removed %d workflows from the archive under archiveTTL", count)
+
     async def _expire(self, _: Key) -> float:
-        ttl = parse_ttl(str((self._config().persistence or {}).get("archiveTTL") or ""))
-        if ttl > 0 and (archive := self._archive()):
-            count = await archive.delete_finished_before(self._clock() - ttl, self._namespace)
-            if count:
-                log.info("Removed %d workflows from the archive under archiveTTL", count)
+        await self.expire_now()
         return self._clock() + _EXPIRY_SECONDS
+
+
+def _ttl_of(config: Config) -> float:
+    persistence = config.persistence or {}
+    return parse_ttl(str(persistence.get("archiveTTL") or "")) if persistence.get("archive") else 0

@@ -1,13 +1,10 @@
 """The controller: a task for each unfinished workflow."""
 
 import asyncio
-import os
 import time
 from collections.abc import Callable
 from functools import partial
 from random import Random
-
-from msgspec import structs
 
 from tiphys.controller.keeper import Keeper
 from tiphys.controller.lock_desk import LockDesk
@@ -19,9 +16,9 @@ from tiphys.ports.locks import LockTable
 from tiphys.ports.ownership import Ownership
 from tiphys.ports.room import Room
 from tiphys.ports.runner import Runner
+from tiphys.ports.settings import Settings
 from tiphys.ports.store import Change, Store
 from tiphys.spec import keys
-from tiphys.spec.config import Config
 from tiphys.spec.kinds import Workflow
 
 _UNFINISHED = f"{keys.COMPLETED}!=true"
@@ -36,8 +33,8 @@ class Controller:
         self,
         store: Store,
         runner: Runner,
+        settings: Settings,
         *,
-        config: Config | None = None,
         locks: Callable[[], LockTable] | None = None,
         listener: Listener | None = None,
         ownership: Ownership | None = None,
@@ -48,13 +45,12 @@ class Controller:
         former_leader_may_act: Callable[[], bool] = lambda: False,
     ) -> None:
         """`namespace` limits what it drives. `own_namespace` holds the caches of all workflows."""
-        config = config or Config()
         listener = listener or Listener()
         random = random or Random()
-        desk = LockDesk(store, locks or partial(MemoryLockTable, listener), config, random)
+        desk = LockDesk(store, locks or partial(MemoryLockTable, listener), settings, random)
         lookups = Lookups(store, own_namespace, clock, random)
         self._around = Surroundings(
-            store, runner, config, desk, lookups, listener, clock, random, former_leader_may_act
+            store, runner, settings, desk, lookups, listener, clock, random, former_leader_may_act
         )
         self._ownership = ownership
         self._namespace = namespace
@@ -64,18 +60,6 @@ class Controller:
         self._unheard: set[_Key] = set()  # Found at the start, and may hold locks.
         self._is_listed = False
         self._users = 0
-        self.configure(config)
-
-    @property
-    def config(self) -> Config:
-        return self._around.config
-
-    def configure(self, config: Config) -> None:
-        if not config.transient_error_pattern and (given := os.getenv("TRANSIENT_ERROR_PATTERN")):
-            config = structs.replace(config, transient_error_pattern=given)
-        self._around.config = config
-        self._around.locks.configure(config)
-        self._around.runner.configure(config)
 
     async def run(self) -> None:
         """Drive every unfinished workflow, until cancelled."""

@@ -20,8 +20,8 @@ from tiphys.controller.cron_ticks import Ticker, record
 from tiphys.controller.roster import Delete, Entry, entry_of
 from tiphys.ports.errors import NotFound
 from tiphys.ports.listener import Listener
+from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
-from tiphys.spec.config import Config
 from tiphys.spec.kinds import ClusterWorkflowTemplate, CronWorkflow, Workflow, WorkflowTemplate
 from tiphys.spec.schedule import InvalidSchedule, Timetable, timetable_of
 from tiphys.spec.validation.references import fetch_referenced
@@ -51,12 +51,12 @@ class CronController:
         self,
         store: Store,
         delete: Delete,
-        config: Callable[[], Config],
+        settings: Settings,
         namespace: str | None,
         listener: Listener,
         clock: Callable[[], float],
     ) -> None:
-        self._store, self._config, self._namespace = store, config, namespace
+        self._store, self._settings, self._namespace = store, settings, namespace
         self._delete = delete
         self._listener, self._clock, self._started = listener, clock, clock()
         self._runs: dict[Key, dict[str, Entry]] = {}  # By CronWorkflow, then by UID.
@@ -201,8 +201,8 @@ class CronController:
         return gone
 
     async def _validate(self, cron: CronWorkflow) -> str:
-        settings = self._config().workflow_defaults
-        defaults = settings.spec if settings else None
+        section = (await self._settings.of(cron.metadata)).workflow_defaults
+        defaults = section.spec if section else None
         fetch = partial(self._template, cron.metadata.namespace)
         templates = await fetch_referenced(defaults, fetch) if defaults else {}
         templates |= await fetch_referenced(cron.spec.workflow_spec, fetch)

@@ -21,6 +21,7 @@ from tiphys.ports.backoff import persist
 from tiphys.ports.errors import Conflict, PortError
 from tiphys.ports.listener import MetricSample
 from tiphys.spec import keys
+from tiphys.spec.config import Config
 from tiphys.spec.kinds import Workflow
 
 # Other workflows get the event loop after this much work, which is some 20 ms.
@@ -36,7 +37,11 @@ class Drive:
     """Raises Conflict when the stored workflow has changed. Memory is then dropped, not merged."""
 
     def __init__(
-        self, around: Surroundings, workflow: Workflow, is_outdated: Callable[[], bool]
+        self,
+        around: Surroundings,
+        workflow: Workflow,
+        config: Config,
+        is_outdated: Callable[[], bool],
     ) -> None:
         self._around = around
         self._workflow = workflow
@@ -54,7 +59,7 @@ class Drive:
         self._is_urgent = False
         self._dirty_since: float | None = None
         self._earliest_save = 0.0
-        self.run = Run(workflow, around.config)
+        self.run = Run(workflow, config)
         self._steps = around.runner.open(workflow.metadata, self.run.number, self._observe)
 
     def wake(self) -> None:
@@ -78,11 +83,11 @@ class Drive:
 
     async def _turn(self) -> None:
         run = self.run
+        run.config = await self._around.config_of(self._workflow.metadata)
         if self._is_outdated():
             raise Conflict("the workflow has been changed from outside")
         self._woken.clear()
         observations, self._inbox = self._inbox, []
-        run.config = self._around.config
         run.advance(observations, self._around.clock(), _TURNS_PER_SLICE)
         self._collect()
         if run.verdict is not None:
@@ -175,7 +180,7 @@ class Drive:
                     self._under_way.discard(key.node_id)
                     self._steps.release(key, discard=discard)
                 case AcquireLocks(claim):
-                    await self._around.locks.acquire(claim, self._observe)
+                    await self._around.locks.acquire(self._workflow.metadata, claim, self._observe)
                 case ReleaseLocks(holder):
                     self._around.locks.release(holder)
                 case MetricSample():

@@ -17,9 +17,9 @@ from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.errors import NotFound
 from tiphys.ports.listener import Listener
 from tiphys.ports.runner import Runner
+from tiphys.ports.settings import Settings
 from tiphys.ports.store import Change, Store
 from tiphys.spec import keys
-from tiphys.spec.config import Config
 from tiphys.spec.kinds import Workflow
 
 _CHANGES_PER_SLICE = 200
@@ -28,7 +28,7 @@ _CHANGES_PER_SLICE = 200
 async def run_housekeeping(
     store: Store,
     runner: Runner,
-    config: Callable[[], Config],
+    settings: Settings,
     *,
     namespace: str | None = None,
     archive: WorkflowArchive | Callable[[], WorkflowArchive | None] | None = None,
@@ -42,7 +42,7 @@ async def run_housekeeping(
     """
     present_archive = archive if callable(archive) else lambda: archive
     await _Housekeeping(
-        store, runner, config, namespace, present_archive, listener or Listener(), clock
+        store, runner, settings, namespace, present_archive, listener or Listener(), clock
     ).run(share)
 
 
@@ -51,7 +51,7 @@ class _Housekeeping:
         self,
         store: Store,
         runner: Runner,
-        config: Callable[[], Config],
+        settings: Settings,
         namespace: str | None,
         archive: Callable[[], WorkflowArchive | None],
         listener: Listener,
@@ -59,11 +59,11 @@ class _Housekeeping:
     ) -> None:
         self._store, self._runner, self._namespace, self._clock = store, runner, namespace, clock
         self._entries: dict[Key, Entry] = {}
-        self._cron = CronController(store, self._delete, config, namespace, listener, clock)
+        self._cron = CronController(store, self._delete, settings, namespace, listener, clock)
         self._retention = Retention(
-            store, self._delete, config, self._cron.needs, namespace, listener, clock
+            store, self._delete, settings, self._cron.needs, namespace, listener, clock
         )
-        self._archiving = Archiving(store, archive, config, namespace, listener, clock)
+        self._archiving = Archiving(store, archive, settings, namespace, listener, clock)
         self._artifacts = Chores("Artifact GC of", self._collect_artifacts, listener, clock)
         self._caches = Chores("Cache GC", self._collect_caches, listener, clock, workers=1)
         self._cache_period, self._cache_idle = read_cache_gc_settings(os.environ)

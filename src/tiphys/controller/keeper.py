@@ -97,15 +97,16 @@ class Keeper:
             around.listener.saved(workflow, workflow.status.nodes)
         if workflow.status.phase in COMPLETED or len(self._fatal) > 1:
             return await self._close(workflow)
-        around.locks.restore(workflow)
+        config = await around.config_of(workflow.metadata)
+        around.locks.restore(workflow, config)
         await self._fence(workflow)
         self._on_first_load()
-        if not workflow.status.phase and around.config.initial_delay:
-            await asyncio.sleep(parse_duration(around.config.initial_delay))
+        if not workflow.status.phase and config.initial_delay:
+            await asyncio.sleep(parse_duration(config.initial_delay))
         around.listener.loaded(workflow)
         self._driven_uid = workflow.metadata.uid
         try:
-            self._drive = Drive(around, workflow, self.is_outdated)
+            self._drive = Drive(around, workflow, config, self.is_outdated)
             if self._fatal:
                 self._drive.run.advance((), around.clock(), turns=0)
                 self._drive.run.abort(self._fatal[0])
@@ -165,6 +166,7 @@ class Keeper:
     async def _close(self, workflow: Workflow) -> Workflow:
         """Mark it completed with the smallest write that will do. A final phase stays as it is."""
         around = self._around
+        config = await around.config_of(workflow.metadata)
 
         def close(stored: Workflow) -> None:
             status = stored.status
@@ -175,7 +177,7 @@ class Keeper:
                 return
             status.phase, status.nodes = Phase.ERROR, {}
             message = f"{self._fatal[0]} (its nodes could not be kept)"
-            mark_finished(stored, stored.spec, around.config, message, around.clock())
+            mark_finished(stored, stored.spec, config, message, around.clock())
 
         if workflow.status.phase not in COMPLETED:
             await self._remove(workflow.metadata)

@@ -1,17 +1,21 @@
 """Between the workflows and the lock table: semaphore sizes, and who holds what after a restart."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import cached_property
 from random import Random
+from typing import Any
 
 from tiphys.controller.locks import workflow_of
 from tiphys.engine.locks import holder_of, parallelism_locks, stored_holdings, stored_waiters
 from tiphys.ports.backoff import persist
 from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.locks import Claim, LockAnswer, LockTable
+from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec import locks
+from tiphys.spec.base import ObjectMeta
 from tiphys.spec.config import Config
 from tiphys.spec.kinds import ConfigMap, Workflow
 from tiphys.spec.status import Phase
@@ -21,16 +25,16 @@ _NO_LIMIT = 2**31 - 1
 
 class LockDesk:
     def __init__(
-        self, store: Store, open_table: Callable[[], LockTable], config: Config, random: Random
+        self, store: Store, open_table: Callable[[], LockTable], settings: Settings, random: Random
     ) -> None:
         self._random = random
         self._store = store
         self._open_table = open_table
-        self._config = config
+        self._settings = settings
         self._users: set[str] = set()  # The workflows that the table may know of.
         self._sized: dict[tuple[str, str], set[str]] = {}  # Semaphores, by their ConfigMap.
-        self._slots: set[str] = set()
-        self._watcher: asyncio.Task[None] | None = None
+        self._slots: dict[str, ObjectMeta] = {}  # Each with a workflow whose settings size it.
+        self._watchers: dict[str, asyncio.Task[None]] = {}  # By the kind of lock.
         self._reading = asyncio.Lock()
         # Nothing is granted until every stored holder has been heard.
         self.restored = asyncio.Event()
@@ -39,16 +43,11 @@ class LockDesk:
     def _table(self) -> LockTable:
         return self._open_table()
 
-    def configure(self, config: Config) -> None:
-        self._config = config
-        for lock in self._slots:
-            self._size_slot(lock)
-
-    def restore(self, workflow: Workflow) -> None:
+    def restore(self, workflow: Workflow, config: Config) -> None:
         """Make the table agree with a workflow that has just been read."""
         own = holder_of(workflow)
         holdings = stored_holdings(workflow)
-        slots = parallelism_locks(self._config, workflow.metadata.namespace)
+        slots = parallelism_locks(config, workflow.metadata.namespace)
         if slots and workflow.status.phase == Phase.RUNNING:
             holdings.setdefault(own, []).extend(slots)
         waiters = stored_waiters(workflow)
@@ -60,11 +59,13 @@ class LockDesk:
         for holder, names in holdings.items():
             self._table.request(Claim(holder, tuple(names)), lambda answer: None, held=True)
 
-    async def acquire(self, claim: Claim, answer: Callable[[LockAnswer], None]) -> None:
+    async def acquire(
+        self, workflow: ObjectMeta, claim: Claim, answer: Callable[[LockAnswer], None]
+    ) -> None:
         await self.restored.wait()
         try:
             for lock in claim.locks:
-                await self._learn_size(lock)
+                await self._learn_size(lock, workflow)
         except PortError as error:
             answer(LockAnswer(claim.holder, error=str(error)))
             return
@@ -82,21 +83,22 @@ class LockDesk:
             self._table.keep_only(workflow, ())
 
     async def close(self) -> None:
-        if self._watcher is not None:
-            self._watcher.cancel()
-            await asyncio.wait([self._watcher])
-        self._watcher = None
+        while self._watchers:
+            _, watcher = self._watchers.popitem()
+            watcher.cancel()
+            await asyncio.wait([watcher])
         self._sized.clear()
         self._slots.clear()
         self._users.clear()
         if (table := self.__dict__.pop("_table", None)) is not None:
             await table.close()
 
-    async def _learn_size(self, lock: str) -> None:
+    async def _learn_size(self, lock: str, workflow: ObjectMeta) -> None:
         namespace, kind, rest = locks.split_lock(lock)
-        if kind == "Parallelism" and lock not in self._slots:
-            self._slots.add(lock)
-            self._size_slot(lock)
+        if kind == "Parallelism":
+            self._slots[lock] = workflow
+            await self._size_slot(lock)
+            self._watch(kind, self._follow_slots)
         if kind != "ConfigMap":
             return
         source = (namespace, rest.partition("/")[0])
@@ -104,12 +106,17 @@ class LockDesk:
             if lock not in self._sized.get(source, ()):
                 await self._read_size(lock)
                 self._sized.setdefault(source, set()).add(lock)
-        self._watcher = self._watcher or asyncio.create_task(self._follow_sizes())
+        self._watch(kind, self._follow_sizes)
 
-    def _size_slot(self, lock: str) -> None:
+    def _watch(self, kind: str, follow: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        if kind not in self._watchers:
+            self._watchers[kind] = asyncio.create_task(follow())
+
+    async def _size_slot(self, lock: str) -> None:
+        config = await self._settings.of(self._slots[lock])
         is_global = lock == locks.CONTROLLER_PARALLELISM
         namespace = locks.split_lock(lock)[0]
-        limit = self._config.parallelism if is_global else self._config.parallelism_in(namespace)
+        limit = config.parallelism if is_global else config.parallelism_in(namespace)
         self._table.set_limit(lock, limit if limit > 0 else _NO_LIMIT)
 
     async def _read_size(self, lock: str) -> None:
@@ -127,6 +134,12 @@ class LockDesk:
         if not (text.isascii() and text.isdigit() and len(text) < 10):
             raise PortError(f"the key '{key}' of ConfigMap {name} must hold the semaphore's size")
         self._table.set_limit(lock, int(text))
+
+    async def _follow_slots(self) -> None:
+        async for _ in self._settings.changes():
+            for lock in list(self._slots):
+                with suppress(PortError):  # The last good size stays in force.
+                    await self._size_slot(lock)
 
     async def _follow_sizes(self) -> None:
         async for change in self._store.watch(ConfigMap):

@@ -10,12 +10,12 @@ from tiphys.controller.chores import Chores, Key
 from tiphys.controller.roster import Delete, Entry
 from tiphys.ports.errors import NotFound
 from tiphys.ports.listener import Listener
+from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import Config
 from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import Phase
+from tiphys.spec.retention import Places
 from tiphys.spec.times import to_seconds
 from tiphys.spec.ttl import expiry_of
 
@@ -31,13 +31,13 @@ class Retention:
         self,
         store: Store,
         delete: Delete,
-        config: Callable[[], Config],
+        settings: Settings,
         is_needed: Callable[[Entry], bool],
         namespace: str | None,
         listener: Listener,
         clock: Callable[[], float],
     ) -> None:
-        self._store, self._config, self._is_needed = store, config, is_needed
+        self._store, self._settings, self._is_needed = store, settings, is_needed
         self._delete, self._namespace, self._clock = delete, namespace, clock
         self._finished: dict[Key, Entry] = {}
         self._expiries: dict[Key, float] = {}
@@ -101,19 +101,16 @@ class Retention:
 
     async def _find_surplus(self, _: Key) -> float:
         surplus: list[Key] = []
-        if policy := self._config().retention_policy:
-            room = {
-                Phase.SUCCEEDED: policy.completed,
-                Phase.FAILED: policy.failed,
-                Phase.ERROR: policy.errored,
-            }
+        if any(config.retention_policy for config in await self._settings.in_use()):
             done = [each for each in self._finished.values() if each.is_done]
             done.sort(key=lambda each: each.created)  # Within a second, as they were seen.
+            places: dict[str, Places] = {}
             for entry in reversed(done):
-                if entry.outcome in room:
-                    room[entry.outcome] -= 1
-                    if room[entry.outcome] < 0:
-                        surplus.append(entry.key)
+                if (group := self._settings.group_of(entry.namespace)) not in places:
+                    config = await self._settings.of(ObjectMeta(namespace=entry.namespace))
+                    places[group] = Places(config.retention_policy)
+                if not places[group].take(entry.outcome):
+                    surplus.append(entry.key)
         earlier, self._surplus = self._surplus, set(surplus)
         for key in sorted(earlier ^ self._surplus):
             self._schedule(key)

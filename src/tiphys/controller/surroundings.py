@@ -1,25 +1,34 @@
 """What every workflow of one controller shares."""
 
+import os
 from collections.abc import Callable
 from random import Random
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tiphys.controller.lock_desk import LockDesk
 from tiphys.controller.lookups import Lookups
 from tiphys.ports.listener import Listener
 from tiphys.ports.runner import Runner
+from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
+from tiphys.spec.base import ObjectMeta
 from tiphys.spec.config import Config
 
 
 class Surroundings(Struct):
     store: Store
     runner: Runner
-    config: Config
+    settings: Settings
     locks: LockDesk
     lookups: Lookups
     listener: Listener
     clock: Callable[[], float]
     random: Random
     former_leader_may_act: Callable[[], bool]
+
+    async def config_of(self, workflow: ObjectMeta) -> Config:
+        config = await self.settings.of(workflow)
+        if not config.transient_error_pattern and (given := os.getenv("TRANSIENT_ERROR_PATTERN")):
+            return structs.replace(config, transient_error_pattern=given)
+        return config

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tiphys.local.detection import choose_runner
 from tiphys.local.home import artifact_folder
+from tiphys.local.settings import HomeSettings
 from tiphys.local.steps import logs
 from tiphys.local.steps.attempt import Run, ask_to_stop, end_step
 from tiphys.local.steps.folders import WorkflowFolders
@@ -16,22 +17,21 @@ from tiphys.local.steps.workflow_steps import LocalSteps
 from tiphys.local.supervisor.removal import remove_tree
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import LogLine, Step, StepReport, StoredArtifact, WorkflowSteps
+from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import Config
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 
 class LocalRunner:
     """`default` is the wish for a workflow that names no runner, such as a cron workflow's."""
 
-    def __init__(self, home: Path, store: Store, default: str = "auto") -> None:
-        self._machine = Machine(home.resolve(), store)
+    def __init__(
+        self, home: Path, store: Store, settings: Settings | None = None, default: str = "auto"
+    ) -> None:
+        self._machine = Machine(home.resolve(), store, settings or HomeSettings(store))
         self._wish, self._default = default, ""
-
-    def configure(self, config: Config) -> None:
-        self._machine.config = config
 
     def open(
         self, workflow: ObjectMeta, run: int, deliver: Callable[[StepReport], None]

@@ -49,6 +49,9 @@ class WorkflowArchive(Protocol):
     async def delete_finished_before(self, time: float, namespace: str | None = None) -> int:
         """Remove old workflows, and say how many."""
 
+    async def namespaces_finished_before(self, time: float) -> list[str]:
+        """The namespaces that have workflows so old, sorted."""
+
     async def label_keys(self, namespace: str | None = None) -> list[str]:
         """The keys of all labels in use, sorted."""
 

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from tiphys.spec.artifact import Artifact, ArtifactLocation
 from tiphys.spec.base import KubeObject, ObjectMeta, Timestamp
-from tiphys.spec.config import Config
 from tiphys.spec.template import Template
 from tiphys.spec.values import Outputs
 from tiphys.spec.workflow_spec import WorkflowSpec
@@ -125,9 +124,6 @@ class LogLine(Struct, frozen=True):
 
 
 class Runner(Protocol):
-    def configure(self, config: Config) -> None:
-        """Take the controller's settings, at the start and whenever they change."""
-
     def open(
         self, workflow: ObjectMeta, run: int, deliver: Callable[[StepReport], None]
     ) -> WorkflowSteps:

@@ -105,6 +105,11 @@ class Archive:
             total += deleted
         return total
 
+    async def namespaces_finished_before(self, time: float) -> list[str]:
+        row = WORKFLOWS.c
+        query = sa.select(row.namespace).where(self._ours, row.finished_at < int(time)).distinct()
+        return await self.database.read(SCHEMA, lambda db: sorted(db.scalars(query)))
+
     async def label_keys(self, namespace: str | None = None) -> list[str]:
         return await self._distinct(LABELS.c.name, *self._within(namespace))
 

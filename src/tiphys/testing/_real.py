@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from msgspec import structs
 
+from tiphys.controller.settings import SharedSettings
 from tiphys.local.detection import choose_runner
 from tiphys.local.runner import LocalRunner
 from tiphys.local.store import SqliteStore
@@ -73,8 +74,7 @@ class RealSteps:
 
     async def _open(self, objects: Iterable[Resource], config: Config) -> None:
         self._store = SqliteStore(self._home)
-        self._runner = LocalRunner(self._home, self._store)
-        self._runner.configure(config)
+        self._runner = LocalRunner(self._home, self._store, SharedSettings(config))
         self._steps = self._runner.open(self._workflow, 1, self._note)
         for each in objects:
             if isinstance(each, ConfigMap | Secret):

@@ -8,7 +8,7 @@ import msgspec
 from tests.local.steps.bench import key, shell
 from tiphys.ports.runner import StoredArtifact
 from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import Config, Image
+from tiphys.spec.config import CONFIG_MAP_NAME
 from tiphys.spec.kinds import ConfigMap, Secret
 from tiphys.spec.workflow_spec import WorkflowSpec
 
@@ -48,7 +48,9 @@ async def test_variables_come_from_every_source(bench, monkeypatch):
 
 
 async def test_the_images_setting_gives_a_command(bench):
-    bench.runner.configure(Config(images={"say": Image(entrypoint=["echo"], cmd=["default"])}))
+    images = {"images": "say: {entrypoint: [echo], cmd: [default]}"}
+    place = ObjectMeta(name=CONFIG_MAP_NAME, namespace="ns")
+    await bench.store.create(ConfigMap(metadata=place, data=images))
     await bench.run({"container": {"image": "say"}})
     await bench.run({"container": {"image": "say", "args": ["own"]}}, "b")
     assert await bench.log() + await bench.log("b") == ["default", "own"]

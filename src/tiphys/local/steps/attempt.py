@@ -58,7 +58,8 @@ class Attempt:
         """None if it was stopped before it could start."""
         run = self._run
         record = Record(run=run.number, node_id=step.node_id, runner=run.runner, roles={})
-        launch = Launch(run.machine, run.folders, self.folder, step, record)
+        config = await run.machine.settings.of(run.workflow)
+        launch = Launch(run.machine, run.folders, self.folder, step, record, config)
         await launch.read()
         if self.force is not None:
             return None

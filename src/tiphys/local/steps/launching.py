@@ -15,6 +15,7 @@ from tiphys.pods.build import MAIN, RUN_FOLDER, build_pod_spec
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import Step
 from tiphys.spec.base import KubeObject
+from tiphys.spec.config import Config
 
 _GRACE_SECONDS = 30  # Kubernetes' default.
 
@@ -27,7 +28,13 @@ class Launch:
     """`await read()`, then `prepare()`, which fills in `setting`."""
 
     def __init__(
-        self, machine: Machine, folders: WorkflowFolders, folder: str, step: Step, record: Record
+        self,
+        machine: Machine,
+        folders: WorkflowFolders,
+        folder: str,
+        step: Step,
+        record: Record,
+        config: Config,
     ) -> None:
         if step.template.resource is not None:
             raise PortError(
@@ -36,13 +43,13 @@ class Launch:
             )
         self._machine, self._folders, self._step = machine, folders, step
         self._isolation = machine.isolation(record.runner)
-        self._sources = Sources()
+        self._sources, self._config = Sources(), config
         record.is_task = is_task(step.template)
         record.is_set = step.template.container_set is not None
         record.captures_result = step.captures_result and not record.is_task
         pod: KubeObject = {"initContainers": [], "containers": [], "volumes": []}
         if not record.is_task:
-            pod = build_pod_spec(step, machine.config)
+            pod = build_pod_spec(step, config)
         elif (limit := step.template.active_deadline_seconds) is not None:
             pod["activeDeadlineSeconds"] = limit
         self.setting = Setting(step, pod, _empty_job(machine, folders, folder, step, pod), record)
@@ -63,7 +70,7 @@ class Launch:
         await self._sources.read(self._machine.store, step.workflow.namespace, wanted)
 
     def prepare(self, shell: list[str] | None = None) -> None:
-        setting, config = self.setting, self._machine.config
+        setting, config = self.setting, self._config
         preparation = Preparation(setting, self._isolation, self._sources, self._folders, config)
         try:
             if setting.record.is_task:

@@ -7,16 +7,15 @@ from tiphys.local.steps.admission import Admission
 from tiphys.local.steps.isolation import Isolation
 from tiphys.local.steps.link import Link
 from tiphys.ports.errors import PortError
+from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
-from tiphys.spec.config import Config
 
 _COLLECTING_AT_ONCE = 8
 
 
 class Machine:
-    def __init__(self, home: Path, store: Store) -> None:
-        self.home, self.store = home, store
-        self.config = Config()
+    def __init__(self, home: Path, store: Store, settings: Settings) -> None:
+        self.home, self.store, self.settings = home, store, settings
         self.admission = Admission()
         self.collecting = asyncio.Semaphore(_COLLECTING_AT_ONCE)
         self._isolations: dict[str, Isolation] = {}

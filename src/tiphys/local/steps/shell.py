@@ -27,7 +27,8 @@ async def open_shell(run: Run, step: Step, command: Sequence[str]) -> int:
     folder = tempfile.mkdtemp(prefix="shell-", dir=run.folders.top)
     record = Record(run=run.number, node_id=step.node_id, runner=run.runner, roles={})
     try:
-        launch = Launch(run.machine, run.folders, folder, step, record)
+        config = await run.machine.settings.of(run.workflow)
+        launch = Launch(run.machine, run.folders, folder, step, record, config)
         launch.setting.interactive = True
         await launch.read()
         await in_thread(lambda: launch.prepare(list(command) or _BEST_SHELL))
