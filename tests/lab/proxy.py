@@ -22,8 +22,10 @@ def _refusal(status):
 class FaultProxy:
     """Runs on its own thread. Point a client at `kubeconfig`, and set the attributes at will."""
 
-    def __init__(self, kubeconfig):
+    def __init__(self, kubeconfig, connect=lambda: HttpTransport(find_cluster())):
+        """`connect` is called on the proxy's thread, and gives the Transport behind it."""
         self.kubeconfig = kubeconfig
+        self._connect = connect
         self.requests = []
         self.stalled = False  # Hold every new request unanswered.
         self.watch_seconds = lambda request: None  # Close that watch after so long.
@@ -56,7 +58,7 @@ class FaultProxy:
         return [r for r in self.requests if r.path.endswith(plural) and "watch" in r.query]
 
     async def _start(self):
-        self._upstream = HttpTransport(find_cluster())
+        self._upstream = self._connect()
         application = web.Application(client_max_size=8 * 2**20)
         application.router.add_route("*", "/{path:.*}", self._forward)
         self._runner = web.AppRunner(application, handler_cancellation=True, shutdown_timeout=0.1)

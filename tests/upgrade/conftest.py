@@ -1,0 +1,40 @@
+"""The released Tiphys, taken from this repository's history, writes what these tests open."""
+
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.cli.harness import Shell
+from tests.sql.conftest import mysql, postgresql, site  # noqa: F401
+
+RELEASE = "37be05a"
+
+
+@pytest.fixture(scope="package")
+def released_source(tmp_path_factory):
+    project, folder = Path(__file__).parents[2], tmp_path_factory.mktemp(RELEASE)
+    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=project, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"needs a clone whose history has {RELEASE}")
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder / "src"
+
+
+@pytest.fixture
+def old(tmp_path, released_source):
+    with closing(Shell(tmp_path)) as shell:
+        shell.environment["PYTHONPATH"] = str(released_source)
+        ask = [sys.executable, "-c", "import tiphys; print(tiphys.__file__)"]
+        found = subprocess.check_output(ask, env=shell.environment, text=True)
+        assert Path(found).is_relative_to(released_source)
+        yield shell
+
+
+@pytest.fixture
+def new(tmp_path):
+    """Today's Tiphys, in the same folder and home."""
+    with closing(Shell(tmp_path)) as shell:
+        yield shell
