@@ -181,6 +181,41 @@ def test_staging_into_a_folder_that_exists_keeps_its_other_files(machine):
     assert files == {"f": "new", "other": "other"}
 
 
+MAKERS = {
+    "file": lambda path: path.write_text(str(path)),
+    "folder": lambda path: (path / "deep").mkdir(parents=True),
+    "link": lambda path: path.symlink_to("."),
+    "special file": os.mkfifo,
+}
+
+
+@pytest.mark.parametrize(
+    ("new", "old"), [(new, old) for new in list(MAKERS)[:3] for old in MAKERS if new != old]
+)
+def test_staging_never_replaces_one_kind_of_thing_with_another(machine, new, old):
+    for name in "az":
+        machine.write(f"d/{name}", b"new")
+    MAKERS[new](machine.first / "d/build")
+    (artifact,) = machine.collect("{artifacts: [{name: a, path: /d}]}").outputs.artifacts
+    (volume := machine.second / "volume").mkdir(parents=True)
+    MAKERS[old](volume / "build")
+    before = (volume / "build").lstat()
+    with pytest.raises(ArtifactError, match=f"a {new} for /volume/build, where .* has a {old}"):
+        machine.stage(artifact, path="/volume")
+    assert (os.listdir(volume), (volume / "build").lstat()[:2]) == (["build"], before[:2])
+
+
+def test_an_input_is_staged_again_and_its_mode_spares_the_volumes_files(machine):
+    machine.write("d/f", b"new")
+    (machine.first / "d/link").symlink_to("f")
+    (artifact,) = machine.collect("{artifacts: [{name: a, path: /d}]}").outputs.artifacts
+    machine.stage("{name: a, path: /volume/private, mode: 0600, raw: {data: mine}}")
+    for _ in range(2):
+        machine.stage(artifact, path="/volume", mode=0o755, recurse_mode=True)
+    modes = {path.name: path.stat().st_mode & 0o777 for path in machine.second.glob("volume/*")}
+    assert modes == {"f": 0o755, "link": 0o755, "private": 0o600}
+
+
 @pytest.mark.parametrize("location", ["", ", s3: {key: absent}"])
 def test_an_absent_optional_input_is_left_out(machine, location):
     assert machine.stage(f"{{name: a, path: /f, optional: true{location}}}") == []

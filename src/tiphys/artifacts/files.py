@@ -1,7 +1,6 @@
 """Reading, writing and walking local files, in constant memory."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
@@ -44,10 +43,3 @@ def inside(folder: Path, name: str) -> Path:
     if relative.partition("/")[0] == ".." or "\0" in relative:
         raise ArtifactError(f"illegal file path: {name}")
     return folder / relative
-
-
-def discard(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -1,5 +1,7 @@
 """Putting a step's input artifacts in place before it starts."""
 
+import os
+import stat
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -7,13 +9,15 @@ from pathlib import Path
 from msgspec import structs
 
 from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound, file_errors
-from tiphys.artifacts.files import discard, walk
+from tiphys.artifacts.files import walk
 from tiphys.artifacts.storage import Storage
 from tiphys.artifacts.unpacking import unpack
 from tiphys.executor.paths import clean_path
 from tiphys.spec.artifact import Artifact
 from tiphys.spec.locations import below, driver_of, is_located
 from tiphys.spec.template import Template
+
+_KINDS = {stat.S_IFREG: "a file", stat.S_IFDIR: "a folder", stat.S_IFLNK: "a link"}
 
 
 def stage_inputs(
@@ -53,31 +57,45 @@ def stage_artifact(artifact: Artifact, storage: Storage, destination: Path) -> N
         loaded, unpacked = Path(scratch, "loaded"), Path(scratch, "unpacked")
         storage.load(artifact, loaded)
         unpack(loaded, unpacked, artifact.archive)
+        _check_room(unpacked, destination, artifact.path)
+        names = [Path()]
+        if artifact.recurse_mode and _is_folder(unpacked):
+            names += [path.relative_to(unpacked) for path in walk(unpacked)]
         _move_over(unpacked, destination)
     if artifact.mode is not None:
-        _change_mode(destination, artifact.mode & 0o777, recurse=artifact.recurse_mode)
+        # Children first, since the mode may take away the right to enter their folder.
+        for path in (destination / name for name in reversed(names)):
+            if not path.is_symlink():
+                path.chmod(artifact.mode & 0o777)
+
+
+def _check_room(source: Path, destination: Path, seen: str) -> None:
+    """Refuse, before anything moves, to put one kind of thing in the place of another.
+
+    A volume may hold a user's data, or what an earlier attempt staged. `seen` is the step's path.
+    """
+    if not os.path.lexists(destination):
+        return
+    new, old = (stat.S_IFMT(path.lstat().st_mode) for path in (source, destination))
+    if new == old == stat.S_IFDIR:
+        for entry in source.iterdir():
+            _check_room(entry, destination / entry.name, f"{seen}/{entry.name}")
+    elif new != old:
+        # As in Argo, a file takes the place of a link to a file, and is not written through it.
+        if (new, old) == (stat.S_IFREG, stat.S_IFLNK) and not destination.is_dir():
+            return
+        raise ArtifactError(
+            f"it has {_KINDS[new]} for {seen}, where the volume has"
+            f" {_KINDS.get(old, 'a special file')}; remove that, or give the input another path"
+        )
 
 
 def _move_over(source: Path, destination: Path) -> None:
-    """An earlier step or attempt may have left something there, on a volume. Folders merge."""
     if _is_folder(destination):
-        if not _is_folder(source):
-            raise ArtifactError("it is a file, but its path is a folder")
         for entry in list(source.iterdir()):
-            if not _is_folder(entry):
-                discard(destination / entry.name)
             _move_over(entry, destination / entry.name)
     else:
-        destination.unlink(missing_ok=True)
-        source.rename(destination)
-
-
-def _change_mode(path: Path, mode: int, *, recurse: bool) -> None:
-    # Children first, since the mode may take away the right to enter their folder.
-    inner = list(walk(path)) if recurse and path.is_dir() else []
-    for entry in (*reversed(inner), path):
-        if not entry.is_symlink():
-            entry.chmod(mode)
+        source.replace(destination)
 
 
 def _is_folder(path: Path) -> bool:

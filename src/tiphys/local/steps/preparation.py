@@ -160,7 +160,10 @@ class Preparation:
         main, apart = drafts[0], dict[str, tuple[str, Mount]]()
 
         def place(artifact: Artifact) -> Path:
-            path = main.view.canonical(self._isolation.mount_path(main, artifact.path))
+            above, name = posixpath.split(self._isolation.mount_path(main, artifact.path))
+            path = posixpath.normpath(posixpath.join(main.view.canonical(above), name))
+            if not main.view.mount_point_of(path):  # On a volume, a last link is not followed.
+                path = main.view.canonical(path)
             if path == "/":
                 raise ArtifactError("its path must be below /")
             if at := main.view.mount_point_of(path):

@@ -35,7 +35,11 @@ class View(Struct):
     def place(self, path: str) -> Path:
         """Where to write a file that the container is to find at a canonical path."""
         at = self.mount_point_of(path)
-        return Path(self.root + path if at is None else self.mounts[at].source + path[len(at) :])
+        if at is None:
+            return Path(self.root + path)
+        source = self.mounts[at].source
+        # A hostPath may name a link, which is the host's to follow.
+        return Path(os.path.realpath(source) if path == at else source + path[len(at) :])
 
     def gather(self, path: str, scratch: Path) -> Path:
         """One real file or folder with what the container left at the path, mounts included."""
