@@ -98,3 +98,31 @@ def test_with_no_runner_the_advice_names_the_host_runner(sandbox):
 def test_an_unknown_runner_is_refused():
     with pytest.raises(PortError, match="use one of"):
         choose_runner("lxc")
+
+
+def test_a_sandbox_closes_no_more_numbers_than_can_be_open(sandbox, tmp_path):
+    # Where Python was built without close_range, each number in the range costs a call.
+    script = f"""
+        import os
+        from tiphys.local.steps.folders import make_root
+        from tiphys.local.supervisor.foreground import run_in_foreground
+        from tiphys.local.supervisor.jobs import new_container
+
+        def close_each(first, end):
+            assert end <= 4096, end
+            close_range(first, end)
+
+        close_range, os.closerange = os.closerange, close_each
+        os.dup2(0, 700)
+        make_root("{tmp_path}/root")
+        container = new_container("main", "main", ["/bin/sh", "-c", "ls /proc/1/fd"], {{}})
+        container["sandbox"] = dict(
+            root="{tmp_path}/root", scratch="{tmp_path}/work", hostname="a", mounts=[], written=[],
+            privileged=False,
+        )
+        exit(run_in_foreground({{"containers": [container], "loans": []}}))
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "700" not in done.stdout.split()

@@ -90,7 +90,7 @@ class Sandboxes:
             # Above all the journals must go: each is locked for as long as anyone has it open.
             for number, descriptor in enumerate(descriptors):
                 os.dup2(descriptor, number, inheritable=number != _STATUS)
-            os.closerange(_STATUS + 1, 2**31 - 1)
+            os.closerange(_STATUS + 1, _descriptor_table_size())
             linux.die_with_parent()
             if not self._real_root:
                 _become_root(*identity)
@@ -111,6 +111,12 @@ class Sandboxes:
             os.write(_STATUS, SANDBOX_FAULT + os.fsencode(f"cannot make the sandbox: {error}"))
         finally:
             os._exit(code)
+
+
+def _descriptor_table_size() -> int:
+    """No open file has a number this high. Some builds of Python close a range number by number."""
+    with open("/proc/self/status", "rb") as status:
+        return int(status.read().partition(b"\nFDSize:")[2].split()[0])
 
 
 def _become_root(user: int, group: int) -> None:
