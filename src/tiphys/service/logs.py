@@ -139,17 +139,19 @@ class WorkflowLogs:
         name = f"{self._options.container}-logs"
         if not (node.outputs and any(each.name == name for each in node.outputs.artifacts)):
             return
-        last: deque[str] = deque(maxlen=self._options.tail)
-        async for text in _lines_of(self._read_output(workflow, node, name)):
-            if self._options.tail is None:
-                yield LogLine(text)
+        tail = self._options.tail
+        last: deque[str] = deque(maxlen=max(tail or 0, 0))
+        async for lines in _lines_of(self._read_output(workflow, node, name)):
+            if tail is None:
+                for text in lines:
+                    yield LogLine(text)
             else:
-                last.append(text)
+                last += lines
         for text in last:
             yield LogLine(text)
 
 
-async def _lines_of(chunks: AsyncGenerator[bytes, None]) -> AsyncIterator[str]:
+async def _lines_of(chunks: AsyncGenerator[bytes, None]) -> AsyncIterator[list[str]]:
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     rest = ""
     async with aclosing(chunks):
@@ -158,10 +160,9 @@ async def _lines_of(chunks: AsyncGenerator[bytes, None]) -> AsyncIterator[str]:
             if len(rest) > _LONGEST_LINE:
                 lines.append(rest)
                 rest = ""
-            for line in lines:
-                yield line
+            yield lines
     if rest := rest + decoder.decode(b"", final=True):
-        yield rest
+        yield [rest]
 
 
 def _labels(workflow: Workflow, node: Node) -> dict[str, str]:

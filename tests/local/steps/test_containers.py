@@ -42,6 +42,13 @@ async def test_init_containers_come_first_and_sidecars_are_ended(bench, outside)
     assert await bench.log(container="side") == ["beside"]
 
 
+async def test_a_failed_sidecar_does_not_fail_the_step(host, outside):
+    template = outside("until [ -s side ] && ! kill -0 $(cat side); do sleep 0.02; done")
+    template["sidecars"] = [shell(f"echo $$$$ >{outside.folder}/side; exit 3", name="side")]
+    report = await host.run(template)
+    assert (report.phase, report.message) == ("Succeeded", "")
+
+
 async def test_a_failed_init_container_ends_the_step(host):
     template = {"container": shell("echo ran"), "initContainers": [shell("exit 2", name="first")]}
     report = await host.run(template)

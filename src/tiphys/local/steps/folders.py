@@ -1,7 +1,7 @@
 """Where a workflow's steps are kept.
 
 steps/UID/live/STEP/   a step's journal and files, from its start until it is released
-steps/UID/logs/STEP    its log, which stays
+steps/UID/logs/STEP    its log, which stays; those of other containers than main are in STEP+/
 steps/UID/released     the final reports of released steps
 steps/UID/claims/NAME  the workflow's volume claims
 steps/UID/waste/       folders on their way out

@@ -24,7 +24,6 @@ from tiphys.spec.values import Outputs
 
 STOPPED_EARLY = "stopped before it started"
 _TIMED_OUT = "Pod was active on the node longer than the specified deadline"
-_ENDED_BY_SIGNAL = (137, 143)
 _TERMINATION_BYTES = 4096
 
 
@@ -79,11 +78,9 @@ def _verdict(record: Record, state: State, folder: str) -> tuple[str, str]:
         return Phase.ERROR, state["message"]
     if state["timed_out"]:
         return Phase.FAILED, _TIMED_OUT
-    failures = [(name, ended) for name, ended in state["exits"].items() if ended["code"]]
-    for role in ("init", "main", "sidecar") if failures else ():
-        for name, ended in failures:
-            is_excused = ended["signalled"] or ended["code"] in _ENDED_BY_SIGNAL
-            if record.roles[name] == role and not (role == "sidecar" and is_excused):
+    for role in ("init", "main"):  # As in a pod, a sidecar's exit code does not count.
+        for name, ended in state["exits"].items():
+            if ended["code"] and record.roles[name] == role:
                 return Phase.FAILED, _failure(name, ended, folder)
     if any(role == "main" and name not in state["exits"] for name, role in record.roles.items()):
         return Phase.FAILED, STOPPED_EARLY

@@ -86,7 +86,6 @@ class Job(TypedDict):
 class Exit(TypedDict):
     code: int
     message: str
-    signalled: bool  # We had asked it to end.
 
 
 class State(TypedDict):
@@ -115,6 +114,11 @@ def new_container(name: str, role: Role, argv: list[str], env: dict[str, str]) -
         sandbox=None,
         signal_command=[],
     )
+
+
+def container_log(log: str, container: str) -> str:
+    """Each container has a file, so that its last lines are never far from that file's end."""
+    return log if container == "main" else f"{log}+/{container}"
 
 
 def frame(message: Any) -> bytes:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from tiphys.local.supervisor.jobs import CANNOT_RUN, Container, Exit, Job, State
+from tiphys.local.supervisor.jobs import CANNOT_RUN, Container, Exit, Job, State, container_log
 from tiphys.local.supervisor.loop import Loop, Timer
 from tiphys.local.supervisor.process import Process
 
@@ -137,9 +137,7 @@ class Pod:
         for container in list(self._waiting):
             if failed in container["after"] and container["name"] not in self._exits:
                 self._waiting.remove(container)
-                self._exits[container["name"]] = Exit(
-                    code=CANNOT_RUN, message=message, signalled=False
-                )
+                self._exits[container["name"]] = Exit(code=CANNOT_RUN, message=message)
                 self._fail_dependants(container["name"])
 
     def _is_decided(self) -> bool:
@@ -162,8 +160,9 @@ class Pod:
         if self._ending:
             return
         self._resting.discard(container["name"])
+        log = container_log(self.job["log"], container["name"])
         self._processes[container["name"]] = Process(
-            self._loop, container, self.job["log"], attempts_made + 1, self._advance
+            self._loop, container, log, attempts_made + 1, self._advance
         )
         if container["probes"]:
             self._later(0, self._advance)
