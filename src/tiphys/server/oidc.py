@@ -9,15 +9,14 @@ from urllib.parse import quote
 import aiohttp
 from joserfc import jwt
 from joserfc.errors import JoseError
-from joserfc.jwk import KeySet
 from msgspec import field
 from yarl import URL
 
 from tiphys.ports.errors import PortError, Unavailable
 from tiphys.server.errors import Unauthenticated
+from tiphys.server.id_token import signed_claims
 from tiphys.spec.base import Frozen, KeySelector
 
-_ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)]
 _CLOCK_SKEW_SECONDS = 60
 _TIMEOUT = aiohttp.ClientTimeout(total=30)
 
@@ -80,11 +79,9 @@ class Provider:
         """The verified claims of the ID token, with the user's groups under `groups`."""
         settings, endpoints = self._settings, await self._discover()
         tokens = await self._exchange(endpoints, code, attempt)
-        keys: Any = await self._fetch("GET", endpoints["jwks_uri"])
+        keys = await self._fetch("GET", endpoints["jwks_uri"])
         try:
-            claims = jwt.decode(
-                str(tokens.get("id_token")), KeySet.import_key_set(keys), _ALGORITHMS
-            ).claims
+            claims = signed_claims(str(tokens.get("id_token")), keys)
             jwt.JWTClaimsRegistry(
                 leeway=_CLOCK_SKEW_SECONDS,
                 iss={"essential": True, "value": settings.issuer_alias or settings.issuer},
@@ -95,12 +92,11 @@ class Provider:
             ).validate(claims)
         except (JoseError, ValueError, KeyError) as error:
             raise Unauthenticated(f"the provider's ID token is not valid: {error}") from None
-        source = claims
-        if settings.user_info_path:
+        groups = claims.get(settings.custom_group_claim_name or "groups")
+        if settings.user_info_path:  # As in Argo, it overrides customGroupClaimName.
             bearer = {"Authorization": f"Bearer {tokens.get('access_token')}"}
             url = settings.issuer.rstrip("/") + "/" + settings.user_info_path.lstrip("/")
-            source = await self._fetch("GET", url, headers=bearer)
-        groups = source.get(settings.custom_group_claim_name or "groups") or source.get("groups")
+            groups = (await self._fetch("GET", url, headers=bearer)).get("groups")
         listed = groups if isinstance(groups, list) else [groups] if groups else []
         return claims | {"groups": list(map(str, listed))}
 
