@@ -1,5 +1,6 @@
 // A real OpenID Connect provider on loopback. Its login form takes any name, and a user's groups
-// are the parts of that name. Arguments: the folder that has the package, and the client's callback.
+// are the parts of that name. Two users also have the claim `teams`.
+// Arguments: the folder that has the package, and the client's callback.
 import { createServer } from "node:http";
 import { createRequire } from "node:module";
 
@@ -10,7 +11,7 @@ const server = createServer().listen(0, "127.0.0.1", () => {
   const issuer = `http://127.0.0.1:${server.address().port}`;
   const provider = new Provider(issuer, {
     clients: [{ client_id: "tiphys", client_secret: "a s3cret+/", redirect_uris: [callback] }],
-    claims: { email: ["email", "email_verified"], groups: ["groups"] },
+    claims: { email: ["email", "email_verified"], groups: ["groups", "teams"] },
     conformIdTokenClaims: false,
     findAccount: (_, sub) => ({
       accountId: sub,
@@ -19,6 +20,7 @@ const server = createServer().listen(0, "127.0.0.1", () => {
         email: `${sub}@example.com`,
         email_verified: true,
         groups: sub.split("-"),
+        teams: { "dev-red": ["red"], "dev-none": [] }[sub],
       }),
     }),
   });

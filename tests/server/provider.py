@@ -62,4 +62,9 @@ def log_in(server, user):
     with requests.Session() as browser:
         answer = browser.get(callback_for(server, browser, user), allow_redirects=False)
         assert answer.headers.get("Location") == "/after", answer.text
-        return browser.cookies["authorization"].strip('"')
+        return cookie_of(browser, "tiphys-session-").value.strip('"')
+
+
+def cookie_of(browser, prefix):
+    [cookie] = (each for each in browser.cookies if each.name.startswith(prefix))
+    return cookie

@@ -35,7 +35,7 @@ def token() -> None:
 @auth.command()
 @local_options
 def url() -> None:
-    """Print a link, good for ten minutes, that logs a browser in to this machine's server."""
+    """Print a link, good once and for ten minutes, that logs a browser in to this machine."""
     home = find_home(current_options().home)
     if not (base := running_server_url(home)):
         raise PortError(f"no server is running on {home}. Start one with `tiphys server`.")

@@ -74,6 +74,10 @@ class ClusterSite(Site):
         self._remembered = Remembered()
         self._limits: tuple[dict[str, Any], SemaphoreLimits] | None = None
 
+    @property
+    def installation(self) -> str:
+        return f"{self.managed_namespace}/{self.instance_id}"
+
     def configure(self, config: Config) -> None:
         """Raises PortError, and changes nothing, if the database's settings are invalid."""
         instance_id = self._given_instance_id or config.instance_id

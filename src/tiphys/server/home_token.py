@@ -1,4 +1,4 @@
-"""The token of a home's server, and short-lived links that log a browser in with it."""
+"""The token of a home's server, and the tickets of links that log a browser in once."""
 
 import hmac
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 from tiphys.local.home import private_file
 
 _FILE = "server.v1.token"
+_TICKET_FILE = "server.v1.ticket."
 _TICKET_SECONDS = 600
 
 
@@ -39,12 +40,28 @@ class HomeToken:
 
     def ticket(self) -> str:
         """For a URL, which browsers and terminals remember, and so must not hold the token."""
-        return self._signed(str(int(time.time()) + _TICKET_SECONDS))
+        for unused in self._path.parent.glob(f"{_TICKET_FILE}*"):
+            with suppress(FileNotFoundError):
+                if _has_expired(unused):
+                    unused.unlink()
+        ticket = secrets.token_urlsafe(32)
+        private_file(self._path.parent, self._file_of(ticket))
+        return ticket
 
-    def admits(self, ticket: str) -> bool:
-        expiry = ticket.partition(".")[0]
-        is_ours = hmac.compare_digest(ticket.encode(), self._signed(expiry).encode())
-        return is_ours and time.time() < int(expiry)
+    def redeem(self, ticket: str) -> bool:
+        """True at most once for a ticket, since only one caller can delete its file."""
+        file = self._path.with_name(self._file_of(ticket))
+        try:
+            is_good = not _has_expired(file)
+            file.unlink()
+        except FileNotFoundError:
+            return False
+        return is_good
 
-    def _signed(self, text: str) -> str:
-        return f"{text}.{hmac.digest(self.read().encode(), text.encode(), 'sha256').hex()}"
+    def _file_of(self, ticket: str) -> str:
+        """The name depends on the token, so revoking that revokes its tickets."""
+        return _TICKET_FILE + hmac.digest(self.read().encode(), ticket.encode(), "sha256").hex()
+
+
+def _has_expired(file: Path) -> bool:
+    return file.stat().st_mtime + _TICKET_SECONDS < time.time()

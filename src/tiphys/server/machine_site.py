@@ -42,6 +42,10 @@ class MachineSite(Site):
         self._read_config = config
         self._limits: SemaphoreLimits | None = None
 
+    @property
+    def installation(self) -> str:
+        return str(self._home)  # A copy of a home has its Secrets.
+
     async def run(self) -> None:
         try:
             async for change in self.store.watch(Workflow):

@@ -15,11 +15,15 @@ from tiphys.server.fields import Fields
 
 # From a token and a limit, the items and the next token.
 ReadPage: TypeAlias = Callable[[str, int], Awaitable[tuple[list[Any], str]]]
+ConfirmAccess: TypeAlias = Callable[[], Awaitable[None]]
 
+# It raises once the session or the token that a request came with is no longer good.
+CONFIRM_ACCESS = web.RequestKey[ConfirmAccess]("confirm_access")
 OPEN_STREAMS = web.AppKey("open_streams", set[asyncio.Task[Any] | None])
 JSON = "application/json"
 _EVENT_STREAM = "text/event-stream"
 _PAGE = 500
+_CONFIRM_SECONDS = 1  # For a stream that has nothing to send.
 _MESSAGES_PER_TURN = 100  # Then other requests get the event loop.
 
 _encode = msgspec.json.Encoder().encode
@@ -41,6 +45,17 @@ async def send(request: web.Request, response: web.StreamResponse, data: bytes) 
         raise ConnectionResetError("the client has stopped reading") from None
 
 
+async def _confirm_access(request: web.Request) -> None:
+    if confirm := request.get(CONFIRM_ACCESS):
+        await confirm()
+
+
+async def _keep_confirming_access(request: web.Request) -> None:
+    while True:
+        await asyncio.sleep(_CONFIRM_SECONDS)
+        await _confirm_access(request)
+
+
 def break_off(request: web.Request) -> None:
     if request.transport is not None:
         request.transport.abort()
@@ -54,6 +69,7 @@ async def chunked_reply(
         await send(request, response, await anext(chunks, b""))
         try:
             async for chunk in chunks:
+                await _confirm_access(request)
                 await send(request, response, chunk)
         except ConnectionError:
             raise
@@ -119,15 +135,18 @@ async def stream_reply(
     heartbeat = asyncio.create_task(keep_open())
     streams.add(asyncio.current_task())
     try:
-        async with aclosing(results):
-            sent = 0
+        async with asyncio.TaskGroup() as tasks, aclosing(results):
+            confirming, sent = tasks.create_task(_keep_confirming_access(request)), 0
             async for result in results:
+                await _confirm_access(request)
                 await send(request, response, frame % _encode({"result": result}))
                 if (sent := sent + 1) % _MESSAGES_PER_TURN == 0:
                     await asyncio.sleep(0)
-    except Exception as error:
+            confirming.cancel()
+    except ExceptionGroup as group:
+        error = group.exceptions[0]
         if isinstance(error, ConnectionError) or not response.prepared:
-            raise
+            raise error from None
         await send(request, response, frame % _encode({"error": _stream_error(error)}))
     finally:
         streams.discard(asyncio.current_task())

@@ -61,6 +61,11 @@ class Site(ABC):
     store: Store  # With the server's own rights.
     index: WorkflowIndex
 
+    @property
+    @abstractmethod
+    def installation(self) -> str:
+        """The same for all replicas, and different for other servers that share our Secrets."""
+
     @abstractmethod
     async def run(self) -> None:
         """Keep the index and the settings current, until cancelled."""

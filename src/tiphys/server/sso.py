@@ -1,42 +1,29 @@
-"""Single sign-on: sealed sessions, and the service account that a user's claims map to."""
+"""Single sign-on: who a user is, and the service account that their claims map to."""
 
 import logging
-import os
-import time
-from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
-from joserfc import jwe
-from joserfc.errors import JoseError
-from joserfc.jwk import OctKey
 from msgspec import structs
 
 from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.expr import compile_expression
 from tiphys.expressions.regex import is_match
-from tiphys.ports.errors import AlreadyExists, Forbidden, NotFound, PortError
-from tiphys.server.errors import Unauthenticated
+from tiphys.ports.errors import Forbidden, PortError
 from tiphys.server.identity import Identity
 from tiphys.server.oidc import Attempt, Provider, SsoSettings
 from tiphys.server.settings import ServerSettings
 from tiphys.server.site import Caller, Site
-from tiphys.spec.base import KeySelector, ObjectMeta
+from tiphys.spec.base import KeySelector
 from tiphys.spec.decoding import decode
 from tiphys.spec.keys import ARGO
 from tiphys.spec.kinds import Secret
 from tiphys.spec.problems import InvalidInput
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-SESSION_PREFIX = "Bearer v2:"
-KEY_SECRET = "tiphys-sso"
-_KEY = "session-key.v1"
 _RULE, _PRECEDENCE = ARGO + "rbac-rule", ARGO + "rbac-rule-precedence"
 _USUAL_SESSION_SECONDS = 10 * 3600
-_SEAL = {"alg": "dir", "enc": "A256GCM", "zip": "DEF"}
 
 
 def read_sso_settings(section: dict[str, Any] | None) -> SsoSettings:
@@ -59,7 +46,6 @@ class SingleSignOn:
     def __init__(self, site: Site, settings: ServerSettings) -> None:
         self._site = site
         self._delegates = settings.sso_delegates and not site.managed_namespace
-        self._key: OctKey | None = None
 
     async def settings(self) -> SsoSettings:
         return read_sso_settings((await self._site.config()).sso)
@@ -69,8 +55,8 @@ class SingleSignOn:
         client_id = await self._secret(settings.client_id)
         return Provider(settings, client_id, await self._secret(settings.client_secret))
 
-    async def log_in(self, code: str, attempt: Attempt) -> tuple[str, int]:
-        """A session's Authorization, and for how many seconds it is good."""
+    async def log_in(self, code: str, attempt: Attempt) -> tuple[Identity, int]:
+        """The user, and for how many seconds their session is good."""
         settings = await self.settings()
         claims = await (await self.provider()).claims_for(code, attempt)
         patterns = settings.filter_groups_regex
@@ -89,10 +75,9 @@ class SingleSignOn:
         )
         seconds = int(parse_duration(settings.session_expiry or "0s")) or _USUAL_SESSION_SECONDS
         log.info("%r has logged in", identity.email or identity.subject)
-        return SESSION_PREFIX + await self.seal(identity, seconds), seconds
+        return identity, seconds
 
-    async def caller_with(self, authorization: str, namespace: str) -> Caller:
-        identity = await self.unseal(authorization.removeprefix(SESSION_PREFIX), Identity)
+    async def caller_as(self, identity: Identity, namespace: str) -> Caller:
         if not (await self.settings()).rbac.enabled:
             return await self._site.caller_as_server(identity)
         places = [self._site.namespace, *([namespace] if self._delegates and namespace else [])]
@@ -109,38 +94,6 @@ class SingleSignOn:
             identity, service_account_name=name, service_account_namespace=place
         )
         return await self._site.caller_as_account(place, name, identity)
-
-    async def seal(self, value: object, seconds: float) -> str:
-        content = msgspec.json.encode((type(value).__name__, time.time() + seconds, value))
-        return jwe.encrypt_compact(dict(_SEAL), content, await self._session_key())
-
-    async def unseal(self, sealed: str, kind: type[T]) -> T:
-        key = await self._session_key()
-        try:
-            content = jwe.decrypt_compact(sealed, key, algorithms=list(_SEAL.values())).plaintext
-            name, expiry, value = msgspec.json.decode(content or b"")
-        except (JoseError, ValueError, TypeError, KeyError, AssertionError):
-            name, expiry, value = "", 0, None
-        if name != kind.__name__:
-            raise Unauthenticated("token not valid: log in at /oauth2/redirect")
-        if expiry < time.time():
-            raise Unauthenticated("the session has expired: log in at /oauth2/redirect")
-        return msgspec.convert(value, kind)
-
-    async def _session_key(self) -> OctKey:
-        """It is in a Secret, so that replicas share it and sessions outlive a restart."""
-        if self._key is None:
-            selector = KeySelector(KEY_SECRET, _KEY)
-            try:
-                text = await self._secret(selector)
-            except NotFound:
-                metadata = ObjectMeta(name=KEY_SECRET, namespace=self._site.namespace)
-                fresh = Secret(metadata=metadata, data={_KEY: os.urandom(16).hex().encode()})
-                with suppress(AlreadyExists):
-                    await self._site.store.create(fresh)
-                text = await self._secret(selector)
-            self._key = OctKey.import_key(text)
-        return self._key
 
     async def _secret(self, selector: KeySelector) -> str:
         secret = await self._site.store.get(Secret, self._site.namespace, selector.name)

@@ -19,10 +19,15 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch]
-  # The database's login, the certificate, and the OIDC client and session key of SSO.
+  # The database's login, the certificate, the OIDC client, and the key of sessions.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create]
+  # A logout is recorded there.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [tiphys-sso]
+    verbs: [update]
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get, list]

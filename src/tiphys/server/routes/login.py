@@ -1,27 +1,32 @@
-"""Logging a browser in and out. Its credentials live in a cookie that no script can read."""
+"""Logging a browser in and out. Its session lives in a cookie that no script can read."""
 
 import hmac
+import logging
 import re
 import secrets
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from aiohttp import web
 
-from tiphys.ports.errors import NotFound
+from tiphys.ports.errors import Forbidden, NotFound, PortError, Unavailable
 from tiphys.server.errors import Unauthenticated
-from tiphys.server.gate import COOKIE, cookies_named, is_https
+from tiphys.server.gate import ARGO_COOKIE, SESSION_COOKIE, cookies_named, is_https
 from tiphys.server.machine_site import MachineSite
 from tiphys.server.oidc import Attempt
 from tiphys.server.replies import json_reply
 from tiphys.server.routes.messages import Token
 from tiphys.server.routing import Call, Routes
+from tiphys.server.sessions import TokenLogin
 from tiphys.server.sso import SingleSignOn
 
+log = logging.getLogger(__name__)
 routes = Routes()
 
 _TOKEN_SECONDS = 30 * 86400
 _TOKEN_BYTES = 2**20
-_ATTEMPT = "tiphys-login"
+_ATTEMPT_COOKIE = "tiphys-login-"
 _ATTEMPT_SECONDS = 600
 _COOKIE_BYTES = 4000  # A browser drops a larger one without a word.
 
@@ -35,32 +40,47 @@ async def modes(call: Call) -> Any:
 async def log_in(call: Call) -> web.Response:
     token = call.read(await call.json(_TOKEN_BYTES), Token).token.strip()
     authorization = token if " " in token else f"Bearer {token}"
-    response = json_reply((await call.gate.caller_with(authorization)).identity)
-    call.gate.set_cookie(call.request, response, COOKIE, authorization, _TOKEN_SECONDS)
+    identity = (await call.gate.admit(call.request, authorization)).identity
+    response = json_reply(identity)
+    await _log_in_with(call, response, TokenLogin(identity.subject, authorization))
     return response
 
 
 @routes.add("POST", "/auth/logout", access="public")
 async def log_out(call: Call) -> web.Response:
+    """A logout that fails leaves the cookie, so that it can be tried again."""
+    gate, request = call.gate, call.request
+    argos = cookies_named(request, ARGO_COOKIE)
+    try:
+        own = await gate.session_cookies(request)
+        await _end(call, [request.headers.get("Authorization", "").strip(), *own, *argos])
+    except PortError as error:
+        log.warning("A logout has failed: %s", error)
+        kind = Forbidden if isinstance(error, Forbidden) else Unavailable
+        raise kind(f"you are not logged out: {error}") from None
     response = json_reply({})
-    call.gate.set_cookie(call.request, response, COOKIE, "", 0)
+    if own:
+        gate.set_cookie(request, response, await gate.sessions.cookie_name(SESSION_COOKIE), "", 0)
+    if argos:
+        gate.set_cookie(request, response, ARGO_COOKIE, "", 0)
     return response
 
 
 @routes.add("GET", "/auth/enter", access="public")
 async def enter(call: Call) -> web.Response:
     site = call.site
-    if not (isinstance(site, MachineSite) and site.token.admits(call.query.get("ticket", ""))):
-        raise Unauthenticated("this link has expired: `tiphys auth url` prints a new one")
+    if not (isinstance(site, MachineSite) and site.token.redeem(call.query.get("ticket", ""))):
+        raise Unauthenticated(
+            "this link has been used or has expired: `tiphys auth url` prints a new one"
+        )
     response = _redirect(_destination(call))
-    token = f"Bearer {site.token.read()}"
-    call.gate.set_cookie(call.request, response, COOKIE, token, _TOKEN_SECONDS)
+    await _log_in_with(call, response, TokenLogin("", f"Bearer {site.token.read()}"))
     return response
 
 
 @routes.add("GET", "/oauth2/redirect", access="public")
 async def begin_sso(call: Call) -> web.Response:
-    sso, request = _sso(call), call.request
+    sso, sessions, request = _sso(call), call.gate.sessions, call.request
     origin = f"{'https' if is_https(request) else 'http'}://{request.host}"
     callback = (await sso.settings()).redirect_url
     state, nonce, verifier = (secrets.token_urlsafe(32) for _ in range(3))
@@ -72,27 +92,61 @@ async def begin_sso(call: Call) -> web.Response:
         _destination(call),
     )
     response = _redirect(await (await sso.provider()).login_url(attempt))
-    sealed = await sso.seal(attempt, _ATTEMPT_SECONDS)
-    call.gate.set_cookie(request, response, _ATTEMPT, sealed, _ATTEMPT_SECONDS)
+    sealed = await sessions.seal(attempt, _ATTEMPT_SECONDS)
+    cookie = await sessions.cookie_name(_ATTEMPT_COOKIE)
+    call.gate.set_cookie(request, response, cookie, sealed, _ATTEMPT_SECONDS)
     return response
 
 
 @routes.add("GET", "/oauth2/callback", access="public")
 async def finish_sso(call: Call) -> web.Response:
-    sso, query = _sso(call), call.query
-    attempt = await sso.unseal(next(iter(cookies_named(call.request, _ATTEMPT)), ""), Attempt)
+    sso, sessions, query = _sso(call), call.gate.sessions, call.query
+    cookie = await sessions.cookie_name(_ATTEMPT_COOKIE)
+    attempt = await sessions.unseal(next(iter(cookies_named(call.request, cookie)), ""), Attempt)
     if not hmac.compare_digest(attempt.state.encode(), query.get("state", "").encode()):
         raise Unauthenticated("this login was not begun in this browser: log in again")
     if "error" in query:
         reason = query.get("error_description") or query["error"]
         raise Unauthenticated(f"the OIDC provider refuses: {reason}")
-    session, seconds = await sso.log_in(query.get("code", ""), attempt)
+    identity, seconds = await sso.log_in(query.get("code", ""), attempt)
+    session = await sessions.begin(identity, seconds)
     if len(session) > _COOKIE_BYTES:
         raise Unauthenticated("you are in too many groups for a cookie: set sso.filterGroupsRegex")
     response = _redirect(attempt.destination)
-    call.gate.set_cookie(call.request, response, _ATTEMPT, "", 0)
-    call.gate.set_cookie(call.request, response, COOKIE, session, seconds)
+    await _give_session(call, response, session, seconds)
+    call.gate.set_cookie(call.request, response, cookie, "", 0)
     return response
+
+
+async def _log_in_with(call: Call, response: web.Response, login: TokenLogin) -> None:
+    """Under `--auth-mode server` alone a token counts for nothing, and gives no session."""
+    if call.gate.is_session(login.authorization):  # Wrapped in another, it would outlive a logout.
+        await _give_session(call, response, login.authorization, _TOKEN_SECONDS)
+    elif call.gate.is_token(login.authorization):
+        session = await call.gate.sessions.begin(login, _TOKEN_SECONDS)
+        if len(session) > _COOKIE_BYTES:
+            raise Unauthenticated("this token is too long for a cookie")
+        await _give_session(call, response, session, _TOKEN_SECONDS)
+
+
+async def _give_session(call: Call, response: web.Response, session: str, seconds: int) -> None:
+    """The one that it replaces ends now, since no later logout would know of it."""
+    gate = call.gate
+    try:
+        await _end(call, set(await gate.session_cookies(call.request)) - {session})
+    except Forbidden as error:
+        log.warning("A session that a new login replaces has not ended: %s", error)
+    name = await gate.sessions.cookie_name(SESSION_COOKIE)
+    gate.set_cookie(call.request, response, name, session, seconds)
+
+
+async def _end(call: Call, authorizations: Iterable[str]) -> None:
+    sessions = []
+    for authorization in filter(call.gate.is_session, authorizations):
+        with suppress(Unauthenticated):  # It has expired, or is another server's.
+            sessions.append(await call.gate.sessions.find(authorization))
+    if sessions:
+        await call.gate.sessions.end(sessions)
 
 
 def _sso(call: Call) -> SingleSignOn:
