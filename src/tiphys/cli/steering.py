@@ -17,15 +17,19 @@ from tiphys.cli.arguments import (
 from tiphys.cli.backends import with_backend
 from tiphys.cli.following import Following, claim_orphans, run_in_foreground
 from tiphys.cli.machine import Machine
-from tiphys.cli.orphans import adopt_in_background, mention_if_orphaned
+from tiphys.cli.orphans import adopt_in_background, command_for, is_orphaned, mention_if_orphaned
 from tiphys.cli.outcome import print_outcome
 from tiphys.cli.output import output_option
+from tiphys.cli.progress import path_of
+from tiphys.cli.text import printable
 from tiphys.engine.operations.requests import NodeValues
-from tiphys.engine.operations.steering import has_ended
+from tiphys.engine.operations.steering import awaits_resume, has_ended, is_suspended
 from tiphys.engine.operations.submit import parse_pairs
 from tiphys.service.backend import Backend
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.status import Phase
+
+_GATES_NAMED = 10
 
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Only say what would be done.")
 
@@ -56,12 +60,23 @@ async def resume(
 ) -> int:
     """Carry on with workflows that are suspended, or whose `tiphys run` was killed.
 
-    On this machine, one that no process is running runs in the foreground.
+    On this machine, one that no process is running is only adopted, and runs in the foreground.
+    What is suspended in it goes on waiting, for a second `resume` or for --node-field-selector.
     """
     how = Following(output=output)
-    done, status = await apply_to_each(
-        names, lambda name: backend.resume(backend.namespace, name, node_field_selector)
-    )
+    adopted: set[str] = set()
+
+    async def carry_on(name: str) -> Workflow:
+        if isinstance(backend, Machine):
+            found = await backend.get(Workflow, backend.namespace, name)
+            if is_orphaned(backend, found):
+                adopted.add(found.metadata.uid)
+                if not node_field_selector:  # Carrying on after a crash is no approval.
+                    return found
+        return await backend.resume(backend.namespace, name, node_field_selector)
+
+    done, status = await apply_to_each(names, carry_on)
+    done = list({workflow.metadata.uid: workflow for workflow in done}.values())
     for workflow in done:
         if has_ended(workflow) and isinstance(backend, Machine):
             # Its owner was killed only just in time, so tell what that owner would have.
@@ -69,6 +84,9 @@ async def resume(
             await print_outcome(backend, workflow.metadata, workflow, output)
             if workflow.status.phase != Phase.SUCCEEDED:
                 status = max(status, errors.FAILED)
+        elif workflow.metadata.uid in adopted and is_suspended(workflow):
+            click.echo(f"workflow {workflow.metadata.name} adopted", err=how.is_for_programs)
+            _say_what_waits(workflow, is_detached=detach)
         else:
             click.echo(f"workflow {workflow.metadata.name} resumed", err=how.is_for_programs)
     if detach:
@@ -76,6 +94,19 @@ async def resume(
     elif isinstance(backend, Machine) and (owned := claim_orphans(backend, done)):
         status = max(status, await run_in_foreground(backend, owned, how))
     return status
+
+
+def _say_what_waits(workflow: Workflow, *, is_detached: bool) -> None:
+    name, again = workflow.metadata.name, command_for("resume", workflow.metadata)
+    gates = [path_of(workflow, n) for n in workflow.status.nodes.values() if awaits_resume(n)]
+    if len(gates) > _GATES_NAMED:
+        gates[_GATES_NAMED:] = [f"and {len(gates) - _GATES_NAMED} more"]
+    if workflow.spec.suspend:
+        click.echo(f"{name} is still suspended.", err=True)
+    if gates:
+        click.echo(printable(f"Still waiting in {name}: {', '.join(gates)}"), err=True)
+    where = "" if is_detached else " in another terminal"
+    click.echo(f"To approve and let it go on, run this again{where}: {again}", err=True)
 
 
 @click.command()

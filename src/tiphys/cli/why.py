@@ -78,7 +78,9 @@ def _print(workflow: Workflow, explanation: Explanation) -> None:
 def _advice(workflow: Workflow, causes: list[Cause]) -> list[str]:
     metadata = workflow.metadata
     if any(cause.kind == Kind.SUSPENDED for cause in causes):
-        return [f"To go on: {command_for('resume', metadata)}"]
+        is_unowned = any(cause.kind == Kind.CONTROLLER for cause in causes)
+        when = ", once a process is running it" if is_unowned else ""
+        return [f"To go on{when}: {command_for('resume', metadata)}"]
     failed = next((cause for cause in causes if cause.pod), None)
     if failed is None or not has_ended(workflow):
         return []
