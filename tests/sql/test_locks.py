@@ -48,11 +48,14 @@ class Client:
 
 class World:
     def __init__(self, site, home):
-        self.site, self.home, self.opened = site, home, []
+        self.site, self.home, self.opened, self.stored = site, home, [], {}
         if site:
             self.limits = locks.open_server_limits(site.settings, site.secrets)
         else:
             self.limits = locks.open_home_limits(home)
+
+    async def holders_in(self, namespace, name):
+        return self.stored.get(name, {f"{namespace}/{name}"})
 
     def client(self, name="one", patience=600):
         if self.site:
@@ -60,7 +63,7 @@ class World:
             own = {"controllerName": name, "inactiveControllerSeconds": patience, **timing}
             table = locks.open_server_locks(self.site.settings | own, self.site.secrets)
         else:
-            table = locks.open_home_locks(self.home, grace_seconds=patience)
+            table = locks.open_home_locks(self.home, self.holders_in)
         self.opened.append(table)
         return Client(table)
 
@@ -181,20 +184,35 @@ async def test_f22_a_successor_finds_the_locks_as_they_were(world):
     assert "ns/newcomer" not in successor.granted
 
 
-async def test_a_lock_that_a_stored_workflow_holds_is_granted_past_the_limit(world):
+async def test_a_stored_holder_keeps_its_lock_though_the_limit_has_fallen(world):
+    await world.limits.set("ns", "pool", 2)
+    leader = world.client()
+    await leader.ask("ns/a", POOL)
+    await leader.ask("ns/b", POOL)
+    await leader.table.close()
+    await world.limits.set("ns", "pool", 1)
+    assert (await world.client().ask("ns/b", POOL, held=True)).granted
+
+
+async def test_a_stored_holder_whose_row_is_gone_waits_for_the_present_one(world):
     client = world.client()
-    await client.ask("ns/a", MUTEX)
-    assert (await client.ask("ns/b", MUTEX, held=True)).granted
-    assert (await client.ask("ns/c", MUTEX)).holders == ("ns/a", "ns/b")
+    assert (await client.ask("ns/a", MUTEX, held=True)).granted
+    assert (await client.ask("ns/b", MUTEX, held=True)).holders == ("ns/a",)
+    client.table.release("ns/a")
+    await client.gets("ns/b")
 
 
-async def test_the_lock_of_an_owner_that_is_gone_lapses(world):
-    dead, alive = world.client("dead"), world.client("alive", patience=0.5)
+async def test_a_silent_owners_lock_stays_held_and_its_waiters_are_passed_over(world, caplog):
+    dead, alive = world.client("dead"), world.client("alive", patience=0.1)
+    await alive.ask("ns/first", OTHER)
     await dead.ask("ns/holder", MUTEX)
-    await dead.ask("ns/dead-waiter", MUTEX, priority=9)
+    await dead.ask("ns/dead-waiter", OTHER, priority=9)
     await dead.table.close()
-    alive.send("ns/waiter", MUTEX)
-    await alive.gets("ns/waiter")
+    alive.table.release("ns/first")
+    alive.send("ns/next", OTHER)
+    await alive.gets("ns/next")
+    assert (await alive.ask("ns/waiter", MUTEX)).holders == ("ns/holder",)
+    assert "ns/holder holds a lock that others wait for" in caplog.text
 
 
 async def test_contending_owners_never_exceed_the_limit(world):
@@ -250,22 +268,14 @@ async def test_the_home_serves_ordinary_locks_in_the_order_of_asking(home):
     assert client.granted == ["ns/w/z", "ns/w/y", "ns/w/x"]
 
 
-async def test_a_dead_process_keeps_its_lock_while_its_step_runs(home):
-    dead, running, asked = home.client(), {("ns", "holder")}, []
-    await dead.ask("ns/holder/node", MUTEX)
+@pytest.mark.parametrize("stored", [None, set()], ids=["ended", "unrecorded"])
+async def test_a_dead_process_keeps_only_what_its_workflow_records(home, stored):
+    dead, alive = home.client(), home.client()
+    await dead.ask("ns/holder", MUTEX)
     await dead.table.close()
-
-    async def has_running_steps(*workflow):
-        asked.append(workflow)
-        return workflow in running
-
-    alive = Client(locks.open_home_locks(home.home, has_running_steps, grace_seconds=0.3))
-    alive.send("ns/waiter", MUTEX)
-    await until(lambda: len(asked) > 3)
-    assert not alive.granted
-    running.clear()
+    assert not (await alive.ask("ns/waiter", MUTEX)).granted
+    home.stored["holder"] = stored
     await alive.gets("ns/waiter")
-    await alive.table.close()
 
 
 WAITING_PROCESS = """
@@ -274,7 +284,7 @@ from tiphys.ports.locks import Claim
 from tiphys.sql.locks import open_home_locks
 
 async def main():
-    table = open_home_locks(pathlib.Path(sys.argv[1]))
+    table = open_home_locks(pathlib.Path(sys.argv[1]), None)
     table.request(Claim("ns/killed", ("ns/Mutex/m",)), lambda answer: print(answer, flush=True))
     await asyncio.Event().wait()
 asyncio.run(main())

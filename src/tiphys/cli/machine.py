@@ -85,20 +85,10 @@ class Machine(Service):
         return archive
 
     def _open_locks(self) -> LockTable:
+        from tiphys.local.lock_holders import StoredHolders
         from tiphys.sql.locks import open_home_locks
 
-        return open_home_locks(self.home, self._has_running_steps)
-
-    async def _has_running_steps(self, namespace: str, name: str) -> bool:
-        from tiphys.local.steps.folders import WorkflowFolders
-        from tiphys.local.steps.journal import Journal
-
-        try:
-            metadata = await self.store.get_metadata(Workflow, namespace, name)
-        except NotFound:
-            return False
-        folders = WorkflowFolders(self.home, metadata)
-        return any(Journal(folders.of_step(step)).look()[0] for step in folders.live_steps())
+        return open_home_locks(self.home, StoredHolders(self.store).of)
 
     def controller(self, listener: Listener | None = None) -> "Controller":
         from tiphys.controller.controller import Controller

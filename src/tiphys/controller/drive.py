@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
+from tiphys.controller.lock_holdings import Holdings
 from tiphys.controller.surroundings import Surroundings
 from tiphys.engine.effects import (
     AcquireLocks,
@@ -41,10 +42,12 @@ class Drive:
         around: Surroundings,
         workflow: Workflow,
         config: Config,
+        holdings: Holdings,
         is_outdated: Callable[[], bool],
     ) -> None:
         self._around = around
         self._workflow = workflow
+        self._holdings = holdings
         self._is_outdated = is_outdated
         self._loop = asyncio.get_running_loop()
         self._woken = asyncio.Event()
@@ -66,11 +69,13 @@ class Drive:
         self._woken.set()
 
     async def to_the_end(self) -> None:
+        self._holdings.follow(self._observe)
         try:
             while self.run.verdict is None:
                 await self._turn()
             await self._end()
         finally:
+            self._holdings.follow(None)
             for task in self._asking:
                 task.cancel()
             await self._steps.close()
@@ -164,7 +169,7 @@ class Drive:
         self._around.listener.saved(self._workflow, changed)
 
     async def _act(self) -> None:
-        effects, self._effects = self._effects, []
+        effects, self._effects = self._holdings.admit(self._effects), []
         self._is_urgent, self._waiting_starts = False, 0
         for effect in effects:
             match effect:

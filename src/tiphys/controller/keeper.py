@@ -98,7 +98,7 @@ class Keeper:
         if workflow.status.phase in COMPLETED or len(self._fatal) > 1:
             return await self._close(workflow)
         config = await around.config_of(workflow.metadata)
-        around.locks.restore(workflow, config)
+        holdings = around.locks.restore(workflow, config)
         await self._fence(workflow)
         self._on_first_load()
         if not workflow.status.phase and config.initial_delay:
@@ -106,7 +106,7 @@ class Keeper:
         around.listener.loaded(workflow)
         self._driven_uid = workflow.metadata.uid
         try:
-            self._drive = Drive(around, workflow, config, self.is_outdated)
+            self._drive = Drive(around, workflow, config, holdings, self.is_outdated)
             if self._fatal:
                 self._drive.run.advance((), around.clock(), turns=0)
                 self._drive.run.abort(self._fatal[0])

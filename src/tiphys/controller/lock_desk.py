@@ -7,6 +7,7 @@ from functools import cached_property
 from random import Random
 from typing import Any
 
+from tiphys.controller.lock_holdings import Holdings
 from tiphys.controller.locks import workflow_of
 from tiphys.engine.locks import holder_of, parallelism_locks, stored_holdings, stored_waiters
 from tiphys.ports.backoff import persist
@@ -43,7 +44,7 @@ class LockDesk:
     def _table(self) -> LockTable:
         return self._open_table()
 
-    def restore(self, workflow: Workflow, config: Config) -> None:
+    def restore(self, workflow: Workflow, config: Config) -> Holdings:
         """Make the table agree with a workflow that has just been read."""
         own = holder_of(workflow)
         holdings = stored_holdings(workflow)
@@ -52,12 +53,14 @@ class LockDesk:
             holdings.setdefault(own, []).extend(slots)
         waiters = stored_waiters(workflow)
         is_waiting = workflow.status.phase == Phase.PENDING
+        claimed = Holdings(holdings)
         if not (holdings or waiters or is_waiting or own in self._users):
-            return
+            return claimed
         self._users.add(own)
         self._table.keep_only(own, {own, *holdings, *waiters})
         for holder, names in holdings.items():
-            self._table.request(Claim(holder, tuple(names)), lambda answer: None, held=True)
+            self._table.request(Claim(holder, tuple(names)), claimed.hear, held=True)
+        return claimed
 
     async def acquire(
         self, workflow: ObjectMeta, claim: Claim, answer: Callable[[LockAnswer], None]

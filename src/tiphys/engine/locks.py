@@ -28,6 +28,7 @@ from tiphys.spec.times import to_seconds
 if TYPE_CHECKING:
     from tiphys.engine.run import Run
 
+_WAITING = "Waiting for "
 _POSTPONED = "Workflow processing has been postponed because too many workflows are already running"
 
 
@@ -115,6 +116,8 @@ class Locks:
         return False
 
     def observe(self, answer: LockAnswer) -> None:
+        if answer.holder in self._held:
+            self._note_standing(answer)
         if answer.holder not in self._waiting:
             return
         frame, claim = self._waiting[answer.holder]
@@ -163,10 +166,18 @@ class Locks:
             self._run.effects.append(ReleaseLocks(holder))
             self._is_stale = True
 
+    def _note_standing(self, answer: LockAnswer) -> None:
+        """A lock that we record may have gone to another. The controller then starts no step."""
+        status = self._run.workflow.status
+        if answer.lock:
+            self._say_why(None, answer)
+        elif status.message.startswith(_WAITING):
+            status.message = ""
+
     def _say_why(self, node: Node | None, answer: LockAnswer) -> None:
         name = locks.stored_name(answer.lock)
         free = max(answer.limit - len(answer.holders), 0)
-        message = f"Waiting for {name} lock. Lock status: {free}/{answer.limit}"
+        message = f"{_WAITING}{name} lock. Lock status: {free}/{answer.limit}"
         if answer.holders:
             more = f" and {len(answer.holders) - 3} more" if len(answer.holders) > 3 else ""
             message += f". Held by {', '.join(answer.holders[:3])}{more}"

@@ -34,7 +34,8 @@ class LockTable(Protocol):
         """Queue the claim. `answer` is called on the event loop if it must wait, and when granted.
 
         Asking again is harmless, and is answered again. With `held`, a stored workflow says that it
-        has the locks already, so they are granted whatever the limit.
+        has the locks already. They are granted whatever the limit, unless a shared table has lost
+        the record of one and given it to another. The claim then waits.
         """
 
     def release(self, holder: str) -> None:

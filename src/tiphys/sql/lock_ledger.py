@@ -8,7 +8,7 @@ import heapq
 import itertools
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache, partial
 
 import sqlalchemy as sa
@@ -17,7 +17,7 @@ from msgspec import Struct
 from tiphys.ports.locks import Claim, LockAnswer
 from tiphys.spec.locks import is_in_database
 from tiphys.sql.limits import LARGEST_LIMIT
-from tiphys.sql.lock_owners import Owners, Presence
+from tiphys.sql.lock_owners import Owners
 from tiphys.sql.lock_tables import (
     MUTEX,
     LockTables,
@@ -58,16 +58,23 @@ class Ledger:
     """A view of the table within one transaction."""
 
     def __init__(
-        self, connection: sa.Connection, tables: LockTables, owners: Owners, known: Collection[str]
+        self,
+        connection: sa.Connection,
+        tables: LockTables,
+        owners: Owners,
+        known: Collection[str],
+        warn: Callable[[str], None],
     ) -> None:
         self._db, self._tables, self._owners = connection, tables, owners
         self._state, self._row = tables.state, tables.state.c
         self._known = known  # The holders that this process has been asked about.
-        self._presence = cache(partial(owners.presence, connection))
+        self._warn = warn
+        self._is_here = cache(partial(owners.is_here, connection))
         self._limit = cache(self._read_limit)
         self._mine = sa.true() if owners.share_workflows else self._row.controller == owners.me
         self._holders: dict[str, list[str]] = defaultdict(list)
         self._held: set[str] = set()
+        self._owner_of: dict[str, str] = {}  # For the holders of other owners.
         self._places: Counter[str] = Counter()  # Slots left for claims that come earlier.
 
     def apply(self, orders: Iterable[Order]) -> None:
@@ -93,7 +100,7 @@ class Ledger:
     def look(self, waiting: Mapping[str, Claim]) -> list[LockAnswer] | None:
         """News for the first waiters, without writing. None if there is something to grant."""
         self._read_holders()
-        if self._held & waiting.keys() or self._choose(waiting):
+        if self._held & waiting.keys() or self._abandoned() or self._choose(waiting):
             return None
         return self._refusals(waiting, ())
 
@@ -112,48 +119,64 @@ class Ledger:
         self._release([answer.holder for answer in refusals if answer.error])
         return [LockAnswer(holder, granted=True) for holder in granted] + refusals
 
-    def drop_abandoned(self, *, own_too: bool) -> None:
+    def drop_abandoned(self) -> None:
         """Remove rows that nobody will come back for, such as those of a deleted workflow."""
+        self._release(self._abandoned())
+
+    def drop_unclaimed(self) -> None:
+        """Remove the rows that an earlier leader left, and that no workflow has asked for since."""
         row = self._row
-        if self._owners.share_workflows:
-            owners = self._db.scalars(sa.select(row.controller).distinct()).all()
-            gone = [owner for owner in owners if self._presence(owner) is Presence.GONE]
-            self._db.execute(self._state.delete().where(row.controller.in_(gone)))
-        elif own_too:
-            holders = self._db.scalars(sa.select(row.workflowkey).where(self._mine)).all()
-            self._release([holder for holder in holders if holder not in self._known])
+        own = self._db.scalars(sa.select(row.workflowkey).where(row.controller == self._owners.me))
+        self._release([holder for holder in own.all() if holder not in self._known])
+
+    def _abandoned(self) -> list[str]:
+        row = self._row
+        owners = self._db.scalars(sa.select(row.controller).distinct()).all()
+        if not (away := [owner for owner in owners if not self._is_here(owner)]):
+            return []
+        query = sa.select(row.workflowkey, row.held).where(row.controller.in_(away)).distinct()
+        found = self._db.execute(query).all()
+        return [holder for holder, held in found if self._owners.is_abandoned(holder, held=held)]
 
     def _enqueue(self, requests: Mapping[str, Request]) -> None:
         row, me = self._row, self._owners.me
         chosen = sa.and_(self._mine, row.workflowkey.in_(requests))
-        stored: dict[str, dict[str, bool | None]] = defaultdict(dict)
-        query = sa.select(row.workflowkey, row.name, row.held, row.controller).where(chosen)
-        for holder, name, held, owner in self._db.execute(query).all():
-            lapsed = owner != me and self._presence(owner) is Presence.GONE
-            stored[holder][name] = None if lapsed else held
+        stored: dict[str, dict[str, bool]] = defaultdict(dict)
+        query = sa.select(row.workflowkey, row.name, row.held).where(chosen)
+        for holder, name, held in self._db.execute(query).all():
+            stored[holder][name] = held
         if stored:
             # Taking the rows over, and not writing them anew, keeps their place among equals.
             self._db.execute(self._state.update().where(chosen).values(controller=me))
+        if any(request.held for request in requests.values()):
+            self._read_holders()
         outdated, rows = [], []
         for holder, request in requests.items():
             claim, before = request.claim, stored.get(holder, {})
             names = set(map(row_name, claim.locks))
-            states = set(before.values())
-            if before.keys() == names and states in ({True}, {request.held}):
+            missing = [name for name in names if not before.get(name)]
+            held = request.held and all(map(self._can_retake, missing))
+            if before.keys() == names and set(before.values()) in ({True}, {held}):
                 continue
             if before:
                 outdated.append(holder)
             shared = {
                 "workflowkey": holder,
                 "controller": me,
-                "held": request.held,
+                "held": held,
                 "priority": max(-LARGEST_LIMIT, min(claim.priority, LARGEST_LIMIT)),
                 "time": to_column_time(max(1, claim.created)),
             }
             rows += [{"name": name, **shared} for name in names]
+            for name in missing if held else ():
+                self._holders[name].append(holder)
         self._release(outdated)
         if rows:
             self._db.execute(self._state.insert(), rows)
+
+    def _can_retake(self, name: str) -> bool:
+        """A workflow records a lock whose row is gone, as when an operator has deleted it."""
+        return not keeps_places(name) or self._limit(name) is None or self._has_room([name])
 
     def _release(self, holders: list[str]) -> None:
         for batch in _batches(holders):
@@ -187,8 +210,8 @@ class Ledger:
         for name, holder, owner in self._db.execute(query).all():
             if owner == self._owners.me:
                 self._held.add(holder)
-            elif self._presence(owner) is Presence.GONE:
-                continue
+            else:
+                self._owner_of[holder] = owner
             self._holders[name].append(holder)
 
     def _has_room(self, names: Iterable[str]) -> bool:
@@ -213,7 +236,7 @@ class Ledger:
             return
         guards, me, now = self._tables.guards, self._owners.me, to_column_time(time.time())
         for owner in self._db.scalars(sa.select(guards.c.controller).distinct()).all():
-            if owner == me or self._presence(owner) is not Presence.HERE:
+            if owner == me or not self._is_here(owner):
                 self._db.execute(guards.delete().where(guards.c.controller == owner))
         rows = [{"name": name, "controller": me, "time": now} for name in sorted(names)]
         self._db.execute(guards.insert(), rows)
@@ -236,7 +259,7 @@ class Ledger:
         with self._db.execute(query) as queue:
             for (holder, owner), rows in itertools.groupby(queue, lambda each: each[:2]):
                 names = [each.name for each in rows]
-                alive = holder in waiting if owner == me else self._presence(owner) is Presence.HERE
+                alive = holder in waiting if owner == me else self._is_here(owner)
                 if not alive:
                     continue
                 if self._has_room(names):
@@ -277,6 +300,9 @@ class Ledger:
                 return f"semaphore {lock} has no limit: set one, and submit again", lock, 0, ()
         lock = next((each for each in locks if not self._has_room([row_name(each)])), locks[0])
         name = row_name(lock)
+        for holder in self._holders[name]:
+            if (owner := self._owner_of.get(holder)) and not self._is_here(owner):
+                self._warn(self._owners.advice(holder, owner))
         return "", lock, self._limit(name) or 0, tuple(sorted(self._holders[name]))
 
 

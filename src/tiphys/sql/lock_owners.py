@@ -1,17 +1,15 @@
 """Who stands behind the rows of the lock table, and whether they still do.
 
 The waiters of an owner that is away are passed over, but keep their place. What it holds stays
-held for a while, since its steps outlive it and it may come back.
+held, since its workflows are still inside the lock and go on when it comes back.
 """
 
-import contextlib
 import fcntl
 import os
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime
-from enum import Enum, auto
 from pathlib import Path
 from typing import Protocol
 
@@ -19,12 +17,6 @@ import sqlalchemy as sa
 
 from tiphys.sql.lock_tables import LockTables, to_column_time
 from tiphys.sql.settings import LockSettings
-
-
-class Presence(Enum):
-    HERE = auto()
-    AWAY = auto()
-    GONE = auto()
 
 
 class Owners(Protocol):
@@ -38,7 +30,13 @@ class Owners(Protocol):
     def beat(self, connection: sa.Connection) -> None:
         """Show that this owner is alive."""
 
-    def presence(self, connection: sa.Connection, owner: str) -> Presence: ...
+    def is_here(self, connection: sa.Connection, owner: str) -> bool: ...
+
+    def is_abandoned(self, holder: str, *, held: bool) -> bool:
+        """Nobody will come back for this row of an owner that is away."""
+
+    def advice(self, holder: str, owner: str) -> str:
+        """What to do about a holder whose owner is away."""
 
     def interrupted(self) -> None:
         """The database was out of reach, perhaps for the others too."""
@@ -50,54 +48,53 @@ class Processes:
     """The `tiphys` processes of one home. Each keeps a file locked for as long as it lives."""
 
     share_workflows = True
+    beat_seconds = 60.0
 
     def __init__(
-        self,
-        tables: LockTables,
-        folder: Path,
-        grace_seconds: float,
-        has_steps: Callable[[str], bool],
+        self, folder: Path, holders_in: Callable[[str, str], Collection[str] | None]
     ) -> None:
-        """`has_steps` says whether a step of a workflow ("namespace/name") is still running."""
-        self._row, self._has_steps = tables.state.c, has_steps
+        """`holders_in` gives those that a stored workflow records, or None if it is over."""
         self.me = uuid.uuid4().hex
-        self.beat_seconds = grace_seconds / 6
-        self._folder, self._grace = folder, grace_seconds
+        self._folder, self._holders_in = folder, holders_in
         self._file: int | None = None
 
     def beat(self, connection: sa.Connection) -> None:
+        # Within a transaction, so that nobody sees the file before it is locked.
         if self._file is None:
-            self._folder.mkdir(parents=True, exist_ok=True)
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._file = os.open(self._folder / self.me, os.O_CREAT | os.O_RDWR, 0o600)
             fcntl.flock(self._file, fcntl.LOCK_EX)
             for path in self._folder.iterdir():
-                if self.presence(connection, path.name) is Presence.GONE:
+                if not self.is_here(connection, path.name):
                     path.unlink(missing_ok=True)
-        os.utime(self._file)
 
-    def presence(self, connection: sa.Connection, owner: str) -> Presence:
+    def is_here(self, connection: sa.Connection, owner: str) -> bool:
         try:
             with open(self._folder / owner, "rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                silence = abs(time.time() - os.fstat(file.fileno()).st_mtime)
         except BlockingIOError:
-            return Presence.HERE
+            return True
         except FileNotFoundError:
-            return Presence.GONE
-        if silence < self._grace:
-            return Presence.AWAY
-        row = self._row
-        held = sa.select(row.workflowkey).where(row.controller == owner, row.held == sa.true())
-        workflows = {"/".join(holder.split("/")[:2]) for holder in connection.scalars(held)}
-        return Presence.AWAY if any(map(self._has_steps, workflows)) else Presence.GONE
+            pass
+        return False
+
+    def is_abandoned(self, holder: str, *, held: bool) -> bool:
+        # Nothing starts on a grant that was not stored, so such a grant can be taken back.
+        holders = self._holders_in(*holder.split("/")[:2])
+        return holders is None or (held and holder not in holders)
+
+    def advice(self, holder: str, owner: str) -> str:
+        namespace, name = holder.split("/")[:2]
+        return (
+            f"{namespace}/{name} holds a lock that others wait for, and no process is running it. "
+            f"Carry on with `tiphys resume {name} -n {namespace}`, or `terminate` it."
+        )
 
     def interrupted(self) -> None:
         pass
 
     def leave(self) -> None:
         if self._file is not None:
-            with contextlib.suppress(OSError):
-                os.utime(self._file)
             os.close(self._file)
             self._file = None
 
@@ -112,7 +109,7 @@ class Controllers:
     ) -> None:
         self.me = settings.controller_name
         self.beat_seconds = settings.heartbeat_seconds
-        self._table, self._clock = tables.heartbeats, clock
+        self._table, self._clock, self._state = tables.heartbeats, clock, tables.state.name
         self._patience = settings.inactive_controller_seconds
         self._first_seen: dict[str, tuple[datetime | None, float]] = {}
 
@@ -122,17 +119,25 @@ class Controllers:
         if not connection.execute(update).rowcount:
             connection.execute(table.insert().values(controller=self.me, time=now))
 
-    def presence(self, connection: sa.Connection, owner: str) -> Presence:
+    def is_here(self, connection: sa.Connection, owner: str) -> bool:
         table = self._table
         beat = connection.scalar(sa.select(table.c.time).where(table.c.controller == owner))
         seen = self._first_seen.get(owner)
         if seen is None or seen[0] != beat:
             seen = self._first_seen[owner] = (beat, time.monotonic())
-        # Clocks disagree, so a lock is only taken from an owner that we have watched stay silent.
+        # The last heartbeat of an owner whose clock is ahead would look recent for too long.
         if time.monotonic() - seen[1] >= self._patience:
-            return Presence.GONE
-        recent = beat is not None and beat > to_column_time(self._clock() - self._patience)
-        return Presence.HERE if recent else Presence.AWAY
+            return False
+        return beat is not None and beat > to_column_time(self._clock() - self._patience)
+
+    def is_abandoned(self, holder: str, *, held: bool) -> bool:
+        return False  # Its pods may be running, in a cluster that we cannot see.
+
+    def advice(self, holder: str, owner: str) -> str:
+        return (
+            f"{holder} holds a lock that others wait for, and its controller {owner} is silent. "
+            f"If that controller is gone for good, delete its rows from {self._state}."
+        )
 
     def interrupted(self) -> None:
         self._first_seen.clear()

@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import logging
 import math
+import time
 from collections.abc import Callable, Collection, Coroutine, Mapping
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
+from tiphys.ports.complaints import Complaints
 from tiphys.ports.errors import Conflict, PortError
 from tiphys.ports.locks import Claim, LockAnswer
 from tiphys.sql.database import Database, Secrets, connect, open_file
@@ -21,7 +23,6 @@ from tiphys.sql.settings import LockSettings, read_settings
 
 log = logging.getLogger(__name__)
 
-HOME_GRACE_SECONDS = 30  # How long a killed `tiphys` keeps what it held, at least.
 _HOME_FILE = "locks.db"
 _HOME_POLL_SECONDS = 0.25
 _FIRST_PAUSE_SECONDS = 0.02
@@ -30,25 +31,20 @@ _CLOSE_SECONDS = 10
 
 
 def open_home_locks(
-    home: Path,
-    has_running_steps: Callable[[str, str], Coroutine[Any, Any, bool]] | None = None,
-    *,
-    grace_seconds: float = HOME_GRACE_SECONDS,
+    home: Path, holders_in: Callable[[str, str], Coroutine[Any, Any, Collection[str] | None]]
 ) -> "SqlLockTable":
     """The locks that the `tiphys` processes of one machine share.
 
-    A dead process keeps its locks past the grace while `has_running_steps(namespace, name)`.
+    When a process dies, `holders_in(namespace, name)` says which of its holders stay: those that
+    the stored workflow records, or None if the workflow is over.
     """
     settings, loop = LockSettings(poll_seconds=_HOME_POLL_SECONDS), asyncio.get_running_loop()
 
-    def ask_from_thread(workflow: str) -> bool:
-        if has_running_steps is None:
-            return False
-        namespace, _, name = workflow.partition("/")
-        question = asyncio.run_coroutine_threadsafe(has_running_steps(namespace, name), loop)
+    def ask_from_thread(namespace: str, name: str) -> Collection[str] | None:
+        question = asyncio.run_coroutine_threadsafe(holders_in(namespace, name), loop)
         return question.result(_CLOSE_SECONDS)
 
-    owners = Processes(LockTables(settings), home / "lock-owners", grace_seconds, ask_from_thread)
+    owners = Processes(home / "lock-owners", ask_from_thread)
     return SqlLockTable(open_file(home / _HOME_FILE), settings, owners)
 
 
@@ -83,6 +79,7 @@ class SqlLockTable:
         self._ordered = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._closing = False
+        self._complaints = Complaints(time.monotonic)
         self._next_beat = -math.inf
         # Until then, the rows that an earlier leader left may yet be claimed.
         self._settled_at = math.inf
@@ -91,7 +88,8 @@ class SqlLockTable:
         self, claim: Claim, answer: Callable[[LockAnswer], None], *, held: bool = False
     ) -> None:
         error = self._why_unfit(claim)
-        if error or not claim.locks:
+        is_granted = claim.holder in self._known and claim.holder not in self._unanswered
+        if error or not claim.locks or (held and is_granted):
             reply = LockAnswer(claim.holder, granted=not error, error=error)
             asyncio.get_running_loop().call_soon(answer, reply)
             return
@@ -123,7 +121,7 @@ class SqlLockTable:
             try:
                 await asyncio.wait_for(self._task, _CLOSE_SECONDS)
             except TimeoutError:
-                log.warning("Locks could not be released, and stay held until they lapse")
+                log.warning("Locks could not be released, and stay held for now")
         self._owners.leave()
         await self._database.close()
 
@@ -183,15 +181,16 @@ class SqlLockTable:
         beat_is_due = now >= self._next_beat
 
         def look(connection: sa.Connection) -> list[LockAnswer] | None:
-            return Ledger(connection, self._tables, self._owners, known).look(waiting)
+            return Ledger(connection, self._tables, self._owners, known, self._warn).look(waiting)
 
         def settle(connection: sa.Connection) -> list[LockAnswer]:
-            ledger = Ledger(connection, self._tables, self._owners, known)
+            ledger = Ledger(connection, self._tables, self._owners, known, self._warn)
             if beat_is_due:
                 self._owners.beat(connection)
+            ledger.drop_abandoned()
             ledger.apply(orders)
-            if beat_is_due:
-                ledger.drop_abandoned(own_too=now >= self._settled_at)
+            if beat_is_due and now >= self._settled_at:
+                ledger.drop_unclaimed()
             return ledger.grant(waiting, fresh) if waiting else []
 
         if not (orders or beat_is_due):
@@ -205,6 +204,10 @@ class SqlLockTable:
             patience = self._settings.inactive_controller_seconds
             self._settled_at = min(self._settled_at, _loop_time() + patience)
         return self._deliver(answers) or bool(orders)
+
+    def _warn(self, advice: str) -> None:
+        if self._complaints.is_due(advice):
+            log.warning("%s", advice)
 
     def _deliver(self, answers: list[LockAnswer]) -> bool:
         """Pass on those that are news, and say whether any was."""
