@@ -9,8 +9,7 @@ import (
 )
 
 const (
-	resultBytes  = 256 << 10 // Argo keeps this much of the end of the output.
-	logTailBytes = 2048      // The kubelet's own limit for a message taken from the log.
+	logTailBytes = 2048 // The kubelet's own limit for a message taken from the log.
 
 	// A process left in the background keeps a pipe open. Once the command has ended, reading
 	// stops when the pipe goes quiet, or has given more than the command can have left in it.
@@ -22,7 +21,7 @@ const (
 // capture copies the command's output on its way to the container's log. Where nothing needs a
 // copy, the command writes to the log itself.
 type capture struct {
-	result  *tail
+	result  *result
 	logTail *tail
 	log     *os.File
 
@@ -34,7 +33,7 @@ type capture struct {
 
 func (c *capture) open(plan *Plan) (err error) {
 	if plan.Result {
-		c.result = &tail{limit: resultBytes + 1} // And the line end that is dropped.
+		c.result = newResult()
 	}
 	if plan.MessageOfLog {
 		c.logTail = &tail{limit: logTailBytes}
@@ -75,7 +74,7 @@ func (c *capture) end() {
 	c.pipes = nil
 }
 
-func (c *capture) tap(to io.Writer, result *tail) (*os.File, error) {
+func (c *capture) tap(to io.Writer, result *result) (*os.File, error) {
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -89,7 +88,7 @@ func (c *capture) tap(to io.Writer, result *tail) (*os.File, error) {
 	return writer, nil
 }
 
-func (c *capture) copy(from *os.File, to io.Writer, result *tail) {
+func (c *capture) copy(from *os.File, to io.Writer, result *result) {
 	buffer := make([]byte, 32<<10)
 	for bytesLeft, readsLeft := pipeBytes, lingerLimit; bytesLeft > 0 && readsLeft > 0; {
 		ended := c.ended.Load()
@@ -112,7 +111,7 @@ func (c *capture) copy(from *os.File, to io.Writer, result *tail) {
 	}
 }
 
-func (c *capture) keep(data []byte, result *tail) {
+func (c *capture) keep(data []byte, result *result) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	result.add(data)

@@ -12,9 +12,11 @@ import (
 
 const (
 	reportMarker = "report"
-	// No workflow could hold more, and reading it might exceed the container's memory.
-	parameterBytes = 8 << 20
-	messageBytes   = 4096
+	// Of one parameter, or of the result. No workflow could hold more, and reading it might
+	// exceed the container's memory.
+	outputBytes  = 8 << 20
+	messageBytes = 4096
+	reasonBytes  = 400 // Leaves room for other outputs in a termination message.
 )
 
 // Report is what the controller learns from a container, besides its exit code.
@@ -26,6 +28,9 @@ type Report struct {
 	Result      *string           `json:"result,omitempty"`
 	Outcome     json.RawMessage   `json:"outcome,omitempty"` // What the executor wrote.
 	Stored      string            `json:"stored,omitempty"`  // The SHA-256 of a report kept elsewhere.
+
+	OversizedResult int    `json:"oversizedResult,omitempty"` // The size of a result that is left out.
+	WhyNoResult     string `json:"whyNoResult,omitempty"`
 }
 
 func (report *Report) fail(err error) {
@@ -40,8 +45,7 @@ func collect(plan *Plan, report *Report, output *capture) {
 		takeOver(plan, name, report)
 	}
 	if output.result != nil {
-		result := lastBytes(strings.TrimSuffix(output.result.text(), "\n"), resultBytes)
-		report.Result = &result
+		output.result.putIn(report)
 	}
 	for _, source := range plan.Parameters {
 		collectParameter(source, report)
@@ -53,13 +57,13 @@ func collect(plan *Plan, report *Report, output *capture) {
 	}
 	if plan.OutcomeFile != "" {
 		if outcome, err := os.ReadFile(plan.OutcomeFile); err == nil && json.Valid(outcome) {
-			report.Outcome = outcome
+			report.setOutcome(outcome)
 		}
 	}
 }
 
 func collectParameter(source Source, report *Report) {
-	value, err := readAtMost(source.Path, parameterBytes)
+	value, err := readAtMost(source.Path, outputBytes)
 	switch {
 	case err == nil:
 		if report.Parameters == nil {
@@ -95,7 +99,7 @@ func readAtMost(path string, limit int64) (string, error) {
 
 // ownMessage is the termination message that the container would have had without us.
 func ownMessage(plan *Plan, code int, output *capture) string {
-	message, _ := readAtMost(plan.MessageFile, parameterBytes)
+	message, _ := readAtMost(plan.MessageFile, outputBytes)
 	if message == "" && code != 0 {
 		message = output.logTail.text()
 	}
@@ -105,7 +109,7 @@ func ownMessage(plan *Plan, code int, output *capture) string {
 // handOver leaves the outputs to the helper, which may have credentials that this container lacks.
 func handOver(plan *Plan, report *Report) *Report {
 	rest := &Report{Message: report.Message, Interrupted: report.Interrupted}
-	if err := writeWhole(plan.fileOf(plan.Container, reportMarker), encode(report)); err != nil {
+	if err := writeWhole(plan.fileOf(plan.Container, reportMarker), report.writeTo); err != nil {
 		rest.fail(err)
 	}
 	return rest
@@ -126,5 +130,6 @@ func takeOver(plan *Plan, container string, report *Report) {
 	}
 	if container == "main" {
 		report.Parameters, report.Result = given.Parameters, given.Result
+		report.OversizedResult, report.WhyNoResult = given.OversizedResult, given.WhyNoResult
 	}
 }

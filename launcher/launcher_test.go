@@ -181,10 +181,77 @@ func TestAMissingParameterIsAnErrorUnlessItHasADefault(t *testing.T) {
 	holds(t, p.start(Plan{Parameters: outParameter}, "mkfifo out").end(0).Error, "is a pipe")
 }
 
-func TestOnlyTheEndOfALongResultIsKept(t *testing.T) {
-	c := newPod(t).start(Plan{Result: true}, `head -c 3000000 /dev/zero | tr '\0' x; echo end`)
-	same(t, *c.end(0).Result, strings.Repeat("x", resultBytes-3)+"end")
-	same(t, c.log.Len(), 3000004)
+// delivered is the report of a step that may write a WorkflowTaskResult.
+func (p *pod) delivered(plan Plan, script string) Report {
+	accepted := p.serve()
+	report := p.start(plan, script).end(0)
+	if report.Stored == "" {
+		return report
+	}
+	return unseal(p.t, accepted()[0].Message)
+}
+
+func TestAResultArrivesWholeUpToTheLimitOfAParameter(t *testing.T) {
+	p := newPod(t)
+	text := strings.Repeat("é€\"😀xy\n", outputBytes/13) // Pieces end inside characters.
+	text += strings.Repeat("x", outputBytes-len(text))
+	_ = os.WriteFile(p.path("text"), []byte(text), 0o644)
+	same(t, *p.delivered(Plan{Result: true}, "cat text; echo").Result, text)
+
+	report := p.delivered(Plan{Result: true}, "cat text; echo y")
+	same(t, report.Result, nil)
+	same(t, report.OversizedResult, outputBytes+1)
+	same(t, report.Error, "")
+}
+
+func TestAResultThatCannotBeSentLeavesItsSizeAndTheOtherOutputs(t *testing.T) {
+	plan := Plan{Result: true, Parameters: outParameter}
+	p := newPod(t)
+	p.incompressible("text", 2<<20)
+	value := p.incompressible("out", 9000)
+	report := p.delivered(plan, "cat text")
+	same(t, report.OversizedResult, 2<<20)
+	same(t, report.Parameters["p"], value)
+
+	p = newPod(t)
+	p.serve(http.StatusForbidden)
+	p.incompressible("text", 9000)
+	report = p.start(plan, "cat text; echo v >out; exit 3").end(3)
+	same(t, report.OversizedResult, 9000)
+	holds(t, report.WhyNoResult, "status 403")
+	same(t, report.Error+report.Parameters["p"], "v")
+
+	// Escaped, it is more than the controller inflates.
+	same(t, newPod(t).delivered(Plan{Result: true}, "head -c 6000000 /dev/zero").OversizedResult, 6000000)
+}
+
+func TestTheHelperPassesOnTheSizeOfAnOversizedResult(t *testing.T) {
+	p := newPod(t)
+	p.start(Plan{HandOver: true, Result: true}, "head -c 9000000 /dev/zero").end(0)
+	same(t, p.start(Plan{Container: "wait", Mains: []string{"main"}}, "").end(0).OversizedResult, 9000000)
+}
+
+func TestTheExecutorsResultTravelsAsAnyOther(t *testing.T) {
+	p := newPod(t)
+	p.incompressible("text", 9000)
+	script := `printf '{"phase":"Succeeded","outputs":{"result":"%s"}}' "$(cat text)" >outcome`
+	report := p.start(Plan{OutcomeFile: "outcome"}, script).end(0)
+	same(t, report.OversizedResult, 9000)
+	same(t, string(report.Outcome), `{"outputs":{},"phase":"Succeeded"}`)
+}
+
+func TestASidecarEndsWithTheStepAndFailsOnlyByItself(t *testing.T) {
+	p := newPod(t)
+	plan := Plan{Container: "side", SidecarOf: []string{"main"}, GraceSeconds: 600}
+	p.start(plan, "exit 3").end(3)
+	side := p.start(plan, "trap 'exit 1' TERM; touch side; sleep 600")
+	plan.Container, plan.GraceSeconds = "deaf", 0
+	deaf := p.start(plan, "trap '' TERM; touch deaf; sleep 600")
+	p.awaitFile("side")
+	p.awaitFile("deaf")
+	p.start(Plan{}, "true").end(0)
+	side.end(0)
+	deaf.end(0)
 }
 
 func TestABackgroundProcessDoesNotHoldTheStep(t *testing.T) {

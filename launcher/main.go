@@ -42,8 +42,14 @@ func launch(plan *Plan, command []string) int {
 	if plan.Progress {
 		go publishProgress(plan)
 	}
+	if len(plan.SidecarOf) > 0 {
+		go endWithStep(plan, signals)
+	}
 
 	code, err := work(plan, command, signals, output)
+	if len(plan.SidecarOf) > 0 && signals.stopping() {
+		code = 0 // A sidecar that was told to stop has not failed.
+	}
 	report := &Report{Message: ownMessage(plan, code, output)}
 	if err != nil {
 		complain(err)

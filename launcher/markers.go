@@ -5,8 +5,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -22,12 +24,19 @@ const (
 var errStopped = errors.New("stopped while waiting")
 
 func markExit(plan *Plan, code int) error {
-	return writeWhole(plan.fileOf(plan.Container, exitMarker), []byte(strconv.Itoa(code)))
+	return writeWhole(plan.fileOf(plan.Container, exitMarker), func(to io.Writer) error {
+		_, err := io.WriteString(to, strconv.Itoa(code))
+		return err
+	})
 }
 
 // writeWhole never lets a reader see half of the file.
-func writeWhole(name string, data []byte) error {
-	if err := os.WriteFile(name+".new", data, 0o666); err != nil {
+func writeWhole(name string, write func(io.Writer) error) error {
+	file, err := os.Create(name + ".new")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(write(file), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(name+".new", name)
@@ -72,6 +81,19 @@ func awaitMains(plan *Plan, signals *signals) {
 			time.Sleep(pollTime)
 		}
 	}
+}
+
+// endWithStep stops a sidecar's command once the step's own containers have ended, as the kubelet
+// would. The pod then ends without a call to the API server, which a quota or a webhook may refuse.
+func endWithStep(plan *Plan, signals *signals) {
+	for _, name := range plan.SidecarOf {
+		if _, err := awaitFile(plan.fileOf(name, exitMarker), signals); err != nil {
+			return
+		}
+	}
+	signals.handle(syscall.SIGTERM)
+	time.Sleep(time.Duration(plan.GraceSeconds) * time.Second)
+	signals.handle(syscall.SIGKILL)
 }
 
 func beat(plan *Plan) {

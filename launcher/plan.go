@@ -21,6 +21,8 @@ type Plan struct {
 	Install      bool
 	Dependencies []string
 	Mains        []string
+	SidecarOf    []string
+	GraceSeconds int
 	Attempts     int
 	RetrySeconds float64
 
