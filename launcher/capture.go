@@ -21,9 +21,10 @@ const (
 // capture copies the command's output on its way to the container's log. Where nothing needs a
 // copy, the command writes to the log itself.
 type capture struct {
-	result  *result
-	logTail *tail
-	log     *os.File
+	result   *result
+	logTail  *tail
+	log      *os.File
+	logFault error
 
 	lock    sync.Mutex
 	ended   atomic.Bool
@@ -117,7 +118,9 @@ func (c *capture) keep(data []byte, result *result) {
 	result.add(data)
 	c.logTail.add(data)
 	if c.log != nil {
-		_, _ = c.log.Write(data)
+		if _, err := c.log.Write(data); err != nil {
+			c.logFault = err
+		}
 	}
 }
 

@@ -47,6 +47,9 @@ func collect(plan *Plan, report *Report, output *capture) {
 	if output.result != nil {
 		output.result.putIn(report)
 	}
+	if output.logFault != nil {
+		report.fail(fmt.Errorf("the log to be archived is incomplete: %w", output.logFault))
+	}
 	for _, source := range plan.Parameters {
 		collectParameter(source, report)
 	}

@@ -39,6 +39,15 @@ def test_the_request_is_as_written_and_the_body_is_the_result(server):
     assert sent == ["service.internal", "t", "a, b", None]
 
 
+def test_a_body_past_the_limit_leaves_its_size(server, monkeypatch):
+    monkeypatch.setattr("tiphys.executor.http.MAX_PARAMETER_BYTES", 6)
+    outcome = run(url=server.url)
+    assert (outcome.phase, outcome.outputs, outcome.oversized_result) == ("Succeeded", None, 7)
+    assert run(url=f"{server.url}/503").phase == "Failed"
+    outcome = run(url=server.url, successCondition="response.body != 'bad'")
+    assert (outcome.phase, "has 7 bytes" in outcome.message) == ("Failed", True)
+
+
 def test_bytes_and_a_content_type(server):
     headers = [{"name": "content-type", "value": "a/b"}]
     run(url=server.url, method="PUT", bodyFrom={"bytes": "AP8="}, headers=headers)

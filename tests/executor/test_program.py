@@ -73,6 +73,14 @@ def test_stage_collect_list_and_delete(start, finish, tmp_path):
     ]
 
 
+def test_a_log_that_the_step_made_a_link_is_not_followed(start, finish, tmp_path):
+    (tmp_path / "secret").write_text("password")
+    (tmp_path / "log").symlink_to(tmp_path / "secret")
+    status, outcome = finish(start("collect", logs={"main": str(tmp_path / "log")}))
+    assert (status, "outputs" in outcome) == (64, False)
+    assert "replaced with a link" in outcome["message"]
+
+
 def test_a_staging_failure_is_an_error(start, finish):
     process = start("stage", {"inputs": {"artifacts": [{"name": "a", "path": "/a"}]}})
     message = "required artifact 'a' not supplied"

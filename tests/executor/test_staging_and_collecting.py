@@ -97,10 +97,21 @@ def test_results_and_parameters_lose_exactly_one_newline(machine, content, value
     assert (outputs.outputs.result, outputs.outputs.parameters[0].value) == (value, value)
 
 
-def test_a_long_result_keeps_its_end(machine):
-    file = machine.write("stdout", b"a" * 300_000 + b"end\n")
-    result = machine.collect("{}", stdout=file).outputs.result
-    assert (len(result), result[-4:]) == (256 * 1024, "aend")
+def test_a_long_result_is_whole(machine):
+    text = "begin" + "a" * 300_000 + "end"
+    file = machine.write("stdout", text.encode() + b"\n")
+    assert machine.collect("{}", stdout=file).outputs.result == text
+
+
+@pytest.mark.parametrize(
+    ("printed", "result", "oversized"),
+    [(b"1234\n", "1234", 0), (b"12345", None, 5), (b"1234\n\n", None, 5)],
+)
+def test_a_result_past_the_limit_leaves_its_size(machine, monkeypatch, printed, result, oversized):
+    monkeypatch.setattr(collecting, "MAX_PARAMETER_BYTES", 4)
+    collected = machine.collect("{}", stdout=machine.write("stdout", printed))
+    assert (collected.outputs.result, collected.oversized_result) == (result, oversized)
+    assert not collected.error
 
 
 def test_a_parameter_is_never_cut_short(machine, monkeypatch):

@@ -144,6 +144,31 @@ def test_stored_outputs_count_only_if_they_are_those_that_the_launcher_wrote():
     assert final(LAUNCHED, "Succeeded", states, stored=other).phase == "Error"
 
 
+@pytest.mark.parametrize(("code", "phase"), [(0, "Succeeded"), (1, "Failed")])
+def test_a_step_with_an_oversized_result_ends_as_its_exit_code_says(code, phase):
+    made = manifest(CONTAINER + PARAMETER, captures_result=True)
+    envelope = Envelope(parameters={"p": "v"}, oversized_result=9000, why_no_result="forbidden")
+    report = final(made, phase, {"main": ended(code, envelope)})
+    assert (report.phase, report.oversized_result, report.outputs.result) == (phase, 9000, None)
+    assert report.outputs.parameters[0].value == "v"
+    assert ("9000 bytes was not kept: forbidden" in report.message) == (code == 0)
+
+
+@pytest.mark.parametrize(
+    ("envelope", "result", "oversized"),
+    [
+        (Envelope(result="r", outcome=Outcome("Succeeded")), "r", 0),
+        (Envelope(outcome=Outcome("Succeeded", outputs=Outputs(result="r"))), "r", 0),
+        (Envelope(oversized_result=9, outcome=Outcome("Succeeded")), None, 9),
+        (Envelope(outcome=Outcome("Succeeded", oversized_result=9)), None, 9),
+    ],
+)
+def test_the_executor_gives_a_result_or_its_size(envelope, result, oversized):
+    made = manifest("http: {url: 'http://service'}")
+    report = final(made, "Succeeded", {"main": ended(0, envelope)})
+    assert (report.outputs.result, report.oversized_result) == (result, oversized)
+
+
 def test_only_a_rejection_before_the_start_is_safe_to_repeat():
     evicted = {"reason": "Evicted", "message": "low on disk"}
     assert final(BARE, "Failed", {}, status=evicted).never_ran

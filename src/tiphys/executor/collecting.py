@@ -19,8 +19,8 @@ from tiphys.spec.locations import driver_of, is_located, key_of, placed_at, with
 from tiphys.spec.template import Template
 from tiphys.spec.values import Outputs, Parameter
 
-MAX_RESULT_BYTES = 256 << 10  # Argo keeps only the end of a longer one, and so do we.
-MAX_PARAMETER_BYTES = 64 << 20  # A parameter is held in memory, and stored with the workflow.
+# Of one parameter, or of the result. Each is held in memory, and stored with the workflow.
+MAX_PARAMETER_BYTES = 64 << 20
 
 Locate = Callable[[str], Path]
 
@@ -28,6 +28,7 @@ Locate = Callable[[str], Path]
 class Collected(Struct, frozen=True):
     outputs: Outputs
     error: str = ""  # Why an output is missing. The others are collected all the same.
+    oversized_result: int = 0  # As in `StepReport`.
 
 
 def collect_outputs(
@@ -41,10 +42,10 @@ def collect_outputs(
 ) -> Collected:
     """Read and save what the template declares. `locate` gives a container path's real place."""
     errors: list[str] = []
-    result = None
+    result, oversized = None, 0
     if stdout is not None:
         try:
-            result = _read_result(stdout)
+            result, oversized = _read_result(stdout)
         except OSError as error:
             errors.append(f"result: {describe(error)}")
 
@@ -68,7 +69,7 @@ def collect_outputs(
     archived = archive_logs(template, storage, logs)
     artifacts += archived.outputs.artifacts
     outputs = Outputs(parameters=parameters, artifacts=artifacts, result=result)
-    return Collected(outputs, "; ".join(filter(None, [*errors, archived.error])))
+    return Collected(outputs, "; ".join(filter(None, [*errors, archived.error])), oversized)
 
 
 def archive_logs(template: Template, storage: Storage, logs: Mapping[str, Path]) -> Collected:
@@ -89,13 +90,17 @@ def archive_logs(template: Template, storage: Storage, logs: Mapping[str, Path])
     return Collected(Outputs(artifacts=artifacts), "; ".join(errors))
 
 
-def _read_result(stdout: Path) -> str:
+def _read_result(stdout: Path) -> tuple[str | None, int]:
+    """The result, or else its size."""
     if not stdout.exists():
-        return ""
+        return "", 0
     with stdout.open("rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - MAX_RESULT_BYTES - 1))
-        tail = file.read(MAX_RESULT_BYTES + 1)
-    return tail.removesuffix(b"\n")[-MAX_RESULT_BYTES:].decode(errors="replace")
+        size = os.fstat(file.fileno()).st_size
+        if size and os.pread(file.fileno(), 1, size - 1) == b"\n":
+            size -= 1
+        if size > MAX_PARAMETER_BYTES:
+            return None, size
+        return file.read(size).decode(errors="replace"), 0
 
 
 def _read_parameter(parameter: Parameter, locate: Locate) -> Parameter:

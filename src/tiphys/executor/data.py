@@ -6,6 +6,7 @@ from msgspec import structs
 
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.storage import Storage
+from tiphys.executor.collecting import MAX_PARAMETER_BYTES
 from tiphys.executor.errors import StepFailed
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.expr import compile_expression
@@ -31,7 +32,10 @@ def run_data(template: DataTemplate, storage: Storage) -> Outcome:
             data = compile_expression(step.expression).evaluate({"data": data}, extras=False)
         except ExpressionError as error:
             raise StepFailed(f"error processing data step {number}: {error}") from error
-    return Outcome("Succeeded", outputs=Outputs(result=to_json(data)))
+    result = to_json(data)
+    if (size := len(result.encode(errors="replace"))) > MAX_PARAMETER_BYTES:
+        return Outcome("Succeeded", oversized_result=size)
+    return Outcome("Succeeded", outputs=Outputs(result=result))
 
 
 def _in_named_bucket(location: ArtifactLocation, storage: Storage) -> ArtifactLocation:

@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 class _Answer(Struct, frozen=True):
     status: int
     headers: list[tuple[str, str]]
-    body: str
+    body: str | None  # None if it is too large to keep.
+    size: int
 
 
 def run_http(template: HTTPTemplate, secrets: Secrets) -> Outcome:
@@ -38,8 +39,10 @@ def run_http(template: HTTPTemplate, secrets: Secrets) -> Outcome:
     else:
         succeeded = 200 <= answer.status < 300
         why_not = f"received non-2xx response code: {answer.status}"
-    outputs = Outputs(result=answer.body)
-    return Outcome("Succeeded", "", outputs) if succeeded else Outcome("Failed", why_not, outputs)
+    phase, message = ("Succeeded", "") if succeeded else ("Failed", why_not)
+    if answer.body is None:
+        return Outcome(phase, message, oversized_result=answer.size)
+    return Outcome(phase, message, Outputs(result=answer.body))
 
 
 def _header_value(header: HTTPHeader, secrets: Secrets) -> str:
@@ -77,8 +80,7 @@ def _ask_in_time(template: HTTPTemplate, headers: list[tuple[str, str]], body: b
             response = web.send(
                 method, template.url, headers, body or None, tls=tls, timeout=silence
             )
-            text = web.read_small_body(response, MAX_PARAMETER_BYTES).decode(errors="replace")
-            answer.set_result(_Answer(response.status, response.getheaders(), text))
+            answer.set_result(_read_answer(response))
         except Exception as error:
             answer.set_exception(error)
 
@@ -89,9 +91,24 @@ def _ask_in_time(template: HTTPTemplate, headers: list[tuple[str, str]], body: b
         raise too_late from None
 
 
+def _read_answer(response: web.Response) -> _Answer:
+    body, size = bytearray(), 0
+    for chunk in web.read_body(response):
+        size += len(chunk)
+        if size <= MAX_PARAMETER_BYTES:
+            body += chunk
+    text = body.decode(errors="replace") if size <= MAX_PARAMETER_BYTES else None
+    return _Answer(response.status, response.getheaders(), text, size)
+
+
 def _condition_holds(template: HTTPTemplate, answer: _Answer) -> bool:
     from tiphys.expressions.expr import compile_expression  # Most templates have no condition.
 
+    if answer.body is None:
+        raise StepFailed(
+            f"successCondition cannot be evaluated: the response has {answer.size} bytes, "
+            f"and the limit is {MAX_PARAMETER_BYTES}"
+        )
     variables = {
         "request": {
             "method": template.method,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.files import inside
 from tiphys.artifacts.storage import Storage
 from tiphys.executor.collecting import archive_logs, collect_outputs
@@ -39,7 +40,7 @@ def stage(task: Task) -> Outcome:
 
 def collect(task: Task) -> Outcome:
     ended = _wait_for_files([Path(path) for path in task.wait_for], task.grace_seconds)
-    logs = {container: Path(path) for container, path in task.logs.items()}
+    logs = {container: _log_file(Path(path)) for container, path in task.logs.items()}
     if not ended:  # Its outputs may be half written, but its log tells what happened.
         archived = archive_logs(task.template, _storage(task), logs)
         return Outcome("Error", "stopped before the main containers ended", archived.outputs)
@@ -50,7 +51,12 @@ def collect(task: Task) -> Outcome:
         stdout=Path(task.stdout) if task.stdout else None,
         logs=logs,
     )
-    return Outcome("Error" if collected.error else "Succeeded", collected.error, collected.outputs)
+    return Outcome(
+        "Error" if collected.error else "Succeeded",
+        collected.error,
+        collected.outputs,
+        oversized_result=collected.oversized_result,
+    )
 
 
 def run(task: Task) -> Outcome:
@@ -111,6 +117,13 @@ def _locate(path: str, task: Task) -> Path:
     if not path.startswith("/"):  # Only the launcher knows the container's working folder.
         return map_path(path, task.paths)
     return resolve_links(path, lambda seen: map_path(seen, task.paths))
+
+
+def _log_file(path: Path) -> Path:
+    """The step can write to `ctr/NAME/combined`, and a link there would lead to our Secrets."""
+    if any(each.is_symlink() for each in (path, *path.parents[:2])):
+        raise ArtifactError(f"the log {path} has been replaced with a link")
+    return path
 
 
 def _wait_for_files(paths: list[Path], grace_seconds: float) -> bool:

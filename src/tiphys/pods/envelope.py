@@ -24,6 +24,8 @@ class Envelope(Frozen, frozen=True):
     result: str | None = None
     outcome: Outcome | None = None  # The executor's.
     stored: str = ""  # The SHA-256 of the whole envelope, which is in a WorkflowTaskResult.
+    oversized_result: int = 0  # The size of a result that is left out.
+    why_no_result: str = ""
 
 
 _decode = msgspec.json.Decoder(Envelope).decode

@@ -22,6 +22,8 @@ class Gathered(Struct, frozen=True):
     outputs: Outputs
     error: str = ""
     outcome: Outcome | None = None  # The executor's.
+    oversized_result: int = 0
+    why_no_result: str = ""
 
 
 def is_stored_apart(pod: Pod, record: Record) -> bool:
@@ -46,14 +48,18 @@ def gather(pod: Pod, record: Record, stored: str = "") -> Gathered:
     outcome = envelope.outcome if record.helper or record.executor else None
     of_executor = outcome.outputs if outcome and outcome.outputs else Outputs()
     if record.executor:
-        return Gathered(of_executor, envelope.error, outcome)
+        if envelope.result is not None:  # The launcher takes it out of the outcome.
+            of_executor = structs.replace(of_executor, result=envelope.result)
+        oversized = envelope.oversized_result or (outcome.oversized_result if outcome else 0)
+        return Gathered(of_executor, envelope.error, outcome, oversized, envelope.why_no_result)
     outputs = Outputs(
         parameters=_parameters(record.parameters, envelope.parameters),
         artifacts=of_executor.artifacts,
         result=envelope.result if record.result else None,
     )
     errors = (envelope.error, outcome.message if outcome and outcome.phase != "Succeeded" else "")
-    return Gathered(outputs, "; ".join(filter(None, errors)), outcome)
+    error = "; ".join(filter(None, errors))
+    return Gathered(outputs, error, outcome, envelope.oversized_result, envelope.why_no_result)
 
 
 def reporter(record: Record) -> str:

@@ -68,6 +68,7 @@ def final_report(pod: Pod, record: Record, node_id: str, stored: str = "") -> St
         phase=phase,
         message=message,
         outputs=outputs if did_run or main else None,
+        oversized_result=gathered.oversized_result,
         finished_at=max((end.finished_at for end in ends if end and end.finished_at), default=None),
         pod_ip=pod.status.pod_ip,
         host_node_name=pod.spec.node_name,
@@ -104,6 +105,9 @@ def _verdict(pod: Pod, record: Record, gathered: Gathered) -> tuple[str, str]:
         return failure
     if gathered.error:
         return "Error", f"{WAIT}: Error (exit code {_OWN_FAILURE}): {gathered.error}"
+    if gathered.why_no_result:  # It may be a missing right, which the size alone would not show.
+        size = gathered.oversized_result
+        return "Succeeded", f"its result of {size} bytes was not kept: {gathered.why_no_result}"
     return "Succeeded", ""
 
 

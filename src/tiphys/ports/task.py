@@ -57,3 +57,4 @@ class Outcome(Frozen, frozen=True):
     message: str = ""
     outputs: Outputs | None = None
     failures: list[DeletionFailure] = []
+    oversized_result: int = 0  # As in `StepReport`.
