@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import json
 
@@ -7,7 +8,7 @@ from aiohttp.test_utils import TestServer
 
 from tiphys.kube.runner_images import Entrypoints
 from tiphys.kube.runner_registry import Reference, parse_reference
-from tiphys.ports.errors import NotFound, PortError
+from tiphys.ports.errors import NotFound, PortError, Unavailable
 from tiphys.spec.config import Image
 
 LOGIN = base64.b64encode(b"me:secret").decode()
@@ -28,6 +29,8 @@ DOCUMENTS = {
 async def registry():
     async def answer(request):
         server.requests += 1
+        if server.is_down:
+            return web.Response(status=503)
         if request.path == "/token":
             is_known = request.headers.get("Authorization") == f"Basic {LOGIN}"
             return web.json_response({"token": "pass"}, status=200 if is_known else 403)
@@ -41,14 +44,16 @@ async def registry():
     app.router.add_get("/{path:.*}", answer)
     async with TestServer(app) as server:
         server.requests, server.address = 0, f"127.0.0.1:{server.port}"
+        server.is_down = False
         yield server
 
 
 class Secrets:
     """A cluster in which the account `default` of the namespace `ours` has a pull secret."""
 
-    def __init__(self, host):
-        config = json.dumps({"auths": {f"https://{host}": {"auth": LOGIN}}})
+    def __init__(self, host, others=()):
+        logins = {each: {"username": "other"} for each in others}
+        config = json.dumps({"auths": logins | {f"https://{host}": {"auth": LOGIN}}})
         self._objects = {
             "default": {"imagePullSecrets": [{"name": "absent"}, {"name": "pull"}]},
             "pull": {"data": {".dockerconfigjson": base64.b64encode(config.encode()).decode()}},
@@ -76,8 +81,41 @@ async def test_a_failed_look_up_says_what_to_do(registry, tag, words):
         Entrypoints(Secrets(registry.address)),
         f"{registry.address}/team/app:{tag}",
     )
-    with pytest.raises(PortError, match=f"{words}. Give the container a command"):
+    with pytest.raises(PortError, match=f"{words}. Give the container a command") as raised:
         await entrypoints.look_up(image, "ours", "default", [])
+    assert not isinstance(raised.value, Unavailable)
+
+
+async def test_an_outage_is_a_passing_fault_that_a_fan_out_meets_once(registry):
+    entrypoints, image = Entrypoints(Secrets(registry.address)), f"{registry.address}/team/app:v1"
+    registry.is_down = True
+    asked = (entrypoints.look_up(image, "ours", "default", []) for _ in range(5))
+    faults = await asyncio.gather(*asked, return_exceptions=True)
+    assert ([type(each) for each in faults], registry.requests) == ([Unavailable] * 5, 1)
+    registry.is_down = False
+    assert await entrypoints.look_up(image, "ours", "default", []) == Image(["enter"], [])
+    await registry.close()
+    with pytest.raises(Unavailable, match="cannot reach"):
+        await entrypoints.look_up(image + "x", "ours", "default", [])
+
+
+@pytest.mark.parametrize(
+    ("address", "others", "is_used"),
+    [
+        ("*.0.0.1:{}", [], True),
+        ("12*.*.*.1:{}/v2/team", [], True),
+        ("*.0.1:{}", [], False),
+        ("*.0.0.1", [], False),
+        ("*.0.0.1:{}/others", [], False),
+        ("127.0.0.1:{}", ["*.0.0.1:{}"], True),
+        ("127.0.0.1:{}/team", ["127.0.0.1:{}"], True),
+    ],
+)
+async def test_the_closest_pull_secret_is_used(registry, address, others, is_used):
+    secrets = Secrets(address.format(registry.port), [o.format(registry.port) for o in others])
+    asked = Entrypoints(secrets).look_up(f"{registry.address}/team/app:v1", "ours", "default", [])
+    (answer,) = await asyncio.gather(asked, return_exceptions=True)
+    assert (answer == Image(["enter"], [])) == is_used
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The little of the OCI distribution API that reads an image's entrypoint."""
 
-import asyncio
 import base64
 import ipaddress
 import platform
@@ -34,7 +33,6 @@ _MANIFEST_TYPES = ", ".join(
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _ANSWER_BYTES = 4 << 20
 _REQUEST_SECONDS = 30
-_PAUSES = (1, 4)  # Between attempts, while the registry has passing faults.
 
 
 class Reference(msgspec.Struct, frozen=True):
@@ -55,15 +53,7 @@ def parse_reference(image: str) -> Reference:
 
 
 async def read_image(reference: Reference, credentials: Credentials | None) -> Image:
-    for pause in _PAUSES:
-        try:
-            return await _read_image(reference, credentials)
-        except Unavailable:
-            await asyncio.sleep(pause)
-    return await _read_image(reference, credentials)
-
-
-async def _read_image(reference: Reference, credentials: Credentials | None) -> Image:
+    """Raises Unavailable if the fault may pass."""
     timeout = aiohttp.ClientTimeout(total=_REQUEST_SECONDS)
     # A proxy that the environment names is for reaching the world, not the local network.
     async with aiohttp.ClientSession(
@@ -71,8 +61,12 @@ async def _read_image(reference: Reference, credentials: Credentials | None) -> 
     ) as session:
         try:
             return await _Registry(session, reference, credentials).image()
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise PortError(f"cannot trust {reference.host}: {error.certificate_error}") from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise Unavailable(f"cannot reach {reference.host}: {error or 'timed out'}") from None
+            raise Unavailable(
+                f"cannot reach {reference.host}: {str(error) or 'timed out'}"
+            ) from None
         except (LookupError, TypeError, AttributeError, ValueError):
             raise PortError(f"{reference.host} did not answer as a registry does") from None
 
@@ -145,7 +139,7 @@ class _Registry:
 
 async def _read_json(response: aiohttp.ClientResponse) -> Any:
     if response.status != 200:
-        kind = Unavailable if response.status == 429 or response.status >= 500 else PortError
+        kind = Unavailable if response.status in (408, 429) or response.status >= 500 else PortError
         raise kind(f"the registry answered with status {response.status}")
     body = bytearray()
     async for chunk in response.content.iter_any():
