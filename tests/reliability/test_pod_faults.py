@@ -6,6 +6,7 @@ import pytest
 
 from tests.reliability.workflows import simulated, single, step
 from tests.simulation.kubelet import MISSING_IMAGE, Life
+from tests.simulation.objects import Refusal
 from tiphys.engine.operations import steering
 from tiphys.testing.virtual_time import clock
 
@@ -67,6 +68,29 @@ async def test_a_step_whose_image_never_comes_says_so_and_can_be_ended(cluster, 
         cluster.edit("w", steering.terminate)
     await cluster.settle(30)
     assert cluster.phase("w") == "Failed"
+
+
+@pytest.mark.parametrize(("full_for", "is_kept"), [(30, True), (1000, False)])
+@pytest.mark.parametrize("ending", ["terminated", "leftovers"])
+@simulated
+async def test_a_pod_waits_for_room_in_a_quota_to_be_ended(cluster, ending, full_for, is_kept):
+    patch, room_at = cluster.objects.patch, clock() + full_for
+
+    def charge(plural, key, changes):
+        if "activeDeadlineSeconds" in changes.get("spec", {}) and clock() < room_at:
+            raise Refusal(403, "Forbidden", "exceeded quota: terminating")
+        return patch(plural, key, changes)
+
+    cluster.objects.patch = charge
+    cluster.start_replica()
+    main = step("for=5000" if ending == "terminated" else "for=5")
+    cluster.submit("w", single(main | {"sidecars": [{"name": "side", "image": "x"}]}))
+    await cluster.wait_for(lambda: cluster.phase("w", "w") == "Running")
+    if ending == "terminated":
+        cluster.edit("w", steering.terminate)
+    await cluster.settle(120)
+    assert cluster.phase("w") == ("Failed" if ending == "terminated" else "Succeeded")
+    assert (cluster.life("w").is_over, cluster.life("w").pod is not None) == (True, is_kept)
 
 
 @simulated

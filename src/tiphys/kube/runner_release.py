@@ -2,16 +2,19 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 
 from msgspec import Struct
 
 from tiphys.kube.client import UNTRACKED
+from tiphys.kube.errors import QuotaExceeded
 from tiphys.kube.runner_cache import Known
 from tiphys.kube.runner_context import Context
 from tiphys.kube.watch import read_metadata
 from tiphys.pods import course, record
 from tiphys.pods.outputs import is_stored_apart
 from tiphys.pods.record import Collection
+from tiphys.ports.backoff import Backoff
 from tiphys.ports.errors import PortError
 from tiphys.spec import keys
 from tiphys.spec.base import KubeObject, ObjectMeta
@@ -21,6 +24,9 @@ log = logging.getLogger(__name__)
 
 _WITHOUT_FINALIZER = {"$deleteFromPrimitiveList/finalizers": [record.FINALIZER]}
 _LATE_CREATE_POLL_SECONDS = 1
+# How long a pod that cannot be given a deadline may go on, before it is deleted with its logs.
+_REFUSAL_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 5
 
 
 class Kept(Struct, frozen=True, gc=False):
@@ -44,21 +50,48 @@ class Releaser:
         pod = known.pod
         if pod.has_ended:
             return
-        if record.ENDED not in pod.metadata.annotations:
-            try:
-                await self._context.patch_pod(
-                    pod.metadata, {"annotations": {record.ENDED: why}}, {"activeDeadlineSeconds": 1}
-                )
-            except PortError as error:
-                log.warning("Deleting pod %s, since it cannot be stopped: %s", _name(known), error)
-                await self._context.delete_pod(pod.metadata)
-                return
+        is_told = record.ENDED in pod.metadata.annotations
+        if not is_told and not await self._lower_deadline(pod.metadata, why):
+            return
         # Nobody enforces the deadline of a pod that has no node, or that waits for a volume.
         if not course.has_begun(known.pod) and not known.pod.is_deleting:
             if self._context.may_be_created_late((pod.metadata.namespace, pod.metadata.name)):
                 self._context.spawn(self._delete_unless_begun(pod.metadata))
             else:
                 await self._delete_unless_begun(pod.metadata)
+
+    async def _lower_deadline(self, pod: ObjectMeta, why: str) -> bool:
+        """False if the pod has ended or been deleted instead.
+
+        A first deadline moves a pod into the scope of a `Terminating` quota, which may be full.
+        """
+        now = asyncio.get_running_loop().time
+        give_up = now() + _REFUSAL_SECONDS
+        backoff = Backoff(self._context.client.random, first=1, cap=_LONGEST_PAUSE_SECONDS)
+        reason = {"annotations": {record.ENDED: why}}
+        while True:
+            try:
+                await self._context.patch_pod(pod, reason, {"activeDeadlineSeconds": 1})
+                return True
+            except PortError as error:
+                refusal = error
+            present = await self._context.read_pod(pod.namespace, pod.name)
+            if present is None or present.metadata.uid != pod.uid:
+                return False
+            if present.has_ended or present.is_deleting:
+                return False
+            # Whatever the refusal, the launcher may yet end the sidecars of a step that is over.
+            may_pass = isinstance(refusal, QuotaExceeded) or why == record.ENDED_LEFTOVERS
+            if not (may_pass and course.has_begun(present) and now() < give_up):
+                break
+            await backoff.wait()
+        log.warning(
+            "Deleting pod %s/%s, since it cannot be stopped: %s", pod.namespace, pod.name, refusal
+        )
+        await self._context.delete_pod(pod)
+        with suppress(PortError):  # So that its step is not said to have lost its pod.
+            await self._context.patch_pod(pod, reason)
+        return False
 
     async def _delete_unless_begun(self, pod: ObjectMeta) -> None:
         await self._wait_for_late_creates(pod)
@@ -175,7 +208,3 @@ def _state_after_release(known: Known, succeeded: bool) -> str | None:
         case "OnWorkflowCompletion" | "OnWorkflowSuccess":
             return record.KEPT
     return None
-
-
-def _name(known: Known) -> str:
-    return f"{known.metadata.namespace}/{known.metadata.name}"
