@@ -3,6 +3,7 @@
 import json
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -136,6 +137,94 @@ def test_large_outputs_and_progress_need_argos_executor_role(namespace):
     wait_for(lambda: not namespace.all("workflowtaskresults"))
 
 
+def test_a_result_arrives_whole_or_fails_the_step_that_reads_it(namespace):
+    namespace.kubectl("create", "serviceaccount", "allowed")
+    grant_results(namespace, "allowed")
+    size = 1 << 20
+    writers = [
+        shell(name, f"yes 0123456789 | head -c {each}", serviceAccountName="allowed")
+        for name, each in (("whole", size), ("over", 9_000_000))
+    ]
+    writers.append(shell("refused", "head -c 6000 /dev/urandom | base64 -w0"))
+    for writer in writers:  # Keeping the result must not cost a small container its life.
+        writer["container"]["resources"] = {"limits": {"memory": "32Mi"}}
+    manifest = together(*writers)
+    templates = manifest["spec"]["templates"]
+    inputs = {"parameters": [{"name": "length"}]}
+    templates.append({"name": "read", "inputs": inputs, "suspend": {"duration": "0"}})
+    for name in ("whole", "over", "refused"):
+        given = {"name": "length", "value": "{{=len(steps.NAME.outputs.result)}}"}
+        given["value"] = given["value"].replace("NAME", name)
+        reader = {"name": f"read-{name}", "template": "read", "continueOn": {"error": True}}
+        templates[0]["steps"].append([reader | {"arguments": {"parameters": [given]}}])
+    namespace.apply(manifest)
+    namespace.wait_for_end("w")
+    stored = json.loads(namespace.tiphys("get", "w", "-o", "json"))  # Its nodes are compressed.
+    nodes = {node["displayName"]: node for node in stored["status"]["nodes"].values()}
+    assert [nodes[each["name"]]["phase"] for each in writers] == ["Succeeded"] * 3
+    assert nodes["whole"]["outputs"]["result"] == ("0123456789\n" * size)[:size]
+    assert nodes["read-whole"]["inputs"]["parameters"][0]["value"] == str(size)
+    assert "workflowtaskresults" in nodes["refused"]["message"]
+    for name, words in (("over", "9000000"), ("refused", "8000")):
+        assert "result" not in nodes[name]["outputs"]
+        assert words in nodes[name]["message"]
+
+
+def test_a_step_cannot_reach_the_credentials_of_its_neighbours(namespace):
+    namespace.apply(REPOSITORY_LOGIN)
+    look = (
+        "sleep 3; cat /proc/*/root/argo/secret/*/secretkey >/tmp/out;"
+        " cat /proc/*/environ | grep -ao 'OF_SIDECAR=[a-z]*' >>/tmp/out; true"
+    )
+    side = shell("side", SLEEP)["container"] | {"name": "side"}
+    side["env"] = [{"name": "OF_SIDECAR", "value": "seen"}]
+    outputs = parameter("/tmp/out") | {"artifacts": [{"name": "a", "path": "/tmp/out"}]}
+    alike = {"outputs": outputs, "sidecars": [side], "securityContext": {"runAsUser": 1234}}
+    sharing = shell("sharing", look, podSpecPatch="shareProcessNamespace: true", **alike)
+    nodes = run(namespace, together(shell("plain", look, **alike), sharing))
+    assert (verdict(nodes["plain"]), value_of(nodes["plain"])) == ("Succeeded: ", "")
+    assert value_of(nodes["sharing"]).startswith("passwordOF_SIDECAR=seen")
+
+
+def test_a_sidecar_that_fails_by_itself_fails_the_step(namespace):
+    side = shell("side", "exit 3")["container"] | {"name": "side"}
+    node = run(namespace, together(shell("step", "sleep 4", sidecars=[side])))["step"]
+    assert verdict(node) == "Failed: side: Error (exit code 3)"
+
+
+def test_a_full_terminating_quota_costs_no_pod_its_logs(namespace):
+    namespace.kubectl("create", "quota", "ending", "--hard=pods=0", "--scopes=Terminating")
+    wait_for(lambda: namespace.get("ending", "quota").get("status", {}).get("used"))
+    side = shell("side", SLEEP)["container"] | {"name": "side"}
+    namespace.apply(together(shell("over", "echo over", sidecars=[side]), shell("stopped", SLEEP)))
+    namespace.wait_for_node("w", "over", "Succeeded")
+    wait_for(lambda: pod_of(namespace, "over")["status"]["phase"] == "Succeeded")
+    namespace.wait_for_node("w", "stopped", "Running")
+
+    name = pod_of(namespace, "stopped")["metadata"]["name"]
+    deadline = json.dumps({"spec": {"activeDeadlineSeconds": 1}})
+    assert "exceeded quota" in namespace.kubectl("patch", "pod", name, "-p", deadline, status=1)
+    namespace.argo("terminate", "w")
+    time.sleep(5)  # For the controller to be refused too.
+    namespace.kubectl("patch", "quota", "ending", "-p", json.dumps({"spec": {"hard": {"pods": 1}}}))
+    namespace.wait_for_end("w")
+    wait_for(lambda: pod_of(namespace, "stopped")["status"]["phase"] == "Failed")
+    assert namespace.kubectl("logs", name) == "began\n"
+    assert namespace.kubectl("logs", pod_of(namespace, "over")["metadata"]["name"]) == "over\n"
+
+
+def test_a_step_waits_for_a_registry_that_is_down(namespace):
+    with socket.create_server((LAB_HOST, 0)) as closed:
+        image = f"{LAB_HOST}:{closed.getsockname()[1]}/app:1"
+    namespace.apply(
+        together({"name": "app", "container": {"image": image}, "outputs": parameter("/p")})
+    )
+    wait_for_message(namespace, "app", "cannot reach")
+    assert namespace.nodes("w")["app"]["phase"] == "Pending"
+    namespace.argo("terminate", "w")
+    namespace.wait_for_end("w")
+
+
 def test_scripts_arguments_and_variables_of_any_size_arrive(namespace):
     def padded(kibibytes):
         return f"echo ran >/out #{'x' * (kibibytes << 10)}"
@@ -179,7 +268,8 @@ def test_a_step_ends_with_its_main_containers_however_they_die(namespace):
     assert verdict(nodes["sidecar"]) == "Succeeded: "
     assert verdict(nodes["helped"]).startswith("Failed: main: OOMKilled (exit code 137)")
     assert verdict(nodes["set"]).startswith("Failed: eat: OOMKilled (exit code 137)")
-    wait_for(lambda: all(pod["status"]["phase"] == "Failed" for pod in namespace.all("pods")))
+    phases = ["Failed", "Failed", "Succeeded"]
+    wait_for(lambda: sorted(pod["status"]["phase"] for pod in namespace.all("pods")) == phases)
 
 
 def test_a_step_that_cannot_begin_says_why_and_can_be_terminated(namespace):

@@ -125,11 +125,55 @@ def test_secrets_and_the_executors_token_stay_out_of_the_users_container():
     assert list(mounts(found["main"])) == ["/var/run/argo"]
 
 
+SIDECAR = "sidecars: [{name: side, image: app, command: [serve]}]\n"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        CONTAINER + ARTIFACT + "sidecars: [{name: side, image: app}]",
+        CONTAINER + PARAMETER + SIDECAR + "executor: {serviceAccountName: reporter}",
+        "container: {image: app}\n" + SIDECAR,
+        CONTAINER + "initContainers: [{name: side, image: app, restartPolicy: Always}]",
+        "resource: {action: get}\n" + SIDECAR,
+    ],
+)
+def test_containers_do_not_see_each_others_processes(template):
+    assert "shareProcessNamespace" not in spec_of(template)
+
+
+def test_the_launcher_runs_a_sidecar_and_ends_it_after_the_helper():
+    found = containers(spec_of(CONTAINER + ARTIFACT + SIDECAR))
+    assert found["side"]["command"] == ["/var/run/argo/launcher", "serve"]
+    assert given(found["side"], "TIPHYS_PLAN")["sidecarOf"] == ["main", "wait"]
+    assert containers(spec_of(CONTAINER + SIDECAR))["main"]["command"][0].endswith("launcher")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "nodeSelector: {kubernetes.io/os: windows}",
+        "podSpecPatch: 'os: {name: windows}'",
+        """affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {
+          nodeSelectorTerms: [{matchExpressions: [
+            {key: kubernetes.io/os, operator: In, values: [windows]}]}]}}}""",
+    ],
+)
+def test_a_windows_step_runs_bare_or_is_refused(settings):
+    spec = spec_of(CONTAINER + SIDECAR, settings)
+    assert list(containers(spec)) == ["main", "side"]
+    assert "shareProcessNamespace" not in spec_of(CONTAINER, settings)
+    for template in (CONTAINER + INPUT, CONTAINER + PARAMETER, "http: {url: 'http://service'}"):
+        with pytest.raises(PortError, match="Windows node"):
+            manifest(template, settings)
+
+
 def test_a_plugin_gets_its_own_token_and_not_the_workflows():
     sidecar = PluginSidecar("hello", {"name": "hello", "ports": [{"containerPort": 4355}]})
     spec = spec_of("plugin: {hello: {}}", plugins=[sidecar])
     found = containers(spec)
     assert spec["automountServiceAccountToken"] is False
+    assert "shareProcessNamespace" not in spec
     assert TOKEN in mounts(found["main"])
     assert [each["subPath"] for each in found["hello"]["volumeMounts"]] == ["hello"]
 

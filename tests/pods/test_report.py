@@ -28,7 +28,7 @@ from tiphys.spec.values import Outputs
 BARE = manifest(CONTAINER)
 LAUNCHED = manifest(CONTAINER + PARAMETER)
 HELPED = manifest(CONTAINER + ARTIFACT)
-WITH_SIDECAR = manifest(CONTAINER + "sidecars: [{name: side, image: app}]")
+WITH_SIDECAR = manifest("{container: {image: app}, sidecars: [{name: side, image: app}]}")
 SET = manifest("""
 containerSet:
   containers:
@@ -114,6 +114,61 @@ def test_a_step_has_one_verdict_before_and_after_its_sidecars_are_ended():
     )
     assert course.is_over(*before)
     assert final_report(*before, "").phase == final_report(*after, "").phase == "Succeeded"
+
+
+@pytest.mark.parametrize(
+    ("side", "is_stopped", "message"),
+    [
+        (ended(1), False, "side: Error (exit code 1)"),
+        (ended(1, finishedAt="2030-01-01T00:00:05Z"), True, "side: Error (exit code 1)"),
+        (ended(1), True, ""),
+        (ended(137), False, ""),
+        (ended(0), False, ""),
+    ],
+)
+def test_a_sidecar_fails_its_step_only_if_it_failed_by_itself(side, is_stopped, message):
+    annotations = {"tiphys.io/ended": "leftovers"} if is_stopped else {}
+    report = final(
+        WITH_SIDECAR, "Failed", {"main": ended(0), "side": side}, annotations=annotations
+    )
+    assert (report.phase, report.message) == ("Failed" if message else "Succeeded", message)
+
+
+@pytest.mark.parametrize(
+    ("said", "words"),
+    [
+        (
+            r'msg="runc create failed: exec: \"x\": executable file not found in $PATH"',
+            'exec: "x": executable file not found in $PATH',
+        ),
+        (
+            'unable to start container process: exec: "/x": stat /x: no such file or directory',
+            'exec: "/x": stat /x: no such file or directory',
+        ),
+        (r'exec: \\\"/x\\\": permission denied"', 'exec: "/x": permission denied'),
+        (
+            "executable file `x` not found in $PATH: No such file or directory",
+            "executable file `x` not found in $PATH",
+        ),
+        ("executable file `/x` not found: No such file", "executable file `/x` not found"),
+    ],
+)
+@pytest.mark.parametrize("name", ["main", "first"])
+def test_a_command_that_is_found_missing_at_creation_fails_the_step(said, words, name):
+    made = manifest(CONTAINER + "initContainers: [{name: first, image: app}]")
+    states = {"first": ended(0), "main": waiting("PodInitializing")}
+    states[name] = waiting("CreateContainerError", f"container create failed: {said}")
+    pod = reported(made, "Pending", states)
+    assert course.is_over(*pod)
+    report = final_report(*pod, "node")
+    assert report.phase == "Failed"
+    assert report.message == f"{name}: Error (exit code 64): failed to find name in PATH: {words}"
+    assert name != "main" or report.outputs.exit_code == "64"
+
+
+def test_another_fault_at_creation_may_pass():
+    states = {"main": waiting("CreateContainerError", "context deadline exceeded")}
+    assert not course.is_over(*reported(BARE, "Pending", states))
 
 
 def test_a_set_is_stuck_only_when_all_that_runs_waits_for_a_killed_container():

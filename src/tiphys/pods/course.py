@@ -2,6 +2,7 @@
 
 from tiphys.pods.build import INIT, WAIT
 from tiphys.pods.envelope import unseal
+from tiphys.pods.missing_command import missing_command
 from tiphys.pods.observed import ContainerStatus, Pod
 from tiphys.pods.record import ENDED, ENDED_LEFTOVERS, Record
 
@@ -21,6 +22,8 @@ def ended_by_itself(pod: Pod, record: Record) -> bool:
     A kubelet that kills a pod may show its containers as ended a moment before it says why, and a
     program may answer SIGTERM with exit code 0. So an exit alone settles nothing.
     """
+    if can_never_begin(pod, record):
+        return True
     ends = [pod.state_of(name).terminated for name in deciding_containers(record)]
     if not all(ends):
         return False
@@ -34,10 +37,17 @@ def ended_by_itself(pod: Pod, record: Record) -> bool:
                 envelopes.pop()
             return not any(each and each.interrupted for each in envelopes)
     # A kubelet that kills a pod reports nothing until all of its containers have ended.
-    return has_running_containers(pod) and not pod.has_ended and not _is_being_killed(pod)
+    return has_running_containers(pod) and not pod.has_ended and not is_being_killed(pod)
 
 
-def _is_being_killed(pod: Pod) -> bool:
+def can_never_begin(pod: Pod, record: Record) -> bool:
+    """A main container, or one that must run before it, waits for a command that it lacks."""
+    states = [status.state for status in pod.status.init_container_statuses]
+    states += [pod.state_of(name) for name in record.mains]
+    return any(state.waiting and missing_command(state) for state in states)
+
+
+def is_being_killed(pod: Pod) -> bool:
     return pod.is_deleting or ENDED in pod.metadata.annotations or bool(disruption(pod))
 
 
@@ -48,7 +58,7 @@ def has_running_containers(pod: Pod) -> bool:
 
 def is_stuck(pod: Pod, record: Record) -> bool:
     """A launcher died without a word, and all that still runs of the step waits to hear from it."""
-    if not record.launched or not has_running_containers(pod) or _is_being_killed(pod):
+    if not record.launched or not has_running_containers(pod) or is_being_killed(pod):
         return False
     ends = {name: pod.state_of(name).terminated for name in record.mains}
     silent = {

@@ -18,6 +18,8 @@ from tiphys.pods.build import (
     pauses_for_debugging,
 )
 from tiphys.pods.files import Files, add_mounts, add_variables
+from tiphys.pods.observed import DEFAULT_GRACE_SECONDS
+from tiphys.pods.placement import is_for_windows
 from tiphys.pods.plan import LAUNCHER_INSTALLED, PLAN_FORMAT, PLAN_VARIABLE, Plan, Source, log_file
 from tiphys.pods.plugins import PluginSidecar, add_plugins
 from tiphys.ports.errors import PortError
@@ -72,14 +74,18 @@ class Layout:
         if not self.mains:
             raise PortError("the podSpecPatch removes the step's main container")
         self._main = next((each for each in self.mains if each["name"] == MAIN), self.mains[0])
+        self._sidecars = [each for each in self.spec["containers"] if each not in self.mains]
+        self._is_windows = is_for_windows(self.spec)
         self._user_mounts = list(self._main.get("volumeMounts") or ())
         self._plans: dict[str, dict[str, Any]] = {}
         self._account = needs.executor_account(step)
 
         self.is_executor = needs.runs_executor(step.template)
-        self.progress = not self.is_executor and needs.reports_progress(step)
+        self.progress = not (self.is_executor or self._is_windows) and needs.reports_progress(step)
         self.helper = not self.is_executor and self._needs_helper()
         self.launched = self.is_executor or self.helper or self._needs_launcher()
+        if self._is_windows:
+            self._require_no_linux_container()
         self._lay_out(images, plugins)
 
     def _has_results(self) -> bool:
@@ -95,7 +101,29 @@ class Layout:
 
     def _needs_launcher(self) -> bool:
         is_set = self._template.container_set is not None
-        return is_set or self._has_results() or pauses_for_debugging(self.mains)
+        if is_set or self._has_results() or pauses_for_debugging(self.mains):
+            return True
+        # See `_keep_off_pid_one`. That is not worth a look-up of the entrypoint, which may fail.
+        return self._has_neighbours() and bool(self._main.get("command")) and not self._is_windows
+
+    def _has_neighbours(self) -> bool:
+        """Some other container runs while the main one does."""
+        return len(self.spec["containers"]) > 1 or any(
+            each.get("restartPolicy") == "Always" for each in self.spec["initContainers"]
+        )
+
+    def _require_no_linux_container(self) -> None:
+        if self.is_executor:
+            raise PortError(
+                "resource, data, http and plugin templates cannot run on Windows nodes. "
+                "Give this template the nodeSelector `kubernetes.io/os: linux`"
+            )
+        if self.launched or artifact_paths.wanted_inputs(self._template.inputs.artifacts):
+            raise PortError(
+                "a step on a Windows node cannot have artifacts, archived logs, output parameters, "
+                "a used or memoized result, a container set or a debug pause, since the Tiphys "
+                "image is for Linux only"
+            )
 
     def _lay_out(self, images: Mapping[str, Image], plugins: Sequence[PluginSidecar]) -> None:
         for container in self.spec["containers"]:
@@ -182,8 +210,18 @@ class Layout:
             self._plan(self._main, parameters=sources, result=self._step.captures_result)
         if self.helper:
             self._add_helper()
+        self._launch_sidecars()
         if self.progress:
             self._report_progress(self._wait if self.helper else self._main)
+
+    def _launch_sidecars(self) -> None:
+        """One with no command runs its image's entrypoint, which was made to be a first process."""
+        step = [each["name"] for each in self.mains] + ([self._wait["name"]] if self.helper else [])
+        grace = self.spec.get("terminationGracePeriodSeconds", DEFAULT_GRACE_SECONDS)
+        for sidecar in self._sidecars:
+            if sidecar.get("command"):
+                sidecar["command"] = [LAUNCHER_INSTALLED, *sidecar["command"]]
+                self._plan(sidecar, sidecar_of=step, grace_seconds=grace)
 
     def _report_progress(self, reporter: KubeObject) -> None:
         self._plan(reporter, progress=True)
@@ -283,12 +321,13 @@ class Layout:
             container["env"] = [_UNREAD_PROGRESS if v == _READ_PROGRESS else v for v in variables]
 
     def _keep_off_pid_one(self) -> None:
-        """Linux gives a first process no default for SIGTERM, so `sleep` would outlast a stop."""
-        is_windows = (self.spec.get("os") or {}).get("name") == "windows"
-        has_unlaunched = any(
-            each.get("name") not in self._plans for each in self.spec["containers"]
-        )
-        if has_unlaunched and not self.spec.get("hostPID") and not is_windows:
+        """Linux gives a first process no default for SIGTERM, so `sleep` would outlast a stop.
+
+        Containers that share processes can read each other's variables, Secrets and tokens through
+        /proc. So only a lone container is helped in this way, and any other by the launcher.
+        """
+        is_alone = not self.launched and not self._has_neighbours()
+        if is_alone and not self.spec.get("hostPID") and not self._is_windows:
             self.spec.setdefault("shareProcessNamespace", True)
 
     def _hand_out_plans(self) -> None:

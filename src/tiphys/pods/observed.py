@@ -6,7 +6,7 @@ import msgspec
 
 from tiphys.spec.base import ObjectMeta, Timestamp
 
-_DEFAULT_GRACE_SECONDS = 30
+DEFAULT_GRACE_SECONDS = 30
 
 
 class _Part(msgspec.Struct, frozen=True, rename="camel", gc=False):
@@ -26,7 +26,7 @@ class Container(_Part, frozen=True):
 class Spec(_Part, frozen=True):
     node_name: str = ""
     active_deadline_seconds: int | None = None
-    termination_grace_period_seconds: int = _DEFAULT_GRACE_SECONDS
+    termination_grace_period_seconds: int = DEFAULT_GRACE_SECONDS
     init_containers: list[Container] = []
     containers: list[Container] = []
     resources: Resources | None = None

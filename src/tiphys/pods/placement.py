@@ -4,6 +4,8 @@ from tiphys.ports.runner import Step
 from tiphys.spec.base import KubeObject
 
 _HOST_LABEL = "kubernetes.io/hostname"
+_OS_LABELS = ("kubernetes.io/os", "beta.kubernetes.io/os")
+_WINDOWS_BUILD_LABEL = "node.kubernetes.io/windows-build"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
@@ -37,6 +39,25 @@ def pod_fields(step: Step) -> KubeObject:
 def _own_or_inherited(own: KubeObject | None, inherited: KubeObject | None) -> KubeObject | None:
     # An empty object is a choice too: it is how a template opts out.
     return inherited if own is None else own
+
+
+def is_for_windows(spec: KubeObject) -> bool:
+    """The pod says so, or can be placed on no other node."""
+    selector = spec.get("nodeSelector") or {}
+    named = [(spec.get("os") or {}).get("name"), *(selector.get(label) for label in _OS_LABELS)]
+    if "windows" in named or _WINDOWS_BUILD_LABEL in selector:
+        return True
+    of_node = (spec.get("affinity") or {}).get("nodeAffinity") or {}
+    terms = (of_node.get(_REQUIRED) or {}).get("nodeSelectorTerms") or [{}]
+    return all(any(map(_selects_windows, term.get("matchExpressions") or ())) for term in terms)
+
+
+def _selects_windows(requirement: KubeObject) -> bool:
+    test = requirement.get("operator"), requirement.get("values")
+    return requirement.get("key") in _OS_LABELS and test in (
+        ("In", ["windows"]),
+        ("NotIn", ["linux"]),
+    )
 
 
 def avoiding_hosts(affinity: KubeObject | None, hosts: list[str]) -> KubeObject:

@@ -29,6 +29,8 @@ class Plan(Frozen, frozen=True, kw_only=True):
     install: bool = False  # Copy the launcher into `folder`.
     dependencies: list[str] = []  # Wait for these containers to succeed.
     mains: list[str] = []  # Wait for these to end, and report for them. This is the helper.
+    sidecar_of: list[str] = []  # Stop the command once these have ended.
+    grace_seconds: int = 0  # From that SIGTERM to SIGKILL.
     attempts: int = 1
     retry_seconds: float = 0
 

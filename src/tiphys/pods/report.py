@@ -1,13 +1,12 @@
 """From a pod as Kubernetes shows it to a report on its step, in Argo's words."""
 
-import re
-
 from msgspec import structs
 
 from tiphys.pods import course
 from tiphys.pods.build import INIT, MAIN, WAIT
 from tiphys.pods.envelope import looks_sealed, unseal
-from tiphys.pods.observed import Pod, Terminated
+from tiphys.pods.missing_command import missing_command
+from tiphys.pods.observed import Pod, State, Terminated
 from tiphys.pods.outputs import Gathered, gather, reporter
 from tiphys.pods.record import ENDED, ENDED_DEADLINE, ENDED_LEFTOVERS, ENDED_STOP, Record
 from tiphys.pods.usage import resources_duration
@@ -17,9 +16,7 @@ STOPPED = "the step was stopped"
 _PAST_DEADLINE = "Pod was active on the node longer than the specified deadline"
 _OWN_FAILURE = 64  # The exit code of Argo's executor when the fault is not the command's.
 _REJECTIONS = ("Evicted", "NodeShutdown", "NodeAffinity", "UnexpectedAdmissionError")
-_NO_SUCH_COMMAND = re.compile(
-    r'exec: ".*?": (?:executable file not found in \$PATH|stat .*?: [\w ]+)'
-)
+_ENDED_BY_SIGNAL = (137, 143)
 
 
 def ongoing_report(pod: Pod, record: Record, node_id: str, progress: str) -> StepReport:
@@ -125,9 +122,9 @@ def _why_we_ended_it(pod: Pod) -> str:
 def _container_failure(pod: Pod, record: Record, gathered: Gathered) -> tuple[str, str] | None:
     if not any(_end_of(pod, name) for name in record.mains):
         for status in pod.status.init_container_statuses:
-            if (end := status.state.terminated) and end.exit_code:
+            if (end := _as_under_argo(status.state)) and end.exit_code:
                 phase = "Error" if status.name == INIT else "Failed"
-                return phase, _describe(status.name, _as_under_argo(end))
+                return phase, _describe(status.name, end)
     failed = [(name, end) for name in record.mains if (end := _end_of(pod, name)) and end.exit_code]
     if failed:
         # In a container set, those that only waited for the one at fault come last.
@@ -143,19 +140,38 @@ def _container_failure(pod: Pod, record: Record, gathered: Gathered) -> tuple[st
             return "Error", f"Pod failed before {name} container starts{cause}"
     if record.helper and (end := _end_of(pod, reporter(record))) and end.exit_code:
         return "Error", _describe(WAIT, structs.replace(end, message=gathered.error or end.message))
+    # The sidecars of a plugin step are all the plugins, most of which it does not use.
+    return None if record.agent else _sidecar_failure(pod, record)
+
+
+def _sidecar_failure(pod: Pod, record: Record) -> tuple[str, str] | None:
+    """As in Argo, a sidecar that fails by itself fails the step. One that was stopped does not."""
+    deciding = course.deciding_containers(record)
+    may_be_stopped = course.is_being_killed(pod) or bool(pod.status.reason)
+    over_at = max(
+        (end.finished_at or "" for name in deciding if (end := _end_of(pod, name))), default=""
+    )
+    for status in pod.status.container_statuses:
+        end = _as_under_argo(status.state)
+        if status.name in deciding or end is None or end.exit_code in (0, *_ENDED_BY_SIGNAL):
+            continue
+        if not may_be_stopped or (end.finished_at or "") < over_at:
+            return "Failed", _describe(status.name, end)
     return None
 
 
 def _end_of(pod: Pod, container: str) -> Terminated | None:
-    end = pod.state_of(container).terminated
-    return _as_under_argo(end) if end and end.exit_code else end
+    return _as_under_argo(pod.state_of(container))
 
 
-def _as_under_argo(end: Terminated) -> Terminated:
+def _as_under_argo(state: State) -> Terminated | None:
     """With the command's own message, and Argo's exit code for a command that does not exist."""
-    if not end.did_start and (found := _NO_SUCH_COMMAND.search(end.message)):
-        message = f"failed to find name in PATH: {found[0]}"
-        return structs.replace(end, exit_code=_OWN_FAILURE, reason="Error", message=message)
+    if words := missing_command(state):
+        message = f"failed to find name in PATH: {words}"
+        return Terminated(exit_code=_OWN_FAILURE, reason="Error", message=message)
+    end = state.terminated
+    if end is None or not end.exit_code:
+        return end
     if not looks_sealed(end.message):
         return end
     envelope = unseal(end.message)
