@@ -1,15 +1,12 @@
 """Paths as a step's container sees them, and where they really are."""
 
-import errno
-import os
 import posixpath
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from tiphys.artifacts.errors import ArtifactError
+from tiphys.executor.links import follow_links
 from tiphys.spec.artifact import Artifact
-
-_MAX_LINKS = 40  # As in Linux.
 
 
 def clean_path(artifact: Artifact) -> str:
@@ -42,21 +39,3 @@ def resolve_links(path: str, locate: Callable[[str], Path]) -> Path:
     Left to the operating system, a link to `/etc/passwd` would lead to the host's.
     """
     return locate(follow_links(path, locate))
-
-
-def follow_links(path: str, locate: Callable[[str], Path]) -> str:
-    """The path inside the container to which an absolute path leads."""
-    reached, pending, links = "/", path.split("/")[::-1], 0
-    while pending:
-        candidate = posixpath.normpath(posixpath.join(reached, pending.pop()))
-        real = locate(candidate)
-        if not real.is_symlink():
-            reached = candidate
-            continue
-        if (links := links + 1) > _MAX_LINKS:
-            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
-        target = os.readlink(real)
-        pending.extend(target.split("/")[::-1])
-        if target.startswith("/"):
-            reached = "/"
-    return reached

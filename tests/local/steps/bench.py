@@ -1,6 +1,7 @@
 """A LocalRunner with a real store and supervisor, and no engine above it."""
 
 import asyncio
+import tarfile
 import textwrap
 
 from tiphys.local.runner import LocalRunner
@@ -96,3 +97,16 @@ class Bench:
 
 def key(name="a"):
     return StepKey(name, f"id-{name}")
+
+
+def saved(bench, name="a", artifact="out"):
+    """An artifact's content: each file's text, each link's target, and None for a folder."""
+
+    def content(entry):
+        if entry.isdir():
+            return None
+        return f"-> {entry.linkname}" if entry.issym() else tar.extractfile(entry).read().decode()
+
+    (path,) = (bench.home / "artifacts").rglob(f"{name}/{artifact}.tgz")
+    with tarfile.open(path) as tar:
+        return {entry.name.partition("/")[2]: content(entry) for entry in tar if "/" in entry.name}

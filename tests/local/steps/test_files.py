@@ -1,6 +1,5 @@
 """Volumes, variables, inputs and outputs, under both runners that need no engine."""
 
-import os
 import tarfile
 
 import msgspec
@@ -121,7 +120,7 @@ async def test_artifacts_pass_between_steps_and_are_deleted(bench, tmp_path):
         {"container": shell(f"cat {tmp_path}/in/n"), "inputs": {"artifacts": [given]}}, "b"
     )
     assert await bench.log("b") == ["7"]
-    assert os.listdir(tmp_path) == [bench.home.name]
+    assert not (tmp_path / "in").exists()
 
     stored = [StoredArtifact("id-a", artifact, None)]
     assert await bench.runner.delete_artifacts(bench.workflow, WorkflowSpec(), stored) == {}

@@ -178,13 +178,17 @@ async def test_remove_kills_steps_and_takes_their_files(bench, outside):
     os.close(held)
 
 
-async def test_a_killed_supervisor_loses_its_steps_and_is_replaced(sandbox):
-    sandbox.start({"container": shell("echo up; sleep 600")})
-    await sandbox.printed("up")
+async def test_a_killed_supervisor_takes_its_steps_with_it_and_is_replaced(bench, outside):
+    os.mkfifo(outside.folder / "held")
+    held = os.open(outside.folder / "held", os.O_RDONLY | os.O_NONBLOCK)
+    bench.start(outside("exec 3>held; sleep 600 & echo up; wait"))
+    await bench.printed("up")
     os.kill(link._started[-1].pid, signal.SIGKILL)
-    report = await sandbox.final()
+    report = await bench.final()
     assert (report.phase, "supervisor was killed" in report.message) == ("Error", True)
-    assert (await sandbox.run({"container": shell("true")}, "b")).phase == "Succeeded"
+    await until(lambda: _has_no_writer(held))
+    os.close(held)
+    assert (await bench.run({"container": shell("true")}, "b")).phase == "Succeeded"
 
 
 async def test_many_steps_with_large_jobs_all_run(host):

@@ -70,9 +70,9 @@ async def test_a_shell_sees_the_staged_step(bench, tmp_path, capfd):
 
 
 def test_the_sandbox_needs_no_root(sandbox, tmp_path):
-    chosen = "its_own or a_pod or anywhere or read_only or termination or (daemon and exec)"
+    chosen = "its_own or a_pod or anywhere or read_only or termination or (daemon and exec) or saw"
     here = PROJECT / "tests/local/steps"
-    tests = [here / "test_sandbox.py", here / "test_containers.py"]
+    tests = [here / "test_sandbox.py", here / "test_containers.py", here / "test_outputs.py"]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", chosen]
     done = subprocess.run(
         [*AS_A_PLAIN_USER, *command, f"--basetemp={tmp_path}/inner", *tests],

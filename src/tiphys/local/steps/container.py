@@ -82,6 +82,7 @@ class ContainerIsolation(Isolation):
                     self._call("cp", *follow, f"{name}:{path}", str(target))
                 except PortError as error:
                     if not _means_absent(str(error)):
+                        remove_tree(view.root)  # No part of an output may pass for the whole.
                         raise
 
     def dispose(self, record: Record) -> None:

@@ -1,10 +1,12 @@
 """The host runner: plain processes, which borrow the paths that their templates name."""
 
+import contextlib
 import os
 import posixpath
 
 from tiphys.local.steps.environment import inherited_variables
-from tiphys.local.steps.isolation import Draft, Isolation, Setting, require_command
+from tiphys.local.steps.isolation import Draft, Isolation, Setting, copy_outputs, require_command
+from tiphys.local.steps.journal import Record
 from tiphys.local.steps.view import Mount, View
 from tiphys.local.supervisor.jobs import Job, Loan, is_within
 from tiphys.ports.errors import PortError
@@ -40,9 +42,9 @@ class HostIsolation(Isolation):
         view, container = draft.view, draft.container
         container["cwd"] = view.cwd
         container["env"] = self._inherited | {"HOSTNAME": setting.step.name} | container["env"]
-        if draft.spec.get("workingDir"):
-            cwd = view.canonical(view.cwd)
-            os.makedirs(view.place(cwd) if view.mount_point_of(cwd) else cwd, exist_ok=True)
+        cwd = view.canonical(view.cwd)
+        if is_mounted := view.mount_point_of(cwd):
+            os.makedirs(view.place(cwd), exist_ok=True)
         for path, mount in list(view.mounts.items()):
             if path in draft.inputs:
                 _add(setting, Loan(path=path, kind="input", private=view.mounts.pop(path).source))
@@ -50,7 +52,19 @@ class HostIsolation(Isolation):
                 _add(setting, Loan(path=path, kind="volume", private=_in_home(setting, mount)))
         for path in map(view.canonical, draft.outputs):
             if view.mount_point_of(path) is None:
-                _add(setting, Loan(path=path, kind="output", private=view.root + path))
+                _add(setting, Loan(path=path, kind="output", private=""))
+        copy_outputs(setting, draft)
+        # With loans it is made later, since its path may be one of them.
+        if not is_mounted and not setting.job["loans"]:
+            os.makedirs(cwd, exist_ok=True)
+
+    def explain_absence(self, record: Record, paths: list[str]) -> str:
+        assert record.view
+        with contextlib.suppress(OSError, ValueError):  # Then that is the fault.
+            for path in map(record.view.canonical, paths):
+                if os.path.exists(path) and not record.view.place(path).exists():
+                    return f" ({path} is on this machine, but the step did not write it)"
+        return ""
 
 
 def _in_home(setting: Setting, mount: Mount) -> str:

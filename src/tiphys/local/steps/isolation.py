@@ -1,13 +1,15 @@
 """What differs between the runners: how a container is given its files and its program."""
 
 import posixpath
+from pathlib import Path
 
 from msgspec import Struct
 
 from tiphys.local.steps.folders import share_folder
 from tiphys.local.steps.journal import Record
 from tiphys.local.steps.view import Mount, View
-from tiphys.local.supervisor.jobs import Container, Job
+from tiphys.local.supervisor.jobs import COPIES_FAULTS, COPIES_ROOT, Container, Copies, Job
+from tiphys.local.supervisor.removal import remove_tree
 from tiphys.pods.build import PROGRESS_FILE, RUN_FOLDER
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import Step
@@ -64,13 +66,36 @@ class Isolation:
         raise NotImplementedError
 
     def fetch(self, record: Record, paths: list[str]) -> None:
-        """Bring outputs to where the record's view finds them."""
+        """Bring outputs to where the record's view finds them. Raises PortError."""
+        if not (view := record.view) or not view.is_copy:
+            return
+        try:
+            faults = Path(view.root).with_name(COPIES_FAULTS).read_bytes().decode(errors="replace")
+        except FileNotFoundError:
+            remove_tree(view.root)
+            faults = "the outputs were not copied: the disk is full, or the copying was killed"
+        if faults:
+            raise PortError(faults)
+
+    def explain_absence(self, record: Record, paths: list[str]) -> str:
+        """What to add to the message about a missing output."""
+        return ""
 
     def dispose(self, record: Record) -> None:
         """Remove what the step has outside its folder."""
 
     def dispose_of_workflow(self, uid: str) -> None:
         """Likewise for every step of a workflow, even one that a crash left unrecorded."""
+
+
+def copy_outputs(setting: Setting, draft: Draft) -> None:
+    """Have the supervisor copy the container's outputs, and collect them from that copy."""
+    if not draft.outputs:
+        return
+    view, folder = draft.view, f"{setting.job['folder']}/outputs"
+    paths = [posixpath.join(view.cwd, path) for path in draft.outputs]
+    draft.container["copies"] = Copies(paths=paths, mounts=list(view.mounts), folder=folder)
+    setting.record.view = View(f"{folder}/{COPIES_ROOT}", view.cwd, view.mounts, is_copy=True)
 
 
 def require_command(draft: Draft, runner: str) -> None:

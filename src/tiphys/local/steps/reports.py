@@ -132,10 +132,11 @@ def _collect(
     template, view = record.template, record.view
     assert template
     assert view
+    isolation, paths, fault = machine.isolation(record.runner), output_paths(template), ""
     try:
-        machine.isolation(record.runner).fetch(record, output_paths(template))
-    except PortError as error:
-        return Outputs(), str(error)
+        isolation.fetch(record, paths)
+    except PortError as error:  # The log and the other outputs are saved all the same.
+        fault = str(error)
     scratch = Path(tempfile.mkdtemp(prefix="collect-", dir=folder))
     logs = {}
     if template.archive_location and template.archive_location.archive_logs:
@@ -150,4 +151,6 @@ def _collect(
         logs=logs,
         scratch=scratch,
     )
-    return collected.outputs, collected.error
+    if collected.error and not fault:
+        fault = collected.error + isolation.explain_absence(record, paths)
+    return collected.outputs, fault

@@ -8,7 +8,7 @@ import stat
 from tiphys.local.steps.downward import STEP_IP
 from tiphys.local.steps.environment import inherited_variables
 from tiphys.local.steps.folders import make_root, write_file
-from tiphys.local.steps.isolation import Draft, Isolation, Setting, require_command
+from tiphys.local.steps.isolation import Draft, Isolation, Setting, copy_outputs, require_command
 from tiphys.local.steps.view import Mount, View
 from tiphys.local.supervisor.jobs import FRESH_FOLDERS, NOT_MIRRORED, Sandbox, is_within
 from tiphys.pods.build import RUN_FOLDER
@@ -76,6 +76,7 @@ class SandboxIsolation(Isolation):
             written=written,
             privileged=bool((draft.spec.get("securityContext") or {}).get("privileged")),
         )
+        copy_outputs(setting, draft)
 
 
 def _is_fresh(path: str) -> bool:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tiphys.executor.paths import follow_links
+from tiphys.executor.links import follow_links
 from tiphys.local.supervisor.jobs import FRESH_FOLDERS, is_within
+from tiphys.local.supervisor.removal import remove_tree
 
 
 class Mount(Struct, frozen=True, array_like=True):
@@ -21,6 +22,7 @@ class View(Struct):
     cwd: str = "/"
     mounts: dict[str, Mount] = {}
     shows_host: bool = False  # Where the container has written nothing, it sees the host's files.
+    is_copy: bool = False  # `root` is the supervisor's copy, with all that was mounted in a folder.
 
     def canonical(self, path: str) -> str:
         """The absolute path, with links followed as the container would follow them."""
@@ -45,18 +47,21 @@ class View(Struct):
         """One real file or folder with what the container left at the path, mounts included."""
         path = self.canonical(path)
         inner = sorted(at for at in self.mounts if at != path and is_within(at, path))
-        if not inner:
+        if not inner or (self.is_copy and not self.mount_point_of(path)):
             return self._backing(path)
         whole = scratch / f"gathered-{len(os.listdir(scratch))}"
         for at in (path, *inner):
             source, target = self.place(at), whole / posixpath.relpath(at, path)
             if any(each.is_symlink() for each in target.parents if each.is_relative_to(whole)):
                 continue
-            if target.is_symlink():
-                target.unlink()
+            # A mount hides what is under it.
+            if target.is_dir() and not target.is_symlink():
+                remove_tree(str(target))
+            else:
+                target.unlink(missing_ok=True)
             target.parent.mkdir(parents=True, exist_ok=True)
             if source.is_dir():
-                shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+                shutil.copytree(source, target, symlinks=True, copy_function=_copy_file)
             elif source.is_file():
                 shutil.copy2(source, target)
         return whole
@@ -66,3 +71,8 @@ class View(Struct):
         if not self.shows_host or self.mount_point_of(path) or os.path.lexists(own):
             return own
         return own if any(is_within(path, fresh) for fresh in FRESH_FOLDERS) else Path(path)
+
+
+def _copy_file(source: str, target: str) -> None:
+    if os.path.isfile(source):  # Sockets, pipes and devices hold nothing to keep.
+        shutil.copy2(source, target)

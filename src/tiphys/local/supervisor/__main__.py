@@ -1,4 +1,4 @@
-"""`serve DESCRIPTOR`, or `foreground JOB_FILE`.
+"""`serve DESCRIPTOR`, `guard SUPERVISOR_PID`, or `foreground JOB_FILE`.
 
 It is run by its path, without `site`, which starts faster and keeps the process small.
 """
@@ -13,6 +13,11 @@ def main(verb: str, argument: str) -> int:
         from tiphys.local.supervisor.server import serve
 
         serve(int(argument))
+        return 0
+    if verb == "guard":
+        from tiphys.local.supervisor.guard import stand_guard
+
+        stand_guard(int(argument))
         return 0
     from tiphys.local.supervisor.foreground import run_in_foreground
 

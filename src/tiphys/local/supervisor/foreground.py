@@ -16,16 +16,16 @@ def run_in_foreground(job: Job) -> int:
         return _run_all(job)
     from tiphys.local.supervisor.loans import Borrower, Refused
 
-    borrower = Borrower(job)
+    borrower = Borrower(job["loans"], job["loan_locks"])
     try:
         if path := borrower.try_lock():
             return _fail(f"{path} is in use by a running step")
-        borrower.furnish()
+        borrower.furnish([each["cwd"] for each in job["containers"]])
         return _run_all(job)
     except (Refused, OSError) as error:
         return _fail(str(error))
     finally:
-        borrower.give_back(collect=False)
+        borrower.give_back()
 
 
 def _run_all(job: Job) -> int:

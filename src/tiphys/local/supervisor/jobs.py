@@ -6,23 +6,36 @@ Both ends of the socket run the same interpreter, so messages are plain values i
 
 import marshal
 import resource
+import signal
 import sys
 from typing import Any, Literal, TypedDict
 
 JOURNAL = "journal"
 STOP_FILE = "stop"
 KILL_FILE = "kill"
+COPIES_ROOT = "root"
+COPIES_FAULTS = "faults"
 # The sandbox shows these empty, where it shows the host's files everywhere else.
 FRESH_FOLDERS = ("/tmp", "/run")
 NOT_MIRRORED = ("/proc", "/sys", "/dev", *FRESH_FOLDERS)
 # As Argo's executor exits when it cannot run the user's command.
 CANNOT_RUN = 64
+# Has a sandbox's PID 1 kill every process but itself.
+KILL_COMMAND = signal.SIGUSR1
 
 SUPERVISOR = [sys.executable, "-I", "-S", __file__.rpartition("/")[0] + "/__main__.py"]
 
 _LENGTH_BYTES = 4
 
 Role = Literal["init", "main", "sidecar"]
+
+
+class Copies(TypedDict):
+    """The outputs to copy when a container has ended."""
+
+    paths: list[str]  # Absolute, as the container would name them.
+    mounts: list[str]
+    folder: str  # In the step's folder.
 
 
 class Sandbox(TypedDict):
@@ -59,6 +72,7 @@ class Container(TypedDict):
     stdout: str  # A file for standard output alone, if something reads it.
     probes: list[Probe]
     sandbox: Sandbox | None
+    copies: Copies | None
     # Under a container engine `argv` is only its client. With a signal's name put before its
     # last word, this command reaches the real process.
     signal_command: list[str]
@@ -69,7 +83,7 @@ class Loan(TypedDict):
 
     path: str
     kind: Literal["volume", "input", "output"]
-    private: str  # Where the content is before the step, or goes after it.
+    private: str  # Where the content of a volume or an input is.
 
 
 class Job(TypedDict):
@@ -112,6 +126,7 @@ def new_container(name: str, role: Role, argv: list[str], env: dict[str, str]) -
         stdout="",
         probes=[],
         sandbox=None,
+        copies=None,
         signal_command=[],
     )
 

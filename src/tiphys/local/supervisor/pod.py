@@ -8,7 +8,16 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from tiphys.local.supervisor.jobs import CANNOT_RUN, Container, Exit, Job, State, container_log
+from tiphys.local.supervisor import guard
+from tiphys.local.supervisor.jobs import (
+    CANNOT_RUN,
+    Container,
+    Copies,
+    Exit,
+    Job,
+    State,
+    container_log,
+)
 from tiphys.local.supervisor.loop import Loop, Timer
 from tiphys.local.supervisor.process import Process
 
@@ -45,7 +54,7 @@ class Pod:
     def begin(self) -> None:
         """Start, unless a path that it needs is in use. Then it is to be called again."""
         try:
-            if self.job["loans"] and not self._borrow():
+            if (self.job["loans"] or self._host_copies()) and not self._borrow():
                 return
             # Written before anything runs: a journal without a state proves that nothing has.
             self._record(self._state())
@@ -79,15 +88,21 @@ class Pod:
             self._progress = last.decode()
             self._tell_soon()
 
+    def _host_copies(self) -> Copies | None:
+        """A sandbox copies its own outputs."""
+        wanted = (each["copies"] for each in self.job["containers"] if not each["sandbox"])
+        return next(filter(None, wanted), None)
+
     def _borrow(self) -> bool:
         from tiphys.local.supervisor.loans import Borrower, Refused
 
-        self._borrower = self._borrower or Borrower(self.job)
+        self._borrower = self._borrower or Borrower(self.job["loans"], self.job["loan_locks"])
         before, self.awaited_path = self.awaited_path, ""
         try:
             self.awaited_path = self._borrower.try_lock()
             if not self.awaited_path:
-                self._borrower.furnish()
+                guard.guard_loans(self.job)
+                self._borrower.furnish([each["cwd"] for each in self.job["containers"]])
         except Refused as error:
             self._fault = str(error)
         except (OSError, ValueError) as error:
@@ -186,9 +201,10 @@ class Pod:
             self.read_progress()
         if self._borrower:
             try:
-                self._borrower.give_back(collect=self._began)
+                self._borrower.give_back(self._host_copies() if self._began else None)
             except (OSError, ValueError) as error:
                 self._fault = self._fault or f"cannot take the step's outputs: {error}"
+            guard.forget(self.job["folder"])
         self.ended = True
         self.awaited_path = ""
         for timer in self._timers:

@@ -6,13 +6,17 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
-from tiphys.local.supervisor.jobs import CANNOT_RUN, Container, Exit
+from tiphys.local.supervisor import guard
+from tiphys.local.supervisor.jobs import CANNOT_RUN, KILL_COMMAND, Container, Exit
 from tiphys.local.supervisor.loop import Loop
 from tiphys.local.supervisor.output import Output
 from tiphys.local.supervisor.spawning import CannotRun, Streams, signal_group, spawn
 
 if TYPE_CHECKING:
     from tiphys.local.supervisor.sandbox import Sandboxes
+
+# How long a killed sandbox's PID 1 has to copy the outputs, which may be on a disk that hangs.
+_COPYING_SECONDS = 30
 
 
 @cache
@@ -62,7 +66,7 @@ class Process:
         if self.container["signal_command"]:
             self._send_through_engine(number, tries=10)
         elif self.container["sandbox"]:
-            os.kill(self.pid, number)
+            self._send_to_sandbox(number)
         else:
             signal_group(self.pid, number)
 
@@ -80,6 +84,7 @@ class Process:
         else:
             self.pid = spawn(container["argv"], container["env"], container["cwd"], streams)
             self.started = True
+            guard.guard_process(self.pid, self._signal_command(signal.SIGKILL), container["env"])
 
     def _on_status(self) -> None:
         self._read_status()
@@ -105,11 +110,26 @@ class Process:
             self._read_status()
         if self.pid and not self.container["sandbox"]:
             signal_group(self.pid, signal.SIGKILL)  # A container ends with its command.
+            guard.forget(self.pid)
         for output in self._outputs:
             output.close()
             self.fault = self.fault or output.fault
         self.exit = {"code": code, "message": self._message}
         self._changed()
+
+    def _send_to_sandbox(self, number: signal.Signals) -> None:
+        def kill_init() -> None:
+            if not self.exit:
+                os.kill(self.pid, signal.SIGKILL)
+
+        if number == signal.SIGKILL and self.started and self.container["copies"]:
+            number = KILL_COMMAND
+            self._loop.later(_COPYING_SECONDS, kill_init)
+        os.kill(self.pid, number)
+
+    def _signal_command(self, number: signal.Signals) -> list[str]:
+        words = self.container["signal_command"]
+        return words and [*words[:-1], number.name, words[-1]]
 
     def _send_through_engine(self, number: signal.Signals, tries: int) -> None:
         """The engine refuses while the container is still starting, so ask until it agrees."""
@@ -124,9 +144,8 @@ class Process:
             signal_group(self.pid, number)
             return
         quiet: Streams = (null_device(),) * 3
-        *command, name = self.container["signal_command"]
         try:
-            pid = spawn([*command, number.name, name], self.container["env"], "/", quiet)
+            pid = spawn(self._signal_command(number), self.container["env"], "/", quiet)
         except CannotRun:
             answered(CANNOT_RUN)
         else:

@@ -3,7 +3,7 @@
 Real root lays one overlay over `/`. In a user namespace the kernel refuses an overlay of a folder
 that has mounts below it, so the root is put together folder by folder. Where no overlay can be had,
 a folder is read-only but for the paths that the template names. Either way a file written at PATH
-ends up at `root/PATH`, so outputs can be collected once the namespace has gone.
+ends up at `root/PATH`.
 """
 
 import os

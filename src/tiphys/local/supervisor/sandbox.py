@@ -1,16 +1,19 @@
 """Running a container's command in namespaces of its own, under a PID 1 of ours.
 
 The kernel spares PID 1 every signal that it does not handle, so the user's program must not be it.
-When our PID 1 ends, the kernel ends whatever the program left behind.
+When our PID 1 ends, the kernel ends whatever the program left behind. Only in here can the files be
+seen as the program saw them, so PID 1 copies the outputs before it ends.
 """
 
+import contextlib
 import os
 import signal
 import time
 from typing import NoReturn
 
 from tiphys.local.supervisor import linux
-from tiphys.local.supervisor.jobs import CANNOT_RUN, Container, Sandbox
+from tiphys.local.supervisor.copying import Copier
+from tiphys.local.supervisor.jobs import CANNOT_RUN, KILL_COMMAND, Container, Copies, Sandbox
 from tiphys.local.supervisor.loop import exit_code
 from tiphys.local.supervisor.root import Host, Root
 from tiphys.local.supervisor.spawning import CannotRun, Streams, signal_group, spawn
@@ -19,7 +22,7 @@ from tiphys.local.supervisor.spawning import CannotRun, Streams, signal_group, s
 COMMAND_FAULT = b"c"
 SANDBOX_FAULT = b"s"
 
-_AWAITED = {signal.SIGCHLD, signal.SIGTERM}
+_AWAITED = {signal.SIGCHLD, signal.SIGTERM, KILL_COMMAND}
 # As in any container, the step cannot mount, load modules, or set the host's clock or network:
 # NET_ADMIN, SYS_MODULE, SYS_RAWIO, SYS_ADMIN, SYS_BOOT and SYS_TIME.
 _DROPPED_CAPABILITIES = (12, 16, 17, 21, 22, 25)
@@ -94,6 +97,8 @@ class Sandboxes:
             linux.die_with_parent()
             if not self._real_root:
                 _become_root(*identity)
+            copies = None if interactive else container["copies"]
+            outside = os.open(os.path.dirname(sandbox["root"]), os.O_PATH) if copies else -1
             Root(sandbox, self._host, attempt, real_root=self._real_root).enter()
             linux.set_hostname(sandbox["hostname"])
             if not sandbox["privileged"]:
@@ -105,6 +110,8 @@ class Sandboxes:
             pid = spawn(argv, env, cwd, (0, 1, 2), own_group=not interactive)
             os.close(_STATUS)
             code = _wait_as_init(pid)
+            if copies:
+                _copy_outputs(copies, sandbox, outside)
         except CannotRun as error:
             os.write(_STATUS, COMMAND_FAULT + os.fsencode(str(error)))
         except Exception as error:
@@ -141,9 +148,29 @@ def _take_terminal() -> None:
 
 def _wait_as_init(program: int) -> int:
     while True:
-        if signal.sigwaitinfo(_AWAITED).si_signo == signal.SIGTERM:
+        received = signal.sigwaitinfo(_AWAITED)
+        if received.si_signo == signal.SIGTERM:
             signal_group(program, signal.SIGTERM)
-            continue
+        elif received.si_signo == KILL_COMMAND and not received.si_pid:  # It came from outside.
+            _kill_the_rest()
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == program:
                 return exit_code(ended[1])
+
+
+def _kill_the_rest() -> None:
+    assert os.getpid() == 1  # So -1 reaches only the sandbox's own processes.
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(-1, signal.SIGKILL)
+
+
+def _copy_outputs(copies: Copies, sandbox: Sandbox, step_folder: int) -> None:
+    _kill_the_rest()
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+    # From here on an absolute path is the container's, and a relative one is in the step's folder.
+    os.fchdir(step_folder)
+    folder, upper = os.path.basename(copies["folder"]), os.path.basename(sandbox["root"])
+    with contextlib.suppress(OSError):  # Whoever collects finds that the copy is unfinished.
+        Copier(copies, folder, old={}, upper=upper).copy_all()
