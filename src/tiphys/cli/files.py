@@ -8,9 +8,9 @@ import click
 from tiphys.cli.arguments import F
 from tiphys.cli.machine import Machine
 from tiphys.service.backend import Backend
-from tiphys.service.templates import templates_for
+from tiphys.service.templates import Getter, templates_for
 from tiphys.spec.config import CONFIG_MAP_NAME
-from tiphys.spec.kinds import ConfigMap, Resource
+from tiphys.spec.kinds import ConfigMap, Resource, Workflow
 from tiphys.spec.limits import MAX_FILE_BYTES
 from tiphys.spec.object_names import why_unstorable
 from tiphys.spec.parameter_file import read_parameters
@@ -81,40 +81,35 @@ class Files:
         `derived` are objects to check with the documents, which come from no file.
         """
         problems = list(self._problems)
+        # Picked out once, or each of many workflows would look through all the others.
+        given = {
+            (type(each), each.metadata.namespace, each.metadata.name): each
+            for each in self.of_kind(Resource)
+            if not isinstance(each, Workflow)
+        }
+
+        async def get(kind: type[Resource], namespace: str, name: str) -> Resource:
+            found = given.get((kind, namespace, name)) or given.get((kind, "", name))
+            return found or await backend.get(kind, namespace, name)
+
+        settings = next(filter(_is_settings, given.values()), None)
+        defaults: dict[str, WorkflowSpec | None] = {}
+
+        async def problems_of(resource: Resource) -> list[Problem]:
+            namespace = resource.metadata.namespace or backend.namespace
+            if namespace not in defaults:
+                defaults[namespace] = await _defaults(settings, backend, namespace)
+            return await _problems_of(resource, namespace, get, defaults[namespace])
+
         for document in self.documents:
             problems += document.problems
-            problems += document.place(await self._problems_of(document.resource, backend))
+            problems += document.place(await problems_of(document.resource))
         for resource in derived:
-            found = await self._problems_of(resource, backend)
+            found = await problems_of(resource)
             problems += [problem for problem in found if problem.is_error]
         raise_errors(problems)
         for problem in problems:
             click.echo(problem.render(), err=True)
-
-    async def _problems_of(self, resource: Resource, backend: Backend) -> list[Problem]:
-        problems: list[Problem] = []
-        if _is_settings(resource):
-            try:
-                _defaults_in(resource)
-            except InvalidInput as error:
-                problems = error.problems
-        elif not isinstance(resource, ConfigMap):
-            namespace = resource.metadata.namespace or backend.namespace
-            near = [r for r in self.of_kind(Resource) if r.metadata.namespace in ("", namespace)]
-            lookup = await templates_for(resource, namespace, backend.get, near)
-            problems = validate(resource, lookup, defaults=await self._defaults(backend, namespace))
-        is_named_well = all(problem.path[:1] != ("metadata",) for problem in problems)
-        if is_named_well and (fault := why_unstorable(resource)):
-            problems.append(Problem(fault, path=("metadata",)))
-        return problems
-
-    async def _defaults(self, backend: Backend, namespace: str) -> WorkflowSpec | None:
-        for resource in filter(_is_settings, self.of_kind(ConfigMap)):
-            try:
-                return _defaults_in(resource)
-            except InvalidInput:
-                return None  # Its own document reports that.
-        return await backend.workflow_defaults(namespace) if isinstance(backend, Machine) else None
 
 
 async def read_resources(
@@ -144,6 +139,35 @@ def describe(resource: Resource) -> str:
     return (
         f"{type(resource).__name__} '{resource.metadata.name or resource.metadata.generate_name}'"
     )
+
+
+async def _problems_of(
+    resource: Resource, namespace: str, get: Getter, defaults: WorkflowSpec | None
+) -> list[Problem]:
+    problems: list[Problem] = []
+    if _is_settings(resource):
+        try:
+            _defaults_in(resource)
+        except InvalidInput as error:
+            problems = error.problems
+    elif not isinstance(resource, ConfigMap):
+        lookup = await templates_for(resource, namespace, get)
+        problems = validate(resource, lookup, defaults=defaults)
+    is_named_well = all(problem.path[:1] != ("metadata",) for problem in problems)
+    if is_named_well and (fault := why_unstorable(resource)):
+        problems.append(Problem(fault, path=("metadata",)))
+    return problems
+
+
+async def _defaults(
+    settings: Resource | None, backend: Backend, namespace: str
+) -> WorkflowSpec | None:
+    if settings is None:
+        return await backend.workflow_defaults(namespace) if isinstance(backend, Machine) else None
+    try:
+        return _defaults_in(settings)
+    except InvalidInput:
+        return None  # Its own document reports that.
 
 
 def _is_settings(resource: Resource) -> bool:

@@ -59,7 +59,8 @@ async def see_through(backend: Backend, workflows: Sequence[Workflow], how: Foll
     Local ones that no process owns run here, in the foreground, unless `how.detach`.
     """
     owned = [] if how.detach else claim_orphans(backend, workflows)
-    others = [each for each in workflows if each.metadata not in owned]
+    claimed = {each.uid for each in owned}
+    others = [each for each in workflows if each.metadata.uid not in claimed]
     adopt_in_background(backend, others)
     if not how.watch:
         for workflow in others:

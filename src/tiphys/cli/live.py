@@ -74,12 +74,13 @@ class LiveProgress(Progress):
         self._timer = asyncio.get_running_loop().call_later(_FRAME_SECONDS, self._draw)
 
     def _lines(self, height: int) -> list[str]:
+        visible = dict(islice(self._workflows.items(), max(height, 0)))
         if (began := time.monotonic()) >= self._next_layout:
             room = height // max(len(self._workflows), 1) - 2
-            self._trees = {uid: self._tree(each, room) for uid, each in self._workflows.items()}
+            self._trees = {uid: self._tree(each, room) for uid, each in visible.items()}
             self._next_layout = began + (time.monotonic() - began) / _LAYOUT_SHARE
         lines = []
-        for uid, workflow in self._workflows.items():
+        for uid, workflow in visible.items():
             lines += [self._headline(workflow), *self._trees.get(uid, ())]
         return lines[:height]
 

@@ -16,7 +16,6 @@ from urllib.parse import unquote
 import msgspec
 
 from tiphys.cli.remote_http import Connection, path_of
-from tiphys.engine.operations.fields import parse_terms
 from tiphys.ports.errors import NotFound, PortError, Unavailable
 from tiphys.service.backend import ArtifactRequest, LogEntry, LogOptions, Query, WorkflowEvent
 from tiphys.service.queries import FieldFilter
@@ -54,13 +53,14 @@ class _Patience:
 
 async def watch(server: Connection, query: Query) -> AsyncGenerator[WorkflowEvent, None]:
     # Argo passes the selector on to Kubernetes, which knows little but the name.
-    names = [t.value for t in parse_terms(query.field_selector) if t[:2] == ("metadata.name", "=")]
+    fields, patience = FieldFilter(query), _Patience()
     parameters = {
         "listOptions.labelSelector": query.selector,
-        "listOptions.fieldSelector": f"metadata.name={names[0]}" if names else "",
+        "listOptions.fieldSelector": f"metadata.name={fields.only_name}"
+        if fields.only_name
+        else "",
     }
     path = path_of("api", "v1", "workflow-events", query.namespace or "")
-    fields, patience = FieldFilter(query), _Patience()
     told: dict[str, ObjectMeta] = {}
     while True:
         try:
@@ -71,7 +71,7 @@ async def watch(server: Connection, query: Query) -> AsyncGenerator[WorkflowEven
                         yield event
             await asyncio.sleep(_PAUSE_SECONDS)
         except NotFound:
-            if not names:
+            if not fields.only_name:
                 raise
             while told:
                 yield WorkflowEvent("DELETED", Workflow(metadata=told.popitem()[1]))

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import aclosing
 from functools import partial
 from random import Random
 
@@ -17,6 +18,7 @@ from tiphys.ports.ownership import Ownership
 from tiphys.ports.room import Room
 from tiphys.ports.runner import Runner
 from tiphys.ports.settings import Settings
+from tiphys.ports.shared_watch import SharedWatch
 from tiphys.ports.store import Change, Store
 from tiphys.spec import keys
 from tiphys.spec.kinds import Workflow
@@ -55,6 +57,7 @@ class Controller:
         self._ownership = ownership
         self._namespace = namespace
         self._loading = Room()
+        self._unfinished = SharedWatch(store, _UNFINISHED)
         self._keepers: dict[_Key, Keeper] = {}
         self._owned_elsewhere: set[_Key] = set()
         self._unheard: set[_Key] = set()  # Found at the start, and may hold locks.
@@ -82,17 +85,16 @@ class Controller:
         keeper = Keeper(self._around, namespace, name, self._loading)
 
         async def watch() -> None:
-            async for change in self._around.store.watch(Workflow, selector=_UNFINISHED):
-                if change and (change.metadata.namespace, change.metadata.name) == (
-                    namespace,
-                    name,
-                ):
-                    keeper.notice(change)
+            async with aclosing(self._unfinished.changes_of(namespace, name)) as changes:
+                async for change in changes:
+                    if change is not None:
+                        keeper.notice(change)
 
         self._users += 1
         self._around.locks.restored.set()  # The table is shared, and knows the other holders.
         watcher = asyncio.create_task(watch())
         try:
+            await asyncio.sleep(0)  # A shared watch tells only of what follows, so join it first.
             return await keeper.keep()
         finally:
             watcher.cancel()

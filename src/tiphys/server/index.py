@@ -57,7 +57,8 @@ class WorkflowIndex:
         self._doubted: dict[Key, str] = {}  # With the version that settles it, if that is known.
         self._settling = asyncio.Lock()
         self._deletions: deque[tuple[str, Entry]] = deque(maxlen=_REMEMBERED_DELETIONS)
-        self._followers: dict[asyncio.Event, dict[Key, None]] = {}
+        # By the one key that they follow, or None: each follower's alarm, and its unread keys.
+        self._followers: dict[Key | None, dict[asyncio.Event, dict[Key, None]]] = {}
         self._arrivals = count()
 
     def put(self, summary: Workflow) -> None:
@@ -123,20 +124,23 @@ class WorkflowIndex:
     def deleted_since(self, version: str) -> list[Entry]:
         return [entry for when, entry in self._deletions if not is_older(when, version)]
 
-    async def changes(self) -> AsyncGenerator[Iterable[Key], None]:
+    async def changes(self, only: Key | None = None) -> AsyncGenerator[Iterable[Key], None]:
         """Every key, then those that changed meanwhile. A slow reader holds only a set of keys."""
         await self.settle()
         alarm = asyncio.Event()
-        self._followers[alarm] = {}
+        followers = self._followers.setdefault(only, {})
+        followers[alarm] = {}
         try:
-            yield [entry.key for entry in self.newest_first()]
+            yield [only] if only else [entry.key for entry in self.newest_first()]
             while await alarm.wait():
                 await self.settle()
                 alarm.clear()
-                changed, self._followers[alarm] = self._followers[alarm], {}
+                changed, followers[alarm] = followers[alarm], {}
                 yield changed
         finally:
-            del self._followers[alarm]
+            del followers[alarm]
+            if not followers:
+                del self._followers[only]
 
     async def _read_again(self, key: Key) -> None:
         if (doubt := self._doubted.get(key)) is None:
@@ -184,9 +188,10 @@ class WorkflowIndex:
             self.version = version
 
     def _tell(self, key: Key) -> None:
-        for alarm, changed in self._followers.items():
-            changed[key] = None
-            alarm.set()
+        for followed in (key, None):
+            for alarm, changed in self._followers.get(followed, {}).items():
+                changed[key] = None
+                alarm.set()
 
 
 def without_bulk(workflow: Workflow) -> Workflow:

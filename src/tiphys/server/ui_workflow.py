@@ -83,7 +83,7 @@ async def stream(call: Call) -> web.StreamResponse:
         version: str | None = workflow.metadata.resource_version
         del workflow
         # The index only says when to look. What is sent is read with the caller's own rights.
-        async with aclosing(index.changes()) as changes:
+        async with aclosing(index.changes(key)) as changes:
             async for _ in changes:
                 entry, seen = index.find(*key), version
                 if (version := entry.version if entry else None) == seen:

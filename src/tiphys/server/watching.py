@@ -39,8 +39,10 @@ class WorkflowWatch:
 
     async def events(self, since: str) -> AsyncGenerator[tuple[str, Any], None]:
         """Types and workflows. The client has what there was at the version `since`, if any."""
-        index = self._site.index
-        async with aclosing(index.changes()) as changes:
+        index, chosen = self._site.index, self._selection
+        is_one = chosen.namespace and chosen.name and chosen.name_filter == "Exact"
+        only = (chosen.namespace, chosen.name) if is_one else None
+        async with aclosing(index.changes(only)) as changes:
             async for keys in changes:
                 if since.isdecimal() and len(since) < 20 and int(since):
                     for entry in self._resume(since):

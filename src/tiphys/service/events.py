@@ -1,16 +1,17 @@
 """Following workflows as they change."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from typing import cast
 
 from tiphys.ports.errors import NotFound, Unavailable
+from tiphys.ports.shared_watch import SharedWatch
 from tiphys.ports.store import Change, Store
 from tiphys.service.backend import Query, WorkflowEvent
 from tiphys.service.queries import FieldFilter
-from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import Workflow
+from tiphys.spec.selectors import parse_selector
 
 _RETRY_SECONDS = 1
 # After reading a large workflow we rest this many times as long, and so skip some of its states.
@@ -19,11 +20,38 @@ _LARGE_NODES = 1000
 _LONGEST_REST_SECONDS = 5
 
 
-async def watch_workflows(store: Store, query: Query) -> AsyncGenerator[WorkflowEvent, None]:
+class WorkflowEvents:
+    """`selector` narrows every query."""
+
+    def __init__(self, store: Store, selector: str) -> None:
+        self._store, self._selector = store, selector
+        self._shared = SharedWatch(store, selector)
+
+    def watch(self, query: Query) -> AsyncGenerator[WorkflowEvent, None]:
+        if (name := FieldFilter(query).only_name) and query.namespace and not query.selector:
+            return _events(self._store, query, self._changes_of(query.namespace, name))
+        selector = ",".join(filter(None, (query.selector, self._selector)))
+        return _events(self._store, query, self._store.watch(Workflow, selector=selector))
+
+    async def _changes_of(self, namespace: str, name: str) -> AsyncIterator[Change]:
+        is_told = False
+        async with aclosing(self._shared.changes_of(namespace, name)) as changes:
+            async for change in changes:
+                if change is not None:
+                    yield change
+                elif not is_told:
+                    found = await _read(self._store, namespace, name)
+                    if found and parse_selector(self._selector).matches(found.metadata.labels):
+                        yield Change(found.metadata)
+                is_told = True
+
+
+async def _events(
+    store: Store, query: Query, stream: AsyncIterator[Change | None]
+) -> AsyncGenerator[WorkflowEvent, None]:
     fields = FieldFilter(query)
     clock = asyncio.get_running_loop().time
     told: dict[str, str] = {}  # By UID, the version that the reader has.
-    stream = store.watch(Workflow, selector=query.selector)
     async with aclosing(cast(AsyncGenerator[Change | None, None], stream)) as changes:
         async for change in changes:
             if change is None or not fields.may_match(change.metadata):
@@ -36,9 +64,11 @@ async def watch_workflows(store: Store, query: Query) -> AsyncGenerator[Workflow
             if told.get(uid) == change.metadata.resource_version:
                 continue
             began = clock()
-            workflow = await _read(store, change.metadata)
+            workflow = await _read(store, change.metadata.namespace, change.metadata.name)
             rest = min((clock() - began) * _REST_RATIO, _LONGEST_REST_SECONDS)
-            if workflow is None or told.get(uid) == workflow.metadata.resource_version:
+            if workflow is None or workflow.metadata.uid != uid:
+                continue
+            if told.get(uid) == workflow.metadata.resource_version:
                 continue
             if not fields.matches(workflow):
                 if told.pop(uid, None) is not None:
@@ -51,13 +81,11 @@ async def watch_workflows(store: Store, query: Query) -> AsyncGenerator[Workflow
                 await asyncio.sleep(rest)
 
 
-async def _read(store: Store, metadata: ObjectMeta) -> Workflow | None:
+async def _read(store: Store, namespace: str, name: str) -> Workflow | None:
     while True:
         try:
-            workflow = await store.get(Workflow, metadata.namespace, metadata.name)
+            return await store.get(Workflow, namespace, name)
         except NotFound:
             return None
         except Unavailable:
             await asyncio.sleep(_RETRY_SECONDS)
-        else:
-            return workflow if workflow.metadata.uid == metadata.uid else None

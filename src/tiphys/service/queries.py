@@ -31,6 +31,11 @@ class FieldFilter:
         self._query = query
         self._terms = [_checked(term) for term in parse_terms(query.field_selector)]
 
+    @property
+    def only_name(self) -> str:
+        """The one name that can match, if there is such."""
+        return next((term.value for term in self._terms if term[:2] == ("metadata.name", "=")), "")
+
     def may_match(self, metadata: ObjectMeta) -> bool:
         """What the metadata alone can say."""
         fields = _metadata_fields(metadata)

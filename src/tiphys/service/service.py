@@ -30,7 +30,7 @@ from tiphys.service.backend import (
     WorkflowEvent,
     list_all,
 )
-from tiphys.service.events import watch_workflows
+from tiphys.service.events import WorkflowEvents
 from tiphys.service.lifetime import states_until_end
 from tiphys.service.queries import FieldFilter, archive_query
 from tiphys.service.templates import templates_for
@@ -74,6 +74,7 @@ class Service:
         self._defaults = defaults
         self._artifact_folder = artifact_folder
         self._clock = clock
+        self._events = WorkflowEvents(store, self._scoped(""))
 
     async def find_archive(self) -> WorkflowArchive | None:
         return self._archive
@@ -191,8 +192,7 @@ class Service:
         return await self._store.edit(CronWorkflow, namespace, name, change)
 
     def watch(self, query: Query) -> AsyncGenerator[WorkflowEvent, None]:
-        scoped = structs.replace(query, selector=self._scoped(query.selector))
-        return watch_workflows(self._store, scoped)
+        return self._events.watch(query)
 
     async def logs(
         self, namespace: str, name: str, options: LogOptions
