@@ -12,6 +12,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from tests.artifacts.servers import make_certificates
+
 PASSWORD = "p@ss/w:rd%"
 
 
@@ -86,6 +88,10 @@ class Postgres(Server):
         return debian[-1] if debian else shutil.which("postgres")
 
     def initialize(self):
+        self.certificates = make_certificates(self.folder)
+        self.certificates.key.chmod(0o600)
+        if self.user:
+            shutil.chown(self.certificates.key, self.user)
         initdb = self.program.with_name("initdb")
         return [initdb, "-D", self.folder / "data", "-U", self.admin, "-E", "UTF8", "--no-sync"]
 
@@ -93,7 +99,9 @@ class Postgres(Server):
         rules = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
         (self.folder / "data/pg_hba.conf").write_text(rules)
         place = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
-        return [self.program, "-D", self.folder / "data", "-F", *place]
+        tls = ["-l", f"--ssl_cert_file={self.certificates.certificate}"]
+        tls.append(f"--ssl_key_file={self.certificates.key}")
+        return [self.program, "-D", self.folder / "data", "-F", *place, *tls]
 
     def create(self, name):
         return [f"CREATE USER {name} PASSWORD '{PASSWORD}'", f"CREATE DATABASE {name} OWNER {name}"]

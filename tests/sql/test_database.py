@@ -3,6 +3,7 @@ import asyncio
 import pytest
 import sqlalchemy as sa
 
+from tests.artifacts.servers import make_certificates
 from tests.sql.workflows import finished
 from tiphys.ports.errors import NotFound, PortError, Unavailable
 from tiphys.sql.archive import Archive
@@ -73,6 +74,52 @@ async def test_mysql_options_choose_tls(mysql):
     await database.close()
 
 
+async def test_no_option_of_the_go_driver_reaches_the_server(mysql):
+    switches = ["rejectReadOnly", "multiStatements", "compress", "clientFoundRows", "allowAllFiles"]
+    switches += ["checkConnLiveness", "columnsWithAlias", "allowOldPasswords"]
+    options = dict.fromkeys([*switches, "allowFallbackToPlaintext"], "true")
+    options |= {"connectionAttributes": "a:b", "timeTruncate": "1s", "tls": "0"}
+    site = mysql.new_database()
+    site.settings["mysql"]["options"] = options | {"wait_timeout": "77"}
+    database = connect(site.settings, site.secrets)
+    assert await database.read(None, lambda db: db.scalar(sa.text("SELECT @@wait_timeout"))) == 77
+    await database.close()
+
+
+async def test_a_mysql_connection_that_has_become_read_only_is_replaced(mysql):
+    site = mysql.new_database()
+    archive = Archive(connect(site.settings, site.secrets))
+    await archive.put(finished("a"))
+    demotion = sa.text("SET SESSION transaction_read_only = 1")
+    await archive.database.read(None, lambda db: db.execute(demotion))
+    with pytest.raises(Unavailable, match="READ ONLY"):
+        await archive.put(finished("b"))
+    await archive.put(finished("b"))
+    await archive.close()
+
+
+@pytest.mark.parametrize("mode", ["verify-ca", "verify-full"])
+async def test_postgresql_trusts_the_systems_authorities(postgresql, tmp_path, monkeypatch, mode):
+    async def is_encrypted():
+        database = connect(site.settings, site.secrets)
+        query = sa.text("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
+        try:
+            return await database.read(None, lambda db: db.scalar(query))
+        finally:
+            await database.close()
+
+    site, unrelated = postgresql.new_database(), make_certificates(tmp_path).authority
+    site.settings["postgresql"] |= {"ssl": True, "sslMode": mode}
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("SSL_CERT_FILE", str(postgresql.certificates.authority))
+    assert await is_encrypted()
+    for variable in ("PGSSLROOTCERT", "SSL_CERT_FILE"):
+        with monkeypatch.context() as patch:
+            patch.setenv(variable, str(unrelated))
+            with pytest.raises(Unavailable, match="certificate verify failed"):
+                await is_encrypted()
+
+
 SERVER = {"host": "127.0.0.1", "database": "argo"}
 
 
@@ -86,6 +133,7 @@ SERVER = {"host": "127.0.0.1", "database": "argo"}
         ({"postgresql": SERVER | {"tableName": "a;b"}}, "postgresql.tableName"),
         ({"postgresql": SERVER | {"azureToken": {"enabled": True}}}, "azureToken is not supported"),
         ({"mysql": SERVER | {"options": {"tls": "mine"}}}, "mysql.options.tls"),
+        ({"mysql": SERVER | {"options": {"serverPubKey": "k"}}}, "mysql.options.serverPubKey"),
         ({"mysql": SERVER, "connectionPool": {"connMaxLifetime": "soon"}}, "connMaxLifetime"),
     ],
 )

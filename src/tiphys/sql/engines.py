@@ -4,27 +4,21 @@ import contextlib
 import importlib
 import re
 import sqlite3
-import ssl
 import time
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 
 from tiphys.expressions.errors import ExpressionError
 from tiphys.ports.errors import PortError
 from tiphys.spec.ttl import parse_ttl
-from tiphys.sql.settings import DatabaseSettings, MysqlServer, PostgresServer, Server
+from tiphys.sql import mysql, postgres
+from tiphys.sql.settings import DatabaseSettings, Server
 
 SILENCE_SECONDS = 60  # A server that says nothing for this long counts as gone.
 _CONNECT_SECONDS = 5
 _DEFAULT_CONNECTIONS = 8
 _HOST_AND_PORT = re.compile(r"\[?(?P<host>[^:]+|(?<=\[).+(?=\]))\]?(?::(?P<port>[0-9]+))?")
-# Options of Go's driver about things that we settle ourselves: UTF-8, UTC and timeouts.
-_SETTLED_MYSQL_OPTIONS = frozenset(
-    {"charset", "collation", "parseTime", "loc", "timeout", "readTimeout", "writeTimeout"}
-    | {"allowNativePasswords", "allowCleartextPasswords", "interpolateParams", "maxAllowedPacket"}
-)
 
 
 def connection_limit(settings: DatabaseSettings) -> int:
@@ -40,11 +34,11 @@ def server_engine(settings: DatabaseSettings) -> sa.Engine:
     if settings.postgresql:
         _require_driver("psycopg", extra="postgres")
         url = _url("postgresql+psycopg", settings.postgresql)
-        arguments = _postgres_arguments(settings.postgresql)
+        arguments = postgres.arguments(settings.postgresql, SILENCE_SECONDS)
     elif settings.mysql:
         _require_driver("pymysql", extra="mysql")
         url = _url("mysql+pymysql", settings.mysql)
-        arguments = _mysql_arguments(settings.mysql)
+        arguments = mysql.arguments(settings.mysql, SILENCE_SECONDS)
     else:
         raise PortError("the database settings name neither postgresql nor mysql")
     pool, limit = settings.connection_pool, connection_limit(settings)
@@ -53,7 +47,7 @@ def server_engine(settings: DatabaseSettings) -> sa.Engine:
         lifetime = parse_ttl(pool.conn_max_lifetime)
     except ExpressionError as error:
         raise PortError(f"connectionPool.connMaxLifetime is invalid: {error}") from None
-    return sa.create_engine(
+    engine = sa.create_engine(
         url,
         connect_args={"connect_timeout": timeout, **arguments},
         isolation_level="READ COMMITTED",
@@ -63,6 +57,9 @@ def server_engine(settings: DatabaseSettings) -> sa.Engine:
         max_overflow=limit - idle,
         pool_recycle=int(lifetime) or -1,
     )
+    if settings.mysql:
+        sa.event.listen(engine, "handle_error", mysql.drop_if_read_only)
+    return engine
 
 
 def sqlite_engine(path: Path) -> sa.Engine:
@@ -109,41 +106,3 @@ def _url(driver: str, server: Server) -> sa.URL:
     if match := _HOST_AND_PORT.fullmatch(host):
         host, port = match["host"], port or int(match["port"] or 0) or None
     return sa.URL.create(driver, host=host, port=port, database=server.database)
-
-
-def _postgres_arguments(server: PostgresServer) -> dict[str, Any]:
-    for name, login in (("azureToken", server.azure_token), ("awsRDSToken", server.aws_rds_token)):
-        if login and login.enabled:
-            raise PortError(f"postgresql.{name} is not supported; use passwordSecret")
-    return {
-        "sslmode": (server.ssl_mode or "prefer") if server.ssl else "disable",
-        "application_name": "tiphys",
-        "client_encoding": "utf8",
-        "keepalives_idle": SILENCE_SECONDS // 2,
-        "tcp_user_timeout": SILENCE_SECONDS * 1000,
-        # Prepared statements fail behind PgBouncer, and their plans ignore how rare a label is.
-        "prepare_threshold": None,
-    }
-
-
-def _mysql_arguments(server: MysqlServer) -> dict[str, Any]:
-    options = {k: v for k, v in server.options.items() if k not in _SETTLED_MYSQL_OPTIONS}
-    tls = options.pop("tls", "preferred")
-    # As in Go's driver, any other option is a variable of the session, and its value is SQL.
-    variables = ", ".join(f"{k} = {v}" for k, v in {**options, "time_zone": "'+00:00'"}.items())
-    arguments: dict[str, Any] = {
-        "charset": "utf8mb4",
-        "init_command": f"SET {variables}",
-        "read_timeout": SILENCE_SECONDS,
-        "write_timeout": SILENCE_SECONDS,
-        "max_allowed_packet": 1 << 30,
-    }
-    if tls in ("true", "skip-verify"):
-        context = arguments["ssl"] = ssl.create_default_context()
-        if tls == "skip-verify":
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    elif tls == "false":
-        arguments["ssl_disabled"] = True
-    elif tls != "preferred":
-        raise PortError(f"mysql.options.tls is '{tls}': use true, false, skip-verify or preferred")
-    return arguments

@@ -1,0 +1,70 @@
+"""From Argo's `mysql` settings, whose options are those of Go's driver, to a PyMySQL connection."""
+
+import ssl
+from typing import Any
+
+import sqlalchemy as sa
+
+from tiphys.ports.errors import PortError
+from tiphys.sql.settings import MysqlServer
+
+_WITHOUT_EFFECT = frozenset(
+    # We settle these ourselves: UTF-8, UTC, timeouts and which connections are fit for use.
+    {"charset", "collation", "parseTime", "loc", "timeTruncate", "maxAllowedPacket"}
+    | {"timeout", "readTimeout", "writeTimeout", "checkConnLiveness", "rejectReadOnly"}
+    # These permit what we never do, or leave the choice to the server.
+    | {"allowAllFiles", "multiStatements"}
+    | {"allowNativePasswords", "allowCleartextPasswords", "allowOldPasswords"}
+    # These change how Go's driver speaks, and not what is stored.
+    | {"clientFoundRows", "columnsWithAlias", "interpolateParams", "compress"}
+    | {"connectionAttributes"}
+)
+_REFUSED = {
+    "serverPubKey": "it names a key that only a Go program can register. Use `tls`",
+    "strict": "set `sql_mode` instead",
+}
+_BOOLEANS = {"1": "true", "0": "false"}
+_READ_ONLY_ERRORS = (1290, 1792, 1836)
+
+
+def arguments(server: MysqlServer, silence_seconds: int) -> dict[str, Any]:
+    options = {name: value for name, value in server.options.items() if name not in _WITHOUT_EFFECT}
+    for name in options.keys() & _REFUSED.keys():
+        raise PortError(f"mysql.options.{name} is not supported: {_REFUSED[name]}")
+    tls = _word(options.pop("tls", "preferred"))
+    may_be_plain = _word(options.pop("allowFallbackToPlaintext", "false")) == "true"
+    if may_be_plain and tls == "true":
+        raise PortError("mysql.options.allowFallbackToPlaintext is not supported with `tls: true`")
+    # As in Go's driver, any other option is a variable of the session, and its value is SQL.
+    variables = ", ".join(f"{k} = {v}" for k, v in {**options, "time_zone": "'+00:00'"}.items())
+    return {
+        "charset": "utf8mb4",
+        "init_command": f"SET {variables}",
+        "read_timeout": silence_seconds,
+        "write_timeout": silence_seconds,
+        "max_allowed_packet": 1 << 30,
+        **_tls_arguments("preferred" if may_be_plain and tls == "skip-verify" else tls),
+    }
+
+
+def drop_if_read_only(context: sa.engine.ExceptionContext) -> None:
+    """After a failover, only a new connection reaches the server that now takes writes."""
+    if any(code in _READ_ONLY_ERRORS for code in context.original_exception.args[:1]):
+        context.is_disconnect = True
+
+
+def _word(value: str) -> str:
+    return _BOOLEANS.get(value, value.lower())
+
+
+def _tls_arguments(tls: str) -> dict[str, Any]:
+    if tls == "preferred":
+        return {}
+    if tls == "false":
+        return {"ssl_disabled": True}
+    if tls not in ("true", "skip-verify"):
+        raise PortError(f"mysql.options.tls is '{tls}': use true, false, skip-verify or preferred")
+    context = ssl.create_default_context()
+    if tls == "skip-verify":
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return {"ssl": context}
