@@ -21,7 +21,7 @@ RUN TIPHYS_UI=require pip wheel --no-cache-dir --no-deps --wheel-dir /wheel /sou
 
 FROM python:3.11-slim-bookworm
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates git openssh-client \
+    && apt-get install -y --no-install-recommends ca-certificates git libnss-wrapper openssh-client \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 8737 --user-group --no-create-home --home-dir /tmp tiphys
 # The base image has no bytecode for the standard library, and every helper would pay for that.

@@ -2,6 +2,8 @@ import getpass
 import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -123,7 +125,8 @@ def test_an_empty_repository(clone, origin):
     )
 
 
-def test_tls_is_verified_unless_skipped(clone, origin):
+def test_tls_is_verified_unless_skipped(clone, origin, monkeypatch):
+    monkeypatch.setenv("GIT_SSL_NO_VERIFY", "1")
     with pytest.raises(ArtifactError, match="certificate"):
         clone(repo=f"{origin.secure}/part")
     assert (clone(repo=f"{origin.secure}/part", insecureSkipTLS=True) / "file").exists()
@@ -142,6 +145,34 @@ def test_tls_is_verified_unless_skipped(clone, origin):
 def test_a_failure_says_why(clone, details, message):
     with pytest.raises(ArtifactError, match=message):
         clone(**details)
+
+
+def ssh_settings(tmp_path, *wrapper):
+    """What `ssh -G` makes of the command that git is given. It connects to nothing."""
+    code = """if True:
+        import pathlib, subprocess, sys
+        from tiphys.artifacts.drivers.git_ssh import ssh_command
+        from tiphys.spec.artifact import GitArtifact
+        command = ssh_command(GitArtifact(), None, pathlib.Path(sys.argv[1]))
+        subprocess.check_call(command + " -F none -G 127.0.0.1", shell=True)"""
+    lines = subprocess.check_output([*wrapper, sys.executable, "-c", code, tmp_path], text=True)
+    return dict(line.split(" ", 1) for line in lines.splitlines())
+
+
+@pytest.mark.skipif(not shutil.which("ssh"), reason="needs ssh")
+@pytest.mark.parametrize("host", ["github.com", "ssh.dev.azure.com", "vs-ssh.visualstudio.com"])
+def test_ssh_knows_the_large_hosts(tmp_path, host):
+    ours = ssh_settings(tmp_path)["globalknownhostsfile"].split(" ", 1)[1]
+    assert b"SHA256:" in subprocess.check_output(["ssh-keygen", "-lF", host, "-f", ours])
+
+
+def test_ssh_runs_as_a_user_that_has_no_entry(tmp_path):
+    stranger = ["unshare", "--map-user=54321", "--map-group=54321"]
+    if not any(Path("/usr/lib").glob("*/libnss_wrapper.so")) or subprocess.call(
+        [*stranger, "true"]
+    ):
+        pytest.skip("needs user namespaces, and .ci/setup/45-ssh.sh")
+    assert ssh_settings(tmp_path, *stranger)["user"] == "git"
 
 
 @pytest.mark.manual

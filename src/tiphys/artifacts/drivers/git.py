@@ -1,13 +1,13 @@
 """A checkout of a git repository, made by the real `git`."""
 
 import os
-import shlex
 import subprocess
 import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from tiphys.artifacts.driver import Driver, Secrets, secret_text
+from tiphys.artifacts.drivers.git_ssh import ssh_command
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.web import shown
 from tiphys.spec.artifact import GitArtifact
@@ -16,14 +16,12 @@ from tiphys.spec.artifact import GitArtifact
 _CREDENTIAL_HELPER = (
     '!f() { printf "username=%s\\npassword=%s\\n" "$TIPHYS_GIT_USER" "$TIPHYS_GIT_PASSWORD"; }; f'
 )
-# The published keys of the large hosts, which Argo's image also trusts.
-_KNOWN_HOSTS = """\
-bitbucket.org ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIIazEu89wgQZ4bqs3d63QSMzYVa0MuJ2e2gKTKqu+UUO
-github.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl
-gitlab.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAfuCHKVTjquxvt6CM6tdG4SLp1Btn/nOeHHE5UOzRdf
-"""
-# A git hook that runs Tiphys passes these on, and they would aim our commands at its repository.
-_OUTER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+_NOT_INHERITED = {
+    # A git hook that runs Tiphys passes these on, and they would aim us at its repository.
+    *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_NAMESPACE"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH"),
+    "GIT_SSL_NO_VERIFY",  # That is for `insecureSkipTLS` to say.
+}
 
 
 class GitDriver(Driver):
@@ -126,9 +124,9 @@ class _Checkout:
 
 
 def _environment(details: GitArtifact, secrets: Secrets, private: Path) -> dict[str, str]:
-    environment = {key: value for key, value in os.environ.items() if key not in _OUTER_REPOSITORY}
+    environment = {key: value for key, value in os.environ.items() if key not in _NOT_INHERITED}
     environment["GIT_TERMINAL_PROMPT"] = "0"
-    environment["GIT_SSH_COMMAND"] = _ssh_command(details, secrets, private)
+    environment["GIT_SSH_COMMAND"] = ssh_command(details, secrets, private)
     if details.insecure_skip_tls:
         environment["GIT_SSL_NO_VERIFY"] = "1"
     settings = [
@@ -152,21 +150,3 @@ def _environment(details: GitArtifact, secrets: Secrets, private: Path) -> dict[
         environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     environment["GIT_CONFIG_COUNT"] = str(first + len(settings))
     return environment
-
-
-def _ssh_command(details: GitArtifact, secrets: Secrets, private: Path) -> str:
-    options = ["BatchMode=yes", "ConnectTimeout=60", "ServerAliveInterval=60"]
-    if details.insecure_ignore_host_key:
-        options += ["StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null"]
-        options += ["GlobalKnownHostsFile=/dev/null"]
-    else:
-        (private / "known_hosts").write_text(_KNOWN_HOSTS)
-        files = ["/etc/ssh/ssh_known_hosts", str(private / "known_hosts")]
-        files += filter(None, os.environ.get("SSH_KNOWN_HOSTS", "").split(os.pathsep))
-        options.append("GlobalKnownHostsFile=" + " ".join(f'"{file}"' for file in files))
-    if key := secret_text(secrets, details.ssh_private_key_secret):
-        (private / "key").touch(0o600)
-        (private / "key").write_text(key + "\n")
-        options += [f'IdentityFile="{private / "key"}"', "IdentitiesOnly=yes"]
-    program = os.environ.get("GIT_SSH_COMMAND", "ssh")
-    return f"{program} {shlex.join(f'-o{option}' for option in options)}"
