@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.artifacts.servers import free_ports, make_certificates, program
+from tests.artifacts.bucket_stub import BucketStub, in_bucket
+from tests.artifacts.servers import free_ports, make_certificates, program, web_server
 from tests.artifacts.support import STORAGE, location, secret
 from tiphys.artifacts import retrying
 
@@ -13,9 +14,25 @@ from tiphys.artifacts import retrying
 def _no_cloud(monkeypatch):
     """No library may look for this machine's own credentials, and no test waits to try again."""
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
     for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
         monkeypatch.setenv(name, "/dev/null")
     monkeypatch.setattr(retrying, "PAUSES_SECONDS", (0, 0))
+
+
+@pytest.fixture
+def bucket():
+    """Unlike SeaweedFS, it keeps every key as it comes, as AWS does."""
+    stub = BucketStub()
+    with web_server(stub) as stub.server:
+        stub.at = lambda kind, key, **more: in_bucket(kind, stub.server, key, **more)
+        yield stub
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "file").write_bytes(b"content")
+    return tmp_path / "file"
 
 
 @pytest.fixture(scope="session")

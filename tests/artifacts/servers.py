@@ -113,7 +113,8 @@ def make_certificates(folder):
     authority = issue(
         "authority", authority_key.public_key(), x509.BasicConstraints(True, 0), signs_certificates
     )
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    names = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName("files.invalid")]
+    address = x509.SubjectAlternativeName(names)
     certificate = issue("certificate", key.public_key(), address)
     pem, pkcs8 = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
     (folder / "key").write_bytes(key.private_bytes(pem, pkcs8, serialization.NoEncryption()))

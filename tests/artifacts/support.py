@@ -22,5 +22,10 @@ def secrets(selector):
 STORAGE = Storage(secrets)
 
 
+def files_in(folder):
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in found}
+
+
 def read(place, storage=STORAGE):
     return b"".join(storage.stream(place))

@@ -84,6 +84,19 @@ def test_a_failure_shows_no_token(tmp_path, answer, message):
     assert "hidden" not in str(caught.value)
 
 
+def test_a_query_is_sent_as_it_is_written():
+    query = '?sig=a|b^c{d}`e"f<g>\\h%2f%'
+
+    def answer(request):
+        moved = {"Location": f"/é{query}".encode().decode("latin-1")}
+        return (302, moved, b"") if request.path.startswith("/old") else (200, {}, b"")
+
+    with web_server(answer) as server:
+        read(location(http={"url": f"{server.url}/old{query}&x=a é"}))
+    paths = [request.path for request in server.requests]
+    assert paths == [f"/old{query}&x=a%20%C3%A9", f"/%C3%A9{query}"]
+
+
 def test_oauth2():
     def answer(request):
         if request.path != "/token":

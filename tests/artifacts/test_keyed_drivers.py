@@ -2,7 +2,6 @@
 
 import base64
 import getpass
-import json
 import os
 import random
 import shutil
@@ -15,11 +14,9 @@ from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 from msgspec import structs
 
-from tests.artifacts.bucket_stub import BucketStub
+from tests.artifacts.bucket_stub import BucketStub, in_bucket
 from tests.artifacts.servers import free_ports, program, web_server
 from tests.artifacts.support import STORAGE, location, read, secret, secrets
 from tiphys.artifacts import web
@@ -36,25 +33,14 @@ def s3(seaweed):
 
 @pytest.fixture(scope="module")
 def gcs():
-    private_key = rsa.generate_private_key(65537, 2048).private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
     with web_server(BucketStub()) as server:
-        account = {
-            "gcs_base_url": server.url,
-            "client_email": "test@example.invalid",
-            "private_key_id": "1",
-            "private_key": private_key.decode(),
-        }
-        key = secret(json.dumps(account))
-        yield location(gcs={"bucket": "bucket", "key": "unused", "serviceAccountKeySecret": key})
+        yield in_bucket("gcs", server, "unused")
 
 
 @pytest.fixture(scope="module")
 def oss():
-    keys = {"accessKeySecret": secret("id"), "secretKeySecret": secret("key")}
     with web_server(BucketStub()) as server:
-        yield location(oss={"endpoint": server.url, "bucket": "bucket", "key": "unused", **keys})
+        yield in_bucket("oss", server, "unused")
 
 
 @pytest.fixture(scope="module")
@@ -161,6 +147,24 @@ def test_what_is_absent_is_not_found_and_may_be_deleted_again(store, tmp_path):
     assert not (tmp_path / "loaded").exists()
 
 
+def test_a_link_in_a_folder_is_saved_as_its_target_or_is_an_error(store, tmp_path):
+    (tree := tmp_path / "tree").mkdir()
+    (tree / "v1").mkdir()
+    (tree / "v1/model").write_text("weights")
+    for name, target in {"latest": "v1", "best": "v1/model", "loop": ".", "dead": "no"}.items():
+        (tree / name).symlink_to(target)
+    store.storage.save(tree, store.at("dir"))
+    kept = [f"{store.prefix}/dir/{name}" for name in ("best", "latest/model", "v1/model")]
+    assert store.storage.list(store.at("dir")) == kept
+    assert read(store.at("dir/latest/model"), store.storage) == b"weights"
+
+    (tmp_path / "private").write_text("not the step's")
+    (tree / "outward").symlink_to("../private")
+    with pytest.raises(ArtifactError, match="'outward' is a link that leads out"):
+        store.storage.save(tree, store.at("dir"))
+    assert store.storage.list(store.at("dir")) == kept
+
+
 def test_no_key_climbs_out_or_deletes_everything(store):
     with pytest.raises(ArtifactError, match="illegal key"):
         store.put("../../outside", b"x")
@@ -187,10 +191,10 @@ def test_what_cannot_work_is_refused(driver, message, tmp_path):
 
 
 def test_a_missing_library_names_its_extra(monkeypatch):
-    monkeypatch.delitem(sys.modules, "tiphys.artifacts.drivers.gcs", raising=False)
+    monkeypatch.delitem(sys.modules, "tiphys.artifacts.drivers.azure", raising=False)
     monkeypatch.setitem(sys.modules, "obstore.store", None)
-    with pytest.raises(ArtifactError, match=r"pip install 'tiphys\[gcs\]'"):
-        STORAGE.stream(location(gcs={"bucket": "b", "key": "k"}))
+    with pytest.raises(ArtifactError, match=r"pip install 'tiphys\[azure\]'"):
+        STORAGE.stream(location(azure={"container": "c", "blob": "b"}))
 
 
 def test_no_driver_is_imported_before_it_is_used():
@@ -230,3 +234,18 @@ def test_azure_with_a_shared_access_signature(azure, tmp_path):
     with pytest.raises(ArtifactError, match="Authorization") as caught:
         read(place("hidden"))
     assert "hidden" not in str(caught.value)
+
+
+@pytest.mark.manual
+def test_azure_keeps_a_type_and_lists_by_prefix(azure, tmp_path):
+    from obstore import get
+
+    from tiphys.artifacts.drivers.azure import open_driver
+
+    (tmp_path / "f").write_text("x")
+    driver = open_driver(azure.azure, secrets)
+    for name in ("part-1.html", "part-2.html", "rest"):
+        driver.save(tmp_path / "f", f"typed/{name}")
+    assert driver.list("typed/part-") == ["typed/part-1.html", "typed/part-2.html"]
+    stored = get(driver.store_for(""), "typed/part-1.html")
+    assert stored.attributes["Content-Type"] == "text/html; charset=utf-8"

@@ -17,12 +17,6 @@ KEYS = {"accessKeySecret": secret("id"), "secretKeySecret": secret("key")}
 
 
 @pytest.fixture
-def file(tmp_path):
-    (tmp_path / "file").write_bytes(b"content")
-    return tmp_path / "file"
-
-
-@pytest.fixture
 def stub():
     """For what SeaweedFS would accept without showing that it was sent."""
     bucket = BucketStub()
@@ -55,10 +49,11 @@ def test_a_fault_is_named_and_is_not_a_missing_artifact(seaweed, tmp_path, chang
     assert not isinstance(caught.value, ArtifactNotFound)
 
 
-def test_a_customer_key_over_tls_with_a_private_authority(seaweed, file):
+@pytest.mark.parametrize("key", ["sealed", "sealed-too//f"])
+def test_a_customer_key_over_tls_with_a_private_authority(seaweed, file, key):
     def place(password):
         options = {"enableEncryption": True, "serverSideCustomerKeySecret": secret(password)}
-        return location(s3=seaweed.secure | {"key": "sealed", "encryptionOptions": options})
+        return location(s3=seaweed.secure | {"key": key, "encryptionOptions": options})
 
     STORAGE.save(file, place("right"))
     assert read(place("right")) == b"content"

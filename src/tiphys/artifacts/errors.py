@@ -12,6 +12,14 @@ class ArtifactNotFound(ArtifactError):
     """Nothing is there, which an optional artifact allows."""
 
 
+class AccessDenied(ArtifactError):
+    """The credentials lack the right to this request, though they may have others."""
+
+
+class UnsupportedKey(ArtifactError):
+    """The store's client would take this key for another one."""
+
+
 def describe(error: BaseException) -> str:
     """An error's cause in a few words, without Python's decoration."""
     if isinstance(error, OSError) and error.strerror:

@@ -11,7 +11,7 @@ from tiphys.artifacts.errors import ArtifactError, file_errors
 from tiphys.spec.artifact import ArtifactLocation
 from tiphys.spec.locations import driver_of, is_complete, key_of, with_key
 
-_EXTRAS = ("s3", "gcs", "azure", "oss", "hdfs")
+_EXTRAS = ("s3", "azure", "oss", "hdfs")
 
 
 class Storage:
@@ -39,10 +39,13 @@ class Storage:
         with file_errors():
             self._open(location).save(source, key_of(location))
 
-    def delete(self, location: ArtifactLocation) -> None:
-        """Delete a file or a folder. One that is already gone is no error."""
+    def delete(self, location: ArtifactLocation, *, is_file: bool = False) -> None:
+        """Delete a file or a folder. One that is already gone is no error.
+
+        With `is_file`, a folder that has the same key is somebody else's, and stays.
+        """
         with file_errors():
-            self._open(location).delete(key_of(location))
+            self._open(location).delete(key_of(location), is_file=is_file)
 
     def list(self, location: ArtifactLocation) -> builtins.list[str]:
         """The whole keys of all files below a folder, in order."""

@@ -3,6 +3,7 @@
 import base64
 import http.client
 import ssl
+import string
 import urllib.request
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -14,12 +15,14 @@ from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 from tiphys import __version__
 from tiphys.artifacts.errors import ArtifactError, describe
 from tiphys.artifacts.files import CHUNK_BYTES
+from tiphys.artifacts.proxies import handlers_for
 
 Response = http.client.HTTPResponse
 
+PASSING_STATUSES = (429, 500, 502, 503, 504)
 _MAX_REDIRECTS = 10
 _FOR_ONE_HOST = ("authorization", "cookie", "host")
-_URL_CHARACTERS = "%/:?=&@!$'()*+,;[]~"
+_PATH_CHARACTERS = "%/:=&@!$'()*+,;[]~"
 
 
 class Unreachable(ArtifactError):
@@ -52,6 +55,8 @@ def send(
         response.close()
         if response.status < 307 and method != "HEAD":
             method, body = "GET", None
+        # http.client reads a header's bytes as Latin-1, and they must go back out as they came.
+        location = quote(location.strip(), string.punctuation, encoding="latin-1")
         target = urljoin(url, _split(location, relative=True).geturl())
         if not _may_share_credentials(_split(url), _split(target)):
             merged = {name: value for name, value in merged.items() if name not in _FOR_ONE_HOST}
@@ -149,16 +154,14 @@ def _send_once(
         headers[name] = value.encode().decode("latin-1")
     target = parts._replace(
         netloc=parts.netloc.rpartition("@")[2],
-        path=quote(parts.path, _URL_CHARACTERS),
-        query=quote(parts.query, _URL_CHARACTERS),
+        path=quote(parts.path, _PATH_CHARACTERS),
+        # A signature may cover the query as it is written, so only what cannot be sent changes.
+        query=quote(parts.query, string.punctuation),
     )
 
     opener = urllib.request.OpenerDirector()
-    opener.add_handler(urllib.request.HTTPHandler())
-    opener.add_handler(_NoDefaultContentType())
-    if parts.hostname not in ("localhost", "127.0.0.1", "::1"):
-        opener.add_handler(urllib.request.ProxyHandler())
-    opener.add_handler(urllib.request.HTTPSHandler(context=tls))
+    for handler in (*handlers_for(target, tls), _NoDefaultContentType()):
+        opener.add_handler(handler)
     with ExitStack() as files:
         if isinstance(body, Path):
             headers["content-length"] = str(body.stat().st_size)

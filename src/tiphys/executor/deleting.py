@@ -16,8 +16,10 @@ def delete_artifacts(
     """Try them all, and say why each that remains does."""
     failures = []
     for stored in artifacts:
+        archive = stored.artifact.archive
+        is_packed = archive is None or archive.none is None
         try:
-            Storage(secrets, stored.repository, home).delete(stored.artifact)
+            Storage(secrets, stored.repository, home).delete(stored.artifact, is_file=is_packed)
         except ArtifactError as error:
             failures.append(DeletionFailure(stored.node_id, stored.artifact.name, str(error)))
     return failures

@@ -33,7 +33,7 @@ class ArtifactReader:
 
     async def files(self) -> list[str]:
         """The paths inside a folder, and none for a file."""
-        folder = locations.key_of(self._artifact).strip("/")
+        folder = locations.clean_key(locations.key_of(self._artifact)).lstrip("/")
         if not folder or not await blocking(lambda: self._storage.is_directory(self._artifact)):
             return []
         found = await blocking(lambda: self._storage.list(self._artifact))
@@ -51,7 +51,9 @@ def find_artifact(node: Node, name: str, *, is_input: bool = False, path: str = 
         return artifact
     if ".." in path.split("/") or "\0" in path or not locations.key_of(artifact):
         raise Refused(f"{path!r} is not a path inside the artifact {name}")
-    return locations.below(artifact, path.lstrip("/"))
+    # The path stays as it is written: `a//b` and `a/b` are two files of a bucket's folder.
+    folder = locations.clean_key(locations.key_of(artifact))
+    return locations.with_key(artifact, f"{folder}/{path}" if folder else path)
 
 
 async def open_artifact(

@@ -63,6 +63,12 @@ def with_key(location: L, key: str) -> L:
     )
 
 
+def clean_key(key: str) -> str:
+    """The key without empty and `.` parts, as Argo makes a folder's. A leading slash stays."""
+    parts = [part for part in key.split("/") if part not in ("", ".")]
+    return ("/" if parts and key.startswith("/") else "") + "/".join(parts)
+
+
 def below(location: L, sub_path: str) -> L:
     """The location of something inside this one."""
     key = key_of(location)

@@ -13,7 +13,7 @@ from tiphys.spec.artifact import ArtifactoryArtifact
 class ArtifactoryDriver(HttpDriver):
     name = "artifactory"
 
-    def delete(self, key: str) -> None:
+    def delete(self, key: str, *, is_file: bool = False) -> None:
         with suppress(ArtifactNotFound):
             with_retries(lambda: self._send("DELETE").close(), web.Unreachable)
 

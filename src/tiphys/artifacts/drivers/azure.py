@@ -1,8 +1,6 @@
 """Azure Blob Storage."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 from urllib.parse import urlsplit
 
 from obstore.store import AzureStore
@@ -12,8 +10,12 @@ from tiphys.artifacts.drivers.objects import CLIENT_OPTIONS, RETRIES, ObjectDriv
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.spec.artifact import AzureArtifact
 
-if TYPE_CHECKING:
-    from obstore.store import AzureConfig
+
+class AzureDriver(ObjectDriver):
+    lists_by_prefix = True
+
+    def stored_key(self, key: str) -> str:
+        return self._plain_or_folder(key)
 
 
 def open_driver(details: AzureArtifact, secrets: Secrets) -> Driver:
@@ -24,19 +26,25 @@ def open_driver(details: AzureArtifact, secrets: Secrets) -> Driver:
             raise ArtifactError("azure.endpoint must be like https://ACCOUNT.blob.core.windows.net")
         # An emulator has the account in its path.
         account = endpoint.path.strip("/") or endpoint.hostname.partition(".")[0]
-        config: AzureConfig = {"account_name": account, "endpoint": details.endpoint.rstrip("/")}
+        # obstore takes each setting that is left out here from an AZURE_* variable.
+        config: Any = {
+            "account_name": account,
+            "endpoint": details.endpoint.rstrip("/"),
+            "use_emulator": False,
+            "skip_signature": False,
+        }
         if not details.use_sdk_creds:
             key = secret_text(secrets, details.account_key_secret).strip()
             if not key:
                 raise ArtifactError("azure.accountKeySecret is required unless useSDKCreds is true")
             if "sig=" in key and "&" in key:
-                config["sas_key"] = key.removeprefix("?")
+                config |= {"credential_type": "sas_token", "sas_key": key.removeprefix("?")}
             else:
-                config["account_key"] = key
+                config |= {"credential_type": "access_key", "account_key": key}
         store = AzureStore(
             details.container,
             config=config,
             client_options={**CLIENT_OPTIONS, "allow_http": endpoint.scheme == "http"},
             retry_config=RETRIES,
         )
-    return ObjectDriver(name, store)
+    return AzureDriver(name, store)

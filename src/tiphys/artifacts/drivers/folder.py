@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from tiphys.artifacts.driver import KeyedDriver
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.files import read_chunks, regular_files
+from tiphys.artifacts.keyed import KeyedDriver
 
 _PARTIAL = ".tiphys-partial-"
 

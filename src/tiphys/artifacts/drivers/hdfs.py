@@ -9,6 +9,7 @@ from tiphys.artifacts.driver import Driver, Secrets
 from tiphys.artifacts.drivers.operators import OperatorDriver
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.spec.artifact import HDFSArtifact
+from tiphys.spec.locations import clean_key
 
 _CONNECTING = threading.Lock()
 
@@ -22,9 +23,13 @@ class HdfsDriver(OperatorDriver):
         # The library takes its user only from the environment, when it connects.
         with _CONNECTING:
             os.environ["HADOOP_USER_NAME"] = details.hdfs_user
+            os.environ.pop("HADOOP_PROXY_USER", None)  # It would act in that user's place.
             name = f"HDFS at {details.addresses[0]}"
             super().__init__(name, "hdfs-native", name_node=name_nodes, root="/")
-            self.exists("/")
+            self._wait(lambda: self._operator.stat("/"))
+
+    def stored_key(self, key: str) -> str:
+        return clean_key(key).lstrip("/")  # It is a path in a file system.
 
     def write(self, source: Path, key: str) -> None:
         if not self._force and self.exists(key):

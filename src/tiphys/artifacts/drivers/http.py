@@ -14,7 +14,6 @@ from tiphys.artifacts.files import write_chunks
 from tiphys.artifacts.retrying import with_retries
 from tiphys.spec.artifact import ClientCertAuth, HTTPArtifact, HTTPAuth, OAuth2Auth
 
-_PASSING_STATUSES = (429, 500, 502, 503, 504)
 _MAX_TOKEN_BYTES = 1 << 20
 
 
@@ -48,7 +47,8 @@ class HttpDriver(Driver):
         message += f"{response.status} {response.reason}"
         if response.status == 404 and method != "PUT":
             raise ArtifactNotFound(message)
-        raise (web.Unreachable if response.status in _PASSING_STATUSES else ArtifactError)(message)
+        is_passing = response.status in web.PASSING_STATUSES
+        raise (web.Unreachable if is_passing else ArtifactError)(message)
 
 
 def open_driver(details: HTTPArtifact, secrets: Secrets) -> Driver:

@@ -1,4 +1,4 @@
-"""What S3, GCS and Azure share, since obstore speaks to all three."""
+"""What S3 and Azure share, since obstore speaks to both."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import obstore
-from obstore.exceptions import BaseError, NotFoundError
+from obstore.exceptions import BaseError, InvalidPathError, NotFoundError
 
-from tiphys.artifacts.driver import KeyedDriver
-from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
+from tiphys.artifacts.content_type import content_type
+from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFound, UnsupportedKey
 from tiphys.artifacts.files import CHUNK_BYTES
+from tiphys.artifacts.keyed import KeyedDriver
 
 if TYPE_CHECKING:
     from obstore.store import ClientConfig, ObjectStore, RetryConfig
@@ -41,27 +42,33 @@ class ObjectDriver(KeyedDriver):
 
     def read(self, key: str) -> Iterator[bytes]:
         with self._errors(key):
-            return self._chunks(obstore.get(self.store_for(key), key), key)
+            return self._chunks(obstore.get(self.store_for(key), self._plain(key)), key)
 
     def write(self, source: Path, key: str) -> None:
         part_bytes = max(_PART_BYTES, source.stat().st_size // _MAX_PARTS)
         with self._errors():
-            store = self.store_for(key)
-            obstore.put(store, key, source, chunk_size=part_bytes, max_concurrency=_PARTS_AT_ONCE)
+            obstore.put(
+                self.store_for(key),
+                self._plain(key),
+                source,
+                attributes={"Content-Type": content_type(source.name, key)},
+                chunk_size=part_bytes,
+                max_concurrency=_PARTS_AT_ONCE,
+            )
 
     def exists(self, key: str) -> bool:
         with suppress(ArtifactNotFound), self._errors(key):
-            obstore.head(self.store_for(key), key)
+            obstore.head(self.store_for(key), self._plain(key))
             return True
         return False
 
     def remove(self, key: str) -> None:
         with suppress(ArtifactNotFound), self._errors(key):
-            obstore.delete(self._store, key)
+            obstore.delete(self._store, self._plain(key))
 
     def keys_below(self, key: str) -> Iterator[str]:
         with self._errors():
-            for page in obstore.list(self._store, key or None):
+            for page in obstore.list(self._store, self._plain(key) if key else None):
                 for entry in page:
                     # A folder's marker, "a/b/", is listed without its slash.
                     if entry["path"] != key and (entry["size"] or self.exists(entry["path"])):
@@ -82,7 +89,12 @@ class ObjectDriver(KeyedDriver):
                 raise ArtifactError(f"{self.name} does not exist") from error
             if key and isinstance(error, FileNotFoundError | NotFoundError):
                 raise self._missing(key) from error
-            raise ArtifactError(f"{self.name}: {summary(error)}") from error
+            kind = ArtifactError
+            if isinstance(error, InvalidPathError):
+                kind = UnsupportedKey
+            elif "403 Forbidden" in str(error):  # A listing's error has no type that says so.
+                kind = AccessDenied
+            raise kind(f"{self.name}: {summary(error)}") from error
 
 
 @contextmanager

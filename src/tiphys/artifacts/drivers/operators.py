@@ -9,9 +9,10 @@ from typing import TypeVar
 from opendal import AsyncOperator, exceptions
 from opendal.layers import RetryLayer
 
-from tiphys.artifacts.driver import KeyedDriver
-from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
+from tiphys.artifacts.content_type import content_type
+from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFound, UnsupportedKey
 from tiphys.artifacts.files import read_chunks
+from tiphys.artifacts.keyed import KeyedDriver
 
 T = TypeVar("T")
 
@@ -36,8 +37,11 @@ class OperatorDriver(KeyedDriver):
     def write(self, source: Path, key: str) -> None:
         async def copy() -> None:
             part_bytes = max(_PART_BYTES, source.stat().st_size // _MAX_PARTS)
+            kind = content_type(source.name, key)
             # Not `async with`: closing commits, which a failed copy must not do.
-            remote = await self._operator.open(key, "wb", chunk=part_bytes)
+            remote = await self._operator.open(
+                self._plain(key), "wb", chunk=part_bytes, content_type=kind
+            )
             for chunk in read_chunks(source.open("rb")):
                 await remote.write(chunk)
             await remote.close()
@@ -48,18 +52,23 @@ class OperatorDriver(KeyedDriver):
         return self._size(key) is not None
 
     def remove(self, key: str) -> None:
-        self._wait(lambda: self._operator.delete(key))
+        self._wait(lambda: self._operator.delete(self._plain(key)))
 
     def keys_below(self, key: str) -> Iterator[str]:
         async def collect() -> list[str]:
-            entries = await self._operator.list(f"{key}/", recursive=True)
+            entries = await self._operator.list(f"{key and self._plain(key)}/", recursive=True)
             return [entry.path async for entry in entries if not entry.path.endswith("/")]
 
         return iter(self._wait(collect))
 
+    def _plain(self, key: str) -> str:
+        if key != key.strip():  # OpenDAL would trim it.
+            raise UnsupportedKey(f"{self.name}: the key {key!r} may not begin or end with a space")
+        return super()._plain(key)
+
     def _size(self, key: str) -> int | None:
         with suppress(ArtifactNotFound):
-            found = self._wait(lambda: self._operator.stat(key), key)
+            found = self._wait(lambda: self._operator.stat(self._plain(key)), key)
             return found.content_length if found.is_file else None
         return None
 
@@ -90,4 +99,5 @@ class OperatorDriver(KeyedDriver):
                 raise self._missing(key) from error
             # The context in between lists the response's headers.
             reason = " ".join(str(error).rpartition(" => ")[2].split())
-            raise ArtifactError(f"{self.name}: {reason}") from error
+            kind = AccessDenied if isinstance(error, exceptions.PermissionDenied) else ArtifactError
+            raise kind(f"{self.name}: {reason}") from error

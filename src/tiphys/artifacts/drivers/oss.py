@@ -10,6 +10,8 @@ from tiphys.spec.artifact import OSSArtifact, OSSLifecycleRule
 
 
 class OssDriver(OperatorDriver):
+    lists_by_prefix = True
+
     def __init__(self, details: OSSArtifact, secrets: Secrets) -> None:
         self._rule = details.lifecycle_rule or OSSLifecycleRule()
         endpoint = details.endpoint if "://" in details.endpoint else f"https://{details.endpoint}"
@@ -24,6 +26,10 @@ class OssDriver(OperatorDriver):
         if details.security_token:
             settings["security_token"] = details.security_token
         super().__init__(f"OSS bucket {details.bucket}", "oss", **settings)
+
+    def stored_key(self, key: str) -> str:
+        # No name in OSS begins with a slash, so no other object can be meant.
+        return self._plain_or_folder(key.lstrip("/"))
 
     def prepare_to_save(self, key: str) -> None:
         if self._rule.mark_infrequent_access_after_days or self._rule.mark_deletion_after_days:

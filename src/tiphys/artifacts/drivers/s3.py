@@ -5,6 +5,8 @@ from __future__ import annotations
 import base64
 import re
 import ssl
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,8 +17,9 @@ from obstore.store import S3Store
 from tiphys.artifacts import web
 from tiphys.artifacts.driver import Driver, Secrets, secret_text
 from tiphys.artifacts.drivers.objects import CLIENT_OPTIONS, RETRIES, ObjectDriver, settings_errors
-from tiphys.artifacts.drivers.s3_sdk import Sdk
-from tiphys.artifacts.errors import ArtifactError
+from tiphys.artifacts.drivers.s3_sdk import SdkDriver, Server, find_credential
+from tiphys.artifacts.errors import AccessDenied, ArtifactError, UnsupportedKey
+from tiphys.artifacts.keyed import is_plain
 from tiphys.spec.artifact import S3Artifact, S3EncryptionOptions
 
 if TYPE_CHECKING:
@@ -28,6 +31,8 @@ _HOSTS_THAT_NAME_BUCKETS = (".amazonaws.com", ".amazonaws.com.cn", ".aliyuncs.co
 
 
 class S3Driver(ObjectDriver):
+    """obstore starts quickly, but takes only plain keys. The others go through boto3."""
+
     def __init__(self, details: S3Artifact, secrets: Secrets) -> None:
         self.name = f"S3 bucket {details.bucket}"
         self._details = details
@@ -44,28 +49,37 @@ class S3Driver(ObjectDriver):
         if host == _AWS:
             host = f"s3.{region}.amazonaws.com"
         in_host = _names_bucket_in_host(details, host)
+        endpoint = f"{scheme}://{details.bucket}.{host}" if in_host else f"{scheme}://{host}"
+        # obstore takes each setting that is left out here from an AWS_* variable.
         self._config: dict[str, Any] = {
             "region": region,
-            "endpoint": f"{scheme}://{details.bucket}.{host}" if in_host else f"{scheme}://{host}",
+            "aws_endpoint_url_s3": endpoint,  # This beats `endpoint`, wherever each came from.
             "virtual_hosted_style_request": in_host,
+            "s3_express": False,
             "disable_bulk_delete": True,  # Google's S3 interface lacks it.
         }
         creation = details.create_bucket_if_not_present
-        if ".amazonaws." in host or (creation and creation.object_locking):
-            self._config["checksum_algorithm"] = "SHA256"  # A locking bucket demands one.
+        # A locking bucket demands a checksum.
+        checksums = ".amazonaws." in host or bool(creation and creation.object_locking)
+        if checksums:
+            self._config["checksum_algorithm"] = "SHA256"
 
         self._credential = _static_credential(details, secrets)
-        self._sdk = Sdk(details, f"{scheme}://{host}", region, in_host, self._authority)
         if self._credential is None and (details.role_arn or details.use_sdk_creds):
-            self._credential = self._sdk.find_credential()
+            self._credential = find_credential(details.role_arn, region)
+        if self._credential is not None:
+            self._config["skip_signature"] = False
+        server = Server(f"{scheme}://{host}", region, in_host, self._authority, checksums)
+        self._sdk = SdkDriver(
+            self.name, details.bucket, server, self._credential, encryption, self._customer_key
+        )
         super().__init__(
             self.name, self._open_store(_managed_encryption(encryption, self._password))
         )
 
     def store_for(self, key: str) -> Any:
-        if not self._password:
+        if not (secret := self._customer_key(key)):
             return self._store
-        secret = customer_key(self._password, self._details.bucket, key)
         return self._open_store(
             {
                 "aws_server_side_encryption": "sse-c",
@@ -74,14 +88,37 @@ class S3Driver(ObjectDriver):
         )
 
     def prepare_to_save(self, key: str) -> None:
-        if self._details.create_bucket_if_not_present is not None:
-            self._sdk.create_bucket(self._credential)
+        if (creation := self._details.create_bucket_if_not_present) is not None:
+            self._sdk.create_bucket(locking=creation.object_locking)
+
+    def read(self, key: str) -> Iterator[bytes]:
+        return super().read(key) if is_plain(key) else self._sdk.read(key)
 
     def write(self, source: Path, key: str) -> None:
-        if self._encryption.kms_encryption_context:
-            self._sdk.upload_with_context(self._credential, source, key)
-        else:
+        if is_plain(key) and not self._encryption.kms_encryption_context:
             super().write(source, key)
+        else:
+            self._sdk.write(source, key)
+
+    def exists(self, key: str) -> bool:
+        return super().exists(key) if is_plain(key) else self._sdk.exists(key)
+
+    def remove(self, key: str) -> None:
+        if is_plain(key):
+            super().remove(key)
+        else:
+            self._sdk.remove(key)
+
+    def keys_below(self, key: str) -> Iterator[str]:
+        # In the listing of a whole bucket, obstore drops a key's leading slash and says nothing.
+        # Elsewhere it stops at a key that is not plain, or if it may not look at an empty object.
+        if key:
+            with suppress(UnsupportedKey, AccessDenied):
+                return iter([*super().keys_below(key)])
+        return self._sdk.keys_below(key)
+
+    def _customer_key(self, key: str) -> bytes:
+        return customer_key(self._password, self._details.bucket, key) if self._password else b""
 
     def _open_store(self, encryption: dict[str, str]) -> S3Store:
         options = CLIENT_OPTIONS | {"allow_http": True}

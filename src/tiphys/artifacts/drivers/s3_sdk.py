@@ -4,61 +4,110 @@ from __future__ import annotations
 
 import base64
 import json
+import ssl
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tiphys.artifacts.errors import ArtifactError
-from tiphys.spec.artifact import S3Artifact, S3EncryptionOptions
+from tiphys.artifacts.content_type import content_type
+from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFound
+from tiphys.artifacts.files import CHUNK_BYTES
+from tiphys.artifacts.keyed import KeyedDriver
+from tiphys.spec.artifact import S3EncryptionOptions
 
 if TYPE_CHECKING:
     from obstore.store import S3Credential
 
 
-class Sdk:
+class Server(NamedTuple):
+    url: str
+    region: str
+    bucket_in_host: bool
+    authority: str
+    wants_checksums: bool
+
+
+def find_credential(role: str, region: str) -> S3Credential:
+    """What AWS's own chain finds, or the role that it may then assume."""
+    with _errors(f"assume the role {role}" if role else "find credentials"):
+        from boto3.session import Session
+
+        session = Session(region_name=region)
+        if role:
+            answer = session.client("sts").assume_role(RoleArn=role, RoleSessionName="tiphys")
+            names = ("AccessKeyId", "SecretAccessKey", "SessionToken")
+            key, secret, token = (answer["Credentials"][name] for name in names)
+        elif found := session.get_credentials():
+            frozen = found.get_frozen_credentials()
+            key, secret, token = frozen.access_key, frozen.secret_key, frozen.token
+        else:
+            raise ArtifactError("useSDKCreds is set, but the AWS SDK finds no credentials")
+    return {"access_key_id": key, "secret_access_key": secret, "token": token, "expires_at": None}
+
+
+class SdkDriver(KeyedDriver):
     def __init__(
-        self, details: S3Artifact, url: str, region: str, bucket_in_host: bool, authority: str
+        self,
+        name: str,
+        bucket: str,
+        server: Server,
+        credential: S3Credential | None,
+        encryption: S3EncryptionOptions,
+        customer_key: Callable[[str], bytes],
     ) -> None:
-        self._details, self._url, self._region = details, url, region
-        self._bucket_in_host, self._authority = bucket_in_host, authority
-        self._encryption = details.encryption_options or S3EncryptionOptions()
+        self.name, self._bucket, self._server = name, bucket, server
+        self._credential, self._encryption = credential, encryption
+        self._customer_key = customer_key
 
-    def find_credential(self) -> S3Credential:
-        """What AWS's own chain finds, or the role that it may then assume."""
-        role = self._details.role_arn
-        with self._session(f"assume the role {role}" if role else "find credentials") as session:
-            if role:
-                answer = session.client("sts").assume_role(RoleArn=role, RoleSessionName="tiphys")
-                names = ("AccessKeyId", "SecretAccessKey", "SessionToken")
-                key, secret, token = (answer["Credentials"][name] for name in names)
-            elif found := session.get_credentials():
-                frozen = found.get_frozen_credentials()
-                key, secret, token = frozen.access_key, frozen.secret_key, frozen.token
-            else:
-                raise ArtifactError("useSDKCreds is set, but the AWS SDK finds no credentials")
-        return {
-            "access_key_id": key,
-            "secret_access_key": secret,
-            "token": token,
-            "expires_at": None,
-        }
+    def read(self, key: str) -> Iterator[bytes]:
+        with self._errors(f"read {key}", key):
+            answer = self._client.get_object(Bucket=self._bucket, Key=key, **self._sealing(key))
+        return self._chunks(answer["Body"], key)
 
-    def create_bucket(self, credential: S3Credential | None) -> None:
-        bucket, creation = self._details.bucket, self._details.create_bucket_if_not_present
+    def write(self, source: Path, key: str) -> None:
+        options = self._sealing(key) or self._managed_encryption()
+        options["ContentType"] = content_type(source.name, key)
+        if self._server.wants_checksums:
+            options["ChecksumAlgorithm"] = "SHA256"
+        with self._errors(f"upload {key}"):
+            self._client.upload_file(str(source), self._bucket, key, ExtraArgs=options)
+
+    def exists(self, key: str) -> bool:
+        with suppress(ArtifactNotFound), self._errors(f"look for {key}", key):
+            self._client.head_object(Bucket=self._bucket, Key=key, **self._sealing(key))
+            return True
+        return False
+
+    def remove(self, key: str) -> None:
+        with suppress(ArtifactNotFound), self._errors(f"delete {key}", key):
+            self._client.delete_object(Bucket=self._bucket, Key=key)
+
+    def keys_below(self, key: str) -> Iterator[str]:
+        with self._errors(f"list {key}/"):
+            pages = self._client.get_paginator("list_objects_v2")
+            for page in pages.paginate(Bucket=self._bucket, Prefix=key and f"{key}/"):
+                keys = (entry["Key"] for entry in page.get("Contents", ()))
+                yield from (each for each in keys if not each.endswith("/"))
+
+    def create_bucket(self, *, locking: bool) -> None:
+        bucket, region = self._bucket, self._server.region
         options: dict[str, Any] = {}
-        if self._region != "us-east-1":
-            options["CreateBucketConfiguration"] = {"LocationConstraint": self._region}
-        if creation and creation.object_locking:
+        if region != "us-east-1":
+            options["CreateBucketConfiguration"] = {"LocationConstraint": region}
+        if locking:
             options["ObjectLockEnabledForBucket"] = True
-        with self._client(credential, f"create the bucket {bucket}") as client:
+        with _errors(f"create the bucket {bucket}"):
+            client = self._client
             try:
                 client.head_bucket(Bucket=bucket)
                 return
             except client.exceptions.ClientError as error:
                 # A refusal may only mean that we may write objects and do nothing else.
-                if error.response["ResponseMetadata"]["HTTPStatusCode"] != 404:
+                if _status(error) != 404:
                     return
             try:
                 client.create_bucket(Bucket=bucket, **options)
@@ -75,48 +124,93 @@ class Sdk:
                 rules = {"Rules": [{"ApplyServerSideEncryptionByDefault": default}]}
                 client.put_bucket_encryption(Bucket=bucket, ServerSideEncryptionConfiguration=rules)
 
-    def upload_with_context(self, credential: S3Credential | None, source: Path, key: str) -> None:
-        context = self._encryption.kms_encryption_context
-        try:
-            json.loads(context)
-        except ValueError as error:
-            raise ArtifactError(f"kmsEncryptionContext is not JSON: {error}") from None
-        encryption = {
-            "ServerSideEncryption": "aws:kms",
-            "SSEKMSKeyId": self._encryption.kms_key_id,
-            "SSEKMSEncryptionContext": base64.b64encode(context.encode()).decode(),
-        }
-        with self._client(credential, f"upload {key}") as client:
-            client.upload_file(str(source), self._details.bucket, key, ExtraArgs=encryption)
+    def _chunks(self, body: Any, key: str) -> Iterator[bytes]:
+        with self._errors(f"read {key}"), body:
+            yield from body.iter_chunks(CHUNK_BYTES)
+
+    def _sealing(self, key: str) -> dict[str, Any]:
+        secret = self._customer_key(key)
+        return {"SSECustomerAlgorithm": "AES256", "SSECustomerKey": secret} if secret else {}
+
+    def _managed_encryption(self) -> dict[str, Any]:
+        if not self._encryption.kms_key_id:
+            return {"ServerSideEncryption": "AES256"} if self._encryption.enable_encryption else {}
+        options = {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": self._encryption.kms_key_id}
+        if context := self._encryption.kms_encryption_context:
+            try:
+                json.loads(context)
+            except ValueError as error:
+                raise ArtifactError(f"kmsEncryptionContext is not JSON: {error}") from None
+            options["SSEKMSEncryptionContext"] = base64.b64encode(context.encode()).decode()
+        return options
+
+    @cached_property
+    def _client(self) -> Any:
+        from boto3.session import Session
+        from botocore.config import Config
+        from botocore.session import get_session
+
+        server, credential = self._server, self._credential
+        # With credentials in hand, an AWS_PROFILE that does not exist here is of no concern.
+        core = get_session({"profile": (None, None, None, None)} if credential else None)
+        return Session(botocore_session=core, region_name=server.region).client(
+            "s3",
+            endpoint_url=server.url,
+            aws_access_key_id=credential and credential["access_key_id"],
+            aws_secret_access_key=credential and credential["secret_access_key"],
+            aws_session_token=credential and credential.get("token"),
+            verify=self._authorities(),
+            # Each of these would otherwise come from a variable or from ~/.aws/config.
+            config=Config(
+                s3={
+                    "addressing_style": "virtual" if server.bucket_in_host else "path",
+                    "use_accelerate_endpoint": False,
+                    "use_dualstack_endpoint": False,
+                },
+                use_dualstack_endpoint=False,
+                use_fips_endpoint=False,
+                request_checksum_calculation="when_required",
+            ),
+        )
+
+    def _authorities(self) -> str | None:
+        """A file of those that obstore trusts. boto3 would use a list of its own."""
+        system = ssl.get_default_verify_paths().cafile
+        if not self._server.authority:
+            return system
+        with tempfile.NamedTemporaryFile("wb", prefix="authorities-", delete=False) as file:
+            weakref.finalize(self, Path(file.name).unlink, missing_ok=True)
+            file.write(f"{self._server.authority}\n".encode())
+            file.write(Path(system).read_bytes() if system else b"")
+        return file.name
 
     @contextmanager
-    def _session(self, purpose: str) -> Iterator[Any]:
+    def _errors(self, purpose: str, key: str = "") -> Iterator[None]:
         try:
-            from boto3.exceptions import Boto3Error
-            from boto3.session import Session
-            from botocore.exceptions import BotoCoreError, ClientError
-        except ImportError:
-            raise ArtifactError(f"to {purpose} we need boto3: pip install 'tiphys[s3]'") from None
-        try:
-            yield Session(region_name=self._region)
-        except (Boto3Error, BotoCoreError, ClientError) as error:
-            raise ArtifactError(f"failed to {purpose}: {error}") from error
+            with _errors(f"{purpose} in {self.name}"):
+                yield
+        except ArtifactError as error:
+            if "NoSuchBucket" in str(error):
+                raise ArtifactError(f"{self.name} does not exist") from error
+            if key and _status(error.__cause__) == 404:
+                raise self._missing(key) from error
+            raise
 
-    @contextmanager
-    def _client(self, credential: S3Credential | None, purpose: str) -> Iterator[Any]:
-        with self._session(purpose) as session, tempfile.NamedTemporaryFile("w") as authority:
-            from botocore.config import Config
 
-            authority.write(self._authority)
-            authority.flush()
-            yield session.client(
-                "s3",
-                endpoint_url=self._url,
-                aws_access_key_id=credential and credential["access_key_id"],
-                aws_secret_access_key=credential and credential["secret_access_key"],
-                aws_session_token=credential and credential.get("token"),
-                verify=authority.name if self._authority else None,
-                config=Config(
-                    s3={"addressing_style": "virtual" if self._bucket_in_host else "path"}
-                ),
-            )
+@contextmanager
+def _errors(purpose: str) -> Iterator[None]:
+    try:
+        from boto3.exceptions import Boto3Error
+        from botocore.exceptions import BotoCoreError, ClientError
+    except ImportError:
+        raise ArtifactError(f"to {purpose} we need boto3: pip install 'tiphys[s3]'") from None
+    try:
+        yield
+    except (Boto3Error, BotoCoreError, ClientError) as error:
+        kind = AccessDenied if _status(error) == 403 else ArtifactError
+        raise kind(f"failed to {purpose}: {error}") from error
+
+
+def _status(error: BaseException | None) -> int | None:
+    answer = getattr(error, "response", None)
+    return answer["ResponseMetadata"]["HTTPStatusCode"] if answer else None

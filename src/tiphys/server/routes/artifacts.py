@@ -1,12 +1,12 @@
 """Downloading artifacts. Their content is a step's, so a browser must not run it as our origin."""
 
 import html
-import mimetypes
 import posixpath
 from urllib.parse import quote
 
 from aiohttp import web
 
+from tiphys.artifacts.content_type import content_type
 from tiphys.engine.operations.requests import Refused
 from tiphys.ports.errors import NotFound
 from tiphys.server.replies import chunked_reply, json_reply
@@ -25,7 +25,6 @@ _HEADERS = {
     ),
     "X-Frame-Options": "SAMEORIGIN",
 }
-_BINARY = "application/octet-stream"
 _FILES = "/artifact-files/{namespace}/{idDiscriminator}/{id}/{nodeId}/{artifactDiscriminator}"
 
 
@@ -108,10 +107,6 @@ async def _send_file(call: Call, reader: ArtifactReader, key: str) -> web.Stream
 
 
 def _type_of(name: str) -> str:
-    kind, encoding = mimetypes.guess_type(f"file{posixpath.splitext(name)[1]}")
-    if encoding:
-        return "application/gzip" if encoding == "gzip" else _BINARY
+    kind = content_type(name)
     # As a script it would pass the `script-src 'self'` of our own pages.
-    if name.endswith(".log") or "script" in (kind or "").replace("postscript", ""):
-        kind = "text/plain"
-    return f"{kind}; charset=utf-8" if kind and kind.startswith("text/") else kind or _BINARY
+    return "text/plain; charset=utf-8" if "script" in kind.replace("postscript", "") else kind

@@ -1,0 +1,68 @@
+"""Reaching a server through the proxy that the environment names."""
+
+import http.client
+import socket
+import ssl
+import urllib.request
+from typing import Any
+from urllib.parse import SplitResult
+
+from tiphys.artifacts.errors import ArtifactError
+
+_SOCKS = ("socks5", "socks5h")  # In Go the proxy resolves the name under both.
+
+
+def handlers_for(
+    target: SplitResult, tls: ssl.SSLContext | None
+) -> list[urllib.request.BaseHandler]:
+    """The handlers that open a connection for this URL."""
+    direct = [urllib.request.HTTPHandler(), urllib.request.HTTPSHandler(context=tls)]
+    proxy = urllib.request.getproxies().get(target.scheme)
+    is_local = target.hostname in ("localhost", "127.0.0.1", "::1")
+    if not proxy or is_local or urllib.request.proxy_bypass(target.netloc):
+        return [*direct]
+    kind, _, address = proxy.rpartition("://")
+    if kind.lower() in _SOCKS:
+        return [_SocksHandler(f"socks5://{address}", tls)]
+    # For HTTPS, urllib would speak to an https:// proxy in the clear, its password included.
+    if kind.lower() not in ("", "http", *(["https"] if target.scheme == "http" else [])):
+        raise ArtifactError(
+            f"{target.scheme.upper()}_PROXY names a {kind}:// proxy, which is not supported. "
+            "Use http:// or socks5://"
+        )
+    return [*direct, urllib.request.ProxyHandler({target.scheme: proxy})]
+
+
+class _SocksHandler(urllib.request.AbstractHTTPHandler):
+    http_request = https_request = urllib.request.AbstractHTTPHandler.do_request_
+
+    def __init__(self, proxy: str, tls: ssl.SSLContext | None) -> None:
+        super().__init__()
+        self._proxy, self._tls = proxy, tls
+
+    def http_open(self, request: urllib.request.Request) -> http.client.HTTPResponse:
+        def connection(host: str, **options: Any) -> http.client.HTTPConnection:
+            made = (
+                http.client.HTTPSConnection(host, context=self._tls, **options)
+                if request.type == "https"
+                else http.client.HTTPConnection(host, **options)
+            )
+            made._create_connection = self._connect  # type: ignore[attr-defined]
+            return made
+
+        return self.do_open(connection, request)
+
+    https_open = http_open
+
+    def _connect(self, address: tuple[str, int], timeout: float | None, _: Any) -> socket.socket:
+        from python_socks import ProxyError
+        from python_socks.sync import Proxy
+
+        try:
+            tunnel: socket.socket = Proxy.from_url(self._proxy, rdns=True).connect(
+                *address, timeout
+            )
+        except ProxyError as error:
+            raise OSError(f"the SOCKS proxy refused: {error}") from error
+        tunnel.settimeout(timeout)
+        return tunnel
