@@ -1,13 +1,7 @@
 from asyncio import sleep
 
-import pytest
-
 from tests.controller.household import Runner, in_skipped_time
-from tiphys.controller.artifact_gc import (
-    GIVE_UP_AFTER_SECONDS,
-    collect_on_completion,
-    wants_finalizer,
-)
+from tiphys.controller.artifact_gc import collect_on_completion, wants_finalizer
 from tiphys.spec import keys
 from tiphys.spec.decoding import decode
 from tiphys.spec.kinds import Workflow
@@ -68,13 +62,25 @@ async def test_deletion_takes_what_completion_left_or_failed_to_delete(house):
     assert await house.names() == []
 
 
-@pytest.mark.parametrize(("forced", "seconds"), [(True, 1), (False, GIVE_UP_AFTER_SECONDS + 61)])
 @in_skipped_time
-async def test_f29_a_repository_that_stays_down_does_not_block_deletion(house, forced, seconds):
+async def test_artifacts_are_deleted_after_an_outage_of_hours(house):
     house.runner.is_down = True
-    await house.store.create(workflow_with({"a": ""}, forceFinalizerRemoval=forced))
+    await house.store.create(workflow_with({"a": ""}))
     await house.store.delete(Workflow, "ns", "w")
     house.start()
-    await sleep(seconds)
-    assert await house.names() == []
-    assert 1 <= house.runner.attempts < 25
+    await sleep(2 * 3600)
+    assert await house.names() == ["w"]
+    assert house.runner.attempts < 25
+    house.runner.is_down = False
+    await sleep(15 * 60)
+    assert (house.runner.deleted, await house.names()) == ([("a", "b")], [])
+
+
+@in_skipped_time
+async def test_f29_a_repository_that_stays_down_does_not_block_a_forced_deletion(house):
+    house.runner.is_down = True
+    await house.store.create(workflow_with({"a": ""}, forceFinalizerRemoval=True))
+    await house.store.delete(Workflow, "ns", "w")
+    house.start()
+    await sleep(1)
+    assert (house.runner.attempts, await house.names()) == (1, [])

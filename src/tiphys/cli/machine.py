@@ -169,7 +169,7 @@ class Machine(Service):
 
             try:
                 await collect_on_deletion(
-                    self.store, self.runner, workflow.namespace, workflow.name, self._clock()
+                    self.store, self.runner, workflow.namespace, workflow.name
                 )
             except NotFound:
                 return

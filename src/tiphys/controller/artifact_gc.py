@@ -14,7 +14,6 @@ from tiphys.spec.artifact import Artifact, ArtifactLocation
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.status import ArtifactGCStatus, Condition, Node, NodeType
 from tiphys.spec.template import Template
-from tiphys.spec.times import to_seconds
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 log = logging.getLogger(__name__)
@@ -22,8 +21,6 @@ log = logging.getLogger(__name__)
 ON_COMPLETION: Final = "OnWorkflowCompletion"
 ON_DELETION: Final = "OnWorkflowDeletion"
 ERROR_CONDITION: Final = "ArtifactGCError"
-# Past this, a repository that is down no longer holds up a workflow's or a namespace's deletion.
-GIVE_UP_AFTER_SECONDS: Final = 15 * 60
 
 _STRATEGIES = (ON_COMPLETION, ON_DELETION)
 _FAILURES_NAMED = 5
@@ -63,17 +60,15 @@ async def collect_on_completion(workflow: Workflow, runner: Runner) -> set[str]:
     return changed
 
 
-async def collect_on_deletion(
-    store: Store, runner: Runner, namespace: str, name: str, now: float
-) -> None:
+async def collect_on_deletion(store: Store, runner: Runner, namespace: str, name: str) -> None:
     """Delete all that remains and let the workflow go, or raise a PortError to be called again."""
     workflow = await store.get(Workflow, namespace, name)
-    since = workflow.metadata.deletion_timestamp
-    if not since or keys.ARTIFACT_GC_FINALIZER not in workflow.metadata.finalizers:
+    metadata = workflow.metadata
+    if not metadata.deletion_timestamp or keys.ARTIFACT_GC_FINALIZER not in metadata.finalizers:
         return
     deleted, failure, is_hopeless = await _delete_due(workflow, runner, _STRATEGIES)
-    overdue = now - to_seconds(since) >= GIVE_UP_AFTER_SECONDS
-    giving_up = bool(failure) and (overdue or is_hopeless or _is_forced(workflow))
+    # The workflow is the only record of what is still to be deleted, so time alone never ends this.
+    giving_up = bool(failure) and (is_hopeless or _is_forced(workflow))
 
     def record(current: Workflow) -> None:
         if current.metadata.uid != workflow.metadata.uid:

@@ -64,7 +64,13 @@ class _Housekeeping:
             store, self._delete, settings, self._cron.needs, namespace, listener, clock
         )
         self._archiving = Archiving(store, archive, settings, namespace, listener, clock)
-        self._artifacts = Chores("Artifact GC of", self._collect_artifacts, listener, clock)
+        self._artifacts = Chores(
+            "Artifact GC of",
+            self._collect_artifacts,
+            listener,
+            clock,
+            longest_retry=15 * 60,  # Each attempt may cost a pod.
+        )
         self._caches = Chores("Cache GC", self._collect_caches, listener, clock, workers=1)
         self._cache_period, self._cache_idle = read_cache_gc_settings(os.environ)
 
@@ -108,7 +114,7 @@ class _Housekeeping:
 
     async def _collect_artifacts(self, key: Key) -> None:
         with contextlib.suppress(NotFound):
-            await collect_on_deletion(self._store, self._runner, *key, self._clock())
+            await collect_on_deletion(self._store, self._runner, *key)
 
     async def _collect_caches(self, _: Key) -> float:
         await collect_caches(self._store, self._namespace, self._clock() - self._cache_idle)
