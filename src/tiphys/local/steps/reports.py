@@ -3,6 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import structs
@@ -21,6 +22,9 @@ from tiphys.ports.runner import ContainerReport, StepReport
 from tiphys.spec.status import Phase
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.values import Outputs
+
+if TYPE_CHECKING:
+    from tiphys.ports.task import Outcome
 
 STOPPED_EARLY = "stopped before it started"
 _TIMED_OUT = "Pod was active on the node longer than the specified deadline"
@@ -45,16 +49,18 @@ async def final_report(
 ) -> StepReport:
     """Collects the outputs too. That can be done again after a crash, with the same result."""
     phase, message = _verdict(record, state, folder)
-    outputs, exits = None, state["exits"]
+    outputs, oversized, exits = None, 0, state["exits"]
     if record.is_task:
-        phase, message, outputs = _task_outcome(state, folder) or (phase, message, None)
+        if outcome := _task_outcome(state, folder):
+            phase, message = outcome.phase, outcome.message
+            outputs, oversized = outcome.outputs, outcome.oversized_result
     elif not state["message"] and any(record.roles[name] == "main" for name in exits):
         outputs = Outputs()
         if record.template:
             sources = Sources()
             await sources.read(machine.store, namespace, wanted_by_artifacts(record.template))
             async with machine.collecting:
-                outputs, error = await in_thread(
+                outputs, error, oversized = await in_thread(
                     lambda: _collect(machine, record, state, sources, folder, log)
                 )
             if error and phase == Phase.SUCCEEDED:
@@ -66,6 +72,7 @@ async def final_report(
         phase=phase,
         message=message,
         outputs=outputs,
+        oversized_result=oversized,
         finished_at=to_timestamp(state["time"]),
         progress=state["progress"],
         host_node_name=HOST_NAME,
@@ -115,18 +122,17 @@ def _container_reports(record: Record, state: State, folder: str) -> dict[str, C
     return reports
 
 
-def _task_outcome(state: State, folder: str) -> tuple[str, str, Outputs | None] | None:
+def _task_outcome(state: State, folder: str) -> "Outcome | None":
     from tiphys.ports.task import Outcome
 
     if state["timed_out"] or not os.path.exists(path := f"{folder}/{OUTCOME_FILE}"):
         return None
-    outcome = msgspec.json.decode(Path(path).read_bytes(), type=Outcome)
-    return outcome.phase, outcome.message, outcome.outputs
+    return msgspec.json.decode(Path(path).read_bytes(), type=Outcome)
 
 
 def _collect(
     machine: Machine, record: Record, state: State, sources: Sources, folder: str, log: str
-) -> tuple[Outputs, str]:
+) -> tuple[Outputs, str, int]:
     from tiphys.executor.collecting import collect_outputs
 
     template, view = record.template, record.view
@@ -153,4 +159,4 @@ def _collect(
     )
     if collected.error and not fault:
         fault = collected.error + isolation.explain_absence(record, paths)
-    return collected.outputs, fault
+    return collected.outputs, fault, collected.oversized_result
