@@ -26,7 +26,6 @@ spec:
                   matchLabels: *labels
       securityContext:
         runAsNonRoot: true
-        runAsUser: 8737
         seccompProfile:
           type: RuntimeDefault
       containers:

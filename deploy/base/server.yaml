@@ -18,7 +18,6 @@ spec:
         kubernetes.io/os: linux
       securityContext:
         runAsNonRoot: true
-        runAsUser: 8737
         seccompProfile:
           type: RuntimeDefault
       containers:

@@ -67,9 +67,9 @@ server:
   tolerations: []
   affinity: {}
 
+# It names no user, so that OpenShift can assign one. Elsewhere the image's own, 8737, applies.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 8737
   seccompProfile:
     type: RuntimeDefault
 
