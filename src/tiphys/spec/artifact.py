@@ -47,7 +47,7 @@ class GCSBucket(Frozen, frozen=True):
 
 
 class GCSArtifact(GCSBucket, frozen=True):
-    key: str = ""
+    key: str = field(default_factory=str)
 
 
 class GCSRepository(GCSBucket, frozen=True):
@@ -55,7 +55,6 @@ class GCSRepository(GCSBucket, frozen=True):
 
 
 class AzureContainer(Frozen, frozen=True):
-    # A field with a factory is written even when it is empty, as Argo's full CRDs require of these.
     endpoint: str = field(default_factory=str)
     container: str = field(default_factory=str)
     account_key_secret: KeySelector | None = None
@@ -63,7 +62,7 @@ class AzureContainer(Frozen, frozen=True):
 
 
 class AzureArtifact(AzureContainer, frozen=True):
-    blob: str = ""
+    blob: str = field(default_factory=str)
 
 
 class AzureRepository(AzureContainer, frozen=True):
@@ -87,7 +86,7 @@ class OSSBucket(Frozen, frozen=True):
 
 
 class OSSArtifact(OSSBucket, frozen=True):
-    key: str = ""
+    key: str = field(default_factory=str)
 
 
 class OSSRepository(OSSBucket, frozen=True):
@@ -108,7 +107,7 @@ class HDFSCluster(Frozen, frozen=True):
 
 
 class HDFSArtifact(HDFSCluster, frozen=True):
-    path: str = ""
+    path: str = field(default_factory=str)
 
 
 class HDFSRepository(HDFSCluster, frozen=True):
@@ -121,7 +120,7 @@ class ArtifactoryAuth(Frozen, frozen=True):
 
 
 class ArtifactoryArtifact(ArtifactoryAuth, frozen=True):
-    url: str = ""
+    url: str = field(default_factory=str)
 
 
 class ArtifactoryRepository(ArtifactoryAuth, frozen=True):
@@ -133,12 +132,12 @@ class PluginArtifact(Frozen, frozen=True):
     name: str = ""
     configuration: str = ""
     connection_timeout_seconds: int = 0
-    key: str = ""
+    key: str = field(default_factory=str)
 
 
 class PluginRepository(Frozen, frozen=True):
     name: str = ""
-    configuration: str = ""
+    configuration: str = field(default_factory=str)
     key_format: str = ""
 
 
@@ -192,7 +191,7 @@ class HTTPAuth(Frozen, frozen=True):
 
 
 class HTTPArtifact(Frozen, frozen=True):
-    url: str = ""
+    url: str = field(default_factory=str)
     headers: list[Header] = []
     auth: HTTPAuth | None = None
     save_stream_via_file: bool = False
@@ -238,7 +237,7 @@ class WorkflowArtifactGC(ArtifactGC, frozen=True):
 
 
 class Artifact(ArtifactLocation, frozen=True):
-    name: str = ""
+    name: str = field(default_factory=str)
     path: str = ""
     from_: str = field(default="", name="from")
     from_expression: str = ""

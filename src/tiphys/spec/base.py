@@ -15,7 +15,16 @@ Timestamp: TypeAlias = str
 
 
 class Frozen(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
-    """What a user wrote. It is shared between runs, so change a copy with `structs.replace`."""
+    """What a user wrote. It is shared between runs, so change a copy with `structs.replace`.
+
+    A field whose `default_factory` is `str`, `bool` or `written_list` is written even when it is
+    empty. Argo's full CRDs require such fields, and a user may have left them empty.
+    """
+
+
+def written_list() -> list[Any]:
+    """msgspec leaves out an empty list whose factory is `list` itself."""
+    return []
 
 
 class Mutable(msgspec.Struct, rename="camel", omit_defaults=True):

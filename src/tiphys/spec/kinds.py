@@ -37,7 +37,7 @@ class ClusterWorkflowTemplate(Resource):
 
 
 class StopStrategy(Frozen, frozen=True):
-    expression: str = ""
+    expression: str = field(default_factory=str)
 
 
 class CronWorkflowSpec(Frozen, frozen=True):
@@ -71,7 +71,7 @@ class CronWorkflow(Resource):
 
 
 class EventSelector(Frozen, frozen=True):
-    selector: str = ""
+    selector: str = field(default_factory=str)
 
 
 class EventSubmit(Frozen, frozen=True):

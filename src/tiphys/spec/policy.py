@@ -1,6 +1,8 @@
 """Settings that a template and a whole workflow share: retries, locks, caching and metrics."""
 
-from tiphys.spec.base import Empty, Frozen, IntOrString, KeySelector, NameReference
+from msgspec import field
+
+from tiphys.spec.base import Empty, Frozen, IntOrString, KeySelector, NameReference, written_list
 
 
 class Backoff(Frozen, frozen=True):
@@ -50,34 +52,34 @@ class Cache(Frozen, frozen=True):
 
 
 class Memoize(Frozen, frozen=True):
-    key: str = ""
-    max_age: str = ""
+    key: str = field(default_factory=str)
+    max_age: str = field(default_factory=str)
     cache: Cache | None = None
 
 
 class MetricLabel(Frozen, frozen=True):
     key: str = ""
-    value: str = ""
+    value: str = field(default_factory=str)
 
 
 class Counter(Frozen, frozen=True):
-    value: str = ""
+    value: str = field(default_factory=str)
 
 
 class Gauge(Frozen, frozen=True):
-    value: str = ""
-    realtime: bool = False
+    value: str = field(default_factory=str)
+    realtime: bool = field(default_factory=bool)
     operation: str = ""
 
 
 class Histogram(Frozen, frozen=True):
-    value: str = ""
-    buckets: list[float] = []
+    value: str = field(default_factory=str)
+    buckets: list[float] = field(default_factory=written_list)
 
 
 class Prometheus(Frozen, frozen=True):
     name: str = ""
-    help: str = ""
+    help: str = field(default_factory=str)
     labels: list[MetricLabel] = []
     when: str = ""
     counter: Counter | None = None
@@ -86,4 +88,4 @@ class Prometheus(Frozen, frozen=True):
 
 
 class Metrics(Frozen, frozen=True):
-    prometheus: list[Prometheus] = []
+    prometheus: list[Prometheus] = field(default_factory=written_list)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from msgspec import field
+
 from tiphys.spec.artifact import Artifact, ArtifactLocation
-from tiphys.spec.base import Frozen, IntOrString, KeySelector, KubeObject, Metadata
+from tiphys.spec.base import Frozen, IntOrString, KeySelector, KubeObject, Metadata, written_list
 from tiphys.spec.policy import Memoize, Metrics, RetryStrategy, Synchronization
 from tiphys.spec.values import Arguments, Inputs, Outputs
 
@@ -64,7 +66,7 @@ class DAGTask(WorkflowStep, frozen=True):
 
 
 class DAGTemplate(Frozen, frozen=True):
-    tasks: list[DAGTask] = []
+    tasks: list[DAGTask] = field(default_factory=written_list)
     target: str = ""
     fail_fast: bool | None = None
 
@@ -129,12 +131,12 @@ class DataSource(Frozen, frozen=True):
 
 
 class TransformationStep(Frozen, frozen=True):
-    expression: str = ""
+    expression: str = field(default_factory=str)
 
 
 class DataTemplate(Frozen, frozen=True):
     source: DataSource | None = None
-    transformation: list[TransformationStep] = []
+    transformation: list[TransformationStep] = field(default_factory=written_list)
 
 
 class ExecutorConfig(Frozen, frozen=True):

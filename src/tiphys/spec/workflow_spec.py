@@ -31,7 +31,7 @@ class VolumeClaimGC(Frozen, frozen=True):
 
 
 class LabelValueFrom(Frozen, frozen=True):
-    expression: str = ""
+    expression: str = field(default_factory=str)
 
 
 class WorkflowMetadata(Metadata, frozen=True):
