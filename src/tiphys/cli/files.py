@@ -186,8 +186,10 @@ def _download(url: str) -> str:
     from http.client import HTTPException
     from urllib.request import urlopen
 
+    from tiphys.base.tls import verifying_context
+
     try:
-        with urlopen(url, timeout=_DOWNLOAD_SECONDS) as response:
+        with urlopen(url, timeout=_DOWNLOAD_SECONDS, context=verifying_context()) as response:
             data: bytes = response.read(MAX_FILE_BYTES + 1)
     except (OSError, ValueError, HTTPException) as error:
         raise InvalidInput(Problem(f"cannot read it: {error}", position=Position(url))) from None

@@ -11,6 +11,7 @@ import msgspec
 from yarl import URL
 
 from tiphys import __version__
+from tiphys.base.tls import verifying_context
 from tiphys.cli.options import Options
 from tiphys.engine.operations.requests import Refused
 from tiphys.ports.errors import (
@@ -45,7 +46,8 @@ def path_of(*segments: str) -> str:
 class Connection:
     def __init__(self, options: Options) -> None:
         self.url = _server_url(options.server)
-        self._verifies = not options.insecure_skip_verify
+        verifies = self.url.startswith("https:") and not options.insecure_skip_verify
+        self._trust = verifying_context() if verifies else False
         headers = [("User-Agent", f"tiphys/{__version__}")]
         if token := options.token.strip():
             headers.append(("Authorization", token if " " in token else f"Bearer {token}"))
@@ -127,7 +129,7 @@ class Connection:
                 URL(address, encoded=True),
                 data=None if body is None else msgspec.json.encode(body),
                 headers={"Accept": accept, "Content-Type": "application/json"},
-                ssl=self._verifies,
+                ssl=self._trust,
                 allow_redirects=False,
             ) as response:
                 if response.status >= 400:

@@ -11,6 +11,7 @@ from urllib.parse import urlencode, urlsplit
 import aiohttp
 from yarl import URL
 
+from tiphys.base.tls import verifying_context
 from tiphys.kube.connections import CONNECT_SECONDS, Connections
 from tiphys.kube.credentials import Identity
 from tiphys.kube.kubeconfig import ClusterAccess
@@ -127,11 +128,9 @@ class HttpTransport:
 
 def _make_context(access: ClusterAccess, certificate: bytes) -> ssl.SSLContext:
     try:
-        context = ssl.create_default_context(cadata=access.authority or None)
+        context = verifying_context(access.authority)
     except (ssl.SSLError, TypeError) as error:
         raise PortError(f"the cluster's certificate authority is not valid: {error}") from None
-    # Go accepts the authorities of older clusters, which lack extensions that this flag demands.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if access.insecure:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE

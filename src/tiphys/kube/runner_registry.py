@@ -9,6 +9,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
+from tiphys.base.tls import verifying_context
 from tiphys.ports.errors import PortError, Unavailable
 from tiphys.spec.config import Image
 
@@ -57,7 +58,9 @@ async def read_image(reference: Reference, credentials: Credentials | None) -> I
     timeout = aiohttp.ClientTimeout(total=_REQUEST_SECONDS)
     # A proxy that the environment names is for reaching the world, not the local network.
     async with aiohttp.ClientSession(
-        timeout=timeout, trust_env=not _is_local(reference)
+        connector=aiohttp.TCPConnector(ssl=verifying_context()),
+        timeout=timeout,
+        trust_env=not _is_local(reference),
     ) as session:
         try:
             return await _Registry(session, reference, credentials).image()

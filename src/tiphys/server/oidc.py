@@ -12,6 +12,7 @@ from joserfc.errors import JoseError
 from msgspec import field
 from yarl import URL
 
+from tiphys.base.tls import verifying_context
 from tiphys.ports.errors import PortError, Unavailable
 from tiphys.server.errors import Unauthenticated
 from tiphys.server.id_token import signed_claims
@@ -149,8 +150,9 @@ class Provider:
         return answer
 
     def _trust(self) -> ssl.SSLContext | bool:
-        if self._settings.insecure_skip_verify or not self._settings.root_ca:
-            return not self._settings.insecure_skip_verify
-        context = ssl.create_default_context()
-        context.load_verify_locations(cadata=self._settings.root_ca)
+        if self._settings.insecure_skip_verify:
+            return False
+        context = verifying_context()
+        if self._settings.root_ca:
+            context.load_verify_locations(cadata=self._settings.root_ca)
         return context
