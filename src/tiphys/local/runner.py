@@ -60,7 +60,9 @@ class LocalRunner:
         if (runner := workflow.annotations.get(keys.RUNNER)) in ("docker", "podman"):
             isolation = self._machine.isolation(runner)
             await in_thread(lambda: isolation.dispose_of_workflow(workflow.uid))
-        await in_thread(lambda: remove_tree(folders.top))
+            await in_thread(lambda: isolation.remove_folder(folders.top))
+        else:
+            await in_thread(lambda: remove_tree(folders.top))
 
     def read_log(
         self,

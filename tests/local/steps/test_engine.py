@@ -19,7 +19,7 @@ import pytest
 
 from tests.local.steps.bench import Bench, key, shell
 from tests.local.steps.conftest import open_bench
-from tiphys.local.steps.container import qualified
+from tiphys.local.steps.engine import qualified
 
 IMAGE = "localhost/tiphys-test:1"
 ENGINE = os.environ.get("TIPHYS_TEST_ENGINE", "podman")
@@ -190,7 +190,7 @@ async def test_variables_arrive_whole_and_do_not_steer_the_client(engine):
         "HOME": "/own",
         "STORAGE_DRIVER": "none of yours",
         "DOCKER_PASSWORD": ' a "b" #c=\u00e9 ',
-        "CONTAINER_HOST": "two\nlines",
+        "CONTAINER_NOTE": "two\nlines",
     }
     script = "printf '%s|' " + " ".join(f'"${{{name}?}}"' for name in values)
     env = [{"name": name, "value": value} for name, value in values.items()]

@@ -9,12 +9,11 @@ import os
 import posixpath
 import re
 import resource
-import subprocess
-import threading
 from collections import defaultdict
 from pathlib import PurePosixPath
 
 from tiphys.local.steps.downward import STEP_IP, quantity
+from tiphys.local.steps.engine import Engine, mount_option
 from tiphys.local.steps.folders import write_file
 from tiphys.local.steps.isolation import Draft, Isolation, Setting
 from tiphys.local.steps.journal import Record
@@ -26,10 +25,17 @@ from tiphys.spec.base import KubeObject
 WORKFLOW_LABEL = "tiphys.io/workflow-uid"
 
 # Values reach the engine through its client's environment, where no other user can read them.
-# These names would mislead the client itself, so they go in a file, which holds only short lines.
+# The client may read names like these itself, so they go in a file, which holds only short lines.
 _CLIENT_NAMES = re.compile(
     r"(DOCKER|_?CONTAINER|PODMAN|BUILDAH|STORAGE_|REGISTR|XDG_|DBUS_|LISTEN_|LD_|DYLD_|SSL_|GO).*"
     r"|PATH|HOME|TMPDIR|USER|NOTIFY_SOCKET|(?i:\w+_PROXY)"
+)
+# Those that it does read, and the names that Podman takes for patterns.
+_MISLEADING_NAMES = re.compile(
+    r"DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS\w*|API_VERSION|CUSTOM_HEADERS|DEFAULT_PLATFORM)"
+    r"|CONTAINER_(HOST|CONNECTION|SSHKEY)|(_?CONTAINERS_|PODMAN_|XDG_|DBUS_|LD_|DYLD_).*"
+    r"|STORAGE_(DRIVER|OPTS)|REGISTRY_AUTH_FILE|SSL_CERT_(FILE|DIR)|GO(DEBUG|GC|MAXPROCS|MEMLIMIT)"
+    r"|PATH|HOME|TMPDIR|USER|NOTIFY_SOCKET|(?i:(HTTPS?|ALL|NO)_PROXY)|.*\*.*"
 )
 _FILE_LINE = re.compile(r"[\w.-]+=[^\r\n\0\ud800-\udfff]{0,16000}")
 # What Podman asks for, of both files and processes, even beyond the hard limit.
@@ -40,12 +46,13 @@ class ContainerIsolation(Isolation):
     is_slow = True
 
     def __init__(self, engine: str) -> None:
-        self._engine = engine
-        self._pulling: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._images: dict[str, KubeObject] = {}
+        self._engine = Engine(engine)
+        # By workflow, so that `Always` pulls once for each of them, and not for each step.
+        self._images: defaultdict[str, dict[tuple[str, str], KubeObject]] = defaultdict(dict)
 
     def view(self, setting: Setting, spec: KubeObject) -> View:
-        image = self._image(str(spec.get("image") or ""), spec.get("imagePullPolicy") or "")
+        name, policy = str(spec.get("image") or ""), spec.get("imagePullPolicy") or ""
+        image = self._engine.image(name, policy, self._images[setting.step.workflow.uid])
         cwd = posixpath.join("/", spec.get("workingDir") or image.get("WorkingDir") or "")
         return View(f"{setting.job['folder']}/outputs", cwd)
 
@@ -55,31 +62,34 @@ class ContainerIsolation(Isolation):
         record.engine_names[container["name"]] = name
         if draft.spec.get("workingDir") and draft.view.mount_point_of(draft.view.cwd):
             draft.view.place(draft.view.canonical(".")).mkdir(parents=True, exist_ok=True)
-        arguments, variables = creation_arguments(self._engine, name, setting, draft)
-        self._call("create", *arguments, variables=variables, cwd=setting.job["folder"])
-        if self._engine == "podman" and draft.spec.get("workingDir"):
+        arguments, variables = creation_arguments(self._engine.name, name, setting, draft)
+        self._engine.call("create", *arguments, variables=variables, cwd=setting.job["folder"])
+        if self._engine.name == "podman" and draft.spec.get("workingDir"):
             self._make_working_directory(name, draft.view, f"{setting.job['folder']}/{name}")
         attach = ["--attach", "--interactive"] if setting.interactive else ["--attach"]
-        container["argv"] = [self._engine, "start", *attach, name]
+        container["argv"] = [self._engine.name, "start", *attach, name]
         container["env"], container["cwd"] = dict(os.environ), "/"
-        container["signal_command"] = [self._engine, "kill", "--signal", name]
+        container["signal_command"] = [self._engine.name, "kill", "--signal", name]
         for probe in container["probes"]:
             if probe["command"]:
-                probe["command"] = [self._engine, "exec", name, *probe["command"]]
+                probe["command"] = [self._engine.name, "exec", name, *probe["command"]]
                 probe["timeout"] += 2  # The client's own start.
+            elif self._engine.has_own_network:
+                probe["command"] = self._engine.probing_command(probe)
+                probe["timeout"] += 10  # A container's start.
 
     def fetch(self, record: Record, paths: list[str]) -> None:
         view, name = record.view, record.engine_names.get("main")
         if view is None or name is None:
             return
         remove_tree(view.root)
-        follow = ["--follow-link"] if self._engine == "docker" else []  # Podman always does.
+        follow = ["--follow-link"] if self._engine.name == "docker" else []  # Podman always does.
         for path in sorted({view.canonical(path) for path in paths}):
             target = view.place(path)
             if view.mount_point_of(path) is None and not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 try:
-                    self._call("cp", *follow, f"{name}:{path}", str(target))
+                    self._engine.call("cp", *follow, f"{name}:{path}", str(target))
                 except PortError as error:
                     if not _means_absent(str(error)):
                         remove_tree(view.root)  # No part of an output may pass for the whole.
@@ -87,12 +97,18 @@ class ContainerIsolation(Isolation):
 
     def dispose(self, record: Record) -> None:
         if names := list(record.engine_names.values()):
-            self._call("rm", "--force", "--volumes", *names, check=False)
+            self._engine.call("rm", "--force", "--volumes", *names, check=False)
 
     def dispose_of_workflow(self, uid: str) -> None:
+        self._images.pop(uid, None)
         selector = f"label={WORKFLOW_LABEL}={uid}"
-        if found := self._call("ps", "--all", "--quiet", "--filter", selector, check=False).split():
-            self._call("rm", "--force", "--volumes", *found, check=False)
+        if found := self._engine.call(
+            "ps", "--all", "--quiet", "--filter", selector, check=False
+        ).split():
+            self._engine.call("rm", "--force", "--volumes", *found, check=False)
+
+    def remove_folder(self, folder: str) -> None:
+        self._engine.remove_folder(folder)
 
     def _make_working_directory(self, name: str, view: View, seed: str) -> None:
         """Podman makes none. Copy in only the missing part, so that the rest keeps its modes."""
@@ -102,60 +118,12 @@ class ContainerIsolation(Isolation):
         os.makedirs(f"{seed}{cwd}", exist_ok=True)
         for folder in (cwd, *cwd.parents):
             try:
-                self._call("cp", f"{seed}{folder}/.", f"{name}:{folder}/")
+                self._engine.call("cp", f"{seed}{folder}/.", f"{name}:{folder}/")
             except PortError as error:
                 if not _means_absent(str(error)):
                     raise
             else:
                 return
-
-    def _image(self, image: str, policy: str) -> KubeObject:
-        """The image's configuration. `Always` pulls once for each `tiphys`, not for each step."""
-        if not image or image.startswith("-"):
-            raise PortError(f"{image!r} is not the name of an image")
-        inspect = ("image", "inspect", "--format", "{{json .Config}}", image)
-        with self._pulling[image]:
-            if image not in self._images:
-                found = "" if policy == "Always" else self._call(*inspect, check=False)
-                if not found and policy == "Never":
-                    raise PortError(f"the image {image} is absent, and its pull policy is Never")
-                if not found:
-                    self._call("pull", "--quiet", qualified(image))
-                self._images[image] = json.loads(found or self._call(*inspect)) or {}
-            return self._images[image]
-
-    def _call(
-        self,
-        *arguments: str,
-        check: bool = True,
-        variables: dict[str, str] | None = None,
-        cwd: str | None = None,
-    ) -> str:
-        try:
-            done = subprocess.run(
-                [self._engine, *arguments],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                cwd=cwd,
-                env=os.environ | (variables or {}),
-                start_new_session=True,  # Ctrl-C is for `tiphys` to act on.
-            )
-        except OSError as error:
-            if not check:
-                return ""
-            raise PortError(f"cannot run {self._engine}: {error.strerror}") from None
-        if done.returncode and check:
-            said = done.stderr.decode(errors="replace").strip()[-1000:]
-            raise PortError(f"{self._engine} {arguments[0]}: {said}")
-        return "" if done.returncode else done.stdout.decode(errors="replace").strip()
-
-
-def qualified(image: str) -> str:
-    """As Kubernetes reads the name. Podman would ask which registry is meant."""
-    first, slash, _ = image.partition("/")
-    if slash and ("." in first or ":" in first or first == "localhost"):
-        return image
-    return f"docker.io/{image}" if slash else f"docker.io/library/{image}"
 
 
 def creation_arguments(
@@ -174,9 +142,7 @@ def creation_arguments(
     if draft.spec.get("workingDir"):
         options.append(f"--workdir={draft.view.cwd}")
     for path, mount in sorted(draft.view.mounts.items()):
-        fields = ["type=bind", f"source={mount.source}", f"target={path}"]
-        fields += ["readonly"] if mount.read_only else []
-        options.append("--mount=" + ",".join(map(_csv_field, fields)))
+        options.append(mount_option(mount.source, path, read_only=mount.read_only))
     naming, variables = _variable_options(draft, f"{setting.job['folder']}/{name}.env")
     options += naming + _security_options(engine, setting.pod, draft.spec)
     options += _limit_options(engine, draft.spec)
@@ -191,13 +157,16 @@ def creation_arguments(
 def _variable_options(draft: Draft, file: str) -> tuple[list[str], dict[str, str]]:
     options, variables, lines = [], {}, []
     for key, value in draft.container["env"].items():
-        if not _CLIENT_NAMES.fullmatch(key) and "*" not in key:
+        if _CLIENT_NAMES.fullmatch(key) and _FILE_LINE.fullmatch(f"{key}={value}"):
+            lines.append(f"{key}={value}\n")
+        elif _MISLEADING_NAMES.fullmatch(key):  # On the command line, any user could read it.
+            raise PortError(
+                f"the variable {key} cannot be given to a container engine, whose client reads it"
+                " too: it needs a name without '*', and one line of at most 16,000 characters"
+            )
+        else:
             options.append(f"--env={key}")
             variables[key] = value
-        elif _FILE_LINE.fullmatch(f"{key}={value}"):
-            lines.append(f"{key}={value}\n")
-        else:
-            options.append(f"--env={key}={value}")
     if lines:
         write_file(file, "".join(lines).encode(), 0o600)
         # Relative, since Podman splits this option at commas, and the home's path may have some.
@@ -238,10 +207,6 @@ def _limit_options(engine: str, spec: KubeObject) -> list[str]:
             if 0 <= (hard := resource.getrlimit(kind)[1]) < _PODMAN_LIMIT:
                 options.append(f"--ulimit={name}={hard}:{hard}")
     return options
-
-
-def _csv_field(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text else text
 
 
 def _means_absent(message: str) -> bool:

@@ -87,6 +87,10 @@ class Isolation:
     def dispose_of_workflow(self, uid: str) -> None:
         """Likewise for every step of a workflow, even one that a crash left unrecorded."""
 
+    def remove_folder(self, folder: str) -> None:
+        """Remove a folder of the home that steps have written to."""
+        remove_tree(folder)
+
 
 def copy_outputs(setting: Setting, draft: Draft) -> None:
     """Have the supervisor copy the container's outputs, and collect them from that copy."""

@@ -13,7 +13,6 @@ from tiphys.local.steps.journal import Record
 from tiphys.local.steps.launching import Launch
 from tiphys.local.steps.threads import in_thread
 from tiphys.local.supervisor.jobs import SUPERVISOR
-from tiphys.local.supervisor.removal import remove_tree
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import Step
 
@@ -43,4 +42,4 @@ async def open_shell(run: Run, step: Step, command: Sequence[str]) -> int:
         raise PortError(f"cannot stage the step: {error}") from error
     finally:
         run.machine.isolation(run.runner).dispose(record)
-        remove_tree(folder)
+        run.machine.isolation(run.runner).remove_folder(folder)

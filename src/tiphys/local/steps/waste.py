@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable
 
 from tiphys.local.steps.folders import WorkflowFolders
+from tiphys.local.steps.isolation import Isolation
 from tiphys.local.steps.machine import Machine
 from tiphys.local.steps.threads import in_thread
-from tiphys.local.supervisor.removal import remove_tree
 from tiphys.ports.errors import PortError
 
 # Fewer than this are removed by this process, so that a short run leaves nothing going on.
@@ -17,8 +17,8 @@ _LINGER_SECONDS = 1
 
 
 class Waste:
-    def __init__(self, machine: Machine, folders: WorkflowFolders) -> None:
-        self._machine, self._folder = machine, folders.waste
+    def __init__(self, machine: Machine, folders: WorkflowFolders, isolation: Isolation) -> None:
+        self._machine, self._folder, self._isolation = machine, folders.waste, isolation
         self._waiting = [f"{self._folder}/{name}" for name in os.listdir(self._folder)]
         self._timer: asyncio.TimerHandle | None = None
         self._work: set[asyncio.Future[None]] = set()
@@ -30,7 +30,8 @@ class Waste:
         except OSError:
             return  # It was never made.
         self._waiting.append(moved)
-        if len(self._waiting) >= _BATCH:
+        # The supervisor has no container engine to remove another user's files with.
+        if len(self._waiting) >= _BATCH and not self._isolation.is_slow:
             with contextlib.suppress(PortError):
                 self._machine.link().remove(self._waiting)
                 self._waiting = []
@@ -54,7 +55,7 @@ class Waste:
 
         def remove() -> None:
             for folder in folders:
-                remove_tree(folder)
+                self._isolation.remove_folder(folder)
 
         if folders:
             self.dispose(remove)

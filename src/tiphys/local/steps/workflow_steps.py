@@ -50,7 +50,7 @@ class LocalSteps:
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_closed = self._has_ended = False
         run.folders.make()
-        self._waste = Waste(run.machine, run.folders)
+        self._waste = Waste(run.machine, run.folders, run.machine.isolation(run.runner))
         self._released = Released(run.folders.released, run.number)
         run.machine.workflow_opened()
         for name in run.folders.live_steps():
