@@ -3,10 +3,10 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from tests.engine.operations.graphs import finished
-from tiphys.cli.output import to_yaml
 from tiphys.cli.tree import Tree
 from tiphys.cli.workflow_view import Style, step_lines
 from tiphys.spec.reading import parse_yaml
+from tiphys.spec.yaml_writing import to_yaml
 
 TEXT = (
     st.text() | st.text(" \n\t:#-'\"|yn01e.[]{},") | st.sampled_from(["y", "No", "1e3", "0o7", "~"])
@@ -20,7 +20,7 @@ VALUES = st.recursive(
 
 @settings(deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
 @given(VALUES)
-@example([["a\n  b\n", {"<<": "x\n\ny"}], "a\n\n", " a\nb", "a\n "])
+@example([["a\n  b\n", {"<<": "x\n\ny"}], "a\n\n", " a\nb", "a\n ", "a\n\tb\n\t", "\ta\nb"])
 def test_printed_yaml_reads_back_the_same_by_gos_rules_and_by_pythons(value):
     printed = to_yaml({"value": value})
     assert parse_yaml(printed) == yaml.safe_load(printed) == {"value": value}

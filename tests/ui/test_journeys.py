@@ -121,6 +121,7 @@ def test_a_log_follows_and_a_waiter_names_its_lock(page, server):
     button(page, "Suspend").click()
     expect_phase(page, "Suspended")
     button(page, "Resume").click()
+    confirm(page, "Resume")
     expect_phase(page, "Running")
     button(page, "Stop").click()
     confirm(page, "Stop")

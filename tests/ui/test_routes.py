@@ -8,9 +8,9 @@ import tarfile
 import pytest
 
 from benchmarks.shapes import fan_out, run_to_end, workflow_of
-from tests.server.harness import shell, spec_of, unique, wait_for
+from tests.server.harness import manifest, shell, spec_of, unique, wait_for
 from tests.ui.browser import build_ui
-from tiphys.server import ui_files, ui_routes, ui_workflow
+from tiphys.server import ui_editing, ui_files, ui_gates, ui_routes, ui_workflow
 from tiphys.server.ui_deltas import Deltas
 from tiphys.server.ui_previews import preview_of_file
 
@@ -48,7 +48,7 @@ def packed(**files):
 def test_previews():
     content = packed(a=b'{"n":12345678901234567890123}', b=b"\x89PNG\0", c=b"\0\1", d=b"")
     preview = lambda file: preview_of_file("x.tgz", content, False, file)  # noqa: E731
-    assert preview("").files == ["a", "b", "c", "d"]
+    assert (preview("").files, preview("").has_more_files) == (["a", "b", "c", "d"], False)
     assert preview("").text == '{\n  "n": 12345678901234567890123\n}'
     assert preview("b").image.startswith("data:image/png;base64,")
     assert not preview("c").text
@@ -59,11 +59,15 @@ def test_previews():
 
 def test_a_preview_of_a_huge_file_is_cut():
     preview = preview_of_file("x.tgz", packed(big="é".encode() * 10**7), False, "")
-    assert preview.is_cut
+    assert (preview.is_cut, preview.has_more_files) == (True, True)
     assert preview.text == "é" * 2**17
 
 
-@pytest.mark.parametrize("route", [*ui_routes.routes, *ui_workflow.routes], ids=lambda r: r.path)
+@pytest.mark.parametrize(
+    "route",
+    [*ui_editing.routes, *ui_gates.routes, *ui_routes.routes, *ui_workflow.routes],
+    ids=lambda route: f"{route.method} {route.path}",
+)
 def test_every_route_with_data_needs_a_login(server, route):
     path = re.sub(r"\{\w+\}", "default", route.path)
     assert server.request(route.method, path, token="").status_code == 401
@@ -125,6 +129,26 @@ def test_a_mutexs_queue_is_in_order_of_priority(server):
     assert [party["workflow"] for party in lock["holders"] + lock["queue"]] == [first, high, low]
     for name in (low, high, first):
         server.call("DELETE", f"workflows/{{ns}}/{name}")
+
+
+def test_a_lock_shows_its_holder_in_another_namespace_and_its_queue_in_order(server):
+    mutex = {"mutexes": [{"name": unique("shared"), "namespace": "default"}]}
+    wait = {"name": "wait", "suspend": {}, "synchronization": mutex}
+    holder = manifest("Workflow", unique("holder"), spec_of(wait))
+    server.call("POST", "workflows/other", {"workflow": holder})
+    wait_for(lambda: server.call("GET", "/tiphys/v1/locks/other"))
+    step = {"name": "q", "template": "wait", "withSequence": {"count": "12"}}
+    name = server.create(spec_of({"name": "main", "steps": [[step]]}, wait))
+
+    def queued():
+        found = server.call("GET", "/tiphys/v1/locks/{ns}")
+        return [lock for lock in found if len(lock["queue"]) == 12]
+
+    [lock] = wait_for(queued)
+    assert [party["workflow"] for party in lock["holders"]] == [holder["metadata"]["name"]]
+    assert [party["step"] for party in lock["queue"]] == [f"q({n}:{n})" for n in range(12)]
+    server.call("DELETE", f"workflows/{{ns}}/{name}")
+    server.call("DELETE", f"workflows/other/{holder['metadata']['name']}")
 
 
 def test_an_archived_log_is_found_although_its_name_is_in_use_again(server):

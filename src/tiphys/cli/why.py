@@ -11,7 +11,6 @@ from tiphys.cli import text
 from tiphys.cli.arguments import complete_workflow
 from tiphys.cli.backends import with_backend
 from tiphys.cli.orphans import command_for, is_orphaned
-from tiphys.cli.output import to_yaml
 from tiphys.engine.operations.steering import has_ended
 from tiphys.engine.why.answer import Cause, Explanation, Kind
 from tiphys.engine.why.wording import body_of, heading_of
@@ -19,6 +18,7 @@ from tiphys.service.backend import Backend
 from tiphys.service.why import LOG_LINES, explain_stored
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.status import UNSUCCESSFUL
+from tiphys.spec.yaml_writing import to_yaml
 
 
 @click.command()

@@ -31,6 +31,18 @@ class Lock(Struct, rename="camel"):
     queue: list[Party] = []
 
 
+def locks_of(summary: Workflow) -> set[str]:
+    return {lock for held in (True, False) for lock, _ in recorded_locks(summary, held=held)}
+
+
+def hide_namespace(locks: Iterable[Lock], namespace: str) -> None:
+    """Its workflows keep their places, and say nothing of themselves."""
+    hidden = Party(namespace="", workflow="", node_id="", step="", since=None, priority=0)
+    for lock in locks:
+        for parties in (lock.holders, lock.queue):
+            parties[:] = [hidden if party.namespace == namespace else party for party in parties]
+
+
 def concerns_steps(summary: Workflow) -> bool:
     """Whether its steps hold or await a lock, so that its nodes are needed."""
     awaited = {lock for lock, _ in recorded_locks(summary, held=False)}
@@ -54,7 +66,7 @@ def gather_locks(workflows: Iterable[Workflow]) -> list[Lock]:
             locks[name].holders.append(_party(workflow, node))
         waiters: list[tuple[str, str, Node | None]] = [
             (node.synchronization_status.waiting, node.id, node)
-            for node in sorted(status.nodes.values(), key=lambda n: (n.started_at or "", n.name))
+            for node in sorted(status.nodes.values(), key=_arrival)
             if node.synchronization_status and node.phase not in FINISHED
         ]
         for name, who, node in [(lock_in(status.message), workflow.metadata.name, None), *waiters]:
@@ -63,6 +75,11 @@ def gather_locks(workflows: Iterable[Workflow]) -> list[Lock]:
                 if stated := _LIMIT.search((node or status).message):
                     locks[name].limit = int(stated[1])
     return sorted(locks.values(), key=lambda lock: lock.name)
+
+
+def _arrival(node: Node) -> tuple[str, str]:
+    """Within one second, a loop's item 9 asked before its item 10."""
+    return node.started_at or "", re.sub(r"\d+", lambda digits: digits[0].zfill(9), node.name)
 
 
 def _priority(workflow: Workflow) -> int:

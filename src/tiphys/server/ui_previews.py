@@ -25,6 +25,7 @@ _IMAGES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89
 class Preview(Struct, rename="camel", kw_only=True):
     files: list[str]
     file: str
+    has_more_files: bool = False  # Or it may have, past what was read.
     is_folder: bool = False  # Stored file by file, so that each can be downloaded.
     size: int = 0  # Of what is shown.
     is_cut: bool = False
@@ -40,6 +41,7 @@ async def preview_of(
     reader = await open_path("")
     if files := sorted(await reader.files()):
         preview = Preview(files=files[:_MOST_FILES], file=wanted or files[0], is_folder=True)
+        preview.has_more_files = len(files) > _MOST_FILES
         _show(preview, *await _read_start(await open_path(preview.file)))
         return preview
     return await asyncio.to_thread(preview_of_file, name, *await _read_start(reader), wanted)
@@ -61,13 +63,15 @@ def preview_of_file(name: str, content: bytes, is_cut: bool, wanted: str) -> Pre
         with suppress(zlib.error):
             inflater = zlib.decompressobj(wbits=31)
             content, is_cut = inflater.decompress(content, _READ_BYTES), not inflater.eof
-    if members := _files_in_tar(content):
+    members = _files_in_tar(content)
+    has_more_files = bool(members) and (is_cut or len(members) > _MOST_FILES)
+    if members:
         name = wanted or min(members)
         if (member := members.get(name)) is None:
             raise NotFound(f"the artifact has no file {name!r} near its start")
         content = content[member.offset_data : member.offset_data + member.size]
         is_cut = len(content) < member.size
-    preview = Preview(files=sorted(members), file=name)
+    preview = Preview(files=sorted(members), file=name, has_more_files=has_more_files)
     _show(preview, content, is_cut)
     return preview
 
@@ -82,7 +86,7 @@ def _files_in_tar(content: bytes) -> dict[str, tarfile.TarInfo]:
         for member in tar:
             if member.isfile():
                 members[member.name] = member
-            if len(members) == _MOST_FILES:
+            if len(members) > _MOST_FILES:
                 break
     return members
 

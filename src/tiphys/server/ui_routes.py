@@ -8,29 +8,23 @@ from typing import Any
 
 import msgspec
 from aiohttp import web
-from msgspec import Struct
 
-from tiphys.ports.errors import NotFound, PortError
+from tiphys.ports.errors import Forbidden, NotFound, PortError
 from tiphys.server.replies import stream_reply
 from tiphys.server.routes.workflows import selection_of
 from tiphys.server.routing import Call, Routes
-from tiphys.server.ui_locks import Lock, concerns_steps, gather_locks
+from tiphys.server.selection import Selection
+from tiphys.server.ui_locks import Lock, concerns_steps, gather_locks, hide_namespace, locks_of
 from tiphys.server.ui_workflow import OWN
 from tiphys.service.backend import Query, list_all
-from tiphys.service.templates import templates_for
 from tiphys.spec.kinds import ConfigMap, CronWorkflow, Workflow
-from tiphys.spec.problems import Position, Problem, line_order
-from tiphys.spec.reading import Reading
 from tiphys.spec.schedule import InvalidSchedule, timetable_of
 from tiphys.spec.status import COMPLETED
-from tiphys.spec.validation.references import spec_of
-from tiphys.spec.validation.validate import validate
 
 routes = Routes()
 
 _TICK_SECONDS = 0.5
 _NEXT_RUNS = 5
-_LINTED_BYTES = 2 * 2**20  # More than Kubernetes stores in one object.
 _MOST_READ_WHOLE = 200
 
 
@@ -52,43 +46,6 @@ async def changes(call: Call) -> web.StreamResponse:
                 await asyncio.sleep(rest)
 
     return await stream_reply(call.request, ticks())
-
-
-class Draft(Struct):
-    text: str = ""
-    namespace: str = ""
-
-
-@routes.add("POST", f"{OWN}/lint")
-async def lint(call: Call) -> Any:
-    """The problems of YAML text, with their places, and if it has no error, what it says."""
-    draft = call.read(await call.json(_LINTED_BYTES), Draft)
-    reading = Reading()
-    await asyncio.to_thread(reading.add_text, draft.text, "manifest")
-    problems, resources = reading.problems, [each.resource for each in reading.documents]
-    if not resources and not any(problem.is_error for problem in problems):
-        problems.append(Problem("there is no workflow, template or cron workflow here"))
-    defaults = (await call.site.config()).workflow_defaults
-    for document in reading.documents:
-        resource, problems = document.resource, problems + document.problems
-        if spec_of(resource) is None:
-            refusal = f"a {type(resource).__name__} cannot be created from this page"
-            problems.append(document.locate(Problem(refusal, path=("kind",))))
-            continue
-        namespace = resource.metadata.namespace or draft.namespace or call.backend.namespace
-        lookup = await templates_for(resource, namespace, call.backend.get, resources)
-        found = validate(resource, lookup, defaults=defaults.spec if defaults else None)
-        problems += document.place(found)
-    return {
-        "problems": [_placed(problem) for problem in sorted(problems, key=line_order)],
-        "resources": [] if any(problem.is_error for problem in problems) else resources,
-    }
-
-
-def _placed(problem: Problem) -> dict[str, Any]:
-    at = problem.position or Position("")
-    place = {"line": at.line, "column": at.column, "width": at.width}
-    return {"message": problem.describe(), "severity": problem.severity, **place}
 
 
 @routes.add("GET", f"{OWN}/next-runs/{{namespace}}", optional=("namespace",))
@@ -122,15 +79,27 @@ async def locks(call: Call) -> list[Lock]:
     await index.settle()
     unfinished = [e for e in index.newest_first() if e.phase not in COMPLETED]
     unfinished.sort(key=lambda entry: entry.arrival)
+    # A lock may be held or awaited from any namespace.
+    wanted: set[str] = set()
+    users: list[tuple[Workflow, set[str]]] = []
+    for entry in filter(Selection("", call.site.scoped(""), {}).matches, unfinished):
+        summary = msgspec.json.decode(entry.summary(), type=Workflow)
+        if names := locks_of(summary):
+            users.append((summary, names))
+            wanted |= names if selection.matches(entry) else set()
     workflows, reads = [], 0
-    for entry in filter(selection.matches, unfinished):
-        workflow = msgspec.json.decode(entry.summary(), type=Workflow)
+    for workflow in (summary for summary, names in users if names & wanted):
         if concerns_steps(workflow) and (reads := reads + 1) <= _MOST_READ_WHOLE:
             with suppress(NotFound):
-                workflow = await call.site.store.get(Workflow, *entry.key)
-        if workflow.status.synchronization:
-            workflows.append(workflow)
-    found = gather_locks(workflows)
+                metadata = workflow.metadata
+                workflow = await call.site.store.get(Workflow, metadata.namespace, metadata.name)
+        workflows.append(workflow)
+    found = [lock for lock in gather_locks(workflows) if lock.name in wanted]
+    for namespace in {workflow.metadata.namespace for workflow in workflows}:
+        try:
+            await call.caller.require("list", "workflows", namespace)
+        except Forbidden:
+            hide_namespace(found, namespace)
     for lock in found:
         lock.limit = await _configured_limit(call, lock.name) or lock.limit
     return found

@@ -30,6 +30,7 @@ from tiphys.spec import keys, locations
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.names import pod_name
 from tiphys.spec.status import Node, NodeType
+from tiphys.spec.yaml_writing import to_yaml
 
 routes = Routes()
 
@@ -109,7 +110,7 @@ async def manifest(call: Call) -> Any:
     workflow = without_bulk(workflow)
     workflow.status.stored_workflow_template_spec = stored
     workflow.status.task_results_completion_status = {}
-    return {"apiVersion": workflow.api_version} | msgspec.to_builtins(workflow)
+    return to_yaml({"apiVersion": workflow.api_version} | msgspec.to_builtins(workflow))
 
 
 @routes.add("GET", f"{_ONE}/why")
@@ -124,8 +125,10 @@ async def node_detail(call: Call) -> Any:
     node = _node_in(workflow, call)
     template = template_of_node(workflow, node)
     detail: dict[str, Any] = {"node": structs.replace(node, children=None, outbound_nodes=None)}
+    shown: dict[str, Any] = {}
     if template is not None:
-        detail["template"] = template
+        shown["template"] = template
+    detail["yaml"] = to_yaml(msgspec.to_builtins(shown | {"status": detail["node"]}))
     if (pod := _pod_of(workflow, node)) is not None:
         names = [node.display_name] if node.type == NodeType.CONTAINER else []
         listed = [] if template is None else [*template.init_containers, *template.sidecars]

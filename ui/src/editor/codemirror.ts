@@ -1,14 +1,13 @@
-/** CodeMirror and the YAML writer. This module is loaded only when a page shows YAML. */
+/** CodeMirror. This module is loaded only when a page shows YAML. */
 
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { yaml } from "@codemirror/lang-yaml";
 import { foldGutter, HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { lintKeymap, setDiagnostics } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
-import { EditorState, type Text } from "@codemirror/state";
+import { EditorState, type Text, Transaction } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
-import { stringify } from "yaml";
 
 export interface Problem {
   message: string;
@@ -21,15 +20,11 @@ export interface Problem {
 
 export interface Editor {
   text(): string;
+  /** It cannot be undone, unlike what the user does. */
   setText(text: string): void;
   mark(problems: Problem[]): void;
   goTo(problem: Problem): void;
   destroy(): void;
-}
-
-export function toYaml(value: object): string {
-  // Go reads `no` and `y` as booleans, so they must be quoted as for YAML 1.1.
-  return stringify(value, { compat: "yaml-1.1", lineWidth: 0, aliasDuplicateObjects: false });
 }
 
 const COLOURS = HighlightStyle.define([
@@ -61,6 +56,20 @@ function span(text: Text, { line, column, width }: Problem): { from: number; to:
   return { from, to: Math.min(from + Math.max(width, 1), found.to) };
 }
 
+function replacing(view: EditorView, text: string) {
+  return { changes: { from: 0, to: view.state.doc.length, insert: text } };
+}
+
+/** A file takes the place of the text. */
+function drop({ dataTransfer }: DragEvent, view: EditorView): boolean {
+  const files = [...(dataTransfer?.files ?? [])];
+  if (!files.length || view.state.readOnly) return false;
+  void Promise.all(files.map((file) => file.text())).then((texts) =>
+    view.dispatch(replacing(view, texts.join("\n---\n"))),
+  );
+  return true;
+}
+
 /** With no `onChange`, the text cannot be edited. */
 export function mount(host: HTMLElement, label: string, onChange?: (text: string) => void): Editor {
   // In a shadow root CodeMirror adds no <style> element, which our security policy would refuse.
@@ -78,6 +87,7 @@ export function mount(host: HTMLElement, label: string, onChange?: (text: string
       keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap, ...lintKeymap]),
       EditorState.readOnly.of(!onChange),
       EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
+      EditorView.domEventHandlers({ drop }),
       EditorView.updateListener.of((update) => {
         if (update.docChanged) onChange?.(update.state.doc.toString());
       }),
@@ -87,7 +97,7 @@ export function mount(host: HTMLElement, label: string, onChange?: (text: string
     text: () => view.state.doc.toString(),
     setText(text) {
       if (text === this.text()) return;
-      view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: text } });
+      view.dispatch({ ...replacing(view, text), annotations: Transaction.addToHistory.of(false) });
     },
     mark(problems) {
       const marks = problems.map((problem) => ({ ...problem, ...span(view.state.doc, problem) }));

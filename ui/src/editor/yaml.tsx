@@ -1,93 +1,118 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf, send } from "../lib/api";
 import { count } from "../lib/format";
-import type { Resource } from "../lib/types";
+import type { Encoded } from "../lib/kinds";
 import { Button } from "../parts/controls";
 import { PhaseIcon } from "../parts/phase";
 import { Notice } from "../parts/states";
 import type { Editor, Problem } from "./codemirror";
+import { type Draft, keepDraft, readDraft } from "./drafts";
 
 const LINT_DELAY_MS = 350;
 
-function useEditor(label: string, value: object | string, onChange?: (text: string) => void) {
+function useEditor(label: string, text: string, onChange?: (text: string) => void) {
   const host = useRef<HTMLDivElement>(null);
-  const [loaded, setLoaded] = useState<{ editor: Editor; toYaml: (value: object) => string }>();
+  const [editor, setEditor] = useState<Editor>();
   const [error, setError] = useState("");
   useEffect(() => {
-    let editor: Editor | undefined;
+    let mounted: Editor | undefined;
     import("./codemirror").then(
-      ({ mount, toYaml }) => {
+      ({ mount }) => {
         if (!host.current) return;
-        editor = mount(host.current, label, onChange);
-        setLoaded({ editor, toYaml });
+        mounted = mount(host.current, label, onChange);
+        setEditor(mounted);
       },
       () => setError("The editor could not be loaded. Reload the page."),
     );
-    return () => editor?.destroy();
+    return () => mounted?.destroy();
   }, [label, onChange]);
-  useEffect(() => {
-    loaded?.editor.setText(typeof value === "string" ? value : loaded.toYaml(value));
-  }, [loaded, value]);
+  useEffect(() => editor?.setText(text), [editor, text]);
   const element = error ? <Notice>{error}</Notice> : <div class="editor" ref={host} />;
-  return { editor: loaded?.editor, element };
+  return { editor, element };
 }
 
-export function YamlView({ label, value }: { label: string; value: object }) {
-  return useEditor(label, value).element;
+export function YamlView({ label, text }: { label: string; text: string }) {
+  return useEditor(label, text).element;
 }
 
 interface Verdict {
   problems: Problem[];
   /** What the text says, read as the engine reads it. Empty if there are errors. */
-  resources: Resource[];
+  resources: Encoded[];
 }
 
 interface EditorProps {
-  value: object | string;
+  /** What is edited. Text that is not saved is kept under this name. */
+  subject: string;
+  /** Only the first counts: a later answer from the server must not replace what the user types. */
+  stored: Draft;
   namespace: string;
   verb: string;
-  save: (resources: Resource[]) => Promise<unknown>;
+  /** It gives the base for the next save. */
+  save: (draft: Draft, resources: Encoded[]) => Promise<object | undefined>;
+  /** It must show a new editor. */
+  onDiscard: () => void;
 }
 
 /** An editor that lints as the user types, and saves only what is valid. */
-export function YamlEditor({ value, namespace, verb, save }: EditorProps) {
-  const [text, setText] = useState<string>();
+export function YamlEditor({ subject, stored, namespace, verb, save, onDiscard }: EditorProps) {
+  const [first] = useState(() => {
+    const draft = readDraft(subject);
+    return draft && draft.text !== stored.text ? draft : stored;
+  });
+  const [saved, setSaved] = useState<Draft>({ text: stored.text, base: first.base });
+  const [text, setText] = useState(first.text);
   const [problems, setProblems] = useState<Problem[]>();
-  const [error, setError] = useState("");
-  const [isBusy, setBusy] = useState(false);
-  const { editor, element } = useEditor("Manifest", value, setText);
+  const [lintError, setLintError] = useState("");
+  const [saveError, setSaveError] = useState("");
+  const { editor, element } = useEditor("Manifest", first.text, setText);
+  const isChanged = text !== saved.text;
+
+  useLayoutEffect(() => {
+    keepDraft(subject, isChanged ? { text, base: saved.base } : undefined);
+  }, [subject, isChanged, text, saved]);
 
   useEffect(() => {
-    if (text === undefined || !editor) return;
+    if (!editor) return;
     const timer = setTimeout(async () => {
       try {
         const verdict = await send<Verdict>("POST", "tiphys/v1/lint", { namespace, text });
         if (editor.text() !== text) return;
         editor.mark(verdict.problems);
         setProblems(verdict.problems);
-        setError("");
+        setLintError("");
       } catch (caught) {
-        setError(messageOf(caught));
+        setLintError(messageOf(caught));
       }
     }, LINT_DELAY_MS);
     return () => clearTimeout(timer);
   }, [editor, text, namespace]);
 
   const submit = async () => {
-    setBusy(true);
+    setSaveError("");
     try {
       const verdict = await send<Verdict>("POST", "tiphys/v1/lint", { namespace, text });
       const fault = verdict.problems.find(({ severity }) => severity === "error");
       editor?.mark(verdict.problems);
       setProblems(verdict.problems);
-      if (fault) editor?.goTo(fault);
-      else await save(verdict.resources);
+      setLintError("");
+      if (fault) return editor?.goTo(fault);
+      const base = await save({ text, base: saved.base }, verdict.resources);
+      // The editor may be gone by now, and then no effect runs.
+      const latest = readDraft(subject)?.text ?? text;
+      keepDraft(subject, latest === text ? undefined : { text: latest, base });
+      setSaved({ text, base });
     } catch (caught) {
-      setError(messageOf(caught));
+      setSaveError(messageOf(caught));
     }
-    setBusy(false);
   };
 
+  const discard = () => {
+    keepDraft(subject);
+    onDiscard();
+  };
+
+  const error = saveError || lintError;
   const errors = problems?.filter(({ severity }) => severity === "error").length ?? 0;
   return (
     <div class="card manifest">
@@ -112,7 +137,9 @@ export function YamlEditor({ value, namespace, verb, save }: EditorProps) {
           {!!problems?.length &&
             `${count(errors, "error")}, ${count(problems.length - errors, "warning")}`}
         </span>
-        <Button label={verb} look="primary" disabled={isBusy || !text} onClick={submit} />
+        {/(^|\s)#/.test(text) && <small>YAML comments are not stored.</small>}
+        {(isChanged || saveError) && <Button label="Discard changes" onClick={discard} />}
+        <Button label={verb} look="primary" disabled={!editor || !text} onClick={submit} />
       </div>
     </div>
   );

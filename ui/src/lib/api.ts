@@ -46,9 +46,15 @@ export async function get<T>(address: string, signal?: AbortSignal): Promise<T> 
   return (await request(address, { signal })).json();
 }
 
-export async function send<T>(method: string, address: string, body?: object): Promise<T> {
+/** A string is sent as it is. */
+export async function send<T>(
+  method: string,
+  address: string,
+  value?: object | string,
+): Promise<T> {
   const headers = { "Content-Type": "application/json" };
-  const response = await request(address, { method, headers, body: body && JSON.stringify(body) });
+  const body = typeof value === "object" ? JSON.stringify(value) : value;
+  const response = await request(address, { method, headers, body });
   return response.json().catch(() => ({}));
 }
 

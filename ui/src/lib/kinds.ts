@@ -40,11 +40,13 @@ export function workflowPage(workflow: Workflow): string {
   return withQuery(pageOf("Workflow", metadata), { uid: isArchived(workflow) && metadata.uid });
 }
 
-export function create(kind: Kind, resource: Resource, namespace: string): Promise<Resource> {
-  const address = apiOf(kind, { namespace: resource.metadata.namespace || namespace });
-  return send("POST", address, { [KINDS[kind].field]: resource });
+/** An object whose JSON is never parsed here, since that would round its large numbers. */
+export interface Encoded {
+  kind: Kind;
+  metadata: Metadata;
+  json: string;
 }
 
-export function update(kind: Kind, resource: Resource): Promise<Resource> {
-  return send("PUT", apiOf(kind, resource.metadata), { [KINDS[kind].field]: resource });
+export function create({ kind, metadata: { namespace }, json }: Encoded): Promise<Resource> {
+  return send("POST", apiOf(kind, { namespace }), `{"${KINDS[kind].field}":${json}}`);
 }

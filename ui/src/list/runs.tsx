@@ -10,6 +10,7 @@ import { info, noteNamespaces } from "../lib/session";
 import { useStore } from "../lib/store";
 import { follow } from "../lib/stream";
 import type { List, Workflow } from "../lib/types";
+import { askToResume } from "../node/resume";
 import { Button, Check } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { When } from "../parts/layout";
@@ -180,7 +181,7 @@ export function Runs({ namespace, selection, toolbar, empty }: RunsProps) {
           <strong class="grow" role="status">
             {count(chosen.length)} selected
           </strong>
-          <Operations workflows={chosen} onDone={onDone} />
+          <Operations workflows={chosen} onDone={onDone} resume={askToResume} />
           <Button
             label="Clear the selection"
             icon="close"

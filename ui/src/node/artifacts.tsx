@@ -12,6 +12,7 @@ interface Preview {
   /** The files of a folder or an archive, and the one of them that is shown. */
   files: string[];
   file: string;
+  hasMoreFiles: boolean;
   isFolder: boolean;
   size: number;
   isCut: boolean;
@@ -90,6 +91,11 @@ function Item({ target, node, side, artifact: { name, deleted }, startsOpen }: I
                     options={preview.files}
                     onChange={setFile}
                   />
+                )}
+                {preview.hasMoreFiles && (
+                  <small>
+                    Not every file may be listed. <code>tiphys cp</code> copies them all.
+                  </small>
                 )}
                 <Content preview={preview} />
               </>

@@ -5,7 +5,8 @@ import { ownRoute, type Target } from "../workflow/feed";
 /** All that the server knows of one node. */
 export interface Detail {
   node: NodeStatus;
-  template?: object;
+  /** Its template and its status. */
+  yaml: string;
   /** The pod that has its log: its own, its set's, or its last attempt's. */
   pod?: string;
   /** The one to show first comes first. */

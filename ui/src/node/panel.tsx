@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { YamlView } from "../editor/yaml";
 import { elapsed, moment } from "../lib/format";
 import { useJson, useNow } from "../lib/hooks";
@@ -109,16 +109,11 @@ function Overview({ target, view, step, detail }: Omit<PanelProps, "tab"> & { de
   );
 }
 
-function Yaml({ detail: { template, node } }: { detail: Detail }) {
-  const value = useMemo(() => ({ template, status: node }), [template, node]);
-  return <YamlView label="The step's template and status" value={value} />;
-}
-
 function Body({ detail, tab, ...props }: PanelProps & { detail: Detail }) {
   const { target, step } = props;
   const { node, pod, containers = ["main"] } = detail;
   if (tab === "artifacts") return <Artifacts target={target} node={node} />;
-  if (tab === "yaml") return <Yaml detail={detail} />;
+  if (tab === "yaml") return <YamlView label="The step's template and status" text={detail.yaml} />;
   if (tab === "summary") return <Overview {...props} detail={detail} />;
   if (tab === "events") {
     return (
@@ -190,7 +185,7 @@ export function NodePanel({ target, view, step, tab: wished }: PanelProps) {
           <Button
             label="Resume this step"
             icon="play"
-            onClick={() => askToResume(target, workflow, [step], false)}
+            onClick={() => askToResume([workflow], step.id)}
           />
         )}
         {!isUnderWay(phaseOf(workflow)) && !view.feed.isDeleted && (

@@ -1,16 +1,13 @@
 /** Resuming Suspend nodes, with the values that they ask to be supplied. */
 
 import { useState } from "preact/hooks";
-import { get, messageOf } from "../lib/api";
+import { get, messageOf, send } from "../lib/api";
+import { count } from "../lib/format";
 import type { NodeStatus, Parameter, Workflow } from "../lib/types";
 import { Dialog, showDialog, tell } from "../parts/dialog";
 import { type Entered, enteredValue, givenValue, ParameterFields } from "../parts/parameters";
-import type { Step, Target } from "../workflow/feed";
-import { operate } from "../workflow/operations";
-import { type Detail, detailRoute } from "./detail";
-
-// Beyond so many, the rest take their defaults, or are resumed from their own panels.
-const MOST_ASKED = 12;
+import { ownRoute } from "../workflow/feed";
+import { operateOnEach } from "../workflow/operations";
 
 /** An output to supply takes its choices and its description from the input of the same name. */
 function wanted({ inputs, outputs }: NodeStatus): Parameter[] {
@@ -31,67 +28,78 @@ function wanted({ inputs, outputs }: NodeStatus): Parameter[] {
   });
 }
 
-interface ResumeProps {
-  workflow: Workflow;
-  forms: { step: Step; parameters: Parameter[] }[];
-  isWhole: boolean;
+/** What waited in a workflow when the dialog opened. Nothing else is resumed. */
+interface Waiting extends Workflow {
+  uid: string;
+  isSuspended: boolean;
+  gates: { label: string; node: NodeStatus }[];
 }
 
-function Resume({ workflow, forms, isWhole }: ResumeProps) {
+function gatesRoute({ metadata: { namespace = "", name } }: Workflow): string {
+  return ownRoute({ namespace, name, uid: "" }, "gates");
+}
+
+function Resume({ waiting, subject }: { waiting: Waiting[]; subject: string }) {
   const [entered, setEntered] = useState<Record<string, Entered>>({});
-  const [supplied] = useState(new Set<string>());
-  const subject = isWhole ? workflow.metadata.name : forms[0]?.step.label;
-  const action = async () => {
-    for (const { step, parameters } of forms.filter(({ step }) => !supplied.has(step.id))) {
-      if (isWhole && !parameters.length) continue;
-      const values = parameters.map((each) => [
+  const [resumed] = useState(new Set<Waiting>());
+  const resume = async (workflow: Waiting) => {
+    const { uid, isSuspended, gates } = workflow;
+    const approvals = gates.map(({ label, node }) => {
+      const values = wanted(node).map((each) => [
         each.name,
-        enteredValue(each, entered[step.id] ?? {}) ?? each.default,
+        enteredValue(each, entered[uid + node.id] ?? {}) ?? each.default,
       ]);
-      await operate(workflow, "set", {
-        nodeFieldSelector: `id=${step.id}`,
-        // A resume that followed this could catch a later Suspend node, which nobody has approved.
-        phase: isWhole ? undefined : "Succeeded",
-        outputParameters: values.length ? JSON.stringify(Object.fromEntries(values)) : undefined,
-      });
-      supplied.add(step.id);
-    }
-    if (isWhole) await operate(workflow, "Resume");
+      return { id: node.id, label, startedAt: node.startedAt, values: Object.fromEntries(values) };
+    });
+    await send("PUT", gatesRoute(workflow), { uid, liftsSuspension: isSuspended, approvals });
+    resumed.add(workflow);
+  };
+  const action = async (cancelled: AbortSignal) => {
+    const rest = waiting.filter((workflow) => !resumed.has(workflow));
+    await operateOnEach(rest, resume, cancelled);
     tell(`Resumed ${subject}`);
   };
   return (
     <Dialog title={`Resume ${subject}?`} verb="Resume" action={action}>
-      {forms.map(({ step, parameters }) => (
-        <div key={step.id} class="stack">
-          <p class="muted">
-            <strong>{step.label}</strong>{" "}
-            {parameters.length ? "asks for these values." : "is waiting for you."}
-          </p>
-          <ParameterFields
-            parameters={parameters}
-            entered={entered[step.id] ?? {}}
-            onChange={(values) => setEntered({ ...entered, [step.id]: values })}
-          />
+      {waiting.map(({ uid, metadata, isSuspended, gates }) => (
+        <div key={uid} class="stack">
+          {waiting.length > 1 && <h3>{metadata.name}</h3>}
+          {isSuspended && <p class="muted">The workflow is suspended.</p>}
+          {gates.map(({ label, node }) => (
+            <div key={node.id} class="stack">
+              <p class="muted">
+                <strong>{label}</strong>{" "}
+                {wanted(node).length ? "asks for these values." : "is waiting for you."}
+              </p>
+              <ParameterFields
+                parameters={wanted(node)}
+                entered={entered[uid + node.id] ?? {}}
+                onChange={(values) => setEntered({ ...entered, [uid + node.id]: values })}
+              />
+            </div>
+          ))}
         </div>
       ))}
     </Dialog>
   );
 }
 
-/** With `isWhole`, the workflow and all its Suspend nodes go on, and otherwise only these. */
-export async function askToResume(
-  target: Target,
-  workflow: Workflow,
-  steps: Step[],
-  isWhole: boolean,
-) {
-  const formOf = async (step: Step) => {
-    const { node } = await get<Detail>(detailRoute(target, step.id));
-    return { step, parameters: wanted(node) };
+/** With `nodeId`, only that node goes on, and otherwise all that waits in the workflows now. */
+export async function askToResume(workflows: Workflow[], nodeId?: string): Promise<void> {
+  const waitingIn = async (workflow: Workflow): Promise<Waiting> => {
+    const found = { ...workflow, ...(await get<Omit<Waiting, "metadata">>(gatesRoute(workflow))) };
+    if (!nodeId) return found;
+    const gates = found.gates.filter(({ node }) => node.id === nodeId);
+    return { ...found, isSuspended: false, gates };
   };
   try {
-    const forms = await Promise.all(steps.slice(0, MOST_ASKED).map(formOf));
-    showDialog(<Resume workflow={workflow} forms={forms} isWhole={isWhole} />);
+    const found = await Promise.all(workflows.map(waitingIn));
+    const waiting = found.filter(({ isSuspended, gates }) => isSuspended || gates.length);
+    const [first] = waiting;
+    if (!first) return tell("Nothing waits to be resumed");
+    const name = (nodeId && first.gates[0]?.label) || first.metadata.name;
+    const subject = waiting.length > 1 ? count(waiting.length, "workflow") : name;
+    showDialog(<Resume waiting={waiting} subject={subject} />);
   } catch (error) {
     tell(messageOf(error), { isError: true });
   }

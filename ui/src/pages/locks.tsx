@@ -12,6 +12,7 @@ const MOST_SHOWN = 50;
 
 interface Party {
   namespace: string;
+  /** Empty if the user may not see it. */
   workflow: string;
   nodeId: string;
   step: string;
@@ -34,16 +35,20 @@ function Parties({ parties, phase }: { parties: Party[]; phase: string }) {
     <ol class="events">
       {parties
         .slice(0, MOST_SHOWN)
-        .map(({ namespace, workflow, nodeId, step, since, priority }) => (
-          <li key={`${namespace}/${workflow}/${nodeId}`}>
+        .map(({ namespace, workflow, nodeId, step, since, priority }, index) => (
+          <li key={workflow ? `${namespace}/${workflow}/${nodeId}` : index}>
             <PhaseIcon phase={phase} isLabelled />
             <span class="grow">
-              <a
-                class="link"
-                href={withQuery(pageOf("Workflow", { namespace, name: workflow }), { nodeId })}
-              >
-                {workflow}
-              </a>
+              {!workflow ? (
+                <span class="muted">A workflow in another namespace</span>
+              ) : (
+                <a
+                  class="link"
+                  href={withQuery(pageOf("Workflow", { namespace, name: workflow }), { nodeId })}
+                >
+                  {workflow}
+                </a>
+              )}
               {step && <span class="muted"> · {step}</span>}
             </span>
             {priority !== 0 && <span class="chip">Priority {priority}</span>}

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { forgetDrafts } from "../editor/drafts";
 import { messageOf, send, withQuery } from "../lib/api";
 import { useJson, useTitle } from "../lib/hooks";
 import { Button } from "../parts/controls";
@@ -88,7 +89,10 @@ export function Login({ address }: { address: string }) {
 
 function logOut(destination: string): void {
   void attempt(
-    send("POST", "auth/logout").then(() => location.assign(destination)),
+    send("POST", "auth/logout").then(() => {
+      forgetDrafts();
+      location.assign(destination);
+    }),
     "Logged out",
   );
 }

@@ -1,11 +1,12 @@
 /** The editor for a new object of any kind. */
 
+import { useState } from "preact/hooks";
+import type { Draft } from "../editor/drafts";
 import { YamlEditor } from "../editor/yaml";
-import { withQuery } from "../lib/api";
+import { get, messageOf, withQuery } from "../lib/api";
 import { useTitle } from "../lib/hooks";
-import { create, isKind, KINDS, type Kind, pageOf } from "../lib/kinds";
+import { apiOf, create, type Encoded, KINDS, type Kind, pageOf } from "../lib/kinds";
 import { navigate } from "../lib/router";
-import type { Resource } from "../lib/types";
 import { Icon } from "../parts/icon";
 
 const SPEC = `entrypoint: greet
@@ -28,6 +29,42 @@ function example(kind: Kind): string {
   return `apiVersion: argoproj.io/v1alpha1\nkind: ${kind}\nmetadata:\n  ${name}\nspec:\n${indent(spec)}\n`;
 }
 
+/** A name that is in use stops all of them. A workflow of the archive leaves its name free. */
+async function refuseTakenNames(resources: Encoded[]): Promise<void> {
+  const seen = new Set<string>();
+  for (const { kind, metadata } of resources.filter(({ metadata }) => metadata.name)) {
+    const address = apiOf(kind, metadata);
+    const exists = () =>
+      get(address).then(
+        () => true,
+        () => false,
+      );
+    if (seen.has(address) || (kind !== "Workflow" && (await exists()))) {
+      const fault = seen.has(address) ? "is given twice" : "already exists";
+      throw new Error(`The ${KINDS[kind].noun} ${metadata.name} ${fault}. Nothing was created.`);
+    }
+    seen.add(address);
+  }
+}
+
+/** Gives the page of the last. If one fails, the error names those that were created. */
+async function createAll(resources: Encoded[]): Promise<string> {
+  await refuseTakenNames(resources);
+  // Workflows go last, since they may refer to the templates beside them.
+  const rank = ({ kind }: Encoded) => ["CronWorkflow", "Workflow"].indexOf(kind);
+  const created: string[] = [];
+  let page = "";
+  for (const resource of resources.toSorted((a, b) => rank(a) - rank(b))) {
+    const { metadata } = await create(resource).catch((error) => {
+      const before = created.length ? `Created only ${created.join(", ")}. ` : "";
+      throw new Error(before + messageOf(error));
+    });
+    created.push(`the ${KINDS[resource.kind].noun} ${metadata.name}`);
+    page = pageOf(resource.kind, metadata);
+  }
+  return page;
+}
+
 export function NewLink({ kind }: { kind: Kind }) {
   return (
     <a class="button primary" href={withQuery("new", { kind })}>
@@ -40,15 +77,14 @@ export function NewLink({ kind }: { kind: Kind }) {
 export function NewPage({ kind, namespace }: { kind: Kind; namespace: string }) {
   const title = `New ${KINDS[kind].noun}`;
   useTitle(title);
-  const save = async (resources: Resource[]) => {
-    // Workflows go last, since they may refer to the templates beside them.
-    const rank = (resource: Resource) => ["CronWorkflow", "Workflow"].indexOf(resource.kind ?? "");
-    let page = "";
-    for (const resource of resources.toSorted((a, b) => rank(a) - rank(b))) {
-      if (!isKind(resource.kind)) continue;
-      page = pageOf(resource.kind, (await create(resource.kind, resource, namespace)).metadata);
-    }
-    navigate(page);
+  const [discards, setDiscards] = useState(0);
+  const save = async (_: Draft, resources: Encoded[]) => {
+    const placed = resources.map(({ metadata, ...rest }) => ({
+      ...rest,
+      metadata: { ...metadata, namespace: metadata.namespace || namespace },
+    }));
+    navigate(await createAll(placed));
+    return undefined;
   };
   return (
     <div class="page whole">
@@ -64,7 +100,10 @@ export function NewPage({ kind, namespace }: { kind: Kind; namespace: string }) 
         </div>
       </div>
       <YamlEditor
-        value={example(kind)}
+        key={`${kind} ${discards}`}
+        subject={kind}
+        stored={{ text: example(kind) }}
+        onDiscard={() => setDiscards(discards + 1)}
         namespace={namespace}
         verb={kind === "Workflow" ? "Submit" : "Create"}
         save={save}

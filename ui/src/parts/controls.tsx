@@ -8,11 +8,18 @@ interface ButtonProps {
   look?: "primary" | "danger" | "quiet";
   isIconOnly?: boolean;
   disabled?: boolean;
-  /** Without it, the button submits its form. */
-  onClick?: () => void;
+  /** Without it, the button submits its form. While a promise of it is open, clicks are ignored. */
+  onClick?: () => unknown;
 }
 
 export function Button({ label, icon, look, isIconOnly, disabled, onClick }: ButtonProps) {
+  const [isBusy, setBusy] = useState(false);
+  const click = () => {
+    const result = onClick?.();
+    if (!(result instanceof Promise)) return;
+    setBusy(true);
+    void result.finally(() => setBusy(false));
+  };
   return (
     <button
       type={onClick ? "button" : "submit"}
@@ -20,7 +27,9 @@ export function Button({ label, icon, look, isIconOnly, disabled, onClick }: But
       aria-label={isIconOnly ? label : undefined}
       title={isIconOnly ? label : undefined}
       disabled={disabled}
-      onClick={onClick}
+      // Not disabled, which would take the focus away.
+      aria-busy={isBusy || undefined}
+      onClick={isBusy ? undefined : click}
     >
       {icon && <Icon name={icon} />}
       {!isIconOnly && label}

@@ -53,8 +53,8 @@ interface DialogProps {
   title: string;
   verb: string;
   isDangerous?: boolean;
-  /** The dialog closes when this succeeds, and shows its error otherwise. */
-  action: () => Promise<unknown>;
+  /** The dialog closes when this succeeds, and shows its error otherwise. Closing it aborts. */
+  action: (cancelled: AbortSignal) => Promise<unknown>;
   children: ComponentChildren;
 }
 
@@ -62,13 +62,18 @@ export function Dialog({ title, verb, isDangerous, action, children }: DialogPro
   const [ref, id] = [useRef<HTMLDialogElement>(null), useId()];
   const [isBusy, setBusy] = useState(false);
   const [error, setError] = useState("");
+  const [cancelling] = useState(() => new AbortController());
+  useLayoutEffect(() => () => cancelling.abort(), [cancelling]);
   useLayoutEffect(() => ref.current?.showModal(), [ref]);
   const close = () => ref.current?.close();
   const submit = (event: Event) => {
     event.preventDefault();
     setBusy(true);
-    action()
-      .then(close, (caught) => setError(messageOf(caught)))
+    const { signal } = cancelling;
+    action(signal)
+      .then(close, (caught) =>
+        signal.aborted ? tell(messageOf(caught), { isError: true }) : setError(messageOf(caught)),
+      )
       .finally(() => setBusy(false));
   };
   return (

@@ -33,7 +33,13 @@ function Field({ parameter, value, onChange }: FieldProps) {
   const id = useId();
   const source = parameter.valueFrom?.configMapKeyRef;
   const required = givenValue(parameter) === undefined && !source;
-  const shared = { id, value, required, "aria-describedby": parameter.description && `${id}-help` };
+  // A link may fill in anything. The browser submits no form whose required choice is empty.
+  const isRefused =
+    !!parameter.enum?.length &&
+    !parameter.enum.includes(value) &&
+    value !== (givenValue(parameter) ?? "");
+  const shown = isRefused ? { value: "", required: true } : { value, required };
+  const shared = { id, ...shown, "aria-describedby": parameter.description && `${id}-help` };
   return (
     <div class="field">
       <div class="row">
@@ -42,7 +48,11 @@ function Field({ parameter, value, onChange }: FieldProps) {
       </div>
       {parameter.enum?.length ? (
         <select {...shared} onChange={(event) => onChange(event.currentTarget.value)}>
-          {!parameter.enum.includes(value) && <option value={value}>{value || "Choose…"}</option>}
+          {!parameter.enum.includes(value) && (
+            <option value={shown.value}>
+              {isRefused ? `${value} is not a choice` : value || "Choose…"}
+            </option>
+          )}
           {parameter.enum.map((choice) => (
             <option key={choice} value={choice}>
               {choice}

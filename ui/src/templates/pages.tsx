@@ -70,7 +70,12 @@ export function TemplatePage({ kind, namespace, name }: TemplatesProps & { name:
               />
             </Heading>
             <StoredTabs kind={kind} resource={template} reload={loaded.reload}>
-              <SubmitForm kind={kind} template={template} namespace={namespace || "default"} />
+              <SubmitForm
+                kind={kind}
+                template={template}
+                namespace={namespace || "default"}
+                reload={loaded.reload}
+              />
               <History namespace={namespace} label={label} />
             </StoredTabs>
           </>

@@ -1,12 +1,13 @@
 /** What the pages of templates and of cron workflows share. */
 
 import type { ComponentChildren } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
+import type { Draft } from "../editor/drafts";
 import { YamlEditor } from "../editor/yaml";
-import { send, withQuery } from "../lib/api";
+import { path, send, withQuery } from "../lib/api";
 import { count } from "../lib/format";
 import { useJson } from "../lib/hooks";
-import { apiOf, KINDS, type Kind, pageOf, update } from "../lib/kinds";
+import { apiOf, KINDS, type Kind, pageOf } from "../lib/kinds";
 import { navigate, setQuery, useRoute } from "../lib/router";
 import type { List, Resource } from "../lib/types";
 import { Button, Filter, Tabs } from "../parts/controls";
@@ -138,51 +139,40 @@ export function DeleteButton({
 
 interface StoredProps {
   kind: Kind;
-  resource: Resource & { spec: object };
+  resource: Resource;
   reload: () => void;
 }
 
-function Edit({ kind, resource, reload }: StoredProps) {
-  // What the user began from. A later answer from the server must not replace what they type.
-  const [base, setBase] = useState(resource);
-  const { name, namespace } = base.metadata;
-  const written = ({ metadata: { labels, annotations }, spec }: typeof resource) => ({
-    apiVersion: "argoproj.io/v1alpha1",
-    kind,
-    metadata: { name, namespace, labels, annotations },
-    spec,
-  });
-  const value = useMemo(() => written(base), []);
-  const save = async ([edited, ...others]: Resource[]) => {
-    const isSame = edited?.kind === kind && edited.metadata.name === name;
-    if (!isSame || others.length || (edited.metadata.namespace || namespace) !== namespace) {
-      throw new Error(
-        `This page edits only the ${KINDS[kind].noun} ${name}. Keep its kind, name and namespace.`,
-      );
-    }
-    // A cron workflow's version changes with each run, which is no reason to refuse an edit.
-    const stored = await send<typeof resource>("GET", apiOf(kind, base.metadata));
-    if (JSON.stringify(written(stored)) !== JSON.stringify(written(base))) {
-      throw new Error(
-        `${name} has been changed since you opened it. Copy your text, and reload the page.`,
-      );
-    }
-    const metadata = {
-      ...edited.metadata,
-      namespace,
-      resourceVersion: stored.metadata.resourceVersion,
-    };
-    await update(kind, { ...edited, metadata });
-    setBase(await send("GET", apiOf(kind, base.metadata)));
+function Edit({ kind, resource, reload, onDiscard }: StoredProps & { onDiscard: () => void }) {
+  const { name, namespace = "" } = resource.metadata;
+  const address = path`tiphys/v1/text/${kind}/${namespace}/${name}`;
+  const loaded = useJson<Draft>(address);
+  const save = async (draft: Draft) => {
+    const base = await send<object>("PUT", address, draft);
     tell(`Saved ${name}`);
     reload();
+    return base;
   };
-  return <YamlEditor value={value} namespace={namespace ?? ""} verb="Save" save={save} />;
+  return (
+    <Await loaded={loaded}>
+      {(stored) => (
+        <YamlEditor
+          subject={address}
+          stored={stored}
+          namespace={namespace}
+          verb="Save"
+          save={save}
+          onDiscard={onDiscard}
+        />
+      )}
+    </Await>
+  );
 }
 
 /** An overview, and the editor. */
 export function StoredTabs({ children, ...props }: StoredProps & { children: ComponentChildren }) {
   const tab = useRoute().query.get("tab") === "manifest" ? "manifest" : "overview";
+  const [discards, setDiscards] = useState(0);
   const tabs: [string, string][] = [
     ["overview", "Overview"],
     ["manifest", "Edit"],
@@ -190,7 +180,13 @@ export function StoredTabs({ children, ...props }: StoredProps & { children: Com
   return (
     <div class="fill bare">
       <Tabs label="Views" tabs={tabs} current={tab} onChange={(key) => setQuery({ tab: key })}>
-        {tab === "manifest" ? <Edit {...props} /> : <div class="beside">{children}</div>}
+        {tab === "manifest" && (
+          <Edit key={discards} {...props} onDiscard={() => setDiscards(discards + 1)} />
+        )}
+        {/* It stays, so that the submit form keeps what was entered. */}
+        <div class="beside" hidden={tab === "manifest"}>
+          {children}
+        </div>
       </Tabs>
     </div>
   );

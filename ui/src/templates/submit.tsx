@@ -1,8 +1,8 @@
 /** The form that submits a template, made from its parameters. */
 
 import { useState } from "preact/hooks";
-import { messageOf } from "../lib/api";
-import type { Kind } from "../lib/kinds";
+import { get, messageOf } from "../lib/api";
+import { apiOf, type Kind } from "../lib/kinds";
 import { useRoute } from "../lib/router";
 import type { Parameter, Template } from "../lib/types";
 import { Button } from "../parts/controls";
@@ -35,21 +35,26 @@ interface SubmitProps {
   kind: Kind;
   template: Template;
   namespace: string;
+  reload: () => void;
 }
 
-export function SubmitForm({ kind, template, namespace }: SubmitProps) {
+export function SubmitForm({ kind, template, namespace, reload }: SubmitProps) {
   const { query } = useRoute();
   const names = template.spec.templates?.map(({ name }) => name) ?? [];
-  const [entrypoint, setEntrypoint] = useState(template.spec.entrypoint ?? names[0] ?? "");
+  const [chosen, setEntrypoint] = useState("");
+  const entrypoint = names.includes(chosen) ? chosen : (template.spec.entrypoint ?? "");
   const [entered, setEntered] = useState(() => prefilled(query));
   const [labels, setLabels] = useState("");
   const [error, setError] = useState("");
   const [isBusy, setBusy] = useState(false);
   const parameters = parametersOf(template, entrypoint);
 
-  const submit = (event: Event) => {
-    event.preventDefault();
-    setBusy(true);
+  const submitAsShown = async () => {
+    const stored = await get<Template>(apiOf(kind, template.metadata));
+    if (JSON.stringify(stored.spec) !== JSON.stringify(template.spec)) {
+      reload();
+      throw new Error("The template has changed. Check the form, and submit it again.");
+    }
     // A default that holds a tag is for the engine to resolve, so only the workflow's own are sent.
     const sent = parameters.map((each) =>
       template.spec.arguments?.parameters?.some(({ name }) => name === each.name)
@@ -57,7 +62,12 @@ export function SubmitForm({ kind, template, namespace }: SubmitProps) {
         : { name: each.name },
     );
     const options = { entryPoint: entrypoint, parameters: assignments(sent, entered), labels };
-    submitFrom(kind, template.metadata.name, namespace, options)
+    await submitFrom(kind, template.metadata.name, namespace, options);
+  };
+  const submit = (event: Event) => {
+    event.preventDefault();
+    setBusy(true);
+    submitAsShown()
       .catch((caught) => setError(messageOf(caught)))
       .finally(() => setBusy(false));
   };
@@ -70,15 +80,19 @@ export function SubmitForm({ kind, template, namespace }: SubmitProps) {
       <div class="stack padded">
         {!parameters.length && <p class="muted">It takes no parameters.</p>}
         <ParameterFields parameters={parameters} entered={entered} onChange={setEntered} />
-        <details>
+        <details open={!template.spec.entrypoint || undefined}>
           <summary>Entrypoint and labels</summary>
           <div class="stack">
             <label class="field">
               Entrypoint
               <select
+                required
                 value={entrypoint}
                 onChange={(event) => setEntrypoint(event.currentTarget.value)}
               >
+                {!names.includes(entrypoint) && (
+                  <option value={entrypoint}>{entrypoint || "Choose…"}</option>
+                )}
                 {names.map((name) => (
                   <option key={name}>{name}</option>
                 ))}

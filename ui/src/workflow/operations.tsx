@@ -27,13 +27,7 @@ interface Operation {
 const isLive = (workflow: Workflow) => isUnderWay(phaseOf(workflow));
 
 const OPERATIONS: Operation[] = [
-  {
-    verb: "Resume",
-    done: "Resumed",
-    icon: "play",
-    applies: isLive,
-    warning: "Steps that wait for approval go on, with their default values.",
-  },
+  { verb: "Resume", done: "Resumed", icon: "play", applies: isLive },
   {
     verb: "Suspend",
     done: "Suspended",
@@ -102,18 +96,25 @@ export function goToResult(workflow: Workflow, result: Workflow): void {
 const hasArchivedCopy = ({ metadata }: Workflow) =>
   metadata.labels?.[`${ARGO}workflow-archiving-status`] === "Archived";
 
-/** Tries them all, and then reports those that failed. */
-async function operateOnEach(workflows: Workflow[], act: (workflow: Workflow) => Promise<unknown>) {
+/** Tries them all, and then reports those that failed. Once cancelled, it begins no more. */
+export async function operateOnEach<T extends Workflow>(
+  workflows: T[],
+  act: (workflow: T) => Promise<unknown>,
+  cancelled?: AbortSignal,
+) {
   const [queue, faults] = [[...workflows], [] as string[]];
   const work = async () => {
-    for (let workflow = queue.shift(); workflow; workflow = queue.shift()) {
+    while (queue.length && !cancelled?.aborted) {
+      const workflow = queue.shift() as T;
       const { name } = workflow.metadata;
       await act(workflow).catch((error) => faults.push(`${name}: ${messageOf(error)}`));
     }
   };
   await Promise.all(Array.from({ length: AT_ONCE }, work));
-  if (!faults.length) return;
-  const summary = workflows.length > 1 ? [`${faults.length} of ${workflows.length} failed.`] : [];
+  if (!faults.length && !queue.length) return;
+  const total = workflows.length;
+  const summary = total > 1 && faults.length ? [`${faults.length} of ${total} failed.`] : [];
+  if (queue.length) summary.unshift(`Cancelled, with ${queue.length} of ${total} not begun.`);
   throw new Error([...summary, ...faults.slice(0, 5)].join("\n"));
 }
 
@@ -145,10 +146,11 @@ function Question({ operation, workflows, onDone }: QuestionProps) {
     onDone(verb, workflow, result);
   };
   // If some fail, a second try must not repeat the others.
-  const action = () =>
+  const action = (cancelled: AbortSignal) =>
     operateOnEach(
       workflows.filter((workflow) => !finished.has(workflow)),
       act,
+      cancelled,
     ).then(() => tell(`${done} ${subject}`));
 
   return (
@@ -172,28 +174,28 @@ function Question({ operation, workflows, onDone }: QuestionProps) {
 interface OperationsProps {
   workflows: Workflow[];
   onDone: QuestionProps["onDone"];
-  /** In place of a plain resume: null hides it, and a function is called instead. */
-  resume?: (() => void) | null;
+  /** It asks what to resume. Without it, there is no such button. */
+  resume?: (workflows: Workflow[]) => Promise<void>;
 }
 
 /** A button for each operation that applies to one of them at least. */
 export function Operations({ workflows, onDone, resume }: OperationsProps) {
   const begin = (operation: Operation, chosen: Workflow[]) => {
     const { verb, done, warning } = operation;
-    if (verb === "Resume" && resume) return resume();
+    if (verb === "Resume") return resume?.(chosen);
     if (warning)
       return showDialog(<Question operation={operation} workflows={chosen} onDone={onDone} />);
     const subject =
       chosen.length === 1 ? chosen[0]?.metadata.name : count(chosen.length, "workflow");
     const act = async (workflow: Workflow) => onDone(verb, workflow, await operate(workflow, verb));
-    void attempt(operateOnEach(chosen, act), `${done} ${subject}`);
+    return attempt(operateOnEach(chosen, act), `${done} ${subject}`);
   };
   return (
     <>
       {OPERATIONS.map((operation) => {
         const { verb, icon, applies } = operation;
-        const chosen = verb === "Resume" && resume === null ? [] : workflows.filter(applies);
-        const look = verb === "Resume" && resume ? "primary" : undefined;
+        const chosen = verb === "Resume" && !resume ? [] : workflows.filter(applies);
+        const look = verb === "Resume" ? "primary" : undefined;
         return (
           chosen.length > 0 && (
             <Button

@@ -10,7 +10,6 @@ import { NodePanel } from "../node/panel";
 import { askToResume } from "../node/resume";
 import { Why } from "../node/why";
 import { Button, Tabs } from "../parts/controls";
-import { attempt } from "../parts/dialog";
 import { Icon } from "../parts/icon";
 import { Heading, When } from "../parts/layout";
 import { Links } from "../parts/links";
@@ -18,7 +17,7 @@ import { isFailure, isUnderWay, Phase, PhaseCounts, phaseOf } from "../parts/pha
 import { Empty, Failure, Loading, Notice } from "../parts/states";
 import { type Feed, type Target, useFeed } from "./feed";
 import { firstFailure } from "./findings";
-import { goToResult, Operations, operate } from "./operations";
+import { goToResult, Operations } from "./operations";
 import { Manifest, Summary } from "./summary";
 import { NodeTable } from "./table";
 import { Timeline } from "./timeline";
@@ -70,11 +69,8 @@ function Vitals({ view }: { view: View }) {
 
 function Actions({ view, target }: { view: View; target: Target }) {
   const { head, steps } = view.feed;
-  const waiting = [...steps.values()].filter(({ phase }) => phase === "Suspended");
-  const resume = () => {
-    if (waiting.length) void askToResume(target, head, waiting, true);
-    else void attempt(operate(head, "Resume"), `Resumed ${target.name}`);
-  };
+  const waits =
+    head.spec?.suspend || [...steps.values()].some(({ phase }) => phase === "Suspended");
   const onDone = (verb: string, workflow: Workflow, result: Workflow) => {
     if (verb === "Delete") navigate(pageOf("Workflow", { namespace: target.namespace }));
     else goToResult(workflow, result);
@@ -82,11 +78,7 @@ function Actions({ view, target }: { view: View; target: Target }) {
   return (
     <>
       <Links scope="workflow" subject={{ ...head, workflow: head }} />
-      <Operations
-        workflows={[head]}
-        onDone={onDone}
-        resume={waiting.length || head.spec?.suspend ? resume : null}
-      />
+      <Operations workflows={[head]} onDone={onDone} resume={waits ? askToResume : undefined} />
     </>
   );
 }
@@ -121,10 +113,11 @@ function WorkflowLog({ view: { tree, feed }, target }: { view: View; target: Tar
     const label = tree.units.get(target.name + pod.slice(pod.lastIndexOf("-")))?.step.label;
     return label?.replace(`${target.name}.`, "") ?? pod;
   };
+  const inSets = [...feed.steps.values()].filter(({ type }) => type === "Container");
   return (
     <Logs
       target={target}
-      containers={["main"]}
+      containers={[...new Set(["main", ...inSets.map(({ label }) => label)])]}
       isLive={isUnderWay(phaseOf(feed.head))}
       stepOf={stepOf}
     />

@@ -67,8 +67,8 @@ export function Summary({ workflow }: { workflow: Workflow }) {
 }
 
 export function Manifest({ target }: { target: Target }) {
-  const loaded = useJson<object>(ownRoute(target, "manifest"));
+  const loaded = useJson<string>(ownRoute(target, "manifest"));
   return (
-    <Await loaded={loaded}>{(manifest) => <YamlView label="Manifest" value={manifest} />}</Await>
+    <Await loaded={loaded}>{(manifest) => <YamlView label="Manifest" text={manifest} />}</Await>
   );
 }

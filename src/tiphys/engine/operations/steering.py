@@ -70,15 +70,19 @@ def set_nodes(workflow: Workflow, now: float, node_selector: str, values: NodeVa
             f"no suspend nodes matching nodeFieldSelector: {node_selector}"
         )
     for node in nodes:
-        for name, value in values.output_parameters.items():
-            _supply(workflow, node, name, value)
-        node.message = values.message or node.message
-        node.phase = values.phase or node.phase
-        if node.phase == Phase.SUCCEEDED:
-            # Argo leaves these without a value, and whatever reads one then fails.
-            _supply_defaults(workflow, node, required=False)
-        if node.phase in FINISHED:
-            node.finished_at = to_timestamp(now)
+        set_node(workflow, now, node, values)
+
+
+def set_node(workflow: Workflow, now: float, node: Node, values: NodeValues) -> None:
+    for name, value in values.output_parameters.items():
+        _supply(workflow, node, name, value)
+    node.message = values.message or node.message
+    node.phase = values.phase or node.phase
+    if node.phase == Phase.SUCCEEDED:
+        # Argo leaves these without a value, and whatever reads one then fails.
+        _supply_defaults(workflow, node, required=False)
+    if node.phase in FINISHED:
+        node.finished_at = to_timestamp(now)
 
 
 def _shut_down(workflow: Workflow, strategy: str) -> None:

@@ -1,6 +1,6 @@
 """Every route, in the order that they are tried."""
 
-from tiphys.server import ui_files, ui_routes, ui_workflow
+from tiphys.server import ui_editing, ui_files, ui_gates, ui_routes, ui_workflow
 from tiphys.server.routes import (
     archive,
     artifacts,
@@ -29,6 +29,8 @@ ROUTES: list[Route] = [
     *info.routes,
     *login.routes,
     *ui_workflow.routes,
+    *ui_gates.routes,
+    *ui_editing.routes,
     *ui_routes.routes,
     *ui_files.routes,
 ]

@@ -1,0 +1,127 @@
+"""The editor stores what was typed, and loses nobody's work."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.server.harness import manifest, shell, spec_of, unique, wait_for
+from tests.ui.browser import button, open_tab, paste
+
+ITEMS = [1234567890123456789, "0X1F", "0O17", "1e1_0", "a\x85b", "\ta\nb", "a\u2028b", "a\n\tb\n"]
+
+
+def template(name=None, items=("a",)):
+    step = {"name": "each", "template": "do", "withItems": list(items)}
+    spec = spec_of({"name": "main", "steps": [[step]]}, shell("do", "true"))
+    return manifest("WorkflowTemplate", name or unique("edited"), spec)
+
+
+def items_of(server, name):
+    spec = server.call("GET", f"workflow-templates/{{ns}}/{name}")["spec"]
+    return spec["templates"][0]["steps"][0][0]["withItems"]
+
+
+def editor_of(page):
+    return page.get_by_role("textbox", name="Manifest")
+
+
+@pytest.fixture
+def name(page, server):
+    """Of a template that is open in the editor."""
+    body = {"template": template()}
+    name = server.call("POST", "workflow-templates/{ns}", body)["metadata"]["name"]
+    page.goto(f"workflow-templates/default/{name}?tab=manifest")
+    expect(editor_of(page)).to_contain_text(name)
+    return name
+
+
+def test_creating_and_saving_change_no_value(page, server):
+    written = template(items=ITEMS)
+    name = written["metadata"]["name"]
+    page.goto("new?kind=WorkflowTemplate")
+    paste(page, json.dumps(written))
+    button(page, "Create").click()
+    open_tab(page, "Edit")
+    assert items_of(server, name) == ITEMS
+    expect(editor_of(page)).to_contain_text("1234567890123456789")
+    button(page, "Save").click()
+    expect(page.get_by_text(f"Saved {name}")).to_be_visible()
+    assert items_of(server, name) == ITEMS
+    page.goto("new?kind=WorkflowTemplate")
+    expect(editor_of(page)).to_contain_text("name: hello")
+
+
+def test_a_conflict_stays_on_show_through_a_reload_until_it_is_discarded(page, server, name):
+    paste(page, json.dumps(template(name, ["first"])))
+    button(page, "Save").click()
+    expect(page.get_by_text(f"Saved {name}")).to_be_visible()
+    server.call("PUT", f"workflow-templates/{{ns}}/{name}", {"template": template(name, ["other"])})
+    paste(page, json.dumps(template(name, ["second"])))
+    page.reload()
+    expect(editor_of(page)).to_contain_text("second")
+    button(page, "Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("has been changed since you opened it")
+    with page.expect_response("**/lint"):
+        editor_of(page).press("Space")
+    expect(page.get_by_role("alert")).to_be_visible()
+    assert items_of(server, name) == ["other"]
+    button(page, "Discard changes").click()
+    expect(editor_of(page)).to_contain_text("other")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_text_outlives_a_change_of_tab_and_the_end_of_a_login(page, server, name):
+    paste(page, json.dumps(template(name, ["typed"])))
+    open_tab(page, "Overview")
+    open_tab(page, "Edit")
+    expect(editor_of(page)).to_contain_text("typed")
+    page.request.post("auth/logout")
+    editor_of(page).press("Space")
+    page.get_by_label("Token").fill(server.token)
+    button(page, "Log in").click()
+    button(page, "Save").click()
+    expect(page.get_by_text(f"Saved {name}")).to_be_visible()
+    assert items_of(server, name) == ["typed"]
+
+
+def test_undo_keeps_the_text_and_a_dropped_file_replaces_it(page, name):
+    editor_of(page).press("ControlOrMeta+z")
+    expect(editor_of(page)).to_contain_text(name)
+    editor_of(page).evaluate(
+        """element => {
+            const dataTransfer = new DataTransfer();
+            dataTransfer.items.add(new File(["dropped: text"], "a.yaml"));
+            element.dispatchEvent(new DragEvent("drop", {dataTransfer, cancelable: true}));
+        }"""
+    )
+    expect(editor_of(page)).to_have_text("dropped: text")
+
+
+def test_a_name_in_use_stops_every_document(page, server, name):
+    first = template()
+    page.goto("new?kind=WorkflowTemplate")
+    paste(page, "\n---\n".join(map(json.dumps, [first, template(name)])))
+    button(page, "Create").click()
+    expect(page.get_by_role("alert")).to_contain_text(f"{name} already exists. Nothing was created")
+    assert first["metadata"]["name"] not in server.names("workflow-templates/{ns}")
+
+
+def test_an_edit_keeps_what_the_controller_and_the_suspend_button_wrote(server):
+    name, spec = unique("cron"), {"schedules": ["0 6 29 2 *"], "workflowSpec": spec_of()}
+    server.call(
+        "POST", "cron-workflows/{ns}", {"cronWorkflow": manifest("CronWorkflow", name, spec)}
+    )
+    text, cron = f"/tiphys/v1/text/CronWorkflow/{{ns}}/{name}", f"cron-workflows/{{ns}}/{name}"
+    draft = server.call("GET", text)
+    server.call("PUT", f"{cron}/suspend")
+    for day in ("1 1", "2 2"):
+        draft["base"] = server.call(
+            "PUT", text, draft | {"text": draft["text"].replace("29 2", day)}
+        )
+        stored = server.call("GET", cron)["spec"]
+        assert (stored["schedules"], stored["suspend"]) == ([f"0 6 {day} *"], True)
+        wait_for(
+            lambda day=day: day in str(server.call("GET", cron)["metadata"].get("annotations"))
+        )
+    server.call("PUT", text, draft | {"text": draft["text"].replace(name, "other")}, status=400)
