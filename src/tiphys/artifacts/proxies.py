@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import SplitResult
 
 from tiphys.artifacts.errors import ArtifactError
+from tiphys.base.tls import verifying_context
 
 _SOCKS = ("socks5", "socks5h")  # In Go the proxy resolves the name under both.
 
@@ -16,6 +17,8 @@ def handlers_for(
     target: SplitResult, tls: ssl.SSLContext | None
 ) -> list[urllib.request.BaseHandler]:
     """The handlers that open a connection for this URL."""
+    if tls is None and target.scheme == "https":
+        tls = verifying_context()
     direct = [urllib.request.HTTPHandler(), urllib.request.HTTPSHandler(context=tls)]
     proxy = urllib.request.getproxies().get(target.scheme)
     is_local = target.hostname in ("localhost", "127.0.0.1", "::1")

@@ -18,6 +18,7 @@ class Storage:
     """Every method blocks, and raises only ArtifactError.
 
     A location that has only a key is in `repository`, or in the folder `home` if there is none.
+    There, a folder that is saved replaces what the same `writer` saved under its key before.
     """
 
     def __init__(
@@ -25,10 +26,11 @@ class Storage:
         secrets: Secrets,
         repository: ArtifactLocation | None = None,
         home: Path | None = None,
+        writer: str = "",
     ) -> None:
         self._secrets = secrets
         self.repository = repository if repository and is_complete(repository) else None
-        self._home = home
+        self._home, self._writer = home, writer
 
     def load(self, location: ArtifactLocation, destination: Path) -> None:
         """Fetch a file or a folder as it is stored, to a path that does not exist yet."""
@@ -73,7 +75,7 @@ class Storage:
             except ValueError as error:
                 raise ArtifactError(f"the artifact repository is unusable: {error}") from error
         if self._home is not None:
-            return FolderDriver(self._home)
+            return FolderDriver(self._home, self._writer)
         raise ArtifactError(
             f"the {kind} location has only a key, and no artifact repository is configured. "
             "Set artifactRepository in the controller's ConfigMap, or give the whole location"

@@ -15,7 +15,7 @@ from tiphys.artifacts.storage import Storage
 from tiphys.executor.paths import clean_path
 from tiphys.spec import artifact as kinds
 from tiphys.spec.artifact import ArchiveStrategy, Artifact, ArtifactLocation
-from tiphys.spec.locations import driver_of, is_located, key_of, placed_at, with_key
+from tiphys.spec.locations import clean_key, driver_of, is_located, key_of, placed_at, with_key
 from tiphys.spec.template import Template
 from tiphys.spec.values import Outputs, Parameter
 
@@ -149,15 +149,14 @@ def _save_output(
     base_name = posixpath.basename(artifact.path) or artifact.name
     archive = artifact.archive or ArchiveStrategy()
     with tempfile.TemporaryDirectory(prefix="pack-", dir=scratch) as folder:
-        packed = Path(folder, "archive")
         if archive.none is not None:
             packed, file_name = source, base_name
         elif archive.zip is not None:
-            pack_zip(source, base_name, packed)
+            pack_zip(source, base_name, packed := Path(folder, "archive.zip"))
             file_name = f"{artifact.name}.zip"
         else:
             level = archive.tar.compression_level if archive.tar else None
-            pack_tgz(source, base_name, packed, level)
+            pack_tgz(source, base_name, packed := Path(folder, "archive.tgz"), level)
             file_name = f"{artifact.name}.tgz"
         if not is_located(artifact):
             artifact = _in_folder(artifact, template.archive_location, file_name)
@@ -173,7 +172,9 @@ def _in_folder(artifact: Artifact, folder: ArtifactLocation | None, file_name: s
     kind = driver_of(folder) if folder else None
     if folder is None or kind not in _EMPTY:
         raise ArtifactError("it has no key, and the step has no archive location")
-    key = posixpath.join(key_of(folder), file_name)
+    key = clean_key(posixpath.join(key_of(folder), file_name))
+    if kind == "azure":
+        key = key.lstrip("/")  # Its driver refuses a name that begins with a slash.
     return placed_at(artifact, with_key(_EMPTY[kind], key))
 
 

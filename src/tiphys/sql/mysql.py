@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from tiphys.base.tls import verifying_context
 from tiphys.ports.errors import PortError
 from tiphys.sql.settings import MysqlServer
 
@@ -64,7 +65,7 @@ def _tls_arguments(tls: str) -> dict[str, Any]:
         return {"ssl_disabled": True}
     if tls not in ("true", "skip-verify"):
         raise PortError(f"mysql.options.tls is '{tls}': use true, false, skip-verify or preferred")
-    context = ssl.create_default_context()
+    context = verifying_context()
     if tls == "skip-verify":
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return {"ssl": context}

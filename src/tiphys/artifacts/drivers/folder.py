@@ -1,27 +1,39 @@
 """A local folder that stands in for a repository. Like a bucket, it keeps no modes or links."""
 
+import fcntl
+import hashlib
+import json
 import os
+import posixpath
 import shutil
-from collections.abc import Iterator
-from contextlib import suppress
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tiphys.artifacts.errors import ArtifactError
+from tiphys.artifacts.errors import ArtifactError, UnsupportedKey
 from tiphys.artifacts.files import read_chunks, regular_files
 from tiphys.artifacts.keyed import KeyedDriver
 
 _PARTIAL = ".tiphys-partial-"
+_SAVED_BY = ".tiphys-saved-by-"  # In a folder: the names of the files that one writer saved there.
+# A file system would take `a//b` and `a/./b` for `a/b`.
+_NAME_OF_PART = {"": ".tiphys-empty", ".": ".tiphys-dot"}
+_PART_OF_NAME = {name: part for part, name in _NAME_OF_PART.items()}
+_STORED_MODE = 0o400
 
 
 class FolderDriver(KeyedDriver):
     name = "the local artifact folder"
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, writer: str = "") -> None:
+        """`writer` is the same for every attempt and run of a step."""
         self._root = root
+        self._list_name = _SAVED_BY + hashlib.sha256(writer.encode()).hexdigest()[:16]
 
     def read(self, key: str) -> Iterator[bytes]:
         try:
-            return read_chunks((self._root / key).open("rb"))
+            return read_chunks(self._find(key).open("rb"))
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
             raise self._missing(key) from None
 
@@ -31,29 +43,97 @@ class FolderDriver(KeyedDriver):
         partial = self._root / (_PARTIAL + os.urandom(8).hex())
         try:
             shutil.copyfile(source, partial)
-            while partial.exists():
-                # A deletion nearby may prune the empty folder between these two calls.
-                with suppress(FileNotFoundError):
-                    (self._root / key).parent.mkdir(parents=True, exist_ok=True)
-                    partial.replace(self._root / key)
-        except (FileExistsError, IsADirectoryError, NotADirectoryError):
-            raise ArtifactError(
-                f"cannot save {key}: in {self.name}, one key cannot be both a file and a folder"
-            ) from None
+            partial.chmod(_STORED_MODE)
+            _move(partial, self._path(key), key)
         finally:
             partial.unlink(missing_ok=True)
 
+    def write_folder(self, files: Mapping[str, Path], key: str) -> None:
+        """The files replace those that this writer saved here before.
+
+        Other writers' files stay, since the steps of a loop may fill one folder together.
+        """
+        self._root.mkdir(parents=True, exist_ok=True)
+        own = self._path(key) / self._list_name
+        with ExitStack() as stack:
+            stack.callback(os.close, lock := os.open(self._root, os.O_RDONLY))
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if stale := _names_in([own]) - files.keys():
+                stale -= _names_in(each for each in own.parent.glob(f"{_SAVED_BY}*") if each != own)
+            for name in stale:
+                self.remove(posixpath.join(key, name))
+            if files:
+                # Before the files, so that the next attempt also replaces half a save.
+                partial = self._root / (_PARTIAL + os.urandom(8).hex())
+                stack.callback(partial.unlink, missing_ok=True)
+                partial.write_text(json.dumps([*files]))
+                _move(partial, own, key)
+        super().write_folder(files, key)
+
     def exists(self, key: str) -> bool:
-        return (self._root / key).is_file()
+        return self._find(key).is_file()
 
     def remove(self, key: str) -> None:
-        (self._root / key).unlink(missing_ok=True)
+        path = self._find(key)
+        if path.is_file():
+            path.unlink(missing_ok=True)
         with suppress(OSError):
-            for parent in Path(key).parents[:-1]:
-                (self._root / parent).rmdir()
+            for parent in path.relative_to(self._root).parents[:-1]:
+                _remove_if_empty(self._root / parent)
 
     def keys_below(self, key: str) -> Iterator[str]:
-        if (self._root / key).is_dir():
-            for path in regular_files(self._root / key):
-                if not path.name.startswith(_PARTIAL):
-                    yield str(path.relative_to(self._root))
+        names = dict.fromkeys(name for name, _ in _files_in(self._path(key)))
+        if (cleaned := self._cleaned_path(key)) != self._path(key):
+            names |= {name: None for name, path in _files_in(cleaned) if _has_cleaned_key(path)}
+        return (f"{key}/{name}" if key else name for name in names)
+
+    def _path(self, key: str) -> Path:
+        parts = key.split("/") if key else []
+        if any(part in _PART_OF_NAME or part.startswith((_PARTIAL, _SAVED_BY)) for part in parts):
+            raise UnsupportedKey(f"the key {key!r} holds a name that {self.name} keeps for itself")
+        return self._root.joinpath(*(_NAME_OF_PART.get(part, part) for part in parts))
+
+    def _cleaned_path(self, key: str) -> Path:
+        return self._root.joinpath(*key.split("/"))
+
+    def _find(self, key: str) -> Path:
+        path, cleaned = self._path(key), self._cleaned_path(key)
+        return cleaned if not path.exists() and _has_cleaned_key(cleaned) else path
+
+
+def _has_cleaned_key(path: Path) -> bool:
+    """Version 0.1 saved `a//b` and `/a/b` as `a/b`. Its files are the writable ones."""
+    return path.is_file() and bool(path.stat().st_mode & stat.S_IWUSR)
+
+
+def _files_in(folder: Path) -> Iterator[tuple[str, Path]]:
+    for path in regular_files(folder) if folder.is_dir() else ():
+        if not path.name.startswith((_PARTIAL, _SAVED_BY)):
+            parts = path.relative_to(folder).parts
+            yield "/".join(_PART_OF_NAME.get(name, name) for name in parts), path
+
+
+def _names_in(lists: Iterable[Path]) -> set[str]:
+    return {name for each in lists if each.is_file() for name in json.loads(each.read_bytes())}
+
+
+def _move(file: Path, target: Path, key: str) -> None:
+    try:
+        while file.exists():
+            # A deletion nearby may prune the empty folder between these two calls.
+            with suppress(FileNotFoundError):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(target)
+    except (FileExistsError, IsADirectoryError, NotADirectoryError):
+        raise ArtifactError(
+            f"cannot save {key}: in {FolderDriver.name}, one key cannot be both a file and a folder"
+        ) from None
+
+
+def _remove_if_empty(folder: Path) -> None:
+    """Raises OSError if the folder still holds an artifact."""
+    with os.scandir(folder) as entries:
+        has_only_lists = all(entry.name.startswith(_SAVED_BY) for entry in entries)
+    for each in folder.glob(f"{_SAVED_BY}*") if has_only_lists else ():
+        each.unlink()
+    folder.rmdir()

@@ -6,7 +6,6 @@ obstore cannot list by a bare prefix, read an object that is stored with gzip, o
 import gzip
 import http.client
 import re
-import ssl
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,6 +21,7 @@ from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFoun
 from tiphys.artifacts.files import read_chunks, write_chunks
 from tiphys.artifacts.keyed import KeyedDriver
 from tiphys.artifacts.retrying import with_retries
+from tiphys.base.tls import verifying_context
 from tiphys.spec.artifact import GCSArtifact
 from tiphys.spec.locations import clean_key
 
@@ -35,7 +35,7 @@ class GcsDriver(KeyedDriver):
         self.name = f"GCS bucket {bucket}"
         self._url = f"{login.server.rstrip('/')}/{quote(bucket, safe='')}"
         self._token = login.token
-        self._tls = ssl.create_default_context()
+        self._tls = verifying_context()
 
     def stored_key(self, key: str) -> str:
         return clean_key(key)  # Here Argo cleans a file's key too.

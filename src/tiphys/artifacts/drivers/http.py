@@ -12,6 +12,7 @@ from tiphys.artifacts.driver import Driver, Secrets, secret_text
 from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
 from tiphys.artifacts.files import write_chunks
 from tiphys.artifacts.retrying import with_retries
+from tiphys.base.tls import verifying_context
 from tiphys.spec.artifact import ClientCertAuth, HTTPArtifact, HTTPAuth, OAuth2Auth
 
 _MAX_TOKEN_BYTES = 1 << 20
@@ -72,7 +73,7 @@ def _client_certificate(auth: ClientCertAuth, secrets: Secrets) -> ssl.SSLContex
     parts = [secret_text(secrets, key) for key in (auth.client_cert_secret, auth.client_key_secret)]
     if not any(parts):
         return None
-    context = ssl.create_default_context()
+    context = verifying_context()
     with tempfile.NamedTemporaryFile("w") as file:  # `ssl` reads a key only from a file.
         file.write("\n".join([*parts, ""]))
         file.flush()

@@ -20,6 +20,7 @@ from tiphys.artifacts.drivers.objects import CLIENT_OPTIONS, RETRIES, ObjectDriv
 from tiphys.artifacts.drivers.s3_sdk import SdkDriver, Server, find_credential
 from tiphys.artifacts.errors import AccessDenied, ArtifactError, UnsupportedKey
 from tiphys.artifacts.keyed import is_plain
+from tiphys.base.tls import verifying_context
 from tiphys.spec.artifact import S3Artifact, S3EncryptionOptions
 
 if TYPE_CHECKING:
@@ -185,7 +186,7 @@ def _find_region(scheme: str, host: str, bucket: str, authority: str) -> str:
 @cache
 def _ask_region(url: str, authority: str) -> str:
     """A server names a bucket's region even while it refuses the request."""
-    tls = ssl.create_default_context(cadata=authority) if authority else None
+    tls = verifying_context(authority) if authority else None
     with web.send("HEAD", url, tls=tls, timeout=30) as response:
         return response.headers.get("x-amz-bucket-region", "")
 

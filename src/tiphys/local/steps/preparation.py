@@ -18,6 +18,7 @@ from tiphys.local.steps.volumes import Volumes
 from tiphys.local.supervisor.jobs import Role, new_container
 from tiphys.pods import build
 from tiphys.ports.errors import PortError
+from tiphys.ports.runner import Step
 from tiphys.spec.artifact import Artifact
 from tiphys.spec.base import KubeObject
 from tiphys.spec.config import Config
@@ -68,7 +69,7 @@ class Preparation:
         outputs = template.outputs
         if outputs.parameters or outputs.artifacts or archives_logs or record.captures_result:
             record.template = Template(outputs=outputs, archive_location=template.archive_location)
-            record.view = main.view
+            record.view, record.writer = main.view, _writer_of(self._step)
         if record.captures_result:
             main.container["stdout"] = f"{self._folder}/{STDOUT_FILE}"
         if shell is not None:
@@ -185,10 +186,15 @@ class Preparation:
                 draft.inputs.append(path)
 
 
-def open_storage(template: Template, sources: Sources, home: Path) -> "Storage":
+def open_storage(template: Template, sources: Sources, home: Path, writer: str = "") -> "Storage":
     from tiphys.artifacts.storage import Storage
 
-    return Storage(sources.secret, template.archive_location, artifact_folder(home))
+    return Storage(sources.secret, template.archive_location, artifact_folder(home), writer)
+
+
+def _writer_of(step: Step) -> str:
+    """The node's name without the workflow's, and without the numbers of attempts."""
+    return re.sub(r"\(\d+\)", "", step.node_name.removeprefix(step.workflow.name))
 
 
 def output_paths(template: Template) -> list[str]:

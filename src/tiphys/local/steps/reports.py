@@ -151,7 +151,7 @@ def _collect(
             write_plain_log(log, name, logs[name])
     collected = collect_outputs(
         template,
-        open_storage(template, sources, machine.home),
+        open_storage(template, sources, machine.home, record.writer),
         lambda path: view.gather(path, scratch),
         stdout=Path(folder, STDOUT_FILE) if record.captures_result else None,
         logs=logs,
