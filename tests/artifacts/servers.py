@@ -31,7 +31,8 @@ def web_server(answer, tls=None):
             status, headers, body = answer(request)
             self.send_response(status)
             for name, value in ({"Content-Length": len(body)} | headers).items():
-                self.send_header(name, str(value))
+                if value is not None:
+                    self.send_header(name, str(value))
             self.end_headers()
             if self.command != "HEAD":
                 self.wfile.write(body)

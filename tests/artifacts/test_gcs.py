@@ -68,6 +68,11 @@ def test_an_object_that_is_stored_with_gzip_is_unpacked(tmp_path):
         assert read(in_bucket("gcs", server, "k")) == b"content" * 100
 
 
+def test_an_object_that_the_server_unpacks_has_no_length():
+    with web_server(lambda request: (200, {"Content-Length": None}, b"content")) as server:
+        assert read(in_bucket("gcs", server, "k")) == b"content"
+
+
 def test_an_input_may_be_a_bare_prefix(bucket, tmp_path):
     bucket.objects |= {"d/other": b"0", "d/part-1": b"1", "d/part-2/x": b"2"}
     STORAGE.load(bucket.at("gcs", "d/part-"), tmp_path / "parts")

@@ -204,13 +204,14 @@ def test_no_driver_is_imported_before_it_is_used():
 
 
 @pytest.mark.manual
-def test_hdfs_keeps_to_its_user_and_replaces_only_by_force(hdfs, tmp_path):
+def test_hdfs_keeps_to_its_user_and_replaces_only_by_force(hdfs, tmp_path, monkeypatch):
     def place(**changes):
         return structs.replace(hdfs, hdfs=structs.replace(hdfs.hdfs, force=False, **changes))
 
     (tmp_path / "f").write_text("x")
     with pytest.raises(ArtifactError, match="user=stranger"):
         STORAGE.save(tmp_path / "f", place(hdfs_user="stranger"))
+    monkeypatch.setenv("HADOOP_PROXY_USER", "stranger")
     STORAGE.save(tmp_path / "f", place())
     with pytest.raises(ArtifactError, match="set `force: true`"):
         STORAGE.save(tmp_path / "f", place())

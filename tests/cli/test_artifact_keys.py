@@ -34,17 +34,22 @@ def test_a_run_and_cp_use_the_server_key_and_type_that_the_artifact_names(cli):
         selector = {"name": "keys", "key": "k"}
         place = {"endpoint": server.url, "bucket": "bucket", "region": "r"}
         place |= {"accessKeySecret": selector, "secretKeySecret": selector}
-        path = f"{cli.folder}/report.html"
+        path, site = f"{cli.folder}/report.html", f"{cli.folder}/site"
         outputs = [
             {"name": "page", "path": path, "s3": place | {"key": "a//b"}, **UNPACKED},
+            {"name": "site", "path": site, "s3": place | {"key": "d"}, **UNPACKED},
             {"name": "packed", "path": path, "s3": place | {"key": "packed.html"}},
         ]
         keys = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}}
         cli("apply", cli.write(keys | {"stringData": {"k": "v"}}))
-        step = shell("main", f"echo page > {path}", outputs={"artifacts": outputs})
+        step = shell("main", f"echo page > {path}; mkdir {site}", outputs={"artifacts": outputs})
         cli("run", cli.write(manifest(step)))
         bucket.objects["a/b"] = b"another"
         cli("cp", "w", "copy", "--artifact-name", "page")
+        bucket.objects |= {"d/x//y": b"first", "d/x/y": b"second"}
+        refusal = cli("cp", "w", "both", "--artifact-name", "site", status=1).stderr
+    assert "'x//y' and 'x/y' would be copied to the same file" in refusal
+    assert [path.read_text() for path in (cli.folder / "both").rglob("y")] == ["first"]
     assert bucket.types == {"a//b": "text/html; charset=utf-8", "packed.html": "application/gzip"}
     (copy,) = [path for path in (cli.folder / "copy").rglob("*") if path.is_file()]
     assert copy.read_text() == "page\n"

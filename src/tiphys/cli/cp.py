@@ -74,8 +74,11 @@ async def cp(
             namespace=namespace, workflow=name, node_id=node.id, name=artifact.name
         )
         try:
+            copied: dict[Path, str] = {}
             for path in await backend.list_artifact(request) or [""]:
                 target = _inside(folder, f"{place}/{stored_as}/{path}")
+                if (first := copied.setdefault(target, path)) != path:  # Such as a//b and a/b.
+                    raise Refused(f"{first!r} and {path!r} would be copied to the same file")
                 await _download(backend, structs.replace(request, path=path), target)
                 click.echo(f'Created "{text.printable(str(target))}"')
         except PortError as error:
