@@ -188,6 +188,7 @@ async def test_a_forbidden_tick_starts_late_within_its_deadline(house):
         ("{{= (cronworkflow.lastScheduledTime?.Minute() ?? 0) < 2 }}", runs(1, 2)),
         ("{{cronworkflow.labels.team}} == red && {{cronworkflow.failed}} < 1", runs(1, 2, 3)),
         ("{{cronworkflow.name}} == other", []),
+        ("{{= now().Format('2006-01-02 15:04') == '2026-01-01 00:02' }}", runs(2)),
     ],
 )
 @in_skipped_time

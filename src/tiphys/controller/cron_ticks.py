@@ -14,6 +14,7 @@ from tiphys.engine.operations.requests import Refused
 from tiphys.engine.operations.steering import terminate
 from tiphys.engine.operations.submit import from_cron
 from tiphys.expressions.errors import ExpressionError
+from tiphys.expressions.host import evaluating_at
 from tiphys.ports.errors import AlreadyExists, Conflict, NotFound, PortError
 from tiphys.ports.listener import Listener
 from tiphys.ports.store import Store
@@ -82,7 +83,8 @@ class Ticker:
 
     async def _run_if_allowed(self, cron: CronWorkflow, tick: int, now: float) -> None:
         try:
-            is_wanted, fault = when_allows(cron), ""
+            with evaluating_at(now):
+                is_wanted, fault = when_allows(cron), ""
         except ExpressionError as error:
             is_wanted, fault = False, f"run policy error: {error}"
             self._tell(cron, "submission-error", fault)

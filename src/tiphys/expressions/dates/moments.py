@@ -1,6 +1,5 @@
 """time.Time and time.Duration, with the methods that expressions call on them."""
 
-import time
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -24,6 +23,7 @@ from tiphys.expressions.durations import (
 )
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.functions import Function
+from tiphys.expressions.host import current_nanoseconds
 from tiphys.expressions.limits import spend
 from tiphys.expressions.values import NUMBERS, GoObject
 
@@ -159,7 +159,7 @@ class Time(GoObject):
 
 
 def current_time() -> Time:
-    return Time(time.time_ns(), LOCAL)
+    return Time(current_nanoseconds(), LOCAL)
 
 
 def from_datetime(moment: datetime) -> Time:

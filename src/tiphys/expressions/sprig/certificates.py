@@ -13,6 +13,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.functions import Function
+from tiphys.expressions.host import current_nanoseconds
 from tiphys.expressions.language.operators import as_string
 from tiphys.expressions.limits import MAX_STEPS, spend
 from tiphys.expressions.text import from_base64, from_bytes, to_bytes
@@ -86,7 +87,7 @@ def _from_parts(certificate: str, key: str) -> Certificate:
 
 
 def _describe(name: str, days: int, *, is_authority: bool) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
+    now = datetime.fromtimestamp(current_nanoseconds() / 1e9, UTC)
     usage = x509.KeyUsage(
         digital_signature=True,
         content_commitment=False,

@@ -2,19 +2,22 @@
 
 import hashlib
 import hmac
-import os
+import string
 
 import bcrypt
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.functions import Function
+from tiphys.expressions.host import current_host
 from tiphys.expressions.limits import MAX_STEPS, spend
 from tiphys.expressions.text import from_base64, from_bytes, to_base64, to_bytes
 
 # These hashes are slow by design, so one expression may make only a few.
 _STEPS_PER_HASH = MAX_STEPS // 12
 _BLOCK = 16
+_ALPHANUMERIC = string.ascii_uppercase + string.ascii_lowercase + string.digits
+_TO_BCRYPT_BASE64 = str.maketrans(_ALPHANUMERIC + "+/", "./" + _ALPHANUMERIC)
 
 # The tables of the Master Password algorithm.
 _SCOPE = b"com.lyndir.masterpassword"
@@ -47,11 +50,17 @@ _ALPHABETS = {
 }
 
 
+def _salt() -> bytes:
+    """As `bcrypt.gensalt`, which takes no source of random numbers."""
+    encoded = to_base64(current_host().random.randbytes(16)).rstrip("=")
+    return f"$2a$10${encoded.translate(_TO_BCRYPT_BASE64)}".encode()
+
+
 def _bcrypt(password: str) -> str:
     if len(data := to_bytes(password)) > 72:
         return "failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes"
     spend(_STEPS_PER_HASH)
-    return bcrypt.hashpw(data, bcrypt.gensalt(10, b"2a")).decode()
+    return bcrypt.hashpw(data, _salt()).decode()
 
 
 def _htpasswd(user: str, password: str) -> str:
@@ -84,7 +93,7 @@ def _cipher(password: str, vector: bytes) -> Cipher[modes.CBC]:
 def _encrypt(password: str, text: str) -> str:
     if not text:
         return ""
-    data, vector = to_bytes(text), os.urandom(_BLOCK)
+    data, vector = to_bytes(text), current_host().random.randbytes(_BLOCK)
     padding = _BLOCK - len(data) % _BLOCK
     padded = data + bytes([padding]) * padding
     return to_base64(vector + _cipher(password, vector).encryptor().update(padded))

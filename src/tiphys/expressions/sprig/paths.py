@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 from tiphys.expressions import text
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.functions import Function
+from tiphys.expressions.host import current_host
 from tiphys.expressions.language.operators import as_string
 from tiphys.expressions.limits import MAX_STEPS, spend
 
@@ -97,12 +98,10 @@ def _join_url(parts: Mapping[str, Any]) -> str:
 
 
 def _address_of(name: str) -> str:
-    import socket
-
     # The call blocks, so one expression may make only a few.
     spend(MAX_STEPS // 10)
     try:
-        return str(socket.getaddrinfo(name, None)[0][4][0])
+        return current_host().resolve(name)
     except (OSError, ValueError) as error:
         raise ExpressionError(f"lookup {name}: {error}") from None
 

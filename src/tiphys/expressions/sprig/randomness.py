@@ -1,29 +1,28 @@
-"""Sprig's random values, all from the system's secure source."""
+"""Sprig's random values."""
 
-import random
 import string
 import uuid
 
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.functions import Function
+from tiphys.expressions.host import current_host
 from tiphys.expressions.limits import allocate, spend
 from tiphys.expressions.text import to_base64
 
 _STEPS_PER_DRAW = 8
-_random = random.SystemRandom()
 
 
 def _drawn_from(alphabet: str) -> Function:
     def draw(count: int) -> str:
         spend(max(count, 0) * _STEPS_PER_DRAW)
-        return "".join(_random.choices(alphabet, k=count))
+        return "".join(current_host().random.choices(alphabet, k=count))
 
     return Function("int", draw)
 
 
 def _shuffle(text: str) -> str:
     spend(len(text) * _STEPS_PER_DRAW)
-    return "".join(_random.sample(text, len(text)))
+    return "".join(current_host().random.sample(text, len(text)))
 
 
 def _integer(lowest: int, limit: int) -> int:
@@ -31,14 +30,18 @@ def _integer(lowest: int, limit: int) -> int:
         raise ExpressionError(
             f"randInt needs a maximum above its minimum, not {lowest} and {limit}"
         )
-    return _random.randrange(lowest, limit)
+    return current_host().random.randrange(lowest, limit)
 
 
 def _bytes(count: int) -> str:
     if count < 0:
         raise ExpressionError(f"cannot make {count} random bytes")
     allocate(count * 3)
-    return to_base64(_random.randbytes(count))
+    return to_base64(current_host().random.randbytes(count))
+
+
+def _uuid() -> str:
+    return str(uuid.UUID(bytes=current_host().random.randbytes(16), version=4))
 
 
 FUNCTIONS = {
@@ -49,5 +52,5 @@ FUNCTIONS = {
     "randInt": Function("int int", _integer),
     "randBytes": Function("int", _bytes),
     "shuffle": Function("string", _shuffle),
-    "uuidv4": Function("", lambda: str(uuid.uuid4())),
+    "uuidv4": Function("", _uuid),
 }
