@@ -213,6 +213,25 @@ def test_what_users_write_stays_text(page, server):
     expect(page.locator("img, b")).to_have_count(0)
 
 
+def test_the_banner_names_the_step_that_failed_the_run(page, server):
+    tasks = [
+        {"name": "excused", "template": "fail", "continueOn": {"failed": True}},
+        {"name": "culprit", "template": "fail", "dependencies": ["excused"]},
+    ]
+    spec = spec_of({"name": "main", "dag": {"tasks": tasks}}, shell("fail", "exit 1"))
+    page.goto(f"workflows/default/{server.create(spec)}")
+    expect_phase(page, "Failed")
+    expect(page.get_by_role("alert")).to_contain_text("culprit: ")
+
+
+def test_the_log_of_a_workflow_offers_each_container_of_a_set(page, server):
+    containers = [{"name": n, "image": "busybox", "command": ["echo", f"from {n}"]} for n in "ab"]
+    name = server.create(spec_of({"name": "main", "containerSet": {"containers": containers}}))
+    page.goto(f"workflows/default/{name}?tab=logs")
+    page.get_by_label("Container").select_option("b")
+    expect(page.get_by_role("region", name="Log")).to_contain_text("from b")
+
+
 def test_the_graph_is_usable_by_keyboard(page, server):
     tasks = [
         {"name": name, "template": "wait", "depends": after}

@@ -3,24 +3,21 @@
 import { isFailure, isUnderWay } from "../parts/phase";
 import type { Unit } from "./tree";
 
-/** The failed step that ended first. One that a retry made up for counts only if it is alone. */
+/** In a run that is under way, the failed step that ended first, but for those that are retried. */
 export function firstFailure(top: Unit): Unit | undefined {
-  let best: { unit: Unit; rank: number } | undefined;
-  const visit = (unit: Unit, isForgiven: boolean): boolean => {
-    const { step, members } = unit;
-    let hasCause = false;
-    for (const member of members) {
-      const isSuperseded = unit.isRetried && member !== members.at(-1);
-      const isPassed = unit !== top && step.phase === "Succeeded";
-      hasCause = visit(member, isForgiven || isSuperseded || isPassed) || hasCause;
-    }
-    if (hasCause || unit === top || !isFailure(step.phase)) return hasCause;
-    const rank = (isForgiven ? 2 ** 40 : 0) + (step.end || step.start);
-    if (!best || rank < best.rank) best = { unit, rank };
+  let first: Unit | undefined;
+  const ending = ({ step }: Unit) => step.end || step.start;
+  const visit = (unit: Unit): boolean => {
+    const { step, members, isRetried } = unit;
+    const isOver = isFailure(step.phase);
+    if (unit !== top && (step.phase === "Succeeded" || (isRetried && !isOver))) return false;
+    const hasCause = (isRetried ? members.slice(-1) : members).map(visit).includes(true);
+    if (hasCause || unit === top || !isOver) return hasCause;
+    if (!first || ending(unit) < ending(first)) first = unit;
     return true;
   };
-  visit(top, false);
-  return best?.unit;
+  visit(top);
+  return first;
 }
 
 /** The chain that decided when the workflow ended: from the last to end, back through what it awaited. */

@@ -1,7 +1,7 @@
 import { useMemo } from "preact/hooks";
 import { Graph } from "../graph/graph";
 import { elapsed, seconds } from "../lib/format";
-import { useNow, useTitle } from "../lib/hooks";
+import { useJson, useNow, useTitle } from "../lib/hooks";
 import { isArchived, pageOf } from "../lib/kinds";
 import { navigate, setQuery, useRoute } from "../lib/router";
 import type { Workflow } from "../lib/types";
@@ -15,12 +15,13 @@ import { Heading, When } from "../parts/layout";
 import { Links } from "../parts/links";
 import { isFailure, isUnderWay, Phase, PhaseCounts, phaseOf } from "../parts/phase";
 import { Empty, Failure, Loading, Notice } from "../parts/states";
-import { type Feed, type Target, useFeed } from "./feed";
+import { type Feed, ownRoute, type Target, useFeed } from "./feed";
 import { firstFailure } from "./findings";
 import { goToResult, Operations } from "./operations";
 import { Manifest, Summary } from "./summary";
 import { NodeTable } from "./table";
 import { Timeline } from "./timeline";
+import type { Unit } from "./tree";
 import { useView, type View } from "./view";
 
 // The keys are Argo's, so that its links open the same tab.
@@ -83,12 +84,25 @@ function Actions({ view, target }: { view: View; target: Target }) {
   );
 }
 
-function Trouble({ view }: { view: View }) {
-  const { feed, tree } = view;
-  const failure = useMemo(() => firstFailure(tree.top), [tree, feed]);
+/** Of a workflow that has failed, only the server can tell which failures were forgiven. */
+function useFailure({ feed, tree }: View, target: Target): Unit | undefined {
+  const phase = phaseOf(feed.head);
+  // The time makes it another address after each retry.
+  const address = ownRoute(target, "why", { ended: feed.head.status?.finishedAt });
+  const why = useJson<{ causes: { nodeId: string }[] }>(isFailure(phase) ? address : undefined);
+  const cause = why.isStale ? undefined : why.data?.causes.find(({ nodeId }) => nodeId);
+  return useMemo(
+    () => (isUnderWay(phase) ? firstFailure(tree.top) : cause && tree.units.get(cause.nodeId)),
+    [tree, feed, cause],
+  );
+}
+
+function Trouble({ view, target }: { view: View; target: Target }) {
+  const { feed } = view;
+  const failure = useFailure(view, target);
   const [phase, message] = [phaseOf(feed.head), feed.head.status?.message];
   if (feed.isDeleted) return <Notice phase="Omitted">This workflow has been deleted.</Notice>;
-  if (failure && phase !== "Succeeded") {
+  if (failure) {
     const cause = `${view.nameOf(failure)}: ${failure.step.message || failure.step.phase}`;
     // "child 'ID' failed" says less than the step does.
     const isTelling = message && message !== failure.step.message && !message.startsWith("child '");
@@ -162,7 +176,7 @@ function Shown({ feed, target }: { feed: Feed; target: Target }) {
       >
         {!feed.isDeleted && <Actions view={view} target={target} />}
       </Heading>
-      <Trouble view={view} />
+      <Trouble view={view} target={target} />
       <div class="split">
         <div class="card fill">
           <Tabs label="Views" tabs={TABS} current={tab} onChange={(key) => setQuery({ tab: key })}>
