@@ -1,4 +1,4 @@
-"""Sessions among servers that share only the API server."""
+"""Servers of a cluster, which share only the API server."""
 
 import base64
 
@@ -7,7 +7,7 @@ import requests
 
 from tests.server import provider, session_suite
 from tests.server.fake_cluster import FakeCluster
-from tests.server.harness import wait_for
+from tests.server.harness import ARGO, manifest, spec_of, wait_for
 from tests.server.session_suite import ending_of, header_of, log_in, log_out, open_watch, status
 
 MODES = ("--auth-mode=client", "--auth-mode=sso")
@@ -40,6 +40,24 @@ def test_a_logout_ends_a_single_sign_on_session(replicas):
     with open_watch(second, ended) as watch:
         assert log_out(first, ended).status_code == 200
         assert (status(second, ended), status(second, kept), ending_of(watch)) == (401, 200, 401)
+
+
+def test_the_editor_saves_on_a_cluster_with_the_callers_labels(replicas):
+    first, _ = replicas
+    first.call(
+        "POST",
+        "workflow-templates/{ns}",
+        {"template": manifest("WorkflowTemplate", "t", spec_of())},
+    )
+    path = "/tiphys/v1/text/WorkflowTemplate/{ns}/t"
+    draft = first.call("GET", path)
+    for name in ("one", "two"):
+        edit = draft | {"text": draft["text"].replace("main", name)}
+        draft["base"] = first.call("PUT", path, edit, token="Bearer bob")
+    stored = first.call("GET", "workflow-templates/{ns}/t")
+    labels = stored["metadata"]["labels"]
+    assert stored["spec"]["entrypoint"] == "two"
+    assert (labels[ARGO + "creator"], labels[ARGO + "actor"]) == ("alice", "bob")
 
 
 def test_a_session_has_its_tokens_identity(replicas):

@@ -118,6 +118,7 @@ class _CheckedService(Service):
     """`get` reaches the archive only after Kubernetes has said NotFound, and so not Forbidden."""
 
     def __init__(self, site: "ClusterSite", rights: Rights, store: KubeStore) -> None:
+        self._site = site  # First, since the base class calls `_scoped`.
         defaults = site.settings.workflow_defaults
         super().__init__(
             store,
@@ -126,7 +127,6 @@ class _CheckedService(Service):
             instance_id=site.instance_id,
             defaults=defaults.spec if defaults else None,
         )
-        self._site = site
         self._require = rights.require
 
     async def find_archive(self) -> WorkflowArchive | None:
