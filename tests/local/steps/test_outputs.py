@@ -106,3 +106,17 @@ async def test_a_killed_step_keeps_its_outputs(bench, tmp_path):
 async def test_an_output_that_cannot_be_read_is_an_error_despite_its_default(sandbox):
     report = await sandbox.run({"container": shell("true")} | outputs(None, "/proc/1/mem"))
     assert (report.phase, "cannot copy the output /proc/1/mem" in report.message) == ("Error", True)
+
+
+async def test_a_folder_is_saved_as_the_step_saw_it_whatever_the_modes(sandbox):
+    script = "mkdir -p /tmp/out/d; cd /tmp/out; printf own >d/f; chmod 0 d/f d"
+    report = await sandbox.run({"container": shell(script)} | outputs("/tmp/out"))
+    assert (report.message, saved(sandbox)) == ("", {"d": None, "d/f": "own"})
+
+
+async def test_a_file_that_the_step_may_not_read_is_named_and_left_out(sandbox):
+    # Not even root may read it.
+    report = await sandbox.run({"container": shell("true")} | outputs("/proc/sys/vm"))
+    assert (report.message, "swappiness" in saved(sandbox)) == ("", True)
+    assert "drop_caches" not in saved(sandbox)
+    assert "/proc/sys/vm/drop_caches is not saved" in "".join(await sandbox.log())

@@ -38,6 +38,7 @@ class Copier:
         self._folder, self._root = folder, f"{folder}/{COPIES_ROOT}"
         self._left_out = {*_KERNEL_FOLDERS, os.path.dirname(copies["folder"])}
         self._old, self._upper = old, upper
+        self.unreadable: list[str] = []  # What was left out of a folder for that reason.
 
     def copy_all(self) -> None:
         remove_tree(self._folder)  # An earlier attempt's.
@@ -103,11 +104,10 @@ class Copier:
         for folder in folders:
             if not self._is_old(folder, os.stat(folder)):
                 os.makedirs(self._root + folder, exist_ok=True)
-            elif not os.access(folder, os.R_OK | os.X_OK):
-                continue
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    self._copy_entry(entry.path, folders.append)
+                    with contextlib.suppress(FileNotFoundError):  # The host has just removed it.
+                        self._copy_entry(entry.path, folders.append)
         for folder in reversed(folders):  # Last, since a mode may forbid writing.
             if os.path.isdir(self._root + folder):
                 _give_attributes(self._root + folder, os.stat(folder))
@@ -116,10 +116,14 @@ class Copier:
         if path in self._left_out:
             return
         status = os.stat(path, follow_symlinks=self._is_link_to_mount(path))
-        if stat.S_ISDIR(status.st_mode):
+        is_folder = stat.S_ISDIR(status.st_mode)
+        is_readable = stat.S_ISLNK(status.st_mode) or os.access(path, os.R_OK | is_folder * os.X_OK)
+        if is_folder and is_readable:
             descend(path)
         elif self._is_old(path, status):
             return
+        elif not is_readable:
+            self.unreadable.append(path)
         elif stat.S_ISLNK(status.st_mode):
             self._copy_link(path)
         elif stat.S_ISREG(status.st_mode):
@@ -128,7 +132,8 @@ class Copier:
 
     def _copy_file(self, path: str, status: os.stat_result) -> None:
         with contextlib.suppress(OSError):  # It is not there, or the disk has no hard links.
-            if self._upper and version_of(os.lstat(self._upper + path)) == version_of(status):
+            is_own = self._upper and version_of(os.lstat(self._upper + path)) == version_of(status)
+            if is_own and status.st_mode & stat.S_IRUSR:
                 os.link(self._upper + path, self._root + path)
                 return
         shutil.copyfile(path, self._root + path)
@@ -154,4 +159,6 @@ class Copier:
 
 def _give_attributes(path: str, status: os.stat_result) -> None:
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-    os.chmod(path, stat.S_IMODE(status.st_mode) & 0o1777)
+    # The sandbox's root could read it whatever its mode. The user who collects it cannot.
+    readable = stat.S_IRUSR | (stat.S_IXUSR if stat.S_ISDIR(status.st_mode) else 0)
+    os.chmod(path, status.st_mode & 0o1777 | readable)

@@ -79,7 +79,10 @@ class Borrower:
     def give_back(self, copies: Copies | None = None) -> None:
         try:
             if copies:
-                Copier(copies, copies["folder"], old=self._old).copy_all()
+                copier = Copier(copies, copies["folder"], old=self._old)
+                copier.copy_all()
+                if copier.unreadable:
+                    raise PermissionError(f"{copier.unreadable[0]} cannot be read")
         finally:
             self._unlock()
 

@@ -173,4 +173,8 @@ def _copy_outputs(copies: Copies, sandbox: Sandbox, step_folder: int) -> None:
     os.fchdir(step_folder)
     folder, upper = os.path.basename(copies["folder"]), os.path.basename(sandbox["root"])
     with contextlib.suppress(OSError):  # Whoever collects finds that the copy is unfinished.
-        Copier(copies, folder, old={}, upper=upper).copy_all()
+        copier = Copier(copies, folder, old={}, upper=upper)
+        copier.copy_all()
+        # Such as the host's /etc/shadow, which must not fail a step that saves /etc.
+        for path in copier.unreadable:
+            os.write(2, b"tiphys: %s is not saved: the step may not read it\n" % os.fsencode(path))
