@@ -12,6 +12,7 @@ from tiphys.ports.store import Store
 from tiphys.spec import keys, locations
 from tiphys.spec.artifact import Artifact, ArtifactLocation
 from tiphys.spec.kinds import Workflow
+from tiphys.spec.names import pod_name
 from tiphys.spec.status import ArtifactGCStatus, Condition, Node, NodeType
 from tiphys.spec.template import Template
 from tiphys.spec.workflow_spec import WorkflowSpec
@@ -132,9 +133,19 @@ def _repository(workflow: Workflow, node: Node) -> ArtifactLocation | None:
     return None
 
 
+def _is_shared(workflow: Workflow, node: Node, artifact: Artifact) -> bool:
+    """Nothing ties the key to this workflow. As in Argo, a final slash asks for all below it."""
+    key, metadata = locations.key_of(artifact), workflow.metadata
+    unique = {metadata.uid, pod_name(metadata, node)} - {metadata.name, ""}
+    is_own = metadata.name in key.split("/") or any(each in key for each in unique)
+    return not (is_own or key.endswith("/"))
+
+
 async def _delete_due(workflow: Workflow, runner: Runner, strategies: Collection[str]) -> _Attempt:
     due = [
-        StoredArtifact(node.id, artifact, _repository(workflow, node))
+        StoredArtifact(
+            node.id, artifact, _repository(workflow, node), _is_shared(workflow, node, artifact)
+        )
         for node, artifact in _remaining(workflow, strategies)
     ]
     if not due:

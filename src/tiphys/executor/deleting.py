@@ -17,9 +17,9 @@ def delete_artifacts(
     failures = []
     for stored in artifacts:
         archive = stored.artifact.archive
-        is_packed = archive is None or archive.none is None
+        is_file = stored.is_shared or archive is None or archive.none is None
         try:
-            Storage(secrets, stored.repository, home).delete(stored.artifact, is_file=is_packed)
+            Storage(secrets, stored.repository, home).delete(stored.artifact, is_file=is_file)
         except ArtifactError as error:
             failures.append(DeletionFailure(stored.node_id, stored.artifact.name, str(error)))
     return failures

@@ -149,6 +149,7 @@ class StoredArtifact(Struct, frozen=True):
     node_id: str
     artifact: Artifact
     repository: ArtifactLocation | None  # What a key-only location takes the rest from.
+    is_shared: bool = False  # A folder under its key may hold other workflows' files, and stays.
 
 
 class Logs(Protocol):
