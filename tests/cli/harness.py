@@ -42,7 +42,7 @@ class Shell:
     """Steps run on the host, so that they can leave marks in the folder."""
 
     def __init__(self, folder):
-        self.folder = folder
+        self.folder, self.command = folder, COMMAND
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("TIPHYS_", "ARGO_"))}
         self.environment = inherited | {
             "TIPHYS_HOME": str(folder / "home"),
@@ -53,7 +53,7 @@ class Shell:
 
     def __call__(self, *words, status=0, **options):
         done = subprocess.run(
-            [*COMMAND, *words],
+            [*self.command, *words],
             cwd=self.folder,
             env=self.environment,
             capture_output=True,
@@ -68,7 +68,7 @@ class Shell:
     def start(self, *words, **options):
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         process = subprocess.Popen(
-            [*COMMAND, *words], cwd=self.folder, env=self.environment, **streams | options
+            [*self.command, *words], cwd=self.folder, env=self.environment, **streams | options
         )
         self._started.append(process)
         return process

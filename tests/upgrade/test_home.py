@@ -233,7 +233,9 @@ def test_a_suspended_run_is_resumed(old, new):
     assert upgrade(old, new)["w"]["spec"]["suspend"]
 
     new.open()
+    assert "still suspended" in new("resume", "w", "--detach").stderr
     new("resume", "w")
+    new("wait", "w")
     assert new.marks() == ["make", "use"]
 
 

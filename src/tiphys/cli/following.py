@@ -17,11 +17,11 @@ from tiphys.cli.machine import Machine
 from tiphys.cli.orphans import adopt_in_background, is_orphaned, mention_if_orphaned
 from tiphys.cli.outcome import print_outcome
 from tiphys.cli.output import output_option
-from tiphys.cli.owner import drive_all
+from tiphys.cli.owner import drive_all, left_unfinished
 from tiphys.cli.progress import PlainProgress, Progress
 from tiphys.cli.workflow_view import print_workflow
 from tiphys.engine.operations.requests import Refused
-from tiphys.ports.errors import NotFound
+from tiphys.ports.errors import NotFound, PortError
 from tiphys.service.backend import Backend, LogOptions
 from tiphys.service.lifetime import states_until_end
 from tiphys.spec.base import ObjectMeta
@@ -168,9 +168,16 @@ def _interrupts(
     async def shut_down(earlier: list[asyncio.Task[None]]) -> None:
         await asyncio.gather(*earlier)
         for workflow in owned:
-            with suppress(Refused, NotFound):  # It has just ended.
+            try:
                 verb = machine.terminate if earlier else machine.stop
                 await verb(workflow.namespace, workflow.name)
+            except (Refused, NotFound):
+                continue  # It has just ended.
+            except PortError as error:
+                progress.say(f"Leaving, since it cannot be stopped: {left_unfinished(error)}")
+                assert command
+                command.cancel()
+                return
 
     def interrupted() -> None:
         if len(requests) == 2 and command:

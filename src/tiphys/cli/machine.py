@@ -8,19 +8,19 @@ import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from tiphys.cli.options import Options
 from tiphys.engine.operations.requests import RetryOptions
 from tiphys.engine.operations.steering import has_ended
-from tiphys.local.home import artifact_folder, find_home
+from tiphys.local.home import artifact_folder, close_to_others, find_home
 from tiphys.local.ownership import FileOwnership
 from tiphys.local.settings import HomeSettings
 from tiphys.local.store import SqliteStore
 from tiphys.ports.archive import WorkflowArchive
-from tiphys.ports.errors import AlreadyExists, NotFound, PortError
+from tiphys.ports.errors import AlreadyExists, DiskFull, NotFound, PortError
 from tiphys.ports.listener import Listener
 from tiphys.ports.locks import LockTable
 from tiphys.ports.runner import LogLine
@@ -48,6 +48,7 @@ class Machine(Service):
         self.store = SqliteStore(home)
         self.settings = HomeSettings(self.store)
         self.ownership = FileOwnership(home)
+        close_to_others(home)
         # What `--runner` said. It applies to the workflows that are created from now on.
         self.runner_wish = os.environ.get("TIPHYS_RUNNER") or "auto"
         self._opened = AsyncExitStack()
@@ -84,21 +85,23 @@ class Machine(Service):
         self._opened.push_async_callback(archive.close)
         return archive
 
-    def _open_locks(self) -> LockTable:
+    def _open_locks(self, listener: Listener) -> LockTable:
         from tiphys.local.lock_holders import StoredHolders
         from tiphys.sql.locks import open_home_locks
 
-        return open_home_locks(self.home, StoredHolders(self.store).of)
+        return open_home_locks(
+            self.home, StoredHolders(self.store).of, partial(listener.fault, None)
+        )
 
-    def controller(self, listener: Listener | None = None) -> "Controller":
+    def controller(self, listener: Listener) -> "Controller":
         from tiphys.controller.controller import Controller
 
         return Controller(
             self.store,
             self.runner,
             self.settings,
-            locks=self._open_locks,
-            listener=listener or Listener(),
+            locks=partial(self._open_locks, listener),
+            listener=listener,
             ownership=self.ownership,
         )
 
@@ -145,7 +148,13 @@ class Machine(Service):
         """Also do what Kubernetes and a resident controller would do after a deletion."""
         name = await self._resolve(kind, namespace, name)
         metadata = await self.store.get_metadata(kind, namespace, name)
-        await super().delete(kind, namespace, name, force=force)
+        try:
+            await super().delete(kind, namespace, name, force=force)
+        except DiskFull:
+            if kind is not Workflow:
+                raise
+            await self.runner.remove(metadata)  # Its files make room for the write.
+            await super().delete(kind, namespace, name, force=force)
         if kind is Workflow:
             await self._clear_away(metadata, force)
         elif kind is CronWorkflow:

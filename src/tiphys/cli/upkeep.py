@@ -3,19 +3,21 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING
 
 from tiphys.cli.machine import Machine
 from tiphys.expressions.errors import ExpressionError
-from tiphys.ports.errors import NotFound, PortError
+from tiphys.local.deleted import deleted_with_steps
+from tiphys.ports.errors import NotFound, PortError, Unavailable
 from tiphys.ports.listener import Listener
 from tiphys.service.backend import Backend
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.config import RetentionPolicy
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.kinds import CronWorkflow, Workflow
 from tiphys.spec.retention import Places
 from tiphys.spec.times import to_timestamp
 
@@ -24,33 +26,46 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
+_LEFTOVER_SECONDS = 1
 
-async def serve(machine: Machine, listener: Listener | None = None) -> None:
+
+async def serve(machine: Machine) -> None:
     """Be the home's controller until cancelled: run what has no owner, cron, TTLs and archiving."""
     from tiphys.controller.housekeeping import run_housekeeping
+    from tiphys.controller.logbook import Logbook
 
     if not machine.ownership.try_serve():
         raise PortError(f"another server is already running on {machine.home}")
-    controller = machine.controller(listener)
-
-    async def remove_steps_of_deleted() -> None:
-        async for change in machine.store.watch(Workflow):
-            try:
-                if change and change.deleted:
-                    await machine.runner.remove(change.metadata)
-            except (OSError, PortError) as error:
-                _log.warning("cannot remove the steps of a deleted workflow: %s", error)
+    controller = machine.controller(Logbook(time.time))
 
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(controller.run())
-        tasks.create_task(remove_steps_of_deleted())
+        tasks.create_task(_follow_deletions(machine))
         await run_housekeeping(
             machine.store,
             machine.runner,
             machine.settings,
             archive=lambda: machine.archive,
-            listener=listener,
         )
+
+
+async def _remove_leftovers(machine: Machine) -> None:
+    for workflow in await deleted_with_steps(machine.home, machine.store):
+        try:
+            await machine.runner.remove(workflow)
+        except (OSError, PortError) as error:
+            _log.warning("cannot remove the steps of a deleted workflow: %s", error)
+
+
+async def _follow_deletions(machine: Machine) -> None:
+    counts: deque[int] = deque([-1], maxlen=3)
+    while True:
+        with suppress(Unavailable):
+            counts.append(await machine.store.count_deletions())
+            # Twice for each deletion, since the workflow's owner may still have been writing.
+            if counts[0] != counts[-1]:
+                await _remove_leftovers(machine)
+        await asyncio.sleep(_LEFTOVER_SECONDS)
 
 
 async def archive_now(machine: Machine, workflow: ObjectMeta) -> None:
@@ -67,23 +82,42 @@ async def catch_up(backend: Backend) -> None:
     finished: dict[str, list[ObjectMeta]] = {}
     async with aclosing(backend.store.watch(Workflow)) as changes:
         while change := await anext(changes):
-            if (metadata := change.metadata).labels.get(keys.ARCHIVING_STATUS) == "Pending":
+            if (metadata := change.metadata).deletion_timestamp:
+                await _delete(backend, metadata)  # An earlier deletion did not get to its end.
+            elif metadata.labels.get(keys.ARCHIVING_STATUS) == "Pending":
                 await archive_now(backend, metadata)
             elif metadata.labels.get(keys.COMPLETED) == "true":
                 finished.setdefault(metadata.namespace, []).append(metadata)
     for namespace, workflows in finished.items():
         for due in _due(workflows, (await backend.config(namespace)).retention_policy):
-            try:
-                await backend.delete_as_seen(due)
-            except NotFound:
-                continue
-            except PortError as error:
-                _log.warning("%s is due for deletion: %s", due.name, error)
+            if not await _is_awaited_by_cron(backend, due):
+                await _delete(backend, due)
+    await _remove_leftovers(backend)
     if any(config.persistence for config in await backend.settings.in_use()):
         try:
             await _archiving(backend).expire_now()
         except (PortError, ExpressionError) as error:
             _log.warning("archiveTTL cannot be applied: %s", error)
+
+
+async def _delete(machine: Machine, workflow: ObjectMeta) -> None:
+    try:
+        await machine.delete_as_seen(workflow)
+    except NotFound:
+        return
+    except PortError as error:
+        _log.warning("%s is due for deletion: %s", workflow.name, error)
+
+
+async def _is_awaited_by_cron(machine: Machine, run: ObjectMeta) -> bool:
+    """Its outcome is not yet counted, and `stopStrategy` may depend on it."""
+    if not (name := run.labels.get(keys.CRON_WORKFLOW)):
+        return False
+    try:
+        cron = await machine.store.get(CronWorkflow, run.namespace, name)
+    except NotFound:
+        return False
+    return any(active.get("uid") == run.uid for active in cron.status.active)
 
 
 def _due(finished: list[ObjectMeta], policy: RetentionPolicy | None) -> Iterator[ObjectMeta]:

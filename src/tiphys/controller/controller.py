@@ -12,6 +12,7 @@ from tiphys.controller.lock_desk import LockDesk
 from tiphys.controller.locks import MemoryLockTable
 from tiphys.controller.lookups import Lookups
 from tiphys.controller.surroundings import Surroundings
+from tiphys.ports.errors import Unusable
 from tiphys.ports.listener import Listener
 from tiphys.ports.locks import LockTable
 from tiphys.ports.ownership import Ownership
@@ -85,10 +86,13 @@ class Controller:
         keeper = Keeper(self._around, namespace, name, self._loading)
 
         async def watch() -> None:
-            async with aclosing(self._unfinished.changes_of(namespace, name)) as changes:
-                async for change in changes:
-                    if change is not None:
-                        keeper.notice(change)
+            try:
+                async with aclosing(self._unfinished.changes_of(namespace, name)) as changes:
+                    async for change in changes:
+                        if change is not None:
+                            keeper.notice(change)
+            except Unusable as error:
+                self._around.listener.fault(None, error)
 
         self._users += 1
         self._around.locks.restored.set()  # The table is shared, and knows the other holders.

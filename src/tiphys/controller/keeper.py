@@ -9,7 +9,7 @@ from tiphys.engine.ending import mark_finished
 from tiphys.engine.locks import stored_waiters
 from tiphys.expressions.durations import parse_duration
 from tiphys.ports.backoff import Backoff, persist
-from tiphys.ports.errors import Conflict, Forbidden, NotFound, PortError, Unavailable
+from tiphys.ports.errors import Conflict, Forbidden, NotFound, PortError, Unavailable, Unusable
 from tiphys.ports.room import Room
 from tiphys.ports.store import Change, is_older
 from tiphys.spec import keys
@@ -113,7 +113,7 @@ class Keeper:
             await self._drive.to_the_end()
         except NotFound:
             raise Conflict("the workflow is gone") from None
-        except (Conflict, Unavailable, Forbidden):
+        except (Conflict, Unavailable, Unusable, Forbidden):
             raise
         except Exception as error:
             is_ours = not isinstance(error, PortError)

@@ -11,7 +11,7 @@ from tiphys.controller.lock_holdings import Holdings
 from tiphys.controller.locks import workflow_of
 from tiphys.engine.locks import holder_of, parallelism_locks, stored_holdings, stored_waiters
 from tiphys.ports.backoff import persist
-from tiphys.ports.errors import NotFound, PortError
+from tiphys.ports.errors import NotFound, PortError, Unusable
 from tiphys.ports.locks import Claim, LockAnswer, LockTable
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
@@ -112,8 +112,12 @@ class LockDesk:
         self._watch(kind, self._follow_sizes)
 
     def _watch(self, kind: str, follow: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        async def watch() -> None:
+            with suppress(Unusable):  # The watch of workflows meets it too, and reports it.
+                await follow()
+
         if kind not in self._watchers:
-            self._watchers[kind] = asyncio.create_task(follow())
+            self._watchers[kind] = asyncio.create_task(watch())
 
     async def _size_slot(self, lock: str) -> None:
         config = await self._settings.of(self._slots[lock])

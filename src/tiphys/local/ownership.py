@@ -9,7 +9,7 @@ import os
 import zlib
 from pathlib import Path
 
-from tiphys.local.home import private_file
+from tiphys.local.home import cannot_keep_state, private_file
 from tiphys.ports.errors import PortError
 
 _FILE = "owners.v1.lock"
@@ -63,7 +63,10 @@ class FileOwnership:
         found = path.stat()
         identity = (found.st_dev, found.st_ino)
         if identity not in _open_files:
-            _open_files[identity] = _LockFile(path)
+            try:
+                _open_files[identity] = _LockFile(path)
+            except OSError as error:
+                raise cannot_keep_state(home, error) from error
         self._file = _open_files[identity]
 
     def try_claim(self, namespace: str, name: str) -> bool:

@@ -75,8 +75,22 @@ class SqliteStore:
         return await self._database.read(lambda db: _read(db, kind, namespace, name))
 
     async def get_metadata(self, kind: type[R], namespace: str, name: str) -> ObjectMeta:
-        row = await self._database.read(lambda db: rows.find(db, kind, namespace, name))
-        return rows.decode(row.metadata, ObjectMeta)
+        return await self._database.read(
+            lambda db: rows.decode(rows.find(db, kind, namespace, name).metadata, ObjectMeta)
+        )
+
+    async def count_deletions(self) -> int:
+        query = "SELECT deletions FROM counters"
+        return int(await self._database.read(lambda db: db.execute(query).fetchone()[0]))
+
+    async def uids(self, kind: type[R]) -> set[str]:
+        def read(db: Connection) -> set[str]:
+            # A damaged index may leave rows out without an error.
+            query = "SELECT metadata FROM objects NOT INDEXED WHERE kind = ?"
+            found = db.execute(query, (kind.__name__,))
+            return {rows.decode(metadata, ObjectMeta).uid for (metadata,) in found}
+
+        return await self._database.read(read)
 
     async def get_summary(self, kind: type[R], namespace: str, name: str) -> R:
         """The object as `list` gives it."""
@@ -155,7 +169,7 @@ class SqliteStore:
                 resource.metadata.deletion_timestamp = to_timestamp(self._clock())
                 rows.write_head(db, row.id, resource)
 
-        await self._database.write(kind.__name__, remove)
+        await self._database.write(kind.__name__, remove, frees_space=True)
 
     async def save(self, workflow: Workflow, changed_nodes: Collection[str]) -> None:
         metadata, status = workflow.metadata, workflow.status

@@ -6,8 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from tiphys.local import reserve
 from tiphys.local.home import private_file
-from tiphys.ports.errors import PortError, TooLarge, Unavailable
+from tiphys.local.store_rows import Unreadable
+from tiphys.ports.errors import DiskFull, Unusable
+from tiphys.ports.sqlite_faults import damaged, explained, is_busy
 
 T = TypeVar("T")
 
@@ -47,17 +50,19 @@ class Database:
     """One connection, used from one event loop. No transaction spans an `await`."""
 
     def __init__(self, home: Path) -> None:
-        self._home = home
+        self._home, self._path = home, home / "store.db"
         self._connection: sqlite3.Connection | None = None
         self._data_version = 0
         self._alarms: dict[asyncio.Event, str] = {}
         self._poll: asyncio.TimerHandle | None = None
 
     async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        return await self._transact("BEGIN", work)
+        return await self._transact("BEGIN", work, is_vital=True)
 
-    async def write(self, kind: str, work: Callable[[sqlite3.Connection], T]) -> T:
-        result = await self._transact("BEGIN IMMEDIATE", work)
+    async def write(
+        self, kind: str, work: Callable[[sqlite3.Connection], T], *, frees_space: bool = False
+    ) -> T:
+        result = await self._transact("BEGIN IMMEDIATE", work, is_vital=frees_space)
         for alarm, watched in self._alarms.items():
             if watched == kind:
                 alarm.set()
@@ -82,7 +87,9 @@ class Database:
             self._connection.close()
             self._connection = None
 
-    async def _transact(self, begin: str, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def _transact(
+        self, begin: str, work: Callable[[sqlite3.Connection], T], *, is_vital: bool
+    ) -> T:
         # SQLite's own wait for a lock would stop the event loop, so we do the waiting.
         waited = 0.0
         while True:
@@ -91,22 +98,32 @@ class Database:
                 with connection:
                     connection.execute(begin)
                     return work(connection)
+            except Unreadable as error:
+                raise damaged(self._path, error) from error
             except sqlite3.Error as error:
-                if not _is_busy(error) or waited > BUSY_SECONDS:
-                    raise self._explained(error) from error
+                if not is_busy(error) or waited > BUSY_SECONDS:
+                    fault = explained(self._path, error)
+                    is_full = isinstance(fault, DiskFull)
+                    if is_full and reserve.give_back(self._home, to_the_last=is_vital):
+                        continue
+                    raise fault from error
             pause = min(0.001 + waited / 10, 0.02)
             await asyncio.sleep(pause)
             waited += pause
 
     def _connect(self) -> sqlite3.Connection:
-        path = private_file(self._home, "store.db")
+        path = self._path
+        # SQLite would take it for a new store. Steps come only after the first write.
+        if (self._home / "steps").exists() and path.exists() and not path.stat().st_size:
+            raise damaged(path, "it is empty")
+        private_file(self._home, path.name)
         connection = sqlite3.connect(path, timeout=0, isolation_level=None)
         try:
             # A commit then outlives a killed process. A power cut may lose the last few, but whole.
             connection.execute("PRAGMA synchronous = NORMAL")
             found = _format_of(connection) or _create_tables(connection)
             if found != FORMAT_VERSION:
-                raise PortError(
+                raise Unusable(
                     f"{path} has format {found}, and this Tiphys reads format {FORMAT_VERSION}. "
                     "Upgrade Tiphys, or set TIPHYS_HOME to another folder."
                 )
@@ -114,6 +131,7 @@ class Database:
             connection.close()
             raise
         self._connection = connection
+        reserve.set_aside(self._home)
         return connection
 
     def _look_for_writes(self) -> None:
@@ -123,7 +141,7 @@ class Database:
         try:
             (version,) = self._connection.execute("PRAGMA data_version").fetchone()
         except sqlite3.Error:
-            return  # The next look tries again.
+            version = self._data_version - 1  # Those who then read are told of the fault.
         if version != self._data_version:
             self._data_version = version
             for alarm in self._alarms:
@@ -133,23 +151,6 @@ class Database:
         if self._poll is not None:
             self._poll.cancel()
             self._poll = None
-
-    def _explained(self, error: sqlite3.Error) -> PortError:
-        message = f"cannot use {self._home / 'store.db'}: {error}"
-        code = _code_of(error)
-        if code == sqlite3.SQLITE_TOOBIG:
-            return TooLarge(message)
-        if _is_busy(error) or code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            return Unavailable(message)
-        return PortError(message)
-
-
-def _code_of(error: sqlite3.Error) -> int:
-    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
-
-
-def _is_busy(error: sqlite3.Error) -> bool:
-    return _code_of(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 
 
 def _format_of(connection: sqlite3.Connection) -> int:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import structs
 
 from tiphys.ports.children import LONG_LIST, StoredChildren
-from tiphys.ports.errors import NotFound, PortError
+from tiphys.ports.errors import NotFound
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import Resource, Workflow
 from tiphys.spec.status import Node, WorkflowStatus
@@ -33,11 +33,15 @@ class Row(NamedTuple):
     status: bytes | None
 
 
+class Unreadable(Exception):
+    """SQLite keeps no checksums, so it may hand us a damaged row as if it were sound."""
+
+
 def decode(data: bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=kind)
-    except msgspec.DecodeError as error:
-        raise PortError(f"a stored object cannot be read: {error}") from error
+    except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
+        raise Unreadable(f"a stored object cannot be read: {error}") from error
 
 
 def plural(kind: type[Resource]) -> str:
@@ -198,7 +202,10 @@ def _small_status(resource: Resource) -> bytes | None:
 
 def _read_part(db: Connection, object_id: int, part: str) -> bytes:
     query = "SELECT data FROM parts WHERE object = ? AND part = ?"
-    return bytes(db.execute(query, (object_id, part)).fetchone()[0])
+    found = db.execute(query, (object_id, part)).fetchone()
+    if found is None or not isinstance(found[0], bytes):
+        raise Unreadable(f"an object lacks its {part}")
+    return found[0]
 
 
 def _write_part(db: Connection, object_id: int, part: str, value: object) -> bool:

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 
 from tiphys.local.store_database import Database
 from tiphys.local.store_rows import decode
-from tiphys.ports.errors import PortError
+from tiphys.ports.errors import Unavailable
 from tiphys.ports.store import Change
 from tiphys.spec.base import ObjectMeta
 
@@ -26,8 +26,8 @@ class _Position:
         self._deletions = 0
         self._known: dict[int, bytes] = {}
 
-    def advance(self, db: Connection) -> list[tuple[bytes, bool]]:
-        """The metadata of each object that has changed since, and whether it is gone."""
+    def advance(self, db: Connection) -> list[Change]:
+        """Each object that has changed since."""
         version, deletions = db.execute("SELECT version, deletions FROM counters").fetchone()
         gone: set[int] = set()
         if deletions != self._deletions and self._known:
@@ -47,7 +47,7 @@ class _Position:
             elif self._known.pop(object_id, None):
                 changes.append((metadata, True))
         self._version, self._deletions = version, deletions
-        return changes
+        return [Change(decode(metadata, ObjectMeta), deleted) for metadata, deleted in changes]
 
 
 async def watch(
@@ -61,12 +61,12 @@ async def watch(
             alarm.clear()
             try:
                 changes = await database.read(position.advance)
-            except PortError as error:
+            except Unavailable as error:
                 _log.warning("cannot watch %s objects: %s", kind, error)
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
-            for metadata, deleted in changes:
-                yield Change(decode(metadata, ObjectMeta), deleted)
+            for change in changes:
+                yield change
             if not has_listed:
                 has_listed = True
                 yield None

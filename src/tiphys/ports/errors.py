@@ -33,6 +33,17 @@ class TooLarge(PortError):
     """The object cannot be stored at its size."""
 
 
+class Unusable(PortError):
+    """A file that holds state is damaged or cannot be written, until somebody sees to it.
+
+    The call had no effect, and is no reason to end a workflow.
+    """
+
+
+class DiskFull(Unusable):
+    """There is no room to write."""
+
+
 class Unavailable(PortError):
     """A passing fault. The call may have taken effect, and may be made again."""
 

@@ -18,6 +18,7 @@ from tiphys.ports.errors import (
     TooLarge,
     Unauthorized,
     Unavailable,
+    Unusable,
 )
 from tiphys.spec.problems import InvalidInput
 
@@ -45,7 +46,7 @@ _STATUSES: list[tuple[tuple[type[Exception], ...], int, int]] = [
     ((AlreadyExists, Conflict), 409, 6),
     ((TooLarge,), 413, 8),
     ((TooMany, Throttled), 429, 8),
-    ((Unavailable,), 503, 14),
+    ((Unavailable, Unusable), 503, 14),
     ((InvalidInput, Refused, Invalid, ExpressionError), 400, 3),
     ((PortError,), 400, 9),
 ]

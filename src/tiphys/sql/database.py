@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sqlite3
 import zlib
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -12,11 +13,13 @@ from typing import Any, TypeAlias, TypeVar
 import sqlalchemy as sa
 
 from tiphys.ports.errors import Conflict, NotFound, PortError, TooLarge, Unavailable
+from tiphys.ports.sqlite_faults import damaged, explained
 from tiphys.ports.store import Store
 from tiphys.spec.base import KeySelector
 from tiphys.spec.kinds import Secret
 from tiphys.sql import engines
 from tiphys.sql.migrations import Schema, migrate
+from tiphys.sql.packing import DamagedRow
 from tiphys.sql.settings import DatabaseSettings, read_settings
 
 T = TypeVar("T")
@@ -36,7 +39,7 @@ def connect(settings: Mapping[str, Any], secrets: Secrets) -> "Database":
 
 def open_file(path: Path) -> "Database":
     """A SQLite database, which is made on first use."""
-    return Database(engines.sqlite_engine(path), DatabaseSettings())
+    return Database(engines.sqlite_engine(path), DatabaseSettings(), path=path)
 
 
 def secrets_in(store: Store, namespace: str) -> Secrets:
@@ -51,12 +54,16 @@ def secrets_in(store: Store, namespace: str) -> Secrets:
 
 class Database:
     def __init__(
-        self, engine: sa.Engine, settings: DatabaseSettings, secrets: Secrets | None = None
+        self,
+        engine: sa.Engine,
+        settings: DatabaseSettings,
+        secrets: Secrets | None = None,
+        path: Path | None = None,
     ) -> None:
         self.settings = settings
         self.cluster = settings.cluster_name or "default"
         self.is_file = engine.dialect.name == "sqlite"
-        self._engine = engine
+        self._engine, self._path = engine, path
         self._secrets = secrets
         self._login: dict[str, str] = {}
         self._login_is_stale = True
@@ -134,7 +141,7 @@ class Database:
         writes: bool,
         exclusive: str,
     ) -> T:
-        with _as_port_errors(), self._engine.connect() as connection:
+        with _as_port_errors(), _naming(self._path), self._engine.connect() as connection:
             if schema and schema.name not in self._migrated:
                 with _transaction(connection, writes=True, exclusive="migration"):
                     migrate(connection, schema, apply=not self.settings.skip_migration)
@@ -177,6 +184,22 @@ def _as_port_errors() -> Iterator[None]:
         raise Unavailable(f"the database is unavailable: {_cause(error)}") from error
     except (sa.exc.SQLAlchemyError, OSError, UnicodeError, OverflowError) as error:
         raise PortError(f"the database refused the request: {_cause(error)}") from error
+
+
+@contextlib.contextmanager
+def _naming(path: Path | None) -> Iterator[None]:
+    """The faults of a database that is a file."""
+    try:
+        yield
+    except sa.exc.DBAPIError as error:
+        is_conflict = isinstance(error, sa.exc.IntegrityError)
+        if path and isinstance(error.orig, sqlite3.Error) and not is_conflict:
+            raise explained(path, error.orig) from error
+        raise
+    except DamagedRow as error:
+        if path:
+            raise damaged(path, error) from error
+        raise
 
 
 def _cause(error: Exception) -> str:

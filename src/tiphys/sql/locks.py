@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from tiphys.ports.complaints import Complaints
-from tiphys.ports.errors import Conflict, PortError
+from tiphys.ports.errors import Conflict, PortError, Unusable
 from tiphys.ports.locks import Claim, LockAnswer
 from tiphys.sql.database import Database, Secrets, connect, open_file
 from tiphys.sql.limits import SemaphoreLimits
@@ -31,7 +31,9 @@ _CLOSE_SECONDS = 10
 
 
 def open_home_locks(
-    home: Path, holders_in: Callable[[str, str], Coroutine[Any, Any, Collection[str] | None]]
+    home: Path,
+    holders_in: Callable[[str, str], Coroutine[Any, Any, Collection[str] | None]],
+    on_unusable: Callable[[Unusable], None] = lambda fault: None,
 ) -> "SqlLockTable":
     """The locks that the `tiphys` processes of one machine share.
 
@@ -45,7 +47,7 @@ def open_home_locks(
         return question.result(_CLOSE_SECONDS)
 
     owners = Processes(home / "lock-owners", ask_from_thread)
-    return SqlLockTable(open_file(home / _HOME_FILE), settings, owners)
+    return SqlLockTable(open_file(home / _HOME_FILE), settings, owners, on_unusable)
 
 
 def open_home_limits(home: Path) -> SemaphoreLimits:
@@ -69,7 +71,14 @@ def open_server_limits(synchronization: Mapping[str, Any], secrets: Secrets) -> 
 class SqlLockTable:
     """One task carries all calls to the database, in batches, and polls once for all waiters."""
 
-    def __init__(self, database: Database, settings: LockSettings, owners: Owners) -> None:
+    def __init__(
+        self,
+        database: Database,
+        settings: LockSettings,
+        owners: Owners,
+        on_unusable: Callable[[Unusable], None] = lambda fault: None,
+    ) -> None:
+        self._on_unusable = on_unusable
         self._database, self._settings, self._owners = database, settings, owners
         self._tables = LockTables(settings)
         self._orders: list[Order] = []
@@ -152,7 +161,11 @@ class SqlLockTable:
             try:
                 busy = await self._take_turn()
             except Exception as error:
-                if not isinstance(error, Conflict):
+                if isinstance(error, Unusable):
+                    self._on_unusable(error)
+                    if self._closing:
+                        return
+                elif not isinstance(error, Conflict):
                     self._owners.interrupted()
                     if str(error) != complaint:
                         trace = not isinstance(error, PortError)

@@ -13,6 +13,10 @@ from tiphys.spec.problems import InvalidInput
 _FORMAT = b"\x01"
 
 
+class DamagedRow(PortError):
+    """What a row holds is not what was written."""
+
+
 def pack(value: Any) -> bytes:
     return compress(msgspec.json.encode(value))
 
@@ -29,7 +33,7 @@ def unpack(data: bytes) -> bytes:
     try:
         return zlib.decompress(data[1:])
     except zlib.error as error:
-        raise PortError(f"a row of the database is damaged: {error}") from None
+        raise DamagedRow(f"a row of the database is damaged: {error}") from None
 
 
 def to_workflow(json: bytes) -> Workflow:

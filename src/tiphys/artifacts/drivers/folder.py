@@ -38,7 +38,7 @@ class FolderDriver(KeyedDriver):
             raise self._missing(key) from None
 
     def write(self, source: Path, key: str) -> None:
-        self._root.mkdir(parents=True, exist_ok=True)
+        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Readers see the old content or the new, never a part.
         partial = self._root / (_PARTIAL + os.urandom(8).hex())
         try:

@@ -4,10 +4,14 @@ steps/UID/live/STEP/   a step's journal and files, from its start until it is re
 steps/UID/logs/STEP    its log, which stays; those of other containers than main are in STEP+/
 steps/UID/released     the final reports of released steps
 steps/UID/claims/NAME  the workflow's volume claims
+steps/UID/runner       a link that names the runner
 steps/UID/waste/       folders on their way out
 """
 
+import contextlib
+import fcntl
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from tiphys.local.supervisor.jobs import FRESH_FOLDERS
@@ -30,6 +34,41 @@ class WorkflowFolders:
         os.makedirs(f"{self.home}/steps", mode=0o700, exist_ok=True)
         for folder in (self.live, self.logs, self.waste):
             os.makedirs(folder, exist_ok=True)
+
+    def note_runner(self, runner: str) -> None:
+        """For whoever finds the folder after the workflow has gone."""
+        with contextlib.suppress(FileExistsError):
+            os.symlink(runner, f"{self.top}/runner")  # A link needs no room on a full disk.
+
+    def noted_runner(self) -> str:
+        try:
+            return os.readlink(f"{self.top}/runner")
+        except OSError:
+            return ""
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep the folder, though its workflow may be only in the archive."""
+        self.make()
+        descriptor = os.open(self.top, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def is_in_use(self) -> bool:
+        try:
+            descriptor = os.open(self.top, os.O_RDONLY)
+        except OSError:
+            return False
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        finally:
+            os.close(descriptor)
+        return False
 
     def of_step(self, name: str) -> str:
         return f"{self.live}/{file_name(name)}"

@@ -22,7 +22,12 @@ _BEST_SHELL = ["sh", "-c", "if command -v bash >/dev/null; then exec bash; else 
 async def open_shell(run: Run, step: Step, command: Sequence[str]) -> int:
     if is_task(step.template):
         raise PortError("only a container, script or containerSet template has a shell")
-    run.folders.make()
+    with run.folders.in_use():
+        run.folders.note_runner(run.runner)
+        return await _open_in_own_folder(run, step, command)
+
+
+async def _open_in_own_folder(run: Run, step: Step, command: Sequence[str]) -> int:
     folder = tempfile.mkdtemp(prefix="shell-", dir=run.folders.top)
     record = Record(run=run.number, node_id=step.node_id, runner=run.runner, roles={})
     try:

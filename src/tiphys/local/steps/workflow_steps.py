@@ -50,6 +50,7 @@ class LocalSteps:
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_closed = self._has_ended = False
         run.folders.make()
+        run.folders.note_runner(run.runner)
         self._waste = Waste(run.machine, run.folders, run.machine.isolation(run.runner))
         self._released = Released(run.folders.released, run.number)
         run.machine.workflow_opened()

@@ -65,6 +65,8 @@ class Output:
         return b"%.6f %s %s " % (time.time(), self._container, mark)
 
     def _append(self, path: str, data: bytes) -> None:
+        if self.fault:
+            return  # More would hide the gap, and take the room that the store needs to say so.
         try:
             with open(path, "ab") as file:
                 file.write(data)
