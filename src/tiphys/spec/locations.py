@@ -13,6 +13,8 @@ L = TypeVar("L", bound=ArtifactLocation)
 
 DRIVERS = ("s3", "gcs", "azure", "oss", "hdfs", "artifactory", "git", "http", "raw", "plugin")
 DEFAULT_KEY_FORMAT = "{{workflow.name}}/{{pod.name}}"
+# The home serves every namespace, and keeps the files of deleted workflows and of earlier runs.
+_HOME_KEY_FORMAT = "{{workflow.name}}-{{workflow.uid}}/%d/{{pod.name}}"
 
 _KEY_FIELDS = {
     "s3": "key",
@@ -105,31 +107,40 @@ def completed(artifact: L, repository: ArtifactLocation | None) -> L:
     return placed_at(artifact, with_key(repository, key)) if key else artifact
 
 
-def repository_location(repository: ArtifactRepository | None) -> ArtifactLocation:
-    """A step's folder in the repository, with the tags of the key format still in it."""
-    repository = repository or ArtifactRepository()
+def repository_location(repository: ArtifactRepository | None, run: int = 0) -> ArtifactLocation:
+    """A step's folder in the repository, with the tags of the key format still in it.
+
+    A repository that names no place is the home, where each `run` of a workflow has its own keys.
+    """
+    location = _folder_in(repository or ArtifactRepository(), DEFAULT_KEY_FORMAT)
+    if is_complete(location):
+        return location
+    return _folder_in(repository or ArtifactRepository(), _HOME_KEY_FORMAT % run)
+
+
+def _folder_in(repository: ArtifactRepository, default: str) -> ArtifactLocation:
     place: dict[str, Any]
     if s3 := repository.s3:
-        key = s3.key_format or posixpath.join(s3.key_prefix, DEFAULT_KEY_FORMAT)
+        key = s3.key_format or posixpath.join(s3.key_prefix, default)
         place = {"s3": _copy(s3, kinds.S3Artifact, key=key)}
     elif gcs := repository.gcs:
-        place = {"gcs": _copy(gcs, kinds.GCSArtifact, key=gcs.key_format or DEFAULT_KEY_FORMAT)}
+        place = {"gcs": _copy(gcs, kinds.GCSArtifact, key=gcs.key_format or default)}
     elif azure := repository.azure:
-        blob = azure.blob_name_format or DEFAULT_KEY_FORMAT
+        blob = azure.blob_name_format or default
         place = {"azure": _copy(azure, kinds.AzureArtifact, blob=blob)}
     elif oss := repository.oss:
-        place = {"oss": _copy(oss, kinds.OSSArtifact, key=oss.key_format or DEFAULT_KEY_FORMAT)}
+        place = {"oss": _copy(oss, kinds.OSSArtifact, key=oss.key_format or default)}
     elif hdfs := repository.hdfs:
-        path = hdfs.path_format or DEFAULT_KEY_FORMAT
+        path = hdfs.path_format or default
         place = {"hdfs": _copy(hdfs, kinds.HDFSArtifact, path=path)}
     elif server := repository.artifactory:
-        url = f"{server.repo_url.rstrip('/')}/{server.key_format or DEFAULT_KEY_FORMAT}"
+        url = f"{server.repo_url.rstrip('/')}/{server.key_format or default}"
         place = {"artifactory": _copy(server, kinds.ArtifactoryArtifact, url=url)}
     elif plugin := repository.plugin:
-        key = plugin.key_format or DEFAULT_KEY_FORMAT
+        key = plugin.key_format or default
         place = {"plugin": _copy(plugin, kinds.PluginArtifact, key=key)}
     else:
-        place = {"s3": kinds.S3Artifact(key=DEFAULT_KEY_FORMAT)}
+        place = {"s3": kinds.S3Artifact(key=default)}
     return ArtifactLocation(archive_logs=repository.archive_logs, **place)
 
 
