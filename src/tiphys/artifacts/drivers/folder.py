@@ -43,6 +43,8 @@ class FolderDriver(KeyedDriver):
         partial = self._root / (_PARTIAL + os.urandom(8).hex())
         try:
             shutil.copyfile(source, partial)
+            with partial.open("rb") as file:
+                os.fsync(file)  # Or a power cut could leave it empty, and its step Succeeded.
             partial.chmod(_STORED_MODE)
             _move(partial, self._path(key), key)
         finally:
@@ -53,7 +55,7 @@ class FolderDriver(KeyedDriver):
 
         Other writers' files stay, since the steps of a loop may fill one folder together.
         """
-        self._root.mkdir(parents=True, exist_ok=True)
+        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
         own = self._path(key) / self._list_name
         with ExitStack() as stack:
             stack.callback(os.close, lock := os.open(self._root, os.O_RDONLY))

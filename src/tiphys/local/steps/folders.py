@@ -4,7 +4,7 @@ steps/UID/live/STEP/   a step's journal and files, from its start until it is re
 steps/UID/logs/STEP    its log, which stays; those of other containers than main are in STEP+/
 steps/UID/released     the final reports of released steps
 steps/UID/claims/NAME  the workflow's volume claims
-steps/UID/runner       a link that names the runner
+steps/UID/runner       the name of the workflow's runner
 steps/UID/waste/       folders on their way out
 """
 
@@ -37,12 +37,12 @@ class WorkflowFolders:
 
     def note_runner(self, runner: str) -> None:
         """For whoever finds the folder after the workflow has gone."""
-        with contextlib.suppress(FileExistsError):
-            os.symlink(runner, f"{self.top}/runner")  # A link needs no room on a full disk.
+        with contextlib.suppress(OSError), open(f"{self.top}/runner", "x") as file:
+            file.write(runner)
 
     def noted_runner(self) -> str:
         try:
-            return os.readlink(f"{self.top}/runner")
+            return Path(self.top, "runner").read_text()
         except OSError:
             return ""
 
