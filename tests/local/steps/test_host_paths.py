@@ -51,6 +51,14 @@ async def test_a_users_file_in_an_output_folder_outlasts_this_step_and_the_next(
     assert files(work) == {"out/made": "b", "out/notes": "mine"}
 
 
+async def test_inputs_and_folders_that_stay_on_the_host_are_closed_to_others(host, work):
+    inputs = given(work / "in", raw={"data": "secret"})
+    script = "ls -l in; mkdir out; cp in out"
+    await host.run(step(work, script, inputs=inputs, **outputs(work / "out")))
+    assert (await host.log())[0][4:10] == "------"
+    assert not (work / "out").stat().st_mode & 0o077
+
+
 async def test_a_folder_that_a_step_left_is_not_in_the_way_of_an_input_or_a_volume(host, work):
     await host.run(step(work, "mkdir p; printf left >p/f", **outputs(work / "p")))
     await host.run(step(work, "cat p", inputs=given(work / "p", raw={"data": "given"})), "b")

@@ -9,6 +9,7 @@ from tiphys.local.steps.isolation import Draft, Isolation, Setting, copy_outputs
 from tiphys.local.steps.journal import Record
 from tiphys.local.steps.view import Mount, View
 from tiphys.local.supervisor.jobs import Job, Loan, is_within
+from tiphys.local.supervisor.leftovers import close_to_others
 from tiphys.ports.errors import PortError
 from tiphys.spec.base import KubeObject
 
@@ -36,6 +37,9 @@ class HostIsolation(Isolation):
 
     def give_file(self, draft: Draft, path: str, source: str) -> str:
         return source
+
+    def shelter_input(self, source: str) -> None:
+        close_to_others(source)
 
     def complete(self, setting: Setting, draft: Draft) -> None:
         require_command(draft, "host")

@@ -61,6 +61,9 @@ class Isolation:
         draft.view.mount(path, Mount(source))
         return path
 
+    def shelter_input(self, source: str) -> None:
+        """Keep a staged input from other users, if it is to leave the home."""
+
     def complete(self, setting: Setting, draft: Draft) -> None:
         """Make `draft.container` ready to run."""
         raise NotImplementedError

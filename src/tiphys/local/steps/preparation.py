@@ -180,7 +180,10 @@ class Preparation:
             staged = stage_inputs(self._step.template, storage, place)
         except ArtifactError as error:
             raise PortError(f"init: Error (exit code 64): {error}") from error
-        for path, mount in (apart[each.name] for each in staged if each.name in apart):
+        for artifact in (each for each in staged if each.name in apart):
+            path, mount = apart[artifact.name]
+            if artifact.mode is None:
+                self._isolation.shelter_input(mount.source)
             for draft in drafts:
                 draft.view.mounts[path] = mount
                 draft.inputs.append(path)

@@ -22,6 +22,8 @@ def keep(path: str) -> None:
         if not os.listdir(path):
             os.rmdir(path)
             return
+        with contextlib.suppress(PermissionError):  # A step may have made it as another user.
+            close_to_others(path)
         mark, text = f"{path}/{_MARK}", _MARK_TEXT
     else:
         mark, text = _beside(path, _MARK), _mark_of_file(path)
@@ -53,6 +55,12 @@ def open_folder(folder: str) -> None:
     if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
         with contextlib.suppress(OSError):
             os.chmod(folder, os.stat(folder).st_mode | 0o700)
+
+
+def close_to_others(path: str) -> None:
+    """It holds an artifact, in a place such as /tmp."""
+    if not os.path.islink(path):
+        os.chmod(path, os.stat(path).st_mode & 0o7700)
 
 
 def _beside(path: str, ending: str) -> str:
