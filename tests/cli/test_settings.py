@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import pytest
 
 from tests.cli.harness import manifest, shell, until
-from tests.server.harness import Server
+from tests.server.harness import MachineServer, Server
 from tiphys.local.settings import HomeSettings
 from tiphys.local.store import SqliteStore
 from tiphys.spec.base import ObjectMeta
@@ -45,6 +45,16 @@ def test_each_namespace_gets_its_own_settings(cli, is_served):
         until(lambda: not cli("list", "-n", "team", "-o", "name").stdout)
     archived = json.loads(cli("archive", "list", "-A", "-o", "json").stdout)
     assert [each["metadata"]["namespace"] for each in archived] == ["team"]
+
+
+def test_an_upload_goes_to_the_repository_of_its_own_namespace(tmp_path):
+    elsewhere = {"artifactory": {"repoURL": "http://127.0.0.1:1/unreachable"}}
+    arguments = {"artifacts": [{"name": "data", "s3": {"key": "unset"}}]}
+    template = manifest(shell("main", "true"), kind="WorkflowTemplate", arguments=arguments)
+    objects = [settings("default", artifactRepository=elsewhere), in_namespace("team", template)]
+    with MachineServer(tmp_path, objects=objects) as server:
+        answer = server.request("POST", "/upload-artifacts/team/w/data", files={"file": b"sent"})
+        assert (server.home / "artifacts" / answer.json()["key"]).read_bytes() == b"sent"
 
 
 def test_archive_ttl_applies_to_its_own_namespace_without_a_server(cli):

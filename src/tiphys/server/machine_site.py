@@ -63,6 +63,9 @@ class MachineSite(Site):
     async def config(self) -> Config:
         return await self._read_config(self.namespace)
 
+    async def config_in(self, namespace: str) -> Config:
+        return await self._read_config(namespace)
+
     async def archive(self) -> WorkflowArchive | None:
         return await self._service.find_archive()
 

@@ -73,6 +73,10 @@ class Site(ABC):
     @abstractmethod
     async def config(self) -> Config: ...
 
+    async def config_in(self, namespace: str) -> Config:
+        """The settings that the workflows of a namespace get."""
+        return await self.config()
+
     @abstractmethod
     async def archive(self) -> WorkflowArchive | None: ...
 

@@ -58,7 +58,6 @@ async def lint(call: Call) -> Any:
     problems, resources = reading.problems, [each.resource for each in reading.documents]
     if not resources and not any(problem.is_error for problem in problems):
         problems.append(Problem("there is no workflow, template or cron workflow here"))
-    defaults = (await call.site.config()).workflow_defaults
     for document in reading.documents:
         resource, problems = document.resource, problems + document.problems
         if spec_of(resource) is None:
@@ -66,6 +65,7 @@ async def lint(call: Call) -> Any:
             problems.append(document.locate(Problem(refusal, path=("kind",))))
             continue
         namespace = resource.metadata.namespace or draft.namespace or call.backend.namespace
+        defaults = (await call.site.config_in(namespace)).workflow_defaults
         lookup = await templates_for(resource, namespace, call.backend.get, resources)
         found = validate(resource, lookup, defaults=defaults.spec if defaults else None)
         problems += document.place(found)

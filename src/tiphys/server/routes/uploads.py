@@ -98,4 +98,4 @@ async def _repository(call: Call, named: ArtifactRepositoryRef | None) -> Artifa
                 return read_repository(found, key)
     if named:
         raise Refused(f"failed to resolve artifact repository in the ConfigMap {name}")
-    return (await call.site.config()).artifact_repository
+    return (await call.site.config_in(call.namespace)).artifact_repository
