@@ -7,7 +7,8 @@ from tests.sql.workflows import finished
 from tiphys.cli.errors import exit_status_of
 from tiphys.cli.main import tiphys
 from tiphys.local.ownership import FileOwnership
-from tiphys.sql.archive import open_home_archive
+from tiphys.sql.archive import Archive
+from tiphys.sql.database import open_file
 
 CRON = """
 apiVersion: argoproj.io/v1alpha1
@@ -89,7 +90,7 @@ def test_a_backfill_makes_each_tick_once(cli, tmp_path):
 
 def test_looking_at_the_archive(cli, tmp_path):
     async def fill():
-        archive = open_home_archive(tmp_path / "home")
+        archive = Archive(open_file(tmp_path / "home" / "archive.db"))
         await archive.put(finished("once", 1000, "default", team="red"))
         await archive.put_all([finished("twice", n, "default", f"u{n}") for n in (2000, 3000)])
         await archive.close()

@@ -11,7 +11,8 @@ from tiphys.spec.base import ObjectMeta
 from tiphys.spec.config import Config, RetentionPolicy
 from tiphys.spec.kinds import ConfigMap, Workflow
 from tiphys.spec.times import to_timestamp
-from tiphys.sql.archive import open_home_archive
+from tiphys.sql.archive import Archive
+from tiphys.sql.database import open_file
 
 
 async def add_finished(house, name, phase="Succeeded", *, spec=SPEC, labels=None, **ending):
@@ -83,7 +84,7 @@ async def test_f31_a_name_used_again_does_not_inherit_an_expiry(house):
 async def test_f30_ttl_0_waits_for_an_archive_that_is_down(house):
     blocker = house.home / "archive.db"
     blocker.mkdir()
-    house.archive = open_home_archive(house.home)
+    house.archive = Archive(open_file(house.home / "archive.db"))
     house.settings.replace(Config(persistence={"archive": True, "archiveTTL": "1h"}))
     await add_finished(house, "precious", ttl=0, archive=True)
     await add_finished(house, "other", ttl=0)
@@ -103,7 +104,7 @@ async def test_f30_ttl_0_waits_for_an_archive_that_is_down(house):
 
 @in_skipped_time
 async def test_the_label_selector_chooses_what_is_archived(house):
-    house.archive = open_home_archive(house.home)
+    house.archive = Archive(open_file(house.home / "archive.db"))
     house.settings.replace(
         Config(persistence={"archiveLabelSelector": {"matchLabels": {"keep": "yes"}}})
     )

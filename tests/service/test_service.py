@@ -18,7 +18,8 @@ from tiphys.spec.problems import InvalidInput
 from tiphys.spec.reading import decode
 from tiphys.spec.status import Node
 from tiphys.spec.values import Outputs
-from tiphys.sql.archive import open_home_archive
+from tiphys.sql.archive import Archive
+from tiphys.sql.database import open_file
 
 SPEC = {"entrypoint": "main", "templates": [{"name": "main", "suspend": {}}]}
 
@@ -45,7 +46,7 @@ async def store(tmp_path):
 
 @pytest.fixture
 async def archive(tmp_path):
-    opened = open_home_archive(tmp_path)
+    opened = Archive(open_file(tmp_path / "archive.db"))
     yield opened
     await opened.close()
 

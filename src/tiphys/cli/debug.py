@@ -22,6 +22,7 @@ from tiphys.engine.why.explain import explain
 from tiphys.local.detection import choose_runner, describe_runner
 from tiphys.pods.build import SCRIPT_FILE
 from tiphys.ports.errors import NotFound, PortError
+from tiphys.ports.given import Reader
 from tiphys.ports.runner import Step
 from tiphys.service.backend import Backend
 from tiphys.spec import keys
@@ -101,21 +102,22 @@ def _choose(workflow: Workflow, asked: str) -> Node:
 
 async def _resolve(backend: Backend, workflow: Workflow, node: Node, config: Config) -> Step:
     replay, answers = Replay(workflow, node.id, config, time.time()), list[Answer]()
+    objects = backend.seen_by(workflow.metadata) if isinstance(backend, Machine) else backend
     while not isinstance(reply := replay.advance(answers), Step):
-        answers = [await _answer(backend, workflow.metadata.namespace, each) for each in reply]
+        answers = [await _answer(objects, workflow.metadata.namespace, each) for each in reply]
     return reply
 
 
-async def _answer(backend: Backend, namespace: str, lookup: Lookup) -> Answer:
+async def _answer(objects: Reader, namespace: str, lookup: Lookup) -> Answer:
     """Caches are neither read nor written."""
     try:
         match lookup:
             case ReadConfigMap(_, name):
-                return Answer(lookup, await backend.get(ConfigMap, namespace, name))
+                return Answer(lookup, await objects.get(ConfigMap, namespace, name))
             case ReadTemplate(name, True):
-                return Answer(lookup, (await backend.get(ClusterWorkflowTemplate, "", name)).spec)
+                return Answer(lookup, (await objects.get(ClusterWorkflowTemplate, "", name)).spec)
             case ReadTemplate(name, _):
-                return Answer(lookup, (await backend.get(WorkflowTemplate, namespace, name)).spec)
+                return Answer(lookup, (await objects.get(WorkflowTemplate, namespace, name)).spec)
     except NotFound:
         pass
     except PortError as error:

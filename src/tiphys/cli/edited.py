@@ -37,7 +37,8 @@ async def retry_edited(
     templates = {f"namespaced/{t.metadata.name}": t.spec for t in files.of_kind(WorkflowTemplate)}
     for template in files.of_kind(ClusterWorkflowTemplate):
         templates[f"cluster/{template.metadata.name}"] = template.spec
-    if edited is None and not any(_uses(before, scope) for scope in templates):
+    others = [*files.of_kind(ConfigMap), *files.of_kind(Secret)]
+    if edited is None and not others and not any(_uses(before, scope) for scope in templates):
         raise files.refuse(f"found neither a Workflow nor a template of {name} in {files.names}")
     spec = None
     if isinstance(edited, CronWorkflow):
@@ -46,12 +47,12 @@ async def retry_edited(
         spec = edited.spec
         # Only so that validation finds the values that the run was given.
         edited.spec = with_parameters(spec, [*_values_kept(before, spec), *options.parameters])
-    await files.check(backend)
+    await files.check(backend, like=before.metadata)
     edit = structs.replace(options, spec=spec, templates=templates)
-    after = await backend.retry(backend.namespace, before.metadata.name, edit)
     if isinstance(backend, Machine):
-        for resource in (*files.of_kind(ConfigMap), *files.of_kind(Secret)):
-            await backend.put(resource)
+        after = await backend.retry(backend.namespace, before.metadata.name, edit, given=others)
+    else:
+        after = await backend.retry(backend.namespace, before.metadata.name, edit)
     _mention_new_values(before, after)
     return after
 

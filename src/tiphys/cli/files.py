@@ -9,6 +9,7 @@ from tiphys.cli.arguments import F
 from tiphys.cli.machine import Machine
 from tiphys.service.backend import Backend
 from tiphys.service.templates import Getter, templates_for
+from tiphys.spec.base import ObjectMeta
 from tiphys.spec.config import CONFIG_MAP_NAME
 from tiphys.spec.kinds import ConfigMap, Resource, Workflow
 from tiphys.spec.limits import MAX_FILE_BYTES
@@ -75,10 +76,13 @@ class Files:
         read = [problem for each in self.documents for problem in each.problems]
         return InvalidInput([*self._problems, *read, Problem(message, suggestion=suggestion)])
 
-    async def check(self, backend: Backend, derived: Iterable[Resource] = ()) -> None:
+    async def check(
+        self, backend: Backend, derived: Iterable[Resource] = (), *, like: ObjectMeta | None = None
+    ) -> None:
         """Raise InvalidInput with every problem, or else print the warnings.
 
-        `derived` are objects to check with the documents, which come from no file.
+        `derived` are objects to check with the documents, which come from no file. With `like`,
+        they also see the objects that were given to that workflow.
         """
         problems = list(self._problems)
         # Picked out once, or each of many workflows would look through all the others.
@@ -88,17 +92,21 @@ class Files:
             if not isinstance(each, Workflow)
         }
 
+        stored = backend.seen_by(like) if like and isinstance(backend, Machine) else backend
+
         async def get(kind: type[Resource], namespace: str, name: str) -> Resource:
             found = given.get((kind, namespace, name)) or given.get((kind, "", name))
-            return found or await backend.get(kind, namespace, name)
+            return found or await stored.get(kind, namespace, name)
 
-        settings = next(filter(_is_settings, given.values()), None)
+        settings = next(filter(is_settings, given.values()), None)
         defaults: dict[str, WorkflowSpec | None] = {}
 
         async def problems_of(resource: Resource) -> list[Problem]:
             namespace = resource.metadata.namespace or backend.namespace
             if namespace not in defaults:
-                defaults[namespace] = await _defaults(settings, backend, namespace)
+                defaults[namespace] = await _defaults(
+                    settings, backend, like or ObjectMeta(namespace=namespace)
+                )
             return await _problems_of(resource, namespace, get, defaults[namespace])
 
         for document in self.documents:
@@ -145,7 +153,7 @@ async def _problems_of(
     resource: Resource, namespace: str, get: Getter, defaults: WorkflowSpec | None
 ) -> list[Problem]:
     problems: list[Problem] = []
-    if _is_settings(resource):
+    if is_settings(resource):
         try:
             _defaults_in(resource)
         except InvalidInput as error:
@@ -160,17 +168,17 @@ async def _problems_of(
 
 
 async def _defaults(
-    settings: Resource | None, backend: Backend, namespace: str
+    settings: Resource | None, backend: Backend, subject: ObjectMeta
 ) -> WorkflowSpec | None:
     if settings is None:
-        return await backend.workflow_defaults(namespace) if isinstance(backend, Machine) else None
+        return await backend.workflow_defaults(subject) if isinstance(backend, Machine) else None
     try:
         return _defaults_in(settings)
     except InvalidInput:
         return None  # Its own document reports that.
 
 
-def _is_settings(resource: Resource) -> bool:
+def is_settings(resource: Resource) -> bool:
     return isinstance(resource, ConfigMap) and resource.metadata.name == CONFIG_MAP_NAME
 
 

@@ -6,7 +6,7 @@ imported when it is first needed, so that a command pays only for what it uses.
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -46,7 +46,7 @@ class Machine(Service):
     def __init__(self, home: Path, *, namespace: str = "default", instance_id: str = "") -> None:
         self.home = home
         self.store = SqliteStore(home)
-        self.settings = HomeSettings(self.store)
+        self.settings = HomeSettings(self.store, self.store.given)
         self.ownership = FileOwnership(home)
         close_to_others(home)
         # What `--runner` said. It applies to the workflows that are created from now on.
@@ -58,6 +58,7 @@ class Machine(Service):
             namespace=namespace,
             instance_id=instance_id,
             artifact_folder=artifact_folder(home),
+            given=self.store.given,
         )
 
     async def close(self) -> None:
@@ -69,7 +70,7 @@ class Machine(Service):
     def runner(self) -> "LocalRunner":
         from tiphys.local.runner import LocalRunner
 
-        return LocalRunner(self.home, self.store, self.settings)
+        return LocalRunner(self.home, self.store, self.settings, self.store.given)
 
     @cached_property
     def runner_name(self) -> str:
@@ -79,9 +80,9 @@ class Machine(Service):
 
     @cached_property
     def archive(self) -> WorkflowArchive:
-        from tiphys.sql.archive import open_home_archive
+        from tiphys.cli.home_archive import HomeArchive
 
-        archive = open_home_archive(self.home)
+        archive = HomeArchive(self.home, self.store.given)
         self._opened.push_async_callback(archive.close)
         return archive
 
@@ -103,6 +104,7 @@ class Machine(Service):
             locks=partial(self._open_locks, listener),
             listener=listener,
             ownership=self.ownership,
+            given=self.store.given,
         )
 
     async def config(self, namespace: str) -> Config:
@@ -132,15 +134,48 @@ class Machine(Service):
         # Whatever the annotation said: a file must not choose to leave the sandbox.
         workflow.metadata.annotations[keys.RUNNER] = self.runner_name
 
-    async def retry(self, namespace: str, name: str, options: RetryOptions) -> Workflow:
-        """Wait first for the last run's owner to let go, or nobody would take up the new run."""
+    async def retry(
+        self, namespace: str, name: str, options: RetryOptions, *, given: Sequence[Resource] = ()
+    ) -> Workflow:
+        """`given` are ConfigMaps and Secrets that belong to the run from now on."""
         found = await self.get(Workflow, namespace, name)
         name, waits = found.metadata.name, int(_HANDOVER_SECONDS / _HANDOVER_POLL_SECONDS)
+        # The last run's owner must let go first, or nobody would take up the new run.
         for _ in range(waits if has_ended(found) else 0):
             if not self.ownership.is_owned(namespace, name):
                 break
             await asyncio.sleep(_HANDOVER_POLL_SECONDS)
-        return await super().retry(namespace, name, options)
+        added = [*given, *await self._own_templates(found.metadata, options)]
+        if not (added and has_ended(found)):
+            return await super().retry(namespace, name, options)
+        # First, since a server takes the workflow up as soon as it is retried.
+        before = await self.store.given.bundle_of(found.metadata)
+        await self.store.given.replace(found.metadata, before.plus(added))
+        try:
+            return await super().retry(namespace, name, options)
+        except BaseException:
+            await self.store.given.replace(found.metadata, before)
+            raise
+
+    async def _own_templates(self, workflow: ObjectMeta, options: RetryOptions) -> list[Resource]:
+        """The edited templates, but for those that the workflow takes from the store."""
+        if not options.templates:
+            return []
+        from tiphys.service.rerun import edited_templates
+
+        async def is_own(kind: type[Resource], metadata: ObjectMeta) -> bool:
+            place = (kind, metadata.namespace, metadata.name)
+            try:
+                await self.store.get_metadata(*place)
+            except NotFound:
+                return True
+            return await self.store.given.find(workflow, *place) is not None
+
+        edited = edited_templates(options, workflow.namespace)
+        return [each for each in edited if await is_own(type(each), each.metadata)]
+
+    async def _create_successor(self, old: ObjectMeta, new: Workflow) -> Workflow:
+        return await self.store.create(new, await self.store.given.bundle_of(old))
 
     async def delete(
         self, kind: type[Resource], namespace: str, name: str, *, force: bool = False
@@ -192,9 +227,10 @@ class Machine(Service):
     async def _required_archive(self) -> WorkflowArchive:
         return self.archive
 
-    async def workflow_defaults(self, namespace: str) -> WorkflowSpec | None:
-        defaults = (await self.config(namespace)).workflow_defaults
-        return defaults.spec if defaults else None
+    async def workflow_defaults(self, subject: ObjectMeta) -> WorkflowSpec:
+        """Never None, which would have a retry infer them from the stored run."""
+        defaults = (await self.settings.of(subject)).workflow_defaults
+        return (defaults and defaults.spec) or WorkflowSpec()
 
     def read_log(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import click
 
 from tiphys.cli.backends import set_up_logging
-from tiphys.cli.files import Files, files_argument, strict_option
+from tiphys.cli.files import Files, files_argument, is_settings, strict_option
 from tiphys.cli.following import Following, run_in_foreground
 from tiphys.cli.machine import Machine, open_machine
 from tiphys.cli.options import Options, local_only_options, local_options
@@ -17,14 +17,15 @@ from tiphys.cli.submission import (
     prepare,
     runner_option,
     source_option,
-    store_the_rest,
     submit_options,
 )
 from tiphys.engine.operations.requests import SubmitOptions
+from tiphys.local.store_given import Bundle
 from tiphys.ports.errors import AlreadyExists, NotFound
 from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Resource, Workflow
+from tiphys.spec.kinds import ConfigMap, Resource, Workflow
 from tiphys.spec.object_names import generate_name
+from tiphys.spec.problems import WARNING, Problem
 
 
 @click.command()
@@ -49,7 +50,7 @@ def run(
 ) -> int:
     """Run workflows on this machine, and wait for them to end.
 
-    The files may also hold templates, ConfigMaps and Secrets, which are stored in the home.
+    The files may also hold templates, ConfigMaps and Secrets, which only these workflows see.
     Ctrl-C stops the workflows and runs their exit handlers. A second one terminates them.
     """
     options = local_only_options()
@@ -67,8 +68,8 @@ def run(
             await _refuse_taken_names(machine, workflows)
             for workflow in workflows:
                 machine.assign_runner(workflow)
-            await store_the_rest(machine, read)
-            owned = [await _create_owned(machine, workflow) for workflow in workflows]
+            given = _bundle(read)
+            owned = [await _create_owned(machine, workflow, given) for workflow in workflows]
             if not quiet:
                 describe_conditions(machine, workflows)
                 click.echo(f"Running {', '.join(each.name for each in owned)}", err=True)
@@ -103,10 +104,22 @@ async def _refuse_taken_names(machine: Machine, workflows: Sequence[Workflow]) -
         )
 
 
-async def _create_owned(machine: Machine, workflow: Workflow) -> ObjectMeta:
+def _bundle(files: Files) -> Bundle:
+    for settings in filter(is_settings, files.of_kind(ConfigMap)):
+        from tiphys.spec.settings import read_config
+
+        config = read_config(settings)
+        if config.retention_policy or (config.persistence or {}).get("archiveTTL"):
+            message = "retentionPolicy and archiveTTL delete other runs, so `run` leaves them out"
+            advice = "`tiphys apply` stores the settings for every run."
+            click.echo(Problem(message, WARNING, suggestion=advice).render(), err=True)
+    return Bundle(each for each in files.of_kind(Resource) if not isinstance(each, Workflow))
+
+
+async def _create_owned(machine: Machine, workflow: Workflow, given: Bundle) -> ObjectMeta:
     """The claim comes first, or a server that shares the home would take the workflow."""
     metadata = workflow.metadata
     metadata.name = metadata.name or generate_name(metadata.generate_name)
     if not machine.ownership.try_claim(metadata.namespace, metadata.name):
         raise AlreadyExists(f"another process is still running a workflow named '{metadata.name}'")
-    return (await machine.store.create(workflow)).metadata
+    return (await machine.store.create(workflow, given)).metadata

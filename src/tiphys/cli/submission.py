@@ -138,13 +138,6 @@ async def prepare(
     return workflows + derived
 
 
-async def store_the_rest(machine: Machine, files: Files) -> None:
-    """Store the templates, ConfigMaps and Secrets, which a retry will need as much as this run."""
-    for resource in files.of_kind(Resource):
-        if not isinstance(resource, Workflow):
-            await machine.put(resource)
-
-
 def describe_conditions(machine: Machine, workflows: Sequence[Workflow]) -> None:
     """Say what runs the steps, and what the workflows ask for that cannot apply here."""
     runner = machine.runner_name

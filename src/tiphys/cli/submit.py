@@ -15,7 +15,6 @@ from tiphys.cli.submission import (
     prepare,
     runner_option,
     source_option,
-    store_the_rest,
     submit_options,
 )
 from tiphys.cli.workflow_view import print_workflow
@@ -89,7 +88,9 @@ async def submit(
 
 async def _create_all(backend: Backend, files: Files, workflows: list[Workflow]) -> list[Workflow]:
     if isinstance(backend, Machine):
-        await store_the_rest(backend, files)
+        for resource in files.of_kind(Resource):
+            if not isinstance(resource, Workflow):
+                await backend.put(resource)
     created: list[Workflow] = []
     try:
         for workflow in workflows:

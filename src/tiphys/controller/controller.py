@@ -13,6 +13,7 @@ from tiphys.controller.locks import MemoryLockTable
 from tiphys.controller.lookups import Lookups
 from tiphys.controller.surroundings import Surroundings
 from tiphys.ports.errors import Unusable
+from tiphys.ports.given import Given
 from tiphys.ports.listener import Listener
 from tiphys.ports.locks import LockTable
 from tiphys.ports.ownership import Ownership
@@ -41,6 +42,7 @@ class Controller:
         locks: Callable[[], LockTable] | None = None,
         listener: Listener | None = None,
         ownership: Ownership | None = None,
+        given: Given | None = None,
         namespace: str | None = None,
         own_namespace: str | None = None,
         clock: Callable[[], float] = time.time,
@@ -50,8 +52,9 @@ class Controller:
         """`namespace` limits what it drives. `own_namespace` holds the caches of all workflows."""
         listener = listener or Listener()
         random = random or Random()
-        desk = LockDesk(store, locks or partial(MemoryLockTable, listener), settings, random)
-        lookups = Lookups(store, own_namespace, clock, random)
+        given = given or Given()
+        desk = LockDesk(store, given, locks or partial(MemoryLockTable, listener), settings, random)
+        lookups = Lookups(store, given, own_namespace, clock, random)
         self._around = Surroundings(
             store, runner, settings, desk, lookups, listener, clock, random, former_leader_may_act
         )

@@ -129,7 +129,7 @@ class Drive:
         )
 
     async def _ask(self, lookup: Lookup) -> None:
-        self._observe(await self._around.lookups.answer(self._workflow.metadata.namespace, lookup))
+        self._observe(await self._around.lookups.answer(self._workflow.metadata, lookup))
 
     def _add_finalizer(self) -> None:
         from tiphys.controller.artifact_gc import wants_finalizer

@@ -7,11 +7,14 @@ from functools import cached_property
 from random import Random
 from typing import Any
 
+from msgspec import structs
+
 from tiphys.controller.lock_holdings import Holdings
 from tiphys.controller.locks import workflow_of
 from tiphys.engine.locks import holder_of, parallelism_locks, stored_holdings, stored_waiters
 from tiphys.ports.backoff import persist
 from tiphys.ports.errors import NotFound, PortError, Unusable
+from tiphys.ports.given import Given
 from tiphys.ports.locks import Claim, LockAnswer, LockTable
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
@@ -26,15 +29,20 @@ _NO_LIMIT = 2**31 - 1
 
 class LockDesk:
     def __init__(
-        self, store: Store, open_table: Callable[[], LockTable], settings: Settings, random: Random
+        self,
+        store: Store,
+        given: Given,
+        open_table: Callable[[], LockTable],
+        settings: Settings,
+        random: Random,
     ) -> None:
         self._random = random
-        self._store = store
+        self._store, self._given = store, given
         self._open_table = open_table
         self._settings = settings
         self._users: set[str] = set()  # The workflows that the table may know of.
         self._sized: dict[tuple[str, str], set[str]] = {}  # Semaphores, by their ConfigMap.
-        self._slots: dict[str, ObjectMeta] = {}  # Each with a workflow whose settings size it.
+        self._slots: dict[str, ObjectMeta] = {}  # Each with a namespace whose settings size it.
         self._watchers: dict[str, asyncio.Task[None]] = {}  # By the kind of lock.
         self._reading = asyncio.Lock()
         # Nothing is granted until every stored holder has been heard.
@@ -66,14 +74,18 @@ class LockDesk:
         self, workflow: ObjectMeta, claim: Claim, answer: Callable[[LockAnswer], None]
     ) -> None:
         await self.restored.wait()
+        sizes = []
         try:
             for lock in claim.locks:
-                await self._learn_size(lock, workflow)
+                if (size := await self._given_size(lock, workflow)) is None:
+                    await self._learn_size(lock, workflow)
+                else:
+                    sizes.append((lock, size))
         except PortError as error:
             answer(LockAnswer(claim.holder, error=str(error)))
             return
         self._users.add(workflow_of(claim.holder))
-        self._table.request(claim, answer)
+        self._table.request(structs.replace(claim, sizes=tuple(sizes)), answer)
 
     def release(self, holder: str) -> None:
         self._table.release(holder)
@@ -96,10 +108,24 @@ class LockDesk:
         if (table := self.__dict__.pop("_table", None)) is not None:
             await table.close()
 
+    async def _given_size(self, lock: str, workflow: ObjectMeta) -> int | None:
+        """The size that the run's own ConfigMaps give the lock, which no other run may take up."""
+        namespace, kind, rest = locks.split_lock(lock)
+        if kind == "Parallelism":
+            own = _slots_in(await self._settings.of(workflow), lock)
+            shared = await self._settings.of(ObjectMeta(namespace=workflow.namespace))
+            return None if own == _slots_in(shared, lock) else own
+        name, _, key = rest.partition("/")
+        if kind == "ConfigMap" and (
+            source := await self._given.find(workflow, ConfigMap, namespace, name)
+        ):
+            return _size_in(source, key)
+        return None
+
     async def _learn_size(self, lock: str, workflow: ObjectMeta) -> None:
         namespace, kind, rest = locks.split_lock(lock)
         if kind == "Parallelism":
-            self._slots[lock] = workflow
+            self._slots[lock] = ObjectMeta(namespace=workflow.namespace)
             await self._size_slot(lock)
             self._watch(kind, self._follow_slots)
         if kind != "ConfigMap":
@@ -121,10 +147,7 @@ class LockDesk:
 
     async def _size_slot(self, lock: str) -> None:
         config = await self._settings.of(self._slots[lock])
-        is_global = lock == locks.CONTROLLER_PARALLELISM
-        namespace = locks.split_lock(lock)[0]
-        limit = config.parallelism if is_global else config.parallelism_in(namespace)
-        self._table.set_limit(lock, limit if limit > 0 else _NO_LIMIT)
+        self._table.set_limit(lock, _slots_in(config, lock))
 
     async def _read_size(self, lock: str) -> None:
         namespace, _, rest = locks.split_lock(lock)
@@ -137,10 +160,7 @@ class LockDesk:
             raise PortError(
                 f"the semaphore's ConfigMap {namespace}/{name} does not exist"
             ) from None
-        text = source.data.get(key, "").strip()
-        if not (text.isascii() and text.isdigit() and len(text) < 10):
-            raise PortError(f"the key '{key}' of ConfigMap {name} must hold the semaphore's size")
-        self._table.set_limit(lock, int(text))
+        self._table.set_limit(lock, _size_in(source, key))
 
     async def _follow_slots(self) -> None:
         async for _ in self._settings.changes():
@@ -159,3 +179,16 @@ class LockDesk:
                         await self._read_size(lock)
                     except PortError:
                         continue  # The last good size stays in force.
+
+
+def _slots_in(config: Config, lock: str) -> int:
+    is_global = lock == locks.CONTROLLER_PARALLELISM
+    limit = config.parallelism if is_global else config.parallelism_in(locks.split_lock(lock)[0])
+    return limit if limit > 0 else _NO_LIMIT
+
+
+def _size_in(source: ConfigMap, key: str) -> int:
+    name, text = source.metadata.name, source.data.get(key, "").strip()
+    if not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise PortError(f"the key '{key}' of ConfigMap {name} must hold the semaphore's size")
+    return int(text)

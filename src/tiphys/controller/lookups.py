@@ -22,6 +22,7 @@ from tiphys.engine.effects import (
 from tiphys.engine.root import KINSHIP_LABELS
 from tiphys.ports.backoff import persist
 from tiphys.ports.errors import AlreadyExists, Conflict, NotFound, PortError, Unavailable
+from tiphys.ports.given import Given
 from tiphys.ports.store import Store
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
@@ -44,20 +45,25 @@ _ESTIMATE_PATIENCE = 0.25
 
 class Lookups:
     def __init__(
-        self, store: Store, own_namespace: str | None, clock: Callable[[], float], random: Random
+        self,
+        store: Store,
+        given: Given,
+        own_namespace: str | None,
+        clock: Callable[[], float],
+        random: Random,
     ) -> None:
         self._random = random
-        self._store = store
+        self._store, self._given = store, given
         self._own_namespace = own_namespace
         self._clock = clock
         self._durations: dict[tuple[str, str, str], int] = {}
         self._shared = SharedReads()
         self._cache_turn = asyncio.Lock()  # Spares a fan-out its conflicts on one ConfigMap.
 
-    async def answer(self, namespace: str, lookup: Lookup) -> Answer:
+    async def answer(self, workflow: ObjectMeta, lookup: Lookup) -> Answer:
         try:
             return Answer(
-                lookup, await persist(lambda: self._look_up(namespace, lookup), self._random)
+                lookup, await persist(lambda: self._look_up(workflow, lookup), self._random)
             )
         except NotFound:
             return Answer(lookup)
@@ -70,27 +76,35 @@ class Lookups:
             for label in metadata.labels.keys() & KINSHIP_LABELS:
                 self._keep((metadata.namespace, label, metadata.labels[label]), _duration(workflow))
 
-    async def _look_up(self, namespace: str, lookup: Lookup) -> Any:
+    async def _look_up(self, workflow: ObjectMeta, lookup: Lookup) -> Any:
+        namespace = workflow.namespace
         own_namespace = self._own_namespace or namespace
         match lookup:
             case ReadConfigMap(where, name):
-                return await self._read(ConfigMap, where or own_namespace, name)
+                return await self._read(workflow, ConfigMap, where or own_namespace, name)
             case ReadTemplate(name, True):
-                return (await self._read(ClusterWorkflowTemplate, "", name)).spec
+                return (await self._read(workflow, ClusterWorkflowTemplate, "", name)).spec
             case ReadTemplate(name, _):
-                return (await self._read(WorkflowTemplate, namespace, name)).spec
+                return (await self._read(workflow, WorkflowTemplate, namespace, name)).spec
             case ReadEstimates(label, value):
                 return await self._estimate((namespace, label, value))
             case ReadCache():
+                # A cache given to the run adds entries for it. Writes go to the shared one.
+                seed = await self._given.find(workflow, ConfigMap, own_namespace, lookup.cache)
+                if seed and (entry := _entry_in(seed, lookup.key)) and entry.node_id:
+                    return entry
                 async with self._cache_turn:
                     return await self._read_cache(own_namespace, lookup)
             case WriteCache():
                 async with self._cache_turn:
                     return await self._write_cache(own_namespace, lookup)
 
-    async def _read(self, kind: type[Resource], namespace: str, name: str) -> Any:
+    async def _read(
+        self, workflow: ObjectMeta, kind: type[Resource], namespace: str, name: str
+    ) -> Any:
         place = (kind, namespace, name)
-        return await self._shared.read(place, lambda: self._store.get(*place))
+        own = await self._given.find(workflow, *place)
+        return own or await self._shared.read(place, lambda: self._store.get(*place))
 
     async def _estimate(self, kin: tuple[str, str, str]) -> int:
         if kin not in self._durations:

@@ -16,6 +16,7 @@ from tiphys.local.steps.threads import in_thread
 from tiphys.local.steps.workflow_steps import LocalSteps
 from tiphys.local.supervisor.removal import remove_tree
 from tiphys.ports.errors import PortError
+from tiphys.ports.given import Given
 from tiphys.ports.runner import LogLine, Step, StepReport, StoredArtifact, WorkflowSteps
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
@@ -28,9 +29,16 @@ class LocalRunner:
     """`default` is the wish for a workflow that names no runner, such as a cron workflow's."""
 
     def __init__(
-        self, home: Path, store: Store, settings: Settings | None = None, default: str = "auto"
+        self,
+        home: Path,
+        store: Store,
+        settings: Settings | None = None,
+        given: Given | None = None,
+        default: str = "auto",
     ) -> None:
-        self._machine = Machine(home.resolve(), store, settings or HomeSettings(store))
+        self._machine = Machine(
+            home.resolve(), store, settings or HomeSettings(store), given or Given()
+        )
         self._wish, self._default = default, ""
 
     def open(
@@ -47,7 +55,7 @@ class LocalRunner:
         from tiphys.executor.deleting import delete_artifacts
 
         sources, folder = Sources(), artifact_folder(self._machine.home)
-        await sources.read(self._machine.store, workflow.namespace, wanted_by_artifacts(artifacts))
+        await sources.read(self._machine, workflow, wanted_by_artifacts(artifacts))
         failures = await in_thread(lambda: delete_artifacts(artifacts, sources.secret, folder))
         return {(failure.node_id, failure.name): failure.message for failure in failures}
 

@@ -1,12 +1,14 @@
-"""The Settings of a home: a namespace's own ConfigMap, or else the one in `argo`."""
+"""The Settings of a home: those given to the run, or else its namespace's, or else `argo`'s."""
 
 import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import lru_cache
 
 from msgspec import structs
 
 from tiphys.ports.errors import NotFound
+from tiphys.ports.given import Given
 from tiphys.ports.store import Store
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.config import CONFIG_MAP_NAME, Config
@@ -21,13 +23,17 @@ _DEFAULTS = Config()
 
 
 class HomeSettings:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, given: Given | None = None) -> None:
+        self._store, self._given = store, given or Given()
         self._parsed: dict[str, tuple[str, Config]] = {}  # By namespace, with their version.
 
     async def of(self, subject: ObjectMeta) -> Config:
         """Raises InvalidInput if they are invalid, and this process has seen no better."""
-        for namespace in dict.fromkeys((subject.namespace, _SHARED_NAMESPACE)):
+        namespaces = dict.fromkeys((subject.namespace, _SHARED_NAMESPACE))
+        for namespace in namespaces:
+            if own := await self._given.find(subject, ConfigMap, namespace, CONFIG_MAP_NAME):
+                return _parse_given(namespace, tuple(own.data.items()))
+        for namespace in namespaces:
             with suppress(NotFound):
                 return self._parse(await self._store.get(ConfigMap, namespace, CONFIG_MAP_NAME))
         return _DEFAULTS
@@ -60,15 +66,21 @@ class HomeSettings:
             title = f"{namespace}/{CONFIG_MAP_NAME}"
             _log.error("%s is invalid, and the last good one stays: %s", title, error)
             config = known[1]
-        if namespace != _SHARED_NAMESPACE:
-            config = _confined(config, namespace)
+        config = _confined(config, namespace)
         self._parsed[namespace] = version, config
         return config
 
 
+@lru_cache(maxsize=64)  # They are asked for at every turn of a workflow.
+def _parse_given(namespace: str, data: tuple[tuple[str, str], ...]) -> Config:
+    from tiphys.spec.settings import read_config
+
+    return _confined(read_config(ConfigMap(data=dict(data))), namespace)
+
+
 def _confined(config: Config, namespace: str) -> Config:
     """A namespace's own `parallelism` counts its own workflows, and limits no others."""
-    if config.parallelism <= 0:
+    if config.parallelism <= 0 or namespace == _SHARED_NAMESPACE:
         return config
     limit = min(each for each in (config.parallelism, config.parallelism_in(namespace)) if each > 0)
     return structs.replace(config, parallelism=0, namespace_limits={namespace: limit})

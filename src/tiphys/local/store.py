@@ -12,6 +12,7 @@ from msgspec import structs
 
 from tiphys.local import store_rows as rows
 from tiphys.local.store_database import Database
+from tiphys.local.store_given import Bundle, StoredGiven, give, take_back
 from tiphys.local.store_watch import watch
 from tiphys.ports.errors import AlreadyExists, Conflict, NotFound, PortError
 from tiphys.ports.store import Change, Page
@@ -31,6 +32,7 @@ class SqliteStore:
 
     def __init__(self, home: Path, clock: Callable[[], float] = time.time) -> None:
         self._database = Database(home)
+        self.given = StoredGiven(self._database)
         self._clock = clock
         # By version: the spec and the stored templates that a save left, so that the next save
         # need not encode them to learn that they are the same, and the writer of its nodes.
@@ -39,7 +41,8 @@ class SqliteStore:
     def close(self) -> None:
         self._database.close()
 
-    async def create(self, resource: R) -> R:
+    async def create(self, resource: R, given: Bundle | None = None) -> R:
+        """What is `given` to a workflow appears with it, or a server would run it without."""
         kind, wanted = type(resource), resource.metadata
         created = structs.replace(resource, metadata=copy.deepcopy(wanted))
         metadata = created.metadata
@@ -61,6 +64,8 @@ class SqliteStore:
                 ) from None
             rows.write_head(db, object_id, created)
             _write_contents(db, object_id, created, {})
+            if given:
+                give(db, metadata.uid, given)
             # Read back, so that the result shares nothing with what the caller still holds.
             return _read(db, kind, metadata.namespace, metadata.name)
 
@@ -69,7 +74,7 @@ class SqliteStore:
         except AlreadyExists:
             if wanted.name:
                 raise
-            return await self.create(resource)
+            return await self.create(resource, given)
 
     async def get(self, kind: type[R], namespace: str, name: str) -> R:
         return await self._database.read(lambda db: _read(db, kind, namespace, name))
@@ -145,7 +150,7 @@ class SqliteStore:
             metadata = resource.metadata
             _keep_identity(metadata, before)
             if metadata.deletion_timestamp and not metadata.finalizers:
-                rows.remove(db, row.id)
+                _remove(db, row.id, metadata.uid)
             elif _write_contents(db, row.id, resource, stored_nodes) or rows.head_differs(
                 row, resource
             ):
@@ -163,7 +168,7 @@ class SqliteStore:
             if uid not in ("", metadata.uid) or version not in ("", metadata.resource_version):
                 raise _changed(kind, name)
             if not metadata.finalizers:
-                rows.remove(db, row.id)
+                _remove(db, row.id, metadata.uid)
             elif not metadata.deletion_timestamp:
                 resource = rows.read_summary(db, kind, row)
                 resource.metadata.deletion_timestamp = to_timestamp(self._clock())
@@ -184,7 +189,7 @@ class SqliteStore:
                     raise NotFound(f'{rows.plural(Workflow)} "{metadata.name}" was replaced')
                 raise _changed(Workflow, metadata.name)
             if metadata.deletion_timestamp and not metadata.finalizers:
-                rows.remove(db, row.id)
+                _remove(db, row.id, metadata.uid)
                 return metadata.resource_version, None
             if saved_large != large:
                 rows.write_body(db, row.id, workflow)
@@ -205,6 +210,11 @@ class SqliteStore:
 
 def _read(db: Connection, kind: type[R], namespace: str, name: str) -> R:
     return rows.read_whole(db, kind, rows.find(db, kind, namespace, name))
+
+
+def _remove(db: Connection, object_id: int, uid: str) -> None:
+    rows.remove(db, object_id)
+    take_back(db, uid)
 
 
 def _write_contents(

@@ -14,13 +14,12 @@ from tiphys.ports.sqlite_faults import damaged, explained, is_busy
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
 POLL_SECONDS = 0.02  # How late the news of another process's write may be.
 BUSY_SECONDS = 60  # How long another process may keep us from writing.
 
 # SQLite rewrites a whole row to change any of it. So what changes with every save (`objects`) is
 # apart from what is large and seldom changes (`parts`), and each node has a row of its own.
-_TABLES = """
+_FIRST_TABLES = """
 CREATE TABLE counters (version INTEGER NOT NULL, deletions INTEGER NOT NULL);
 INSERT INTO counters VALUES (0, 0);
 CREATE TABLE objects (
@@ -44,6 +43,23 @@ CREATE TABLE nodes (
 );
 CREATE INDEX nodes_by_age ON nodes (object)
 """
+_GIVEN_TABLES = """
+CREATE TABLE given (
+    bundle TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    namespace TEXT NOT NULL,
+    name TEXT NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (bundle, kind, namespace, name)
+);
+CREATE TABLE given_to (
+    uid TEXT NOT NULL, place TEXT NOT NULL, bundle TEXT NOT NULL, UNIQUE (uid, place)
+);
+CREATE INDEX given_to_by_bundle ON given_to (bundle)
+"""
+# Each makes the next format of the one before. An empty file has format 0.
+_MIGRATIONS = (_FIRST_TABLES, _GIVEN_TABLES)
+FORMAT_VERSION = len(_MIGRATIONS)
 
 
 class Database:
@@ -121,7 +137,8 @@ class Database:
         try:
             # A commit then outlives a killed process. A power cut may lose the last few, but whole.
             connection.execute("PRAGMA synchronous = NORMAL")
-            found = _format_of(connection) or _create_tables(connection)
+            if (found := _format_of(connection)) in range(FORMAT_VERSION):
+                found = _migrate(connection)
             if found != FORMAT_VERSION:
                 raise Unusable(
                     f"{path} has format {found}, and this Tiphys reads format {FORMAT_VERSION}. "
@@ -157,12 +174,13 @@ def _format_of(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _create_tables(connection: sqlite3.Connection) -> int:
+def _migrate(connection: sqlite3.Connection) -> int:
     connection.execute("PRAGMA journal_mode = WAL")
     with connection:
         connection.execute("BEGIN IMMEDIATE")
-        if not _format_of(connection):  # Another process may have got here first.
-            for statement in _TABLES.split(";"):
+        # Read again, since another process may have got here first.
+        for number in range(_format_of(connection), FORMAT_VERSION):
+            for statement in _MIGRATIONS[number].split(";"):
                 connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            connection.execute(f"PRAGMA user_version = {number + 1}")
     return _format_of(connection)

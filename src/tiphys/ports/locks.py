@@ -13,6 +13,9 @@ class Claim(Struct, frozen=True):
     locks: tuple[str, ...]  # See `tiphys.spec.locks` for the names.
     priority: int = 0  # Higher goes first,
     created: float = 0  # and then the older workflow.
+    # The sizes that locks have for this claim alone, from the ConfigMaps given to a run on one
+    # machine. Every holder counts against them.
+    sizes: tuple[tuple[str, int], ...] = ()
 
 
 class LockAnswer(Struct, frozen=True):

@@ -9,7 +9,7 @@ from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
 from tiphys.artifacts.storage import Storage
 from tiphys.engine.operations.requests import Refused
 from tiphys.ports.errors import NotFound, PortError
-from tiphys.ports.store import Store
+from tiphys.ports.given import Reader
 from tiphys.service.templates import template_of_node
 from tiphys.spec import locations
 from tiphys.spec.artifact import Artifact, ArtifactLocation
@@ -57,7 +57,7 @@ def find_artifact(node: Node, name: str, *, is_input: bool = False, path: str = 
 
 
 async def open_artifact(
-    store: Store, workflow: Workflow, node: Node, artifact: Artifact, folder: Path | None
+    store: Reader, workflow: Workflow, node: Node, artifact: Artifact, folder: Path | None
 ) -> ArtifactReader:
     """`folder` stands in for the repository where none is configured."""
     repository = None if locations.is_complete(artifact) else _repository_of(workflow, node)
@@ -66,7 +66,7 @@ async def open_artifact(
 
 
 async def storage_for(
-    store: Store,
+    store: Reader,
     namespace: str,
     location: ArtifactLocation,
     repository: ArtifactLocation | None,

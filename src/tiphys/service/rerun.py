@@ -22,7 +22,7 @@ async def checked_rerun(
     copy: Workflow, now: float, options: RetryOptions, get: Getter, defaults: WorkflowSpec | None
 ) -> Callable[[Workflow], None]:
     """The operation, once it has worked on the copy and left that valid."""
-    given = [_as_resource(scope, spec) for scope, spec in options.templates.items()]
+    given = edited_templates(options, copy.metadata.namespace)
     defaults = defaults or await _evident_defaults(copy, get)
     rerun(copy, now, options, defaults)
     namespace = copy.metadata.namespace
@@ -35,11 +35,16 @@ async def checked_rerun(
     return lambda workflow: rerun(workflow, now, options, defaults)
 
 
-def _as_resource(scope: str, spec: WorkflowSpec) -> Resource:
+def edited_templates(options: RetryOptions, namespace: str) -> list[Resource]:
+    return [_as_resource(scope, spec, namespace) for scope, spec in options.templates.items()]
+
+
+def _as_resource(scope: str, spec: WorkflowSpec, namespace: str) -> Resource:
     kind, _, name = scope.partition("/")
     if kind not in _KINDS or not name:
         raise Refused(f"{scope!r} should be namespaced/NAME or cluster/NAME")
     resource: Resource = _KINDS[kind](metadata=ObjectMeta(name=name), spec=spec)
+    resource.metadata.namespace = namespace if resource.namespaced else ""
     return resource
 
 

@@ -19,6 +19,7 @@ from tiphys.engine.operations.requests import (
 from tiphys.engine.operations.submit import forget_runs, workflow_from
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.errors import Conflict, NotFound, Unavailable
+from tiphys.ports.given import Given, Reader
 from tiphys.ports.runner import Logs
 from tiphys.ports.store import Page, Store
 from tiphys.service.backend import (
@@ -35,6 +36,7 @@ from tiphys.service.lifetime import states_until_end
 from tiphys.service.queries import FieldFilter, archive_query
 from tiphys.service.templates import templates_for
 from tiphys.spec import keys
+from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import (
     CronWorkflow,
     Resource,
@@ -64,10 +66,12 @@ class Service:
         archive: WorkflowArchive | None = None,
         defaults: WorkflowSpec | None = None,
         artifact_folder: Path | None = None,
+        given: Given | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.namespace = namespace
         self._store = store
+        self._given = given or Given()
         self._logs = logs
         self._instance_id = instance_id
         self._archive = archive
@@ -79,8 +83,12 @@ class Service:
     async def find_archive(self) -> WorkflowArchive | None:
         return self._archive
 
-    async def workflow_defaults(self, namespace: str) -> WorkflowSpec | None:
+    async def workflow_defaults(self, subject: ObjectMeta) -> WorkflowSpec | None:
+        """Those of a stored workflow, or else of a bare namespace."""
         return self._defaults
+
+    def seen_by(self, workflow: ObjectMeta) -> Reader:
+        return self._given.seen_by(workflow, self)
 
     async def get(self, kind: type[R], namespace: str, name: str) -> R:
         name = await self._resolve(kind, namespace, name)
@@ -105,7 +113,8 @@ class Service:
         )
         return Page([item for item in page.items if fields.matches(item)], page.next)
 
-    async def lint(self, resource: R) -> R:
+    async def lint(self, resource: R, *, like: ObjectMeta | None = None) -> R:
+        """With `like`, it sees the objects that were given to that workflow."""
         from tiphys.spec.validation.validate import validate
 
         metadata = resource.metadata
@@ -114,8 +123,9 @@ class Service:
         if self._instance_id:
             metadata.labels[keys.INSTANCE_ID] = self._instance_id
         namespace = metadata.namespace or self.namespace
-        defaults = await self.workflow_defaults(namespace)
-        lookup = await templates_for(resource, namespace, self.get)
+        like = like or ObjectMeta(namespace=namespace)
+        defaults = await self.workflow_defaults(like)
+        lookup = await templates_for(resource, namespace, self.seen_by(like).get)
         raise_errors(validate(resource, lookup, defaults=defaults))
         if fault := why_unstorable(resource):
             raise InvalidInput(fault)
@@ -230,10 +240,11 @@ class Service:
         copy = await self.get_archived(uid) if options.is_rerun else None
         workflow = await self.get_archived(uid)
         (await self._retrying(copy, options))(workflow)
+        old = workflow.metadata
         workflow.metadata = structs.replace(
-            workflow.metadata, uid="", resource_version="", deletion_timestamp=None
+            old, uid="", resource_version="", deletion_timestamp=None
         )
-        return await self._store.create(workflow)
+        return await self._create_successor(old, workflow)
 
     async def resubmit_archived(self, uid: str, options: ResubmitOptions) -> Workflow:
         return await self._resubmit(await self.get_archived(uid), options)
@@ -280,13 +291,19 @@ class Service:
             return lambda found: retry(found, self._clock(), options)
         from tiphys.service.rerun import checked_rerun
 
-        defaults = await self.workflow_defaults(copy.metadata.namespace)
-        return await checked_rerun(copy, self._clock(), options, self.get, defaults)
+        defaults = await self.workflow_defaults(copy.metadata)
+        return await checked_rerun(
+            copy, self._clock(), options, self.seen_by(copy.metadata).get, defaults
+        )
 
     async def _resubmit(self, old: Workflow, options: ResubmitOptions) -> Workflow:
         from tiphys.engine.operations.resubmit import resubmit
 
-        return await self._store.create(await self.lint(resubmit(old, self._clock(), options)))
+        new = await self.lint(resubmit(old, self._clock(), options), like=old.metadata)
+        return await self._create_successor(old.metadata, new)
+
+    async def _create_successor(self, old: ObjectMeta, new: Workflow) -> Workflow:
+        return await self._store.create(new)
 
     async def _required_archive(self) -> WorkflowArchive:
         if (archive := await self.find_archive()) is None:
@@ -306,7 +323,8 @@ class Service:
         if (node := workflow.status.nodes.get(request.node_id)) is None:
             raise NotFound(f"workflow {workflow.metadata.name} has no node {request.node_id}")
         artifact = find_artifact(node, request.name, is_input=request.is_input, path=request.path)
-        return await open_artifact(self._store, workflow, node, artifact, self._artifact_folder)
+        secrets = self._given.seen_by(workflow.metadata, self._store)
+        return await open_artifact(secrets, workflow, node, artifact, self._artifact_folder)
 
     async def _read_output(
         self, workflow: Workflow, node: Node, name: str
@@ -314,7 +332,8 @@ class Service:
         from tiphys.service.artifacts import find_artifact, open_artifact
 
         artifact = find_artifact(node, name)
-        reader = await open_artifact(self._store, workflow, node, artifact, self._artifact_folder)
+        secrets = self._given.seen_by(workflow.metadata, self._store)
+        reader = await open_artifact(secrets, workflow, node, artifact, self._artifact_folder)
         async for chunk in reader.chunks():
             yield chunk
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 import sqlalchemy as sa
 from msgspec import structs
@@ -19,17 +18,13 @@ from tiphys.spec.times import to_seconds
 from tiphys.spec.workflow_spec import WorkflowSpec
 from tiphys.sql.archive_search import Condition, conditions
 from tiphys.sql.archive_tables import BODIES, LABELS, SCHEMA, WORKFLOWS
-from tiphys.sql.database import Database, open_file
+from tiphys.sql.database import Database
 from tiphys.sql.packing import pack, to_workflow, unpack
 
 PERSISTED = "Persisted"  # The archiving status of the archive's own copy.
 _DELETE_BATCH = 500
 _PAGE_TOKEN = re.compile(r"(-?[0-9]{1,18}):([0-9]{1,18})")
 _NEWEST_FIRST = (WORKFLOWS.c.started_at.desc(), WORKFLOWS.c.id.desc())
-
-
-def open_home_archive(home: Path) -> "Archive":
-    return Archive(open_file(home / "archive.db"))
 
 
 class Archive:

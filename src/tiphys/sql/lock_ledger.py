@@ -51,6 +51,7 @@ class SetLimit(Struct, frozen=True):
     limit: int
 
 
+_Sizes = tuple[tuple[str, int], ...]  # As in `Claim.sizes`.
 Order = Request | Release | KeepOnly | SetLimit
 
 
@@ -108,7 +109,7 @@ class Ledger:
         """Answer our claims that are granted now, the fresh ones, and the first that wait."""
         self._read_holders()
         if wanted := self._open(waiting):
-            self._guard({name for names in wanted for name in names})
+            self._guard({name for names, _ in wanted for name in names})
         chosen, row = self._choose(waiting), self._row
         for batch in _batches(chosen):
             ours = sa.and_(row.controller == self._owners.me, row.workflowkey.in_(batch))
@@ -176,7 +177,7 @@ class Ledger:
 
     def _can_retake(self, name: str) -> bool:
         """A workflow records a lock whose row is gone, as when an operator has deleted it."""
-        return not keeps_places(name) or self._limit(name) is None or self._has_room([name])
+        return not keeps_places(name) or self._limit(name) is None or self._has_room([name], ())
 
     def _release(self, holders: list[str]) -> None:
         for batch in _batches(holders):
@@ -214,17 +215,21 @@ class Ledger:
                 self._owner_of[holder] = owner
             self._holders[name].append(holder)
 
-    def _has_room(self, names: Iterable[str]) -> bool:
+    def _size(self, name: str, sizes: _Sizes) -> int:
+        own = next((size for lock, size in sizes if row_name(lock) == name), None)
+        return (self._limit(name) or 0) if own is None else own
+
+    def _has_room(self, names: Iterable[str], sizes: _Sizes) -> bool:
         return all(
-            len(self._holders[name]) + self._places[name] < (self._limit(name) or 0)
+            len(self._holders[name]) + self._places[name] < self._size(name, sizes)
             for name in names
         )
 
-    def _open(self, waiting: Mapping[str, Claim]) -> list[frozenset[str]]:
+    def _open(self, waiting: Mapping[str, Claim]) -> list[tuple[frozenset[str], _Sizes]]:
         """The sets of locks that we wait for, and that all have room."""
-        lock_sets = {claim.locks for claim in waiting.values()}
-        name_sets = (frozenset(map(row_name, locks)) for locks in lock_sets)
-        return [names for names in name_sets if self._has_room(names)]
+        lock_sets = {(claim.locks, claim.sizes) for claim in waiting.values()}
+        name_sets = ((frozenset(map(row_name, locks)), sizes) for locks, sizes in lock_sets)
+        return [each for each in name_sets if self._has_room(*each)]
 
     def _guard(self, names: set[str]) -> None:
         """Keep Argo's controllers from granting these locks until we commit.
@@ -262,27 +267,27 @@ class Ledger:
                 alive = holder in waiting if owner == me else self._is_here(owner)
                 if not alive:
                     continue
-                if self._has_room(names):
+                if self._has_room(names, waiting[holder].sizes if owner == me else ()):
                     for name in names:
                         self._holders[name].append(holder)
                     if owner == me:
                         granted.append(holder)
                 else:
                     self._places.update(filter(keeps_places, names))
-                while wanted and not self._has_room(wanted[-1]):
+                while wanted and not self._has_room(*wanted[-1]):
                     wanted.pop()
                 if not wanted:
                     break  # So a release costs the same however long the queue is.
         return granted
 
     def _refusals(self, waiting: Mapping[str, Claim], fresh: Collection[str]) -> list[LockAnswer]:
-        queues: dict[tuple[str, ...], list[Claim]] = defaultdict(list)
+        queues: dict[tuple[tuple[str, ...], _Sizes], list[Claim]] = defaultdict(list)
         for holder, claim in waiting.items():
             if holder not in self._held:
-                queues[claim.locks].append(claim)
+                queues[claim.locks, claim.sizes].append(claim)
         answers = []
-        for locks, claims in queues.items():
-            error, lock, limit, holders = self._refusal(locks)
+        for (locks, sizes), claims in queues.items():
+            error, lock, limit, holders = self._refusal(locks, sizes)
             told = [claim for claim in claims if claim.holder in fresh] if fresh else []
             answers += [
                 LockAnswer(each.holder, False, error, lock, limit, holders) for each in told
@@ -293,17 +298,21 @@ class Ledger:
                     answers.append(LockAnswer(claim.holder, False, "", lock, limit, holders))
         return answers
 
-    def _refusal(self, locks: tuple[str, ...]) -> tuple[str, str, int, tuple[str, ...]]:
+    def _refusal(
+        self, locks: tuple[str, ...], sizes: _Sizes
+    ) -> tuple[str, str, int, tuple[str, ...]]:
         """The `error`, `lock`, `limit` and `holders` of a claim that is not granted."""
         for lock in locks:
             if is_in_database(lock) and self._limit(row_name(lock)) is None:
                 return f"semaphore {lock} has no limit: set one, and submit again", lock, 0, ()
-        lock = next((each for each in locks if not self._has_room([row_name(each)])), locks[0])
+        lock = next(
+            (each for each in locks if not self._has_room([row_name(each)], sizes)), locks[0]
+        )
         name = row_name(lock)
         for holder in self._holders[name]:
             if (owner := self._owner_of.get(holder)) and not self._is_here(owner):
                 self._warn(self._owners.advice(holder, owner))
-        return "", lock, self._limit(name) or 0, tuple(sorted(self._holders[name]))
+        return "", lock, self._size(name, sizes), tuple(sorted(self._holders[name]))
 
 
 def _rank(claim: Claim) -> tuple[int, float]:

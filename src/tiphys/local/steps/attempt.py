@@ -139,7 +139,7 @@ class Attempt:
         run = self._run
         log = run.folders.log_of(self.name)
         return await reports.final_report(
-            run.machine, run.workflow.namespace, record, state, self.folder, log
+            run.machine, run.workflow, record, state, self.folder, log
         )
 
 

@@ -7,6 +7,7 @@ from tiphys.local.steps.admission import Admission
 from tiphys.local.steps.isolation import Isolation
 from tiphys.local.steps.link import Link
 from tiphys.ports.errors import PortError
+from tiphys.ports.given import Given
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 
@@ -14,8 +15,8 @@ _COLLECTING_AT_ONCE = 8
 
 
 class Machine:
-    def __init__(self, home: Path, store: Store, settings: Settings) -> None:
-        self.home, self.store, self.settings = home, store, settings
+    def __init__(self, home: Path, store: Store, settings: Settings, given: Given) -> None:
+        self.home, self.store, self.settings, self.given = home, store, settings, given
         self.admission = Admission()
         self.collecting = asyncio.Semaphore(_COLLECTING_AT_ONCE)
         self._isolations: dict[str, Isolation] = {}

@@ -19,6 +19,7 @@ from tiphys.local.supervisor.jobs import CANNOT_RUN, Exit, State
 from tiphys.pods.build import MAIN
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import ContainerReport, StepReport
+from tiphys.spec.base import ObjectMeta
 from tiphys.spec.status import Phase
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.values import Outputs
@@ -45,7 +46,7 @@ def present_report(record: Record, state: State, folder: str) -> StepReport:
 
 
 async def final_report(
-    machine: Machine, namespace: str, record: Record, state: State, folder: str, log: str
+    machine: Machine, workflow: ObjectMeta, record: Record, state: State, folder: str, log: str
 ) -> StepReport:
     """Collects the outputs too. That can be done again after a crash, with the same result."""
     phase, message = _verdict(record, state, folder)
@@ -58,7 +59,7 @@ async def final_report(
         outputs = Outputs()
         if record.template:
             sources = Sources()
-            await sources.read(machine.store, namespace, wanted_by_artifacts(record.template))
+            await sources.read(machine, workflow, wanted_by_artifacts(record.template))
             async with machine.collecting:
                 outputs, error, oversized = await in_thread(
                     lambda: _collect(machine, record, state, sources, folder, log)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+from tiphys.local.steps.machine import Machine
 from tiphys.pods.build import all_containers
 from tiphys.ports.errors import NotFound, PortError
-from tiphys.ports.store import Store
-from tiphys.spec.base import KeySelector, KubeObject
+from tiphys.ports.given import Reader
+from tiphys.spec.base import KeySelector, KubeObject, ObjectMeta
 from tiphys.spec.kinds import ConfigMap, Secret
 from tiphys.spec.secret_refs import secrets_of
 
@@ -17,7 +18,10 @@ class Sources:
     def __init__(self) -> None:
         self._objects: dict[tuple[Kind, str], dict[str, bytes] | None] = {}
 
-    async def read(self, store: Store, namespace: str, wanted: Iterable[tuple[Kind, str]]) -> None:
+    async def read(
+        self, machine: Machine, workflow: ObjectMeta, wanted: Iterable[tuple[Kind, str]]
+    ) -> None:
+        store, namespace = machine.given.seen_by(workflow, machine.store), workflow.namespace
         for kind, name in wanted:
             if (kind, name) not in self._objects:
                 self._objects[kind, name] = await _read(store, namespace, kind, name)
@@ -66,7 +70,7 @@ def _named(source: KubeObject, config_map: str, secret: str) -> Iterator[tuple[K
         yield "secret", name_in(reference)
 
 
-async def _read(store: Store, namespace: str, kind: Kind, name: str) -> dict[str, bytes] | None:
+async def _read(store: Reader, namespace: str, kind: Kind, name: str) -> dict[str, bytes] | None:
     try:
         if kind == "secret":
             return (await store.get(Secret, namespace, name)).data

@@ -23,6 +23,8 @@ from tiphys.spec.base import KubeObject
 from tiphys.spec.kinds import ConfigMap
 from tiphys.spec.secret_refs import secrets_of
 
+_PLUGIN = "ExecutorPlugin"
+
 
 async def plugin_containers(machine: Machine, step: Step) -> list[KubeObject]:
     """The sidecars of the workflow's own plugins, or else of those that its namespace has."""
@@ -30,9 +32,17 @@ async def plugin_containers(machine: Machine, step: Step) -> list[KubeObject]:
 
     sidecars = [from_workflow(plugin) for plugin in step.settings.executor_plugins]
     if not sidecars:
-        selector = f"{keys.CONFIG_MAP_TYPE}=ExecutorPlugin"
-        page = await machine.store.list(ConfigMap, step.workflow.namespace, selector=selector)
-        sidecars = [from_config_map(config_map) for config_map in page.items]
+        namespace, selector = step.workflow.namespace, f"{keys.CONFIG_MAP_TYPE}={_PLUGIN}"
+        stored = (await machine.store.list(ConfigMap, namespace, selector=selector)).items
+        given = [
+            each
+            for each in await machine.given.all_of(step.workflow, ConfigMap)
+            if each.metadata.namespace == namespace
+            and each.metadata.labels.get(keys.CONFIG_MAP_TYPE) == _PLUGIN
+        ]
+        names = {each.metadata.name for each in given}
+        others = [each for each in stored if each.metadata.name not in names]
+        sidecars = [from_config_map(config_map) for config_map in (*given, *others)]
     if not sidecars:
         raise PortError(
             "no executor plugin is installed: give its ConfigMap with the workflow,"
