@@ -131,6 +131,15 @@ def test_cp_copies_packed_files_and_folders(cli):
     assert "outside" in cli("cp", "w", "out", "--path", "../up", status=1).stderr
 
 
+def test_cp_does_not_write_one_artifact_over_another(cli):
+    def step(name):
+        output = {"name": "out", "path": f"{cli.folder}/{name}"}
+        return shell(name, f"echo {name} > {output['path']}", outputs={"artifacts": [output]})
+
+    cli("run", cli.write(manifest(in_turn("a", "b"), step("a"), step("b"))))
+    assert "the same file" in cli("cp", "w", "out", "--path", ".", status=1).stderr
+
+
 def test_without_a_server_a_workflow_is_archived_and_then_expires(cli):
     settings = {
         "kind": "ConfigMap",

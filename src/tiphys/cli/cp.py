@@ -60,6 +60,7 @@ async def cp(
     if not chosen:
         raise NotFound(f"workflow {name} has no such artifacts")
     status = errors.SUCCEEDED
+    copied: dict[Path, tuple[str, str]] = {}  # With the key and the path that each came from.
     for node, artifact in chosen:
         values = {
             "{namespace}": namespace,
@@ -69,16 +70,18 @@ async def cp(
             "{artifactName}": artifact.name,
         }
         place = "".join(values.get(part, part) for part in re.split(r"(\{\w+\})", layout))
-        stored_as = posixpath.basename(locations.key_of(artifact).rstrip("/"))
+        key = locations.key_of(artifact)
+        stored_as = posixpath.basename(key.rstrip("/"))
         request = ArtifactRequest(
             namespace=namespace, workflow=name, node_id=node.id, name=artifact.name
         )
         try:
-            copied: dict[Path, str] = {}
             for path in await backend.list_artifact(request) or [""]:
                 target = _inside(folder, f"{place}/{stored_as}/{path}")
-                if (first := copied.setdefault(target, path)) != path:  # Such as a//b and a/b.
-                    raise Refused(f"{first!r} and {path!r} would be copied to the same file")
+                # Such as a//b and a/b, or a loop's artifacts under a --path without {nodeId}.
+                if (first := copied.setdefault(target, (key, path))) != (key, path):
+                    one, other = (first[1], path) if first[0] == key else (first[0], key)
+                    raise Refused(f"{one!r} and {other!r} would be copied to the same file")
                 await _download(backend, structs.replace(request, path=path), target)
                 click.echo(f'Created "{text.printable(str(target))}"')
         except PortError as error:
