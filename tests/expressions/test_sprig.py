@@ -1,4 +1,4 @@
-"""The functions whose results are random. The others are in results_in_go.txt."""
+"""The functions whose results are random or not Go's. The others are in results_in_go.txt."""
 
 import re
 import subprocess
@@ -89,3 +89,16 @@ def test_a_common_function_loads_no_heavy_library():
 
 def test_an_address_resolves_to_itself():
     assert evaluate("sprig.getHostByName('127.0.0.1')") == "127.0.0.1"
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [
+        "'2020-02-29T23:30:00Z'",
+        "'2020-03-01T01:30:00+02:00'",
+        "'2020-02-29'",
+        "fromJSON('1583019000')",
+    ],
+)
+def test_a_timestamp_is_formatted_and_not_the_present(moment):
+    assert evaluate(f"sprig.date('2006-01-02', {moment})") == "2020-02-29"

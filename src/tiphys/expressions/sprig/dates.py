@@ -3,13 +3,19 @@
 from typing import Any
 
 from tiphys.expressions.dates.moments import Duration, Time, current_time
-from tiphys.expressions.dates.parsing import parse_time
+from tiphys.expressions.dates.parsing import parse_any, parse_time
 from tiphys.expressions.dates.zones import LOCAL, UTC, load_zone
 from tiphys.expressions.durations import HOUR, MINUTE, SECOND, parse_nanoseconds
 from tiphys.expressions.functions import Function
 from tiphys.expressions.numbers import parse_int, wrap
 from tiphys.expressions.sprig.conventions import forgiving
 
+_TIMESTAMPS = (
+    "2006-01-02T15:04:05Z07:00",
+    "2006-01-02T15:04:05",
+    "2006-01-02 15:04:05",
+    "2006-01-02",
+)
 _DAY = 24 * HOUR
 _ROUGH_UNITS = {"y": 365 * _DAY, "mo": 30 * _DAY, "d": _DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 
@@ -18,9 +24,15 @@ _nanoseconds_or_zero = forgiving(parse_nanoseconds, lambda message: 0)
 
 
 def _moment(value: Any) -> Time:
-    """Take a time or Unix seconds. Sprig reads anything else, a string too, as the present."""
-    if type(value) is int:
-        return Time(value * SECOND, LOCAL)
+    """Take a time, Unix seconds or a timestamp's text. Anything else is the present.
+
+    In Sprig the text is the present too, so a backfill that formats `workflow.scheduledTime` works
+    on the wrong day. So are seconds that came from JSON, and are therefore a float.
+    """
+    if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
+        return Time(int(value) * SECOND, LOCAL)
+    if isinstance(value, str):
+        value = parse_any(_TIMESTAMPS, value.strip())
     return value if isinstance(value, Time) else current_time()
 
 
