@@ -157,6 +157,20 @@ def test_a_bad_kubeconfig_is_explained(tmp_path, text, words):
         find_cluster(str(tmp_path / "config"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_kubeconfig_is_read_as_windows_and_jq_write_it(tmp_path, encoding):
+    cluster = {"server": "https://127.0.0.1", "certificate-authority-data": "UEVN\nUEVN\n"}
+    content = {
+        "current-context": "zoë",
+        "contexts": [{"name": "zoë", "context": {"cluster": "c", "namespace": "team"}}],
+        "clusters": [{"name": "c", "cluster": cluster}],
+    }
+    text = json.dumps(content, indent="\t", ensure_ascii=False)
+    (tmp_path / "config").write_text(text, encoding=encoding)
+    access = find_cluster(str(tmp_path / "config"))
+    assert (access.namespace, access.authority) == ("team", "PEMPEM")
+
+
 async def test_a_pod_uses_its_service_account(tmp_path, monkeypatch):
     for name, text in {"namespace": "argo", "ca.crt": "PEM", "token": "t"}.items():
         (tmp_path / name).write_text(text)

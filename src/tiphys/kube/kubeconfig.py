@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-import yaml
 
 from tiphys.kube.credentials import Credentials, ExecPlugin, PluginCredentials, StoredCredentials
 from tiphys.ports.errors import PortError
+from tiphys.spec.problems import InvalidInput
+from tiphys.spec.reading import decode_text, parse_yaml
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 T = TypeVar("T")
@@ -87,8 +88,12 @@ def in_cluster(folder: Path = SERVICE_ACCOUNT) -> ClusterAccess:
 
 
 def _read(path: Path) -> str:
+    return _read_bytes(path).decode(errors="replace")
+
+
+def _read_bytes(path: Path) -> bytes:
     try:
-        return path.read_text(errors="replace")
+        return path.read_bytes()
     except OSError as error:
         raise PortError(f"cannot read {path}: {error.strerror}") from None
 
@@ -102,11 +107,11 @@ class _Kubeconfig:
         self._entries: dict[tuple[str, str], tuple[Path, dict[str, Any]]] = {}
         for path in paths:
             try:
-                self._add(path, yaml.safe_load(_read(path)) or {})
-            except yaml.YAMLError as error:
-                # The parser's own text quotes the line, which may hold a token.
-                mark = getattr(error, "problem_mark", None)
-                place = f"{path}:{mark.line + 1}" if mark else path
+                self._add(path, parse_yaml(decode_text(_read_bytes(path), str(path))) or {})
+            except InvalidInput as error:
+                # The problem's own text quotes the line, which may hold a token.
+                position = error.problems[0].position
+                place = f"{path}:{position.line}" if position and position.line else path
                 raise PortError(f"{place}: the kubeconfig is not valid YAML") from None
             except (AttributeError, KeyError, TypeError, ValueError):
                 raise PortError(f"{path} is not a kubeconfig") from None
@@ -124,6 +129,10 @@ class _Kubeconfig:
             known = ", ".join(sorted(n for s, n in self._entries if s == section)) or "none"
             raise PortError(f"{self._names}: there is no {section} {name!r}. There are: {known}")
         path, values = self._entries[section, name]
+        # Go's base64 passes over line breaks, which `base64` without -w0 leaves.
+        values = {
+            k: "".join(str(v).split()) if k.endswith("-data") else v for k, v in values.items()
+        }
         try:
             return path.absolute().parent, msgspec.convert(values, kind)
         except msgspec.ValidationError as error:
