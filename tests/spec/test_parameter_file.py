@@ -37,10 +37,16 @@ def test_anchors_and_merges_work():
     assert read("a: &a {x: 1.10}\n<<: *a")[0] == {"a": '{"x":1.10}', "x": "1.10"}
 
 
-def test_a_word_for_nothing_is_text_with_a_warning():
+def test_a_word_for_nothing_gives_a_warning():
     values, warnings = read("a: ~\nb: null\nc: 'null'")
-    assert values == {"a": "~", "b": "null", "c": "null"}
-    assert warnings == ["'a' gets the text ~", "'b' gets the text null"]
+    assert values == {"a": "~", "b": "", "c": "null"}
+    assert warnings == ["'a' gets the text ~", "'b' gets an empty value"]
+    assert read('{"a": null}') == ({"a": ""}, ["'a' gets an empty value"])
+
+
+@pytest.mark.parametrize("text", ["", "# a: 1\n", "---\n", "{}"])
+def test_a_file_without_parameters_gives_a_warning(text):
+    assert read(text) == ({}, ["the file sets no parameter"])
 
 
 @pytest.mark.parametrize("between", ["\n", "\n---\n"])

@@ -168,3 +168,24 @@ def test_only_strict_decoding_refuses_an_unknown_field():
 def test_decoding_refuses_what_is_no_workflow(data, strict):
     with pytest.raises(InvalidInput):
         decode(data, Workflow, strict=strict)
+
+
+@pytest.mark.parametrize("typed", ["1.10", "007", "0x1F", "NO", "1e3", "12", "true"])
+def test_a_config_map_and_a_secret_keep_what_was_typed(typed):
+    header = "apiVersion: v1\nmetadata: {name: a, labels: {é: b}}\n"
+    text = f"{header}kind: ConfigMap\ndata: {{é: &v {typed}, b: *v}}\n---\n"
+    text += f"{header}kind: Secret\nstringData:\n  a: {typed}  # Why.\n"
+    config_map, secret = (each.resource for each in read_text(text))
+    assert config_map.data == {"é": typed, "b": typed}
+    assert secret.data == {"a": typed.encode()}
+
+
+def test_a_parameter_or_item_that_yaml_respells_gives_a_warning():
+    step = "{name: a, template: say, withItems: [3.9, 3.10, '3.20', {c: no}, True]}"
+    more = "arguments: {parameters: [{name: p, value: 007}, {name: q, value: 7}]}"
+    (document,) = read_text(workflow(f"steps: [[{step}]]", more))
+    assert [each.message for each in document.warnings] == [
+        "3.10 is read as 3.1",
+        "no is read as false",
+        "007 is read as 7",
+    ]

@@ -43,14 +43,21 @@ class Conformer:
     """Makes a copy that msgspec accepts: without nulls, and without whatever it reports.
 
     `unknown` is how grave an unknown field is; None drops it silently. With `scalars_as_text`, a
-    number or boolean will do where text is expected.
+    number or boolean will do where text is expected. `typed_at` gives such a one as it was typed.
     """
 
-    def __init__(self, unknown: Severity | None = ERROR, *, scalars_as_text: bool = False) -> None:
+    def __init__(
+        self,
+        unknown: Severity | None = ERROR,
+        *,
+        scalars_as_text: bool = False,
+        typed_at: Callable[[FieldPath], str | None] = lambda path: None,
+    ) -> None:
         self.problems: list[Problem] = []
         self._counts = {ERROR: 0, WARNING: 0}
         self._unknown = unknown
         self._scalars_as_text = scalars_as_text
+        self._typed_at = typed_at
 
     def conform(self, value: Any, shape: Shape, path: FieldPath = ()) -> Any:
         """The fitted value, or an empty one if nothing of it fits."""
@@ -66,10 +73,12 @@ class Conformer:
         if isinstance(shape, str):
             if shape == "any-string":
                 return self._any_string(value, path)
+            if shape == "any" and "withItems" in path:
+                self._warn_if_respelt(value, path)
             if _SCALAR_CHECKS[shape](value):
                 return value
             if shape == "string" and self._scalars_as_text and not isinstance(value, dict | list):
-                return scalar_text(value)
+                return self._typed_at(path) or scalar_text(value)
         elif isinstance(shape, Record):
             if isinstance(value, dict):
                 return self._record(value, shape, path)
@@ -131,6 +140,17 @@ class Conformer:
             advice = _field_advice(key, record) if len(self.problems) < _MOST_SUGGESTIONS else ""
             self._note(Problem(message, severity, path, None, advice, key))
 
+    def _warn_if_respelt(self, value: Any, path: FieldPath) -> None:
+        """The value stays as it is, since kubectl and Argo send the same to a cluster."""
+        if isinstance(value, dict | list):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                self._warn_if_respelt(item, (*path, key))
+        elif isinstance(value, int | float) and (typed := self._typed_at(path)):
+            text = scalar_text(value)
+            if typed.lower() != text:
+                advice = "Put it in quotes to keep the text."
+                self._note(Problem(f"{typed} is read as {text}", WARNING, path, None, advice))
+
     def _any_string(self, value: Any, path: FieldPath) -> str:
         if not isinstance(value, dict | list):
             # Argo passes every number through a float64, and workflows see the rounded digits.
@@ -139,6 +159,7 @@ class Conformer:
             if is_rounded and text != str(value):
                 message = f"the number {value} is rounded to {text}"
                 self._note(Problem(message, WARNING, path, None, "Put it in quotes."))
+            self._warn_if_respelt(value, path)
             return text
         message = f"{_found(value)} is not text: Argo makes it empty, and Tiphys makes it JSON"
         advice = "Write the JSON in quotes, so that both read the same."

@@ -8,7 +8,7 @@ import json
 import re
 from typing import Any
 
-from tiphys.spec.problems import WARNING, InvalidInput, Problem
+from tiphys.spec.problems import WARNING, InvalidInput, Position, Problem
 from tiphys.spec.yaml_scalars import Unquoted
 from tiphys.spec.yaml_source import Source
 from tiphys.spec.yaml_values import parse_documents
@@ -41,10 +41,16 @@ def read_parameters(source: Source, warnings: list[Problem]) -> dict[str, str]:
                 message = f"key '{name}' is set twice, and only the last counts"
                 warnings.append(source.locate(Problem(message, WARNING), (index, name)))
             if value is None or (isinstance(value, Unquoted) and value in _NULLS):
-                advice = 'For an empty value write "". Quotes round it silence this.'
-                problem = Problem(f"'{name}' gets the text {text}", WARNING, suggestion=advice)
+                # Programs write null for an empty value, while people write ~ for their home.
+                advice = f'Write "" or "{text}", in quotes, to say which you mean.'
+                text, outcome = (text, "the text ~") if text == "~" else ("", "an empty value")
+                problem = Problem(f"'{name}' gets {outcome}", WARNING, suggestion=advice)
                 warnings.append(source.locate(problem, (index, name)))
             parameters[str(name)] = text
+    if not parameters:  # As a failed export leaves it. The defaults would apply unnoticed.
+        warnings.append(
+            Problem("the file sets no parameter", WARNING, position=Position(source.name))
+        )
     return parameters
 
 

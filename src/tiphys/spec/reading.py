@@ -234,7 +234,11 @@ def _document(
     # Argo leaves these two to Kubernetes, so what it would refuse in a workflow may pass here.
     is_core = kind in (ConfigMap, Secret)
     is_strict = strict and not is_core and kind is not WorkflowEventBinding
-    conformer = Conformer(ERROR if is_strict else WARNING, scalars_as_text=is_core)
+    conformer = Conformer(
+        ERROR if is_strict else WARNING,
+        scalars_as_text=is_core,
+        typed_at=lambda path: source.typed_at(root + path),
+    )
     resource = build({key: value[key] for key in value if key != "status"}, kind, conformer)
     if not is_core and value.get("apiVersion") != API_VERSION:
         message = f"apiVersion should be {API_VERSION}, or Kubernetes will refuse it"

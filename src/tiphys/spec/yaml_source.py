@@ -43,6 +43,18 @@ class Source:
         self.name = name
         # `cat` leaves the byte order mark of each later file at the start of a line.
         self.text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+        # Whether YAML has read some scalar as a value that is spelt otherwise, as 1.10 is 1.1.
+        self.has_respelt = False
+
+    def typed_at(self, path: FieldPath) -> str | None:
+        """A number or boolean as it was typed, if any in the file differs from its value's text."""
+        if not self.has_respelt:
+            return None
+        place, _, found = self._find(path)
+        if found < len(path) or place.line != place.last_line:
+            return None
+        written = self._lines[place.line][place.column : place.column + place.width]
+        return written.rpartition(" ")[2]  # Without an anchor or a tag.
 
     def position(self, line: int, column: int, width: int = 1) -> Position:
         """The position of a line and column that are counted from 0."""
@@ -54,15 +66,7 @@ class Source:
         if problem.position:
             return problem
         path = root + problem.path
-        place, key, found = self._documents, None, 0
-        for part in path:
-            if isinstance(part, int) and place.items and part < len(place.items):
-                key, place = None, place.items[part]
-            elif isinstance(part, str) and place.fields and part in place.fields:
-                key, place = place.fields[part]
-            else:
-                break
-            found += 1
+        place, key, found = self._find(path)
         if not found:
             return structs.replace(problem, position=Position(self.name))
         is_scalar = place.fields is None and place.items is None
@@ -75,6 +79,19 @@ class Source:
                 place.line, place.column, place.width
             )
         return structs.replace(problem, position=position)
+
+    def _find(self, path: FieldPath) -> tuple[_Place, _Place | None, int]:
+        """The deepest value on the path, its key if it has one, and how many parts led there."""
+        place, key, found = self._documents, None, 0
+        for part in path:
+            if isinstance(part, int) and place.items and part < len(place.items):
+                key, place = None, place.items[part]
+            elif isinstance(part, str) and place.fields and part in place.fields:
+                key, place = place.fields[part]
+            else:
+                break
+            found += 1
+        return place, key, found
 
     def _search(self, place: _Place, culprit: str) -> Position | None:
         if not culprit:

@@ -74,9 +74,15 @@ def _json_values(source: Source, as_typed: bool) -> list[Any]:
     # The JSON parser cannot stop part of the way, so count first.
     if _count_marks(text) > MAX_VALUES and _count_marks(_JSON_STRING.sub("", text)) > MAX_VALUES:
         raise InvalidInput(Problem(_TOO_MANY, position=Position(source.name)))
+
+    def read_float(written: str) -> int | float:
+        number = _json_float(written)
+        source.has_respelt = source.has_respelt or scalar_text(number) != written
+        return number
+
     decoder = json.JSONDecoder(
         parse_int=Unquoted if as_typed else int,
-        parse_float=Unquoted if as_typed else _json_float,
+        parse_float=Unquoted if as_typed else read_float,
         parse_constant=_json_float,
         object_pairs_hook=_json_object,
     )
@@ -187,6 +193,8 @@ class _Builder:
                 value = tagged_value(text, event.tag)
             elif not event.style:
                 value = self._read_plain(text)
+                if value is not None and value is not text and scalar_text(value) != text:
+                    self._source.has_respelt = True
         except ValueError as error:
             self._refuse(str(error), event, "Put it in quotes if it is text.")
         self._characters += len(text)
@@ -265,7 +273,12 @@ def _syntax_problem(source: Source, error: yaml.MarkedYAMLError) -> Problem:
     position = source.position(mark.line, mark.column) if mark else Position(source.name)
     if not position.source.strip() and error.context_mark:
         position = source.position(error.context_mark.line, error.context_mark.column)
-    return Problem(message, position=position, suggestion=_syntax_advice(message, position.source))
+    advice = _syntax_advice(message, position.source)
+    if "mapping values" in message and ":\xa0" in source.text:  # It shows only at a later key.
+        advice = "Put a plain space after each ':', not a no-break space."
+    elif source.text.lstrip().startswith(("//", "/*")):
+        advice = "Remove the comment, or start it with '#'."
+    return Problem(message, position=position, suggestion=advice)
 
 
 def _syntax_advice(message: str, line: str) -> str:
