@@ -1,10 +1,14 @@
 """Templates, ConfigMaps and Secrets that are given to `run` belong to that run."""
 
+import base64
 import json
 import sqlite3
 from contextlib import closing
 
+from tests.artifacts.bucket_stub import BucketStub
+from tests.artifacts.servers import web_server
 from tests.cli.harness import manifest, shell, until
+from tiphys.local.ownership import FileOwnership
 
 SETTINGS = "workflow-controller-configmap"
 
@@ -159,3 +163,36 @@ def test_a_given_cache_adds_entries_for_its_run_and_writes_are_shared(cli):
     cli("run", cli.write(workflow("a", "seeded"), workflow("b", "written"), cache))
     cli("run", cli.write(workflow("c", "seeded"), workflow("d", "written")))
     assert cli.marks() == ["b", "c"]
+
+
+def test_a_given_repository_and_its_secret_serve_cp_and_artifact_gc(cli):
+    bucket, key = BucketStub(), {"name": "s", "key": "k"}
+    output = {"name": "out", "path": f"{cli.folder}/out", "archive": {"none": {}}}
+    step = shell("main", f"echo made > {output['path']}", outputs={"artifacts": [output]})
+    workflow = manifest(step, artifactGC={"strategy": "OnWorkflowDeletion"})
+    cli.environment["AWS_EC2_METADATA_DISABLED"] = "true"
+    with web_server(bucket) as server:
+        place = {"endpoint": server.url, "bucket": "bucket", "region": "r"}
+        place |= {"accessKeySecret": key, "secretKeySecret": key}
+        repositories = config_map("artifact-repositories", own=json.dumps({"s3": place}))
+        default = {"workflows.argoproj.io/default-artifact-repository": "own"}
+        repositories["metadata"]["annotations"] = default
+        cli("run", cli.write(workflow, repositories, secret("password")))
+        cli("run", cli.write(manifest(step, name="later")))
+        assert list(bucket.objects.values()) == [b"made\n"]
+        cli("cp", "w", "copy", "--path", ".")
+        assert (cli.folder / "copy/out").read_text() == "made\n"
+        cli("delete", "w")
+    assert not bucket.objects
+    stored = b"".join(path.read_bytes() for path in (cli.folder / "home").glob("store.db*"))
+    assert base64.b64encode(b"password") not in stored
+
+
+def test_a_server_runs_a_retry_with_them(cli):
+    own = library(cli.mark("$C-$S") + "; false"), config_map("c", k="own"), secret("own")
+    cli("run", cli.write(user(), *own), status=1)
+    server = cli.start("server", "--port", "0")
+    until(FileOwnership(cli.folder / "home").is_served)
+    cli("retry", "w", "--wait", status=1)
+    server.terminate()
+    assert cli.marks() == ["own-own"] * 2

@@ -175,7 +175,7 @@ class Machine(Service):
         return [each for each in edited if await is_own(type(each), each.metadata)]
 
     async def _create_successor(self, old: ObjectMeta, new: Workflow) -> Workflow:
-        return await self.store.create(new, await self.store.given.bundle_of(old))
+        return await self.store.create(new, old)
 
     async def delete(
         self, kind: type[Resource], namespace: str, name: str, *, force: bool = False

@@ -41,7 +41,7 @@ class SqliteStore:
     def close(self) -> None:
         self._database.close()
 
-    async def create(self, resource: R, given: Bundle | None = None) -> R:
+    async def create(self, resource: R, given: Bundle | ObjectMeta | None = None) -> R:
         """What is `given` to a workflow appears with it, or a server would run it without."""
         kind, wanted = type(resource), resource.metadata
         created = structs.replace(resource, metadata=copy.deepcopy(wanted))

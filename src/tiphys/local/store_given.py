@@ -104,7 +104,12 @@ class StoredGiven(Given):
         await self._database.write(_KIND, write)
 
 
-def give(db: Connection, uid: str, bundle: Bundle) -> None:
+def give(db: Connection, uid: str, bundle: Bundle | ObjectMeta) -> None:
+    """Give the workflow a bundle, or the one that another workflow has."""
+    if isinstance(bundle, ObjectMeta):
+        if digest := db.execute(f"SELECT {_BUNDLE_OF}", (bundle.uid,)).fetchone()[0]:
+            db.execute("INSERT INTO given_to VALUES (?, ?, ?)", (uid, _STORE, digest))
+        return
     if not bundle.rows:
         return
     if not _is_used(db, bundle.digest):
