@@ -122,6 +122,7 @@ def _record_places(text: str, stream: _Place) -> None:
     stack = [stream]
     anchors: dict[str, _Place] = {}
     key: tuple[str, _Place] | None = None
+    typed_key = ""  # A parameter file keeps the key `n`, which is `false` in a manifest.
     merges: list[tuple[_Place, _Place]] = []
     for event in yaml_events(text):
         if isinstance(event, yaml.CollectionEndEvent) and event.end_mark:
@@ -135,9 +136,9 @@ def _record_places(text: str, stream: _Place) -> None:
         if parent.items is not None:
             parent.items.append(place)
         elif key is None:
-            key = (_key_text(event), place)
+            key, typed_key = (_key_text(event), place), str(getattr(event, "value", ""))
         elif parent.fields is not None:
-            parent.fields[key[0]] = (key[1], place)
+            parent.fields[key[0]] = parent.fields[typed_key] = (key[1], place)
             if key[0] == "<<":
                 merges.append((parent, place))
             key = None
