@@ -135,8 +135,8 @@ class Database:
         private_file(self._home, path.name)
         connection = sqlite3.connect(path, timeout=0, isolation_level=None)
         try:
-            # A commit then outlives a killed process. A power cut may lose the last few, but whole.
-            connection.execute("PRAGMA synchronous = NORMAL")
+            # Steps start on what is stored, so a commit must outlive a power cut.
+            connection.execute("PRAGMA synchronous = FULL")
             if (found := _format_of(connection)) in range(FORMAT_VERSION):
                 found = _migrate(connection)
             if found != FORMAT_VERSION:

@@ -120,6 +120,8 @@ def _names_in(lists: Iterable[Path]) -> set[str]:
 
 
 def _move(file: Path, target: Path, key: str) -> None:
+    """Move a file of the root to its place. Both are synced, or a power cut could empty it."""
+    _sync(file)
     try:
         while file.exists():
             # A deletion nearby may prune the empty folder between these two calls.
@@ -130,6 +132,16 @@ def _move(file: Path, target: Path, key: str) -> None:
         raise ArtifactError(
             f"cannot save {key}: in {FolderDriver.name}, one key cannot be both a file and a folder"
         ) from None
+    for folder in target.relative_to(file.parent).parents:
+        _sync(file.parent / folder)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -15,6 +15,7 @@ from tiphys.local.steps.journal import Journal, Record, append_line, create_jour
 from tiphys.local.steps.launching import Launch
 from tiphys.local.steps.logs import begin_log
 from tiphys.local.steps.machine import Machine
+from tiphys.local.steps.syncing import sync_file_system
 from tiphys.local.steps.threads import in_thread
 from tiphys.local.supervisor.jobs import KILL_FILE, STOP_FILE, State
 from tiphys.ports.errors import PortError
@@ -138,6 +139,10 @@ class Attempt:
     async def _conclude(self, record: Record, state: State) -> StepReport:
         run = self._run
         log = run.folders.log_of(self.name)
+        if record.mounts_claim:
+            # Later steps rely on what this one wrote there, as they do on its stored result.
+            async with run.machine.collecting:
+                await in_thread(lambda: sync_file_system(run.machine.home))
         return await reports.final_report(
             run.machine, run.workflow, record, state, self.folder, log
         )

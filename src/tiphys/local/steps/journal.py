@@ -38,6 +38,7 @@ class Record(Struct, kw_only=True):
     is_set: bool = False
     is_task: bool = False
     captures_result: bool = False
+    mounts_claim: bool = False
     template: Template | None = None  # Its outputs and archive location, if it has any to collect.
     writer: str = ""  # Names the step alike in all its attempts and runs, for its outputs.
     view: View | None = None  # Of the container that has the outputs.

@@ -10,6 +10,7 @@ from tiphys.local.steps.journal import Record
 from tiphys.local.steps.machine import Machine
 from tiphys.local.steps.preparation import Preparation
 from tiphys.local.steps.sources import Sources, wanted_by_artifacts, wanted_by_pod
+from tiphys.local.steps.volumes import kind_of
 from tiphys.local.supervisor.jobs import Job
 from tiphys.pods.build import MAIN, RUN_FOLDER, build_pod_spec
 from tiphys.ports.errors import PortError
@@ -52,6 +53,7 @@ class Launch:
             pod = build_pod_spec(step, config)
         elif (limit := step.template.active_deadline_seconds) is not None:
             pod["activeDeadlineSeconds"] = limit
+        record.mounts_claim = "persistentVolumeClaim" in map(kind_of, pod["volumes"])
         self.setting = Setting(step, pod, _empty_job(machine, folders, folder, step, pod), record)
 
     @property
