@@ -17,6 +17,7 @@ from tiphys.local.steps.view import Mount
 from tiphys.local.steps.volumes import Volumes
 from tiphys.local.supervisor.jobs import Role, new_container
 from tiphys.pods import build
+from tiphys.pods.checks import check_pod_spec
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import Step
 from tiphys.spec.artifact import Artifact
@@ -32,7 +33,6 @@ TERMINATION_FILE = "{}.termination"
 
 _TERMINATION_PATH = "/dev/termination-log"
 _LONGEST_ARGUMENT = 131071  # Linux refuses a longer one, so Argo passes it as `@FILE`.
-_CONTAINER_NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,62}")
 
 
 class Preparation:
@@ -46,6 +46,7 @@ class Preparation:
         folders: WorkflowFolders,
         config: Config,
     ) -> None:
+        check_pod_spec(setting.pod)
         self._setting, self._isolation, self._sources = setting, isolation, sources
         self._step, self._pod, self._folder = setting.step, setting.pod, setting.job["folder"]
         self._home, self._config = folders.home, config
@@ -110,9 +111,7 @@ class Preparation:
         return drafts
 
     def _draft(self, spec: KubeObject, role: Role, after: list[str]) -> Draft:
-        name = str(spec.get("name") or "")
-        if not _CONTAINER_NAME.fullmatch(name):
-            raise PortError(f"{name!r} is not a valid name for a container")
+        name = spec["name"]
         variables = variables_of(spec, self._step, self._pod, self._sources)
         command, arguments = command_of(spec, variables, self._config)
         container = new_container(name, role, command + arguments, variables)
@@ -219,8 +218,6 @@ def _retries(template: Template) -> tuple[int, float]:
 def _check_order(drafts: list[Draft]) -> None:
     """The supervisor would wait for ever for a container that cannot start."""
     waiting = {draft.container["name"]: set(draft.container["after"]) for draft in drafts}
-    if len(waiting) < len(drafts):
-        raise PortError("two containers of the step have the same name")
     ended: set[str] = set()
     while free := {name for name, needs in waiting.items() if name not in ended and needs <= ended}:
         ended |= free

@@ -21,7 +21,12 @@ class Sources:
     async def read(
         self, machine: Machine, workflow: ObjectMeta, wanted: Iterable[tuple[Kind, str]]
     ) -> None:
-        store, namespace = machine.given.seen_by(workflow, machine.store), workflow.namespace
+        store = machine.given.seen_by(workflow, machine.store)
+        await self.read_from(store, workflow.namespace, wanted)
+
+    async def read_from(
+        self, store: Reader, namespace: str, wanted: Iterable[tuple[Kind, str]]
+    ) -> None:
         for kind, name in wanted:
             if (kind, name) not in self._objects:
                 self._objects[kind, name] = await _read(store, namespace, kind, name)
@@ -39,6 +44,17 @@ class Sources:
             raise PortError(f'couldn\'t find key {key} in {kind} "{name}"')
         return value
 
+    def files(self, kind: Kind, source: KubeObject) -> list[tuple[str, bytes, int | None]]:
+        """The path, content and mode of each file that a volume's source names."""
+        name, optional = name_in(source), bool(source.get("optional"))
+        entries = self.entries(kind, name, optional=optional)
+        return [
+            (item.get("path") or "", data, item.get("mode"))
+            for item in source.get("items") or [{"key": key, "path": key} for key in entries]
+            if (data := self.value(kind, name, item.get("key") or "", optional=optional))
+            is not None
+        ]
+
     def secret(self, selector: KeySelector) -> bytes:
         return self.value("secret", selector.name, selector.key, optional=selector.optional) or b""
 
@@ -54,9 +70,16 @@ def wanted_by_pod(pod: KubeObject) -> Iterator[tuple[Kind, str]]:
         for variable in container["env"]:
             if source := variable.get("valueFrom"):
                 yield from _named(source, "configMapKeyRef", "secretKeyRef")
+    yield from ((kind, name_in(source)) for kind, source in volume_sources(pod))
+
+
+def volume_sources(pod: KubeObject) -> Iterator[tuple[Kind, KubeObject]]:
     for volume in pod["volumes"]:
         for source in (volume.get("projected") or {}).get("sources") or [volume]:
-            yield from _named(source, "configMap", "secret")
+            if reference := source.get("configMap"):
+                yield "configmap", reference
+            if reference := source.get("secret"):
+                yield "secret", reference
 
 
 def name_in(reference: KubeObject) -> str:

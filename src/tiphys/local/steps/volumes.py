@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from tiphys.local.steps.downward import field_value, resource_value
 from tiphys.local.steps.environment import expand
 from tiphys.local.steps.folders import WorkflowFolders, file_name, share_folder, write_file
-from tiphys.local.steps.sources import Kind, Sources, name_in
+from tiphys.local.steps.sources import Sources
 from tiphys.local.steps.view import Mount
 from tiphys.local.supervisor.jobs import is_within
+from tiphys.pods.checks import check_path_in_volume, outside_volume
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import Step
 from tiphys.spec.base import KubeObject
@@ -49,9 +50,7 @@ class Volumes:
             raise PortError("volumeDevices are not available on one machine")
         mounts = {}
         for use in container.get("volumeMounts") or ():
-            name, path = use.get("name") or "", use.get("mountPath") or ""
-            if not path.strip("/"):
-                raise PortError(f"volume '{name}' needs a mountPath below /")
+            name, path = use.get("name") or "", use["mountPath"]
             if name not in self._made:
                 self._made[name] = self._make(name)
             volume = self._made[name]
@@ -106,13 +105,7 @@ class Volumes:
             return
         if kind not in ("configMap", "secret"):
             raise PortError(f"a projected volume's {kind} is not available on one machine")
-        of: Kind = "secret" if kind == "secret" else "configmap"
-        name, optional = name_in(details), bool(details.get("optional"))
-        entries = self._sources.entries(of, name, optional=optional)
-        for item in items or [{"key": key, "path": key} for key in entries]:
-            data = self._sources.value(of, name, item.get("key") or "", optional=optional)
-            if data is not None:
-                yield item.get("path") or "", data, item.get("mode")
+        yield from self._sources.files("secret" if kind == "secret" else "configmap", details)
 
 
 def claim_name(claim: KubeObject) -> str:
@@ -124,10 +117,11 @@ def _mode(own: int | None, default: int | None) -> int:
 
 
 def _inside(folder: str, path: str) -> str:
+    check_path_in_volume(path)
     # A step may have left a link in a claim, to lead the next one out of it.
     real = os.path.realpath(os.path.join(folder, path))
-    if not path or ".." in path.split("/") or not is_within(real, os.path.realpath(folder)):
-        raise PortError(f"{path!r} must be a relative path that stays inside its volume")
+    if not is_within(real, os.path.realpath(folder)):
+        raise outside_volume(path)
     return real
 
 
@@ -136,9 +130,7 @@ def _sub_path(volume: str, part: str) -> str:
 
 
 def _host_path(name: str, details: KubeObject) -> str:
-    path, wanted = str(details.get("path") or ""), details.get("type") or ""
-    if not path.startswith("/"):
-        raise PortError(f"volume '{name}': hostPath needs an absolute path")
+    path, wanted = str(details["path"]), details.get("type") or ""
     if not os.path.exists(path):
         if wanted in ("", "DirectoryOrCreate"):
             os.makedirs(path, exist_ok=True)

@@ -1,0 +1,44 @@
+"""What Kubernetes would refuse in a pod, for the runners that have no API server to ask."""
+
+import re
+
+from tiphys.pods.build import all_containers
+from tiphys.ports.errors import PortError
+from tiphys.spec.base import KubeObject
+
+_CONTAINER_NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,62}")
+
+
+def check_pod_spec(spec: KubeObject) -> None:
+    """Raises PortError."""
+    containers = all_containers(spec)
+    names = [str(container.get("name") or "") for container in containers]
+    for name in names:
+        if not _CONTAINER_NAME.fullmatch(name):
+            raise PortError(f"{name!r} is not a valid name for a container")
+    if len(set(names)) < len(names):
+        raise PortError("two containers of the step have the same name")
+    volumes = {volume.get("name"): volume for volume in spec["volumes"]}
+    for container in containers:
+        for mount in container.get("volumeMounts") or ():
+            _check_mount(mount, volumes.get(mount.get("name"), {}))
+
+
+def check_path_in_volume(path: str) -> None:
+    if not path or path.startswith("/") or ".." in path.split("/"):
+        raise outside_volume(path)
+
+
+def outside_volume(path: str) -> PortError:
+    return PortError(f"{path!r} must be a relative path that stays inside its volume")
+
+
+def _check_mount(mount: KubeObject, volume: KubeObject) -> None:
+    name = mount.get("name") or ""
+    if not (mount.get("mountPath") or "").strip("/"):
+        raise PortError(f"volume '{name}' needs a mountPath below /")
+    if part := mount.get("subPath"):
+        check_path_in_volume(part)
+    host_path = volume.get("hostPath")
+    if host_path is not None and not str(host_path.get("path") or "").startswith("/"):
+        raise PortError(f"volume '{name}': hostPath needs an absolute path")
