@@ -12,6 +12,7 @@ from tiphys.controller.lock_desk import LockDesk
 from tiphys.controller.locks import MemoryLockTable
 from tiphys.controller.lookups import Lookups
 from tiphys.controller.surroundings import Surroundings
+from tiphys.expressions.host import THIS_MACHINE, Host
 from tiphys.ports.errors import Unusable
 from tiphys.ports.given import Given
 from tiphys.ports.listener import Listener
@@ -48,15 +49,31 @@ class Controller:
         clock: Callable[[], float] = time.time,
         random: Random | None = None,
         former_leader_may_act: Callable[[], bool] = lambda: False,
+        host: Host = THIS_MACHINE,
+        lazy_save_delay: float = 1.0,
     ) -> None:
-        """`namespace` limits what it drives. `own_namespace` holds the caches of all workflows."""
+        """`namespace` limits what it drives. `own_namespace` holds the caches of all workflows.
+
+        `random` spreads out retries, while expressions draw from `host`. A change that nothing
+        waits for, such as Pending to Running, is stored within `lazy_save_delay` seconds.
+        """
         listener = listener or Listener()
         random = random or Random()
         given = given or Given()
         desk = LockDesk(store, given, locks or partial(MemoryLockTable, listener), settings, random)
         lookups = Lookups(store, given, own_namespace, clock, random)
         self._around = Surroundings(
-            store, runner, settings, desk, lookups, listener, clock, random, former_leader_may_act
+            store,
+            runner,
+            settings,
+            desk,
+            lookups,
+            listener,
+            clock,
+            random,
+            former_leader_may_act,
+            host,
+            lazy_save_delay,
         )
         self._ownership = ownership
         self._namespace = namespace

@@ -18,6 +18,7 @@ from tiphys.engine.effects import (
     StopStep,
 )
 from tiphys.engine.run import Run
+from tiphys.expressions.host import evaluating_at
 from tiphys.ports.backoff import persist
 from tiphys.ports.errors import Conflict, PortError
 from tiphys.ports.listener import MetricSample
@@ -27,8 +28,6 @@ from tiphys.spec.kinds import Workflow
 
 # Other workflows get the event loop after this much work, which is some 20 ms.
 _TURNS_PER_SLICE = 250
-# A change that nothing waits for, such as Pending to Running, is stored within this many seconds.
-_LAZY_SAVE_DELAY = 1.0
 # A save is followed by a pause of this many times its length, so that the next covers more.
 _PAUSE_PER_SAVE = 8
 _CAN_WAIT = (AdoptStep, ReleaseStep, MetricSample)
@@ -93,7 +92,8 @@ class Drive:
             raise Conflict("the workflow has been changed from outside")
         self._woken.clear()
         observations, self._inbox = self._inbox, []
-        run.advance(observations, self._around.clock(), _TURNS_PER_SLICE)
+        with evaluating_at(now := self._around.clock(), self._around.host):
+            run.advance(observations, now, _TURNS_PER_SLICE)
         self._collect()
         if run.verdict is not None:
             return
@@ -151,7 +151,7 @@ class Drive:
         if self._dirty_since is None:
             self._dirty_since = now
         is_due = self._is_urgent and self.run.is_settled
-        due = now if is_due else self._dirty_since + _LAZY_SAVE_DELAY
+        due = now if is_due else self._dirty_since + self._around.lazy_save_delay
         # The pause must not idle the runner: it ends when half of the steps are waiting for it.
         is_starving = is_due and self._waiting_starts >= len(self._under_way)
         return due if is_starving else max(due, self._earliest_save)
@@ -162,7 +162,8 @@ class Drive:
         await self._around.store.save(self._workflow, changed)
         ended = self._loop.time()
         taken = ended - began
-        self._earliest_save = ended + max(taken, min(taken * _PAUSE_PER_SAVE, _LAZY_SAVE_DELAY))
+        pause = min(taken * _PAUSE_PER_SAVE, self._around.lazy_save_delay)
+        self._earliest_save = ended + max(taken, pause)
         self._stored_summary = self._summary()
         self._stored_size = len(self._workflow.status.nodes)
         self._dirty_since = None
@@ -217,8 +218,9 @@ class Drive:
             await self._save()
             await self._act()
             await self._clean_up()
-        run.advance((), around.clock())
-        run.finish()
+        with evaluating_at(now := around.clock(), around.host):
+            run.advance((), now)
+            run.finish()
         self._collect()
         if has_finalizer:
             from tiphys.controller.artifact_gc import collect_on_completion

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from tiphys.controller.lock_desk import LockDesk
 from tiphys.controller.lookups import Lookups
+from tiphys.expressions.host import Host
 from tiphys.ports.listener import Listener
 from tiphys.ports.runner import Runner
 from tiphys.ports.settings import Settings
@@ -26,6 +27,8 @@ class Surroundings(Struct):
     clock: Callable[[], float]
     random: Random
     former_leader_may_act: Callable[[], bool]
+    host: Host
+    lazy_save_delay: float
 
     async def config_of(self, workflow: ObjectMeta) -> Config:
         config = await self.settings.of(workflow)
