@@ -8,6 +8,7 @@ import pytest
 
 from tests.conftest import PROJECT
 from tiphys.cli.main import main
+from tiphys.testing import run_workflow
 
 FLOW = """\
 apiVersion: argoproj.io/v1alpha1
@@ -24,6 +25,16 @@ spec:
             when: "{{steps.flip.outputs.result}} == tails"
             inline: {steps: [[{name: cry, template: work}]]}
     - {name: work, container: {image: busybox, command: ["true"]}}
+"""
+HERA = """\
+from hera.workflows import Steps, Workflow, script
+
+@script(constructor="runner")
+def hello():
+    print("hello")
+
+with Workflow(name="hello", entrypoint="main") as flow, Steps(name="main"):
+    hello()
 """
 HEADER = "apiVersion: tiphys.io/v1\nkind: WorkflowTest\nfiles: [flow.yaml]\ntests:\n"
 HEADS = """\
@@ -135,6 +146,52 @@ def test_an_unknown_version_and_an_invalid_workflow(tiphys_test, tmp_path):
 def test_an_object_in_a_python_file(tiphys_test, tmp_path):
     (tmp_path / "flow.py").write_text(f"import yaml\nflow = yaml.safe_load({FLOW!r})")
     assert tiphys_test(HEADER.replace("flow.yaml", "flow.py:flow") + HEADS)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("path", "packages", "module"),
+    [
+        ("etl.py", [], "etl"),
+        ("src/team/flows/etl.py", ["src/team", "src/team/flows"], "team.flows.etl"),
+    ],
+)
+def test_a_hera_file_has_the_name_that_import_gives_it(
+    tiphys_test, tmp_path, path, packages, module
+):
+    (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+    for package in packages:
+        (tmp_path / package / "__init__.py").touch()
+    (tmp_path / path).write_text(HERA)
+    test = "  - {name: t, expect: {steps: {hello: {command: {contains: ' MODULE:hello'}}}}}"
+    test = test.replace("MODULE", module)
+    status, output = tiphys_test(HEADER.replace("flow.yaml", f"{path}:flow") + test)
+    assert status == 0, output
+
+
+def test_python_files_of_two_folders_each_import_their_own_neighbour(tiphys_test, tmp_path):
+    tests = ""
+    for index, folder in enumerate("aba"):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "common.py").write_text(f"TEXT = {FLOW.replace('true', folder)!r}")
+        (tmp_path / folder / "flow.py").write_text("from common import TEXT as flow")
+        expect = f"{{steps: {{flip: {{command: {folder}}}}}}}"
+        tests += f"  - {{name: t{index}, files: ['{folder}/flow.py:flow'], expect: {expect}}}\n"
+    header = HEADER.replace("files: [flow.yaml]", "steps: {flip: {succeed: {result: heads}}}")
+    status, output = tiphys_test(header + tests)
+    assert status == 0, output
+
+
+def test_a_file_and_a_test_may_give_the_seed(tiphys_test, tmp_path):
+    flow = FLOW.replace('"true"', '"{{=sprig.randInt(0, 1000)}}"')
+    (tmp_path / "flow.yaml").write_text(flow)
+    header = HEADER.replace("tests:", "seed: 7\nsteps: {flip: {succeed: {result: x}}}\ntests:")
+    tests = "".join(
+        f"  - {{name: t{seed}, {own}expect: {{steps: {{flip: {{command: {drawn}}}}}}}}}\n"
+        for seed, own in ((7, ""), (0, "seed: 0, "))
+        for drawn in run_workflow(flow, seed=seed).step("flip").command
+    )
+    status, output = tiphys_test(header + tests)
+    assert (status, "2 passed" in output) == (0, True), output
 
 
 def test_pytest_collects_files_shows_the_workflow_and_gathers_coverage(tmp_path):

@@ -37,3 +37,22 @@ def test_a_wait_that_nothing_can_end_raises():
 
     with pytest.raises(Standstill):
         run_in_virtual_time(main())
+
+
+def test_turns_come_in_order_and_after_all_that_the_last_one_caused():
+    seen = []
+
+    async def take(name, turn):
+        await turn
+        for _ in range(3):
+            await asyncio.sleep(0)
+        seen.append((name, clock()))
+
+    async def main():
+        after = asyncio.get_running_loop().turn_after
+        turns = {"late": after(9), "a": after(5), "b": after(5), "c": after(5)}
+        after(99).cancel()
+        await asyncio.gather(*(take(*each) for each in reversed(turns.items())))
+
+    run_in_virtual_time(main(), start=0)
+    assert seen == [("a", 5), ("b", 5), ("c", 5), ("late", 9)]

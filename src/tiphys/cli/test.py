@@ -45,7 +45,7 @@ def test(
     fail_under: float,
     junit_xml: str | None,
 ) -> int:
-    """Test workflows on the real engine, with scripted steps and a virtual clock.
+    """Test workflows on the real controller, with scripted steps and a virtual clock.
 
     A folder is searched for *.test.yaml, and the default is the present one.
     """

@@ -1,4 +1,4 @@
-"""Tests of workflows: the real engine, with scripted steps and a virtual clock.
+"""Tests of workflows: the real controller, with scripted steps and a virtual clock.
 
 The names in `__all__` are the only public Python interface of Tiphys. See docs/testing.md.
 """

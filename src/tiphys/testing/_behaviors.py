@@ -16,6 +16,10 @@ class _Timed:
         if self.duration is not None:
             to_duration(self.duration)
 
+    @property
+    def _seconds(self) -> float:
+        return to_duration(self.duration or 0)
+
 
 @dataclass(frozen=True, kw_only=True)
 class _WithOutputs(_Timed):

@@ -17,6 +17,7 @@ class Setting(Frozen, frozen=True):
     parameters: dict[str, Any] = {}
     steps: dict[str, Any] = {}
     start_time: str = ""
+    seed: int | None = None
 
 
 class File(Setting, frozen=True):

@@ -1,13 +1,12 @@
 """Running one test of a file, and saying what went wrong as pytest would."""
 
 import os
-import runpy
-import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tiphys.spec.problems import FieldPath, Position, Problem, printable
 from tiphys.testing._errors import ScenarioError, faulty
+from tiphys.testing._hera import load_object
 from tiphys.testing._results import NOT_REACHED, StepResult, WorkflowResult
 from tiphys.testing._running import run_workflow
 from tiphys.testing._suite import Case, Check
@@ -81,16 +80,7 @@ def _source(case: Case, written: str) -> object:
         if path.endswith(".py"):
             raise faulty(f"name the Hera object in the file, as in {written}:workflow", "files")
         return os.path.join(".", path) if path == "-" else path
-    sys.path.insert(0, folder := os.path.dirname(os.path.abspath(path)))
-    try:
-        names = runpy.run_path(f"{path}.py")
-    except (Exception, SystemExit) as error:
-        raise faulty(f"cannot load {path}.py: {type(error).__name__}: {error}", "files") from None
-    finally:
-        sys.path.remove(folder)
-    if name not in names:
-        raise faulty(f"{path}.py defines no '{name}'", "files")
-    return names[name]
+    return load_object(f"{path}.py", name)
 
 
 def _complaints(check: Check, result: WorkflowResult) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -14,92 +14,117 @@ from msgspec import structs
 from tiphys.controller.settings import SharedSettings
 from tiphys.local.detection import choose_runner
 from tiphys.local.runner import LocalRunner
-from tiphys.local.store import SqliteStore
 from tiphys.local.supervisor.removal import remove_tree
-from tiphys.ports.errors import AlreadyExists, NotFound, PortError
+from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.runner import Step, StepKey, StepReport
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import ConfigMap, Resource, Secret
+from tiphys.spec.artifact import ArtifactLocation, S3Artifact
+from tiphys.spec.locations import driver_of, key_of, placed_at, repository_location, with_key
 from tiphys.spec.status import COMPLETED
 from tiphys.testing._errors import faulty
+from tiphys.testing._session import Session
 
 T = TypeVar("T")
 
 
 class RealSteps:
-    """Its event loop has a thread to itself, since the test may be running one of its own."""
+    """The runner needs real time, so it has an event loop and a thread to itself."""
 
-    def __init__(self, workflow: ObjectMeta, objects: Iterable[Resource], config: Config) -> None:
+    def __init__(self, session: Session) -> None:
         try:
             runner = choose_runner(os.environ.get("TIPHYS_RUNNER") or "auto")
         except PortError as error:
             advice = str(error).replace("--runner host", "TIPHYS_RUNNER=host")
             raise faulty(f"cannot run a step for real: {advice}") from None
+        self._session = session
         self._home = Path(tempfile.mkdtemp(prefix="tiphys-test-"))
+        workflow = session.workflow.metadata
         # A container engine names what it makes after the UID, and tests may run side by side.
         annotations = workflow.annotations | {keys.RUNNER: runner}
         uid = os.urandom(16).hex()
         self._workflow = structs.replace(workflow, annotations=annotations, uid=uid)
+        self._started: dict[str, StepKey] = {}
         self._reports: dict[str, StepReport] = {}
         self._news = asyncio.Event()
+        self._turn = asyncio.Lock()
         self._loop = asyncio.new_event_loop()
         self._thread = ThreadPoolExecutor(1)
         self._thread.submit(self._loop.run_forever)
-        self._call(self._open(objects, config))
+        asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
 
-    def run(self, step: Step) -> tuple[StepReport, str]:
-        """Its final report and its log. A daemon is left running once it is ready."""
-        return self._call(self._run(structs.replace(step, workflow=self._workflow, deadline=None)))
+    async def run(self, step: Step) -> StepReport:
+        """Its final report, or a daemon's once it is ready. The virtual clock stands meanwhile."""
+        self._started[step.node_id] = StepKey(step.name, step.node_id)
+        template = structs.replace(step.template, archive_location=self._folder_of(step))
+        # The test may look at a result that no step reads.
+        step = structs.replace(
+            step, workflow=self._workflow, template=template, deadline=None, captures_result=True
+        )
+        report = self._submit(self._run(step))
+        self._session.loop.stand_still_until(report)
+        return await report
 
-    def stop(self, key: StepKey) -> None:
-        self._loop.call_soon_threadsafe(lambda: self._steps.stop(key, force=True))
+    def end_of(self, daemon: Step) -> asyncio.Future[StepReport]:
+        return self._submit(self._wait_for(daemon, lambda report: False))
+
+    def stop(self, node_id: str) -> None:
+        if key := self._started.get(node_id):
+            self._loop.call_soon_threadsafe(lambda: self._steps.stop(key, force=True))
 
     def close(self) -> None:
+        """Give each attempt its log, and remove all that the steps have left."""
         try:
-            self._call(self._close())
+            asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
         finally:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.shutdown()
             self._loop.close()
             remove_tree(str(self._home))
 
-    def _call(self, work: Coroutine[Any, Any, T]) -> T:
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
-        try:
-            return future.result()
-        finally:
-            future.cancel()  # After Ctrl-C.
+    def _folder_of(self, step: Step) -> ArtifactLocation | None:
+        """A test never uses production's repository: its keys are in the home's folder."""
+        own, found = step.template.archive_location, self._session.workflow.status
+        reference = found.artifact_repository_ref
+        repository = repository_location(reference.artifact_repository if reference else None)
+        if own is None or driver_of(own) != driver_of(repository):
+            return own
+        if own != placed_at(own, with_key(repository, key_of(own))):
+            return own  # The template has a whole location of its own.
+        return placed_at(own, ArtifactLocation(s3=S3Artifact(key=key_of(own).lstrip("/"))))
 
-    async def _open(self, objects: Iterable[Resource], config: Config) -> None:
-        self._store = SqliteStore(self._home)
-        self._runner = LocalRunner(self._home, self._store, SharedSettings(config))
+    def _submit(self, work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+
+    # The rest is on the runner's loop.
+
+    async def _open(self) -> None:
+        session = self._session
+        self._runner = LocalRunner(self._home, session.store, SharedSettings(session.config))
         self._steps = self._runner.open(self._workflow, 1, self._note)
-        for each in objects:
-            if isinstance(each, ConfigMap | Secret):
-                metadata = structs.replace(each.metadata, namespace=self._workflow.namespace)
-                with suppress(AlreadyExists):
-                    await self._store.create(structs.replace(each, metadata=metadata))
 
     def _note(self, report: StepReport) -> None:
         self._reports[report.node_id] = report
         self._news.set()
 
-    async def _run(self, step: Step) -> tuple[StepReport, str]:
-        self._steps.start(step)
+    async def _run(self, step: Step) -> StepReport:
+        async with self._turn:
+            self._steps.start(step)
+            return await self._wait_for(step, lambda now: now.ready and bool(step.template.daemon))
+
+    async def _wait_for(self, step: Step, is_enough: Callable[[StepReport], bool]) -> StepReport:
         while True:
             report = self._reports.get(step.node_id)
-            if report and (report.phase in COMPLETED or (report.ready and step.template.daemon)):
-                break
+            if report and (report.phase in COMPLETED or is_enough(report)):
+                return report
             self._news.clear()
             await self._news.wait()
-        lines = []
-        with suppress(NotFound):
-            lines = [line.text async for line in self._runner.read_log(self._workflow, step.name)]
-        return report, "\n".join(lines)
 
     async def _close(self) -> None:
-        await self._runner.remove(self._workflow)
-        await self._steps.close()
-        self._store.close()
+        try:
+            for key in self._started.values():
+                with suppress(NotFound):
+                    lines = [e.text async for e in self._runner.read_log(self._workflow, key.name)]
+                    self._session.attempts.by_node[key.node_id].log = "\n".join(lines)
+        finally:
+            await self._runner.remove(self._workflow)
+            await self._steps.close()

@@ -7,6 +7,7 @@ from msgspec import structs
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
+from tiphys.pods.needs import is_agent_work, runs_executor
 from tiphys.ports.runner import Step, StepReport
 from tiphys.spec.artifact import Artifact, ArtifactLocation, RawArtifact, S3Artifact
 from tiphys.spec.locations import is_located, placed_at
@@ -27,9 +28,9 @@ def scripted_report(step: Step, name: str, behavior: Succeed | Fail | Error | Ev
     if isinstance(behavior, Error):
         return StepReport(node_id=step.node_id, phase=Phase.ERROR, message=behavior.message)
     if isinstance(behavior, Evict):
-        return killed(step.node_id, _EVICTED, 137)
+        return _killed(step.node_id, _EVICTED, 137)
     code = behavior.exit_code if isinstance(behavior, Fail) else 0
-    has_container = step.template.http is None and step.template.plugin is None
+    has_container = not is_agent_work(step.template)
     message = behavior.message if isinstance(behavior, Fail) else ""
     if code and has_container:
         message = f"main: Error (exit code {code})" + (message and f": {message}")
@@ -42,7 +43,23 @@ def scripted_report(step: Step, name: str, behavior: Succeed | Fail | Error | Ev
     )
 
 
-def killed(node_id: str, message: str = _PAST_DEADLINE, code: int = 143) -> StepReport:
+def as_asked_for(step: Step, report: StepReport) -> StepReport:
+    """A runner reports the result of a container only if the engine has asked for it."""
+    if step.captures_result or runs_executor(step.template):
+        return report
+    outputs = report.outputs and structs.replace(report.outputs, result=None)
+    return structs.replace(report, outputs=outputs, oversized_result=0)
+
+
+def stopped(node_id: str) -> StepReport:
+    return _killed(node_id, "main: Error (exit code 143)")
+
+
+def past_deadline(node_id: str) -> StepReport:
+    return _killed(node_id, _PAST_DEADLINE)
+
+
+def _killed(node_id: str, message: str, code: int = 143) -> StepReport:
     outputs = Outputs(exit_code=str(code))
     return StepReport(node_id=node_id, phase=Phase.FAILED, message=message, outputs=outputs)
 

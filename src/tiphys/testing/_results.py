@@ -14,9 +14,10 @@ from tiphys.spec.problems import printable
 from tiphys.spec.status import COMPLETED, Node, NodeType, Phase
 from tiphys.spec.times import to_seconds
 from tiphys.spec.values import Inputs, Outputs
+from tiphys.testing._attempts import Attempt
 from tiphys.testing._errors import faulty
 from tiphys.testing._names import Segment, Vocabulary, segments_of
-from tiphys.testing._playback import Attempt, Playback
+from tiphys.testing._session import Session
 
 NOT_REACHED = "NotReached"
 _GROUPS = (NodeType.STEP_GROUP, NodeType.TASK_GROUP)
@@ -49,11 +50,12 @@ class _Entry(NamedTuple):
 class WorkflowResult:
     """A workflow that has ended, or that waits for something which the test never does."""
 
-    def __init__(self, playback: Playback, vocabulary: Vocabulary) -> None:
-        self._playback = playback
+    def __init__(self, session: Session, vocabulary: Vocabulary) -> None:
+        self._attempts = session.attempts
+        self._start, self._now = session.start, session.loop.clock()
         self._vocabulary = vocabulary
-        self._workflow = playback.workflow
-        self._nodes = playback.workflow.status.nodes
+        self._workflow = session.workflow
+        self._nodes = session.workflow.status.nodes
 
     def __repr__(self) -> str:
         name, elapsed = self._workflow.metadata.name, format_duration(self.elapsed)
@@ -70,7 +72,7 @@ class WorkflowResult:
     @property
     def elapsed(self) -> float:
         """Seconds on the virtual clock."""
-        return round(self._playback.now - self._playback.start, 6)
+        return round(self._now - self._start, 6)
 
     @property
     def outputs(self) -> dict[str, str]:
@@ -81,12 +83,12 @@ class WorkflowResult:
     @property
     def order(self) -> list[str]:
         """The steps that ran, as they began. One that was retried comes once."""
-        return list(dict.fromkeys(self._name(self._nodes[key]) for key in self._playback.attempts))
+        return list(dict.fromkeys(self._name(self._nodes[key]) for key in self._attempts.by_node))
 
     @property
     def max_parallel(self) -> int:
         """The most steps that ran at once."""
-        return self._playback.most_at_once
+        return self._attempts.most_at_once
 
     def steps(self, name: str = "*") -> list[StepResult]:
         """Each step or item with that name, path or template."""
@@ -117,11 +119,11 @@ class WorkflowResult:
         found = self._matching(name) if name else []
         asked = found[0].nodes[-1].id if len(found) == 1 else name
         try:
-            explanation = explain(self._workflow, asked, now=self._playback.now)
+            explanation = explain(self._workflow, asked, now=self._now)
         except NotFound as error:
             raise faulty(str(error)) from None
         for cause in explanation.causes:
-            attempt = self._playback.attempts.get(cause.node_id)
+            attempt = self._attempts.by_node.get(cause.node_id)
             cause.log = attempt.log.splitlines()[-10:] if attempt else []
         return as_text(explanation)
 
@@ -137,7 +139,7 @@ class WorkflowResult:
             lines += ["", self.why()]
         empty = {
             f"{self._name(self._nodes[key])}: {output}": None
-            for key, attempt in self._playback.attempts.items()
+            for key, attempt in self._attempts.by_node.items()
             for output in attempt.unscripted
         }
         if empty:
@@ -173,7 +175,7 @@ class WorkflowResult:
     def _attempts_within(self, name: str) -> list[Attempt]:
         paths = {entry.path for entry in self._matching(name)}
         found = []
-        for key, attempt in self._playback.attempts.items():
+        for key, attempt in self._attempts.by_node.items():
             path = self._path(self._nodes[key])
             if any(path[:length] in paths for length in range(len(path) + 1)):
                 found.append(attempt)
@@ -182,7 +184,7 @@ class WorkflowResult:
     def _describe(self, entry: _Entry) -> StepResult:
         node = entry.nodes[-1]
         tries = [each for earlier in entry.nodes for each in self._tries(earlier)]
-        attempt = self._playback.attempts.get(tries[-1].id) if tries else None
+        attempt = self._attempts.by_node.get(tries[-1].id) if tries else None
         outputs = node.outputs or Outputs()
         started = self._seconds(node.started_at)
         return StepResult(
@@ -192,7 +194,7 @@ class WorkflowResult:
             message=node.message,
             inputs=_values(node.inputs) | _values(tries[-1].inputs if tries else None),
             outputs=_values(outputs),
-            result=outputs.result,
+            result=attempt.result if attempt and outputs.result is None else outputs.result,
             exit_code=int(outputs.exit_code) if outputs.exit_code else None,
             command=_command(attempt.step) if attempt and attempt.step else [],
             log=attempt.log if attempt else "",
@@ -215,8 +217,8 @@ class WorkflowResult:
         return ".".join(map(str, self._path(node))) or template_of(node)
 
     def _seconds(self, timestamp: str | None) -> float:
-        moment = to_seconds(timestamp) if timestamp else int(self._playback.now)
-        return moment - self._playback.start
+        moment = to_seconds(timestamp) if timestamp else int(self._now)
+        return moment - self._start
 
 
 def _is_leaf(node: Node) -> bool:

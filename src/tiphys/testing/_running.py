@@ -12,11 +12,12 @@ from tiphys.testing._behaviors import Behavior
 from tiphys.testing._errors import ScenarioError, faulty
 from tiphys.testing._names import Vocabulary
 from tiphys.testing._observers import OBSERVERS
-from tiphys.testing._playback import Playback
 from tiphys.testing._results import WorkflowResult
 from tiphys.testing._script import Script
+from tiphys.testing._session import Session
 from tiphys.testing._sources import Sources
 from tiphys.testing._values import Duration, to_duration
+from tiphys.testing._wiring import run_controller
 
 _START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -35,14 +36,16 @@ def run_workflow(
     workflow: str = "",
     entrypoint: str = "",
     start_time: datetime = _START,
+    seed: int = 0,
     stop_after: Duration | None = None,
     terminate_after: Duration | None = None,
 ) -> WorkflowResult:
-    """Run a workflow on the real engine, with scripted steps and a virtual clock.
+    """Run a workflow on the real controller, with scripted steps and a virtual clock.
 
     `sources` are paths, YAML text, mappings and Hera objects. They hold the workflow, and the
     templates and ConfigMaps that it uses. `steps` says what steps do, by name, path or template.
     A list gives one behavior for each attempt. Any other step succeeds at once.
+    `seed` decides what the random functions of expressions give.
 
     Raises ScenarioError if the workflow is invalid, or if a name matches nothing.
     """
@@ -53,21 +56,22 @@ def run_workflow(
         script, chosen = Script(steps or {}, vocabulary), read.choose(workflow)
         start = int(start_time.replace(tzinfo=start_time.tzinfo or UTC).timestamp())
         submitted = read.submit(chosen, parameters or {}, entrypoint, start)
-        playback = Playback(submitted, read, script, config, start)
-        for after, strategy in ((stop_after, "Stop"), (terminate_after, "Terminate")):
-            if after is not None:
-                playback.shut_down(to_duration(after), strategy)
-        playback.play()
-        if submitted.status.phase in UNSUCCESSFUL and not submitted.status.nodes:
+        stop, terminate = (
+            None if after is None else to_duration(after) for after in (stop_after, terminate_after)
+        )
+        session = Session(submitted.metadata, script, config, start, seed)
+        run_controller(session, [submitted, *read.stored_with(chosen)], stop, terminate)
+        status = session.workflow.status
+        if status.phase in UNSUCCESSFUL and not status.nodes:
             # A test that expects a failure must not pass because the workflow could not begin.
             read.refuse_invalid(chosen, submitted, config)
-            raise faulty(f"the workflow could not begin: {submitted.status.message}")
+            raise faulty(f"the workflow could not begin: {status.message}")
         script.refuse_near_misses()
     except InvalidInput as error:
         raise faulty(error.render(), "files") from None
     except ScenarioError as error:
         raise error.with_traceback(None) from None  # Our frames would only hide the test's.
-    result = WorkflowResult(playback, vocabulary)
+    result = WorkflowResult(session, vocabulary)
     for observer in OBSERVERS:
-        observer(Played(result, submitted, chosen, read.documents))
+        observer(Played(result, session.workflow, chosen, read.documents))
     return result

@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import TypeVar
 
 import msgspec
 from msgspec import structs
@@ -18,28 +17,26 @@ from tiphys.spec.kinds import (
     ConfigMap,
     CronWorkflow,
     Resource,
+    Secret,
     Workflow,
     WorkflowTemplate,
 )
 from tiphys.spec.problems import did_you_mean, raise_errors
 from tiphys.spec.reading import Document, Reading
-from tiphys.spec.status import ArtifactRepositoryStatus
-from tiphys.spec.times import to_timestamp
 from tiphys.spec.validation.references import spec_of
 from tiphys.spec.validation.validate import validate, with_templates_of
 from tiphys.spec.workflow_spec import WorkflowSpec
 from tiphys.testing._errors import faulty
 from tiphys.testing._values import to_text
 
-R = TypeVar("R", bound=Resource)
-
 # What to run when a test does not say: the first kind of which there is any.
 _RUNNABLE = (Workflow, CronWorkflow, WorkflowTemplate | ClusterWorkflowTemplate)
-_UID = "00000000-0000-4000-8000-000000000000"
+_REFERRED_TO = WorkflowTemplate | ClusterWorkflowTemplate | ConfigMap | Secret
+_NAMESPACE = "default"
 
 
 class Sources:
-    """Raises InvalidInput or ScenarioError. Namespaces are not told apart."""
+    """Raises InvalidInput or ScenarioError."""
 
     def __init__(self, given: Sequence[object]) -> None:
         if not given:
@@ -48,25 +45,34 @@ class Sources:
         for source in given:
             _read(reading, source)
         self.documents = reading.checked("what the test was given")
-        self._named: dict[tuple[type[Resource], str], Resource] = {
-            (type(each.resource), each.resource.metadata.name): each.resource
-            for each in self.documents
-        }
 
     @property
     def specs(self) -> list[WorkflowSpec]:
         return [spec for each in self.documents if (spec := spec_of(each.resource))]
 
-    def find(self, kind: type[R], name: str) -> R | None:
-        found = self._named.get((kind, name))
-        return found if isinstance(found, kind) else None
+    def stored_with(self, chosen: Document) -> list[Resource]:
+        """The templates, ConfigMaps and Secrets. Of two with one name, the later counts.
 
-    def template(self, name: str, is_cluster_wide: bool) -> WorkflowSpec | None:
-        found = self.find(ClusterWorkflowTemplate if is_cluster_wide else WorkflowTemplate, name)
-        return spec_of(found) if found else None
+        One that names no namespace is in the workflow's. A workflow that names none may be
+        submitted to any, so it finds them all.
+        """
+        written = chosen.resource.metadata.namespace
+        own = written or _NAMESPACE
+        placed: dict[tuple[type[Resource], str, str], Resource] = {}
+        for each in (document.resource for document in self.documents):
+            if not (isinstance(each, _REFERRED_TO) and each.metadata.name):
+                continue
+            named = each.metadata.namespace or own
+            for namespace in (named,) if written else (named, own):
+                metadata = structs.replace(each.metadata, namespace=namespace)
+                key = type(each), namespace if each.namespaced else "", metadata.name
+                placed[key] = structs.replace(each, metadata=metadata)
+        return list(placed.values())
 
     def config(self) -> Config:
-        if (settings := self.find(ConfigMap, CONFIG_MAP_NAME)) is None:
+        resources = (each.resource for each in reversed(self.documents))
+        maps = (each for each in resources if isinstance(each, ConfigMap))
+        if not (settings := next((m for m in maps if m.metadata.name == CONFIG_MAP_NAME), None)):
             return Config()
         from tiphys.spec.settings import read_config
 
@@ -102,10 +108,7 @@ class Sources:
             workflow = workflow_from(source, options, now)
         metadata = workflow.metadata
         metadata.name = metadata.name or f"{metadata.generate_name}test"
-        metadata.namespace = source.metadata.namespace or "default"
-        metadata.uid, metadata.creation_timestamp = _UID, to_timestamp(now)
-        # A test never writes to the repository that production uses.
-        workflow.status.artifact_repository_ref = ArtifactRepositoryStatus(default=True)
+        metadata.namespace = source.metadata.namespace or _NAMESPACE
         return workflow
 
     def refuse_invalid(self, chosen: Document, workflow: Workflow, config: Config) -> None:

@@ -135,6 +135,8 @@ class _Reader:
         }
         arguments: dict[str, Any] = {"parameters": setting.parameters, "steps": steps}
         arguments |= {key: v for key in ("workflow", "entrypoint") if (v := getattr(setting, key))}
+        if setting.seed is not None:
+            arguments["seed"] = setting.seed
         try:
             if setting.start_time:
                 arguments["start_time"] = datetime.fromisoformat(setting.start_time)

@@ -1,8 +1,11 @@
 """An event loop whose clock jumps to the next timer, so that an hour's wait takes no time."""
 
 import asyncio
+import heapq
+import math
 import selectors
 from collections.abc import Callable, Coroutine
+from itertools import count
 from typing import Any, Final, TypeVar, TypeVarTuple
 
 T = TypeVar("T")
@@ -23,6 +26,7 @@ class VirtualTimeLoop(asyncio.SelectorEventLoop):
 
     def __init__(self, start: float = DEFAULT_START) -> None:
         self._start = start
+        self._serial = count()
         self._jumping = _JumpingSelector()
         super().__init__(self._jumping)
         # The system's nanosecond is lost in rounding after some months, and timers would not fire.
@@ -36,21 +40,32 @@ class VirtualTimeLoop(asyncio.SelectorEventLoop):
         """Seconds since 1970: pass it wherever `time.time` would go."""
         return self._start + self._jumping.now
 
+    def turn_after(self, seconds: float) -> asyncio.Future[None]:
+        """Like a timer, but done only when every task waits, and one at a time in the order asked.
+
+        So whatever one turn causes has happened before the next, even at the same instant.
+        """
+        turn = self.create_future()
+        if seconds < math.inf:
+            heapq.heappush(self._jumping.turns, (self.time() + seconds, next(self._serial), turn))
+        return turn
+
+    def stand_still_until(self, work: asyncio.Future[Any]) -> None:
+        """No time passes until another thread has done this."""
+        self._jumping.threads.add(work)
+        work.add_done_callback(self._jumping.threads.discard)
+
     def run_in_executor(
         self, executor: Any, func: Callable[[*Arguments], T], *args: *Arguments
     ) -> asyncio.Future[T]:
         future = super().run_in_executor(executor, func, *args)
-        self._wait_for_thread(future)
+        self.stand_still_until(future)
         return future
 
     async def shutdown_default_executor(self, *args: Any, **kwargs: Any) -> None:
         task = self.create_task(super().shutdown_default_executor(*args, **kwargs))
-        self._wait_for_thread(task)
+        self.stand_still_until(task)
         await task
-
-    def _wait_for_thread(self, work: asyncio.Future[Any]) -> None:
-        self._jumping.threads.add(work)
-        work.add_done_callback(self._jumping.threads.discard)
 
 
 class _JumpingSelector(selectors.DefaultSelector):
@@ -58,6 +73,7 @@ class _JumpingSelector(selectors.DefaultSelector):
         super().__init__()
         self.now = 0.0
         self.threads: set[asyncio.Future[Any]] = set()
+        self.turns: list[tuple[float, int, asyncio.Future[None]]] = []
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         if self.threads:
@@ -66,6 +82,12 @@ class _JumpingSelector(selectors.DefaultSelector):
             return []
         if ready := super().select(0):
             return ready
+        while self.turns and self.turns[0][2].cancelled():
+            heapq.heappop(self.turns)
+        if self.turns and (timeout is None or self.turns[0][0] <= self.now + timeout):
+            self.now, _, turn = heapq.heappop(self.turns)
+            turn.set_result(None)
+            return []
         if timeout is None:
             raise Standstill("every task waits for something that cannot happen")
         self.now += timeout

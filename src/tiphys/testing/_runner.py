@@ -1,0 +1,157 @@
+"""The Runner of a test: it builds each step's pod, and reports what the test scripts for it."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from tiphys.ports.errors import PortError
+from tiphys.ports.runner import STEP_GONE, Step, StepKey, StepReport, StoredArtifact
+from tiphys.spec.base import KubeObject, ObjectMeta
+from tiphys.spec.status import COMPLETED, Phase
+from tiphys.spec.times import to_timestamp
+from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.testing import _reports
+from tiphys.testing._behaviors import Behavior, Real, Succeed
+from tiphys.testing._pod import pod_spec_of
+from tiphys.testing._session import ADDRESS, Session
+
+if TYPE_CHECKING:
+    from tiphys.testing._real import RealSteps
+
+
+class ScriptedRunner:
+    """A test has one workflow, so this is also that workflow's `WorkflowSteps`."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._deliver: Callable[[StepReport], None] | None = None
+        # Both by node ID, for the steps that have not been released.
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._reports: dict[str, StepReport] = {}
+        self._real: RealSteps | None = None
+
+    def open(
+        self, workflow: ObjectMeta, run: int, deliver: Callable[[StepReport], None]
+    ) -> "ScriptedRunner":
+        self._deliver = deliver
+        for report in self._reports.values():
+            deliver(report)
+        return self
+
+    def start(self, step: Step) -> None:
+        if step.node_id in self._reports:
+            self._report(self._reports[step.node_id])
+        elif step.node_id not in self._tasks:
+            self._tasks[step.node_id] = self._session.spawn(self._run(step))
+
+    def adopt(self, key: StepKey) -> None:
+        gone = StepReport(node_id=key.node_id, phase=Phase.ERROR, message=STEP_GONE)
+        self._report(self._reports.get(key.node_id, gone))
+
+    def stop(self, key: StepKey, *, force: bool) -> None:
+        if task := self._tasks.get(key.node_id):
+            task.cancel()
+        known = self._reports.get(key.node_id)
+        if known is not None and known.phase in COMPLETED:
+            self._report(known)
+        else:
+            self._end(_reports.stopped(key.node_id))
+
+    def release(self, key: StepKey, *, discard: bool = False) -> None:
+        self._tasks.pop(key.node_id, None)
+        self._reports.pop(key.node_id, None)
+
+    async def clean_up(self, settings: WorkflowSpec, claims: list[KubeObject], phase: str) -> None:
+        """A real step's claims go with its temporary home."""
+
+    async def close(self) -> None:
+        self._deliver = None
+
+    async def delete_artifacts(
+        self, workflow: ObjectMeta, settings: WorkflowSpec, artifacts: list[StoredArtifact]
+    ) -> dict[tuple[str, str], str]:
+        """A scripted artifact may have the key of one that production wrote, so none is touched."""
+        return {}
+
+    async def remove(self, workflow: ObjectMeta) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+
+    def remove_real_steps(self) -> None:
+        if self._real is not None:
+            self._real.close()
+
+    async def _run(self, step: Step) -> None:
+        session = self._session
+        node = session.workflow.status.nodes[step.node_id]
+        name, behavior = session.script.next_for(session.workflow, node) or ("", Succeed())
+        try:
+            pod = await pod_spec_of(step, session.config, session.store, session.loop.clock())
+        except PortError as error:
+            self._end(StepReport(node_id=node.id, phase=Phase.ERROR, message=str(error)))
+            return
+        attempt = session.attempts.begin(node.id, step)
+        seconds, limit = _seconds_of(step, behavior), pod.get("activeDeadlineSeconds", math.inf)
+        # Taken now, so that steps which end at one instant do so in the order that they began.
+        end = session.loop.turn_after(min(seconds, limit))
+        try:
+            if isinstance(behavior, Real):
+                report = await self._run_for_real(step, end)
+            else:
+                self._report(_running(step))
+                with session.evaluating():
+                    report = _reports.scripted_report(step, name, behavior)
+                if isinstance(behavior, Succeed):
+                    attempt.unscripted = _reports.unscripted_outputs(step, behavior)
+                await end
+            if end.done() and seconds > limit:
+                report = _reports.past_deadline(node.id)
+        finally:
+            end.cancel()
+        attempt.result = report.outputs.result if report.outputs else None
+        self._end(_reports.as_asked_for(step, report))
+
+    async def _run_for_real(self, step: Step, end: asyncio.Future[None]) -> StepReport:
+        from tiphys.testing._real import RealSteps  # Most tests need no runner.
+
+        real = self._real = self._real or RealSteps(self._session)
+        if not step.template.daemon:
+            self._report(_running(step))
+            report = await real.run(step)
+            await end
+            return report
+        if (report := await real.run(step)).phase in COMPLETED:
+            return report
+        self._report(_running(step))
+        crash = real.end_of(step)
+        try:
+            either: list[asyncio.Future[Any]] = [crash, end]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            return crash.result() if crash.done() else report
+        finally:
+            crash.cancel()
+
+    def _end(self, report: StepReport) -> None:
+        if self._real is not None:
+            self._real.stop(report.node_id)
+        self._session.attempts.end(report.node_id)
+        self._report(structs.replace(report, finished_at=to_timestamp(self._session.loop.clock())))
+
+    def _report(self, report: StepReport) -> None:
+        self._reports[report.node_id] = report
+        if self._deliver is not None:
+            self._deliver(report)
+
+
+def _running(step: Step) -> StepReport:
+    return StepReport(node_id=step.node_id, phase=Phase.RUNNING, ready=True, pod_ip=ADDRESS)
+
+
+def _seconds_of(step: Step, behavior: Behavior) -> float:
+    is_healthy = isinstance(behavior, Real) or (
+        isinstance(behavior, Succeed) and not behavior.duration
+    )
+    return math.inf if step.template.daemon and is_healthy else behavior._seconds
