@@ -61,7 +61,7 @@ class Scenario:
         if random.random() < 0.1:
             spec["volumeClaimTemplates"] = [{"metadata": {"name": "work"}, "spec": {}}]
         if self.is_timeless:
-            _make_timeless(spec)
+            make_timeless(spec)
         return spec
 
     def _furnish(self, template):
@@ -80,7 +80,7 @@ class Scenario:
         template["metadata"] = {"labels": labels}
 
 
-def _make_timeless(spec):
+def make_timeless(spec):
     spec.pop("activeDeadlineSeconds", None)
     holders = [spec]
     for template in spec["templates"]:

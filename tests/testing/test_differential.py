@@ -1,0 +1,105 @@
+"""A test, the sandbox and the simulated cluster give a generated workflow the same nodes."""
+
+import json
+import os
+from random import Random
+
+import msgspec
+
+from tests.cli.harness import Shell
+from tests.engine.generated import Generator
+from tests.simulation.cluster import simulate
+from tests.simulation.scenario import make_timeless
+from tiphys.kube.stored_form import read_object
+from tiphys.spec.kinds import Workflow
+from tiphys.testing import Fail, Succeed, run_workflow
+from tiphys.testing._observers import OBSERVERS
+
+SEEDS = range(int(os.environ.get("TIPHYS_DIFFERENTIAL_SEEDS", "25")))
+MOST_TEMPLATES = 16
+# The simulated kubelet reads the same arguments.
+SCRIPT = 'echo "${1#out=}" | tee /tmp/o; exit "${2#exit=}"'
+FAULTS = (
+    {"podSpecPatch": '{"containers": "{{inputs.parameters.i}}"}'},
+    {"sidecars": [{"name": "s", "image": "x", "volumeMounts": [{"name": "v", "mountPath": "/v"}]}]},
+)
+
+
+def generate(seed):
+    """The workflow, whose commands say what its steps do, and a test's script for the same."""
+    random = Random(seed)
+    while len((spec := Generator(random.random()).spec())["templates"]) > MOST_TEMPLATES:
+        pass
+    spec, script = json.loads(json.dumps(spec)), {}
+    make_timeless(spec)
+    for template in spec["templates"]:
+        template.get("retryStrategy", {}).pop("backoff", None)  # The sandbox would wait it out.
+        if "suspend" in template:
+            template["suspend"]["duration"] = "0"
+        if "container" not in template:
+            continue
+        code = random.choices((0, 1, 7), (10, 1, 1))[0]
+        out = random.choice(("0", "1", "{{inputs.parameters.i}}"))
+        command = ["sh", "-c", SCRIPT, "sh", f"out={out}", f"exit={code}"]
+        template["container"] = {"image": "x", "command": command}
+        template["outputs"] = {"parameters": [{"name": "o", "valueFrom": {"path": "/tmp/o"}}]}
+        if random.random() < 0.08:
+            template |= random.choice(FAULTS)
+        written = {"result": out, "outputs": {"o": out}}
+        script[template["name"]] = Fail(code, **written) if code else Succeed(**written)
+    head = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow"}
+    return head | {"metadata": {"name": f"w{seed}"}, "spec": spec}, script
+
+
+def outline(workflow):
+    """All but times, hosts and resources."""
+    status = msgspec.to_builtins(workflow.status)
+    kept = ("id", "type", "phase", "message", "templateName", "boundaryID", "inputs", "outputs")
+    nodes = {
+        node["name"]: {field: node.get(field) for field in kept}
+        | {edges: sorted(node.get(edges, ())) for edges in ("children", "outboundNodes")}
+        for node in status["nodes"].values()
+    }
+    return {"phase": status["phase"], "message": status.get("message"), **nodes}
+
+
+def in_a_test(manifest, script):
+    played = []
+    OBSERVERS.append(played.append)
+    try:
+        run_workflow(manifest, steps=script)
+    finally:
+        OBSERVERS.remove(played.append)
+    return played[0].workflow
+
+
+def on_the_cluster(manifest, seed):
+    async def play(cluster):
+        name = manifest["metadata"]["name"]
+        cluster.submit(name, manifest["spec"])
+        cluster.start_replica(elects=False)
+        await cluster.settle()
+        return read_object(msgspec.json.encode(cluster.workflow(name)), Workflow)[0]
+
+    return simulate(play, seed)
+
+
+def in_the_sandbox(manifests, folder):
+    """By name. One command runs them all, which saves a start for each."""
+    shell = Shell(folder)
+    file = shell.write(*manifests)
+    printed = shell("run", file, "--runner", "sandbox", "-q", "-o", "json", status=1)
+    workflows = msgspec.json.Decoder(Workflow).decode_lines(printed.stdout)
+    return {each.metadata.name: each for each in workflows}
+
+
+def test_the_three_give_the_same_nodes(tmp_path):
+    generated = {seed: generate(seed) for seed in SEEDS}
+    sandboxed = in_the_sandbox([manifest for manifest, _ in generated.values()], tmp_path)
+    phases = set()
+    for seed, (manifest, script) in generated.items():
+        tested = outline(in_a_test(manifest, script))
+        assert outline(sandboxed[f"w{seed}"]) == tested, f"seed {seed} in the sandbox"
+        assert outline(on_the_cluster(manifest, seed)) == tested, f"seed {seed} on the cluster"
+        phases.add(tested["phase"])
+    assert phases == {"Succeeded", "Failed", "Error"}
