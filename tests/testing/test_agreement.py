@@ -157,6 +157,11 @@ def test_a_real_step_has_a_result_that_no_step_reads(sandbox):
     assert (run.step("work").result, run.elapsed) == ("42", 5)
 
 
+def test_a_real_step_that_outlasts_its_timeout_fails(sandbox):
+    run = run_workflow(manifest(shell("work", "sleep 1000", timeout="1s")), steps={"work": Real()})
+    assert (run.phase, run.message, run.elapsed) == ("Failed", "Step exceeded its deadline", 1)
+
+
 def test_real_steps_leave_the_repository_alone(sandbox):
     file = {"artifacts": [{"name": "f", "path": "/tmp/f"}]}
     main = in_turn("make", "use")

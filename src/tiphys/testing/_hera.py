@@ -22,7 +22,9 @@ def load_object(path: str, name: str) -> object:
     sys.modules.update({key: each for key, each in own.items() if key not in others})
     sys.path[:0] = folders
     try:
-        names = runpy.run_path(path, run_name=module)
+        found = runpy.run_path(path, run_name=module).get(name)
+        # Hera looks into the modules of its scripts, so they must still be imported.
+        found = to_dict() if callable(to_dict := getattr(found, "to_dict", None)) else found
     except (Exception, SystemExit) as error:
         raise faulty(f"cannot load {path}: {type(error).__name__}: {error}", "files") from None
     finally:
@@ -31,9 +33,9 @@ def load_object(path: str, name: str) -> object:
         for key in sys.modules.keys() - others:
             if any(_is_from(folder, key) for folder in folders):
                 own[key] = sys.modules.pop(key)
-    if name not in names:
+    if found is None:
         raise faulty(f"{path} defines no '{name}'", "files")
-    return names[name]
+    return found
 
 
 def _is_from(folder: str, name: str) -> bool:

@@ -53,14 +53,18 @@ class RealSteps:
         asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
 
     async def run(self, step: Step) -> StepReport:
-        """Its final report, or a daemon's once it is ready. The virtual clock stands meanwhile."""
+        """Its final report, or a daemon's once it is ready. The virtual clock stands meanwhile.
+
+        Raises TimeoutError if it really takes longer than its deadline leaves it.
+        """
+        left = None if step.deadline is None else step.deadline - self._session.loop.clock()
         self._started[step.node_id] = StepKey(step.name, step.node_id)
         template = structs.replace(step.template, archive_location=self._folder_of(step))
         # The test may look at a result that no step reads.
         step = structs.replace(
             step, workflow=self._workflow, template=template, deadline=None, captures_result=True
         )
-        report = self._submit(self._run(step))
+        report = self._submit(self._run(step, left))
         self._session.loop.stand_still_until(report)
         return await report
 
@@ -106,8 +110,8 @@ class RealSteps:
         self._reports[report.node_id] = report
         self._news.set()
 
-    async def _run(self, step: Step) -> StepReport:
-        async with self._turn:
+    async def _run(self, step: Step, seconds: float | None) -> StepReport:
+        async with self._turn, asyncio.timeout(seconds):
             self._steps.start(step)
             return await self._wait_for(step, lambda now: now.ready and bool(step.template.daemon))
 

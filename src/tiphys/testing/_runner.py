@@ -109,6 +109,8 @@ class ScriptedRunner:
                 await end
             if end.done() and seconds > limit:
                 report = _reports.past_deadline(node.id)
+        except TimeoutError:
+            return  # It counts as running on, so the engine stops it at its deadline.
         finally:
             end.cancel()
         attempt.result = report.outputs.result if report.outputs else None
