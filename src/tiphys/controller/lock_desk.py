@@ -10,12 +10,11 @@ from typing import Any
 from msgspec import structs
 
 from tiphys.controller.lock_holdings import Holdings
-from tiphys.controller.locks import workflow_of
 from tiphys.engine.locks import holder_of, parallelism_locks, stored_holdings, stored_waiters
 from tiphys.ports.backoff import persist
 from tiphys.ports.errors import NotFound, PortError, Unusable
 from tiphys.ports.given import Given
-from tiphys.ports.locks import Claim, LockAnswer, LockTable
+from tiphys.ports.locks import Claim, LockAnswer, LockTable, workflow_of
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec import locks

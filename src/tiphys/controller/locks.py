@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from tiphys.ports.listener import Listener
-from tiphys.ports.locks import Claim, LockAnswer, LockTable
+from tiphys.ports.locks import Claim, LockAnswer, LockTable, workflow_of
 from tiphys.spec.locks import is_in_database, is_mutex, split_lock
 
 # When a lock changes hands, this many waiters are told. Telling all would cost a write for each.
@@ -191,10 +191,6 @@ class SplitLockTable:
 
     async def close(self) -> None:
         await self._database.close()
-
-
-def workflow_of(holder: str) -> str:
-    return "/".join(holder.split("/", 2)[:2])
 
 
 def _keeps_places(lock: str) -> bool:

@@ -18,6 +18,10 @@ class Claim(Struct, frozen=True):
     sizes: tuple[tuple[str, int], ...] = ()
 
 
+def workflow_of(holder: str) -> str:
+    return "/".join(holder.split("/", 2)[:2])
+
+
 class LockAnswer(Struct, frozen=True):
     holder: str
     granted: bool = False

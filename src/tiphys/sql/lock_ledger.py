@@ -4,7 +4,6 @@ An owner grants only its own claims. It walks the whole queue in order, and leav
 lock for every live claim that comes earlier, so that one which needs several locks cannot starve.
 """
 
-import heapq
 import itertools
 import time
 from collections import Counter, defaultdict
@@ -18,6 +17,7 @@ from tiphys.ports.locks import Claim, LockAnswer
 from tiphys.spec.locks import is_in_database
 from tiphys.sql.limits import LARGEST_LIMIT
 from tiphys.sql.lock_owners import Owners
+from tiphys.sql.lock_queue import Sizes, Waiting
 from tiphys.sql.lock_tables import (
     MUTEX,
     LockTables,
@@ -51,7 +51,6 @@ class SetLimit(Struct, frozen=True):
     limit: int
 
 
-_Sizes = tuple[tuple[str, int], ...]  # As in `Claim.sizes`.
 Order = Request | Release | KeepOnly | SetLimit
 
 
@@ -63,12 +62,10 @@ class Ledger:
         connection: sa.Connection,
         tables: LockTables,
         owners: Owners,
-        known: Collection[str],
         warn: Callable[[str], None],
     ) -> None:
         self._db, self._tables, self._owners = connection, tables, owners
         self._state, self._row = tables.state, tables.state.c
-        self._known = known  # The holders that this process has been asked about.
         self._warn = warn
         self._is_here = cache(partial(owners.is_here, connection))
         self._limit = cache(self._read_limit)
@@ -98,14 +95,14 @@ class Ledger:
             for batch in _batches(list(requests)):
                 self._enqueue({holder: requests[holder] for holder in batch})
 
-    def look(self, waiting: Mapping[str, Claim]) -> list[LockAnswer] | None:
+    def look(self, waiting: Waiting) -> list[LockAnswer] | None:
         """News for the first waiters, without writing. None if there is something to grant."""
         self._read_holders()
-        if self._held & waiting.keys() or self._abandoned() or self._choose(waiting):
+        if self._held & waiting.claims.keys() or self._abandoned() or self._choose(waiting):
             return None
         return self._refusals(waiting, ())
 
-    def grant(self, waiting: Mapping[str, Claim], fresh: Collection[str]) -> list[LockAnswer]:
+    def grant(self, waiting: Waiting, fresh: Collection[str]) -> list[LockAnswer]:
         """Answer our claims that are granted now, the fresh ones, and the first that wait."""
         self._read_holders()
         if wanted := self._open(waiting):
@@ -114,7 +111,7 @@ class Ledger:
         for batch in _batches(chosen):
             ours = sa.and_(row.controller == self._owners.me, row.workflowkey.in_(batch))
             self._db.execute(self._state.update().where(ours).values(held=True))
-        granted = [*(self._held & waiting.keys()), *chosen]
+        granted = [*(self._held & waiting.claims.keys()), *chosen]
         self._held.update(chosen)
         refusals = self._refusals(waiting, fresh)
         self._release([answer.holder for answer in refusals if answer.error])
@@ -124,11 +121,11 @@ class Ledger:
         """Remove rows that nobody will come back for, such as those of a deleted workflow."""
         self._release(self._abandoned())
 
-    def drop_unclaimed(self) -> None:
+    def drop_unclaimed(self, known: Collection[str]) -> None:
         """Remove the rows that an earlier leader left, and that no workflow has asked for since."""
         row = self._row
         own = self._db.scalars(sa.select(row.workflowkey).where(row.controller == self._owners.me))
-        self._release([holder for holder in own.all() if holder not in self._known])
+        self._release([holder for holder in own.all() if holder not in known])
 
     def _abandoned(self) -> list[str]:
         row = self._row
@@ -187,6 +184,8 @@ class Ledger:
     def _holders_of(self, workflow: str) -> list[str]:
         key = self._row.workflowkey
         query = sa.select(key).where(self._mine, key.startswith(workflow, autoescape=True))
+        if self._db.dialect.name == "sqlite":  # Its LIKE uses no index, and it sorts by bytes.
+            query = query.where(key >= workflow, key < f"{workflow}0")
         return [h for h in self._db.scalars(query) if f"{h}/".startswith(f"{workflow}/")]
 
     def _write_limit(self, name: str, limit: int) -> None:
@@ -215,20 +214,19 @@ class Ledger:
                 self._owner_of[holder] = owner
             self._holders[name].append(holder)
 
-    def _size(self, name: str, sizes: _Sizes) -> int:
+    def _size(self, name: str, sizes: Sizes) -> int:
         own = next((size for lock, size in sizes if row_name(lock) == name), None)
         return (self._limit(name) or 0) if own is None else own
 
-    def _has_room(self, names: Iterable[str], sizes: _Sizes) -> bool:
+    def _has_room(self, names: Iterable[str], sizes: Sizes) -> bool:
         return all(
             len(self._holders[name]) + self._places[name] < self._size(name, sizes)
             for name in names
         )
 
-    def _open(self, waiting: Mapping[str, Claim]) -> list[tuple[frozenset[str], _Sizes]]:
+    def _open(self, waiting: Waiting) -> list[tuple[frozenset[str], Sizes]]:
         """The sets of locks that we wait for, and that all have room."""
-        lock_sets = {(claim.locks, claim.sizes) for claim in waiting.values()}
-        name_sets = ((frozenset(map(row_name, locks)), sizes) for locks, sizes in lock_sets)
+        name_sets = ((frozenset(map(row_name, locks)), sizes) for locks, sizes in waiting.queues)
         return [each for each in name_sets if self._has_room(*each)]
 
     def _guard(self, names: set[str]) -> None:
@@ -248,7 +246,7 @@ class Ledger:
         self._db.execute(guards.delete().where(guards.c.controller == me))
         self._read_holders()
 
-    def _choose(self, waiting: Mapping[str, Claim]) -> list[str]:
+    def _choose(self, waiting: Waiting) -> list[str]:
         """Those of our claims whose turn it is, in order."""
         if not (wanted := self._open(waiting)):
             return []
@@ -264,10 +262,10 @@ class Ledger:
         with self._db.execute(query) as queue:
             for (holder, owner), rows in itertools.groupby(queue, lambda each: each[:2]):
                 names = [each.name for each in rows]
-                alive = holder in waiting if owner == me else self._is_here(owner)
+                alive = holder in waiting.claims if owner == me else self._is_here(owner)
                 if not alive:
                     continue
-                if self._has_room(names, waiting[holder].sizes if owner == me else ()):
+                if self._has_room(names, waiting.claims[holder].sizes if owner == me else ()):
                     for name in names:
                         self._holders[name].append(holder)
                     if owner == me:
@@ -280,26 +278,29 @@ class Ledger:
                     break  # So a release costs the same however long the queue is.
         return granted
 
-    def _refusals(self, waiting: Mapping[str, Claim], fresh: Collection[str]) -> list[LockAnswer]:
-        queues: dict[tuple[tuple[str, ...], _Sizes], list[Claim]] = defaultdict(list)
-        for holder, claim in waiting.items():
-            if holder not in self._held:
-                queues[claim.locks, claim.sizes].append(claim)
+    def _refusals(self, waiting: Waiting, fresh: Collection[str]) -> list[LockAnswer]:
+        newcomers = defaultdict(list)
+        for holder in fresh:
+            if (claim := waiting.claims.get(holder)) and holder not in self._held:
+                newcomers[claim.locks, claim.sizes].append(claim)
         answers = []
-        for (locks, sizes), claims in queues.items():
+        for (locks, sizes), queue in waiting.queues.items():
+            refused = (claim for claim in queue if claim.holder not in self._held)
+            if not (first := list(itertools.islice(refused, _WAITERS_KEPT_INFORMED))):
+                continue
             error, lock, limit, holders = self._refusal(locks, sizes)
-            told = [claim for claim in claims if claim.holder in fresh] if fresh else []
+            told = newcomers[locks, sizes]
             answers += [
                 LockAnswer(each.holder, False, error, lock, limit, holders) for each in told
             ]
             # Those that were waiting when a limit was deleted go on waiting for a new one.
-            for claim in heapq.nsmallest(_WAITERS_KEPT_INFORMED, claims, key=_rank):
+            for claim in first:
                 if claim.holder not in fresh:
                     answers.append(LockAnswer(claim.holder, False, "", lock, limit, holders))
         return answers
 
     def _refusal(
-        self, locks: tuple[str, ...], sizes: _Sizes
+        self, locks: tuple[str, ...], sizes: Sizes
     ) -> tuple[str, str, int, tuple[str, ...]]:
         """The `error`, `lock`, `limit` and `holders` of a claim that is not granted."""
         for lock in locks:
@@ -313,10 +314,6 @@ class Ledger:
             if (owner := self._owner_of.get(holder)) and not self._is_here(owner):
                 self._warn(self._owners.advice(holder, owner))
         return "", lock, self._size(name, sizes), tuple(sorted(self._holders[name]))
-
-
-def _rank(claim: Claim) -> tuple[int, float]:
-    return -claim.priority, claim.created
 
 
 def _batches(values: list[str]) -> Iterator[list[str]]:

@@ -13,11 +13,12 @@ import sqlalchemy as sa
 
 from tiphys.ports.complaints import Complaints
 from tiphys.ports.errors import Conflict, PortError, Unusable
-from tiphys.ports.locks import Claim, LockAnswer
+from tiphys.ports.locks import Claim, LockAnswer, workflow_of
 from tiphys.sql.database import Database, Secrets, connect, open_file
 from tiphys.sql.limits import SemaphoreLimits
 from tiphys.sql.lock_ledger import KeepOnly, Ledger, Order, Release, Request, SetLimit
 from tiphys.sql.lock_owners import Controllers, Owners, Processes
+from tiphys.sql.lock_queue import Waiting
 from tiphys.sql.lock_tables import NAME_LENGTH, LockTables, row_name
 from tiphys.sql.settings import LockSettings, read_settings
 
@@ -82,8 +83,9 @@ class SqlLockTable:
         self._database, self._settings, self._owners = database, settings, owners
         self._tables = LockTables(settings)
         self._orders: list[Order] = []
-        self._known: set[str] = set()
-        self._unanswered: dict[str, tuple[Claim, Callable[[LockAnswer], None]]] = {}
+        self._known: dict[str, set[str]] = {}  # The holders of each workflow.
+        self._unanswered: dict[str, Callable[[LockAnswer], None]] = {}
+        self._waiting = Waiting()
         self._told: dict[str, LockAnswer] = {}
         self._ordered = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
@@ -97,14 +99,16 @@ class SqlLockTable:
         self, claim: Claim, answer: Callable[[LockAnswer], None], *, held: bool = False
     ) -> None:
         error = self._why_unfit(claim)
-        is_granted = claim.holder in self._known and claim.holder not in self._unanswered
+        known = self._known.get(workflow_of(claim.holder), ())
+        is_granted = claim.holder in known and claim.holder not in self._unanswered
         if error or not claim.locks or (held and is_granted):
             reply = LockAnswer(claim.holder, granted=not error, error=error)
             asyncio.get_running_loop().call_soon(answer, reply)
             return
-        self._known.add(claim.holder)
+        self._known.setdefault(workflow_of(claim.holder), set()).add(claim.holder)
         self._told.pop(claim.holder, None)
-        self._unanswered[claim.holder] = (claim, answer)
+        self._unanswered[claim.holder] = answer
+        self._waiting.add(claim)
         self._order(Request(claim, held))
 
     def release(self, holder: str) -> None:
@@ -112,10 +116,9 @@ class SqlLockTable:
         self._order(Release([holder]))
 
     def keep_only(self, workflow: str, holders: Collection[str]) -> None:
-        kept, prefix = frozenset(holders), f"{workflow}/"
-        for holder in [h for h in self._known if h == workflow or h.startswith(prefix)]:
-            if holder not in kept:
-                self._forget(holder)
+        kept = frozenset(holders)
+        for holder in self._known.get(workflow, set()) - kept:
+            self._forget(holder)
         self._order(KeepOnly(workflow, kept))
 
     def set_limit(self, lock: str, limit: int) -> None:
@@ -125,6 +128,7 @@ class SqlLockTable:
     async def close(self) -> None:
         self._closing = True
         self._unanswered.clear()
+        self._waiting = Waiting()
         self._ordered.set()
         if self._task:
             try:
@@ -144,8 +148,12 @@ class SqlLockTable:
         return ""
 
     def _forget(self, holder: str) -> None:
-        self._known.discard(holder)
+        workflow = workflow_of(holder)
+        self._known.get(workflow, set()).discard(holder)
+        if not self._known.get(workflow, True):
+            del self._known[workflow]
         self._unanswered.pop(holder, None)
+        self._waiting.discard(holder)
         self._told.pop(holder, None)
 
     def _order(self, order: Order) -> None:
@@ -188,23 +196,25 @@ class SqlLockTable:
     async def _take_turn(self) -> bool:
         """Carry out the orders so far, and say whether anything happened."""
         database, schema, now = self._database, self._tables.schema, _loop_time()
-        orders, known = list(self._orders), frozenset(self._known)
-        waiting = {holder: claim for holder, (claim, _) in self._unanswered.items()}
+        orders = list(self._orders)
+        waiting = self._waiting.copy()
         fresh = dict.fromkeys(each.claim.holder for each in orders if isinstance(each, Request))
         beat_is_due = now >= self._next_beat
+        drops_unclaimed = beat_is_due and now >= self._settled_at
+        known = set[str]().union(*self._known.values()) if drops_unclaimed else ()
 
         def look(connection: sa.Connection) -> list[LockAnswer] | None:
-            return Ledger(connection, self._tables, self._owners, known, self._warn).look(waiting)
+            return Ledger(connection, self._tables, self._owners, self._warn).look(waiting)
 
         def settle(connection: sa.Connection) -> list[LockAnswer]:
-            ledger = Ledger(connection, self._tables, self._owners, known, self._warn)
+            ledger = Ledger(connection, self._tables, self._owners, self._warn)
             if beat_is_due:
                 self._owners.beat(connection)
             ledger.drop_abandoned()
             ledger.apply(orders)
-            if beat_is_due and now >= self._settled_at:
-                ledger.drop_unclaimed()
-            return ledger.grant(waiting, fresh) if waiting else []
+            if drops_unclaimed:
+                ledger.drop_unclaimed(known)
+            return ledger.grant(waiting, fresh) if waiting.claims else []
 
         if not (orders or beat_is_due):
             news = await database.run(schema, look, writes=False)
@@ -235,11 +245,12 @@ class SqlLockTable:
                 self._forget(answer.holder)
             elif answer.granted:
                 del self._unanswered[answer.holder]
+                self._waiting.discard(answer.holder)
                 self._told.pop(answer.holder, None)
             else:
                 self._told[answer.holder] = answer
             try:
-                entry[1](answer)
+                entry(answer)
             except Exception:
                 log.exception("%s could not take the answer about its locks", answer.holder)
         return bool(news)
