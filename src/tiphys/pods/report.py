@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from tiphys.pods import course
-from tiphys.pods.build import INIT, MAIN, WAIT
+from tiphys.pods.build import ENDED_BY_SIGNAL, INIT, MAIN, WAIT
 from tiphys.pods.envelope import looks_sealed, unseal
 from tiphys.pods.missing_command import missing_command
 from tiphys.pods.observed import Pod, State, Terminated
@@ -16,7 +16,6 @@ STOPPED = "the step was stopped"
 _PAST_DEADLINE = "Pod was active on the node longer than the specified deadline"
 _OWN_FAILURE = 64  # The exit code of Argo's executor when the fault is not the command's.
 _REJECTIONS = ("Evicted", "NodeShutdown", "NodeAffinity", "UnexpectedAdmissionError")
-_ENDED_BY_SIGNAL = (137, 143)
 
 
 def ongoing_report(pod: Pod, record: Record, node_id: str, progress: str) -> StepReport:
@@ -153,7 +152,7 @@ def _sidecar_failure(pod: Pod, record: Record) -> tuple[str, str] | None:
     )
     for status in pod.status.container_statuses:
         end = _as_under_argo(status.state)
-        if status.name in deciding or end is None or end.exit_code in (0, *_ENDED_BY_SIGNAL):
+        if status.name in deciding or end is None or end.exit_code in (0, *ENDED_BY_SIGNAL):
             continue
         if not may_be_stopped or (end.finished_at or "") < over_at:
             return "Failed", _describe(status.name, end)

@@ -42,11 +42,11 @@ async def test_init_containers_come_first_and_sidecars_are_ended(bench, outside)
     assert await bench.log(container="side") == ["beside"]
 
 
-async def test_a_failed_sidecar_does_not_fail_the_step(host, outside):
+async def test_a_sidecar_that_fails_by_itself_fails_the_step(host, outside):
     template = outside("until [ -s side ] && ! kill -0 $(cat side); do sleep 0.02; done")
     template["sidecars"] = [shell(f"echo $$$$ >{outside.folder}/side; exit 3", name="side")]
     report = await host.run(template)
-    assert (report.phase, report.message) == ("Succeeded", "")
+    assert (report.phase, report.message) == ("Failed", "side: Error (exit code 3)")
 
 
 async def test_a_failed_init_container_ends_the_step(host):

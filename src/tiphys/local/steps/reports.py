@@ -16,7 +16,7 @@ from tiphys.local.steps.preparation import STDOUT_FILE, TERMINATION_FILE, open_s
 from tiphys.local.steps.sources import Sources, wanted_by_artifacts
 from tiphys.local.steps.threads import in_thread
 from tiphys.local.supervisor.jobs import CANNOT_RUN, Exit, State
-from tiphys.pods.build import MAIN
+from tiphys.pods.build import ENDED_BY_SIGNAL, MAIN
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import ContainerReport, StepReport
 from tiphys.spec.base import ObjectMeta
@@ -86,9 +86,12 @@ def _verdict(record: Record, state: State, folder: str) -> tuple[str, str]:
         return Phase.ERROR, state["message"]
     if state["timed_out"]:
         return Phase.FAILED, _TIMED_OUT
-    for role in ("init", "main"):  # As in a pod, a sidecar's exit code does not count.
+    for role in ("init", "main", "sidecar"):
         for name, ended in state["exits"].items():
-            if ended["code"] and record.roles[name] == role:
+            is_excused = role == "sidecar" and (
+                ended["signalled"] or ended["code"] in ENDED_BY_SIGNAL
+            )
+            if ended["code"] and record.roles[name] == role and not is_excused:
                 return Phase.FAILED, _failure(name, ended, folder)
     if any(role == "main" and name not in state["exits"] for name, role in record.roles.items()):
         return Phase.FAILED, STOPPED_EARLY

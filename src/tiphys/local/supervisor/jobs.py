@@ -100,6 +100,7 @@ class Job(TypedDict):
 class Exit(TypedDict):
     code: int
     message: str
+    signalled: bool  # We had asked it to end.
 
 
 class State(TypedDict):

@@ -152,7 +152,9 @@ class Pod:
         for container in list(self._waiting):
             if failed in container["after"] and container["name"] not in self._exits:
                 self._waiting.remove(container)
-                self._exits[container["name"]] = Exit(code=CANNOT_RUN, message=message)
+                self._exits[container["name"]] = Exit(
+                    code=CANNOT_RUN, message=message, signalled=False
+                )
                 self._fail_dependants(container["name"])
 
     def _is_decided(self) -> bool:

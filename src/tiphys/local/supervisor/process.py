@@ -44,6 +44,7 @@ class Process:
         self.fault = ""  # Why it could not run, when that is not the command's own doing.
         self._loop, self._changed = loop, changed
         self._message = ""
+        self._signalled = False
         self._status = -1
         self._outputs: list[Output] = []
         try:
@@ -62,6 +63,7 @@ class Process:
     def send(self, number: signal.Signals, reason: str = "") -> None:
         if self.exit or not self.pid:
             return
+        self._signalled = not reason
         self._message = self._message or reason
         if self.container["signal_command"]:
             self._send_through_engine(number, tries=10)
@@ -114,7 +116,7 @@ class Process:
         for output in self._outputs:
             output.close()
             self.fault = self.fault or output.fault
-        self.exit = {"code": code, "message": self._message}
+        self.exit = {"code": code, "message": self._message, "signalled": self._signalled}
         self._changed()
 
     def _send_to_sandbox(self, number: signal.Signals) -> None:
