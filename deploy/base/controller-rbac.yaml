@@ -20,6 +20,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets, pods]
     verbs: [get]
+  # Under workflowRestrictions, the key that signs a workflow's copies of its templates.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -147,7 +147,7 @@ def test_what_is_absent_is_not_found_and_may_be_deleted_again(store, tmp_path):
     assert not (tmp_path / "loaded").exists()
 
 
-def test_a_link_in_a_folder_is_saved_as_its_target_or_is_an_error(store, tmp_path):
+def test_a_link_in_a_folder_is_saved_as_its_target_or_is_an_error(store, tmp_path, caplog):
     (tree := tmp_path / "tree").mkdir()
     (tree / "v1").mkdir()
     (tree / "v1/model").write_text("weights")
@@ -160,8 +160,8 @@ def test_a_link_in_a_folder_is_saved_as_its_target_or_is_an_error(store, tmp_pat
 
     (tmp_path / "private").write_text("not the step's")
     (tree / "outward").symlink_to("../private")
-    with pytest.raises(ArtifactError, match="'outward' is a link that leads out"):
-        store.storage.save(tree, store.at("dir"))
+    store.storage.save(tree, store.at("dir"))
+    assert "'outward' is not saved" in caplog.text
     assert store.storage.list(store.at("dir")) == kept
 
 

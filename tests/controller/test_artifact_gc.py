@@ -37,7 +37,7 @@ def test_the_finalizer_is_wanted_only_for_an_output_that_will_be_collected():
 
 async def test_completion_lets_go_of_a_workflow_with_nothing_left():
     workflow, repository = workflow_with({"scratch": "", "result": "Never"}), Runner()
-    assert await collect_on_completion(workflow, repository) == {"n"}
+    assert await collect_on_completion(None, repository, workflow) == {"n"}
     assert repository.deleted == [("scratch", "b")]
     outputs = workflow.status.nodes["n"].outputs
     assert [each.name for each in outputs.artifacts if each.deleted] == ["scratch"]
@@ -49,7 +49,7 @@ async def test_deletion_takes_what_completion_left_or_failed_to_delete(house):
     workflow = workflow_with({"scratch": "", "result": "OnWorkflowDeletion"})
     repository = house.runner
     repository.is_down = True
-    assert await collect_on_completion(workflow, repository) == set()
+    assert await collect_on_completion(house.store, repository, workflow) == set()
     assert "scratch of n: refused" in workflow.status.conditions[0].message
     await house.store.create(workflow)
     house.start()

@@ -9,10 +9,14 @@ from msgspec import structs
 from tiphys.controller.locks import MemoryLockTable
 from tiphys.engine import effects
 from tiphys.engine.locks import stored_holdings
+from tiphys.engine.operations.requests import ResubmitOptions, RetryOptions
+from tiphys.engine.operations.resubmit import resubmit, reuse_results
+from tiphys.engine.operations.retry import retry
 from tiphys.engine.run import Run
 from tiphys.ports.listener import MetricSample
 from tiphys.ports.locks import Claim
 from tiphys.ports.runner import STEP_GONE, StepReport
+from tiphys.spec.artifact import S3Artifact
 from tiphys.spec.config import Config
 from tiphys.spec.kinds import ConfigMap, Workflow
 from tiphys.spec.reading import decode, parse_yaml
@@ -47,6 +51,7 @@ class World:
         self.most_at_once = 0
         self.samples = []
         self.cache = {}
+        self.signing_key = b"key"
         self.table = MemoryLockTable()
         self._ends = []
         self._inbox = []
@@ -87,6 +92,27 @@ class World:
     def edit(self, **changes):
         self.run.take_changes()
         self.workflow.spec = structs.replace(self.workflow.spec, **changes)
+        self.reload()
+        return self
+
+    def retry(self, **options):
+        self.run.take_changes()
+        retry(self.workflow, self.now, RetryOptions(**options))
+        return self._begin_again()
+
+    def resubmit_memoized(self, **options):
+        self.run.take_changes()
+        wish = ResubmitOptions(memoized=True, **options)
+        new = resubmit(self.workflow, wish)
+        new.metadata.name, new.metadata.annotations = "again", {}
+        reuse_results(new, self.workflow, self.now, wish)
+        self.run = Run(new, self.config)
+        return self._begin_again()
+
+    def _begin_again(self):
+        self.starts.clear()
+        self._ends.clear()
+        self.most_at_once = 0
         self.reload()
         return self
 
@@ -141,6 +167,8 @@ class World:
             case effects.WriteCache(_, key, entry):
                 self.cache[key] = msgspec.json.decode(entry, type=effects.CacheEntry)
                 self.cache[key].creation_timestamp = to_timestamp(self.now)
+            case effects.ReadSigningKey():
+                return self.signing_key
             case effects.ReadEstimates():
                 return 0
             case effects.ReadConfigMap(_, name) | effects.ReadTemplate(name, _):
@@ -154,12 +182,17 @@ class World:
             return
         self.starts[step.node_name] += 1
         self.steps[step.node_name] = step
-        self._report(StepReport(node_id=step.node_id, phase="Running", ready=True, pod_ip="::1"))
+        seconds, code, text = self.behave(step)
+        ready = code != 64
+        self._report(StepReport(node_id=step.node_id, phase="Running", ready=ready, pod_ip="::1"))
         running = sum(report.phase == "Running" for report in self.reports.values())
         self.most_at_once = max(self.most_at_once, running)
-        seconds, code, text = self.behave(step)
         parameters = [structs.replace(p, value=text) for p in step.template.outputs.parameters]
-        outputs = Outputs(parameters, [], text if step.captures_result else None, str(code))
+        place = S3Artifact(key=step.name)
+        artifacts = [structs.replace(a, s3=a.s3 or place) for a in step.template.outputs.artifacts]
+        outputs = Outputs(parameters, artifacts, text if step.captures_result else None, str(code))
+        if code == 64:  # Its main container never started.
+            outputs = None
         ending = self._ending(step.node_id, code, self.now + seconds, outputs)
         heapq.heappush(self._ends, (self.now + seconds, step.node_name, ending))
 

@@ -180,7 +180,7 @@ class Cluster:
 
         def change(workflow):
             annotations = dict(workflow.metadata.annotations)
-            removed = retry(workflow, clock(), RetryOptions())
+            removed = retry(workflow, clock(), RetryOptions()).discarded
             workflow.metadata.annotations = annotations
             self.note(f"the user retries {name}")
             for node in removed:

@@ -4,6 +4,7 @@ A file's key goes to the store as it is written, since `a//b` and `a/b` are two 
 folder's key is cleaned first, as Argo cleans it, so that each finds the other's folders.
 """
 
+import logging
 import posixpath
 import re
 from abc import ABC, abstractmethod
@@ -16,6 +17,8 @@ from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFoun
 from tiphys.artifacts.files import inside, write_chunks
 from tiphys.artifacts.unarchived import contents_of
 from tiphys.spec.locations import clean_key
+
+log = logging.getLogger(__name__)
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
@@ -97,11 +100,8 @@ class KeyedDriver(Driver, ABC):
             self.prepare_to_save(folder)
             files, outward_links = contents_of(source)
             self.write_folder(files, folder)
-            if outward_links:
-                raise ArtifactError(
-                    f"'{outward_links[0]}' is a link that leads out of the folder, and "
-                    "`archive: {none: {}}` cannot keep it. Copy its target in, or remove it"
-                )
+            for name in outward_links:  # As in Argo: what such a link leads to is not the folder's.
+                log.warning("'%s' is not saved, since it is a link out of the folder", name)
         elif not folder:
             raise ArtifactError(f"a file needs a key to be saved in {self.name}")
         elif (key := self._file_key(key)).endswith("/"):

@@ -18,9 +18,10 @@ from tiphys.cli.arguments import (
     stacked,
 )
 from tiphys.cli.backends import with_backend
-from tiphys.cli.following import Following, following_options, see_through
+from tiphys.cli.following import Following, following_options
 from tiphys.cli.listing import print_workflows
 from tiphys.cli.output import output_option
+from tiphys.cli.rerun import affected_options, see_rerun_through
 from tiphys.cli.workflow_view import print_workflow
 from tiphys.engine.operations.requests import Refused, ResubmitOptions, RetryOptions
 from tiphys.ports.errors import NotFound
@@ -43,7 +44,11 @@ def _workflows(*, required: bool) -> Callable[[F], F]:
 
 def _rerun_options(command: F) -> F:
     return stacked(
-        _workflows(required=False), parameter_option, selector_options, following_options
+        _workflows(required=False),
+        parameter_option,
+        affected_options,
+        selector_options,
+        following_options,
     )(command)
 
 
@@ -109,6 +114,7 @@ async def delete(backend: Backend, **choice: Any) -> None:
 async def retry(
     backend: Backend,
     parameters: tuple[str, ...],
+    affected_steps: str,
     restart_successful: bool,
     node_field_selector: str,
     **choice: Any,
@@ -119,11 +125,12 @@ async def retry(
         restart_successful=restart_successful,
         node_field_selector=node_field_selector,
         parameters=list(parameters),
+        affected_steps=affected_steps,
     )
     retried, status = await apply_to_each(
         await _chosen(backend, **choice), lambda uid: backend.retry_archived(uid, options)
     )
-    return max(status, await see_through(backend, retried, how))
+    return max(status, await see_rerun_through(backend, retried, how))
 
 
 @archive.command()
@@ -134,17 +141,23 @@ async def retry(
 async def resubmit(
     backend: Backend,
     parameters: tuple[str, ...],
+    affected_steps: str,
     memoized: bool,
     priority: int | None,
     **choice: Any,
 ) -> int:
     """Run a copy of each archived workflow, under a new name."""
     how = _take_following(choice)
-    options = ResubmitOptions(memoized=memoized, parameters=list(parameters), priority=priority)
+    options = ResubmitOptions(
+        memoized=memoized,
+        parameters=list(parameters),
+        priority=priority,
+        affected_steps=affected_steps,
+    )
     copies, status = await apply_to_each(
         await _chosen(backend, **choice), lambda uid: backend.resubmit_archived(uid, options)
     )
-    return max(status, await see_through(backend, copies, how))
+    return max(status, await see_rerun_through(backend, copies, how))
 
 
 @archive.command("list-label-keys")

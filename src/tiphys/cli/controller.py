@@ -92,7 +92,9 @@ def controller(loglevel: str, log_format: str, **flags: Any) -> None:
         raise click.UsageError("LEADER_ELECTION_IDENTITY must be one word.")
 
     from tiphys.cli.controller_process import run_controller
+    from tiphys.spec.settings import read_override_allowlist
 
+    read_override_allowlist(os.environ)
     run_controller(settings)
 
 

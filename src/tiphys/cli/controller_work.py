@@ -57,6 +57,7 @@ class Work:
         self._client = client
         self._settings = settings
         self._scope = scope
+        self._own_namespace = settings.namespace
         self._persistence = persistence
         self._metrics = metrics
         self._clock = clock
@@ -112,6 +113,7 @@ class Work:
                     self._runner,
                     self._configs,
                     namespace=self._scope.namespace,
+                    own_namespace=self._own_namespace,
                     archive=self._persistence.archive,
                     listener=self._listener,
                     clock=self._clock,

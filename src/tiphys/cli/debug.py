@@ -14,8 +14,8 @@ from tiphys.cli.machine import Machine
 from tiphys.cli.submission import runner_option
 from tiphys.cli.text import printable
 from tiphys.engine.effects import Answer, Lookup, ReadConfigMap, ReadTemplate
-from tiphys.engine.operations.graph import Graph
 from tiphys.engine.operations.requests import Refused
+from tiphys.engine.operations.stored_run import StoredRun
 from tiphys.engine.operations.written import find_nodes, path_of
 from tiphys.engine.replay import Replay
 from tiphys.engine.why.explain import explain
@@ -85,11 +85,11 @@ def _choose(workflow: Workflow, asked: str) -> Node:
         pods = [path_of(workflow, node) for node in nodes.values() if node.type == NodeType.POD]
         hint = did_you_mean(asked, pods)
         raise NotFound(f"no step named {asked} has run in {workflow.metadata.name}. {hint}".strip())
-    graph = Graph(nodes)
-    inside = graph.with_contents(node.id for node in found)
+    run = StoredRun(workflow)
+    inside = run.ids_within(node.id for node in found)
     inside |= {node.boundary_id for node in found if node.type == NodeType.CONTAINER}
-    retries = [key for key in inside if nodes[key].type == NodeType.RETRY]
-    inside -= graph.with_contents(old for key in retries for old in graph.attempts(key)[:-1])
+    retries = [nodes[key] for key in inside if nodes[key].type == NodeType.RETRY]
+    inside -= run.ids_within(old.id for each in retries for old in run.attempts(each)[:-1])
     steps = [node for key, node in nodes.items() if key in inside and node.type == NodeType.POD]
     steps = [node for node in steps if node.phase in UNSUCCESSFUL] or steps
     if not steps:

@@ -3,9 +3,11 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from tiphys.cli.options import Options
 from tiphys.cli.persistence import Persistence
+from tiphys.kube.claims import has_claim
 from tiphys.kube.client import KubeClient
 from tiphys.kube.http import HttpTransport
 from tiphys.kube.kubeconfig import find_cluster
@@ -44,6 +46,7 @@ async def open_kube_backend(options: Options) -> AsyncIterator[Backend]:
                 PodLogs(client),
                 namespace=namespace,
                 instance_id=instance_id,
+                has_claim=partial(has_claim, client),
                 archive=persistence.archive(),
                 defaults=config.workflow_defaults.spec if config.workflow_defaults else None,
             )

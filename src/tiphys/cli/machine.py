@@ -59,7 +59,13 @@ class Machine(Service):
             instance_id=instance_id,
             artifact_folder=artifact_folder(home),
             given=self.store.given,
+            has_claim=self._has_claim_folder,
         )
+
+    async def _has_claim_folder(self, workflow: ObjectMeta, name: str) -> bool:
+        from tiphys.local.steps.folders import WorkflowFolders
+
+        return os.path.isdir(WorkflowFolders(self.home, workflow).of_claim(name))
 
     async def close(self) -> None:
         await self._opened.aclose()

@@ -1,6 +1,7 @@
 """The backend behind `--server`: Argo's REST API, as a Tiphys or an Argo server offers it."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -11,6 +12,8 @@ from tiphys.cli.options import Options
 from tiphys.cli.remote_http import Connection, path_of
 from tiphys.engine.operations.fields import parse_terms
 from tiphys.engine.operations.requests import (
+    REFUSE,
+    RERUN,
     NodeValues,
     Refused,
     ResubmitOptions,
@@ -144,12 +147,11 @@ class RemoteBackend:
         return await self._act(namespace, name, "set", body)
 
     async def retry(self, namespace: str, name: str, options: RetryOptions) -> Workflow:
-        if options.is_rerun and not await self._is_tiphys():
-            raise Refused("Argo's API cannot retry with --from or --file")
+        await self._check_for_argo(options, lambda: self.get(Workflow, namespace, name))
         return await self._act(namespace, name, "retry", options)
 
     async def resubmit(self, namespace: str, name: str, options: ResubmitOptions) -> Workflow:
-        await self._check_priority(options)
+        await self._check_for_argo(options, lambda: self.get(Workflow, namespace, name))
         return await self._act(namespace, name, "resubmit", options)
 
     async def set_cron_suspended(self, namespace: str, name: str, suspended: bool) -> CronWorkflow:
@@ -181,10 +183,11 @@ class RemoteBackend:
         await self._server.send("DELETE", f"{_ARCHIVE}/{path_of(uid)}", None)
 
     async def retry_archived(self, uid: str, options: RetryOptions) -> Workflow:
+        await self._check_for_argo(options, lambda: self.get_archived(uid))
         return await self._act_on_archived(uid, "retry", options)
 
     async def resubmit_archived(self, uid: str, options: ResubmitOptions) -> Workflow:
-        await self._check_priority(options)
+        await self._check_for_argo(options, lambda: self.get_archived(uid))
         return await self._act_on_archived(uid, "resubmit", options)
 
     async def archived_label_keys(self) -> list[str]:
@@ -237,9 +240,26 @@ class RemoteBackend:
         path = f"{_ARCHIVE}/{path_of(uid, verb)}"
         return _read(await self._server.send("PUT", path, body), Workflow)
 
-    async def _check_priority(self, options: ResubmitOptions) -> None:
-        if options.priority is not None and not await self._is_tiphys():
-            raise Refused("Argo's API cannot resubmit with another priority")
+    async def _check_for_argo(
+        self, options: RetryOptions | ResubmitOptions, get: Callable[[], Awaitable[Workflow]]
+    ) -> None:
+        """Argo's server passes over the fields that are ours, so they are refused or met here."""
+        if options.affected_steps == RERUN:
+            lack = "run the affected steps again"
+        elif isinstance(options, RetryOptions):
+            lack = "retry with --from or --file" * options.is_rerun
+        else:
+            lack = "resubmit with another priority" * (options.priority is not None)
+        keeps_steps = isinstance(options, RetryOptions) or options.memoized
+        may_mix = keeps_steps and options.parameters and options.affected_steps == REFUSE
+        if not (lack or may_mix) or await self._is_tiphys():
+            return
+        if lack:
+            raise Refused(f"Argo's API cannot {lack}")
+        from tiphys.engine.operations.retry import retry
+
+        trial = RetryOptions(parameters=options.parameters, affected_steps=REFUSE)
+        retry(await get(), time.time(), options if isinstance(options, RetryOptions) else trial)
 
     async def _is_tiphys(self) -> bool:
         return b"tiphys" in await self._server.get("api/v1/version")

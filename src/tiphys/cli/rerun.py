@@ -1,5 +1,9 @@
 """`tiphys retry` and `tiphys resubmit`."""
 
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import click
 
 from tiphys.cli.arguments import (
@@ -13,17 +17,54 @@ from tiphys.cli.arguments import (
 from tiphys.cli.backends import with_backend
 from tiphys.cli.edited import retry_edited
 from tiphys.cli.following import Following, following_options, see_through
-from tiphys.engine.operations.requests import ResubmitOptions, RetryOptions
+from tiphys.cli.text import printable
+from tiphys.engine.operations.requests import (
+    KEEP,
+    NOTICES,
+    REFUSE,
+    RERUN,
+    ResubmitOptions,
+    RetryOptions,
+)
 from tiphys.service.backend import Backend
+from tiphys.spec.kinds import Workflow
 
 _detach_option = click.option(
     "-d", "--detach", is_flag=True, help="On this machine, run it in the background."
 )
 
 
+def affected_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the two ways on from a changed parameter. The command gets them as `affected_steps`."""
+
+    @click.option(
+        "--rerun-affected", is_flag=True, help="Also run again the steps that a change affects."
+    )
+    @click.option(
+        "--keep-affected", is_flag=True, help="Keep the results of steps that had an old value."
+    )
+    @functools.wraps(command)
+    def callback(rerun_affected: bool, keep_affected: bool, **given: Any) -> Any:
+        if rerun_affected and keep_affected:
+            raise click.UsageError("Give only one of --rerun-affected and --keep-affected.")
+        choice = RERUN if rerun_affected else KEEP if keep_affected else REFUSE
+        return command(affected_steps=choice, **given)
+
+    return callback
+
+
+async def see_rerun_through(backend: Backend, workflows: Sequence[Workflow], how: Following) -> int:
+    for workflow in workflows:
+        for condition in workflow.status.conditions:
+            if condition.type in NOTICES:
+                click.echo(printable(f"{workflow.metadata.name}: {condition.message}"), err=True)
+    return await see_through(backend, workflows, how)
+
+
 @click.command()
 @workflow_names(required=False)
 @parameter_option
+@affected_options
 @click.option("--restart-successful", is_flag=True, help="Also run the selected steps again.")
 @node_selector_option("The steps for --restart-successful")
 @click.option(
@@ -49,6 +90,7 @@ async def retry(
     backend: Backend,
     names: tuple[str, ...],
     parameters: tuple[str, ...],
+    affected_steps: str,
     restart_successful: bool,
     node_field_selector: str,
     from_nodes: tuple[str, ...],
@@ -60,7 +102,7 @@ async def retry(
 ) -> int:
     """Run the failed steps of workflows again, and keep the results of the others.
 
-    An edit is refused if it changes a step whose result would be kept.
+    A new parameter or an edit is refused if it changes a step whose result would be kept.
     On this machine they run in the foreground, unless a server runs them.
     """
     if restart_successful != bool(node_field_selector):
@@ -71,6 +113,7 @@ async def retry(
         node_field_selector=node_field_selector,
         parameters=list(parameters),
         from_nodes=list(from_nodes),
+        affected_steps=affected_steps,
     )
     retried, status = await apply_to_each(
         await chosen_names(backend, names, selector, field_selector),
@@ -80,12 +123,13 @@ async def retry(
             else backend.retry(backend.namespace, name, options)
         ),
     )
-    return max(status, await see_through(backend, retried, _following(output, flags)))
+    return max(status, await see_rerun_through(backend, retried, _following(output, flags)))
 
 
 @click.command()
 @workflow_names(required=False)
 @parameter_option
+@affected_options
 @click.option("--memoized", is_flag=True, help="Keep the results of the steps that succeeded.")
 @click.option("--priority", type=int, help="Override the priority.")
 @selector_options
@@ -96,6 +140,7 @@ async def resubmit(
     backend: Backend,
     names: tuple[str, ...],
     parameters: tuple[str, ...],
+    affected_steps: str,
     memoized: bool,
     priority: int | None,
     selector: str,
@@ -107,12 +152,17 @@ async def resubmit(
 
     On this machine they run in the foreground, unless a server runs them.
     """
-    options = ResubmitOptions(memoized=memoized, parameters=list(parameters), priority=priority)
+    options = ResubmitOptions(
+        memoized=memoized,
+        parameters=list(parameters),
+        priority=priority,
+        affected_steps=affected_steps,
+    )
     copies, status = await apply_to_each(
         await chosen_names(backend, names, selector, field_selector),
         lambda name: backend.resubmit(backend.namespace, name, options),
     )
-    return max(status, await see_through(backend, copies, _following(output, flags)))
+    return max(status, await see_rerun_through(backend, copies, _following(output, flags)))
 
 
 def _following(output: str | None, flags: dict[str, bool]) -> Following:

@@ -6,24 +6,29 @@ from typing import Final, NamedTuple
 
 from msgspec import structs
 
+from tiphys.controller.cache_gc import forget_entries
+from tiphys.engine.operations.collected import (
+    ON_COMPLETION,
+    ON_DELETION,
+    STRATEGIES,
+    collected_artifacts,
+    forget_discarded,
+    strategy_of,
+)
+from tiphys.engine.operations.written import spec_in_force
 from tiphys.ports.errors import Conflict, NamespaceEnding, PortError
 from tiphys.ports.runner import Runner, StoredArtifact
 from tiphys.ports.store import Store
-from tiphys.spec import keys, locations
-from tiphys.spec.artifact import Artifact, ArtifactLocation
+from tiphys.spec import keys
 from tiphys.spec.kinds import Workflow
-from tiphys.spec.names import pod_name
-from tiphys.spec.status import ArtifactGCStatus, Condition, Node, NodeType
+from tiphys.spec.status import ArtifactGCStatus, Condition
 from tiphys.spec.template import Template
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 log = logging.getLogger(__name__)
 
-ON_COMPLETION: Final = "OnWorkflowCompletion"
-ON_DELETION: Final = "OnWorkflowDeletion"
 ERROR_CONDITION: Final = "ArtifactGCError"
 
-_STRATEGIES = (ON_COMPLETION, ON_DELETION)
 _FAILURES_NAMED = 5
 
 
@@ -39,43 +44,49 @@ def wants_finalizer(
     """An output of the spec, or of one of the templates that it refers to, is to be collected."""
     referenced = templates.values() if isinstance(templates, Mapping) else templates
     return any(
-        _strategy(artifact, spec) in _STRATEGIES
+        strategy_of(artifact, spec) in STRATEGIES
         for template in _with_inline([*spec.templates, *referenced, spec.template_defaults])
         if template.outputs
         for artifact in template.outputs.artifacts
     )
 
 
-async def collect_on_completion(workflow: Workflow, runner: Runner) -> set[str]:
+async def collect_on_completion(
+    store: Store, runner: Runner, workflow: Workflow, own_namespace: str | None = None
+) -> set[str]:
     """Delete what is due, record it in the workflow, and return the IDs of the changed nodes.
 
     A failure becomes a condition, and is tried again when the workflow is deleted.
     """
     if keys.ARTIFACT_GC_FINALIZER not in workflow.metadata.finalizers:
         return set()
-    deleted, failure, _ = await _delete_due(workflow, runner, [ON_COMPLETION])
+    deleted, failure, _ = await _delete_due(store, runner, own_namespace, workflow, [ON_COMPLETION])
     changed = _record(workflow, [ON_COMPLETION], deleted, failure)
-    awaited = [ON_DELETION] if _is_forced(workflow) else _STRATEGIES
-    if not any(_remaining(workflow, awaited)):
+    awaited = [ON_DELETION] if _is_forced(workflow) else STRATEGIES
+    if not _remaining(workflow, awaited):
         _remove_finalizer(workflow)
     return changed
 
 
-async def collect_on_deletion(store: Store, runner: Runner, namespace: str, name: str) -> None:
+async def collect_on_deletion(
+    store: Store, runner: Runner, namespace: str, name: str, own_namespace: str | None = None
+) -> None:
     """Delete all that remains and let the workflow go, or raise a PortError to be called again."""
     workflow = await store.get(Workflow, namespace, name)
     metadata = workflow.metadata
     if not metadata.deletion_timestamp or keys.ARTIFACT_GC_FINALIZER not in metadata.finalizers:
         return
-    deleted, failure, is_hopeless = await _delete_due(workflow, runner, _STRATEGIES)
+    deleted, failure, is_hopeless = await _delete_due(
+        store, runner, own_namespace, workflow, STRATEGIES
+    )
     # The workflow is the only record of what is still to be deleted, so time alone never ends this.
     giving_up = bool(failure) and (is_hopeless or _is_forced(workflow))
 
     def record(current: Workflow) -> None:
         if current.metadata.uid != workflow.metadata.uid:
             raise Conflict(f"workflow {name} was replaced")
-        _record(current, _STRATEGIES, deleted, failure)
-        if giving_up or not any(_remaining(current, _STRATEGIES)):
+        _record(current, STRATEGIES, deleted, failure)
+        if giving_up or not _remaining(current, STRATEGIES):
             _remove_finalizer(current)
 
     edited = await store.edit(Workflow, namespace, name, record)
@@ -94,66 +105,32 @@ def _with_inline(templates: Iterable[Template | None]) -> Iterator[Template]:
                 yield from _with_inline(task.inline for task in template.dag.tasks)
 
 
-def _spec_in_force(workflow: Workflow) -> WorkflowSpec:
-    return workflow.status.stored_workflow_template_spec or workflow.spec
-
-
-def _strategy(artifact: Artifact, spec: WorkflowSpec) -> str:
-    settings = (artifact.artifact_gc, spec.artifact_gc)
-    return next((each.strategy for each in settings if each and each.strategy), "")
-
-
 def _is_forced(workflow: Workflow) -> bool:
-    settings = _spec_in_force(workflow).artifact_gc
+    settings = spec_in_force(workflow).artifact_gc
     return settings is not None and settings.force_finalizer_removal
 
 
-def _remaining(workflow: Workflow, strategies: Collection[str]) -> Iterator[tuple[Node, Artifact]]:
-    spec = _spec_in_force(workflow)
-    for node in workflow.status.nodes.values():
-        if node.type == NodeType.POD and node.outputs:
-            for artifact in node.outputs.artifacts:
-                # An optional output that was never written has no key.
-                exists = not artifact.deleted and locations.key_of(artifact)
-                if exists and _strategy(artifact, spec) in strategies:
-                    yield node, artifact
+def _remaining(workflow: Workflow, strategies: Collection[str]) -> list[StoredArtifact]:
+    spec, found = spec_in_force(workflow), collected_artifacts(workflow)
+    return [each for each in found if strategy_of(each.artifact, spec) in strategies]
 
 
-def _repository(workflow: Workflow, node: Node) -> ArtifactLocation | None:
-    status = workflow.status
-    name = node.template_ref.template if node.template_ref else node.template_name
-    own, stored = _spec_in_force(workflow).templates, status.stored_templates.values()
-    candidates = stored if node.template_ref else [*own, *stored]
-    template = next((each for each in candidates if each.name == name), None)
-    if template and template.archive_location and locations.is_complete(template.archive_location):
-        return template.archive_location
-    reference = status.artifact_repository_ref
-    if reference and reference.artifact_repository:
-        return locations.repository_location(reference.artifact_repository)
-    return None
-
-
-def _is_shared(workflow: Workflow, node: Node, artifact: Artifact) -> bool:
-    """Nothing ties the key to this workflow. As in Argo, a final slash asks for all below it."""
-    key, metadata = locations.key_of(artifact), workflow.metadata
-    unique = {metadata.uid, pod_name(metadata, node)} - {metadata.name, ""}
-    is_own = metadata.name in key.split("/") or any(each in key for each in unique)
-    return not (is_own or key.endswith("/"))
-
-
-async def _delete_due(workflow: Workflow, runner: Runner, strategies: Collection[str]) -> _Attempt:
-    due = [
-        StoredArtifact(
-            node.id, artifact, _repository(workflow, node), _is_shared(workflow, node, artifact)
-        )
-        for node, artifact in _remaining(workflow, strategies)
-    ]
+async def _delete_due(
+    store: Store,
+    runner: Runner,
+    own_namespace: str | None,
+    workflow: Workflow,
+    strategies: Collection[str],
+) -> _Attempt:
+    due = _remaining(workflow, strategies)
     if not due:
         return _Attempt(set())
     names = {(each.node_id, each.artifact.name) for each in due}
-    settings = structs.replace(_spec_in_force(workflow), templates=[])
+    settings = structs.replace(spec_in_force(workflow), templates=[])
     is_hopeless = False
     try:
+        # First, or a later workflow would get a hit that names a file which is gone.
+        await forget_entries(store, own_namespace, workflow, [each.artifact for each in due])
         failures = await runner.delete_artifacts(workflow.metadata, settings, due)
     except PortError as error:
         failures = dict.fromkeys(names, str(error))
@@ -177,6 +154,7 @@ def _record(
                 for each in node.outputs.artifacts
             ]
             node.outputs = structs.replace(node.outputs, artifacts=artifacts)
+    forget_discarded(workflow.metadata, deleted)
     status.artifact_gc_status = status.artifact_gc_status or ArtifactGCStatus()
     status.artifact_gc_status.strategies_processed.update(dict.fromkeys(strategies, True))
     status.conditions = [each for each in status.conditions if each.type != ERROR_CONDITION]

@@ -1,18 +1,26 @@
-"""Removing memoization entries that nothing has hit lately. As in Argo, it is off by default."""
+"""Removing memoization entries: those whose artifacts go, and those that nothing has hit lately.
+
+As in Argo, the second is off by default.
+"""
 
 import contextlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 
 import msgspec
 
+from tiphys.engine.effects import CacheEntry
 from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
 from tiphys.ports.errors import NotFound, PortError, Unavailable
 from tiphys.ports.store import Store
 from tiphys.spec import keys
-from tiphys.spec.kinds import ConfigMap
+from tiphys.spec.artifact import Artifact
+from tiphys.spec.kinds import ConfigMap, Workflow
+from tiphys.spec.locations import key_of
 from tiphys.spec.times import to_seconds
+from tiphys.spec.values import Outputs
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +35,32 @@ def read_cache_gc_settings(environment: Mapping[str, str]) -> tuple[float, float
     except ExpressionError as error:
         log.error("Caches are not collected, since a CACHE_GC_ variable is invalid: %s", error)
         return 0, 0
+
+
+async def forget_entries(
+    store: Store, own_namespace: str | None, workflow: Workflow, doomed: Iterable[Artifact]
+) -> None:
+    """Those of the workflow's steps that name one of these artifacts."""
+    gone = {key_of(each) for each in doomed}
+
+    def names_one(outputs: Outputs | None) -> bool:
+        return outputs is not None and not gone.isdisjoint(map(key_of, outputs.artifacts))
+
+    def forget(entries: set[str], cache: ConfigMap) -> None:
+        for key in entries & cache.data.keys():
+            # Another workflow may have filled it since, with files of its own.
+            with contextlib.suppress(msgspec.DecodeError):
+                if names_one(msgspec.json.decode(cache.data[key], type=CacheEntry).outputs):
+                    del cache.data[key]
+
+    caches: dict[str, set[str]] = {}
+    for node in workflow.status.nodes.values():
+        if (status := node.memoization_status) and names_one(node.outputs):
+            caches.setdefault(status.cache_name, set()).add(status.key)
+    namespace = own_namespace or workflow.metadata.namespace
+    for name, entries in caches.items():
+        with contextlib.suppress(NotFound):
+            await store.edit(ConfigMap, namespace, name, partial(forget, entries))
 
 
 async def collect_caches(store: Store, namespace: str | None, unused_since: float) -> None:

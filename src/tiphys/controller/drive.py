@@ -225,7 +225,9 @@ class Drive:
         if has_finalizer:
             from tiphys.controller.artifact_gc import collect_on_completion
 
-            self._unsaved |= await collect_on_completion(self._workflow, around.runner)
+            self._unsaved |= await collect_on_completion(
+                around.store, around.runner, self._workflow, around.lookups.own_namespace
+            )
         await self._save()
         await self._act()
         if not cleans_first:

@@ -31,6 +31,7 @@ async def run_housekeeping(
     settings: Settings,
     *,
     namespace: str | None = None,
+    own_namespace: str | None = None,
     archive: WorkflowArchive | Callable[[], WorkflowArchive | None] | None = None,
     listener: Listener | None = None,
     clock: Callable[[], float] = time.time,
@@ -42,7 +43,14 @@ async def run_housekeeping(
     """
     present_archive = archive if callable(archive) else lambda: archive
     await _Housekeeping(
-        store, runner, settings, namespace, present_archive, listener or Listener(), clock
+        store,
+        runner,
+        settings,
+        namespace,
+        own_namespace,
+        present_archive,
+        listener or Listener(),
+        clock,
     ).run(share)
 
 
@@ -53,11 +61,13 @@ class _Housekeeping:
         runner: Runner,
         settings: Settings,
         namespace: str | None,
+        own_namespace: str | None,
         archive: Callable[[], WorkflowArchive | None],
         listener: Listener,
         clock: Callable[[], float],
     ) -> None:
         self._store, self._runner, self._namespace, self._clock = store, runner, namespace, clock
+        self._own_namespace = own_namespace
         self._entries: dict[Key, Entry] = {}
         self._cron = CronController(store, self._delete, settings, namespace, listener, clock)
         self._retention = Retention(
@@ -114,7 +124,7 @@ class _Housekeeping:
 
     async def _collect_artifacts(self, key: Key) -> None:
         with contextlib.suppress(NotFound):
-            await collect_on_deletion(self._store, self._runner, *key)
+            await collect_on_deletion(self._store, self._runner, *key, self._own_namespace)
 
     async def _collect_caches(self, _: Key) -> float:
         await collect_caches(self._store, self._namespace, self._clock() - self._cache_idle)

@@ -97,6 +97,8 @@ class Keeper:
             around.listener.saved(workflow, workflow.status.nodes)
         if workflow.status.phase in COMPLETED or len(self._fatal) > 1:
             return await self._close(workflow)
+        if not workflow.status.phase and workflow.status.nodes:
+            await self._complete_reopening(workflow)
         config = await around.config_of(workflow.metadata)
         holdings = around.locks.restore(workflow, config)
         await self._fence(workflow)
@@ -124,6 +126,19 @@ class Keeper:
         around.locks.forget(self._namespace, self._name)
         around.lookups.note_end(workflow)
         return workflow
+
+    async def _complete_reopening(self, workflow: Workflow) -> None:
+        """`argo retry` rewrites the workflow itself, and leaves its daemons and hooks finished."""
+        from tiphys.engine.operations.carry_on import complete_reopening
+
+        def store(stored: Workflow) -> None:
+            if stored.metadata.resource_version != workflow.metadata.resource_version:
+                raise Conflict("the workflow has been changed from outside")
+            stored.status.nodes = workflow.status.nodes
+
+        if complete_reopening(workflow, self._around.clock()):
+            await self._around.store.edit(Workflow, self._namespace, self._name, store)
+            raise Conflict("it is loaded again as it was stored")
 
     async def _fence(self, workflow: Workflow) -> None:
         """Make a grant that an earlier leader sent meet a conflict, before we grant any lock."""

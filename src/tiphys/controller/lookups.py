@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import logging
+import secrets
 from collections.abc import Callable
 from random import Random
 from typing import Any
@@ -16,12 +18,13 @@ from tiphys.engine.effects import (
     ReadCache,
     ReadConfigMap,
     ReadEstimates,
+    ReadSigningKey,
     ReadTemplate,
     WriteCache,
 )
 from tiphys.engine.root import KINSHIP_LABELS
 from tiphys.ports.backoff import persist
-from tiphys.ports.errors import AlreadyExists, Conflict, NotFound, PortError, Unavailable
+from tiphys.ports.errors import AlreadyExists, Conflict, Forbidden, NotFound, PortError, Unavailable
 from tiphys.ports.given import Given
 from tiphys.ports.store import Store
 from tiphys.spec import keys
@@ -30,6 +33,7 @@ from tiphys.spec.kinds import (
     ClusterWorkflowTemplate,
     ConfigMap,
     Resource,
+    Secret,
     Workflow,
     WorkflowTemplate,
 )
@@ -37,7 +41,10 @@ from tiphys.spec.problems import InvalidInput
 from tiphys.spec.status import Phase
 from tiphys.spec.times import to_seconds, to_timestamp
 
+log = logging.getLogger(__name__)
+
 _CACHE = "Cache"
+_SIGNING_SECRET = "tiphys-signing-key"
 _ESTIMATES_KEPT = 1000
 # An estimate is a courtesy. It must not hold a workflow up behind a large backlog.
 _ESTIMATE_PATIENCE = 0.25
@@ -54,9 +61,10 @@ class Lookups:
     ) -> None:
         self._random = random
         self._store, self._given = store, given
-        self._own_namespace = own_namespace
+        self.own_namespace = own_namespace
         self._clock = clock
         self._durations: dict[tuple[str, str, str], int] = {}
+        self._keys: dict[str, bytes | None] = {}
         self._shared = SharedReads()
         self._cache_turn = asyncio.Lock()  # Spares a fan-out its conflicts on one ConfigMap.
 
@@ -78,7 +86,7 @@ class Lookups:
 
     async def _look_up(self, workflow: ObjectMeta, lookup: Lookup) -> Any:
         namespace = workflow.namespace
-        own_namespace = self._own_namespace or namespace
+        own_namespace = self.own_namespace or namespace
         match lookup:
             case ReadConfigMap(where, name):
                 return await self._read(workflow, ConfigMap, where or own_namespace, name)
@@ -88,6 +96,8 @@ class Lookups:
                 return (await self._read(workflow, WorkflowTemplate, namespace, name)).spec
             case ReadEstimates(label, value):
                 return await self._estimate((namespace, label, value))
+            case ReadSigningKey():
+                return await self._signing_key(own_namespace)
             case ReadCache():
                 # A cache given to the run adds entries for it. Writes go to the shared one.
                 seed = await self._given.find(workflow, ConfigMap, own_namespace, lookup.cache)
@@ -105,6 +115,25 @@ class Lookups:
         place = (kind, namespace, name)
         own = await self._given.find(workflow, *place)
         return own or await self._shared.read(place, lambda: self._store.get(*place))
+
+    async def _signing_key(self, namespace: str) -> bytes | None:
+        if namespace not in self._keys:
+            metadata = ObjectMeta(name=_SIGNING_SECRET, namespace=namespace)
+            try:
+                try:
+                    secret = await self._store.get(Secret, namespace, _SIGNING_SECRET)
+                except NotFound:
+                    fresh = Secret(metadata=metadata, data={"key": secrets.token_bytes(32)})
+                    secret = await self._store.create(fresh)
+            except AlreadyExists as error:
+                raise Unavailable(str(error)) from error
+            except Forbidden as error:
+                log.warning(
+                    "Restricted workflows read their templates anew on each load: %s", error
+                )
+                secret = Secret(metadata=metadata)
+            self._keys[namespace] = secret.data.get("key") or None
+        return self._keys[namespace]
 
     async def _estimate(self, kin: tuple[str, str, str]) -> int:
         if kin not in self._durations:

@@ -32,6 +32,11 @@ class Surroundings(Struct):
 
     async def config_of(self, workflow: ObjectMeta) -> Config:
         config = await self.settings.of(workflow)
+        if config.workflow_restrictions and not config.user_override_allowlist:
+            from tiphys.spec.settings import read_override_allowlist
+
+            allowed = read_override_allowlist(os.environ)
+            config = structs.replace(config, user_override_allowlist=allowed)
         if not config.transient_error_pattern and (given := os.getenv("TRANSIENT_ERROR_PATTERN")):
             return structs.replace(config, transient_error_pattern=given)
         return config

@@ -32,11 +32,12 @@ class Binding:
     with the inputs. So an argument may itself hold a tag such as `{{pod.name}}`.
     """
 
-    __slots__ = ("_outer", "definition", "scope", "template")
+    __slots__ = ("_outer", "definition", "has_tags", "scope", "template")
 
     def __init__(self, definition: Definition, inputs: Inputs, outer: Scope) -> None:
         self.definition = definition
         self._outer = outer
+        self.has_tags = False  # Some may be left after the last pass.
         tagged = Slots(inputs)
         inputs = tagged.fill(lambda text: expand(text, outer))
         self.scope = Scope(_variables(inputs, definition.template), outer)
@@ -55,7 +56,9 @@ class Binding:
         return self._second_pass(text) if "{{" in text else text
 
     def _second_pass(self, text: str) -> str:
-        return expand(text, self.scope)
+        text = expand(text, self.scope)
+        self.has_tags |= "{{" in text
+        return text
 
 
 def take_arguments(run: Run, declared: Inputs, arguments: Arguments) -> Inputs:
@@ -128,7 +131,7 @@ def _take_artifact(declared: Artifact, argument: Artifact | None) -> Artifact:
 
 
 def _variables(inputs: Inputs, template: Template) -> dict[str, Any]:
-    values = {"inputs.parameters": parameters_as_json(inputs.parameters)}
+    values = {"inputs.parameters": parameters_as_json(inputs.parameters), "inputs.parameters.": ""}
     for parameter in inputs.parameters:
         values[f"inputs.parameters.{parameter.name}"] = parameter.value or ""
     for side, artifacts in (("inputs", inputs.artifacts), ("outputs", template.outputs.artifacts)):

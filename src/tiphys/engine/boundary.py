@@ -14,8 +14,9 @@ from tiphys.engine.loop import Loop
 from tiphys.engine.plan import Plan
 from tiphys.engine.references import template_outputs
 from tiphys.engine.results import Result, Siblings
-from tiphys.spec.status import Node, Phase
+from tiphys.spec.status import UNSUCCESSFUL, Node, Phase
 from tiphys.spec.template import WorkflowStep
+from tiphys.spec.times import to_timestamp
 
 FAILED_FAST = "template has failed or errored children and failFast enabled"
 
@@ -91,6 +92,16 @@ class Boundary(Body):
     def record(self, result: Result) -> None:
         raise NotImplementedError
 
+    def was_halted(self, node: Node) -> bool:
+        """It failed because the workflow was stopped or ran out of time, which nothing forgives."""
+        run = self.run
+        if node.phase not in UNSUCCESSFUL or self.call.halt_reason() is None:
+            return False
+        is_late = run.deadline is not None and (node.finished_at or "") >= to_timestamp(
+            run.deadline
+        )
+        return is_late or run.is_shutting_down(self.site.in_exit_handler)
+
     def conclude(self, outcome: Outcome, last: Iterable[Node]) -> Outcome:
         if outcome.phase == Phase.SUCCEEDED:
             for name, result in self.scope.results.items():
@@ -100,6 +111,7 @@ class Boundary(Body):
         self.run.nodes.update(self.node, outbound_nodes=leaves or None)
         if outcome.phase != Phase.SUCCEEDED:
             return outcome
+        self.scope.check_results(self.template.outputs)
         return outcome._replace(outputs=template_outputs(self.template.outputs, self.scope))
 
     def close(self) -> None:

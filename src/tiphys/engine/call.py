@@ -6,27 +6,25 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tiphys.engine import admission, memo, metrics
+from tiphys.engine import admission, memo, metrics, unresolved
 from tiphys.engine.agenda import Frame, Order
 from tiphys.engine.binding import Binding, take_arguments
 from tiphys.engine.body import Body, Outcome
 from tiphys.engine.catalog import Definition
 from tiphys.engine.errors import AUTHOR_ERRORS, Parked, SpecError
 from tiphys.engine.nodes import Load
+from tiphys.engine.recursion import MAX_DEPTH, TOO_DEEP
 from tiphys.expressions.tag_scope import Scope
 from tiphys.spec import keys, names
 from tiphys.spec.policy import RetryStrategy
 from tiphys.spec.status import FINISHED, Node, NodeFlag, NodeSynchronizationStatus, NodeType, Phase
 from tiphys.spec.template import Template, WorkflowStep
 from tiphys.spec.times import to_seconds
-from tiphys.spec.values import Inputs
+from tiphys.spec.values import Arguments, Inputs
 
 if TYPE_CHECKING:
     from tiphys.engine.boundary import Boundary
     from tiphys.engine.run import Run
-
-MAX_DEPTH = 100
-TOO_DEEP = f"Maximum recursion depth exceeded: templates nest at most {MAX_DEPTH} deep"
 
 _DISPLAY_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9.-]{0,61}[a-zA-Z0-9]")
 _NODE_TYPES = {
@@ -36,6 +34,7 @@ _NODE_TYPES = {
     "http": NodeType.HTTP,
     "plugin": NodeType.PLUGIN,
 }
+_HAS_MEMBERS = frozenset({NodeType.STEPS, NodeType.DAG, NodeType.RETRY})
 _BEGINS_PENDING = frozenset({NodeType.POD, NodeType.HTTP, NodeType.PLUGIN})
 
 
@@ -86,6 +85,9 @@ class Call(Frame):
     def written(self) -> WorkflowStep:
         """The same before any tag is resolved, to describe a node that never gets that far."""
         raise NotImplementedError
+
+    def written_arguments(self) -> Arguments:
+        return self.written().arguments
 
     def parents(self) -> Sequence[Node]:
         return ()
@@ -174,15 +176,22 @@ class Call(Frame):
         if not self.has_begun and not (self.is_wanted() and admission.is_admitted(self)):
             return False
         if self.site.depth >= MAX_DEPTH:
+            assert self.site.boundary is not None
+            self.run.recursion.note_overflow(self.site.boundary.node.id)
             raise SpecError(TOO_DEEP)
         step = self.target()
         if self.binding is None or not self.has_begun:
             self.binding = self.bind(self.resolve(step), step)
+            if self.binding.has_tags and self._node_type() not in _HAS_MEMBERS:
+                self.binding.template = unresolved.settled(self)
+        if not self.has_begun and (refusal := self.run.recursion.refusal(self)):
+            self.end_unrun(refusal.phase, refusal.message)
+            return False
         kind = self._node_type()
         if not self.is_attempt and not self._has_locks(step, kind):
             return False
         known = self.node.memoization_status if self.node and self.has_begun else None
-        cached = None if known or self.is_attempt else memo.read(self.run, self.template)
+        cached = None if known or self.is_attempt else memo.read(self)
         node = self._make_node(step, kind)
         if node.synchronization_status is not None:
             self.run.nodes.update(node, synchronization_status=None, message="")
@@ -280,6 +289,8 @@ class Call(Frame):
                 memo.write(run, node, outcome.outputs)
             except SpecError as error:
                 outcome = outcome._replace(phase=Phase.ERROR, message=str(error))
+        if node.memoization_status is not None:
+            outcome = outcome._replace(outputs=memo.as_shown(self, outcome.outputs))
         run.nodes.update(
             node,
             phase=outcome.phase,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,21 +10,25 @@ from msgspec import structs
 
 from tiphys.engine.effects import ReadTemplate
 from tiphys.engine.errors import SpecError
+from tiphys.engine.mentions import COMPUTED, results_read_by
 from tiphys.engine.slots import Slots
 from tiphys.engine.task_graph import TaskGraph
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
 from tiphys.spec.base import Metadata
 from tiphys.spec.merge import with_template_defaults
-from tiphys.spec.template import NO_INPUTS, Template, TemplateRef, WorkflowStep, template_type
+from tiphys.spec.template import (
+    NO_INPUTS,
+    Template,
+    TemplateRef,
+    WorkflowStep,
+    calls_in,
+    template_type,
+)
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 if TYPE_CHECKING:
     from tiphys.engine.run import Run
-
-_RESULT_MENTION = re.compile(
-    r"""(?:steps|tasks)(?:\??\.([\w-]+)|(?:\?\.)?\[\\?['"]([\w-]+)\\?['"]\])\??\.outputs\??\.result"""
-)
 
 
 class Definition:
@@ -59,11 +61,12 @@ class Definition:
             self._graphs[target] = TaskGraph(self.template.dag.tasks, target)
         return self._graphs[target]
 
+    def reads_result_of(self, step: str) -> bool:
+        return not self._results_read.isdisjoint((step, COMPUTED))
+
     @cached_property
-    def results_read(self) -> frozenset[str]:
-        """The steps whose standard output this template uses."""
-        text = msgspec.json.encode(self.template).decode()
-        return frozenset(dotted or quoted for dotted, quoted in _RESULT_MENTION.findall(text))
+    def _results_read(self) -> frozenset[str]:
+        return results_read_by(self.template)
 
 
 class Catalog:
@@ -92,7 +95,7 @@ class Catalog:
         seen = set()
         while pending:
             template, scope = pending.pop()
-            for step in _calls_in(template):
+            for step in calls_in(template):
                 if step.inline is not None:
                     pending.append((step.inline, scope))
                     continue
@@ -144,13 +147,3 @@ def _locate(name: str, reference: TemplateRef | None, scope: str) -> tuple[str, 
         return scope, name
     kind = "cluster" if reference.cluster_scope else "namespaced"
     return f"{kind}/{reference.name}", reference.template
-
-
-def _calls_in(template: Template) -> Iterator[WorkflowStep]:
-    steps = [step for group in template.steps or () for step in group]
-    for step in [*steps, *(template.dag.tasks if template.dag else ())]:
-        yield step
-        if step.on_exit:
-            yield WorkflowStep(template=step.on_exit)
-        for hook in step.hooks.values():
-            yield WorkflowStep(template=hook.template, template_ref=hook.template_ref)

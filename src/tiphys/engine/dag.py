@@ -7,9 +7,10 @@ from tiphys.engine.body import Outcome
 from tiphys.engine.boundary import FAILED_FAST, Boundary
 from tiphys.engine.call import Call
 from tiphys.engine.errors import AUTHOR_ERRORS
+from tiphys.engine.forgiveness import failures_of_dag, unforgiven_in
 from tiphys.engine.results import Result
 from tiphys.engine.task_graph import depends_of
-from tiphys.spec.status import COMPLETED, UNSUCCESSFUL, Node, NodeType, Phase
+from tiphys.spec.status import UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.template import DAGTask
 
 _PHASES = {
@@ -35,7 +36,7 @@ class DAG(Boundary):
                 self._start_task(name)
 
     def record(self, result: Result) -> None:
-        self.scope.results[result.step.name] = result
+        self.scope.add(result)
         for name in self._graph.followers.get(result.step.name, ()):
             unmet = self._unmet.pop(name, len(self._graph.needs[name])) - 1
             if unmet:
@@ -94,12 +95,9 @@ class DAG(Boundary):
 
     def _lets_go_on(self, name: str) -> bool:
         result = self.scope.results[name]
-        phase = result.node.phase
-        return (
-            phase in (Phase.SUCCEEDED, Phase.SKIPPED)
-            or bool(result.node.daemoned)
-            or result.continues_on(phase)
-        )
+        if result.node.phase in UNSUCCESSFUL:
+            return unforgiven_in(result) is None
+        return result.node.phase in (Phase.SUCCEEDED, Phase.SKIPPED) or bool(result.node.daemoned)
 
     def _has_result(self, name: str, wanted: str) -> bool:
         if not wanted:
@@ -114,27 +112,14 @@ class DAG(Boundary):
         return result.node.phase == _PHASES[wanted]
 
     def _phase(self) -> str:
-        """The targets decide. One that did not run takes the phase of the branch above it."""
-        results = self.scope.results
-        passed_on: dict[str, str] = {}
-        failures = {}
-        for name in self._graph.position:
-            node = results[name].node
-            if node.phase in UNSUCCESSFUL:
-                failures[name] = node.phase
-                passed_on[name] = self._phase_at_end_of(node)
-            elif node.phase not in COMPLETED and not node.daemoned:
-                inherited = (passed_on[n] for n in self._graph.needs[name] if n in passed_on)
-                if phase := next(inherited, None):
-                    failures[name] = passed_on[name] = phase
-        phases = [
-            failures[name]
-            for name in self._graph.targets
-            if name in failures and not results[name].continues_on(failures[name])
-        ]
-        if not phases:
-            return Phase.SUCCEEDED
-        return phases[0] if self._reports_first_failure else phases[-1]
+        results, targets = self.scope.results, self._graph.targets
+        order = targets if self._reports_first_failure else reversed(targets)
+        failure = next(failures_of_dag(self._graph, results, order), None)
+        if failure is None:
+            is_halted = any(self.was_halted(result.node) for result in results.values())
+            return Phase.FAILED if is_halted else Phase.SUCCEEDED
+        is_target = any(name in results and results[name].node is failure for name in targets)
+        return failure.phase if is_target else self._phase_at_end_of(failure)
 
     def _phase_at_end_of(self, node: Node) -> str:
         leaves = edges.outbound(self.run.nodes.by_id, [node])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from tiphys.spec.status import Node, NodeType
+from tiphys.spec.status import Node, NodeType, is_reused
 
 
 def outbound(nodes: Mapping[str, Node], starts: Iterable[Node]) -> list[Node]:
@@ -34,7 +34,7 @@ def children(nodes: Mapping[str, Node], node: Node) -> list[Node]:
 def _inner(nodes: Mapping[str, Node], node: Node) -> list[Node]:
     if node.type == NodeType.TASK_GROUP:
         return children(nodes, node)
-    if node.type == NodeType.POD and node.children:
+    if (node.type == NodeType.POD or is_reused(node)) and node.children:
         is_container_set = nodes[node.children[0]].type == NodeType.CONTAINER
         return children(nodes, node) if is_container_set else []
     return [nodes[identity] for identity in node.outbound_nodes or () if identity in nodes]

@@ -64,6 +64,10 @@ class ReadEstimates(Struct, frozen=True):
     value: str
 
 
+class ReadSigningKey(Struct, frozen=True):
+    """Answered with bytes that only the controller knows, or None if it cannot keep any."""
+
+
 class CacheEntry(Struct, rename="camel"):
     """Argo's form, so that a cache serves both."""
 
@@ -89,7 +93,9 @@ class WriteCache(Struct, frozen=True):
 
 
 # These can be repeated without harm, so they wait for no save.
-Lookup: TypeAlias = ReadConfigMap | ReadTemplate | ReadEstimates | ReadCache | WriteCache
+Lookup: TypeAlias = (
+    ReadConfigMap | ReadTemplate | ReadEstimates | ReadSigningKey | ReadCache | WriteCache
+)
 
 
 class Answer(Struct, frozen=True):

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec import structs
 
 from tiphys.engine.binding import config_map_value, parameters_as_json
 from tiphys.engine.errors import SpecError
@@ -17,6 +18,7 @@ from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.status import UNSUCCESSFUL
 from tiphys.spec.times import to_seconds
+from tiphys.spec.values import Outputs, Parameter
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 if TYPE_CHECKING:
@@ -66,12 +68,36 @@ def _creation_variables(created: str) -> dict[str, str]:
 
 def add_metadata(scope: Scope, metadata: ObjectMeta) -> None:
     for kind, pairs in (("labels", metadata.labels), ("annotations", metadata.annotations)):
-        shown = {key: value for key, value in pairs.items() if not key.startswith(keys.OWN)}
+        shown = keys.without_own(pairs)
         text = escape_html(msgspec.json.encode(shown or None, order="sorted").decode())
         scope.set(f"workflow.{kind}", text)
         scope.set(f"workflow.{kind}.json", text)
         for key, value in shown.items():
             scope.set(f"workflow.{kind}.{key}", value)
+
+
+def exports_of(outputs: Outputs) -> Outputs | None:
+    """Those that have a `globalName`, under that name."""
+    parameters = [
+        Parameter(output.global_name, value=output.value)
+        for output in outputs.parameters
+        if output.global_name and output.value is not None
+    ]
+    artifacts = [
+        structs.replace(output, name=output.global_name, global_name="", path="")
+        for output in outputs.artifacts
+        if output.global_name
+    ]
+    return Outputs(parameters, artifacts) if parameters or artifacts else None
+
+
+def with_exports(known: Outputs | None, of_node: Outputs) -> Outputs:
+    """The workflow's outputs, with those that a node exports laid over them."""
+    old, new = known or Outputs(), exports_of(of_node) or Outputs()
+    return Outputs(
+        list({each.name: each for each in [*old.parameters, *new.parameters]}.values()),
+        list({each.name: each for each in [*old.artifacts, *new.artifacts]}.values()),
+    )
 
 
 def failures_text(workflow: Workflow) -> str:

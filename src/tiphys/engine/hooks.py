@@ -11,10 +11,21 @@ from tiphys.engine.call import Call, Site
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
 from tiphys.engine.references import with_artifacts, without_absent
 from tiphys.engine.slots import Slots
+from tiphys.engine.unresolved import with_empty_outcomes
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand, is_true
-from tiphys.spec.status import COMPLETED, FINISHED, Node, NodeFlag, NodeType, Phase
+from tiphys.spec.status import (
+    COMPLETED,
+    FINISHED,
+    Node,
+    NodeFlag,
+    NodeType,
+    Phase,
+    is_cache_hit,
+    is_reused,
+)
 from tiphys.spec.template import LifecycleHook, WorkflowStep
+from tiphys.spec.values import Arguments
 
 EXIT = "exit"
 
@@ -32,24 +43,32 @@ class HookCall(Call):
         self.parent: Node | None = hooks.node
 
     def target(self) -> WorkflowStep:
-        written = without_absent(self.hook.arguments, self.scope)
+        if self.site.boundary is not None:
+            self.site.boundary.scope.check_results(self.hook, self.hooks.node)
+        written = with_empty_outcomes(without_absent(self.hook.arguments, self.scope), self.scope)
         arguments = Slots(written).fill(lambda text: expand(text, self.scope))
         return structs.replace(self.written(), arguments=with_artifacts(arguments, self.scope))
 
     def written(self) -> WorkflowStep:
         return WorkflowStep(template=self.hook.template, template_ref=self.hook.template_ref)
 
+    def written_arguments(self) -> Arguments:
+        return self.hook.arguments
+
     def parents(self) -> Sequence[Node]:
         return () if self.parent is None else (self.parent,)
 
     def progressed(self) -> None:
+        if self.is_finished:
+            self.note_error()
+            self.hooks.owner.wake()
+
+    def note_error(self) -> None:
         node = self.node
-        if node is None or not self.is_finished:
-            return
-        boundary = self.site.boundary
-        if boundary is not None and node.type == NodeType.SKIPPED and node.phase == Phase.ERROR:
-            boundary.hook_error = f"{node.display_name} could not start: {node.message}"
-        self.hooks.owner.wake()
+        if node and node.type == NodeType.SKIPPED and node.phase == Phase.ERROR:
+            self.hooks.error = f"{node.display_name} could not start: {node.message}"
+            if self.site.boundary is not None:
+                self.site.boundary.hook_error = self.hooks.error
 
 
 class Hooks:
@@ -70,6 +89,7 @@ class Hooks:
         self.node = node
         self.scope = scope  # Of the node in the given phase.
         self.exit_call: HookCall | None = None
+        self.error = ""  # Why one of them could not start.
         self._site = site
         self._exit = hooks.get(EXIT)
         self._unfired = {name: hook for name, hook in hooks.items() if name != EXIT}
@@ -128,6 +148,8 @@ class Hooks:
         self._calls.append(call)
         if problem is not None:
             call.end_unrun(Phase.ERROR, problem)
+        if call.is_finished:
+            call.note_error()  # Its owner may conclude before the call gets a turn.
         call.wake()
         return True
 
@@ -153,8 +175,8 @@ class Hooks:
 
 
 def _has_run(node: Node) -> bool:
-    if node.phase not in COMPLETED or (node.memoization_status and node.memoization_status.hit):
+    if node.phase not in COMPLETED or is_cache_hit(node):
         return False
     if node.type == NodeType.POD:
         return node.outputs is not None and node.outputs.exit_code is not None
-    return node.type != NodeType.SKIPPED
+    return node.type != NodeType.SKIPPED or is_reused(node)

@@ -9,7 +9,7 @@ from tiphys.engine.agenda import Order
 from tiphys.engine.call import Call
 from tiphys.engine.hooks import Hooks
 from tiphys.engine.plan import Plan, holds
-from tiphys.engine.results import Result, node_values
+from tiphys.engine.results import Result, declared_outputs, node_values
 from tiphys.expressions.tag_scope import Scope
 from tiphys.spec.status import COMPLETED, Node, Phase
 from tiphys.spec.template import WorkflowStep
@@ -62,7 +62,7 @@ class Invocation(Call):
         return {f"{self.plan.boundary.root}.name": name}
 
     def captures_result(self) -> bool:
-        return self.plan.step.name in self.plan.boundary.definition.results_read
+        return self.plan.boundary.definition.reads_result_of(self.plan.step.name)
 
     def is_wanted(self) -> bool:
         if self.abandoned or not self.plan.boundary.may_begin(self):
@@ -115,8 +115,11 @@ def member_hooks(owner: Invocation | Loop, plan: Plan, node: Node, item: Scope |
 
     def scope(status: str) -> Scope:
         # A failed step may not have written its outputs, and its hooks must run all the same.
-        declared = node.outputs.parameters if node.outputs else ()
-        values = {f"outputs.parameters.{parameter.name}": "" for parameter in declared}
+        declared = declared_outputs(boundary.run, plan.step, boundary.site.scope).parameters
+        values = {
+            f"outputs.parameters.{each.name}": (each.value_from and each.value_from.default) or ""
+            for each in (declared if status in COMPLETED else ())
+        }
         values |= node_values(boundary.run, node) | {"status": status}
         return Scope({prefix + name: v for name, v in values.items()}, item or boundary.scope)
 

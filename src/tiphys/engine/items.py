@@ -54,6 +54,7 @@ def describe(item: str) -> tuple[str, dict[str, Any]]:
         label = ",".join(sorted(f"{key}:{_label(value)}" for key, value in fields.items()))
         pairs = (f"{msgspec.json.encode(key).decode()}:{value}" for key, value in fields.items())
         variables["item"] = escape_html("{" + ",".join(pairs) + "}")
+        variables["item."] = ""  # Even with no fields, it is a map to an expression.
         variables.update((f"item.{key}", _text(value)) for key, value in fields.items())
     elif item.startswith("[") or item == "null":
         parts = (_label(bytes(raw).decode()) for raw in _LIST.decode(item) or ())

@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
+from msgspec import structs
 
 from tiphys.engine.effects import CacheEntry, ReadCache, WriteCache
 from tiphys.engine.errors import SpecError
@@ -16,8 +17,11 @@ from tiphys.spec.times import to_seconds
 from tiphys.spec.values import Outputs
 
 if TYPE_CHECKING:
+    from tiphys.engine.call import Call
     from tiphys.engine.run import Run
 
+# All entries of a cache share one ConfigMap, so a longer result is kept only if it is read.
+LONGEST_UNREAD_RESULT = 4096
 _KEY = re.compile(r"[a-zA-Z0-9][-a-zA-Z0-9]*")
 
 
@@ -26,9 +30,21 @@ class Cached(NamedTuple):
     outputs: Outputs | None
 
 
-def read(run: Run, template: Template) -> Cached | None:
+def keeps_result(template: Template) -> bool:
+    """Its entry holds its standard output, since a later caller may read that."""
+    return template.memoize is not None and (template.script or template.container) is not None
+
+
+def as_shown(call: Call, outputs: Outputs | None) -> Outputs | None:
+    """A node has a result only if something reads it, as it would without the cache."""
+    is_unread = call.binding and keeps_result(call.template) and not call.captures_result()
+    return structs.replace(outputs, result=None) if outputs and is_unread else outputs
+
+
+def read(call: Call) -> Cached | None:
+    run, template = call.run, call.template
     memoize = template.memoize
-    if memoize is None:
+    if memoize is None or template.name in run.retry_record.uncached:
         return None
     if memoize.cache is None or memoize.cache.config_map is None:
         raise SpecError("memoize.cache.configMap.name is required")
@@ -40,8 +56,18 @@ def read(run: Run, template: Template) -> Cached | None:
     if entry is not None and max_age is not None:
         made = entry.creation_timestamp
         entry = entry if made and run.now - to_seconds(made) <= max_age else None
+    if entry is not None and not _serves(entry, call):
+        entry = None
     status = MemoizationStatus(hit=entry is not None, key=memoize.key, cache_name=cache)
     return Cached(status, entry.outputs if entry else None)
+
+
+def _serves(entry: CacheEntry, call: Call) -> bool:
+    template = call.template
+    if template.name in call.run.retry_record.refreshed:
+        return False
+    needs_result = call.captures_result() and (keeps_result(template) or template.container_set)
+    return not needs_result or (entry.outputs is not None and entry.outputs.result is not None)
 
 
 def write(run: Run, node: Node, outputs: Outputs | None) -> None:

@@ -7,7 +7,7 @@ from tiphys.engine.errors import SpecError
 from tiphys.engine.tally import Tally
 from tiphys.spec import names
 from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
+from tiphys.spec.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase, restore_if_reused
 
 MAX_NODES = 1_000_000
 # What a template's `parallelism` and `failFast` count. A Retry node stands for all its attempts.
@@ -49,6 +49,8 @@ class Nodes:
         self._tally = Tally(workflow.status, self.changed)
         self._unlinked = set(self.by_id)
         for node in self.by_id.values():
+            if restore_if_reused(node):
+                self.changed.add(node.id)
             self._drop_dangling_edges(node)
             self._unlinked.difference_update(node.children or ())
             self._count(node, 1)
@@ -129,7 +131,7 @@ class Nodes:
         self._tally.count(node, sign)
         if kind not in _MEMBER_TYPES:
             return
-        # A node with no start time is one that `resubmit --memoized` left to be run again.
+        # A node with no start time is one that was reopened, and has yet to begin again.
         active = sign * (unfinished and node.started_at is not None)
         if kind == NodeType.POD and node.synchronization_status is None:
             self.running_pods += sign * (node.phase == Phase.RUNNING)

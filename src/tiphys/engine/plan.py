@@ -31,11 +31,13 @@ class Plan:
         self._call: Slots[WorkflowStep] | None = None
 
     def condition(self, item: Scope | None) -> str:
+        self.boundary.scope.check_results(self.step.when)
         return self._rewrite(self.step.when, item)
 
     def target(self, item: Scope | None) -> WorkflowStep:
         step, scope = self.step, self.boundary.scope
         if self._call is None:
+            scope.check_results((step.template, step.template_ref, step.inline, step.arguments))
             arguments = without_absent(step.arguments, scope)
             self._call = Slots(WorkflowStep("", step.template, step.template_ref, None, arguments))
         call = self._call.fill(lambda text: self._rewrite(text, item))
@@ -66,6 +68,7 @@ class Plan:
             with_items=step.with_items, with_param=step.with_param, with_sequence=step.with_sequence
         )
         if not self._is_ruled_out():
+            self.boundary.scope.check_results(source)
             return list_items(Slots(source).fill(lambda text: self._rewrite(text, None)))
         # A step that will not run may well name outputs that were never made.
         try:

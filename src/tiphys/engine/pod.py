@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from tiphys.engine import memo
 from tiphys.engine.body import Body, Outcome
 from tiphys.engine.call import Call
 from tiphys.engine.container_set import add_containers, update_containers
 from tiphys.engine.effects import AdoptStep, ReleaseStep, StartStep, StopStep
 from tiphys.engine.numbers import seconds
+from tiphys.engine.results import with_oversized_result
 from tiphys.engine.step_request import describe_step
 from tiphys.engine.tally import parse_progress
 from tiphys.ports.runner import StepKey, StepReport
@@ -133,7 +135,12 @@ class Pod(Body):
             phase, message = Phase.FAILED, self.stop_cause
         elif phase == Phase.SUCCEEDED and self.call.template.daemon:
             phase, message = Phase.FAILED, "the daemon ended before the steps that use it"
-        return Outcome(phase, message, report.outputs, report.finished_at)
+        outputs = report.outputs
+        if report.oversized_result and self.call.captures_result():
+            outputs = with_oversized_result(outputs, report.oversized_result)
+        elif outputs and len(outputs.result or "") > memo.LONGEST_UNREAD_RESULT:
+            outputs = memo.as_shown(self.call, outputs)
+        return Outcome(phase, message, outputs, report.finished_at)
 
     def _show(self, report: StepReport) -> None:
         node = self.node

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import structs
 
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
+from tiphys.engine.unresolved import is_outcome
 from tiphys.expressions.tag_scope import MISSING, Scope
 from tiphys.expressions.tags import evaluate, expand
 from tiphys.spec.artifact import Artifact
@@ -79,7 +80,7 @@ def _output_parameter(parameter: Parameter, scope: Scope) -> Parameter:
     if source is None:
         if parameter.value is None:
             raise SpecError("output parameters must have a valueFrom specified")
-        return structs.replace(parameter, value=expand(parameter.value, scope))
+        return structs.replace(parameter, value=expand(parameter.value, scope, is_outcome))
     try:
         value = _parameter_value(source, scope)
     except AUTHOR_ERRORS as error:
@@ -94,7 +95,8 @@ def _parameter_value(source: ValueFrom, scope: Scope) -> str:
         value = evaluate(source.expression, scope)
     elif "{{" in source.parameter:
         is_one_tag = source.parameter.strip().rfind("{{") == 0 and source.parameter.endswith("}}")
-        value = _look_up(source.parameter, scope) if is_one_tag else expand(source.parameter, scope)
+        text = source.parameter
+        value = _look_up(text, scope) if is_one_tag else expand(text, scope, is_outcome)
     elif source.parameter.startswith(("steps.", "tasks.", "inputs.", "workflow.")):
         value = _look_up(source.parameter, scope)
     else:

@@ -4,8 +4,10 @@ import msgspec
 from msgspec import structs
 
 from tiphys.engine.effects import AcquireLocks, Answer, Lookup, Observation, StartStep
-from tiphys.engine.operations.graph import Graph
+from tiphys.engine.operations.old_values import old_values, set_old_values
 from tiphys.engine.operations.requests import Refused
+from tiphys.engine.operations.stored_run import StoredRun
+from tiphys.engine.operations.submit import with_parameters
 from tiphys.engine.run import Run, run_number
 from tiphys.ports.locks import LockAnswer
 from tiphys.ports.runner import Step
@@ -26,15 +28,17 @@ class Replay:
     def __init__(self, workflow: Workflow, node_id: str, config: Config, now: float) -> None:
         copy = msgspec.json.decode(msgspec.json.encode(workflow), type=Workflow)
         status = copy.status
-        for key in Graph(status.nodes).with_holders([node_id]):
+        for key in StoredRun(copy).with_holders([node_id]):
             node = status.nodes[key]
             node.phase = Phase.PENDING if key == node_id else Phase.RUNNING
             node.message, node.daemoned = "", None
             node.started_at, node.finished_at = to_timestamp(now), None
         status.phase = Phase.RUNNING
-        copy.spec = _unhindered(copy.spec)
+        had = [f"{name}={value}" for name, value in old_values(status.nodes[node_id]).items()]
+        set_old_values(status.nodes[node_id], {})
+        copy.spec = _unhindered(with_parameters(copy.spec, had))
         if stored := status.stored_workflow_template_spec:
-            status.stored_workflow_template_spec = _unhindered(stored)
+            status.stored_workflow_template_spec = _unhindered(with_parameters(stored, had))
         copy.metadata.annotations[keys.BEGUN_RUN] = str(run_number(copy.metadata))
         self._node = status.nodes[node_id]
         self._run = Run(copy, config)

@@ -6,17 +6,22 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec import structs
 
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
 from tiphys.engine.items import compact, escape_html
+from tiphys.engine.mentions import COMPUTED, results_read_by
 from tiphys.expressions.tag_scope import MISSING, Scope, nest
+from tiphys.spec import keys
 from tiphys.spec.artifact import Artifact
 from tiphys.spec.status import COMPLETED, FINISHED, Node, NodeType, Phase
 from tiphys.spec.template import NO_OUTPUTS, WorkflowStep
-from tiphys.spec.values import Outputs
+from tiphys.spec.values import Outputs, Parameter
 
 if TYPE_CHECKING:
     from tiphys.engine.run import Run
+
+_OVERSIZED_RESULT = keys.OWN + "oversized-result"
 
 
 class Result:
@@ -30,29 +35,36 @@ class Result:
         self.items = items
         self._values: dict[str, Any] | None = None
 
-    def continues_on(self, phase: str) -> bool:
-        wish = self.step.continue_on
-        if wish is None:
-            return False
-        return wish.failed if phase == Phase.FAILED else phase == Phase.ERROR and wish.error
-
     def values(self, run: Run, template_scope: str) -> dict[str, Any]:
         if self._values is not None:
             return self._values
         values = node_values(run, self.node)
         if self.items is not None:
-            values |= _gathered(self.items, self._declared(run, template_scope))
+            values |= _gathered(self.items, declared_outputs(run, self.step, template_scope))
         elif self.node.outputs is None and self.node.phase in FINISHED - COMPLETED:
-            values |= _stand_ins(self.step, self._declared(run, template_scope))
+            values |= _stand_ins(self.step, declared_outputs(run, self.step, template_scope))
         if self.node.phase in FINISHED:
             self._values = values
         return values
 
-    def _declared(self, run: Run, template_scope: str) -> Outputs:
-        try:
-            return run.catalog.resolve(self.step, template_scope).template.outputs
-        except AUTHOR_ERRORS:
-            return NO_OUTPUTS  # Its template's name is a tag that was never resolved.
+
+def declared_outputs(run: Run, step: WorkflowStep, template_scope: str) -> Outputs:
+    try:
+        return run.catalog.resolve(step, template_scope).template.outputs
+    except AUTHOR_ERRORS:
+        return NO_OUTPUTS  # Its template's name is a tag that was never resolved.
+
+
+def with_oversized_result(outputs: Outputs | None, size: int) -> Outputs:
+    """The size takes the result's place, as a parameter with no value."""
+    outputs = outputs or NO_OUTPUTS
+    note = Parameter(_OVERSIZED_RESULT, description=str(size))
+    return structs.replace(outputs, parameters=[*outputs.parameters, note])
+
+
+def _oversized_result(node: Node) -> str | None:
+    last = node.outputs.parameters[-1] if node.outputs and node.outputs.parameters else None
+    return last.description if last and last.name == _OVERSIZED_RESULT else None
 
 
 def node_values(run: Run, node: Node) -> dict[str, Any]:
@@ -104,13 +116,12 @@ def _gathered(items: list[Node], declared: Outputs) -> dict[str, Any]:
     rows = []
     columns: dict[str, list[str]] = {}
     for node in items:
-        # A Skipped node with outputs is a success that `resubmit --memoized` carried over.
-        if node.outputs is None or node.phase not in (Phase.SUCCEEDED, Phase.SKIPPED):
+        if node.outputs is None or node.phase != Phase.SUCCEEDED:
             continue
         if node.outputs.result is not None:
             results.append(_as_json(node, node.outputs.result))
-        if node.outputs.parameters:
-            rows.append({output.name: output.value or "" for output in node.outputs.parameters})
+        if parameters := [p for p in node.outputs.parameters if p.name != _OVERSIZED_RESULT]:
+            rows.append({output.name: output.value or "" for output in parameters})
             for name, value in rows[-1].items():
                 columns.setdefault(name, []).append(value)
     none_ran = all(node.phase == Phase.SKIPPED for node in items)
@@ -156,17 +167,37 @@ def _encode(value: list[Any]) -> str:
 class Siblings(Scope):
     """The scope inside a Steps or DAG template. It works a step's variables out on first use."""
 
-    __slots__ = ("_prefix", "_root", "_run", "_template_scope", "results")
+    __slots__ = ("_oversized", "_prefix", "_root", "_run", "_template_scope", "results")
 
     def __init__(
         self, run: Run, root: str, template_scope: str, values: dict[str, Any], parent: Scope
     ) -> None:
         super().__init__(values, parent)
         self.results: dict[str, Result] = {}
+        self._oversized: dict[str, Node] = {}
         self._run = run
         self._root = root
         self._prefix = f"{root}."
         self._template_scope = template_scope
+
+    def add(self, result: Result) -> None:
+        self.results[result.step.name] = result
+        if node := next(filter(_oversized_result, result.items or (result.node,)), None):
+            self._oversized[result.step.name] = node
+
+    def check_results(self, reader: object, own: Node | None = None) -> None:
+        """Raise if it reads a result that was too large to keep. A hook may read its `own`."""
+        oversized = self._oversized
+        if own is not None and _oversized_result(own):
+            step = own.name.rpartition("(")[0] if own.name.endswith(")") else own.name
+            oversized = oversized | {step.rpartition(".")[2]: own}
+        read = results_read_by(reader) if oversized else ()
+        for name, node in oversized.items():
+            if name in read or COMPUTED in read:
+                raise SpecError(
+                    f"the result of {node.display_name} has {_oversized_result(node)} bytes, "
+                    "which is more than an output parameter may have. Pass it as an artifact."
+                )
 
     def values_of(self, name: str) -> dict[str, Any]:
         return self.results[name].values(self._run, self._template_scope)

@@ -18,7 +18,7 @@ from tiphys.spec.policy import Backoff, RetryStrategy
 from tiphys.spec.status import FINISHED, UNSUCCESSFUL, Node, NodeFlag, Phase
 from tiphys.spec.template import WorkflowStep
 from tiphys.spec.times import to_seconds
-from tiphys.spec.values import Inputs
+from tiphys.spec.values import Arguments, Inputs
 
 _RETRIED_PHASES = {
     "Always": UNSUCCESSFUL,
@@ -59,6 +59,9 @@ class Attempt(Call):
     def inputs(self, definition: Definition, step: WorkflowStep) -> Inputs:
         stored = self.node.inputs if self.node and self.has_begun else None
         return stored or self.retry.call.template.inputs
+
+    def written_arguments(self) -> Arguments:
+        return self.retry.call.written_arguments()
 
     def parents(self) -> Sequence[Node]:
         return (self.retry.node,)

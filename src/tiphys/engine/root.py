@@ -16,6 +16,7 @@ from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
 from tiphys.engine.globals import failures_text, fixed_variables
 from tiphys.engine.hooks import EXIT, Hooks
 from tiphys.engine.pod import STOP_PATIENCE
+from tiphys.engine.retry_record import retry_record
 from tiphys.engine.slots import Slots
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
@@ -25,6 +26,7 @@ from tiphys.spec.merge import with_default_metadata
 from tiphys.spec.status import FINISHED, STEP_TYPES, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.template import NO_ARGUMENTS, LifecycleHook, WorkflowStep
 from tiphys.spec.times import to_seconds
+from tiphys.spec.values import Arguments
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 if TYPE_CHECKING:
@@ -40,6 +42,9 @@ class Entrypoint(Call):
         return WorkflowStep(template=self.run.spec.entrypoint, arguments=self.run.spec.arguments)
 
     written = target
+
+    def written_arguments(self) -> Arguments:
+        return NO_ARGUMENTS  # The workflow's are text that a user may have given.
 
     def progressed(self) -> None:
         self.run.root.wake()
@@ -125,9 +130,10 @@ class Root(Frame):
         run.globals.set("workflow.status", _status_of(node.phase))
         if not hooks.advance() or node.phase not in FINISHED or run.is_suspended():
             return None
-        return self._verdict(node, hooks.exit_call.node if hooks.exit_call else None)
+        return self._verdict(node, hooks)
 
-    def _verdict(self, node: Node, exit_handler: Node | None) -> Outcome:
+    def _verdict(self, node: Node, hooks: Hooks) -> Outcome:
+        exit_handler = hooks.exit_call.node if hooks.exit_call else None
         if exit_handler and exit_handler.type == NodeType.SKIPPED and exit_handler.message:
             return Outcome(
                 Phase.ERROR, f"error in exit template execution : {exit_handler.message}"
@@ -138,12 +144,16 @@ class Root(Frame):
             return Outcome(node.phase, reason or node.message)
         if exit_handler is not None and exit_handler.phase in UNSUCCESSFUL:
             return Outcome(exit_handler.phase, exit_handler.message)
-        return Outcome(Phase.SUCCEEDED)
+        return Outcome(Phase.ERROR, hooks.error) if hooks.error else Outcome(Phase.SUCCEEDED)
 
     def _set_up(self) -> None:
         """Runs on every load. It may park at each lookup, and then runs again from its start."""
         run, workflow = self.run, self.run.workflow
-        is_beginning = workflow.metadata.annotations.get(keys.BEGUN_RUN) != str(run.number)
+        run.retry_record = retry_record(workflow.metadata)
+        run.restrictions.enforce()
+        # A run is stored with a phase once it has been set up, whatever an annotation claims.
+        begun = workflow.status.phase and workflow.metadata.annotations.get(keys.BEGUN_RUN)
+        is_beginning = begun != str(run.number)
         spec = setup.joined_spec(run, is_beginning=is_beginning)
         run.spec = spec  # For the clean-up, should this fail.
         if is_beginning and not self._is_checked:
@@ -155,15 +165,19 @@ class Root(Frame):
         except SpecError as error:
             raise setup.InvalidSpec(f"failed to set global parameters: {error}") from None
         header = Slots(structs.replace(spec, templates=[]))
-        if is_beginning and spec.workflow_metadata is not None:
+        if spec.workflow_metadata is not None:
             wanted = Slots(spec.workflow_metadata).fill(lambda text: expand(text, fixed))
-            setup.apply_metadata(workflow, wanted, fixed)
+            setup.refuse_own_keys(wanted.annotations, wanted.labels, wanted.labels_from)
+            if is_beginning:
+                setup.apply_metadata(workflow, wanted, fixed)
         resolved = header.fill(lambda text: expand(text, fixed))
         run.spec = structs.replace(resolved, templates=spec.templates)
         run.globals.parent = fixed
         run.catalog = Catalog(run, run.spec)
+        if is_beginning or run.restrictions.has_dropped_copies:
+            self._store_copies(spec)
         if is_beginning:
-            self._begin_run(spec)
+            self._begin_run()
         status = workflow.status
         stored = status.artifact_repository_ref
         run.repository = repository_location(stored.artifact_repository if stored else None)
@@ -192,19 +206,23 @@ class Root(Frame):
             label = keys.CLUSTER_WORKFLOW_TEMPLATE if is_cluster else keys.WORKFLOW_TEMPLATE
             workflow.metadata.labels[label] = reference.name[:63].rstrip("-.")
 
-    def _begin_run(self, spec: WorkflowSpec) -> None:
-        """What is done once for each run, a retry's too."""
-        run, workflow = self.run, self.run.workflow
-        status, metadata = workflow.status, workflow.metadata
+    def _store_copies(self, spec: WorkflowSpec) -> None:
+        """Of what the run takes from other objects, so that later edits of those don't reach it."""
+        run, status = self.run, self.run.workflow.status
         if status.artifact_repository_ref is None:
             reference = run.spec.artifact_repository_ref
             status.artifact_repository_ref = setup.find_repository(run, reference)
         run.catalog.store_referenced(run.spec)
-        if label := next((label for label in KINSHIP_LABELS if label in metadata.labels), None):
-            status.estimated_duration = run.need(ReadEstimates(label, metadata.labels[label]))
         defaults = run.config.workflow_defaults
         if spec.workflow_template_ref is not None or (defaults and defaults.spec):
             status.stored_workflow_template_spec = structs.replace(spec, shutdown="")
+
+    def _begin_run(self) -> None:
+        """What is done once for each run, a retry's too."""
+        run, workflow = self.run, self.run.workflow
+        status, metadata = workflow.status, workflow.metadata
+        if label := next((label for label in KINSHIP_LABELS if label in metadata.labels), None):
+            status.estimated_duration = run.need(ReadEstimates(label, metadata.labels[label]))
         status.synchronization = None
         for node in list(run.nodes.by_id.values()):
             if node.phase not in FINISHED:

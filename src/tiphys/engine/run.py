@@ -16,10 +16,14 @@ from tiphys.engine.dag import DAG
 from tiphys.engine.effects import Answer, Effect, Lookup, Observation
 from tiphys.engine.ending import mark_finished
 from tiphys.engine.errors import Parked, SpecError
+from tiphys.engine.globals import exports_of, with_exports
 from tiphys.engine.locks import Locks
 from tiphys.engine.nodes import Nodes
 from tiphys.engine.pod import DEADLINE_EXCEEDED, Pod
+from tiphys.engine.recursion import Recursion
+from tiphys.engine.restrictions import Restrictions
 from tiphys.engine.retry import Retry
+from tiphys.engine.retry_record import RetryRecord
 from tiphys.engine.root import Root
 from tiphys.engine.slots import Slots
 from tiphys.engine.step_tracker import StepTracker
@@ -36,7 +40,7 @@ from tiphys.spec.config import Config
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.status import Condition, Node, NodeType, Phase
 from tiphys.spec.times import to_timestamp
-from tiphys.spec.values import Outputs, Parameter
+from tiphys.spec.values import Outputs
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 _BODIES: dict[str, type[Body]] = {
@@ -72,6 +76,8 @@ class Run:
         self.effects: list[Effect] = []
         self.agenda = Agenda()
         self.nodes = Nodes(workflow)
+        self.recursion = Recursion(self.nodes.by_id)
+        self.restrictions = Restrictions(self)
         self.locks = Locks(self)
         self.steps = StepTracker(self)
         self.live: dict[Call, None] = {}
@@ -82,6 +88,7 @@ class Run:
         self.spec = workflow.spec
         self.catalog = Catalog(self, WorkflowSpec())
         self.settings = Slots(WorkflowSpec())
+        self.retry_record = RetryRecord()
         self.repository = ArtifactLocation()
         self.claims: list[KubeObject] = []
         self._lookups: list[Lookup] = []
@@ -135,6 +142,7 @@ class Run:
         """Bring the status up to date for a save, and give the IDs of the nodes that changed."""
         self.nodes.publish_totals()
         self.locks.publish()
+        self.restrictions.sign()
         if self.workflow.status.phase == Phase.RUNNING:
             self.set_condition("PodRunning", "", is_true=self.nodes.running_pods > 0)
         changed = self.nodes.changed.copy()
@@ -224,23 +232,9 @@ class Run:
 
     def export(self, outputs: Outputs) -> None:
         """Make the outputs that have a `globalName` the workflow's."""
-        parameters = [
-            Parameter(output.global_name, value=output.value)
-            for output in outputs.parameters
-            if output.global_name and output.value is not None
-        ]
-        artifacts = [
-            structs.replace(output, name=output.global_name, global_name="", path="")
-            for output in outputs.artifacts
-            if output.global_name
-        ]
-        if parameters or artifacts:
-            old = self.workflow.status.outputs or Outputs()
-            self.workflow.status.outputs = Outputs(
-                list({p.name: p for p in [*old.parameters, *parameters]}.values()),
-                list({a.name: a for a in [*old.artifacts, *artifacts]}.values()),
-            )
-            self.publish_outputs(Outputs(parameters, artifacts))
+        if (exported := exports_of(outputs)) is not None:
+            self.workflow.status.outputs = with_exports(self.workflow.status.outputs, outputs)
+            self.publish_outputs(exported)
 
     def publish_outputs(self, outputs: Outputs) -> None:
         for parameter in outputs.parameters:

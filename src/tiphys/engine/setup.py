@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from itertools import chain
+from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec import structs
 
 from tiphys.engine.effects import ReadConfigMap, ReadTemplate
@@ -28,13 +29,6 @@ if TYPE_CHECKING:
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?")
 REPOSITORIES = "artifact-repositories"
 DEFAULT_REPOSITORY = keys.ARGO + "default-artifact-repository"
-# What a workflow may set when `workflowRestrictions` makes it use a template.
-_OVERRIDABLE = frozenset({
-    "arguments", "entrypoint", "shutdown", "suspend", "activeDeadlineSeconds", "priority",
-    "ttlStrategy", "podGC", "volumeClaimGC", "archiveLogs", "workflowMetadata",
-    "workflowTemplateRef", "metrics", "artifactGC",
-})  # fmt: skip
-_POD_WORDS = ("pod", "serviceAccount")
 
 
 class InvalidSpec(SpecError):
@@ -47,13 +41,12 @@ def joined_spec(run: Run, *, is_beginning: bool) -> WorkflowSpec:
     reference = own.workflow_template_ref
     stored = workflow.status.stored_workflow_template_spec
     defaults = run.config.workflow_defaults.spec if run.config.workflow_defaults else None
-    _check_restrictions(run)
-    if not is_beginning or (stored is not None and reference is not None):
-        joined = own if stored is None else join_specs(own, stored, None)
+    if stored is not None and (reference is not None or not is_beginning):
+        joined = join_specs(own, stored, None)
     elif reference is not None:
         joined = join_specs(own, _referenced_spec(run), defaults)
     else:
-        joined = own if defaults is None else join_specs(own, None, defaults)
+        joined = join_specs(own, None, defaults if is_beginning else None)
     return structs.replace(joined, suspend=own.suspend, shutdown=own.shutdown or joined.shutdown)
 
 
@@ -69,6 +62,12 @@ def check(run: Run) -> None:
     if errors := [problem.describe() for problem in problems if problem.is_error]:
         more = f" (and {len(errors) - 5} more)" if len(errors) > 5 else ""
         raise InvalidSpec(f"invalid spec: {'; '.join(errors[:5])}{more}")
+
+
+def refuse_own_keys(*named: Iterable[str]) -> None:
+    """Lint cannot see a key that a tag makes."""
+    for key in filter(keys.is_own, chain(*named)):
+        raise InvalidSpec(f"invalid spec: workflowMetadata: {keys.describe_reserved(key)}")
 
 
 def apply_metadata(workflow: Workflow, wanted: WorkflowMetadata, scope: Scope) -> None:
@@ -123,28 +122,6 @@ def _referenced_spec(run: Run) -> WorkflowSpec:
         kind = "clusterworkflowtemplates" if reference.cluster_scope else "workflowtemplates"
         raise SpecError(f'{kind}.argoproj.io "{reference.name}" not found')
     return spec
-
-
-def _check_restrictions(run: Run) -> None:
-    restrictions, spec = run.config.workflow_restrictions, run.workflow.spec
-    mode = restrictions.template_referencing if restrictions else ""
-    if mode not in ("Strict", "Secure"):
-        return
-    if spec.workflow_template_ref is None:
-        raise SpecError(
-            "workflows must use workflowTemplateRef to be executed "
-            "when the controller is in reference mode"
-        )
-    written: dict[str, Any] = msgspec.to_builtins(spec)
-    refused = [name for name, value in written.items() if name not in _OVERRIDABLE and value != []]
-    # These would let a workflow run a pod of its own making.
-    refused += [
-        f"artifactGC.{n}" for n in written.get("artifactGC", {}) if n.startswith(_POD_WORDS)
-    ]
-    if refused:
-        raise SpecError(
-            f"under templateReferencing: {mode}, a workflow may not set {', '.join(refused)}"
-        )
 
 
 def _label_value(name: str, value: object) -> str:

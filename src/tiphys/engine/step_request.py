@@ -7,11 +7,14 @@ from typing import Any
 from msgspec import structs
 
 from tiphys.engine.call import Call
+from tiphys.engine.errors import SpecError
+from tiphys.engine.memo import keeps_result
 from tiphys.engine.numbers import integer
 from tiphys.engine.slots import Slots
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
 from tiphys.ports.runner import Step, StepKey
+from tiphys.spec import keys
 from tiphys.spec.artifact import ArtifactLocation
 from tiphys.spec.locations import completed, is_complete, is_located
 from tiphys.spec.template import Template
@@ -33,6 +36,10 @@ def describe_step(call: Call, key: StepKey, deadline: float | None) -> Step:
             outer = outer.call.site.boundary
         return text
 
+    settings = run.settings.fill(rewrite)
+    for metadata in filter(None, (template.metadata, settings.pod_metadata)):
+        for name in filter(keys.is_own, (*metadata.labels, *metadata.annotations)):
+            raise SpecError(f"pod metadata: {keys.describe_reserved(name)}")
     changes: dict[str, Any] = {}
     if boundary is not None:
         for field in _INHERITED_PLACEMENT:
@@ -48,10 +55,12 @@ def describe_step(call: Call, key: StepKey, deadline: float | None) -> Step:
         node_name=call.name,
         workflow=run.workflow.metadata,
         template=structs.replace(template, **changes) if changes else template,
-        settings=run.settings.fill(rewrite),
+        settings=settings,
         claims=run.claims,
         deadline=deadline,
-        captures_result=template.data is not None or call.captures_result(),
+        captures_result=template.data is not None
+        or call.captures_result()
+        or keeps_result(template),
         is_exit_handler=call.site.in_exit_handler,
         avoid_hosts=list(call.site.avoid_hosts),
     )

@@ -5,8 +5,10 @@ from __future__ import annotations
 from tiphys.engine import edges
 from tiphys.engine.body import Outcome
 from tiphys.engine.boundary import FAILED_FAST, Boundary
-from tiphys.engine.call import TOO_DEEP, Call
+from tiphys.engine.call import Call
 from tiphys.engine.errors import AUTHOR_ERRORS
+from tiphys.engine.forgiveness import is_unforgiven
+from tiphys.engine.recursion import TOO_DEEP
 from tiphys.engine.results import Result
 from tiphys.spec.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.template import WorkflowStep
@@ -99,7 +101,7 @@ class Steps(Boundary):
         members = [
             (r, node) for r in results for node in ([r.node] if r.items is None else r.items)
         ]
-        phase, message = self._judge(members)
+        phase, message = self._judge(group, members)
         if group.phase not in FINISHED:
             self.run.close_group(group, phase, message, (node for _, node in members))
         if group.phase in UNSUCCESSFUL:
@@ -107,7 +109,8 @@ class Steps(Boundary):
         elif phase in UNSUCCESSFUL:
             self._failure = self._failure or message
         self._note_failed_daemons()
-        self.scope.results.update(self._arrived)
+        for result in self._arrived.values():
+            self.scope.add(result)
         self._arrived = {}
         self._is_open = False
         if self._failure is None:
@@ -115,12 +118,15 @@ class Steps(Boundary):
                 if result.items is not None:
                     self.scope.values_of(result.step.name)
 
-    def _judge(self, members: list[tuple[Result, Node]]) -> tuple[str, str]:
+    def _judge(self, group: Node, members: list[tuple[Result, Node]]) -> tuple[str, str]:
         if self.is_failing_fast:
             return Phase.FAILED, FAILED_FAST
         if self.hook_error:
             return Phase.ERROR, self.hook_error
-        failed = [n for r, n in members if n.phase in UNSUCCESSFUL and not r.continues_on(n.phase)]
+        is_open = group.phase not in FINISHED
+        failed = [
+            n for r, n in members if is_unforgiven(r.step, n) or (is_open and self.was_halted(n))
+        ]
         for node in failed:
             could_not_run = node.type in _TYPES_THAT_ERR_BY_THEMSELVES and node.message
             if node.phase == Phase.ERROR and could_not_run and node.message != TOO_DEEP:
@@ -136,6 +142,5 @@ class Steps(Boundary):
         for daemon in self.daemons:
             node = daemon.node
             assert node is not None
-            is_excused = Result(daemon.plan.step, node).continues_on(node.phase)
-            if node.phase in UNSUCCESSFUL and not is_excused:
+            if is_unforgiven(daemon.plan.step, node):
                 self._failure = self._failure or f"child '{node.id}' failed"

@@ -5,7 +5,15 @@ Argo sums everything that runs after a node, which takes quadratic time. This su
 
 from collections import Counter
 
-from tiphys.spec.status import FINISHED, STEP_TYPES, UNSUCCESSFUL, Node, NodeType, WorkflowStatus
+from tiphys.spec.status import (
+    FINISHED,
+    STEP_TYPES,
+    UNSUCCESSFUL,
+    Node,
+    NodeType,
+    WorkflowStatus,
+    is_reused,
+)
 
 _TYPES_WITH_PROGRESS = STEP_TYPES | {NodeType.CONTAINER, NodeType.SUSPEND}
 _SUCCESSFUL = FINISHED - UNSUCCESSFUL
@@ -39,7 +47,7 @@ class Tally:
         self._unpublished: dict[str, _Sums] = {}  # Differences, by the boundary that they are in.
 
     def count(self, node: Node, sign: int) -> None:
-        if node.type not in _TYPES_WITH_PROGRESS:
+        if node.type not in _TYPES_WITH_PROGRESS and not is_reused(node):
             return
         done, total = (0, 1) if node.progress == "0/1" else parse_progress(node.progress) or (0, 1)
         if node.phase in _SUCCESSFUL:
@@ -76,7 +84,7 @@ class Tally:
         seen = set()  # A stored workflow may have been given a cycle.
         while (node := self._status.nodes.get(boundary_id)) and boundary_id not in seen:
             seen.add(boundary_id)
-            if node.type not in _TYPES_WITH_PROGRESS:
+            if node.type not in _TYPES_WITH_PROGRESS and not is_reused(node):
                 found.append(boundary_id)
             boundary_id = node.boundary_id
         return found

@@ -51,7 +51,10 @@ class Scope(Mapping[str, Any]):
 
 
 def nest(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Turn dotted names into nested maps. As in Argo, `a.b` hides a value named `a`."""
+    """Turn dotted names into nested maps. As in Argo, `a.b` hides a value named `a`.
+
+    A name that ends in a dot makes a map that may stay empty.
+    """
     tree: dict[str, Any] = {}
     for name, value in values.items():
         *path, last = name.split(".")
@@ -60,7 +63,7 @@ def nest(values: Mapping[str, Any]) -> dict[str, Any]:
             if type(level.get(part)) is not dict:
                 level[part] = {}
             level = level[part]
-        if type(level.get(last)) is not dict:
+        if last and type(level.get(last)) is not dict:
             level[last] = value
     return tree
 

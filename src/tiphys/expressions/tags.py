@@ -1,10 +1,14 @@
 """`{{name}}` and `{{=expression}}` tags in one string."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.tag_scope import MISSING, Scope
+
+if TYPE_CHECKING:
+    from tiphys.expressions.expr import Expression
+    from tiphys.expressions.language.references import Reference
 
 MAX_TEXT_LENGTH = 64 * 1024 * 1024
 
@@ -61,6 +65,15 @@ def expand(text: str, scope: Scope, required: Callable[[str], bool] | None = Non
     return "".join(pieces)
 
 
+def missing_variables(tag: Tag, scope: Scope) -> list[str]:
+    """The names for want of which the tag cannot be resolved."""
+    if not tag.is_expression:
+        return [tag.body] if scope.find(tag.body) is MISSING else []
+    from tiphys.expressions.expr import compile_expression
+
+    return [".".join(each.path) for each in _lacking(compile_expression(tag.body), scope)]
+
+
 def evaluate(source: str, scope: Mapping[str, Any]) -> Any:
     """The value of a whole field that is an expression."""
     from tiphys.expressions.expr import compile_expression  # Most workflows never need it.
@@ -107,12 +120,8 @@ def _expression_text(
         raise ExpressionError(f"failed to evaluate expression: {error}") from None
     can_wait = required is None
     can_run = True
-    for path, guarded in ((found.path, found.guarded) for found in expression.references):
-        if path[0] in _FUNCTION_ROOTS:
-            continue
+    for path, guarded in _lacking(expression, scope):
         name = ".".join(path)
-        if _has(scope, path[:1] if guarded else path):
-            continue
         if required is not None and not guarded and required(name):
             raise ExpressionError(f"failed to evaluate expression: {name} is missing")
         can_wait = True
@@ -132,6 +141,13 @@ def _expression_text(
         if can_wait:
             return None
         raise ExpressionError(f"failed to evaluate expression: {error}") from None
+
+
+def _lacking(expression: "Expression", scope: Scope) -> Iterator["Reference"]:
+    for reference in expression.references:
+        path = reference.path[:1] if reference.guarded else reference.path
+        if path[0] not in _FUNCTION_ROOTS and not _has(scope, path):
+            yield reference
 
 
 def _has(scope: Scope, path: tuple[str, ...]) -> bool:

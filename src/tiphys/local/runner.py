@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
+from tiphys.base.threads import in_thread
 from tiphys.local.detection import choose_runner
 from tiphys.local.home import artifact_folder
 from tiphys.local.settings import HomeSettings
@@ -12,7 +13,6 @@ from tiphys.local.steps.attempt import Run, ask_to_stop, end_step
 from tiphys.local.steps.folders import WorkflowFolders
 from tiphys.local.steps.machine import Machine
 from tiphys.local.steps.sources import Sources, wanted_by_artifacts
-from tiphys.local.steps.threads import in_thread
 from tiphys.local.steps.workflow_steps import LocalSteps
 from tiphys.local.supervisor.removal import remove_tree
 from tiphys.ports.errors import PortError

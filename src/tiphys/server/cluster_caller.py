@@ -9,6 +9,7 @@ import msgspec
 
 from tiphys.engine.operations.requests import Refused
 from tiphys.kube import apis
+from tiphys.kube.claims import has_claim
 from tiphys.kube.runner_logs import PodLogs
 from tiphys.kube.store import APIS, KubeStore
 from tiphys.kube.watch import read_metadata, watch
@@ -125,6 +126,7 @@ class _CheckedService(Service):
             PodLogs(rights.client),
             namespace=site.managed_namespace or site.namespace,
             instance_id=site.instance_id,
+            has_claim=partial(has_claim, rights.client),
             defaults=defaults.spec if defaults else None,
         )
         self._require = rights.require

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from tiphys.engine.operations.requests import Refused
+from tiphys.engine.operations.requests import AffectedSteps, Refused
 from tiphys.expressions.errors import ExpressionError
 from tiphys.kube.errors import Invalid
 from tiphys.ports.errors import (
@@ -68,7 +68,8 @@ def failure_of(error: BaseException) -> Failure:
 
 def error_response(error: BaseException) -> web.Response:
     status, code, message = failure_of(error)
-    response = web.json_response({"code": code, "message": message}, status=status)
+    more = {"affectedSteps": error.steps} if isinstance(error, AffectedSteps) else {}
+    response = web.json_response({"code": code, "message": message, **more}, status=status)
     if status in (429, 503):
         response.headers["Retry-After"] = "1"
     elif status == 401:

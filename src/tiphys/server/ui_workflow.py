@@ -10,7 +10,7 @@ import msgspec
 from aiohttp import web
 from msgspec import structs
 
-from tiphys.engine.operations.graph import Graph
+from tiphys.engine.operations.graph import attempts_of
 from tiphys.engine.operations.requests import Refused
 from tiphys.engine.operations.steering import has_ended
 from tiphys.ports.errors import NotFound
@@ -143,8 +143,8 @@ def _pod_of(workflow: Workflow, node: Node) -> Node | None:
     nodes = workflow.status.nodes
     if node.type == NodeType.CONTAINER:
         node = nodes.get(node.boundary_id, node)
-    elif node.type == NodeType.RETRY and (attempts := Graph(nodes).attempts(node.id)):
-        node = nodes[attempts[-1]]
+    elif node.type == NodeType.RETRY and (attempts := attempts_of(nodes, node)):
+        node = attempts[-1]
     return node if node.type == NodeType.POD else None
 
 

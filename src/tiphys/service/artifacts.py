@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
 from tiphys.artifacts.storage import Storage
+from tiphys.base.threads import in_thread
 from tiphys.engine.operations.requests import Refused
+from tiphys.engine.operations.written import Written
 from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.given import Reader
-from tiphys.service.templates import template_of_node
 from tiphys.spec import locations
 from tiphys.spec.artifact import Artifact, ArtifactLocation
 from tiphys.spec.base import KeySelector
@@ -30,6 +32,21 @@ class ArtifactReader:
         stream = await blocking(lambda: self._storage.stream(self._artifact))
         while (chunk := await blocking(lambda: next(stream, None))) is not None:
             yield chunk
+
+    async def exists(self) -> bool:
+        """The caller may give up on a repository that does not answer."""
+
+        def look() -> bool:
+            with suppress(ArtifactNotFound):
+                if not self._storage.is_directory(self._artifact):
+                    self._storage.stream(self._artifact)
+                return True
+            return False
+
+        try:
+            return await in_thread(look)
+        except ArtifactError as error:
+            raise PortError(str(error)) from error
 
     async def files(self) -> list[str]:
         """The paths inside a folder, and none for a file."""
@@ -60,7 +77,7 @@ async def open_artifact(
     store: Reader, workflow: Workflow, node: Node, artifact: Artifact, folder: Path | None
 ) -> ArtifactReader:
     """`folder` stands in for the repository where none is configured."""
-    repository = None if locations.is_complete(artifact) else _repository_of(workflow, node)
+    repository = None if locations.is_complete(artifact) else Written(workflow).repository_of(node)
     storage = await storage_for(store, workflow.metadata.namespace, artifact, repository, folder)
     return ArtifactReader(storage, artifact)
 
@@ -80,16 +97,6 @@ async def storage_for(
             raise NotFound(f"secret '{selector.name}' does not have the key '{selector.key}'")
         secrets[selector] = secret.data[selector.key]
     return Storage(secrets.__getitem__, repository, folder)
-
-
-def _repository_of(workflow: Workflow, node: Node) -> ArtifactLocation | None:
-    template = template_of_node(workflow, node)
-    if template and template.archive_location and locations.is_complete(template.archive_location):
-        return template.archive_location
-    reference = workflow.status.artifact_repository_ref
-    if reference and reference.artifact_repository:
-        return locations.repository_location(reference.artifact_repository)
-    return None
 
 
 async def blocking(call: Callable[[], T]) -> T:

@@ -1,11 +1,8 @@
 """What a retry with an edited spec needs from the store: the defaults, and validation."""
 
-from collections.abc import Callable
-
 from msgspec import structs
 
 from tiphys.engine.operations.requests import Refused, RetryOptions
-from tiphys.engine.operations.rerun import rerun
 from tiphys.ports.errors import NotFound
 from tiphys.service.templates import Getter, templates_for
 from tiphys.spec.base import ObjectMeta
@@ -18,13 +15,11 @@ from tiphys.spec.workflow_spec import WorkflowSpec
 _KINDS = {"namespaced": WorkflowTemplate, "cluster": ClusterWorkflowTemplate}
 
 
-async def checked_rerun(
-    copy: Workflow, now: float, options: RetryOptions, get: Getter, defaults: WorkflowSpec | None
-) -> Callable[[Workflow], None]:
-    """The operation, once it has worked on the copy and left that valid."""
+async def check_edit(
+    copy: Workflow, options: RetryOptions, get: Getter, defaults: WorkflowSpec | None
+) -> None:
+    """`copy` has been retried with the edit. Raises if that has left it invalid."""
     given = edited_templates(options, copy.metadata.namespace)
-    defaults = defaults or await _evident_defaults(copy, get)
-    rerun(copy, now, options, defaults)
     namespace = copy.metadata.namespace
     lookup = await templates_for(copy, namespace, get, given)
     raise_errors(validate(copy, lookup, defaults=defaults))
@@ -32,7 +27,6 @@ async def checked_rerun(
         problems = validate(copy, await templates_for(copy, namespace, get), defaults=defaults)
         if error := next((problem for problem in problems if problem.is_error), None):
             raise Refused(f"this edit needs the stored template updated first: {error.describe()}")
-    return lambda workflow: rerun(workflow, now, options, defaults)
 
 
 def edited_templates(options: RetryOptions, namespace: str) -> list[Resource]:
@@ -48,7 +42,7 @@ def _as_resource(scope: str, spec: WorkflowSpec, namespace: str) -> Resource:
     return resource
 
 
-async def _evident_defaults(workflow: Workflow, get: Getter) -> WorkflowSpec | None:
+async def evident_defaults(workflow: Workflow, get: Getter) -> WorkflowSpec | None:
     """Few users may read the controller's settings. What the run had, and nobody wrote, is them."""
     stored = workflow.status.stored_workflow_template_spec
     reference = workflow.spec.workflow_template_ref

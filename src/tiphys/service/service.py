@@ -1,8 +1,9 @@
 """The Backend over a Store: the home of one machine, or a Kubernetes cluster."""
 
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,7 +17,7 @@ from tiphys.engine.operations.requests import (
     RetryOptions,
     SubmitOptions,
 )
-from tiphys.engine.operations.submit import forget_runs, workflow_from
+from tiphys.engine.operations.submit import drop_own_state, workflow_from
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.errors import Conflict, NotFound, Unavailable
 from tiphys.ports.given import Given, Reader
@@ -36,6 +37,7 @@ from tiphys.service.lifetime import states_until_end
 from tiphys.service.queries import FieldFilter, archive_query
 from tiphys.service.templates import templates_for
 from tiphys.spec import keys
+from tiphys.spec.artifact import Artifact
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import (
     CronWorkflow,
@@ -48,6 +50,7 @@ from tiphys.spec.status import Node
 from tiphys.spec.workflow_spec import WorkflowSpec
 
 if TYPE_CHECKING:
+    from tiphys.engine.operations.carry_on import CarriedOn
     from tiphys.service.artifacts import ArtifactReader
 
 R = TypeVar("R", bound=Resource)
@@ -67,11 +70,13 @@ class Service:
         defaults: WorkflowSpec | None = None,
         artifact_folder: Path | None = None,
         given: Given | None = None,
+        has_claim: Callable[[ObjectMeta, str], Awaitable[bool]] | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.namespace = namespace
         self._store = store
         self._given = given or Given()
+        self._has_claim = has_claim or _has_every_claim
         self._logs = logs
         self._instance_id = instance_id
         self._archive = archive
@@ -119,7 +124,7 @@ class Service:
 
         metadata = resource.metadata
         metadata.namespace = (metadata.namespace or self.namespace) if resource.namespaced else ""
-        forget_runs(metadata)
+        drop_own_state(metadata)
         if self._instance_id:
             metadata.labels[keys.INSTANCE_ID] = self._instance_id
         namespace = metadata.namespace or self.namespace
@@ -189,8 +194,10 @@ class Service:
         )
 
     async def retry(self, namespace: str, name: str, options: RetryOptions) -> Workflow:
-        copy = await self.get(Workflow, namespace, name) if options.is_rerun else None
-        return await self._change(namespace, name, await self._retrying(copy, options))
+        copy = await self.get(Workflow, namespace, name)
+        return await self._change(
+            namespace, copy.metadata.name, await self._retrying(copy, options)
+        )
 
     async def resubmit(self, namespace: str, name: str, options: ResubmitOptions) -> Workflow:
         return await self._resubmit(await self.get(Workflow, namespace, name), options)
@@ -237,9 +244,8 @@ class Service:
         await (await self._required_archive()).delete(uid)
 
     async def retry_archived(self, uid: str, options: RetryOptions) -> Workflow:
-        copy = await self.get_archived(uid) if options.is_rerun else None
-        workflow = await self.get_archived(uid)
-        (await self._retrying(copy, options))(workflow)
+        copy, workflow = await self.get_archived(uid), await self.get_archived(uid)
+        (await self._retrying(copy, options, is_archived=True))(workflow)
         old = workflow.metadata
         workflow.metadata = structs.replace(
             old, uid="", resource_version="", deletion_timestamp=None
@@ -282,25 +288,57 @@ class Service:
         return await self._store.edit(Workflow, namespace, name, change)
 
     async def _retrying(
-        self, copy: Workflow | None, options: RetryOptions
+        self, copy: Workflow, options: RetryOptions, *, is_archived: bool = False
     ) -> Callable[[Workflow], object]:
-        """The operation. A rerun is first tried on a copy of the workflow, and validated."""
-        if copy is None:
-            from tiphys.engine.operations.retry import retry
+        """The operation. It is first tried on the copy, to learn what it would need."""
+        from tiphys.engine.operations.lost import Losses
+        from tiphys.engine.operations.retry import retry
+        from tiphys.service.rerun import check_edit, evident_defaults
 
-            return lambda found: retry(found, self._clock(), options)
-        from tiphys.service.rerun import checked_rerun
-
-        defaults = await self.workflow_defaults(copy.metadata)
-        return await checked_rerun(
-            copy, self._clock(), options, self.seen_by(copy.metadata).get, defaults
-        )
+        get, defaults = self.seen_by(copy.metadata).get, None
+        if options.is_edit:
+            defaults = await self.workflow_defaults(copy.metadata)
+            defaults = defaults or await evident_defaults(copy, get)
+        volumes = copy.status.persistent_volume_claims
+        claims = [
+            volume["name"]
+            for volume in volumes
+            if is_archived
+            or not await self._has_claim(
+                copy.metadata, volume["persistentVolumeClaim"]["claimName"]
+            )
+        ]
+        trial = retry(copy, self._clock(), options, defaults, Losses(claims))
+        if options.is_edit:
+            await check_edit(copy, options, get, defaults)
+        losses = Losses(claims, await self._missing_artifacts(copy, trial))
+        return lambda found: retry(found, self._clock(), options, defaults, losses)
 
     async def _resubmit(self, old: Workflow, options: ResubmitOptions) -> Workflow:
-        from tiphys.engine.operations.resubmit import resubmit
+        from tiphys.engine.operations.lost import Losses
+        from tiphys.engine.operations.resubmit import resubmit, reuse_results
 
-        new = await self.lint(resubmit(old, self._clock(), options), like=old.metadata)
+        new = await self.lint(resubmit(old, options), like=old.metadata)
+        if runner := old.metadata.annotations.get(keys.RUNNER):
+            new.metadata.annotations[keys.RUNNER] = runner
+        if options.memoized:
+            trial = reuse_results(new, old, self._clock(), options)
+            if missing := await self._missing_artifacts(old, trial):
+                reuse_results(new, old, self._clock(), options, Losses(artifacts=missing))
         return await self._create_successor(old.metadata, new)
+
+    async def _missing_artifacts(self, workflow: Workflow, trial: "CarriedOn") -> set[str]:
+        if not trial.needed_artifacts:
+            return set()
+        from tiphys.service.losses import missing_artifacts
+
+        return await missing_artifacts(trial, partial(self._open, workflow))
+
+    async def _open(self, workflow: Workflow, node: Node, artifact: Artifact) -> "ArtifactReader":
+        from tiphys.service.artifacts import open_artifact
+
+        secrets = self._given.seen_by(workflow.metadata, self._store)
+        return await open_artifact(secrets, workflow, node, artifact, self._artifact_folder)
 
     async def _create_successor(self, old: ObjectMeta, new: Workflow) -> Workflow:
         return await self._store.create(new)
@@ -314,7 +352,7 @@ class Service:
         return archive
 
     async def _open_requested(self, request: ArtifactRequest) -> "ArtifactReader":
-        from tiphys.service.artifacts import find_artifact, open_artifact
+        from tiphys.service.artifacts import find_artifact
 
         if request.archived_uid:
             workflow = await self.get_archived(request.archived_uid)
@@ -323,17 +361,14 @@ class Service:
         if (node := workflow.status.nodes.get(request.node_id)) is None:
             raise NotFound(f"workflow {workflow.metadata.name} has no node {request.node_id}")
         artifact = find_artifact(node, request.name, is_input=request.is_input, path=request.path)
-        secrets = self._given.seen_by(workflow.metadata, self._store)
-        return await open_artifact(secrets, workflow, node, artifact, self._artifact_folder)
+        return await self._open(workflow, node, artifact)
 
     async def _read_output(
         self, workflow: Workflow, node: Node, name: str
     ) -> AsyncGenerator[bytes, None]:
-        from tiphys.service.artifacts import find_artifact, open_artifact
+        from tiphys.service.artifacts import find_artifact
 
-        artifact = find_artifact(node, name)
-        secrets = self._given.seen_by(workflow.metadata, self._store)
-        reader = await open_artifact(secrets, workflow, node, artifact, self._artifact_folder)
+        reader = await self._open(workflow, node, find_artifact(node, name))
         async for chunk in reader.chunks():
             yield chunk
 
@@ -345,11 +380,19 @@ async def replace_stored(store: Store, resource: R) -> R:
     def change(stored: R) -> None:
         if wanted.resource_version not in ("", stored.metadata.resource_version):
             raise Conflict(f'"{wanted.name}" has been modified since it was read')
-        stored.metadata.labels, stored.metadata.annotations = wanted.labels, wanted.annotations
+        own = {key: text for key, text in stored.metadata.annotations.items() if keys.is_own(key)}
+        stored.metadata.labels, stored.metadata.annotations = (
+            wanted.labels,
+            wanted.annotations | own,
+        )
         for field in set(resource.__struct_fields__) - {"metadata", "status"}:
             setattr(stored, field, getattr(resource, field))
 
     return await store.edit(type(resource), wanted.namespace, wanted.name, change)
+
+
+async def _has_every_claim(workflow: ObjectMeta, name: str) -> bool:
+    return True
 
 
 def _drop_finalizers(resource: Resource) -> None:

@@ -59,6 +59,8 @@ class Config(Frozen, frozen=True):
     initial_delay: str = ""
     # Argo reads this from the variable TRANSIENT_ERROR_PATTERN, which stands in where it is unset.
     transient_error_pattern: str = ""
+    # Likewise, WORKFLOW_USER_OVERRIDE_ALLOWLIST.
+    user_override_allowlist: list[str] = []
 
     executor: KubeObject | None = None
     main_container: KubeObject | None = None

@@ -32,6 +32,13 @@ RUNNER = OWN + "runner"
 EXPIRES_AT = OWN + "expires-at"
 NEVER = "never"  # Its value when there is no TTL. Workflows that Argo finished have no value.
 
+# What the last manual retry decided about caches and edited templates.
+RETRY = OWN + "retry"
+# The artifacts of the steps that retries have removed, which artifact GC has yet to delete.
+DISCARDED_ARTIFACTS = OWN + "discarded-artifacts"
+# Under `templateReferencing`, the controller's proof that it made the copies in the status.
+SIGNATURE = OWN + "signature"
+
 ARTIFACT_GC_FINALIZER = ARGO + "artifact-gc"
 
 # Labels and annotations of a pod or a template.
@@ -44,3 +51,16 @@ DISPLAY_NAME = ARGO + "display-name"
 
 CONFIG_MAP_TYPE = ARGO + "configmap-type"
 PARALLELISM_LIMIT = ARGO + "parallelism-limit"
+
+
+def is_own(key: str) -> bool:
+    """Tiphys keeps its state under it, so no value for it is taken from a user."""
+    return key.startswith(OWN)
+
+
+def without_own(pairs: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in pairs.items() if not is_own(key)}
+
+
+def describe_reserved(key: str) -> str:
+    return f"'{key}' cannot be set, since Tiphys keeps its own state under {OWN}"

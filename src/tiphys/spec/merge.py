@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
+from tiphys.spec import keys
 from tiphys.spec.artifact import Artifact
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.locations import driver_of
@@ -57,8 +58,8 @@ def with_default_metadata(metadata: ObjectMeta, defaults: ObjectMeta | None) -> 
         return metadata
     return structs.replace(
         metadata,
-        labels=defaults.labels | metadata.labels,
-        annotations=defaults.annotations | metadata.annotations,
+        labels=keys.without_own(defaults.labels) | metadata.labels,
+        annotations=keys.without_own(defaults.annotations) | metadata.annotations,
     )
 
 

@@ -50,9 +50,6 @@ _STATE_KEYS = frozenset(
         keys.PHASE,
         keys.COMPLETED,
         keys.ARCHIVING_STATUS,
-        keys.RUN_NUMBER,
-        keys.RUNNER,
-        keys.EXPIRES_AT,
         keys.POD_NAME_FORMAT,
         "kubectl.kubernetes.io/last-applied-configuration",
     }
@@ -257,7 +254,9 @@ def _as_written(metadata: ObjectMeta) -> ObjectMeta:
         generation=0,
         creation_timestamp=None,
         deletion_timestamp=None,
-        labels={k: v for k, v in metadata.labels.items() if k not in _STATE_KEYS},
-        annotations={k: v for k, v in metadata.annotations.items() if k not in _STATE_KEYS},
+        labels={k: v for k, v in keys.without_own(metadata.labels).items() if k not in _STATE_KEYS},
+        annotations={
+            k: v for k, v in keys.without_own(metadata.annotations).items() if k not in _STATE_KEYS
+        },
         finalizers=[name for name in metadata.finalizers if name != keys.ARTIFACT_GC_FINALIZER],
     )

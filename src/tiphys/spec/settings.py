@@ -1,5 +1,6 @@
 """Reading the controller's ConfigMap, in both of its forms."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import structs
@@ -8,8 +9,16 @@ from tiphys.spec.config import Config
 from tiphys.spec.conforming import Conformer
 from tiphys.spec.decoding import build
 from tiphys.spec.kinds import ConfigMap
-from tiphys.spec.problems import WARNING, FieldPath, InvalidInput, Problem, raise_errors
+from tiphys.spec.problems import (
+    WARNING,
+    FieldPath,
+    InvalidInput,
+    Problem,
+    did_you_mean,
+    raise_errors,
+)
 from tiphys.spec.reading import parse_yaml
+from tiphys.spec.workflow_spec import WorkflowSpec
 
 
 def read_config(config_map: ConfigMap) -> Config:
@@ -28,6 +37,17 @@ def read_config(config_map: ConfigMap) -> Config:
     config = build(values.get("config", values), Config, conformer)
     raise_errors([_placed(problem, root) for problem in conformer.problems])
     return config
+
+
+def read_override_allowlist(environment: Mapping[str, str]) -> list[str]:
+    """Raises InvalidInput for a name that is no field, as Argo refuses to start."""
+    variable = "WORKFLOW_USER_OVERRIDE_ALLOWLIST"
+    names = [*filter(None, map(str.strip, environment.get(variable, "").split(",")))]
+    for name in set(names).difference(WorkflowSpec.__struct_encode_fields__):
+        advice = did_you_mean(name, WorkflowSpec.__struct_encode_fields__)
+        message = f"{variable}: '{name}' is no field of a workflow's spec"
+        raise InvalidInput(Problem(message, suggestion=advice))
+    return names
 
 
 def _parse_entry(key: str, text: str) -> Any:

@@ -213,3 +213,24 @@ def template_type(template: Template) -> str | None:
         if getattr(template, name) is not None:
             return name
     return None
+
+
+def members_of(template: Template) -> list[WorkflowStep]:
+    if template.dag is not None:
+        return list(template.dag.tasks)
+    return [step for group in template.steps or () for step in group]
+
+
+def hook_calls(step: WorkflowStep) -> list[WorkflowStep]:
+    calls = [
+        WorkflowStep(
+            template=each.template, template_ref=each.template_ref, arguments=each.arguments
+        )
+        for each in step.hooks.values()
+    ]
+    return [*calls, WorkflowStep(template=step.on_exit)] if step.on_exit else calls
+
+
+def calls_in(template: Template) -> list[WorkflowStep]:
+    """Its steps or tasks, and their hooks."""
+    return [call for step in members_of(template) for call in (step, *hook_calls(step))]

@@ -6,12 +6,12 @@ from typing import NamedTuple, TypeAlias
 
 from tiphys.engine.operations.fields import template_of
 from tiphys.engine.operations.graph import is_hook
-from tiphys.engine.operations.written import Written, members_of
+from tiphys.engine.operations.written import Written
 from tiphys.spec.kinds import ClusterWorkflowTemplate, CronWorkflow, WorkflowTemplate
 from tiphys.spec.problems import FieldPath, Problem, printable
 from tiphys.spec.reading import Document
 from tiphys.spec.status import Node, NodeType, Phase
-from tiphys.spec.template import Template, WorkflowStep
+from tiphys.spec.template import Template, WorkflowStep, members_of
 from tiphys.spec.validation.references import spec_of
 from tiphys.testing._running import Played
 

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tiphys.engine.operations.written import members_of
 from tiphys.spec.problems import did_you_mean
-from tiphys.spec.template import Template, template_type
+from tiphys.spec.template import Template, members_of, template_type
 from tiphys.spec.workflow_spec import WorkflowSpec
 from tiphys.testing._errors import faulty
 

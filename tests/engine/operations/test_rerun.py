@@ -3,8 +3,7 @@
 import pytest
 
 from tests.engine.world import World, workflow_of
-from tiphys.engine.operations.requests import Refused, RetryOptions
-from tiphys.engine.operations.rerun import rerun
+from tiphys.engine.operations.requests import Refused
 from tiphys.engine.replay import Replay
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.config import Config
@@ -42,11 +41,7 @@ FIXED = SPEC.replace('value: "1"', 'value: "0"')
 
 def again(world, text=None, *from_nodes, **options):
     spec = text and workflow_of(text).spec
-    world.run.take_changes()
-    rerun(world.workflow, world.now, RetryOptions(spec=spec, from_nodes=[*from_nodes], **options))
-    world.starts.clear()
-    world.reload()
-    world.play()
+    world.retry(spec=spec, from_nodes=[*from_nodes], **options).play()
     assert world.workflow.status.phase == "Succeeded", world.workflow.status.message
     return sorted(name.rpartition(".")[2] for name in world.starts)
 
@@ -95,7 +90,9 @@ def test_an_edit_to_what_is_kept_is_refused_unless_that_runs_again(old, new, rea
     with pytest.raises(Refused) as refusal:
         again(World(SPEC).play(), edited)
     assert reason in str(refusal.value)
-    assert "ship" in again(World(SPEC).play(), edited, "fetch") or "entrypoint" in new
+    world = World(SPEC).play()
+    again(world, edited, affected_steps="rerun")
+    assert world.phases() == World(edited).play().phases()
 
 
 def test_a_workflow_that_succeeded_runs_from_the_named_step():

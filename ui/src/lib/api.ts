@@ -3,9 +3,12 @@
 export class ApiError extends Error {
   /** 0 when the server could not be reached. */
   readonly status: number;
+  /** Of a retry that was refused, since a new value changes steps whose results would be kept. */
+  readonly affectedSteps?: string[];
 
-  constructor(status: number, message: string) {
+  constructor(status: number, message: string, affectedSteps?: string[]) {
     super(message);
+    this.affectedSteps = affectedSteps;
     this.status = status;
   }
 }
@@ -38,8 +41,8 @@ export async function request(address: string, init: RequestInit = {}): Promise<
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event(LOGIN_NEEDED));
   const body = await response.json().catch(() => ({}));
-  const message = body.message ?? body.error?.message;
-  throw new ApiError(response.status, message ?? `The server answered ${response.status}.`);
+  const message = body.message ?? body.error?.message ?? `The server answered ${response.status}.`;
+  throw new ApiError(response.status, message, body.affectedSteps);
 }
 
 export async function get<T>(address: string, signal?: AbortSignal): Promise<T> {

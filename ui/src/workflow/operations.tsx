@@ -11,6 +11,7 @@ import { attempt, Dialog, showDialog, tell } from "../parts/dialog";
 import type { IconName } from "../parts/icon";
 import { assignments, type Entered, ParameterFields } from "../parts/parameters";
 import { isFailure, isUnderWay, phaseOf } from "../parts/phase";
+import { useAffectedSteps } from "./affected";
 
 const AT_ONCE = 4;
 
@@ -134,13 +135,16 @@ function Question({ operation, workflows, onDone }: QuestionProps) {
   const subject = only?.metadata.name ?? count(workflows.length, "workflow");
   const isRerun = verb === "Retry" || verb === "Resubmit";
   const parameters = (isRerun && only?.spec?.arguments?.parameters) || [];
+  const given = assignments(parameters, entered);
+  const affected = useAffectedSteps(given);
 
   const act = async (workflow: Workflow) => {
     const body = {
-      parameters: assignments(parameters, entered),
+      parameters: given,
       memoized: isMemoized || undefined,
+      affectedSteps: affected.choice,
     };
-    const result = await operate(workflow, verb, isRerun ? body : {});
+    const result = await operate(workflow, verb, isRerun ? body : {}).catch(affected.ask);
     finished.add(workflow);
     if (isThorough && hasArchivedCopy(workflow)) await send("DELETE", archiveRoute(workflow));
     onDone(verb, workflow, result);
@@ -164,6 +168,7 @@ function Question({ operation, workflows, onDone }: QuestionProps) {
           onChange={setMemoized}
         />
       )}
+      {affected.question}
       {verb === "Delete" && workflows.some(hasArchivedCopy) && (
         <Check label="Delete from the archive too" checked={isThorough} onChange={setThorough} />
       )}

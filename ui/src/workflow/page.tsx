@@ -15,6 +15,7 @@ import { Heading, When } from "../parts/layout";
 import { Links } from "../parts/links";
 import { isFailure, isUnderWay, Phase, PhaseCounts, phaseOf } from "../parts/phase";
 import { Empty, Failure, Loading, Notice } from "../parts/states";
+import { RetryNotices } from "./affected";
 import { type Feed, ownRoute, type Target, useFeed } from "./feed";
 import { firstFailure } from "./findings";
 import { goToResult, Operations } from "./operations";
@@ -177,6 +178,7 @@ function Shown({ feed, target }: { feed: Feed; target: Target }) {
         {!feed.isDeleted && <Actions view={view} target={target} />}
       </Heading>
       <Trouble view={view} target={target} />
+      <RetryNotices workflow={feed.head} />
       <div class="split">
         <div class="card fill">
           <Tabs label="Views" tabs={TABS} current={tab} onChange={(key) => setQuery({ tab: key })}>

@@ -1,7 +1,6 @@
-"""Two views of a workflow's nodes: what runs after what, and what contains what.
+"""What contains what among a workflow's nodes, from the stored IDs and names alone.
 
-Both come from the stored IDs and names alone. Nothing here recurses, and all of it ends on a graph
-with cycles or with edges to nodes that are not there.
+Nothing here recurses, and all of it ends on a graph with cycles or with edges that lead nowhere.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -28,6 +27,15 @@ def is_hook(node: Node) -> bool:
     return node.node_flag is not None and node.node_flag.hooked
 
 
+def children_named(nodes: Mapping[str, Node], node: Node, *starts: str) -> list[Node]:
+    children = (nodes.get(child) for child in node.children or ())
+    return [each for each in children if each and each.name.startswith(starts)]
+
+
+def attempts_of(nodes: Mapping[str, Node], retry: Node) -> list[Node]:
+    return children_named(nodes, retry, f"{retry.name}(")
+
+
 def holders_of(nodes: Mapping[str, Node]) -> dict[str, str]:
     """The ID of the node that directly contains each node, for those that are contained.
 
@@ -52,37 +60,3 @@ def holders_of(nodes: Mapping[str, Node]) -> dict[str, str]:
         if step_id in holders:
             holders[hook_id] = holders[step_id]
     return holders
-
-
-class Graph:
-    def __init__(self, nodes: Mapping[str, Node]) -> None:
-        self.nodes = nodes
-        self.holders = holders_of(nodes)
-        self.members: dict[str, list[str]] = {}
-        self._parents: dict[str, list[str]] = {}
-        for member, holder in self.holders.items():
-            self.members.setdefault(holder, []).append(member)
-        for key in nodes:
-            for child in self.children(key):
-                self._parents.setdefault(child, []).append(key)
-
-    def children(self, node_id: str) -> list[str]:
-        return [child for child in self.nodes[node_id].children or () if child in self.nodes]
-
-    def with_followers(self, starts: Iterable[str]) -> set[str]:
-        return reach(starts, self.children)
-
-    def leading_to(self, ends: Iterable[str]) -> set[str]:
-        """The nodes that one of these runs after."""
-        nearest = (parent for end in ends for parent in self._parents.get(end, ()))
-        return reach(nearest, lambda key: self._parents.get(key, ()))
-
-    def with_contents(self, starts: Iterable[str]) -> set[str]:
-        return reach(starts, lambda key: self.members.get(key, ()))
-
-    def with_holders(self, starts: Iterable[str]) -> set[str]:
-        return reach(starts, lambda key: [self.holders[key]] if key in self.holders else [])
-
-    def attempts(self, retry_id: str) -> list[str]:
-        prefix = self.nodes[retry_id].name + "("
-        return [key for key in self.children(retry_id) if self.nodes[key].name.startswith(prefix)]

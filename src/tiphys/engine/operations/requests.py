@@ -11,6 +11,26 @@ class Refused(PortError):
     """The request is malformed, or does not apply to the workflow as it is now."""
 
 
+class AffectedSteps(Refused):
+    """A new parameter or an edit changes steps whose results would be kept."""
+
+    def __init__(self, steps: list[str], is_edit: bool) -> None:
+        cause, advice = (
+            ("the edit", "or --from, or undo the change")
+            if is_edit
+            else ("a new value", "or keep their results with --keep-affected")
+        )
+        lines = [f"{cause} changes steps whose results would be kept:", *steps]
+        super().__init__("\n  ".join(lines) + f"\nRun them again with --rerun-affected, {advice}.")
+        self.steps = steps  # Each with the reason.
+
+
+# What becomes of such steps.
+KEEP, RERUN, REFUSE = "keep", "rerun", "refuse"
+# The conditions by which a run that goes on says what it has kept or repeats, unexpectedly.
+NOTICES = OLD_VALUES, REPEATED = "OldParameterValues", "StepsRepeated"
+
+
 class SubmitOptions(Frozen, frozen=True, kw_only=True):
     name: str = ""
     generate_name: str = ""
@@ -35,16 +55,23 @@ class RetryOptions(Frozen, frozen=True, kw_only=True):
     from_nodes: list[str] = []
     spec: WorkflowSpec | None = None
     templates: dict[str, WorkflowSpec] = {}  # By "namespaced/NAME" or "cluster/NAME".
+    affected_steps: str = ""  # By default they are kept, as Argo does, unless it `is_rerun`.
+
+    @property
+    def is_edit(self) -> bool:
+        return bool(self.spec or self.templates)
 
     @property
     def is_rerun(self) -> bool:
-        return bool(self.from_nodes or self.spec or self.templates)
+        return bool(self.from_nodes) or self.is_edit
 
 
 class ResubmitOptions(Frozen, frozen=True, kw_only=True):
     memoized: bool = False
     parameters: list[str] = []
+    # These two are ours.
     priority: int | None = None
+    affected_steps: str = ""
 
 
 class NodeValues(Frozen, frozen=True, kw_only=True):

@@ -2,15 +2,16 @@
 
 from msgspec import structs
 
-from tiphys.engine.operations.requests import Refused, ResubmitOptions
-from tiphys.engine.operations.retry import rewind, spec_for_rerun
-from tiphys.engine.operations.submit import forget_runs
+from tiphys.engine.operations.carry_on import CarriedOn, carry_on
+from tiphys.engine.operations.edit import edited, spec_for_rerun
+from tiphys.engine.operations.lost import Losses
+from tiphys.engine.operations.requests import KEEP, Refused, ResubmitOptions, RetryOptions
 from tiphys.spec import keys
 from tiphys.spec.base import ObjectMeta
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.names import node_id
 from tiphys.spec.object_names import generate_name
-from tiphys.spec.status import UNSUCCESSFUL, Condition, Node, NodeType, Phase, WorkflowStatus
+from tiphys.spec.status import REUSED, UNSUCCESSFUL, Node, NodeType, Phase, WorkflowStatus
 from tiphys.spec.times import to_timestamp
 
 _CREATOR = keys.ARGO + "creator"
@@ -25,8 +26,8 @@ _LABELS_OF_A_RUN = (
 )
 
 
-def resubmit(old: Workflow, now: float, options: ResubmitOptions) -> Workflow:
-    """The workflow to create. The old one is left as it is."""
+def resubmit(old: Workflow, options: ResubmitOptions) -> Workflow:
+    """The workflow to create, with no status. The old one is left as it is."""
     source = old.metadata
     labels = {key: value for key, value in source.labels.items() if key not in _LABELS_OF_A_RUN}
     metadata = ObjectMeta(
@@ -36,27 +37,42 @@ def resubmit(old: Workflow, now: float, options: ResubmitOptions) -> Workflow:
         annotations=dict(source.annotations),
         owner_references=list(source.owner_references),
     )
-    forget_runs(metadata)
-    new = Workflow(metadata=metadata, spec=spec_for_rerun(old.spec, options.parameters))
+    spec = spec_for_rerun(old.spec, options.parameters)
+    if not options.memoized and not any(map(_has_run, old.status.nodes.values())):
+        spec = structs.replace(spec, suspend=old.spec.suspend)  # It was written to begin so.
     if options.priority is not None:
-        new.spec = structs.replace(new.spec, priority=options.priority)
-    if options.memoized:
-        if old.status.phase not in UNSUCCESSFUL:
-            raise Refused("workflow must be Failed/Error to resubmit in memoized mode")
-        metadata.name = generate_name(metadata.generate_name)  # Its nodes are named after it.
-        new.status = WorkflowStatus(
-            nodes=_inherited_nodes(old, metadata.name, now),
-            outputs=old.status.outputs,
-            stored_templates=dict(old.status.stored_templates),
-            conditions=[Condition("Completed", "False")],
-        )
-        rewind(new, now)
-        _mark_as_reused(new, old)
-    return new
+        spec = structs.replace(spec, priority=options.priority)
+    return Workflow(metadata=metadata, spec=spec)
 
 
-def _inherited_nodes(old: Workflow, name: str, now: float) -> dict[str, Node]:
-    old_name, old_nodes = old.metadata.name, old.status.nodes
+def reuse_results(
+    new: Workflow, old: Workflow, now: float, options: ResubmitOptions, losses: Losses | None = None
+) -> CarriedOn:
+    """Give a resubmission the results that a retry of the old workflow would keep."""
+    if old.status.phase not in UNSUCCESSFUL:
+        raise Refused("workflow must be Failed/Error to resubmit in memoized mode")
+    after = edited(old, RetryOptions(parameters=options.parameters), None)
+    claims = [each.get("name", "") for each in old.status.persistent_volume_claims]
+    losses = (losses or Losses())._replace(claims=claims)  # It gets claims of its own.
+    result = carry_on(old, after, now, (), options.affected_steps or KEEP, losses)
+    metadata = new.metadata
+    metadata.name = metadata.name or generate_name(metadata.generate_name)  # Nodes begin with it.
+    new.status = WorkflowStatus(
+        stored_templates=dict(old.status.stored_templates),
+        artifact_repository_ref=old.status.artifact_repository_ref,
+    )
+    nodes = _renamed(result.nodes, old.metadata.name, metadata.name, now)
+    result._replace(nodes=nodes).write_to(new)
+    return result
+
+
+def _has_run(node: Node) -> bool:
+    return (
+        bool(node.outputs) or node.phase == Phase.SUCCEEDED or node.started_at != node.finished_at
+    )
+
+
+def _renamed(old_nodes: dict[str, Node], old_name: str, name: str, now: float) -> dict[str, Node]:
     names = {key: name + node.name.removeprefix(old_name) for key, node in old_nodes.items()}
     ids: dict[str, str] = {}
     taken: set[str] = set()
@@ -72,14 +88,14 @@ def _inherited_nodes(old: Workflow, name: str, now: float) -> dict[str, Node]:
 
     return {
         ids[key]: structs.replace(
-            node,
+            _as_reused(node),
             id=ids[key],
             name=names[key],
             display_name=names[key] if node.display_name == node.name else node.display_name,
             boundary_id=ids.get(node.boundary_id, ""),
             children=renamed(node.children),
             outbound_nodes=renamed(node.outbound_nodes),
-            started_at=to_timestamp(now),
+            started_at=node.started_at and to_timestamp(now),
             finished_at=node.finished_at and to_timestamp(now),
             resources_duration=None,
         )
@@ -87,11 +103,8 @@ def _inherited_nodes(old: Workflow, name: str, now: float) -> dict[str, Node]:
     }
 
 
-def _mark_as_reused(new: Workflow, old: Workflow) -> None:
-    """A pod that succeeded becomes a Skipped node that keeps its outputs."""
-    old_ids = {node.name: key for key, node in old.status.nodes.items()}
-    for node in new.status.nodes.values():
-        if node.type == NodeType.POD and node.phase == Phase.SUCCEEDED:
-            old_name = old.metadata.name + node.name.removeprefix(new.metadata.name)
-            node.type, node.phase = NodeType.SKIPPED, Phase.SKIPPED
-            node.message = f"original pod: {old_ids.get(old_name, '')}"
+def _as_reused(node: Node) -> Node:
+    """It has no pod, so its type is Skipped as in Argo. Its phase stays what it was."""
+    if node.type != NodeType.POD or node.phase != Phase.SUCCEEDED:
+        return node
+    return structs.replace(node, type=NodeType.SKIPPED, message=REUSED + node.id)

@@ -63,6 +63,7 @@ def from_cron(cron: CronWorkflow, now: float) -> Workflow:
         finalizers=list(extra.finalizers),
         owner_references=[reference] if owner.uid else [],
     )
+    drop_own_state(metadata)
     return Workflow(metadata=metadata, spec=cron.spec.workflow_spec)
 
 
@@ -71,12 +72,16 @@ def apply_options(
 ) -> None:
     """`inherited` are the artifact arguments of the template that the workflow refers to."""
     metadata = workflow.metadata
-    forget_runs(metadata)
     if options.generate_name:
         metadata.name, metadata.generate_name = "", options.generate_name
     metadata.name = options.name or metadata.name
-    metadata.labels |= parse_pairs(filter(None, options.labels.split(",")), "label")
-    metadata.annotations |= parse_pairs(filter(None, options.annotations.split(",")), "annotation")
+    labels = parse_pairs(filter(None, options.labels.split(",")), "label")
+    annotations = parse_pairs(filter(None, options.annotations.split(",")), "annotation")
+    for key in filter(keys.is_own, (*labels, *annotations)):
+        raise Refused(keys.describe_reserved(key))
+    metadata.labels |= labels
+    metadata.annotations |= annotations
+    drop_own_state(metadata)
     if options.owner_reference:
         metadata.owner_references.append(options.owner_reference)
     spec = _with_artifact_keys(workflow.spec, options.artifacts, inherited)
@@ -89,10 +94,10 @@ def apply_options(
     )
 
 
-def forget_runs(metadata: ObjectMeta) -> None:
-    """A copy or an export of a workflow must not pass for one that has begun."""
-    for key in (keys.RUN_NUMBER, keys.BEGUN_RUN, keys.EXPIRES_AT):
-        metadata.annotations.pop(key, None)
+def drop_own_state(metadata: ObjectMeta) -> None:
+    """For each new object. A copy or an export must not pass for a workflow that has begun."""
+    metadata.labels = keys.without_own(metadata.labels)
+    metadata.annotations = keys.without_own(metadata.annotations)
 
 
 def parse_pairs(pairs: Iterable[str], what: str) -> dict[str, str]:

@@ -1,15 +1,19 @@
 """From a stored node back to the template and the step that it was made from."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from tiphys.engine.operations.fields import template_of
+from tiphys.spec.artifact import ArtifactLocation
 from tiphys.spec.kinds import Workflow
+from tiphys.spec.locations import is_complete, repository_location
+from tiphys.spec.merge import with_template_defaults
 from tiphys.spec.names import pod_name
 from tiphys.spec.status import STEP_TYPES, Node, NodeType
-from tiphys.spec.template import Template, WorkflowStep
+from tiphys.spec.template import Template, WorkflowStep, calls_in, hook_calls, members_of
 from tiphys.spec.workflow_spec import WorkflowSpec
 
+NAMES_LISTED = 5
 # What follows a boundary's name in a member's: the group, in a steps template, and the step.
 _MEMBER = re.compile(r"(?:\[\d+\])?\.([^.(\[]+)")
 _GROUP_INDEX = re.compile(r"\[\d+\]")
@@ -19,10 +23,28 @@ def spec_in_force(workflow: Workflow) -> WorkflowSpec:
     return workflow.status.stored_workflow_template_spec or workflow.spec
 
 
-def members_of(template: Template) -> list[WorkflowStep]:
-    if template.dag is not None:
-        return list(template.dag.tasks)
-    return [step for group in template.steps or () for step in group]
+def calls_of_workflow(spec: WorkflowSpec) -> list[WorkflowStep]:
+    """The entrypoint, then the hooks and the exit handler."""
+    entry = WorkflowStep(template=spec.entrypoint, hooks=spec.hooks, on_exit=spec.on_exit)
+    return [entry, *hook_calls(entry)]
+
+
+def listed(names: Sequence[str], total: int = 0, *, most: int = NAMES_LISTED) -> str:
+    """Such as "a, b and 7 more"."""
+    shown = list(names[:most])
+    if (rest := max(total, len(names)) - len(shown)) > 0:
+        shown.append(f"{rest:,} more")
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def group_index(group: Node) -> int | None:
+    index = group.name.rpartition("[")[2][:-1]
+    return int(index) if group.type == NodeType.STEP_GROUP and index.isdecimal() else None
+
+
+def steps_of_group(template: Template | None, group: Node) -> list[WorkflowStep]:
+    groups, index = (template and template.steps) or [], group_index(group)
+    return groups[index] if index is not None and index < len(groups) else []
 
 
 def is_attempt(node: Node) -> bool:
@@ -63,6 +85,8 @@ class Written:
         self._nodes = workflow.status.nodes
         self._stored = workflow.status.stored_templates
         self._own = {template.name: template for template in self.spec.templates}
+        self._repository = workflow.status.artifact_repository_ref
+        self._in_force: dict[int, Template] = {}
         self._members: dict[int, dict[str, WorkflowStep]] = {}
 
     def template_of(self, node: Node) -> Template | None:
@@ -71,6 +95,42 @@ class Written:
             return step.inline if step else None
         call = WorkflowStep(template=node.template_name, template_ref=node.template_ref)
         return self.called_by(call, node.template_scope)[0]
+
+    def in_force(self, node: Node) -> Template | None:
+        """Its template with the template defaults."""
+        template = self.template_of(node)
+        return template and self._with_defaults(template)
+
+    def scope_in(self, boundary: Node) -> str:
+        """Where the names in its template are looked up."""
+        call = WorkflowStep(template=boundary.template_name, template_ref=boundary.template_ref)
+        return self.called_by(call, boundary.template_scope)[1]
+
+    def repository_of(self, node: Node) -> ArtifactLocation | None:
+        """What its artifacts that have only a key take the rest of their location from."""
+        template = self.in_force(node)
+        if template and template.archive_location and is_complete(template.archive_location):
+            return template.archive_location
+        repository = self._repository.artifact_repository if self._repository else None
+        return repository_location(repository) if repository else None
+
+    def reached_from(
+        self, calls: Iterable[tuple[WorkflowStep, str]]
+    ) -> Iterator[tuple[WorkflowStep, Template, str]]:
+        """These calls and all that they may lead to, each with its template and its own scope."""
+        work, seen = list(calls), set()
+        while work:
+            step, scope = work.pop()
+            reference = step.template_ref
+            is_computed = "{{" in (
+                reference.name + reference.template if reference else step.template
+            )
+            for template, inner in self._all() if is_computed else [self.called_by(step, scope)]:
+                if template is not None:
+                    yield step, self._with_defaults(template), scope
+                    if (id(template), inner) not in seen:
+                        seen.add((id(template), inner))
+                        work += ((call, inner) for call in calls_in(template))
 
     def called_by(self, step: WorkflowStep, scope: str) -> tuple[Template | None, str]:
         """The template, and the scope in which the names in it are looked up."""
@@ -94,6 +154,16 @@ class Written:
         if id(template) not in self._members:
             self._members[id(template)] = {step.name: step for step in members_of(template)}
         return self._members[id(template)]
+
+    def _all(self) -> Iterator[tuple[Template | None, str]]:
+        yield from ((template, "") for template in self._own.values())
+        yield from ((template, key.rpartition("/")[0]) for key, template in self._stored.items())
+
+    def _with_defaults(self, template: Template) -> Template:
+        if id(template) not in self._in_force:
+            defaults = self.spec.template_defaults
+            self._in_force[id(template)] = with_template_defaults(template, defaults)
+        return self._in_force[id(template)]
 
 
 def _is_item_of(path: str, loop: str, node: Node) -> bool:

@@ -29,6 +29,7 @@ class Kind(StrEnum):
     SUSPENDED = "suspended"
     STARTING = "starting"
     CONTROLLER = "controller"
+    OLD_VALUE = "old-value"  # A retry changed a parameter that it used, and kept its result.
     # Nothing is wrong.
     RUNNING = "running"
     SUCCEEDED = "succeeded"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tiphys.engine.operations.fields import template_of
+from tiphys.engine.operations.old_values import describe_old_value, old_values
 from tiphys.engine.operations.written import find_nodes
 from tiphys.engine.why.answer import Cause, Explanation, Kind
 from tiphys.engine.why.failures import root_causes, shutdown_in_words
@@ -14,7 +15,7 @@ from tiphys.engine.why.waits import Waits
 from tiphys.ports.errors import NotFound
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.problems import did_you_mean
-from tiphys.spec.status import COMPLETED, FINISHED, UNSUCCESSFUL, Node, Phase
+from tiphys.spec.status import COMPLETED, FINISHED, UNSUCCESSFUL, Node, Phase, is_reused
 from tiphys.spec.template import WorkflowStep
 
 MOST_CAUSES = 10
@@ -32,10 +33,11 @@ def explain(
     survey = Survey(workflow, now, others)
     if not node:
         name, phase = workflow.metadata.name, workflow.status.phase or Phase.PENDING
-        causes = _of_workflow(survey)
+        causes = _of_workflow(survey) + _of_old_values(survey, None)
     elif nodes := find_nodes(workflow, node):
         name = survey.path(nodes[0]) if len(nodes) == 1 else node
         phase, causes = _of_nodes(survey, nodes, node)
+        causes += _of_old_values(survey, nodes)
     else:
         name, phase, causes = node, "", _of_step_without_node(survey, node)
     causes = _grouped(survey, causes)
@@ -99,7 +101,20 @@ def _of_nodes(survey: Survey, nodes: list[Node], asked: str) -> tuple[str, list[
 def _describe_success(survey: Survey, node: Node) -> Cause:
     cached = node.memoization_status
     note = f"It did not run: {cached.cache_name} had {cached.key}." if cached and cached.hit else ""
+    if is_reused(node):
+        note = f"It keeps an earlier run's result ({node.message})."
     return survey.cause(node, Kind.SUCCEEDED, "succeeded", [note])
+
+
+def _of_old_values(survey: Survey, asked: list[Node] | None) -> list[Cause]:
+    """A retry changed a parameter, and kept these steps all the same."""
+    nodes = survey.nodes.values()
+    inner = (each for node in asked or () for each in survey.with_contents(node))
+    return [
+        survey.cause(node, Kind.OLD_VALUE, f"ran with {describe_old_value(*pair)}")
+        for node in (nodes if asked is None else inner)
+        for pair in old_values(node).items()
+    ]
 
 
 def _of_step_without_node(survey: Survey, asked: str) -> list[Cause]:

@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tiphys.engine.boundary import FAILED_FAST
-from tiphys.engine.operations.graph import is_hook
-from tiphys.engine.results import Result
 from tiphys.engine.why.answer import Cause, Kind
 from tiphys.engine.why.survey import Survey
-from tiphys.spec.status import COMPLETED, STEP_TYPES, UNSUCCESSFUL, Node, NodeType, Phase
+from tiphys.spec.status import STEP_TYPES, UNSUCCESSFUL, Node, NodeType, Phase
 
 # Argo 3 leaves the container's name out.
 _EXIT = re.compile(r"(?:([\w.-]+): )?(\w+) \(exit code (-?\d+)\)(?:: (.*))?", re.DOTALL)
@@ -131,37 +129,11 @@ def _about_attempts(survey: Survey, retry: Node) -> str:
 
 def _inherited_from(survey: Survey, node: Node) -> list[Node]:
     """Nothing if the failure is the node's own."""
-    if node.type == NodeType.RETRY:
-        return [last for last in survey.attempts(node)[-1:] if last.phase in UNSUCCESSFUL]
     failed = [member for member in survey.members(node) if member.phase in UNSUCCESSFUL]
     if node.type == NodeType.POD:
         # Containers that only waited for the one at fault end with the executor's code.
         exits = ((each, _EXIT.fullmatch(each.message)) for each in failed)
         own = [each for each, ended in exits if ended and ended[3] not in (_OWN_FAILURE, "143")]
         return own if _EXIT.match(node.message) else []
-    # A hook that runs and fails does not fail its step.
-    counted = [m for m in failed if m.type == NodeType.SKIPPED or not is_hook(m) or is_hook(node)]
-    if node.type == NodeType.DAG and node.message != FAILED_FAST:
-        counted = _unhandled_tasks(survey, node, counted)
-    elif node.type == NodeType.STEP_GROUP and node.message != FAILED_FAST:
-        counted = [member for member in counted if not _is_excused(survey, member)]
-    return counted or (failed if _INHERITED.match(node.message) else [])
-
-
-def _is_excused(survey: Survey, node: Node) -> bool:
-    step = survey.written.step_of(node)
-    return step is not None and Result(step, node).continues_on(node.phase)
-
-
-def _unhandled_tasks(survey: Survey, dag: Node, failed: list[Node]) -> list[Node]:
-    """A failure counts if it is a target's, or reaches one through tasks that did not run."""
-    graph = survey.graph(survey.written.template_of(dag))
-    if graph is None:
-        return failed
-    decisive = set(graph.targets)
-    for name in reversed(graph.position):
-        node = survey.named.get(f"{dag.name}.{name}")
-        if name in decisive and (node is None or node.phase not in COMPLETED):
-            decisive.update(graph.needs[name])
-    harmless = {f"{dag.name}.{name}" for name in graph.tasks if name not in decisive}
-    return [n for n in failed if n.name not in harmless and not _is_excused(survey, n)]
+    is_inherited = node.type != NodeType.RETRY and _INHERITED.match(node.message)
+    return survey.unforgiven(node) or (failed if is_inherited else [])

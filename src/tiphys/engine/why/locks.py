@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from tiphys.engine.operations.written import path_of
+from tiphys.engine.operations.written import listed, path_of
 from tiphys.engine.why.answer import Cause, Kind
-from tiphys.engine.why.survey import Survey, listed
+from tiphys.engine.why.survey import Survey
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.status import COMPLETED, Node, Phase
 

@@ -3,12 +3,13 @@
 import re
 
 from tiphys.engine.errors import AUTHOR_ERRORS
+from tiphys.engine.operations.written import listed
 from tiphys.engine.task_graph import depends_of
 from tiphys.engine.why.answer import Cause, Kind
 from tiphys.engine.why.failures import root_causes
-from tiphys.engine.why.survey import Survey, listed
+from tiphys.engine.why.survey import Survey
 from tiphys.engine.why.variables import values_in
-from tiphys.spec.status import UNSUCCESSFUL, Node, Phase
+from tiphys.spec.status import REUSED, UNSUCCESSFUL, Node, Phase
 from tiphys.spec.template import DAGTask
 
 _WHEN = re.compile(r"when '(.*)' evaluated false", re.DOTALL)
@@ -23,7 +24,7 @@ def describe_skip(survey: Survey, node: Node) -> Cause:
     elif node.message == "Skipped, empty params":
         summary = "was skipped, since its loop has no items"
         field, written = "withParam", step.with_param if step else ""
-    elif node.message.startswith("original pod"):
+    elif node.message.startswith(REUSED):
         return survey.cause(node, Kind.SKIPPED, "keeps an earlier run's result", [node.message])
     else:
         return survey.cause(node, Kind.SKIPPED, "was skipped", [node.message])

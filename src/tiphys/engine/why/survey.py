@@ -3,40 +3,20 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from tiphys.engine.errors import AUTHOR_ERRORS
-from tiphys.engine.operations.graph import holders_of, is_hook
-from tiphys.engine.operations.written import Written, path_of
-from tiphys.engine.task_graph import TaskGraph
+from tiphys.engine.operations.graph import is_hook
+from tiphys.engine.operations.stored_run import StoredRun
+from tiphys.engine.operations.written import NAMES_LISTED, listed, path_of
 from tiphys.engine.why.answer import Cause, Kind
 from tiphys.spec.kinds import Workflow
 from tiphys.spec.names import pod_name
 from tiphys.spec.status import FINISHED, Node, NodeType
-from tiphys.spec.template import Template
-
-_NAMES_LISTED = 5
 
 
-class Survey:
+class Survey(StoredRun):
     def __init__(self, workflow: Workflow, now: float, others: Sequence[Workflow] | None) -> None:
-        self.workflow = workflow
+        super().__init__(workflow)
         self.now = now
         self.others = others
-        self.nodes = workflow.status.nodes
-        self.written = Written(workflow)
-        self.spec = self.written.spec
-        self.named = {node.name: node for node in self.nodes.values()}
-        self._members: dict[str, list[Node]] = {}
-        for member, holder in holders_of(self.nodes).items():
-            self._members.setdefault(holder, []).append(self.nodes[member])
-        self._graphs: dict[int, TaskGraph | None] = {}
-
-    def members(self, node: Node) -> list[Node]:
-        """What it directly contains."""
-        return self._members.get(node.id, [])
-
-    def attempts(self, retry: Node) -> list[Node]:
-        children = (self.nodes.get(child) for child in retry.children or ())
-        return [each for each in children if each and each.name.startswith(retry.name + "(")]
 
     @cached_property
     def roots(self) -> list[Node]:
@@ -58,22 +38,11 @@ class Survey:
             if node.type == NodeType.POD and is_active(node) and not node.synchronization_status
         ]
 
-    def graph(self, template: Template | None) -> TaskGraph | None:
-        if template is None or template.dag is None:
-            return None
-        if id(template) not in self._graphs:
-            target = "" if "{{" in template.dag.target else template.dag.target
-            try:
-                self._graphs[id(template)] = TaskGraph(template.dag.tasks, target)
-            except AUTHOR_ERRORS:
-                self._graphs[id(template)] = None
-        return self._graphs[id(template)]
-
     def path(self, node: Node) -> str:
         return path_of(self.workflow, node)
 
     def listed(self, nodes: Sequence[Node]) -> str:
-        return listed([self.path(node) for node in nodes[:_NAMES_LISTED]], len(nodes))
+        return listed([self.path(node) for node in nodes[:NAMES_LISTED]], len(nodes))
 
     def cause(
         self, node: Node | None, kind: Kind, summary: str, details: Iterable[str] = ()
@@ -96,11 +65,3 @@ class Survey:
 
 def is_active(node: Node) -> bool:
     return node.phase not in FINISHED and node.started_at is not None
-
-
-def listed(names: Sequence[str], total: int = 0) -> str:
-    """Such as "a, b and 7 more"."""
-    shown = list(names[:_NAMES_LISTED])
-    if (rest := max(total, len(names)) - len(shown)) > 0:
-        shown.append(f"{rest:,} more")
-    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

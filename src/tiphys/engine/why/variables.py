@@ -22,7 +22,7 @@ def _value(survey: Survey, boundary: Node, name: str) -> str | None:
             return _among(survey.spec.arguments.parameters, key)
         case ["inputs", "parameters", key] if boundary.inputs:
             return _among(boundary.inputs.parameters, key)
-        case ["steps" | "tasks", step, *field] if node := _sibling(survey, boundary, step):
+        case ["steps" | "tasks", step, *field] if node := survey.step_named(boundary, step):
             return _of_node(node, field)
     return None
 
@@ -38,13 +38,6 @@ def _of_node(node: Node, field: list[str]) -> str | None:
         case ["outputs", "parameters", key] if node.outputs:
             return _among(node.outputs.parameters, key)
     return None
-
-
-def _sibling(survey: Survey, boundary: Node, step: str) -> Node | None:
-    template = survey.written.template_of(boundary)
-    groups = (f"[{index}]" for index in range(len(template.steps or ()) if template else 0))
-    nodes = (survey.named.get(f"{boundary.name}{group}.{step}") for group in ("", *groups))
-    return next((node for node in nodes if node), None)
 
 
 def _among(parameters: list[Parameter], name: str) -> str | None:

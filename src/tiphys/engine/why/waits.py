@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from tiphys.engine.numbers import in_words
 from tiphys.engine.operations.graph import is_hook
-from tiphys.engine.operations.written import is_attempt
+from tiphys.engine.operations.written import is_attempt, listed
 from tiphys.engine.why.answer import Cause, Kind
 from tiphys.engine.why.failures import root_causes
 from tiphys.engine.why.locks import Holders
-from tiphys.engine.why.survey import Survey, is_active, listed
+from tiphys.engine.why.survey import Survey, is_active
 from tiphys.engine.why.unstarted import Unstarted, path_of_unstarted, unstarted_in
 from tiphys.spec.status import FINISHED, STEP_TYPES, Node, NodeType, Phase
 from tiphys.spec.times import to_seconds

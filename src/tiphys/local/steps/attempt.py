@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tiphys.base.threads import in_thread
 from tiphys.local.steps import reports
 from tiphys.local.steps.admission import Ticket
 from tiphys.local.steps.folders import WorkflowFolders
@@ -16,7 +17,6 @@ from tiphys.local.steps.launching import Launch
 from tiphys.local.steps.logs import begin_log
 from tiphys.local.steps.machine import Machine
 from tiphys.local.steps.syncing import sync_file_system
-from tiphys.local.steps.threads import in_thread
 from tiphys.local.supervisor.jobs import KILL_FILE, STOP_FILE, State
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import Step, StepReport

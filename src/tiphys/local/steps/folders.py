@@ -73,6 +73,9 @@ class WorkflowFolders:
     def of_step(self, name: str) -> str:
         return f"{self.live}/{file_name(name)}"
 
+    def of_claim(self, name: str) -> str:
+        return f"{self.claims}/{file_name(name)}"
+
     def log_of(self, name: str) -> str:
         return f"{self.logs}/{file_name(name)}"
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import structs
 
+from tiphys.base.threads import in_thread
 from tiphys.local.steps.downward import HOST_NAME, STEP_IP
 from tiphys.local.steps.journal import OUTCOME_FILE, Record
 from tiphys.local.steps.logs import write_plain_log
 from tiphys.local.steps.machine import Machine
 from tiphys.local.steps.preparation import STDOUT_FILE, TERMINATION_FILE, open_storage, output_paths
 from tiphys.local.steps.sources import Sources, wanted_by_artifacts
-from tiphys.local.steps.threads import in_thread
 from tiphys.local.supervisor.jobs import CANNOT_RUN, Exit, State
 from tiphys.pods.build import ENDED_BY_SIGNAL, MAIN
 from tiphys.ports.errors import PortError

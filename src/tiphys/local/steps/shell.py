@@ -6,12 +6,12 @@ import signal
 import tempfile
 from collections.abc import Sequence
 
+from tiphys.base.threads import in_thread
 from tiphys.local.steps.admission import is_task
 from tiphys.local.steps.attempt import Run
 from tiphys.local.steps.folders import write_file
 from tiphys.local.steps.journal import Record
 from tiphys.local.steps.launching import Launch
-from tiphys.local.steps.threads import in_thread
 from tiphys.local.supervisor.jobs import SUPERVISOR
 from tiphys.ports.errors import PortError
 from tiphys.ports.runner import Step

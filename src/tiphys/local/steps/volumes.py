@@ -86,7 +86,7 @@ class Volumes:
     def _claim(self, name: str) -> str:
         """One that the workflow does not make is shared by its namespace, and never removed."""
         if any(claim_name(claim) == name for claim in self._step.claims):
-            return f"{self._folders.claims}/{file_name(name)}"
+            return self._folders.of_claim(name)
         shared = f"{self._folders.home}/claims"
         os.makedirs(shared, mode=0o700, exist_ok=True)
         return f"{shared}/{file_name(self._step.workflow.namespace)}/{file_name(name)}"

@@ -5,10 +5,10 @@ import contextlib
 import os
 from collections.abc import Callable
 
+from tiphys.base.threads import in_thread
 from tiphys.local.steps.folders import WorkflowFolders
 from tiphys.local.steps.isolation import Isolation
 from tiphys.local.steps.machine import Machine
-from tiphys.local.steps.threads import in_thread
 from tiphys.ports.errors import PortError
 
 # Fewer than this are removed by this process, so that a short run leaves nothing going on.

@@ -57,13 +57,16 @@ class RetryRequest(ResumeRequest, frozen=True):
     from_nodes: list[str] = []
     spec: WorkflowSpec | None = None
     templates: dict[str, WorkflowSpec] = {}
+    affected_steps: str = ""
 
 
 class ResubmitRequest(Addressed, frozen=True):
     uid: str = ""
     memoized: bool = False
     parameters: list[str] = []
-    priority: int | None = None  # Ours.
+    # Ours. See ResubmitOptions.
+    priority: int | None = None
+    affected_steps: str = ""
 
 
 class SyncLimit(Frozen, frozen=True):

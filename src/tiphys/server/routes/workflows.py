@@ -186,11 +186,15 @@ async def retry_options(call: Call) -> RetryOptions:
         from_nodes=wanted.from_nodes,
         spec=wanted.spec,
         templates=wanted.templates,
+        affected_steps=wanted.affected_steps,
     )
 
 
 async def resubmit_options(call: Call) -> ResubmitOptions:
     wanted = await call.body(messages.ResubmitRequest)
     return ResubmitOptions(
-        memoized=wanted.memoized, parameters=wanted.parameters, priority=wanted.priority
+        memoized=wanted.memoized,
+        parameters=wanted.parameters,
+        priority=wanted.priority,
+        affected_steps=wanted.affected_steps,
     )

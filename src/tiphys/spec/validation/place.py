@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from tiphys.spec import keys
 from tiphys.spec.conforming import Conformer
 from tiphys.spec.limits import MAX_PROBLEMS
 from tiphys.spec.problems import (
@@ -56,6 +57,11 @@ class Place(Struct, frozen=True, gc=False):
 
     def __call__(self, *parts: str | int) -> "Place":
         return Place(self.report, self.path + parts, self.origin, self.is_lenient)
+
+    def refuse_own_keys(self, metadata: object) -> None:
+        for field in ("labels", "annotations", "labels_from"):
+            for key in filter(keys.is_own, getattr(metadata, field, ())):
+                self(field.replace("_from", "From"), key).error(keys.describe_reserved(key))
 
     def leniently(self, is_lenient: bool = True) -> "Place":
         return Place(self.report, self.path, self.origin, self.is_lenient or is_lenient)

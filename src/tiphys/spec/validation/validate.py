@@ -75,6 +75,7 @@ def _check(
 
         _check_metadata(resource, _LONGEST_CRON_NAME, submitting, at("metadata"))
         cron.check_cron_settings(resource.spec, at("spec"))
+        at("spec", "workflowMetadata").refuse_own_keys(resource.spec.workflow_metadata)
         subject = Subject(
             spec=resource.spec.workflow_spec,
             metadata=cron.workflow_metadata(resource),
@@ -95,6 +96,7 @@ def _check_binding(binding: WorkflowEventBinding, at: Place) -> None:
         return
     if metadata := submit.metadata:
         here = at("submit", "metadata")
+        here.refuse_own_keys(metadata)
         check_expression(metadata.name, None, here("name"))
         check_expression(metadata.generate_name, None, here("generateName"))
         for field, values in (("labels", metadata.labels), ("annotations", metadata.annotations)):

@@ -154,6 +154,10 @@ def _volume_names(layers: list[WorkflowSpec]) -> set[str]:
 def _check_settings_argo_checks(spec: WorkflowSpec, at: Place) -> None:
     check_names((template.name for template in spec.templates), at("templates"))
     check_pod_resources(spec.pod_resources, at("podResources"))
+    at("workflowMetadata").refuse_own_keys(spec.workflow_metadata)
+    at("podMetadata").refuse_own_keys(spec.pod_metadata)
+    for index, template in enumerate(spec.templates):
+        at("templates", index, "metadata").refuse_own_keys(template.metadata)
     for index, plugin in enumerate(spec.executor_plugins):
         _check_executor_plugin(plugin, at("executorPlugins", index))
     if gc := spec.pod_gc:
