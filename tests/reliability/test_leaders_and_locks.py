@@ -189,6 +189,31 @@ async def test_every_ending_of_a_holder_or_a_waiter_frees_its_place(cluster, who
     assert cluster.phase("last") == "Succeeded"
 
 
+@pytest.mark.parametrize("is_lost", [False, True], ids=["ends", "lost_node"])
+@pytest.mark.parametrize("of_workflow", [False, True], ids=["template", "workflow"])
+@simulated
+async def test_a_deleted_holder_keeps_its_lock_until_its_container_ends(
+    cluster, of_workflow, is_lost
+):
+    lock = {"synchronization": MUTEX}
+    spec = single(step("for=1000"), **lock) if of_workflow else single(step("for=1000", **lock))
+    cluster.start_replica()
+    for name in ("holder", "waiter"):
+        cluster.submit(name, spec)
+        await asyncio.sleep(5)
+    holder, met = cluster.life("holder"), []
+    cluster.kubelet.on_start = lambda life: met.append(holder.is_running)
+    if is_lost:
+        holder.freeze()
+    else:
+        holder.shutdown_seconds = 20
+    cluster.delete("holder")
+    await asyncio.sleep(19)
+    assert not met
+    await asyncio.sleep(26 if is_lost else 6)
+    assert met == [False]
+
+
 @simulated
 async def test_a_stopped_waiter_does_not_keep_the_lock_from_its_own_exit_handler(cluster):
     cluster.start_replica()

@@ -57,6 +57,7 @@ class Life:
         self.is_running = self.is_over = self.is_frozen = False
         self.has_run_out = False  # Its main containers ended by themselves.
         self.is_disturbed = False  # By the cluster, and not by Tiphys.
+        self.shutdown_seconds = 0  # How much of its grace period it takes when it is killed.
         self._kubelet = kubelet
         self._loop = asyncio.get_running_loop()
         self._containers = pod["spec"]["containers"]
@@ -73,12 +74,14 @@ class Life:
         if pod is None:
             self.is_running = False
         elif pod["metadata"].get("deletionTimestamp"):
-            self._after(self._kubelet.random.uniform(0.1, 2), self._shut_down)
+            self._after(
+                self.shutdown_seconds + self._kubelet.random.uniform(0.1, 2), self._shut_down
+            )
         elif (
             self._bound and (seconds := pod["spec"].get("activeDeadlineSeconds")) != self._deadline
         ):
             self._deadline = seconds
-            left = max(self._bound + seconds - self._loop.time(), 0)
+            left = max(self._bound + seconds - self._loop.time(), 0) + self.shutdown_seconds
             message = "Pod was active on the node longer than the specified deadline"
             self._after(left + 0.5, self._kill, {"reason": "DeadlineExceeded", "message": message})
 

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from tiphys.controller.drive import Drive
 from tiphys.controller.surroundings import Surroundings
 from tiphys.engine.ending import mark_finished
-from tiphys.engine.locks import stored_waiters
+from tiphys.engine.locks import stored_holdings, stored_waiters
 from tiphys.expressions.durations import parse_duration
 from tiphys.ports.backoff import Backoff, persist
 from tiphys.ports.errors import Conflict, Forbidden, NotFound, PortError, Unavailable, Unusable
@@ -38,6 +39,7 @@ class Keeper:
         self._news: list[Change] = []
         self._drive: Drive | None = None
         self._driven_uid = ""
+        self._holds_locks = False  # As far as its last drive knew.
         # Why the workflow cannot go on. It is ended properly if that works, and bluntly if not.
         self._fatal: list[str] = []
 
@@ -122,7 +124,7 @@ class Keeper:
             self._fatal.append(f"{type(error).__name__}: {error}" if is_ours else str(error))
             raise
         finally:
-            self._drive = None
+            self._drive, self._holds_locks = None, bool(stored_holdings(workflow))
         around.locks.forget(self._namespace, self._name)
         around.lookups.note_end(workflow)
         return workflow
@@ -172,8 +174,11 @@ class Keeper:
         return workflow
 
     async def _remove(self, metadata: ObjectMeta) -> None:
+        # A container runs on through its grace period, and must not meet the next holder.
+        remove = partial(self._around.runner.remove, metadata, wait=self._holds_locks)
+        self._holds_locks = False
         try:
-            await persist(lambda: self._around.runner.remove(metadata), self._around.random)
+            await persist(remove, self._around.random)
         except PortError as error:
             self._around.listener.fault(metadata, error)
         self._around.locks.forget(self._namespace, self._name)

@@ -20,6 +20,7 @@ from tiphys.kube.runner_creating import Creator, PluginPolicy
 from tiphys.kube.runner_news import News
 from tiphys.kube.runner_orphans import Orphans
 from tiphys.kube.runner_release import Releaser
+from tiphys.kube.runner_removal import wait_for_pods_to_end
 from tiphys.kube.runner_starting import QuotaQueue
 from tiphys.kube.runner_workflow import PodSteps, Services
 from tiphys.kube.watch import Event, watch
@@ -117,12 +118,14 @@ class PodRunner:
     ) -> dict[tuple[str, str], str]:
         return await self._artifacts.delete(workflow, settings, artifacts)
 
-    async def remove(self, workflow: ObjectMeta) -> None:
+    async def remove(self, workflow: ObjectMeta, *, wait: bool = False) -> None:
         """Kubernetes deletes the released pods and the claims, since the workflow owns them."""
         if (steps := self._workflows.pop(workflow.uid, None)) is not None:
             steps.abandon()
         await asyncio.gather(*map(self._discard, self._cache.owned_by(workflow.uid)))
         self._releaser.kept.pop(workflow.uid, None)
+        if wait:
+            await wait_for_pods_to_end(self._context, workflow)
 
     async def _discard(self, known: Known) -> None:
         try:

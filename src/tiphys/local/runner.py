@@ -59,7 +59,7 @@ class LocalRunner:
         failures = await in_thread(lambda: delete_artifacts(artifacts, sources.secret, folder))
         return {(failure.node_id, failure.name): failure.message for failure in failures}
 
-    async def remove(self, workflow: ObjectMeta) -> None:
+    async def remove(self, workflow: ObjectMeta, *, wait: bool = False) -> None:
         folders = WorkflowFolders(self._machine.home, workflow)
         steps = [folders.of_step(name) for name in folders.live_steps()]
         for folder in steps:

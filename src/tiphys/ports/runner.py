@@ -141,8 +141,11 @@ class Runner(Protocol):
         Raises NamespaceEnding if no later attempt could do better.
         """
 
-    async def remove(self, workflow: ObjectMeta) -> None:
-        """The workflow is being deleted: kill its steps, and remove them and its claims."""
+    async def remove(self, workflow: ObjectMeta, *, wait: bool = False) -> None:
+        """The workflow is being deleted: kill its steps, and remove them and its claims.
+
+        Only with `wait` must their processes have ended by the time that this returns.
+        """
 
 
 class StoredArtifact(Struct, frozen=True):

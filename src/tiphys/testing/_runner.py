@@ -76,7 +76,7 @@ class ScriptedRunner:
         """A scripted artifact may have the key of one that production wrote, so none is touched."""
         return {}
 
-    async def remove(self, workflow: ObjectMeta) -> None:
+    async def remove(self, workflow: ObjectMeta, *, wait: bool = False) -> None:
         for task in self._tasks.values():
             task.cancel()
 
