@@ -1,7 +1,9 @@
 """Watches, writes and admission that go wrong."""
 
 import asyncio
+import re
 from itertools import pairwise
+from random import Random
 
 import pytest
 
@@ -156,6 +158,24 @@ async def test_a_save_whose_reply_is_lost_still_gives_its_events_log_lines_and_c
     assert [line.getMessage() for line in cluster.log].count("Workflow Failed") == 1
     assert b'_total_count{namespace="n",phase="Failed"} 1' in replica.metrics.render()
     assert b'pods_gauge{phase="Running"} 0' in replica.metrics.render()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@simulated
+async def test_declared_metrics_count_each_end_once_whatever_befalls_the_saves(cluster, seed):
+    def counting(name):
+        return {"prometheus": [{"name": name, "help": "h", "counter": {"value": "1"}}]}
+
+    dice, faults = Random(seed), ("reply lost", "lands late", "no reply", "500", "409", "")
+    cluster.network.choose_fault = lambda call: dice.choice(faults) * (call.verb == "PUT")
+    replica = cluster.start_replica(elects=False)
+    item = step("for={{inputs.parameters.i}}", metrics=counting("steps"))
+    for number in range(5):
+        cluster.submit(f"w{number}", fan_out(8, item, metrics=counting("runs")))
+    await cluster.settle()
+    await asyncio.sleep(120)
+    counts = re.findall(rb"^argo_workflows_(steps|runs) (\d+)", replica.metrics.render(), re.M)
+    assert dict(counts) == {b"steps": b"40", b"runs": b"5"}
 
 
 @simulated

@@ -6,6 +6,7 @@ from functools import partial
 
 from tiphys.controller.lock_holdings import Holdings
 from tiphys.controller.surroundings import Surroundings
+from tiphys.controller.unanswered_saves import UnansweredSaves
 from tiphys.engine.effects import (
     AcquireLocks,
     AdoptStep,
@@ -20,7 +21,7 @@ from tiphys.engine.effects import (
 from tiphys.engine.run import Run
 from tiphys.expressions.host import evaluating_at
 from tiphys.ports.backoff import persist
-from tiphys.ports.errors import Conflict, PortError
+from tiphys.ports.errors import Conflict, PortError, Unavailable
 from tiphys.ports.listener import MetricSample
 from tiphys.spec import keys
 from tiphys.spec.config import Config
@@ -42,11 +43,13 @@ class Drive:
         workflow: Workflow,
         config: Config,
         holdings: Holdings,
+        unanswered: UnansweredSaves,
         is_outdated: Callable[[], bool],
     ) -> None:
         self._around = around
         self._workflow = workflow
         self._holdings = holdings
+        self._unanswered = unanswered
         self._is_outdated = is_outdated
         self._loop = asyncio.get_running_loop()
         self._woken = asyncio.Event()
@@ -159,7 +162,13 @@ class Drive:
     async def _save(self) -> None:
         began = self._loop.time()
         changed, self._unsaved = self._unsaved, set()
-        await self._around.store.save(self._workflow, changed)
+        try:
+            await self._around.store.save(self._workflow, changed)
+        except Unavailable:
+            samples = [each for each in self._effects if isinstance(each, MetricSample)]
+            self._unanswered.note(self._workflow, changed, samples)
+            raise
+        self._unanswered.clear()
         ended = self._loop.time()
         taken = ended - began
         pause = min(taken * _PAUSE_PER_SAVE, self._around.lazy_save_delay)

@@ -6,6 +6,7 @@ from functools import partial
 
 from tiphys.controller.drive import Drive
 from tiphys.controller.surroundings import Surroundings
+from tiphys.controller.unanswered_saves import UnansweredSaves
 from tiphys.engine.ending import mark_finished
 from tiphys.engine.locks import stored_holdings, stored_waiters
 from tiphys.expressions.durations import parse_duration
@@ -39,6 +40,7 @@ class Keeper:
         self._news: list[Change] = []
         self._drive: Drive | None = None
         self._driven_uid = ""
+        self._unanswered = UnansweredSaves()
         self._holds_locks = False  # As far as its last drive knew.
         # Why the workflow cannot go on. It is ended properly if that works, and bluntly if not.
         self._fatal: list[str] = []
@@ -97,6 +99,8 @@ class Keeper:
         if workflow.metadata.uid == self._driven_uid:
             # A save may have landed though it got no answer, and nobody has been told of it.
             around.listener.saved(workflow, workflow.status.nodes)
+            for sample in self._unanswered.take_landed(workflow):
+                around.listener.metric(workflow.metadata, sample)
         if workflow.status.phase in COMPLETED or len(self._fatal) > 1:
             return await self._close(workflow)
         if not workflow.status.phase and workflow.status.nodes:
@@ -110,7 +114,9 @@ class Keeper:
         around.listener.loaded(workflow)
         self._driven_uid = workflow.metadata.uid
         try:
-            self._drive = Drive(around, workflow, config, holdings, self.is_outdated)
+            self._drive = Drive(
+                around, workflow, config, holdings, self._unanswered, self.is_outdated
+            )
             if self._fatal:
                 self._drive.run.advance((), around.clock(), turns=0)
                 self._drive.run.abort(self._fatal[0])
@@ -165,6 +171,7 @@ class Keeper:
             await self._remove(earlier)
             around.listener.left(earlier)
             self._metadata, self._fatal = None, []
+            self._unanswered.clear()
         if workflow is None:
             return None
         self._metadata = workflow.metadata
