@@ -3,6 +3,7 @@
 import pytest
 
 from tests.cli.harness import in_turn, manifest, shell, until
+from tests.server.harness import Server
 
 MUTEX = {"mutexes": [{"name": "only-one"}]}
 
@@ -33,6 +34,22 @@ def test_a_killed_run_keeps_its_mutex_until_it_ends(cli, level):
     assert "tiphys resume first" in second.stderr.readline()
     cli("resume", "first")
     assert second.wait() == 0
+    assert cli.marks() == ["first-a", "first-b", "second-a", "second-b"]
+
+
+def test_a_server_adopts_a_killed_run_with_its_place_in_a_semaphore(cli):
+    sizes = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "s"}, "data": {"n": "1"}}
+    cli("apply", cli.write(sizes))
+    workflow = locked(cli, "workflow")
+    semaphore = {"configMapKeyRef": {"name": "s", "key": "n"}}
+    workflow["spec"]["synchronization"] = {"semaphores": [semaphore]}
+    cli.write(workflow)
+    kill_owner(cli, "--name", "first", when=cli.marks)
+    cli.open()
+    second = cli.start("run", "w.yaml", "-q", "--name", "second")
+    assert "tiphys resume first" in second.stderr.readline()
+    with Server(cli.folder, f"--home={cli.folder}/home"):
+        assert second.wait() == 0
     assert cli.marks() == ["first-a", "first-b", "second-a", "second-b"]
 
 

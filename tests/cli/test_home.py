@@ -42,6 +42,17 @@ def test_runs_of_one_name_keep_their_own_artifacts(cli):
     assert copied(cli, "-n", "one") == copied(cli, "-n", "two") == ["tuesday"]
 
 
+def test_a_retried_step_gets_none_of_its_earlier_files(cli):
+    cli.write(making_a_folder(cli, then="test -e rows/tuesday"))
+    (cli.folder / "day").write_text("monday")
+    cli("run", "w.yaml", "-q", status=1)
+    (cli.folder / "day").write_text("tuesday")
+    cli("retry", "w")
+    assert copied(cli) == ["tuesday"]
+    # A cache entry or a resubmitted copy may still point at the earlier artifact.
+    assert list((cli.folder / "home" / "artifacts").rglob("monday"))
+
+
 def test_no_other_user_can_reach_into_a_home_that_was_open(cli):
     home = cli.folder / "home"
     for folder in (home, home / "artifacts", home / "claims"):

@@ -180,7 +180,8 @@ class Root(Frame):
             self._begin_run()
         status = workflow.status
         stored = status.artifact_repository_ref
-        run.repository = repository_location(stored.artifact_repository if stored else None)
+        repository = stored.artifact_repository if stored else None
+        run.repository = repository_location(repository, run.number)
         run.claims, volumes = setup.claims_for(workflow, resolved)
         status.persistent_volume_claims = volumes
         run.settings = Slots(
