@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from tests.cli.harness import manifest, shell
+from tests.cli.harness import manifest, shell, until
+from tests.server.harness import Server
 from tiphys.cli.machine import Machine
 from tiphys.cli.upkeep import serve
 from tiphys.ports.errors import PortError
@@ -32,3 +33,13 @@ async def test_a_server_runs_what_is_submitted_and_clears_away_what_expires(cli)
         await asyncio.wait([serving])
         await machine.close()
         await second.close()
+
+
+def test_scheduled_runs_get_the_servers_runner_and_leave_no_files_past_their_history(cli):
+    cron = manifest(shell("main", cli.mark("{{workflow.uid}}")), kind="CronWorkflow")
+    limits = {"schedules": ["@every 1s"], "successfulJobsHistoryLimit": 0}
+    cli("apply", cli.write(cron | {"spec": {"workflowSpec": cron["spec"], **limits}}))
+    home = cli.folder / "home"
+    with Server(cli.folder, "--runner=host", f"--home={home}"):
+        first = until(cli.marks)[0]  # From a sandbox, it could leave no mark.
+        until(lambda: not (home / "steps" / first).exists())

@@ -47,7 +47,14 @@ async def record(
 class Ticker:
     """The ticks of one CronWorkflow. What it remembers affects only lateness and reports."""
 
-    def __init__(self, store: Store, listener: Listener, watching_since: float) -> None:
+    def __init__(
+        self,
+        store: Store,
+        admit: Callable[[Workflow], None],
+        listener: Listener,
+        watching_since: float,
+    ) -> None:
+        self._admit = admit
         self._store, self._listener, self._watching_since = store, listener, watching_since
         # Ticks until then were held back on purpose. Only `startingDeadlineSeconds` revives one.
         self._held_until = 0.0
@@ -128,6 +135,7 @@ class Ticker:
         meta = workflow.metadata
         meta.name, meta.generate_name = cron_status.run_name(cron, tick), ""
         meta.labels = {key: labels[key] for key in _CREATOR_LABELS if key in labels} | meta.labels
+        self._admit(workflow)
         try:
             created = await self._store.create(workflow)
             self._listener.cron(cron.metadata, "triggered", meta.name)

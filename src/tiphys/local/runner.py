@@ -26,20 +26,17 @@ from tiphys.spec.workflow_spec import WorkflowSpec
 
 
 class LocalRunner:
-    """`default` is the wish for a workflow that names no runner, such as a cron workflow's."""
-
     def __init__(
         self,
         home: Path,
         store: Store,
         settings: Settings | None = None,
         given: Given | None = None,
-        default: str = "auto",
     ) -> None:
         self._machine = Machine(
             home.resolve(), store, settings or HomeSettings(store), given or Given()
         )
-        self._wish, self._default = default, ""
+        self._default = ""  # For a workflow that names no runner.
 
     def open(
         self, workflow: ObjectMeta, run: int, deliver: Callable[[StepReport], None]
@@ -95,6 +92,6 @@ class LocalRunner:
 
     def _run_of(self, workflow: ObjectMeta, number: int) -> Run:
         if not (runner := workflow.annotations.get(keys.RUNNER)):
-            runner = self._default = self._default or choose_runner(self._wish)
+            runner = self._default = self._default or choose_runner("auto")
         folders = WorkflowFolders(self._machine.home, workflow)
         return Run(self._machine, workflow, number, runner, folders)
