@@ -3,6 +3,8 @@
 from tests.cli.test_why_retry_debug import pipeline
 from tests.server.harness import unique
 
+USES_DAY = "echo {{workflow.parameters.day}} > /tmp/f"
+
 
 def test_why_debug_and_a_rerun_with_a_fix(server, tmp_path, monkeypatch):
     monkeypatch.setenv("TIPHYS_HOME", str(tmp_path / "home"))
@@ -16,3 +18,15 @@ def test_why_debug_and_a_rerun_with_a_fix(server, tmp_path, monkeypatch):
     assert "make: the edit changes container.command" in refusal
     server.tiphys("retry", name, "--from", "use", "--file", given=pipeline(use="cat /tmp/f"))
     assert server.wait_for_end(name)["status"]["phase"] == "Succeeded"
+
+
+def test_argo_s_route_keeps_the_steps_that_had_an_old_value_and_records_it(server):
+    name = unique("dated")
+    server.tiphys("submit", "--name", name, "-p", "day=mon", given=pipeline(make=USES_DAY))
+    server.wait_for_end(name)
+    assert "make: it uses the parameter day" in server.tiphys(
+        "retry", name, "-p", "day=tue", status=2
+    )
+    retried = server.call("PUT", f"workflows/{{ns}}/{name}/retry", {"parameters": ["day=tue"]})
+    said = {each["type"]: each.get("message") for each in retried["status"]["conditions"]}
+    assert said["OldParameterValues"] == "make ran with the old value 'mon' of the parameter day"

@@ -5,7 +5,9 @@ import re
 import yaml
 from playwright.sync_api import expect
 
+from tests.cli.test_why_retry_debug import pipeline
 from tests.server.harness import manifest, paused, shell, spec_of, unique, wait_for
+from tests.server.test_why_retry_debug import USES_DAY
 from tests.ui.browser import button, card, confirm, expect_phase, open_tab, paste, submit
 
 
@@ -73,6 +75,22 @@ def test_submit_watch_fail_read_logs_retry_and_delete(page, server):
     button(page, "Delete").click()
     confirm(page, "Delete")
     assert name not in server.names()
+
+
+def test_a_retry_asks_about_the_steps_that_used_an_old_value(page, server):
+    name = unique("dated")
+    server.tiphys("submit", "--name", name, "-p", "day=mon", given=pipeline(make=USES_DAY))
+    page.goto(f"workflows/default/{name}")
+    expect_phase(page, "Failed")
+    button(page, "Retry").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("day").fill("tue")
+    button(dialog, "Retry").click()
+    expect(dialog.get_by_label("Affected steps")).to_contain_text("make: it uses the parameter day")
+    assert server.get(name)["spec"]["arguments"]["parameters"][0]["value"] == "mon"
+    dialog.get_by_label("What becomes of them").select_option("keep")
+    confirm(page, "Retry")
+    expect(page.get_by_text("make ran with the old value 'mon'")).to_be_visible()
 
 
 def test_resume_with_values_retry_from_a_step_and_resubmit(page, server):

@@ -195,8 +195,8 @@ def open_storage(template: Template, sources: Sources, home: Path, writer: str =
 
 
 def _writer_of(step: Step) -> str:
-    """The node's name without the workflow's, and without the numbers of attempts."""
-    return re.sub(r"\(\d+\)", "", step.node_name.removeprefix(step.workflow.name))
+    """The same for all attempts at one step of one workflow. Another's files are never replaced."""
+    return step.workflow.uid + re.sub(r"\(\d+\)", "", step.node_name)
 
 
 def output_paths(template: Template) -> list[str]:
