@@ -25,14 +25,14 @@ from benchmarks.founding_failures_size import one_large_workflow
 from tests.lab.cluster import Namespace, kubectl
 from tests.lab.proxy import FaultProxy
 from tests.lab.replicas import Replicas
-from tiphys.kube.apis import PODS
-from tiphys.kube.client import KubeClient
-from tiphys.kube.http import HttpTransport
-from tiphys.kube.kubeconfig import find_cluster
-from tiphys.kube.listing import list_pages
-from tiphys.kube.watch import read_metadata
+from tiphys.base.errors import NotFound
+from tiphys.kube.client.apis import PODS
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.http import HttpTransport
+from tiphys.kube.client.kubeconfig import find_cluster
+from tiphys.kube.client.listing import list_pages
+from tiphys.kube.client.watch import read_metadata
 from tiphys.pods import record
-from tiphys.ports.errors import NotFound
 
 # These have no size and no figure, so the lab's tests are the whole of them.
 TESTS = {

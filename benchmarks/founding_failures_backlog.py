@@ -10,9 +10,9 @@ import time
 from contextlib import aclosing, suppress
 
 from tests.lab.cluster import INSTANCE_ID, shell, wait_for, workflow
-from tiphys.kube.apis import PODS, WORKFLOWS
-from tiphys.kube.listing import list_pages
-from tiphys.kube.watch import watch
+from tiphys.kube.client.apis import PODS, WORKFLOWS
+from tiphys.kube.client.listing import list_pages
+from tiphys.kube.client.watch import watch
 from tiphys.spec import keys
 
 NODES = 100

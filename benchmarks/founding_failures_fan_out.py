@@ -6,11 +6,11 @@ from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
 
 from tests.lab.cluster import FINISHED, shell, workflow
-from tiphys.kube.apis import PODS, WORKFLOWS
-from tiphys.kube.watch import read_metadata, watch
+from tiphys.base.backoff import persist
+from tiphys.base.errors import NotFound
+from tiphys.kube.client.apis import PODS, WORKFLOWS
+from tiphys.kube.client.watch import read_metadata, watch
 from tiphys.pods.envelope import Envelope, seal
-from tiphys.ports.backoff import persist
-from tiphys.ports.errors import NotFound
 from tiphys.spec import keys
 from tiphys.spec.times import to_timestamp
 

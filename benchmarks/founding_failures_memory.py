@@ -9,7 +9,7 @@ from benchmarks.founding_failures_fan_out import (
     wait_until_gone,
 )
 from tests.lab.cluster import wait_for
-from tiphys.kube.apis import PODS, WORKFLOWS
+from tiphys.kube.client.apis import PODS, WORKFLOWS
 from tiphys.spec import keys
 
 WAVES = 6

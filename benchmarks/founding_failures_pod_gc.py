@@ -15,9 +15,9 @@ from benchmarks.founding_failures_fan_out import (
     wait_until_gone,
 )
 from tests.lab.replicas import leader_among
-from tiphys.kube.apis import PODS
-from tiphys.kube.store import KubeStore
-from tiphys.spec.kinds import Workflow
+from tiphys.kube.client.apis import PODS
+from tiphys.kube.store.store import KubeStore
+from tiphys.spec.types.kinds import Workflow
 
 STEPS = 300
 # The shares of the steps after which the leader dies. podGC waits for a while after each death, so

@@ -8,9 +8,9 @@ from concurrent.futures import ProcessPoolExecutor
 from tests.lab.cluster import INSTANCE_ID, config_map, instant, wait_for, workflow
 from tests.lab.replicas import fetch
 from tests.lab.test_founding_failures import poison
-from tiphys.kube.apis import WORKFLOWS
-from tiphys.kube.listing import list_pages
-from tiphys.kube.stored_form import read_summary
+from tiphys.kube.client.apis import WORKFLOWS
+from tiphys.kube.client.listing import list_pages
+from tiphys.kube.store.stored_form import read_summary
 
 
 def _probe(address, stop):

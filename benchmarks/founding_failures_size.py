@@ -12,10 +12,10 @@ from benchmarks.founding_failures_fan_out import (
 )
 from tests.lab.database import use_database
 from tests.sql.servers import Postgres
-from tiphys.kube.apis import PODS
-from tiphys.kube.store import KubeStore
-from tiphys.kube.workflow_writer import Packing
-from tiphys.spec.kinds import Workflow
+from tiphys.kube.client.apis import PODS
+from tiphys.kube.store.store import KubeStore
+from tiphys.kube.store.workflow_writer import Packing
+from tiphys.spec.types.kinds import Workflow
 from tiphys.sql.database import connect
 from tiphys.sql.offload import Offload
 

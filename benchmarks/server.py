@@ -13,11 +13,11 @@ import time
 from pathlib import Path
 
 from tests.server.harness import MachineServer, Server, wait_for
-from tiphys.local.store import SqliteStore
+from tiphys.local.store.store import SqliteStore
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import Node, WorkflowStatus
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import Node, WorkflowStatus
 
 WORKFLOWS = 6000
 ROUNDS = 20

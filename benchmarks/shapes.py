@@ -6,10 +6,10 @@ from typing import Any
 from tiphys.engine.effects import Answer, Observation, StartStep
 from tiphys.engine.run import Run
 from tiphys.ports.runner import StepReport
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.reading import decode
-from tiphys.spec.values import Outputs
+from tiphys.spec.config.settings import Config
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.values import Outputs
+from tiphys.spec.yaml.reading import decode
 
 _WIDTH = 50
 _WORK = {

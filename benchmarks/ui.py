@@ -21,10 +21,10 @@ from tests.server.harness import MachineServer
 from tests.ui.browser import FLAGS, build_ui
 from tiphys.engine.effects import Answer, Observation, StartStep
 from tiphys.engine.run import Run
-from tiphys.local.store import SqliteStore
+from tiphys.local.store.store import SqliteStore
 from tiphys.ports.runner import StepReport
 from tiphys.spec import keys
-from tiphys.spec.config import Config
+from tiphys.spec.config.settings import Config
 
 WORKFLOWS = 6_000
 NODES = 10_000

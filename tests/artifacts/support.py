@@ -1,7 +1,7 @@
 import msgspec
 
 from tiphys.artifacts.storage import Storage
-from tiphys.spec.artifact import ArtifactLocation
+from tiphys.spec.types.artifact import ArtifactLocation
 
 
 def location(**driver):

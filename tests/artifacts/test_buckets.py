@@ -9,8 +9,8 @@ from tests.artifacts.support import STORAGE, location, read, secret, secrets
 from tiphys.artifacts.errors import AccessDenied
 from tiphys.executor.deleting import delete_artifacts
 from tiphys.ports.runner import StoredArtifact
-from tiphys.spec.artifact import ArchiveStrategy, Artifact
 from tiphys.spec.locations import placed_at
+from tiphys.spec.types.artifact import ArchiveStrategy, Artifact
 
 KINDS = ["s3", "gcs", "oss"]
 HTML = "text/html; charset=utf-8"

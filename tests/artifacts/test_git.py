@@ -152,7 +152,7 @@ def ssh_settings(tmp_path, *wrapper):
     code = """if True:
         import pathlib, subprocess, sys
         from tiphys.artifacts.drivers.git_ssh import ssh_command
-        from tiphys.spec.artifact import GitArtifact
+        from tiphys.spec.types.artifact import GitArtifact
         command = ssh_command(GitArtifact(), None, pathlib.Path(sys.argv[1]))
         subprocess.check_call(command + " -F none -G 127.0.0.1", shell=True)"""
     lines = subprocess.check_output([*wrapper, sys.executable, "-c", code, tmp_path], text=True)

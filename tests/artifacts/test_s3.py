@@ -11,7 +11,7 @@ from tests.artifacts.support import STORAGE, location, read, secret, secrets
 from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
 from tiphys.artifacts.storage import Storage
 from tiphys.executor.data import run_data
-from tiphys.spec.template import DataSource, DataTemplate
+from tiphys.spec.types.template import DataSource, DataTemplate
 
 KEYS = {"accessKeySecret": secret("id"), "secretKeySecret": secret("key")}
 

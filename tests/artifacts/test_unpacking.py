@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.unpacking import unpack
-from tiphys.spec.artifact import ArchiveStrategy
-from tiphys.spec.base import Empty
+from tiphys.spec.types.artifact import ArchiveStrategy
+from tiphys.spec.types.base import Empty
 
 FILE, FOLDER, LINK, HARD = tarfile.REGTYPE, tarfile.DIRTYPE, tarfile.SYMTYPE, tarfile.LNKTYPE
 

@@ -16,15 +16,15 @@ from tests.artifacts.servers import web_server
 from tests.kube.test_credentials import kubeconfig
 from tiphys.artifacts import web
 from tiphys.artifacts.errors import ArtifactError
-from tiphys.cli.options import Options
-from tiphys.cli.remote_http import Connection
-from tiphys.kube.apis import PODS
-from tiphys.kube.client import KubeClient
-from tiphys.kube.http import HttpTransport
-from tiphys.kube.kubeconfig import find_cluster
-from tiphys.kube.runner_registry import parse_reference, read_image
-from tiphys.ports.errors import PortError
-from tiphys.server import oidc
+from tiphys.base.errors import PortError
+from tiphys.client.http import Connection
+from tiphys.kube.client.apis import PODS
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.http import HttpTransport
+from tiphys.kube.client.kubeconfig import find_cluster
+from tiphys.kube.runner.registry import parse_reference, read_image
+from tiphys.server.auth import oidc
+from tiphys.service.options import Options
 
 # One document that each of the clients accepts.
 ANSWER = {"config": {"digest": "sha256:0a"}} | dict.fromkeys(

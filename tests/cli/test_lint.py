@@ -6,7 +6,7 @@ import pytest
 
 from tests.spec.manifests import SAY, manifest, workflow
 from tiphys.cli.main import main
-from tiphys.spec.reading import parse_yaml
+from tiphys.spec.yaml.reading import parse_yaml
 
 CALLER = workflow("steps: [[{name: a, templateRef: {name: lib, template: say}}]]")
 FILES = {

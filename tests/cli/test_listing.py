@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 
 from tiphys.cli.main import main
-from tiphys.local.store import SqliteStore
+from tiphys.local.store.store import SqliteStore
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import WorkflowStatus
 from tiphys.spec.times import to_timestamp
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import WorkflowStatus
 
 DAY = 86400
 

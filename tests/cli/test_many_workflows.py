@@ -6,12 +6,12 @@ import json
 import pytest
 
 from tests.cli.harness import manifest
+from tiphys.app.local.machine import Machine
 from tiphys.cli.files import Files
 from tiphys.cli.following import Following, claim_orphans, follow, run_in_foreground
-from tiphys.cli.machine import Machine
-from tiphys.local import store_watch
+from tiphys.local.store import watch as store_watch
 from tiphys.service.backend import Query
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.types.kinds import Workflow
 
 COUNT = 40
 

@@ -8,10 +8,10 @@ import pytest
 from tests.cli.harness import manifest, shell, until
 from tests.server.harness import MachineServer, Server
 from tiphys.local.settings import HomeSettings
-from tiphys.local.store import SqliteStore
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import CONFIG_MAP_NAME
-from tiphys.spec.kinds import ConfigMap
+from tiphys.local.store.store import SqliteStore
+from tiphys.spec.config.settings import CONFIG_MAP_NAME
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap
 
 
 def settings(namespace, **data):

@@ -6,9 +6,9 @@ import pytest
 
 from tests.cli.harness import manifest, shell, until
 from tests.server.harness import Server
-from tiphys.cli.machine import Machine
-from tiphys.cli.upkeep import serve
-from tiphys.ports.errors import PortError
+from tiphys.app.local.housekeeping import serve
+from tiphys.app.local.machine import Machine
+from tiphys.base.errors import PortError
 
 
 async def test_a_server_runs_what_is_submitted_and_clears_away_what_expires(cli):

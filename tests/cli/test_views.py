@@ -3,10 +3,10 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from tests.engine.operations.graphs import finished
-from tiphys.cli.tree import Tree
-from tiphys.cli.workflow_view import Style, step_lines
-from tiphys.spec.reading import parse_yaml
-from tiphys.spec.yaml_writing import to_yaml
+from tiphys.cli.render.tree import Tree
+from tiphys.cli.render.workflow import Style, step_lines
+from tiphys.spec.yaml.reading import parse_yaml
+from tiphys.spec.yaml.writing import to_yaml
 
 TEXT = (
     st.text() | st.text(" \n\t:#-'\"|yn01e.[]{},") | st.sampled_from(["y", "No", "1e3", "0o7", "~"])

@@ -9,16 +9,16 @@ from collections import Counter
 from datetime import datetime
 from unittest import mock
 
-from tiphys.controller.housekeeping import run_housekeeping
+from tiphys.controller.housekeeping.loop import run_housekeeping
 from tiphys.controller.settings import SharedSettings
-from tiphys.local import store_database
-from tiphys.local.store import SqliteStore
+from tiphys.local.store import database as store_database
+from tiphys.local.store.store import SqliteStore
 from tiphys.ports.listener import Listener
 from tiphys.spec import keys
-from tiphys.spec.config import Config
-from tiphys.spec.decoding import decode
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_timestamp
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.yaml.decoding import decode
 
 SPEC = {"entrypoint": "main", "templates": [{"name": "main", "container": {"image": "alpine"}}]}
 

@@ -1,12 +1,12 @@
 from asyncio import sleep
 
 from tests.controller.household import Runner, in_skipped_time
-from tiphys.controller.artifact_gc import collect_on_completion, wants_finalizer
+from tiphys.controller.housekeeping.artifact_gc import collect_on_completion, wants_finalizer
 from tiphys.spec import keys
-from tiphys.spec.decoding import decode
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.template import Template
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.workflow_spec import WorkflowSpec
+from tiphys.spec.yaml.decoding import decode
 
 ON_DELETION = {"strategy": "OnWorkflowDeletion"}
 

@@ -3,10 +3,10 @@ import logging
 from asyncio import sleep
 
 from tests.controller.household import in_skipped_time, raising
+from tiphys.base.errors import PortError, Unavailable
 from tiphys.controller.config_watch import follow_config
-from tiphys.ports.errors import PortError, Unavailable
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import ConfigMap
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap
 
 
 def follow(house):

@@ -5,9 +5,9 @@ import pytest
 from msgspec import structs
 
 from tests.controller.household import SPEC, at, in_skipped_time, raising
-from tiphys.ports.errors import Forbidden, Unavailable
+from tiphys.base.errors import Forbidden, Unavailable
 from tiphys.spec import keys
-from tiphys.spec.kinds import CronWorkflow, Workflow, WorkflowTemplate
+from tiphys.spec.types.kinds import CronWorkflow, Workflow, WorkflowTemplate
 
 MIDNIGHT = int(at("2026-01-01T00:00Z"))  # The tests begin ten seconds after it.
 

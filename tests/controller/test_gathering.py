@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from tiphys.controller.gathering import FEWEST_CALLS, LONGEST_SECONDS, GatheringSelector
+from tiphys.base.batching_selector import FEWEST_CALLS, LONGEST_SECONDS, GatheringSelector
 
 
 @pytest.mark.parametrize(

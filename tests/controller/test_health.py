@@ -4,11 +4,11 @@ from contextlib import closing
 
 import pytest
 
-from tiphys.controller.health import STALL_SECONDS, Health
-from tiphys.controller.health_server import Answer, PageServer
-from tiphys.kube.election_thread import stand_for_election
-from tiphys.kube.kubeconfig import ClusterAccess
-from tiphys.ports.errors import PortError
+from tiphys.base.errors import PortError
+from tiphys.controller.observability.health import STALL_SECONDS, Health
+from tiphys.controller.observability.health_server import Answer, PageServer
+from tiphys.kube.client.kubeconfig import ClusterAccess
+from tiphys.kube.election.thread import stand_for_election
 
 
 def test_a_stalled_loop_is_named_in_the_answer_the_log_and_a_metric(caplog):

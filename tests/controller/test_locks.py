@@ -1,4 +1,4 @@
-from tiphys.controller.locks import MemoryLockTable, SplitLockTable
+from tiphys.controller.locks.memory_table import MemoryLockTable, SplitLockTable
 from tiphys.ports.locks import Claim
 from tiphys.spec.locks import CONTROLLER_PARALLELISM, namespace_parallelism
 

@@ -1,14 +1,14 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tiphys.controller import metrics_registry
-from tiphys.controller.metrics import Metrics, read_metrics_settings
-from tiphys.ports.errors import PortError
+from tiphys.base.errors import PortError
+from tiphys.controller.observability import registry as metrics_registry
+from tiphys.controller.observability.metrics import Metrics, read_metrics_settings
 from tiphys.ports.listener import MetricSample
 from tiphys.ports.store import Change
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import Node
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import Node
 
 META = ObjectMeta(name="w", namespace="ns", uid="1")
 

@@ -4,13 +4,13 @@ from asyncio import sleep
 import pytest
 
 from tests.controller.household import SPEC, in_skipped_time, raising
+from tiphys.base.errors import PortError
 from tiphys.ports.archive import ArchiveQuery
-from tiphys.ports.errors import PortError
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import Config, RetentionPolicy
-from tiphys.spec.kinds import ConfigMap, Workflow
+from tiphys.spec.config.settings import Config, RetentionPolicy
 from tiphys.spec.times import to_timestamp
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap, Workflow
 from tiphys.sql.archive import Archive
 from tiphys.sql.database import open_file
 

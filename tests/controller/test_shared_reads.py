@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
+from tiphys.base.errors import NotFound
 from tiphys.controller.shared_reads import SharedReads
-from tiphys.ports.errors import NotFound
 
 
 class Source:

@@ -6,8 +6,8 @@ import pytest
 
 from tests.engine.world import START, World
 from tiphys.spec import keys, names
-from tiphys.spec.config import Config
-from tiphys.spec.reading import decode, parse_yaml
+from tiphys.spec.config.settings import Config
+from tiphys.spec.yaml.reading import decode, parse_yaml
 
 WORK = """
 - name: work

@@ -5,10 +5,10 @@ from msgspec import structs
 
 from tests.engine.world import World, workflow_of
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import WorkflowTemplate
-from tiphys.spec.reading import decode
+from tiphys.spec.config.settings import Config
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import WorkflowTemplate
+from tiphys.spec.yaml.reading import decode
 
 TEMPLATE = """
 templates:

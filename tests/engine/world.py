@@ -6,22 +6,22 @@ from collections import Counter
 import msgspec
 from msgspec import structs
 
-from tiphys.controller.locks import MemoryLockTable
+from tiphys.controller.locks.memory_table import MemoryLockTable
 from tiphys.engine import effects
 from tiphys.engine.locks import stored_holdings
-from tiphys.engine.operations.requests import ResubmitOptions, RetryOptions
-from tiphys.engine.operations.resubmit import resubmit, reuse_results
-from tiphys.engine.operations.retry import retry
 from tiphys.engine.run import Run
+from tiphys.operations.requests import ResubmitOptions, RetryOptions
+from tiphys.operations.resubmit import resubmit, reuse_results
+from tiphys.operations.retry import retry
 from tiphys.ports.listener import MetricSample
 from tiphys.ports.locks import Claim
 from tiphys.ports.runner import STEP_GONE, StepReport
-from tiphys.spec.artifact import S3Artifact
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import ConfigMap, Workflow
-from tiphys.spec.reading import decode, parse_yaml
+from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_seconds, to_timestamp
-from tiphys.spec.values import Outputs
+from tiphys.spec.types.artifact import S3Artifact
+from tiphys.spec.types.kinds import ConfigMap, Workflow
+from tiphys.spec.types.values import Outputs
+from tiphys.spec.yaml.reading import decode, parse_yaml
 
 START = to_seconds("2030-01-01T00:00:00Z")
 

@@ -1,7 +1,7 @@
 import msgspec
 import yaml
 
-from tiphys.spec.template import Template
+from tiphys.spec.types.template import Template
 
 
 def template(text="", **fields):

@@ -7,7 +7,7 @@ from tests.artifacts.support import STORAGE, secret, secrets
 from tests.executor.support import template
 from tiphys.executor.steps import run_step
 from tiphys.ports.task import Task
-from tiphys.spec.base import ObjectMeta
+from tiphys.spec.types.base import ObjectMeta
 
 
 def run(**http):

@@ -9,7 +9,7 @@ from tiphys.artifacts import retrying
 from tiphys.executor import plugin
 from tiphys.executor.steps import run_step
 from tiphys.ports.task import Plugin, Task
-from tiphys.spec.base import ObjectMeta
+from tiphys.spec.types.base import ObjectMeta
 
 
 @pytest.fixture(autouse=True)

@@ -9,8 +9,8 @@ from tiphys.executor.conditions import Conditions
 from tiphys.executor.errors import StepFailed
 from tiphys.executor.steps import run_step
 from tiphys.ports.task import Task
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.template import ResourceTemplate
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.template import ResourceTemplate
 
 JOB = {"status": {"succeeded": 2, "ready": True, "conditions": [{"type": "Complete"}]}}
 

@@ -11,8 +11,8 @@ from tiphys.executor import collecting
 from tiphys.executor.collecting import collect_outputs
 from tiphys.executor.paths import map_path, resolve_links
 from tiphys.executor.staging import stage_inputs
-from tiphys.spec.template import Template
-from tiphys.spec.values import Inputs
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.values import Inputs
 
 
 class Machine:

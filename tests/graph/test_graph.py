@@ -9,7 +9,7 @@ from tiphys.graph.layout import arrange
 from tiphys.graph.outline import DEEPEST, MOST_NESTED_BOXES, outline
 from tiphys.graph.svg import as_svg
 from tiphys.graph.text import as_dot, as_mermaid
-from tiphys.spec.reading import read_text
+from tiphys.spec.yaml.reading import read_text
 
 
 def draw(text, depth=DEEPEST):

@@ -4,7 +4,7 @@ import asyncio
 import json
 from contextlib import asynccontextmanager
 
-from tiphys.kube.transport import Response
+from tiphys.kube.client.transport import Response
 
 
 class Script:

@@ -1,10 +1,10 @@
 import pytest
 
 from tests.kube.scripted import SILENCE, Script
-from tiphys.kube.apis import NAMESPACES, PODS, WORKFLOWS
-from tiphys.kube.client import KubeClient
-from tiphys.kube.errors import Invalid, QuotaExceeded, error_for
-from tiphys.ports.errors import AlreadyExists, Conflict, Forbidden, PortError, TooLarge, Unavailable
+from tiphys.base.errors import AlreadyExists, Conflict, Forbidden, PortError, TooLarge, Unavailable
+from tiphys.kube.client.apis import NAMESPACES, PODS, WORKFLOWS
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.errors import Invalid, QuotaExceeded, error_for
 
 
 async def test_a_read_is_repeated_through_passing_faults():

@@ -7,12 +7,12 @@ import pytest
 from aiohttp import web
 
 from tests.kube.test_credentials import kubeconfig
-from tiphys.kube import connections
-from tiphys.kube.apis import PODS
-from tiphys.kube.client import KubeClient
-from tiphys.kube.http import BULKY_BYTES, HttpTransport
-from tiphys.kube.kubeconfig import find_cluster
-from tiphys.ports.errors import Unavailable
+from tiphys.base.errors import Unavailable
+from tiphys.kube.client import connections
+from tiphys.kube.client.apis import PODS
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.http import BULKY_BYTES, HttpTransport
+from tiphys.kube.client.kubeconfig import find_cluster
 
 
 class Server:

@@ -7,11 +7,11 @@ import sys
 import pytest
 from aiohttp import web
 
-from tiphys.kube.apis import PODS
-from tiphys.kube.client import KubeClient
-from tiphys.kube.http import HttpTransport
-from tiphys.kube.kubeconfig import find_cluster, in_cluster
-from tiphys.ports.errors import PortError, Throttled, Unauthorized
+from tiphys.base.errors import PortError, Throttled, Unauthorized
+from tiphys.kube.client.apis import PODS
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.http import HttpTransport
+from tiphys.kube.client.kubeconfig import find_cluster, in_cluster
 
 PLUGIN = """#!{python}
 import json, os, pathlib

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tiphys.kube import compression, node_packer
-from tiphys.kube.compression import ALGORITHMS, compress, decompress
-from tiphys.kube.node_packer import NodePacker
-from tiphys.spec.status import Node
+from tiphys.kube.store import compression, node_packer
+from tiphys.kube.store.compression import ALGORITHMS, compress, decompress
+from tiphys.kube.store.node_packer import NodePacker
+from tiphys.spec.types.status import Node
 
 EDITS = st.dictionaries(
     st.sampled_from("abcdefghij"), st.sampled_from(["Running", "Succeeded", "Failed", None])

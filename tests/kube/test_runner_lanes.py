@@ -1,6 +1,6 @@
 import asyncio
 
-from tiphys.kube.runner_lanes import CALLS_OF_WORKFLOW, Lane, Traffic
+from tiphys.kube.runner.lanes import CALLS_OF_WORKFLOW, Lane, Traffic
 from tiphys.testing.virtual_time import run_in_virtual_time
 
 CALLS, CALL_SECONDS = 400, 0.01

@@ -3,9 +3,9 @@ from random import Random
 
 import pytest
 
-from tiphys.kube.runner_logs import PodLogs
-from tiphys.ports.errors import NotFound, Unavailable
-from tiphys.spec.base import ObjectMeta
+from tiphys.base.errors import NotFound, Unavailable
+from tiphys.kube.runner.logs import PodLogs
+from tiphys.spec.types.base import ObjectMeta
 
 WORKFLOW = ObjectMeta(name="wf", namespace="ns", uid="uid")
 LOG = [

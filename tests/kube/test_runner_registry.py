@@ -6,10 +6,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from tiphys.kube.runner_images import Entrypoints
-from tiphys.kube.runner_registry import Reference, parse_reference
-from tiphys.ports.errors import NotFound, PortError, Unavailable
-from tiphys.spec.config import Image
+from tiphys.base.errors import NotFound, PortError, Unavailable
+from tiphys.kube.runner.images import Entrypoints
+from tiphys.kube.runner.registry import Reference, parse_reference
+from tiphys.spec.config.settings import Image
 
 LOGIN = base64.b64encode(b"me:secret").decode()
 DOCUMENTS = {

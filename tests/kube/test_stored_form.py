@@ -1,9 +1,9 @@
 import msgspec
 import pytest
 
-from tiphys.kube.stored_form import with_changes
-from tiphys.spec.artifact import ArtifactLocation
-from tiphys.spec.template import Template
+from tiphys.kube.store.stored_form import with_changes
+from tiphys.spec.types.artifact import ArtifactLocation
+from tiphys.spec.types.template import Template
 
 
 @pytest.mark.parametrize(

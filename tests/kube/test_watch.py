@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tests.kube.scripted import SILENCE, Script
-from tiphys.kube import watch as watching
-from tiphys.kube.apis import PODS
-from tiphys.kube.client import KubeClient
-from tiphys.ports.errors import Forbidden, Unavailable
+from tiphys.base.errors import Forbidden, Unavailable
+from tiphys.kube.client import watch as watching
+from tiphys.kube.client.apis import PODS
+from tiphys.kube.client.client import KubeClient
 
 
 def pod(name, version, uid="1"):

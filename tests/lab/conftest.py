@@ -6,9 +6,9 @@ import pytest
 from tests.lab.cluster import Namespace, kubectl, skip_outside_the_lab
 from tests.lab.proxy import FaultProxy
 from tests.lab.replicas import Replicas
-from tiphys.kube.client import KubeClient
-from tiphys.kube.http import HttpTransport
-from tiphys.kube.kubeconfig import find_cluster
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.http import HttpTransport
+from tiphys.kube.client.kubeconfig import find_cluster
 
 
 @pytest.fixture(autouse=True)

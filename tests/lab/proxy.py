@@ -8,10 +8,10 @@ from contextlib import suppress
 from aiohttp import web
 from msgspec import structs
 
-from tiphys.kube.http import HttpTransport
-from tiphys.kube.kubeconfig import find_cluster
-from tiphys.kube.transport import Request
-from tiphys.ports.errors import Unavailable
+from tiphys.base.errors import Unavailable
+from tiphys.kube.client.http import HttpTransport
+from tiphys.kube.client.kubeconfig import find_cluster
+from tiphys.kube.client.transport import Request
 
 
 def _refusal(status):

@@ -3,9 +3,9 @@ import time
 
 import pytest
 
-from tiphys.kube.election import Election, Timing
-from tiphys.kube.election_thread import stand_for_election
-from tiphys.kube.kubeconfig import find_cluster
+from tiphys.kube.client.kubeconfig import find_cluster
+from tiphys.kube.election.lease import Election, Timing
+from tiphys.kube.election.thread import stand_for_election
 
 pytestmark = pytest.mark.lab
 

@@ -12,16 +12,16 @@ from msgspec import structs
 
 from tests.lab.cluster import instant
 from tests.pods.steps import CONTAINER, RUNNING, ended, step
-from tiphys.kube import runner as runner_module
-from tiphys.kube import runner_step
-from tiphys.kube.apis import PODS, WORKFLOWS
-from tiphys.kube.client import KubeClient
-from tiphys.kube.http import HttpTransport
-from tiphys.kube.kubeconfig import find_cluster
-from tiphys.kube.leadership import Leadership
-from tiphys.kube.runner import PodRunner
-from tiphys.kube.watch import read_metadata
-from tiphys.ports.errors import NotFound, Unavailable
+from tiphys.base.errors import NotFound, Unavailable
+from tiphys.kube.client.apis import PODS, WORKFLOWS
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.http import HttpTransport
+from tiphys.kube.client.kubeconfig import find_cluster
+from tiphys.kube.client.watch import read_metadata
+from tiphys.kube.election.leadership import Leadership
+from tiphys.kube.runner import runner as runner_module
+from tiphys.kube.runner import step as runner_step
+from tiphys.kube.runner.runner import PodRunner
 from tiphys.ports.runner import StepKey
 from tiphys.spec import keys
 

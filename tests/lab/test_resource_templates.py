@@ -11,7 +11,7 @@ from tests.executor.support import template
 from tests.lab.cluster import config_map, wait_for
 from tiphys.executor.steps import run_step
 from tiphys.ports.task import Task
-from tiphys.spec.base import ObjectMeta
+from tiphys.spec.types.base import ObjectMeta
 
 pytestmark = pytest.mark.lab
 NAMES = [{"jsonPath": "{.items[*].metadata.name}"}]

@@ -12,7 +12,7 @@ from tests.lab.proxy import FaultProxy
 from tests.lab.served import ClusterServer
 from tests.server.api_suite import bind_events, runs_of
 from tests.server.harness import ARGO, config_map, manifest, paused, shell, spec_of, wait_for
-from tiphys.kube.transport import Request
+from tiphys.kube.client.transport import Request
 
 pytestmark = pytest.mark.lab
 

@@ -9,13 +9,13 @@ import pytest
 
 from tests.simulation.api_server import ApiServer
 from tests.simulation.network import Network
-from tiphys.kube.apis import CONFIG_MAPS, LEASES, PODS, WORKFLOWS
-from tiphys.kube.client import STRATEGIC_PATCH, KubeClient
-from tiphys.kube.transport import Request
+from tiphys.base.errors import NotFound, PortError
+from tiphys.kube.client.apis import CONFIG_MAPS, LEASES, PODS, WORKFLOWS
+from tiphys.kube.client.client import STRATEGIC_PATCH, KubeClient
+from tiphys.kube.client.transport import Request
 from tiphys.pods.record import owned_by
-from tiphys.ports.errors import NotFound, PortError
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
+from tiphys.spec.types.base import ObjectMeta
 
 pytestmark = pytest.mark.lab
 

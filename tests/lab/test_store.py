@@ -9,19 +9,19 @@ import msgspec
 import pytest
 
 from tests.lab.cluster import INSTANCE_ID, instant, shell, workflow
-from tiphys.kube import apis
-from tiphys.kube.client import KubeClient
-from tiphys.kube.compression import ALGORITHMS
-from tiphys.kube.controller_store import ControllerStore
-from tiphys.kube.http import HttpTransport
-from tiphys.kube.kubeconfig import find_cluster
-from tiphys.kube.store import KubeStore, Unreadable
-from tiphys.kube.workflow_writer import Packing
-from tiphys.ports.errors import AlreadyExists, Conflict, Forbidden, NotFound, TooLarge, Unauthorized
+from tiphys.base.errors import AlreadyExists, Conflict, Forbidden, NotFound, TooLarge, Unauthorized
+from tiphys.kube.client import apis
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.http import HttpTransport
+from tiphys.kube.client.kubeconfig import find_cluster
+from tiphys.kube.store.compression import ALGORITHMS
+from tiphys.kube.store.controller_store import ControllerStore
+from tiphys.kube.store.store import KubeStore, Unreadable
+from tiphys.kube.store.workflow_writer import Packing
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import ConfigMap, CronWorkflow, Workflow, WorkflowTemplate
-from tiphys.spec.status import Node
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap, CronWorkflow, Workflow, WorkflowTemplate
+from tiphys.spec.types.status import Node
 
 pytestmark = pytest.mark.lab
 

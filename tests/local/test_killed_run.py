@@ -8,8 +8,8 @@ import time
 
 import pytest
 
+from tiphys.base.errors import PortError
 from tiphys.local.detection import choose_runner
-from tiphys.ports.errors import PortError
 
 ITEMS = [f"item-{number}" for number in range(12)]
 WORKFLOW = """

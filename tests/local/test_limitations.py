@@ -1,6 +1,6 @@
 from tiphys.local.limitations import notes_for
-from tiphys.spec.reading import decode, parse_yaml
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.workflow_spec import WorkflowSpec
+from tiphys.spec.yaml.reading import decode, parse_yaml
 
 DEMANDING = """
 nodeSelector: {pool: fast}

@@ -7,13 +7,13 @@ from contextlib import aclosing, closing
 import pytest
 from msgspec import structs
 
-from tiphys.local.store import SqliteStore
-from tiphys.ports.errors import AlreadyExists, Conflict, NotFound, PortError
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import ClusterWorkflowTemplate, ConfigMap, Secret, Workflow
-from tiphys.spec.status import Node, WorkflowStatus
-from tiphys.spec.template import Template
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.base.errors import AlreadyExists, Conflict, NotFound, PortError
+from tiphys.local.store.store import SqliteStore
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ClusterWorkflowTemplate, ConfigMap, Secret, Workflow
+from tiphys.spec.types.status import Node, WorkflowStatus
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 
 @pytest.fixture
@@ -198,10 +198,10 @@ COUNTING = """
 import asyncio, sys
 from contextlib import suppress
 from pathlib import Path
-from tiphys.local.store import SqliteStore
-from tiphys.ports.errors import AlreadyExists
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import ConfigMap
+from tiphys.local.store.store import SqliteStore
+from tiphys.base.errors import AlreadyExists
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap
 
 def add_one(counter):
     counter.data["n"] = str(int(counter.data.get("n", 0)) + 1)

@@ -11,10 +11,10 @@ from tiphys.pods.observed import read_pod
 from tiphys.pods.own_containers import Installation
 from tiphys.pods.record import read_record
 from tiphys.ports.runner import Step
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import Config
-from tiphys.spec.template import Template
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.config.settings import Config
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 CONTAINER = "container: {image: app, command: [run]}\n"
 PARAMETER = "outputs: {parameters: [{name: p, valueFrom: {path: /out}}]}\n"

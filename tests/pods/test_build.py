@@ -3,9 +3,9 @@ import copy
 import pytest
 
 from tests.pods.steps import CONTAINER, containers, load, mounts, step, variables
+from tiphys.base.errors import PortError
 from tiphys.pods.build import build_pod_spec
-from tiphys.ports.errors import PortError
-from tiphys.spec.config import Config
+from tiphys.spec.config.settings import Config
 
 
 def build(template, settings="", config="", **fields):

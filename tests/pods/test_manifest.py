@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tests.pods.steps import ARTIFACT, CONTAINER, PARAMETER, containers, manifest, mounts, variables
+from tiphys.base.errors import PortError
 from tiphys.pods.layout import UnknownEntrypoint
 from tiphys.pods.plugins import PluginSidecar
-from tiphys.ports.errors import PortError
-from tiphys.spec.config import Image
+from tiphys.spec.config.settings import Image
 
 INPUT = "inputs: {artifacts: [{name: i, path: /in, raw: {data: x}}]}\n"
 TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount"

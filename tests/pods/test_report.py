@@ -22,8 +22,8 @@ from tiphys.pods.envelope import Envelope, seal, unseal
 from tiphys.pods.plan import PLAN_FORMAT, Plan, Source
 from tiphys.pods.report import final_report, ongoing_report
 from tiphys.ports.task import Outcome
-from tiphys.spec.artifact import Artifact
-from tiphys.spec.values import Outputs
+from tiphys.spec.types.artifact import Artifact
+from tiphys.spec.types.values import Outputs
 
 BARE = manifest(CONTAINER)
 LAUNCHED = manifest(CONTAINER + PARAMETER)

@@ -19,7 +19,7 @@ from tests.reliability.workflows import (
 from tests.simulation.cluster import NAMESPACE, simulate
 from tests.simulation.kubelet import MISSING_IMAGE
 from tests.simulation.objects import Refusal
-from tiphys.engine.operations import steering
+from tiphys.operations import steering
 
 
 @simulated

@@ -17,8 +17,8 @@ from tests.reliability.workflows import (
 )
 from tests.simulation.cluster import NAMESPACE
 from tiphys.spec import keys
-from tiphys.spec.status import WorkflowStatus
-from tiphys.spec.values import Inputs
+from tiphys.spec.types.status import WorkflowStatus
+from tiphys.spec.types.values import Inputs
 
 
 @simulated

@@ -16,7 +16,7 @@ from tests.reliability.workflows import (
 )
 from tests.simulation.checks import outcome_of
 from tests.simulation.cluster import simulate
-from tiphys.engine.operations import steering
+from tiphys.operations import steering
 from tiphys.spec.times import to_seconds
 from tiphys.testing.virtual_time import clock
 

@@ -7,7 +7,7 @@ import pytest
 from tests.reliability.workflows import simulated, single, step
 from tests.simulation.kubelet import MISSING_IMAGE, Life
 from tests.simulation.objects import Refusal
-from tiphys.engine.operations import steering
+from tiphys.operations import steering
 from tiphys.testing.virtual_time import clock
 
 

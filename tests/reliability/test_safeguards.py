@@ -11,23 +11,23 @@ from tests.reliability import test_leaders_and_locks as leaders
 from tests.reliability import test_pod_faults as pods
 from tests.simulation.checks import Violation
 from tests.simulation.storm import run_seed
+from tiphys.base.errors import Conflict
 from tiphys.controller.controller import Controller
-from tiphys.controller.drive import Drive
-from tiphys.controller.keeper import Keeper
-from tiphys.controller.lock_desk import LockDesk
+from tiphys.controller.locks.manager import LockManager
+from tiphys.controller.operation import Operation
+from tiphys.controller.reconciler import Reconciler
 from tiphys.engine.effects import ReleaseStep
-from tiphys.kube.apis import WORKFLOWS
-from tiphys.kube.client import KubeClient
-from tiphys.kube.election import Term
-from tiphys.kube.runner_context import Context
-from tiphys.kube.runner_orphans import Orphans
-from tiphys.kube.store import KubeStore
-from tiphys.kube.watch import read_metadata
-from tiphys.ports.errors import Conflict
+from tiphys.kube.client.apis import WORKFLOWS
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.watch import read_metadata
+from tiphys.kube.election.lease import Term
+from tiphys.kube.runner.context import Context
+from tiphys.kube.runner.orphans import Orphans
+from tiphys.kube.store.store import KubeStore
 
 
 def storing_before_release(patch):
-    save = Drive._save
+    save = Operation._save
 
     async def release_first(self):
         for effect in self._effects:
@@ -35,7 +35,7 @@ def storing_before_release(patch):
                 self._steps.release(effect.key, discard=effect.discard)
         await save(self)
 
-    patch(Drive, "_save", release_first)
+    patch(Operation, "_save", release_first)
 
 
 def the_live_read(patch):
@@ -86,11 +86,11 @@ def fencing_waiters(patch):
     async def nothing(self, workflow):
         pass
 
-    patch(Keeper, "_fence", nothing)
+    patch(Reconciler, "_fence", nothing)
 
 
 def freeing_the_locks_of_what_is_gone(patch):
-    patch(LockDesk, "forget", lambda *_: None)
+    patch(LockManager, "forget", lambda *_: None)
 
 
 def releasing_orphans(patch):

@@ -9,7 +9,7 @@ from aiohttp import web
 from tests.server.harness import Server
 from tests.simulation.api_server import ApiServer, route
 from tests.simulation.objects import Refusal
-from tiphys.kube.transport import Request
+from tiphys.kube.client.transport import Request
 
 NAMESPACE = "argo"
 

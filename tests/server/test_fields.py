@@ -1,6 +1,6 @@
 import pytest
 
-from tiphys.server.fields import Fields
+from tiphys.server.http.fields import Fields
 
 VALUE = {"metadata": {"name": "a", "namespace": "b"}, "items": [{"x": 1, "y": {"z": 2}}]}
 

@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from tests.server.harness import MachineServer, config_map, run, shell, spec_of, unique, wait_for
-from tiphys.server import tls
+from tiphys.server.http import tls
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from joserfc.errors import JoseError
 from joserfc.jwk import ECKey
 from joserfc.registry import HeaderParameter
 
-from tiphys.server.id_token import signed_claims
+from tiphys.server.auth.id_token import signed_claims
 
 KEYS = {name: ECKey.generate_key() for name in ("old", "new", "unpublished")}
 PUBLISHED = {

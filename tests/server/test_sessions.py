@@ -11,9 +11,9 @@ import requests
 from tests.server import session_suite
 from tests.server.harness import MachineServer, paused, run
 from tests.server.session_suite import ending_of, header_of, log_in, log_out, open_watch, status
-from tiphys.server import ended_sessions
-from tiphys.server.ended_sessions import Span, has_ended, with_end
-from tiphys.server.home_token import HomeToken
+from tiphys.server.auth import ended_sessions
+from tiphys.server.auth.ended_sessions import Span, has_ended, with_end
+from tiphys.server.auth.home_token import HomeToken
 
 
 class TestOnOneMachine(session_suite.Sessions):

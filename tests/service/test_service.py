@@ -4,20 +4,20 @@ from contextlib import aclosing, closing
 import pytest
 from msgspec import structs
 
-from tiphys.engine.operations.requests import Refused, ResubmitOptions, RetryOptions, SubmitOptions
-from tiphys.local.runner import LocalRunner
-from tiphys.local.store import SqliteStore
-from tiphys.ports.errors import Conflict, NotFound
+from tiphys.base.errors import Conflict, NotFound
+from tiphys.local.runner.runner import LocalRunner
+from tiphys.local.store.store import SqliteStore
+from tiphys.operations.requests import Refused, ResubmitOptions, RetryOptions, SubmitOptions
 from tiphys.service.backend import ArtifactRequest, LogOptions, Query
 from tiphys.service.lifetime import states_until_end
 from tiphys.service.service import Service
 from tiphys.spec import keys
-from tiphys.spec.artifact import Artifact, S3Artifact
-from tiphys.spec.kinds import CronWorkflow, Workflow, WorkflowTemplate
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.reading import decode
-from tiphys.spec.status import Node
-from tiphys.spec.values import Outputs
+from tiphys.spec.types.artifact import Artifact, S3Artifact
+from tiphys.spec.types.kinds import CronWorkflow, Workflow, WorkflowTemplate
+from tiphys.spec.types.status import Node
+from tiphys.spec.types.values import Outputs
+from tiphys.spec.yaml.reading import decode
 from tiphys.sql.archive import Archive
 from tiphys.sql.database import open_file
 

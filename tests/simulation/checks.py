@@ -4,12 +4,12 @@ from collections import Counter
 
 import msgspec
 
-from tiphys.kube.stored_form import read_object
+from tiphys.kube.store.stored_form import read_object
 from tiphys.pods import record
 from tiphys.ports.runner import STEP_GONE
 from tiphys.spec import keys
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import COMPLETED, FINISHED
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import COMPLETED, FINISHED
 
 LOCK_LABEL = "lock"  # On the pod of a step that runs under a lock: its name and its limit.
 _CUT_SHORT = ("deadline", "timeout", "shutdown", "Stopped", "stopped")

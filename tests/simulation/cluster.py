@@ -15,12 +15,12 @@ from tests.simulation.kubelet import Kubelet
 from tests.simulation.network import Network
 from tests.simulation.objects import Refusal
 from tests.simulation.replicas import OWN_NAMESPACE, Replica, in_the_model
-from tiphys.engine.operations.requests import RetryOptions
-from tiphys.engine.operations.retry import retry
-from tiphys.kube.stored_form import read_object
+from tiphys.kube.store.stored_form import read_object
+from tiphys.operations.requests import RetryOptions
+from tiphys.operations.retry import retry
 from tiphys.spec import keys, names
-from tiphys.spec.config import CONFIG_MAP_NAME
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.config.settings import CONFIG_MAP_NAME
+from tiphys.spec.types.kinds import Workflow
 from tiphys.testing.virtual_time import clock
 
 NAMESPACE = "n"

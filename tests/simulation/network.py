@@ -8,8 +8,8 @@ import msgspec
 
 from tests.simulation import processes
 from tests.simulation.api_server import expiry_event, route
-from tiphys.kube.transport import Response
-from tiphys.ports.errors import Unavailable
+from tiphys.base.errors import Unavailable
+from tiphys.kube.client.transport import Response
 
 # The API server abandons a request after this long, so no write lands later.
 LATEST_LANDING = 60

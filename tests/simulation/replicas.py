@@ -8,14 +8,14 @@ from types import SimpleNamespace
 from unittest import mock
 
 from tests.simulation import processes
-from tiphys.cli import controller_replica
-from tiphys.cli.controller_settings import ControllerSettings
-from tiphys.cli.controller_work import Work
-from tiphys.controller.metrics import Metrics
-from tiphys.kube.client import KubeClient
-from tiphys.kube.election import Election, Timing
-from tiphys.kube.workflow_writer import Packing
-from tiphys.spec.config import CONFIG_MAP_NAME
+from tiphys.app.controller import replica as controller_replica
+from tiphys.app.controller.leader import Work
+from tiphys.app.controller.settings import ControllerSettings
+from tiphys.controller.observability.metrics import Metrics
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.election.lease import Election, Timing
+from tiphys.kube.store.workflow_writer import Packing
+from tiphys.spec.config.settings import CONFIG_MAP_NAME
 from tiphys.testing import virtual_time
 
 OWN_NAMESPACE = "argo"

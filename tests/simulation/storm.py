@@ -9,8 +9,8 @@ from tests.simulation.cluster import NAMESPACE, simulate
 from tests.simulation.network import CALL_FAULTS, LATEST_LANDING, WATCH_FAULTS
 from tests.simulation.objects import Refusal
 from tests.simulation.scenario import Scenario
-from tiphys.engine.operations import steering
-from tiphys.engine.operations.requests import Refused
+from tiphys.operations import steering
+from tiphys.operations.requests import Refused
 from tiphys.testing.virtual_time import clock
 
 STORMS_PER_SCENARIO = 5

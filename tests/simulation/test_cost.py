@@ -6,8 +6,8 @@ from statistics import median
 
 from tests.simulation.cluster import simulate
 from tests.simulation.kubelet import Behaviour
-from tiphys.kube import workflow_writer
-from tiphys.ports.room import CALLS_AT_ONCE
+from tiphys.base.call_limiter import CALLS_AT_ONCE
+from tiphys.kube.store import workflow_writer
 
 STEP = {"name": "step", "container": {"image": "x", "command": ["true"]}}
 

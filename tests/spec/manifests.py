@@ -2,8 +2,8 @@
 
 import textwrap
 
-from tiphys.spec.reading import Reading
 from tiphys.spec.validation.validate import validate_documents
+from tiphys.spec.yaml.reading import Reading
 
 HEADER = "apiVersion: argoproj.io/v1alpha1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec:\n"
 SAY = "{name: say, container: {image: alpine}}"

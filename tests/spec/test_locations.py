@@ -1,5 +1,5 @@
 from tiphys.spec import locations
-from tiphys.spec.artifact import (
+from tiphys.spec.types.artifact import (
     Artifact,
     ArtifactRepository,
     GCSRepository,

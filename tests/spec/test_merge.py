@@ -4,10 +4,10 @@ import pytest
 
 from tiphys.spec.merge import join_specs, with_template_defaults
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.reading import decode, parse_yaml
 from tiphys.spec.strategic_merge import merge_patch
-from tiphys.spec.template import Template
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.workflow_spec import WorkflowSpec
+from tiphys.spec.yaml.reading import decode, parse_yaml
 
 
 def spec(text):

@@ -1,8 +1,8 @@
 import pytest
 
-from tiphys.spec.parameter_file import read_parameters
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.yaml_source import Source
+from tiphys.spec.yaml.parameter_file import read_parameters
+from tiphys.spec.yaml.source import Source
 
 
 def read(text):

@@ -5,10 +5,10 @@ import msgspec
 import pytest
 
 from tests.spec.manifests import manifest, problems_of, workflow
-from tiphys.spec import reading
-from tiphys.spec.kinds import CronWorkflow, Secret, Workflow
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.reading import decode, parse_yaml, read_paths, read_text
+from tiphys.spec.types.kinds import CronWorkflow, Secret, Workflow
+from tiphys.spec.yaml import reading
+from tiphys.spec.yaml.reading import decode, parse_yaml, read_paths, read_text
 
 CLEAN = manifest("""\
     entrypoint: main

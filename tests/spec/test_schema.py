@@ -2,8 +2,8 @@ import jsonschema
 import pytest
 
 from tests.spec.manifests import workflow
-from tiphys.spec.reading import parse_yaml
-from tiphys.spec.schema import json_schema
+from tiphys.spec.yaml.reading import parse_yaml
+from tiphys.spec.yaml.schema import json_schema
 
 VALIDATOR = jsonschema.Draft7Validator(json_schema())
 

@@ -1,9 +1,9 @@
 import pytest
 
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import ConfigMap
+from tiphys.spec.config.reading import read_config
+from tiphys.spec.config.settings import Config
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.settings import read_config
+from tiphys.spec.types.kinds import ConfigMap
 
 
 def test_both_forms_give_the_same_settings():

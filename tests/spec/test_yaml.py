@@ -5,10 +5,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tiphys.spec import yaml_values
 from tiphys.spec.limits import MAX_DEPTH
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.reading import parse_yaml, read_text
+from tiphys.spec.yaml import values as yaml_values
+from tiphys.spec.yaml.reading import parse_yaml, read_text
 
 
 @pytest.mark.parametrize(

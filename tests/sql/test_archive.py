@@ -1,8 +1,8 @@
 import pytest
 
 from tests.sql.workflows import finished
+from tiphys.base.errors import NotFound
 from tiphys.ports.archive import ArchiveQuery
-from tiphys.ports.errors import NotFound
 from tiphys.spec import keys
 from tiphys.spec.problems import InvalidInput
 from tiphys.sql import archive_search

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
+from tiphys.base.errors import NotFound, PortError
 from tiphys.ports.archive import ArchiveQuery
-from tiphys.ports.errors import NotFound, PortError
-from tiphys.spec.base import ObjectMeta
+from tiphys.spec.types.base import ObjectMeta
 from tiphys.sql.archive import Archive
 from tiphys.sql.argo_tables import import_archive
 from tiphys.sql.database import connect

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from tests.artifacts.servers import make_certificates
 from tests.sql.workflows import finished
-from tiphys.ports.errors import NotFound, PortError, Unavailable
+from tiphys.base.errors import NotFound, PortError, Unavailable
 from tiphys.sql.archive import Archive
 from tiphys.sql.database import connect, open_file
 from tiphys.sql.migrations import Schema

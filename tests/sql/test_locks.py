@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from tiphys.ports.errors import AlreadyExists, NotFound, PortError
+from tiphys.base.errors import AlreadyExists, NotFound, PortError
 from tiphys.ports.locks import Claim
 from tiphys.sql import locks
 

@@ -1,9 +1,9 @@
 import pytest
 import sqlalchemy as sa
 
-from tiphys.ports.errors import Forbidden, PortError
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.status import Node
+from tiphys.base.errors import Forbidden, PortError
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.status import Node
 from tiphys.sql.offload import GRACE_SECONDS, Offload
 
 META = ObjectMeta(name="big", namespace="ns", uid="uid")

@@ -1,7 +1,7 @@
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import Node, WorkflowStatus
 from tiphys.spec.times import to_timestamp
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import Node, WorkflowStatus
 
 
 def finished(name, started=1000, namespace="ns", uid="", **labels):

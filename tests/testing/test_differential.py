@@ -10,8 +10,8 @@ from tests.cli.harness import Shell
 from tests.engine.generated import Generator
 from tests.simulation.cluster import simulate
 from tests.simulation.scenario import make_timeless
-from tiphys.kube.stored_form import read_object
-from tiphys.spec.kinds import Workflow
+from tiphys.kube.store.stored_form import read_object
+from tiphys.spec.types.kinds import Workflow
 from tiphys.testing import Fail, Succeed, run_workflow
 from tiphys.testing._observers import OBSERVERS
 

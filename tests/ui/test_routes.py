@@ -10,9 +10,13 @@ import pytest
 from benchmarks.shapes import fan_out, run_to_end, workflow_of
 from tests.server.harness import manifest, shell, spec_of, unique, wait_for
 from tests.ui.browser import build_ui
-from tiphys.server import ui_editing, ui_files, ui_gates, ui_routes, ui_workflow
-from tiphys.server.ui_deltas import Deltas
-from tiphys.server.ui_previews import preview_of_file
+from tiphys.server.ui_api import editing as ui_editing
+from tiphys.server.ui_api import files as ui_files
+from tiphys.server.ui_api import gates as ui_gates
+from tiphys.server.ui_api import routes as ui_routes
+from tiphys.server.ui_api import workflow as ui_workflow
+from tiphys.server.ui_api.deltas import Deltas
+from tiphys.server.ui_api.previews import preview_of_file
 
 
 def test_only_changed_nodes_are_sent():

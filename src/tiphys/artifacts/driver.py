@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from tiphys.artifacts.errors import ArtifactError, describe
 from tiphys.artifacts.files import write_chunks
-from tiphys.spec.base import KeySelector
+from tiphys.spec.types.base import KeySelector
 
 Secrets: TypeAlias = Callable[[KeySelector], bytes]
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from tiphys.artifacts.driver import Driver, Secrets
 from tiphys.artifacts.drivers.folder import FolderDriver
 from tiphys.artifacts.errors import ArtifactError, file_errors
-from tiphys.spec.artifact import ArtifactLocation
 from tiphys.spec.locations import driver_of, is_complete, key_of, with_key
+from tiphys.spec.types.artifact import ArtifactLocation
 
 _EXTRAS = ("s3", "azure", "oss", "hdfs")
 

@@ -15,7 +15,7 @@ from typing import IO
 from tiphys.artifacts.errors import ArtifactError, file_errors
 from tiphys.artifacts.files import CHUNK_BYTES, inside, read_chunks, write_chunks
 from tiphys.artifacts.packing import forget_members
-from tiphys.spec.artifact import ArchiveStrategy
+from tiphys.spec.types.artifact import ArchiveStrategy
 
 _DAMAGED = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
 _MAX_LINK_BYTES = 4096

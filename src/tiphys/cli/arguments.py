@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 
 import click
 
+from tiphys.base.errors import PortError
 from tiphys.cli import errors
-from tiphys.engine.operations.fields import NodeSelector
-from tiphys.ports.errors import PortError
+from tiphys.operations.fields import NodeSelector
 from tiphys.service.backend import Backend, Query, list_all
-from tiphys.spec.kinds import Workflow
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.status import FINISHED, Node, Phase
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import FINISHED, Node, Phase
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -59,7 +59,7 @@ def workflow_names(*, required: bool) -> Callable[[F], F]:
 
 
 def complete_workflow(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    from tiphys.cli.about import workflows_starting
+    from tiphys.cli.commands.about import workflows_starting
 
     return workflows_starting(context, start)
 

@@ -7,20 +7,21 @@ from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from tiphys.cli.options import Options, current_options, shared_options
+from tiphys.cli.options import current_options, shared_options
 from tiphys.service.backend import Backend
+from tiphys.service.options import Options
 
 
 def open_backend(options: Options) -> AbstractAsyncContextManager[Backend]:
     if options.server:
-        from tiphys.cli.remote import open_remote_backend
+        from tiphys.client.backend import open_remote_backend
 
         return open_remote_backend(options)
     if options.kube:
-        from tiphys.cli.kube import open_kube_backend
+        from tiphys.app.cluster import open_kube_backend
 
         return open_kube_backend(options)
-    from tiphys.cli.machine import open_machine
+    from tiphys.app.local.machine import open_machine
 
     return open_machine(options)
 

@@ -10,25 +10,25 @@ from msgspec import structs
 
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.files import inside
+from tiphys.base.errors import NotFound, PortError
 from tiphys.cli.options import current_options
-from tiphys.cli.text import printable
-from tiphys.engine.operations.requests import Refused
+from tiphys.cli.render.text import printable
 from tiphys.local.home import artifact_folder, find_home
-from tiphys.local.runner import LocalRunner
-from tiphys.local.steps.sources import wanted_by_artifacts, wanted_by_pod
-from tiphys.local.steps.volumes import kind_of
-from tiphys.local.store import SqliteStore
+from tiphys.local.runner.runner import LocalRunner
+from tiphys.local.runner.sources import wanted_by_artifacts, wanted_by_pod
+from tiphys.local.runner.volumes import kind_of
+from tiphys.local.store.store import SqliteStore
 from tiphys.local.supervisor.removal import remove_tree
+from tiphys.operations.requests import Refused
 from tiphys.pods.build import build_pod_spec
-from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.runner import Step
 from tiphys.service.backend import ArtifactRequest, Backend
-from tiphys.spec.artifact import Artifact, ArtifactLocation, S3Artifact
-from tiphys.spec.base import KubeObject, ObjectMeta
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import ConfigMap, Secret
+from tiphys.spec.config.settings import Config
 from tiphys.spec.locations import driver_of, placed_at
-from tiphys.spec.template import NO_OUTPUTS
+from tiphys.spec.types.artifact import Artifact, ArtifactLocation, S3Artifact
+from tiphys.spec.types.base import KubeObject, ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap, Secret
+from tiphys.spec.types.template import NO_OUTPUTS
 
 _PORTABLE_VOLUMES = ("emptyDir", "ephemeral", "configMap", "secret", "downwardAPI", "projected")
 

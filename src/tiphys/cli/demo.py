@@ -6,9 +6,9 @@ Where the sandbox does not work, it runs the steps as plain processes.
 import os
 import sys
 
+from tiphys.base.errors import PortError
 from tiphys.cli.main import main
 from tiphys.local.detection import choose_runner
-from tiphys.ports.errors import PortError
 
 
 def _runner() -> str:

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import click
 from msgspec import structs
 
+from tiphys.app.local.machine import Machine
 from tiphys.cli.files import Files
-from tiphys.cli.machine import Machine
-from tiphys.cli.text import printable
-from tiphys.engine.operations.requests import RetryOptions
-from tiphys.engine.operations.submit import with_parameters
-from tiphys.engine.operations.written import spec_in_force
+from tiphys.cli.render.text import printable
+from tiphys.operations.requests import RetryOptions
+from tiphys.operations.submit import with_parameters
+from tiphys.operations.written import spec_in_force
 from tiphys.service.backend import Backend
-from tiphys.spec.kinds import (
+from tiphys.spec.merge import has_value
+from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     ConfigMap,
     CronWorkflow,
@@ -21,8 +22,7 @@ from tiphys.spec.kinds import (
     Workflow,
     WorkflowTemplate,
 )
-from tiphys.spec.merge import has_value
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 
 async def retry_edited(

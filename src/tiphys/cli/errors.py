@@ -8,8 +8,8 @@ from typing import Final
 
 import click
 
-from tiphys.cli.text import printable_lines
-from tiphys.ports.errors import AlreadyExists, NotFound, PortError
+from tiphys.base.errors import AlreadyExists, NotFound, PortError
+from tiphys.cli.render.text import printable_lines
 
 SUCCEEDED: Final = 0
 FAILED: Final = 1  # The workflow did not succeed, or the request could not be carried out.
@@ -36,8 +36,8 @@ def exit_status_of(command: Callable[[], object]) -> int:
 
 def report(error: BaseException, subject: str = "") -> int:
     """Tell the user of an error, and return the exit status that it calls for."""
-    from tiphys.engine.operations.requests import Refused
     from tiphys.expressions.errors import ExpressionError
+    from tiphys.operations.requests import Refused
     from tiphys.spec.problems import InvalidInput
 
     while isinstance(error, BaseExceptionGroup):

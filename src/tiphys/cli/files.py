@@ -5,21 +5,21 @@ from typing import TypeVar
 
 import click
 
+from tiphys.app.local.machine import Machine
 from tiphys.cli.arguments import F
-from tiphys.cli.machine import Machine
 from tiphys.service.backend import Backend
 from tiphys.service.templates import Getter, templates_for
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import CONFIG_MAP_NAME
-from tiphys.spec.kinds import ConfigMap, Resource, Workflow
+from tiphys.spec.config.settings import CONFIG_MAP_NAME
 from tiphys.spec.limits import MAX_FILE_BYTES
 from tiphys.spec.object_names import why_unstorable
-from tiphys.spec.parameter_file import read_parameters
 from tiphys.spec.problems import WARNING, InvalidInput, Position, Problem, raise_errors
-from tiphys.spec.reading import Reading, decode_text, nothing_found, read_file
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap, Resource, Workflow
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.validate import validate
-from tiphys.spec.workflow_spec import WorkflowSpec
-from tiphys.spec.yaml_source import Source
+from tiphys.spec.yaml.parameter_file import read_parameters
+from tiphys.spec.yaml.reading import Reading, decode_text, nothing_found, read_file
+from tiphys.spec.yaml.source import Source
 
 R = TypeVar("R", bound=Resource)
 
@@ -183,7 +183,7 @@ def is_settings(resource: Resource) -> bool:
 
 
 def _defaults_in(settings: Resource) -> WorkflowSpec | None:
-    from tiphys.spec.settings import read_config
+    from tiphys.spec.config.reading import read_config
 
     assert isinstance(settings, ConfigMap)
     defaults = read_config(settings).workflow_defaults

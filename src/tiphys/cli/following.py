@@ -11,22 +11,22 @@ from typing import TextIO
 import click
 from msgspec import Struct
 
+from tiphys.app.local.machine import Machine
+from tiphys.app.local.owner import drive_all, left_unfinished
+from tiphys.base.errors import NotFound, PortError
 from tiphys.cli import errors
 from tiphys.cli.arguments import F, stacked
-from tiphys.cli.machine import Machine
 from tiphys.cli.orphans import adopt_in_background, is_orphaned, mention_if_orphaned
-from tiphys.cli.outcome import print_outcome
-from tiphys.cli.output import output_option
-from tiphys.cli.owner import drive_all, left_unfinished
-from tiphys.cli.progress import PlainProgress, Progress
-from tiphys.cli.workflow_view import print_workflow
-from tiphys.engine.operations.requests import Refused
-from tiphys.ports.errors import NotFound, PortError
+from tiphys.cli.render.outcome import print_outcome
+from tiphys.cli.render.output import output_option
+from tiphys.cli.render.progress import PlainProgress, Progress
+from tiphys.cli.render.workflow import print_workflow
+from tiphys.operations.requests import Refused
 from tiphys.service.backend import Backend, LogOptions
 from tiphys.service.lifetime import states_until_end
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import Node, Phase
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import Node, Phase
 
 
 class Following(Struct, frozen=True, kw_only=True):
@@ -131,7 +131,7 @@ def _status_of(ends: Sequence[Workflow | None]) -> int:
 
 
 async def _print_logs(backend: Backend, workflow: ObjectMeta, how: Following) -> None:
-    from tiphys.cli.logs import print_logs
+    from tiphys.cli.commands.logs import print_logs
 
     stream = sys.stderr if how.is_for_programs else sys.stdout
     with suppress(NotFound, BrokenPipeError):  # The workflow goes on without a reader.
@@ -146,7 +146,7 @@ def _progress(stream: TextIO, how: Following, count: int) -> Iterator[Progress]:
     if how.quiet:
         progress = Progress(stream)
     elif stream.isatty() and os.environ.get("TERM") != "dumb" and not how.log:
-        from tiphys.cli.live import LiveProgress
+        from tiphys.cli.render.live import LiveProgress
 
         progress = LiveProgress(stream, how.shown)
     else:

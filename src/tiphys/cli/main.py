@@ -8,11 +8,11 @@ from typing import NoReturn
 import click
 
 from tiphys import __version__
-from tiphys.cli import memory
+from tiphys.app import memory
 from tiphys.cli.errors import exit_status_of
 from tiphys.cli.options import shared_options
 
-# For each heading of the help: the verb, "module:attribute" under `tiphys.cli`, and a summary.
+# For each heading of the help: the verb, "module:attribute" under `commands`, and a summary.
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Run workflows": {
         "run": ("run:run", "Run workflows on this machine, in the foreground"),
@@ -74,7 +74,9 @@ class LazyGroup(click.Group):
         if cmd_name not in _TARGETS:
             return None
         module, _, attribute = _TARGETS[cmd_name].partition(":")
-        command: click.Command = getattr(importlib.import_module(f"tiphys.cli.{module}"), attribute)
+        command: click.Command = getattr(
+            importlib.import_module(f"tiphys.cli.commands.{module}"), attribute
+        )
         return command
 
     def resolve_command(

@@ -6,29 +6,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-from msgspec import Struct
+
+from tiphys.service.options import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _GIVEN = "tiphys.options"
-
-
-class Options(Struct, frozen=True, kw_only=True):
-    namespace: str = ""  # Empty if the user chose none.
-    home: Path | None = None
-    server: str = ""
-    token: str = ""
-    headers: tuple[str, ...] = ()  # Each is "Name: value".
-    insecure_skip_verify: bool = False
-    kube: bool = False
-    kubeconfig: str = ""
-    context: str = ""
-    instance_id: str = ""
-    verbose: bool = False
-
-    @property
-    def is_local(self) -> bool:
-        return not (self.server or self.kube)
 
 
 def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 import click
 
-from tiphys.cli.machine import Machine
+from tiphys.app.local.machine import Machine
 from tiphys.cli.options import current_options
-from tiphys.engine.operations.steering import has_ended
 from tiphys.local.home import private_file
+from tiphys.operations.steering import has_ended
 from tiphys.service.backend import Backend
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
 
 
 def is_orphaned(backend: Backend, workflow: Workflow) -> bool:

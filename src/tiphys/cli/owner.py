@@ -1,101 +1,23 @@
-"""Driving a set of local workflows to their end, and the background process that does so.
+"""The background process that owns local workflows: `python -m tiphys.cli.owner HOME`.
 
-`python -m tiphys.cli.owner HOME` reads lines of NAMESPACE/NAME, claims those workflows, writes a
-line to say so, and ends when they have.
+It reads lines of NAMESPACE/NAME, claims those workflows, says so in a line, and ends when they do.
 """
 
 import asyncio
 import logging
 import sys
-import time
-from collections.abc import Sequence
 from pathlib import Path
 
+from tiphys.app.local.owner import claim_and_drive
 from tiphys.cli.errors import exit_status_of
-from tiphys.cli.machine import Machine
-from tiphys.ports.complaints import Complaints
-from tiphys.ports.errors import DiskFull, PortError, Unavailable, Unusable
-from tiphys.ports.listener import Listener, Listeners
-from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
-
-_log = logging.getLogger(__name__)
-
-
-class _Faults(Listener):
-    """The controller tries again for ever. Somebody must hear why, or the command would hang."""
-
-    def __init__(self, *, waits_for_room: bool) -> None:
-        self._waits_for_room = waits_for_room
-        self._complaints = Complaints(time.monotonic)
-        self.fatal: asyncio.Future[Unusable] = asyncio.get_running_loop().create_future()
-
-    def fault(self, workflow: ObjectMeta | None, error: BaseException) -> None:
-        may_pass = self._waits_for_room and isinstance(error, DiskFull)
-        if isinstance(error, Unusable) and not may_pass:
-            if not self.fatal.done():
-                self.fatal.set_result(error)
-        elif isinstance(error, Unusable | Unavailable) and self._complaints.is_due(str(error)):
-            _log.warning("%s", error)
-
-    async def raise_fatal(self) -> None:
-        raise left_unfinished(await self.fatal)
-
-
-def left_unfinished(cause: PortError) -> PortError:
-    return PortError(
-        f"{cause}\nSteps may still be running. Afterwards, `tiphys resume` carries on."
-    )
-
-
-async def drive_all(
-    machine: Machine, owned: Sequence[ObjectMeta], listener: Listener | None = None
-) -> list[Workflow | None]:
-    """Each workflow as it ended, or None if it was deleted. The caller has claimed them.
-
-    With no `listener` nobody is waiting for the command, so it outlasts a full disk.
-    """
-    for workflow in owned:
-        await machine.settings.of(workflow)  # Invalid settings are refused before anything runs.
-    faults = _Faults(waits_for_room=listener is None)
-    controller = machine.controller(Listeners(faults, listener or Listener()))
-
-    async def drive(workflow: ObjectMeta) -> Workflow | None:
-        try:
-            ended = await controller.drive(workflow.namespace, workflow.name)
-            if ended and ended.metadata.labels.get(keys.ARCHIVING_STATUS) == "Pending":
-                from tiphys.cli.upkeep import archive_now
-
-                await archive_now(machine, workflow)
-            return ended
-        finally:
-            machine.ownership.release(workflow.namespace, workflow.name)
-
-    async with asyncio.TaskGroup() as tasks:
-        alarm = tasks.create_task(faults.raise_fatal())
-        runs = [tasks.create_task(drive(workflow)) for workflow in owned]
-        await asyncio.wait(runs)
-        alarm.cancel()
-    return [run.result() for run in runs]
-
-
-async def _own(home: Path, wanted: list[ObjectMeta]) -> None:
-    machine = Machine(home)
-    try:
-        owned = [each for each in wanted if machine.ownership.try_claim(each.namespace, each.name)]
-        print("claimed", flush=True)
-        if owned:
-            await drive_all(machine, owned)
-    finally:
-        await machine.close()
+from tiphys.spec.types.base import ObjectMeta
 
 
 def main() -> None:
     logging.basicConfig(format="%(asctime)s %(process)d %(levelname)s %(message)s")
     pairs = (line.partition("/") for line in sys.stdin.read().split())
     wanted = [ObjectMeta(namespace=namespace, name=name) for namespace, _, name in pairs]
-    sys.exit(exit_status_of(lambda: asyncio.run(_own(Path(sys.argv[1]), wanted))))
+    sys.exit(exit_status_of(lambda: asyncio.run(claim_and_drive(Path(sys.argv[1]), wanted))))
 
 
 if __name__ == "__main__":

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from tiphys.cli.options import Options, current_options
-from tiphys.ports.errors import NotFound
-from tiphys.spec.kinds import ClusterWorkflowTemplate, WorkflowTemplate
-from tiphys.spec.reading import Document
+from tiphys.base.errors import NotFound
+from tiphys.cli.options import current_options
+from tiphys.service.options import Options
+from tiphys.spec.types.kinds import ClusterWorkflowTemplate, WorkflowTemplate
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.references import fetch_referenced, referenced_templates, spec_of
 from tiphys.spec.validation.validate import Lookup, with_templates_of
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.yaml.reading import Document
 
 # A namespace (empty for the command's own), a name, and whether it is a cluster template.
 _Key = tuple[str, str, bool]

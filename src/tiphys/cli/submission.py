@@ -8,16 +8,18 @@ from typing import Any
 import click
 import msgspec
 
+from tiphys.app.local.machine import Machine
 from tiphys.cli.arguments import parameter_option, stacked, timestamp
 from tiphys.cli.files import Files, parameters_in
-from tiphys.cli.machine import Machine
-from tiphys.engine.operations.requests import SubmitOptions
-from tiphys.engine.operations.submit import apply_options, parse_pairs, workflow_from
 from tiphys.local.detection import WISHES, describe_runner
 from tiphys.local.limitations import notes_for
+from tiphys.operations.requests import SubmitOptions
+from tiphys.operations.submit import apply_options, parse_pairs, workflow_from
 from tiphys.service.backend import Backend
 from tiphys.spec import keys
-from tiphys.spec.kinds import (
+from tiphys.spec.problems import Problem, did_you_mean
+from tiphys.spec.times import to_timestamp
+from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     CronWorkflow,
     Resource,
@@ -25,8 +27,6 @@ from tiphys.spec.kinds import (
     WorkflowEventBinding,
     WorkflowTemplate,
 )
-from tiphys.spec.problems import Problem, did_you_mean
-from tiphys.spec.times import to_timestamp
 
 _SOURCES: dict[type[Resource], tuple[str, ...]] = {
     WorkflowTemplate: ("wftmpl",),

@@ -5,17 +5,17 @@ import logging
 import time
 from collections.abc import Callable
 
-from tiphys.controller.chores import Chores, Key
+from tiphys.base.errors import NotFound, PortError
+from tiphys.controller.work_queue import Key, WorkQueue
 from tiphys.expressions.errors import ExpressionError
-from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.listener import Listener
 from tiphys.ports.store import Store
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import ConfigMap
+from tiphys.spec.config.reading import read_config
+from tiphys.spec.config.settings import Config
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.selectors import from_object
-from tiphys.spec.settings import read_config
 from tiphys.spec.ttl import parse_ttl
+from tiphys.spec.types.kinds import ConfigMap
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,9 @@ async def follow_config(
     drop its instance ID and its restrictions.
     """
     follower = _Follower(store, apply)
-    reading = Chores("Reading", follower.read, Listener(), time.time, workers=1, longest_retry=10)
+    reading = WorkQueue(
+        "Reading", follower.read, Listener(), time.time, workers=1, longest_retry=10
+    )
     reading.add((namespace, name))
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(reading.run())

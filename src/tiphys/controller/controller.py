@@ -7,24 +7,24 @@ from contextlib import aclosing
 from functools import partial
 from random import Random
 
-from tiphys.controller.keeper import Keeper
-from tiphys.controller.lock_desk import LockDesk
-from tiphys.controller.locks import MemoryLockTable
+from tiphys.base.call_limiter import CallLimiter
+from tiphys.base.errors import Unusable
+from tiphys.controller.context import ControllerContext
+from tiphys.controller.locks.manager import LockManager
+from tiphys.controller.locks.memory_table import MemoryLockTable
 from tiphys.controller.lookups import Lookups
-from tiphys.controller.surroundings import Surroundings
+from tiphys.controller.reconciler import Reconciler
 from tiphys.expressions.host import THIS_MACHINE, Host
-from tiphys.ports.errors import Unusable
 from tiphys.ports.given import Given
 from tiphys.ports.listener import Listener
 from tiphys.ports.locks import LockTable
 from tiphys.ports.ownership import Ownership
-from tiphys.ports.room import Room
 from tiphys.ports.runner import Runner
 from tiphys.ports.settings import Settings
 from tiphys.ports.shared_watch import SharedWatch
 from tiphys.ports.store import Change, Store
 from tiphys.spec import keys
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.types.kinds import Workflow
 
 _UNFINISHED = f"{keys.COMPLETED}!=true"
 # How often to see whether the process that owned a workflow has died.
@@ -60,9 +60,11 @@ class Controller:
         listener = listener or Listener()
         random = random or Random()
         given = given or Given()
-        desk = LockDesk(store, given, locks or partial(MemoryLockTable, listener), settings, random)
+        desk = LockManager(
+            store, given, locks or partial(MemoryLockTable, listener), settings, random
+        )
         lookups = Lookups(store, given, own_namespace, clock, random)
-        self._around = Surroundings(
+        self._around = ControllerContext(
             store,
             runner,
             settings,
@@ -77,16 +79,16 @@ class Controller:
         )
         self._ownership = ownership
         self._namespace = namespace
-        self._loading = Room()
+        self._loading = CallLimiter()
         self._unfinished = SharedWatch(store, _UNFINISHED)
-        self._keepers: dict[_Key, Keeper] = {}
+        self._reconcilers: dict[_Key, Reconciler] = {}
         self._owned_elsewhere: set[_Key] = set()
         self._unheard: set[_Key] = set()  # Found at the start, and may hold locks.
         self._is_listed = False
         self._users = 0
 
     async def run(self) -> None:
-        """Drive every unfinished workflow, until cancelled."""
+        """Operation every unfinished workflow, until cancelled."""
         self._users += 1
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -102,15 +104,15 @@ class Controller:
             await self._leave()
 
     async def drive(self, namespace: str, name: str) -> Workflow | None:
-        """Drive one workflow that the caller owns to its end. None if it is deleted."""
-        keeper = Keeper(self._around, namespace, name, self._loading)
+        """Operation one workflow that the caller owns to its end. None if it is deleted."""
+        reconciler = Reconciler(self._around, namespace, name, self._loading)
 
         async def watch() -> None:
             try:
                 async with aclosing(self._unfinished.changes_of(namespace, name)) as changes:
                     async for change in changes:
                         if change is not None:
-                            keeper.notice(change)
+                            reconciler.notice(change)
             except Unusable as error:
                 self._around.listener.fault(None, error)
 
@@ -119,7 +121,7 @@ class Controller:
         watcher = asyncio.create_task(watch())
         try:
             await asyncio.sleep(0)  # A shared watch tells only of what follows, so join it first.
-            return await keeper.keep()
+            return await reconciler.keep()
         finally:
             watcher.cancel()
             await asyncio.wait([watcher])
@@ -127,8 +129,8 @@ class Controller:
 
     def _notice(self, tasks: asyncio.TaskGroup, change: Change) -> None:
         key = (change.metadata.namespace, change.metadata.name)
-        if keeper := self._keepers.get(key):
-            keeper.notice(change)
+        if reconciler := self._reconcilers.get(key):
+            reconciler.notice(change)
         elif change.deleted:
             self._owned_elsewhere.discard(key)
         else:
@@ -141,21 +143,21 @@ class Controller:
         self._owned_elsewhere.discard(key)
         if not self._is_listed:
             self._unheard.add(key)
-        self._keepers[key] = self._new_keeper(key)
+        self._reconcilers[key] = self._new_reconciler(key)
         tasks.create_task(self._keep(key))
 
-    def _new_keeper(self, key: _Key) -> Keeper:
-        return Keeper(self._around, *key, self._loading, partial(self._heard_from, key))
+    def _new_reconciler(self, key: _Key) -> Reconciler:
+        return Reconciler(self._around, *key, self._loading, partial(self._heard_from, key))
 
     async def _keep(self, key: _Key) -> None:
         try:
-            await self._keepers[key].keep()
+            await self._reconcilers[key].keep()
             # It may have been retried, or made anew, while we were clearing up after it.
-            while self._keepers[key].has_successor():
-                self._keepers[key] = self._new_keeper(key)
-                await self._keepers[key].keep()
+            while self._reconcilers[key].has_successor():
+                self._reconcilers[key] = self._new_reconciler(key)
+                await self._reconcilers[key].keep()
         finally:
-            del self._keepers[key]
+            del self._reconcilers[key]
             if self._ownership is not None:
                 self._ownership.release(*key)
 

@@ -10,6 +10,8 @@ from typing import Any
 
 import msgspec
 
+from tiphys.base.backoff import persist
+from tiphys.base.errors import AlreadyExists, Conflict, Forbidden, NotFound, PortError, Unavailable
 from tiphys.controller.shared_reads import SharedReads
 from tiphys.engine.effects import (
     Answer,
@@ -23,13 +25,13 @@ from tiphys.engine.effects import (
     WriteCache,
 )
 from tiphys.engine.root import KINSHIP_LABELS
-from tiphys.ports.backoff import persist
-from tiphys.ports.errors import AlreadyExists, Conflict, Forbidden, NotFound, PortError, Unavailable
 from tiphys.ports.given import Given
 from tiphys.ports.store import Store
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import (
+from tiphys.spec.problems import InvalidInput
+from tiphys.spec.times import to_seconds, to_timestamp
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     ConfigMap,
     Resource,
@@ -37,9 +39,7 @@ from tiphys.spec.kinds import (
     Workflow,
     WorkflowTemplate,
 )
-from tiphys.spec.problems import InvalidInput
-from tiphys.spec.status import Phase
-from tiphys.spec.times import to_seconds, to_timestamp
+from tiphys.spec.types.status import Phase
 
 log = logging.getLogger(__name__)
 
@@ -201,7 +201,7 @@ def _check_label(cache: ConfigMap) -> None:
 
 
 def _entry_in(cache: ConfigMap, key: str) -> CacheEntry | None:
-    from tiphys.spec.reading import decode
+    from tiphys.spec.yaml.reading import decode
 
     _check_label(cache)
     if not cache.data.get(key):

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import Config
+from tiphys.spec.config.settings import Config
+from tiphys.spec.types.base import ObjectMeta
 
 
 class SharedSettings:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from tiphys.ports.errors import PortError
+from tiphys.base.errors import PortError
 
 _PATIENCE_SECONDS = 1  # With another's read, which may have met a dead connection.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tiphys.engine.nodes import Load
-from tiphys.engine.numbers import seconds
+from tiphys.engine.values.numbers import seconds
 
 if TYPE_CHECKING:
     from tiphys.engine.call import Call

@@ -6,25 +6,33 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tiphys.engine import admission, memo, metrics, unresolved
-from tiphys.engine.agenda import Frame, Order
-from tiphys.engine.binding import Binding, take_arguments
-from tiphys.engine.body import Body, Outcome
+from tiphys.engine import admission, memo, metrics
 from tiphys.engine.catalog import Definition
 from tiphys.engine.errors import AUTHOR_ERRORS, Parked, SpecError
+from tiphys.engine.frames import Frame, Order
 from tiphys.engine.nodes import Load
 from tiphys.engine.recursion import MAX_DEPTH, TOO_DEEP
+from tiphys.engine.templates.body import Body, Outcome
+from tiphys.engine.values import unresolved
+from tiphys.engine.values.binding import Binding, take_arguments
 from tiphys.expressions.tag_scope import Scope
 from tiphys.spec import keys, names
-from tiphys.spec.policy import RetryStrategy
-from tiphys.spec.status import FINISHED, Node, NodeFlag, NodeSynchronizationStatus, NodeType, Phase
-from tiphys.spec.template import Template, WorkflowStep
 from tiphys.spec.times import to_seconds
-from tiphys.spec.values import Arguments, Inputs
+from tiphys.spec.types.policy import RetryStrategy
+from tiphys.spec.types.status import (
+    FINISHED,
+    Node,
+    NodeFlag,
+    NodeSynchronizationStatus,
+    NodeType,
+    Phase,
+)
+from tiphys.spec.types.template import Template, WorkflowStep
+from tiphys.spec.types.values import Arguments, Inputs
 
 if TYPE_CHECKING:
-    from tiphys.engine.boundary import Boundary
     from tiphys.engine.run import Run
+    from tiphys.engine.templates.boundary import Boundary
 
 _DISPLAY_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9.-]{0,61}[a-zA-Z0-9]")
 _NODE_TYPES = {

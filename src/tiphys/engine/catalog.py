@@ -10,14 +10,14 @@ from msgspec import structs
 
 from tiphys.engine.effects import ReadTemplate
 from tiphys.engine.errors import SpecError
-from tiphys.engine.mentions import COMPUTED, results_read_by
-from tiphys.engine.slots import Slots
 from tiphys.engine.task_graph import TaskGraph
+from tiphys.engine.values.mentions import COMPUTED, results_read_by
+from tiphys.engine.values.slots import Slots
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
-from tiphys.spec.base import Metadata
 from tiphys.spec.merge import with_template_defaults
-from tiphys.spec.template import (
+from tiphys.spec.types.base import Metadata
+from tiphys.spec.types.template import (
     NO_INPUTS,
     Template,
     TemplateRef,
@@ -25,7 +25,7 @@ from tiphys.spec.template import (
     calls_in,
     template_type,
 )
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 if TYPE_CHECKING:
     from tiphys.engine.run import Run

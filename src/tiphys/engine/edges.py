@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from tiphys.spec.status import Node, NodeType, is_reused
+from tiphys.spec.types.status import Node, NodeType, is_reused
 
 
 def outbound(nodes: Mapping[str, Node], starts: Iterable[Node]) -> list[Node]:

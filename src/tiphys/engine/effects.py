@@ -7,8 +7,8 @@ from msgspec import Struct, field
 from tiphys.ports.listener import MetricSample
 from tiphys.ports.locks import Claim, LockAnswer
 from tiphys.ports.runner import Step, StepKey, StepReport
-from tiphys.spec.base import Timestamp
-from tiphys.spec.values import Outputs
+from tiphys.spec.types.base import Timestamp
+from tiphys.spec.types.values import Outputs
 
 
 class StartStep(Struct, frozen=True):

@@ -1,12 +1,12 @@
 """What is written on a workflow when it finishes."""
 
 from tiphys.spec import keys
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import Condition, Phase
+from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.ttl import expiry_of
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import Condition, Phase
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 _LATEST = 253402300799  # The end of the year 9999.
 

@@ -5,10 +5,10 @@ The engine, `why` and a retry all ask here.
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from tiphys.engine.results import Result
 from tiphys.engine.task_graph import TaskGraph
-from tiphys.spec.status import COMPLETED, UNSUCCESSFUL, Node, NodeType, Phase
-from tiphys.spec.template import WorkflowStep
+from tiphys.engine.values.results import Result
+from tiphys.spec.types.status import COMPLETED, UNSUCCESSFUL, Node, NodeType, Phase
+from tiphys.spec.types.template import WorkflowStep
 
 
 def _continues_on(step: WorkflowStep, phase: str) -> bool:

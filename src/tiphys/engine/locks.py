@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tiphys.engine.agenda import Frame
 from tiphys.engine.effects import AcquireLocks, ReleaseLocks
 from tiphys.engine.errors import SpecError
+from tiphys.engine.frames import Frame
 from tiphys.ports.locks import Claim, LockAnswer
 from tiphys.spec import locks
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.policy import Synchronization
-from tiphys.spec.status import (
+from tiphys.spec.config.settings import Config
+from tiphys.spec.times import to_seconds
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.policy import Synchronization
+from tiphys.spec.types.status import (
     FINISHED,
     MutexHolding,
     MutexStatus,
@@ -23,7 +24,6 @@ from tiphys.spec.status import (
     SemaphoreStatus,
     SynchronizationStatus,
 )
-from tiphys.spec.times import to_seconds
 
 if TYPE_CHECKING:
     from tiphys.engine.run import Run

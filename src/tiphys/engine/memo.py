@@ -10,11 +10,11 @@ from msgspec import structs
 
 from tiphys.engine.effects import CacheEntry, ReadCache, WriteCache
 from tiphys.engine.errors import SpecError
-from tiphys.engine.numbers import seconds
-from tiphys.spec.status import MemoizationStatus, Node
-from tiphys.spec.template import Template
+from tiphys.engine.values.numbers import seconds
 from tiphys.spec.times import to_seconds
-from tiphys.spec.values import Outputs
+from tiphys.spec.types.status import MemoizationStatus, Node
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.values import Outputs
 
 if TYPE_CHECKING:
     from tiphys.engine.call import Call

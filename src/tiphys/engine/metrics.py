@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 from msgspec import structs
 
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
-from tiphys.engine.slots import Slots
+from tiphys.engine.values.slots import Slots
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
 from tiphys.ports.listener import MetricSample
-from tiphys.spec.policy import Metrics, Prometheus
-from tiphys.spec.status import FINISHED, Node, NodeType, Phase
-from tiphys.spec.template import NO_INPUTS, NO_OUTPUTS
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.policy import Metrics, Prometheus
+from tiphys.spec.types.status import FINISHED, Node, NodeType, Phase
+from tiphys.spec.types.template import NO_INPUTS, NO_OUTPUTS
 
 if TYPE_CHECKING:
     from tiphys.engine.run import Run

@@ -6,8 +6,15 @@ from typing import Any
 from tiphys.engine.errors import SpecError
 from tiphys.engine.tally import Tally
 from tiphys.spec import names
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase, restore_if_reused
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import (
+    FINISHED,
+    UNSUCCESSFUL,
+    Node,
+    NodeType,
+    Phase,
+    restore_if_reused,
+)
 
 MAX_NODES = 1_000_000
 # What a template's `parallelism` and `failFast` count. A Retry node stands for all its attempts.

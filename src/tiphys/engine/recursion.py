@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tiphys.engine.body import Outcome
-from tiphys.spec.status import Node, Phase
+from tiphys.engine.templates.body import Outcome
+from tiphys.spec.types.status import Node, Phase
 
 if TYPE_CHECKING:
     from tiphys.engine.call import Call

@@ -11,8 +11,8 @@ from msgspec import structs
 from tiphys.engine.effects import ReadSigningKey
 from tiphys.engine.errors import SpecError
 from tiphys.spec import keys
-from tiphys.spec.status import FINISHED
-from tiphys.spec.template import NO_ARGUMENTS
+from tiphys.spec.types.status import FINISHED
+from tiphys.spec.types.template import NO_ARGUMENTS
 
 if TYPE_CHECKING:
     from tiphys.engine.run import Run

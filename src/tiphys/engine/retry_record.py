@@ -3,7 +3,7 @@
 import msgspec
 
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
+from tiphys.spec.types.base import ObjectMeta
 
 
 class RetryRecord(msgspec.Struct, frozen=True, rename="camel", kw_only=True):

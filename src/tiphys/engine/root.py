@@ -7,27 +7,27 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from tiphys.engine import metrics, setup
-from tiphys.engine.agenda import Frame
-from tiphys.engine.body import Outcome
 from tiphys.engine.call import Call, Site
 from tiphys.engine.catalog import Catalog
 from tiphys.engine.effects import ReadEstimates
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
-from tiphys.engine.globals import failures_text, fixed_variables
-from tiphys.engine.hooks import EXIT, Hooks
-from tiphys.engine.pod import STOP_PATIENCE
+from tiphys.engine.frames import Frame
 from tiphys.engine.retry_record import retry_record
-from tiphys.engine.slots import Slots
+from tiphys.engine.templates.body import Outcome
+from tiphys.engine.templates.hooks import EXIT, Hooks
+from tiphys.engine.templates.pod import STOP_PATIENCE
+from tiphys.engine.values.globals import failures_text, fixed_variables
+from tiphys.engine.values.slots import Slots
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
 from tiphys.spec import keys
 from tiphys.spec.locations import repository_location
 from tiphys.spec.merge import with_default_metadata
-from tiphys.spec.status import FINISHED, STEP_TYPES, UNSUCCESSFUL, Node, NodeType, Phase
-from tiphys.spec.template import NO_ARGUMENTS, LifecycleHook, WorkflowStep
 from tiphys.spec.times import to_seconds
-from tiphys.spec.values import Arguments
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.status import FINISHED, STEP_TYPES, UNSUCCESSFUL, Node, NodeType, Phase
+from tiphys.spec.types.template import NO_ARGUMENTS, LifecycleHook, WorkflowStep
+from tiphys.spec.types.values import Arguments
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 if TYPE_CHECKING:
     from tiphys.engine.run import Run
@@ -84,7 +84,7 @@ class Root(Frame):
         """Nothing more will start. Whatever is still unfinished ends with the workflow."""
         run = self.run
         self._outcome = outcome
-        run.agenda.clear()
+        run.queue.clear()
         run.live.clear()
         self.queued, self.alarm = False, None
         for node in list(run.nodes.by_id.values()) if run.nodes.unfinished else ():

@@ -8,40 +8,40 @@ from typing import Any
 from msgspec import structs
 
 from tiphys.engine import metrics
-from tiphys.engine.agenda import Agenda, Frame, Gate
-from tiphys.engine.body import Body, Outcome
 from tiphys.engine.call import Call
 from tiphys.engine.catalog import Catalog
-from tiphys.engine.dag import DAG
 from tiphys.engine.effects import Answer, Effect, Lookup, Observation
 from tiphys.engine.ending import mark_finished
 from tiphys.engine.errors import Parked, SpecError
-from tiphys.engine.globals import exports_of, with_exports
+from tiphys.engine.frames import Frame, FrameQueue, Gate
 from tiphys.engine.locks import Locks
 from tiphys.engine.nodes import Nodes
-from tiphys.engine.pod import DEADLINE_EXCEEDED, Pod
 from tiphys.engine.recursion import Recursion
 from tiphys.engine.restrictions import Restrictions
-from tiphys.engine.retry import Retry
 from tiphys.engine.retry_record import RetryRecord
 from tiphys.engine.root import Root
-from tiphys.engine.slots import Slots
 from tiphys.engine.step_tracker import StepTracker
-from tiphys.engine.steps import Steps
-from tiphys.engine.suspend import Suspend
 from tiphys.engine.tally import parse_progress
+from tiphys.engine.templates.body import Body, Outcome
+from tiphys.engine.templates.dag import DAG
+from tiphys.engine.templates.pod import DEADLINE_EXCEEDED, Pod
+from tiphys.engine.templates.retry import Retry
+from tiphys.engine.templates.steps import Steps
+from tiphys.engine.templates.suspend import Suspend
+from tiphys.engine.values.globals import exports_of, with_exports
+from tiphys.engine.values.slots import Slots
 from tiphys.expressions.tag_scope import Scope
 from tiphys.ports.locks import LockAnswer
 from tiphys.ports.runner import StepReport
 from tiphys.spec import keys
-from tiphys.spec.artifact import ArtifactLocation
-from tiphys.spec.base import KubeObject, ObjectMeta
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import Condition, Node, NodeType, Phase
+from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_timestamp
-from tiphys.spec.values import Outputs
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.artifact import ArtifactLocation
+from tiphys.spec.types.base import KubeObject, ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import Condition, Node, NodeType, Phase
+from tiphys.spec.types.values import Outputs
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 _BODIES: dict[str, type[Body]] = {
     NodeType.STEPS: Steps,
@@ -74,14 +74,14 @@ class Run:
         self.timestamp = ""
         self.deadline: float | None = None
         self.effects: list[Effect] = []
-        self.agenda = Agenda()
+        self.queue = FrameQueue()
         self.nodes = Nodes(workflow)
         self.recursion = Recursion(self.nodes.by_id)
         self.restrictions = Restrictions(self)
         self.locks = Locks(self)
         self.steps = StepTracker(self)
         self.live: dict[Call, None] = {}
-        self.gate = Gate(self.agenda, self._has_room)
+        self.gate = Gate(self.queue, self._has_room)
         self.nodes.pods.on_release = self.gate.reconsider
         self.globals = Scope({})
         # The root replaces these when it has set the run up.
@@ -99,11 +99,11 @@ class Run:
 
     @property
     def is_settled(self) -> bool:
-        return not self.agenda
+        return not self.queue
 
     @property
     def wake_time(self) -> float | None:
-        return self.agenda.next_alarm()
+        return self.queue.next_alarm()
 
     def advance(
         self, observations: Iterable[Observation], now: float, turns: int = _UNBOUNDED
@@ -115,11 +115,11 @@ class Run:
         try:
             for observation in observations:
                 self._observe(observation)
-            self.agenda.ring(now)
-            self.agenda.work(turns)
+            self.queue.ring(now)
+            self.queue.work(turns)
             if self.root.watches_everything and self.is_settled:
                 self.root.wake()
-                self.agenda.work(turns)
+                self.queue.work(turns)
         except Exception as error:
             if self.fault is not None:
                 raise

@@ -11,17 +11,17 @@ from msgspec import structs
 
 from tiphys.engine.effects import ReadConfigMap, ReadTemplate
 from tiphys.engine.errors import SpecError
-from tiphys.engine.globals import add_metadata
+from tiphys.engine.values.globals import add_metadata
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import evaluate
 from tiphys.spec import keys
-from tiphys.spec.artifact import ArtifactRepository, ArtifactRepositoryRef
-from tiphys.spec.base import KubeObject
-from tiphys.spec.kinds import ConfigMap, Workflow
 from tiphys.spec.merge import join_specs
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.status import ArtifactRepositoryStatus
-from tiphys.spec.workflow_spec import WorkflowMetadata, WorkflowSpec
+from tiphys.spec.types.artifact import ArtifactRepository, ArtifactRepositoryRef
+from tiphys.spec.types.base import KubeObject
+from tiphys.spec.types.kinds import ConfigMap, Workflow
+from tiphys.spec.types.status import ArtifactRepositoryStatus
+from tiphys.spec.types.workflow_spec import WorkflowMetadata, WorkflowSpec
 
 if TYPE_CHECKING:
     from tiphys.engine.run import Run
@@ -134,7 +134,7 @@ def _label_value(name: str, value: object) -> str:
 
 
 def read_repository(config_map: ConfigMap, key: str) -> ArtifactRepository:
-    from tiphys.spec.reading import decode, parse_yaml
+    from tiphys.spec.yaml.reading import decode, parse_yaml
 
     try:
         written = parse_yaml(config_map.data[key], f"{config_map.metadata.name}/{key}")

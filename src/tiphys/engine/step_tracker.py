@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tiphys.engine.agenda import Frame
 from tiphys.engine.effects import ReleaseStep, StopStep
+from tiphys.engine.frames import Frame
 from tiphys.ports.runner import StepKey, StepReport
 from tiphys.spec import names
-from tiphys.spec.status import COMPLETED, FINISHED, Node
+from tiphys.spec.types.status import COMPLETED, FINISHED, Node
 
 if TYPE_CHECKING:
     from tiphys.engine.run import Run

@@ -5,7 +5,7 @@ Argo sums everything that runs after a node, which takes quadratic time. This su
 
 from collections import Counter
 
-from tiphys.spec.status import (
+from tiphys.spec.types.status import (
     FINISHED,
     STEP_TYPES,
     UNSUCCESSFUL,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tiphys.engine.errors import SpecError
 from tiphys.expressions.errors import ExpressionError
-from tiphys.spec.template import DAGTask
+from tiphys.spec.types.template import DAGTask
 
 if TYPE_CHECKING:
     from tiphys.expressions.depends import Depends

@@ -13,11 +13,11 @@ from msgspec import Struct, structs
 from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound, describe, file_errors
 from tiphys.artifacts.storage import Storage
 from tiphys.executor.paths import clean_path
-from tiphys.spec import artifact as kinds
-from tiphys.spec.artifact import ArchiveStrategy, Artifact, ArtifactLocation
 from tiphys.spec.locations import clean_key, driver_of, is_located, key_of, placed_at, with_key
-from tiphys.spec.template import Template
-from tiphys.spec.values import Outputs, Parameter
+from tiphys.spec.types import artifact as kinds
+from tiphys.spec.types.artifact import ArchiveStrategy, Artifact, ArtifactLocation
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.values import Outputs, Parameter
 
 # Of one parameter, or of the result. Each is held in memory, and stored with the workflow.
 MAX_PARAMETER_BYTES = 64 << 20

@@ -6,7 +6,7 @@ from typing import Any
 from tiphys.executor.errors import StepFailed
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.selectors import Requirement, Selector, parse_selector
-from tiphys.spec.template import ResourceTemplate
+from tiphys.spec.types.template import ResourceTemplate
 
 
 class Conditions:

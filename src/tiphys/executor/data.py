@@ -12,10 +12,10 @@ from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.expr import compile_expression
 from tiphys.expressions.values import to_json
 from tiphys.ports.task import Outcome
-from tiphys.spec.artifact import ArtifactLocation
 from tiphys.spec.locations import driver_of, is_complete, key_of, with_key
-from tiphys.spec.template import DataTemplate
-from tiphys.spec.values import Outputs
+from tiphys.spec.types.artifact import ArtifactLocation
+from tiphys.spec.types.template import DataTemplate
+from tiphys.spec.types.values import Outputs
 
 
 def run_data(template: DataTemplate, storage: Storage) -> Outcome:

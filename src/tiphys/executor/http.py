@@ -16,8 +16,8 @@ from tiphys.executor.collecting import MAX_PARAMETER_BYTES
 from tiphys.executor.errors import StepFailed
 from tiphys.expressions.errors import ExpressionError
 from tiphys.ports.task import Outcome
-from tiphys.spec.template import HTTPHeader, HTTPTemplate
-from tiphys.spec.values import Outputs
+from tiphys.spec.types.template import HTTPHeader, HTTPTemplate
+from tiphys.spec.types.values import Outputs
 
 log = logging.getLogger(__name__)
 

@@ -11,13 +11,13 @@ from tiphys.executor.errors import StepFailed
 from tiphys.executor.paths import map_path
 from tiphys.executor.staging import stage_inputs
 from tiphys.ports.task import Task
-from tiphys.spec.base import API_VERSION
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.reading import read_file
-from tiphys.spec.template import ResourceTemplate
-from tiphys.spec.values import Inputs
-from tiphys.spec.yaml_source import Source
-from tiphys.spec.yaml_values import parse_documents
+from tiphys.spec.types.base import API_VERSION
+from tiphys.spec.types.template import ResourceTemplate
+from tiphys.spec.types.values import Inputs
+from tiphys.spec.yaml.reading import read_file
+from tiphys.spec.yaml.source import Source
+from tiphys.spec.yaml.values import parse_documents
 
 
 def prepare_inputs(

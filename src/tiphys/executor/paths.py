@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.executor.links import follow_links
-from tiphys.spec.artifact import Artifact
+from tiphys.spec.types.artifact import Artifact
 
 
 def clean_path(artifact: Artifact) -> str:

@@ -13,10 +13,10 @@ from tiphys.executor.collecting import MAX_PARAMETER_BYTES
 from tiphys.executor.errors import StepFailed
 from tiphys.expressions.durations import parse_duration
 from tiphys.ports.task import Outcome, Plugin, Task
-from tiphys.spec.base import Frozen
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.reading import decode
-from tiphys.spec.values import Outputs
+from tiphys.spec.types.base import Frozen
+from tiphys.spec.types.values import Outputs
+from tiphys.spec.yaml.reading import decode
 
 log = logging.getLogger(__name__)
 

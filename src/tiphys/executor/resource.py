@@ -17,8 +17,8 @@ from tiphys.executor.manifest import names_its_object, prepare_inputs
 from tiphys.expressions import kubectl_jsonpath
 from tiphys.expressions.errors import ExpressionError
 from tiphys.ports.task import Outcome, Task
-from tiphys.spec.template import ResourceTemplate
-from tiphys.spec.values import Outputs, Parameter
+from tiphys.spec.types.template import ResourceTemplate
+from tiphys.spec.types.values import Outputs, Parameter
 
 log = logging.getLogger(__name__)
 

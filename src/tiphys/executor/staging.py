@@ -13,9 +13,9 @@ from tiphys.artifacts.files import walk
 from tiphys.artifacts.storage import Storage
 from tiphys.artifacts.unpacking import unpack
 from tiphys.executor.paths import clean_path
-from tiphys.spec.artifact import Artifact
 from tiphys.spec.locations import below, driver_of, is_located
-from tiphys.spec.template import Template
+from tiphys.spec.types.artifact import Artifact
+from tiphys.spec.types.template import Template
 
 _KINDS = {stat.S_IFREG: "a file", stat.S_IFDIR: "a folder", stat.S_IFLNK: "a link"}
 

@@ -18,9 +18,9 @@ from tiphys.executor.paths import map_path, resolve_links
 from tiphys.executor.staging import stage_inputs
 from tiphys.executor.steps import run_step
 from tiphys.ports.task import Outcome, Task
-from tiphys.spec.artifact import Artifact
-from tiphys.spec.base import KeySelector
-from tiphys.spec.values import Outputs
+from tiphys.spec.types.artifact import Artifact
+from tiphys.spec.types.base import KeySelector
+from tiphys.spec.types.values import Outputs
 
 _POLL_SECONDS = 0.05
 

@@ -6,11 +6,11 @@ from collections import deque
 from msgspec import Struct
 
 from tiphys.spec.problems import printable
-from tiphys.spec.template import DAGTask, LifecycleHook, Template, WorkflowStep, template_type
+from tiphys.spec.types.template import DAGTask, LifecycleHook, Template, WorkflowStep, template_type
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.calls import Lookup
 from tiphys.spec.validation.dag import OPERAND
 from tiphys.spec.validation.references import steps_of
-from tiphys.spec.workflow_spec import WorkflowSpec
 
 DEEPEST = 50
 # Calls multiply, so a small file can describe millions of steps. Past this, boxes stay shut.

@@ -1,10 +1,10 @@
 """Whether a finished workflow's volume claim is still there."""
 
-from tiphys.kube.apis import PERSISTENT_VOLUME_CLAIMS
-from tiphys.kube.client import KubeClient
-from tiphys.kube.watch import read_metadata
-from tiphys.ports.errors import Forbidden, NotFound
-from tiphys.spec.base import ObjectMeta
+from tiphys.base.errors import Forbidden, NotFound
+from tiphys.kube.client.apis import PERSISTENT_VOLUME_CLAIMS
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.watch import read_metadata
+from tiphys.spec.types.base import ObjectMeta
 
 
 async def has_claim(client: KubeClient, workflow: ObjectMeta, name: str) -> bool:

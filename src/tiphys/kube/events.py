@@ -11,19 +11,19 @@ from typing import Any
 
 from msgspec import Struct
 
-from tiphys.kube.apis import EVENTS, PODS
-from tiphys.kube.client import KubeClient
-from tiphys.kube.rate_limit import RateLimit
-from tiphys.kube.watch import read_metadata
-from tiphys.ports.errors import NotFound, PortError
+from tiphys.base.errors import NotFound, PortError
+from tiphys.kube.client.apis import EVENTS, PODS
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.rate_limit import RateLimit
+from tiphys.kube.client.watch import read_metadata
 from tiphys.ports.transitions import TransitionListener
 from tiphys.spec import keys
-from tiphys.spec.base import API_VERSION, ObjectMeta
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.config.settings import Config
 from tiphys.spec.names import pod_name
-from tiphys.spec.status import COMPLETED, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.times import to_seconds, to_timestamp
+from tiphys.spec.types.base import API_VERSION, ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import COMPLETED, UNSUCCESSFUL, Node, NodeType, Phase
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Callable
 from contextlib import aclosing
 
-from tiphys.kube.apis import NAMESPACES
-from tiphys.kube.client import KubeClient
-from tiphys.kube.watch import watch
+from tiphys.kube.client.apis import NAMESPACES
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.watch import watch
 from tiphys.spec import keys
 
 log = logging.getLogger(__name__)

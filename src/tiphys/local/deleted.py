@@ -8,11 +8,11 @@ import os
 import re
 from pathlib import Path
 
-from tiphys.local.steps.folders import WorkflowFolders
-from tiphys.local.store import SqliteStore
+from tiphys.local.runner.folders import WorkflowFolders
+from tiphys.local.store.store import SqliteStore
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
 
 _UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 

@@ -8,8 +8,8 @@ import sys
 import tempfile
 from functools import cache
 
+from tiphys.base.errors import PortError
 from tiphys.local.supervisor.jobs import SUPERVISOR, Sandbox, new_container
-from tiphys.ports.errors import PortError
 
 WISHES = ("auto", "container", "docker", "podman", "sandbox", "host")
 _ENGINES = ("docker", "podman")
@@ -66,7 +66,7 @@ def _sandbox_fault() -> str:
     """Only making one tells: seccomp, AppArmor and sysctls each refuse at another stage."""
     if sys.platform != "linux":
         return "it needs Linux"
-    from tiphys.local.steps.folders import make_root
+    from tiphys.local.runner.folders import make_root
     from tiphys.local.supervisor.removal import remove_tree
 
     try:

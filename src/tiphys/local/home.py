@@ -5,7 +5,7 @@ import os
 import stat
 from pathlib import Path
 
-from tiphys.ports.errors import Unusable
+from tiphys.base.errors import Unusable
 
 _FOLDERS = ("artifacts", "steps", "claims", "loans", "lock-owners")
 

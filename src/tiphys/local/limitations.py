@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tiphys.spec.base import KubeObject
-from tiphys.spec.template import Template
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.base import KubeObject
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 _NO_SCHEDULER = "there is no scheduler"
 _NO_ACCOUNTS = "steps get no Kubernetes credentials"
@@ -118,8 +118,8 @@ def _security_findings(context: KubeObject | None, runner: str) -> Iterator[_Fin
 
 
 def _patch_findings(text: str, runner: str) -> Iterator[_Finding]:
+    from tiphys.base.errors import PortError
     from tiphys.pods.build import apply_patch
-    from tiphys.ports.errors import PortError
 
     try:
         patch = apply_patch({}, text)
@@ -137,7 +137,7 @@ def _patch_findings(text: str, runner: str) -> Iterator[_Finding]:
 
 
 def _volume_notes(volumes: list[KubeObject]) -> list[str]:
-    from tiphys.local.steps.volumes import SUPPORTED_KINDS, kind_of
+    from tiphys.local.runner.volumes import SUPPORTED_KINDS, kind_of
 
     notes = []
     for volume in volumes:

@@ -1,10 +1,10 @@
 """Which holders of locks a stored workflow records, for one that no process is running."""
 
+from tiphys.base.errors import NotFound
 from tiphys.engine.locks import holder_of, stored_holdings
-from tiphys.local.store import SqliteStore
-from tiphys.ports.errors import NotFound
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import COMPLETED, Phase
+from tiphys.local.store.store import SqliteStore
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import COMPLETED, Phase
 
 
 class StoredHolders:

@@ -9,8 +9,8 @@ import os
 import zlib
 from pathlib import Path
 
+from tiphys.base.errors import PortError
 from tiphys.local.home import cannot_keep_state, private_file
-from tiphys.ports.errors import PortError
 
 _FILE = "owners.v1.lock"
 _SERVER_BYTE = 0

@@ -7,13 +7,13 @@ from functools import lru_cache
 
 from msgspec import structs
 
-from tiphys.ports.errors import NotFound
+from tiphys.base.errors import NotFound
 from tiphys.ports.given import Given
 from tiphys.ports.store import Store
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import CONFIG_MAP_NAME, Config
-from tiphys.spec.kinds import ConfigMap
+from tiphys.spec.config.settings import CONFIG_MAP_NAME, Config
 from tiphys.spec.problems import InvalidInput
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap
 
 _log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class HomeSettings:
         known = self._parsed.get(namespace)
         if known and known[0] == version:
             return known[1]
-        from tiphys.spec.settings import read_config
+        from tiphys.spec.config.reading import read_config
 
         try:
             config = read_config(config_map)
@@ -73,7 +73,7 @@ class HomeSettings:
 
 @lru_cache(maxsize=64)  # They are asked for at every turn of a workflow.
 def _parse_given(namespace: str, data: tuple[tuple[str, str], ...]) -> Config:
-    from tiphys.spec.settings import read_config
+    from tiphys.spec.config.reading import read_config
 
     return _confined(read_config(ConfigMap(data=dict(data))), namespace)
 

@@ -5,9 +5,9 @@ import posixpath
 from tiphys.pods.files import add_mounts, add_variables
 from tiphys.pods.own_containers import add_volume
 from tiphys.pods.plan import COPIES_FOLDER
-from tiphys.spec.artifact import Artifact
-from tiphys.spec.base import KubeObject
 from tiphys.spec.locations import is_located
+from tiphys.spec.types.artifact import Artifact
+from tiphys.spec.types.base import KubeObject
 
 _INPUTS_VOLUME = "input-artifacts"
 _INPUTS_FOLDER = "/argo/inputs/artifacts"

@@ -6,13 +6,13 @@ containers and volumes are new and may be changed in place; replace anything dee
 
 from msgspec import Struct
 
+from tiphys.base.errors import PortError
 from tiphys.pods.placement import avoiding_hosts, pod_fields
-from tiphys.ports.errors import PortError
 from tiphys.ports.runner import Step
-from tiphys.spec.base import KubeObject
-from tiphys.spec.config import Config
-from tiphys.spec.template import Template
+from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_timestamp
+from tiphys.spec.types.base import KubeObject
+from tiphys.spec.types.template import Template
 
 # Argo's container names, which users' patches and log commands rely on.
 MAIN = "main"
@@ -111,11 +111,11 @@ def pauses_for_debugging(containers: list[KubeObject]) -> bool:
 
 def apply_patch(spec: KubeObject, text: str) -> KubeObject:
     """The spec after a `podSpecPatch`, which is YAML or JSON."""
-    from tiphys.spec.conforming import Conformer
     from tiphys.spec.problems import InvalidInput, raise_errors
-    from tiphys.spec.reading import parse_yaml
-    from tiphys.spec.shapes import kube_shape
     from tiphys.spec.strategic_merge import merge_patch
+    from tiphys.spec.yaml.conforming import Conformer
+    from tiphys.spec.yaml.reading import parse_yaml
+    from tiphys.spec.yaml.shapes import kube_shape
 
     try:
         patch = parse_yaml(text)

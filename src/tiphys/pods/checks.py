@@ -2,9 +2,9 @@
 
 import re
 
+from tiphys.base.errors import PortError
 from tiphys.pods.build import all_containers
-from tiphys.ports.errors import PortError
-from tiphys.spec.base import KubeObject
+from tiphys.spec.types.base import KubeObject
 
 _CONTAINER_NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,62}")
 

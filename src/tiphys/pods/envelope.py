@@ -10,7 +10,7 @@ import zlib
 import msgspec
 
 from tiphys.ports.task import Outcome
-from tiphys.spec.base import Frozen
+from tiphys.spec.types.base import Frozen
 
 _MARK = "tiphys1 "
 _INFLATED_BYTES = 32 << 20  # A bound on what one pod can make the controller allocate.

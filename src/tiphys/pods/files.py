@@ -7,11 +7,11 @@ from collections.abc import Iterable
 
 import msgspec
 
+from tiphys.base.errors import PortError
 from tiphys.pods.build import SCRIPT_FOLDER
 from tiphys.pods.record import owned_by
-from tiphys.ports.errors import PortError
 from tiphys.spec import keys
-from tiphys.spec.base import KubeObject, ObjectMeta
+from tiphys.spec.types.base import KubeObject, ObjectMeta
 
 # Linux refuses to start a program with an argument or variable this long (MAX_ARG_STRLEN).
 _ARGUMENT_BYTES = 128 << 10

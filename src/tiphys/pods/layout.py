@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tiphys.base.errors import PortError
 from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
 from tiphys.pods import artifact_paths, needs
@@ -22,13 +23,12 @@ from tiphys.pods.observed import DEFAULT_GRACE_SECONDS
 from tiphys.pods.placement import is_for_windows
 from tiphys.pods.plan import LAUNCHER_INSTALLED, PLAN_FORMAT, PLAN_VARIABLE, Plan, Source, log_file
 from tiphys.pods.plugins import PluginSidecar, add_plugins
-from tiphys.ports.errors import PortError
 from tiphys.ports.runner import Step
 from tiphys.spec import keys
-from tiphys.spec.base import KubeObject
-from tiphys.spec.config import Config, Image
-from tiphys.spec.template import ContainerSetTemplate, Template
-from tiphys.spec.values import Inputs, Outputs
+from tiphys.spec.config.settings import Config, Image
+from tiphys.spec.types.base import KubeObject
+from tiphys.spec.types.template import ContainerSetTemplate, Template
+from tiphys.spec.types.values import Inputs, Outputs
 
 # The kubelet keeps this much of one termination message, and shares the second among all.
 _MESSAGE_BYTES = 4096

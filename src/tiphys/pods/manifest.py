@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from tiphys.base.errors import PortError
 from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
 from tiphys.pods import needs, record
@@ -13,15 +14,14 @@ from tiphys.pods.build import MAIN, apply_patch, pauses_for_debugging
 from tiphys.pods.files import Files
 from tiphys.pods.layout import Layout, give_plan
 from tiphys.pods.plugins import PluginSidecar
-from tiphys.ports.errors import PortError
 from tiphys.ports.runner import Step, StoredArtifact
 from tiphys.spec import keys
-from tiphys.spec.artifact import WorkflowArtifactGC
-from tiphys.spec.base import KubeObject, Metadata, ObjectMeta
-from tiphys.spec.config import Config, Image
+from tiphys.spec.config.settings import Config, Image
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.selectors import from_object
-from tiphys.spec.workflow_spec import PodGC
+from tiphys.spec.types.artifact import WorkflowArtifactGC
+from tiphys.spec.types.base import KubeObject, Metadata, ObjectMeta
+from tiphys.spec.types.workflow_spec import PodGC
 
 COMPONENT = keys.ARGO + "component"
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"

@@ -4,8 +4,8 @@ import msgspec
 
 from tiphys.ports.runner import Step
 from tiphys.spec import keys
-from tiphys.spec.template import Template
-from tiphys.spec.values import Parameter
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.values import Parameter
 
 
 def runs_executor(template: Template) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from tiphys.spec.base import ObjectMeta, Timestamp
+from tiphys.spec.types.base import ObjectMeta, Timestamp
 
 DEFAULT_GRACE_SECONDS = 30
 

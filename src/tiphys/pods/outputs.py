@@ -9,7 +9,7 @@ from tiphys.pods.envelope import Envelope, unseal
 from tiphys.pods.observed import Pod
 from tiphys.pods.record import Record
 from tiphys.ports.task import Outcome
-from tiphys.spec.values import Outputs, Parameter
+from tiphys.spec.types.values import Outputs, Parameter
 
 _CUT = (
     "the termination message that holds the step's outputs is cut short or missing. The kubelet "

@@ -2,14 +2,14 @@
 
 from msgspec import Struct
 
+from tiphys.base.errors import PortError
 from tiphys.pods.build import RUN_FOLDER, RUN_VOLUME, SCRATCH_VOLUME
 from tiphys.pods.files import Files, add_mounts
 from tiphys.pods.plan import LAUNCHER_IN_IMAGE
-from tiphys.ports.errors import PortError
 from tiphys.ports.task import TASK_VARIABLE, Task
-from tiphys.spec.base import KubeObject, ObjectMeta
-from tiphys.spec.config import Config
+from tiphys.spec.config.settings import Config
 from tiphys.spec.secret_refs import secrets_of
+from tiphys.spec.types.base import KubeObject, ObjectMeta
 
 SCRATCH_FOLDER = "/tmp"
 OUTCOME_FILE = f"{SCRATCH_FOLDER}/outcome.json"

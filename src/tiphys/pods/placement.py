@@ -1,7 +1,7 @@
 """The pod-level fields: where a pod runs, as whom, and on what network."""
 
 from tiphys.ports.runner import Step
-from tiphys.spec.base import KubeObject
+from tiphys.spec.types.base import KubeObject
 
 _HOST_LABEL = "kubernetes.io/hostname"
 _OS_LABELS = ("kubernetes.io/os", "beta.kubernetes.io/os")

@@ -1,7 +1,7 @@
 """What one container's launcher is told to do. `launcher/plan.go` reads it."""
 
 from tiphys.pods.build import RUN_FOLDER
-from tiphys.spec.base import Frozen
+from tiphys.spec.types.base import Frozen
 
 PLAN_VARIABLE = "TIPHYS_PLAN"
 PLAN_FORMAT = 1

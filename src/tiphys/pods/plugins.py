@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from tiphys.base.errors import PortError
 from tiphys.pods import own_containers as own
 from tiphys.pods.build import RUN_FOLDER
 from tiphys.pods.files import add_mounts
-from tiphys.ports.errors import PortError
 from tiphys.ports.task import Plugin
-from tiphys.spec.base import KubeObject
-from tiphys.spec.kinds import ConfigMap
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.reading import parse_yaml
-from tiphys.spec.workflow_spec import ExecutorPlugin
+from tiphys.spec.types.base import KubeObject
+from tiphys.spec.types.kinds import ConfigMap
+from tiphys.spec.types.workflow_spec import ExecutorPlugin
+from tiphys.spec.yaml.reading import parse_yaml
 
 
 class PluginSidecar(Struct, frozen=True):

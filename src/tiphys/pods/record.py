@@ -3,8 +3,8 @@
 import msgspec
 
 from tiphys.spec import keys
-from tiphys.spec.base import Frozen, ObjectMeta
-from tiphys.spec.values import Parameter
+from tiphys.spec.types.base import Frozen, ObjectMeta
+from tiphys.spec.types.values import Parameter
 
 # It keeps the pod, and so its result, until the workflow's status has that result.
 FINALIZER = keys.OWN + "result"

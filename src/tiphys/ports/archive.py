@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from tiphys.ports.store import Page
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.types.kinds import Workflow
 
 
 class ArchiveQuery(Struct, frozen=True, kw_only=True):

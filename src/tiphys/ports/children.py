@@ -4,7 +4,7 @@ A loop's node lists all its items, and changes with each one that starts. Writin
 every time would make the cost of a loop quadratic.
 """
 
-from tiphys.spec.status import Node
+from tiphys.spec.types.status import Node
 
 LONG_LIST = 64  # A shorter one is cheaper to write again than to keep track of.
 

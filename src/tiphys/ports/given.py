@@ -2,8 +2,8 @@
 
 from typing import Protocol, TypeVar
 
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Resource
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Resource
 
 R = TypeVar("R", bound=Resource)
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
 
 
 class MetricSample(Struct, frozen=True, kw_only=True):

@@ -5,11 +5,11 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from tiphys.spec.artifact import Artifact, ArtifactLocation
-from tiphys.spec.base import KubeObject, ObjectMeta, Timestamp
-from tiphys.spec.template import Template
-from tiphys.spec.values import Outputs
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.artifact import Artifact, ArtifactLocation
+from tiphys.spec.types.base import KubeObject, ObjectMeta, Timestamp
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.values import Outputs
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 
 class Step(Struct, frozen=True, kw_only=True):

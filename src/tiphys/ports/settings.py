@@ -3,8 +3,8 @@
 from collections.abc import AsyncIterator
 from typing import Protocol
 
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import Config
+from tiphys.spec.config.settings import Config
+from tiphys.spec.types.base import ObjectMeta
 
 
 class Settings(Protocol):

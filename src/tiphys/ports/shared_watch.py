@@ -9,7 +9,7 @@ from contextlib import aclosing
 from typing import cast
 
 from tiphys.ports.store import Change, Store
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.types.kinds import Workflow
 
 
 class _Reader:

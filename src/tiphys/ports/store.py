@@ -5,8 +5,8 @@ from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Resource, Workflow
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Resource, Workflow
 
 R = TypeVar("R", bound=Resource)
 

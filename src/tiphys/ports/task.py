@@ -1,9 +1,9 @@
 """What a runner gives `python -m tiphys.executor`, and what it gets back."""
 
 from tiphys.ports.runner import StoredArtifact
-from tiphys.spec.base import Frozen, ObjectMeta
-from tiphys.spec.template import Template
-from tiphys.spec.values import Outputs
+from tiphys.spec.types.base import Frozen, ObjectMeta
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.values import Outputs
 
 TASK_FORMAT = 1
 TASK_VARIABLE = "TIPHYS_TASK"

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from tiphys.ports.listener import Listener
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import Node
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import Node
 
 
 class _Phases(Struct):

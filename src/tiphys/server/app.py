@@ -10,17 +10,17 @@ from functools import cache
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from tiphys.server.errors import error_response
-from tiphys.server.gate import Gate
-from tiphys.server.guard import Guard
-from tiphys.server.metrics import REQUESTS, RequestCounts
-from tiphys.server.openapi import openapi_document
-from tiphys.server.replies import JSON, OPEN_STREAMS, json_reply
+from tiphys.server.auth.gate import Gate
+from tiphys.server.auth.webhooks import webhook_caller
+from tiphys.server.http.errors import error_response
+from tiphys.server.http.guard import Guard
+from tiphys.server.http.metrics import REQUESTS, RequestCounts
+from tiphys.server.http.openapi import openapi_document
+from tiphys.server.http.replies import JSON, OPEN_STREAMS, json_reply
+from tiphys.server.http.routing import Call, Route
 from tiphys.server.routes.table import ROUTES
-from tiphys.server.routing import Call, Route
 from tiphys.server.settings import ServerSettings
-from tiphys.server.site import Site
-from tiphys.server.webhooks import webhook_caller
+from tiphys.server.sites.site import Site
 
 log = logging.getLogger(__name__)
 

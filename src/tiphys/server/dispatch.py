@@ -6,20 +6,20 @@ from typing import Any
 
 from msgspec import structs
 
-from tiphys.engine.operations.requests import Refused
-from tiphys.engine.operations.submit import from_template
+from tiphys.base.errors import AlreadyExists, PortError, Unavailable
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.expr import compile_expression
 from tiphys.expressions.values import to_json
-from tiphys.ports.errors import AlreadyExists, PortError, Unavailable
-from tiphys.server.site import Caller, Site
+from tiphys.operations.requests import Refused
+from tiphys.operations.submit import from_template
+from tiphys.server.sites.site import Caller, Site
 from tiphys.service.backend import Backend, Query, list_all
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import EventSubmit, Workflow, WorkflowEventBinding
 from tiphys.spec.object_names import generate_name
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.values import Arguments, Parameter
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import EventSubmit, Workflow, WorkflowEventBinding
+from tiphys.spec.types.values import Arguments, Parameter
 
 _BINDING_LABEL = keys.ARGO + "workflow-event-binding"
 _PAUSES = (0.1, 0.3, 1)  # Between tries. GitHub waits ten seconds for an answer.

@@ -8,17 +8,17 @@ from typing import TypeVar
 
 from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
 from tiphys.artifacts.storage import Storage
+from tiphys.base.errors import NotFound, PortError
 from tiphys.base.threads import in_thread
-from tiphys.engine.operations.requests import Refused
-from tiphys.engine.operations.written import Written
-from tiphys.ports.errors import NotFound, PortError
+from tiphys.operations.requests import Refused
+from tiphys.operations.written import Written
 from tiphys.ports.given import Reader
 from tiphys.spec import locations
-from tiphys.spec.artifact import Artifact, ArtifactLocation
-from tiphys.spec.base import KeySelector
-from tiphys.spec.kinds import Secret, Workflow
 from tiphys.spec.secret_refs import secrets_of
-from tiphys.spec.status import Node
+from tiphys.spec.types.artifact import Artifact, ArtifactLocation
+from tiphys.spec.types.base import KeySelector
+from tiphys.spec.types.kinds import Secret, Workflow
+from tiphys.spec.types.status import Node
 
 T = TypeVar("T")
 

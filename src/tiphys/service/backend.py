@@ -9,14 +9,14 @@ from typing import Final, Protocol, TypeVar
 
 from msgspec import Struct, structs
 
-from tiphys.engine.operations.requests import (
+from tiphys.operations.requests import (
     NodeValues,
     ResubmitOptions,
     RetryOptions,
     SubmitOptions,
 )
 from tiphys.ports.store import Page
-from tiphys.spec.kinds import CronWorkflow, Resource, Workflow
+from tiphys.spec.types.kinds import CronWorkflow, Resource, Workflow
 
 R = TypeVar("R", bound=Resource)
 

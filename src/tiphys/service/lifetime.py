@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
-from tiphys.engine.operations.steering import has_ended
-from tiphys.ports.errors import NotFound, Unavailable
+from tiphys.base.errors import NotFound, Unavailable
+from tiphys.operations.steering import has_ended
 from tiphys.service.backend import Backend, Query, WorkflowEvent
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.types.kinds import Workflow
 
 # A watch says nothing of a workflow that went just before it began, so silence is checked.
 _SILENCE_SECONDS = 5

@@ -7,16 +7,16 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, suppress
 from typing import TypeAlias, cast
 
-from tiphys.engine.operations.requests import Refused
-from tiphys.ports.errors import NotFound
+from tiphys.base.errors import NotFound
+from tiphys.operations.requests import Refused
 from tiphys.ports.runner import LogLine, Logs
 from tiphys.service.backend import LogEntry, LogOptions
 from tiphys.service.templates import spec_in_force, template_of_node
 from tiphys.spec import keys
-from tiphys.spec.kinds import Workflow
 from tiphys.spec.names import pod_name
 from tiphys.spec.selectors import parse_selector
-from tiphys.spec.status import FINISHED, STEP_TYPES, Node, NodeType, Phase
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import FINISHED, STEP_TYPES, Node, NodeType, Phase
 
 # The content of a node's output artifact of that name. Raises NotFound.
 ReadOutput: TypeAlias = Callable[[Workflow, Node, str], AsyncGenerator[bytes, None]]

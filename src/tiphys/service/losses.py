@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from typing import TypeAlias
 
-from tiphys.engine.operations.carry_on import CarriedOn
-from tiphys.ports.errors import PortError
+from tiphys.base.errors import PortError
+from tiphys.operations.carry_on import CarriedOn
 from tiphys.service.artifacts import ArtifactReader
-from tiphys.spec.artifact import Artifact
-from tiphys.spec.status import Node
+from tiphys.spec.types.artifact import Artifact
+from tiphys.spec.types.status import Node
 
 Opener: TypeAlias = Callable[[Node, Artifact], Awaitable[ArtifactReader]]
 

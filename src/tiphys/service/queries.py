@@ -3,13 +3,13 @@
 from datetime import datetime
 from typing import Any
 
-from tiphys.engine.operations.fields import Term, parse_terms
-from tiphys.engine.operations.requests import Refused
+from tiphys.operations.fields import Term, parse_terms
+from tiphys.operations.requests import Refused
 from tiphys.ports.archive import ArchiveQuery
 from tiphys.service.backend import Query
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Resource, Workflow
 from tiphys.spec.times import to_seconds, to_timestamp
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Resource, Workflow
 
 _TEXTS = ("metadata.name", "metadata.namespace", "metadata.uid", "status.phase")
 # Argo's names, although the last two are in the status.

@@ -2,15 +2,15 @@
 
 from msgspec import structs
 
-from tiphys.engine.operations.requests import Refused, RetryOptions
-from tiphys.ports.errors import NotFound
+from tiphys.base.errors import NotFound
+from tiphys.operations.requests import Refused, RetryOptions
 from tiphys.service.templates import Getter, templates_for
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import ClusterWorkflowTemplate, Resource, Workflow, WorkflowTemplate
 from tiphys.spec.merge import join_specs
 from tiphys.spec.problems import raise_errors
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ClusterWorkflowTemplate, Resource, Workflow, WorkflowTemplate
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.validate import validate
-from tiphys.spec.workflow_spec import WorkflowSpec
 
 _KINDS = {"namespaced": WorkflowTemplate, "cluster": ClusterWorkflowTemplate}
 

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import structs
 
-from tiphys.engine.operations import steering
-from tiphys.engine.operations.requests import (
+from tiphys.base.errors import Conflict, NotFound, Unavailable
+from tiphys.operations import steering
+from tiphys.operations.requests import (
     NodeValues,
     Refused,
     ResubmitOptions,
     RetryOptions,
     SubmitOptions,
 )
-from tiphys.engine.operations.submit import drop_own_state, workflow_from
+from tiphys.operations.submit import drop_own_state, workflow_from
 from tiphys.ports.archive import WorkflowArchive
-from tiphys.ports.errors import Conflict, NotFound, Unavailable
 from tiphys.ports.given import Given, Reader
 from tiphys.ports.runner import Logs
 from tiphys.ports.store import Page, Store
@@ -37,20 +37,20 @@ from tiphys.service.lifetime import states_until_end
 from tiphys.service.queries import FieldFilter, archive_query
 from tiphys.service.templates import templates_for
 from tiphys.spec import keys
-from tiphys.spec.artifact import Artifact
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import (
+from tiphys.spec.object_names import why_unstorable
+from tiphys.spec.problems import InvalidInput, raise_errors
+from tiphys.spec.types.artifact import Artifact
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import (
     CronWorkflow,
     Resource,
     Workflow,
 )
-from tiphys.spec.object_names import why_unstorable
-from tiphys.spec.problems import InvalidInput, raise_errors
-from tiphys.spec.status import Node
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.status import Node
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 if TYPE_CHECKING:
-    from tiphys.engine.operations.carry_on import CarriedOn
+    from tiphys.operations.carry_on import CarriedOn
     from tiphys.service.artifacts import ArtifactReader
 
 R = TypeVar("R", bound=Resource)
@@ -291,8 +291,8 @@ class Service:
         self, copy: Workflow, options: RetryOptions, *, is_archived: bool = False
     ) -> Callable[[Workflow], object]:
         """The operation. It is first tried on the copy, to learn what it would need."""
-        from tiphys.engine.operations.lost import Losses
-        from tiphys.engine.operations.retry import retry
+        from tiphys.operations.lost import Losses
+        from tiphys.operations.retry import retry
         from tiphys.service.rerun import check_edit, evident_defaults
 
         get, defaults = self.seen_by(copy.metadata).get, None
@@ -315,8 +315,8 @@ class Service:
         return lambda found: retry(found, self._clock(), options, defaults, losses)
 
     async def _resubmit(self, old: Workflow, options: ResubmitOptions) -> Workflow:
-        from tiphys.engine.operations.lost import Losses
-        from tiphys.engine.operations.resubmit import resubmit, reuse_results
+        from tiphys.operations.lost import Losses
+        from tiphys.operations.resubmit import resubmit, reuse_results
 
         new = await self.lint(resubmit(old, options), like=old.metadata)
         if runner := old.metadata.annotations.get(keys.RUNNER):

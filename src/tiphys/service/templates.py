@@ -4,18 +4,18 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from tiphys.engine.operations.written import Written
-from tiphys.engine.operations.written import spec_in_force as spec_in_force
-from tiphys.ports.errors import NotFound
-from tiphys.spec.kinds import (
+from tiphys.base.errors import NotFound
+from tiphys.operations.written import Written
+from tiphys.operations.written import spec_in_force as spec_in_force
+from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     Resource,
     Workflow,
     WorkflowTemplate,
 )
-from tiphys.spec.status import Node
-from tiphys.spec.template import Template
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.status import Node
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 Getter: TypeAlias = Callable[[Any, str, str], Awaitable[Any]]
 

@@ -4,13 +4,13 @@ import asyncio
 import time
 from contextlib import aclosing, suppress
 
-from tiphys.engine.why.answer import Cause, Explanation, Kind
-from tiphys.engine.why.explain import explain
-from tiphys.engine.why.locks import recorded_locks
-from tiphys.ports.errors import Forbidden, PortError
+from tiphys.base.errors import Forbidden, PortError
+from tiphys.explain.answer import Cause, Explanation, Kind
+from tiphys.explain.explain import explain
+from tiphys.explain.locks import recorded_locks
 from tiphys.service.backend import Backend, LogOptions, Query, list_all
 from tiphys.spec import keys
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.types.kinds import Workflow
 
 LOG_LINES = 10
 _HOLDERS_READ = 5  # Only a whole workflow gives the name of the step that holds a lock.

@@ -6,8 +6,8 @@ from urllib.parse import quote, unquote, urlsplit
 
 from msgspec import structs
 
-from tiphys.spec import artifact as kinds
-from tiphys.spec.artifact import ArtifactLocation, ArtifactRepository
+from tiphys.spec.types import artifact as kinds
+from tiphys.spec.types.artifact import ArtifactLocation, ArtifactRepository
 
 L = TypeVar("L", bound=ArtifactLocation)
 

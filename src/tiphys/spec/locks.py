@@ -1,6 +1,6 @@
 """The names of locks, as Argo writes them in `status.synchronization`."""
 
-from tiphys.spec.policy import Mutex, Semaphore
+from tiphys.spec.types.policy import Mutex, Semaphore
 
 # `parallelism` and `namespaceParallelism` in the controller's settings are semaphores too.
 CONTROLLER_PARALLELISM = "/Parallelism/controller"

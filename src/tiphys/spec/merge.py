@@ -5,14 +5,14 @@ from typing import Any, TypeVar
 from msgspec import Struct, structs
 
 from tiphys.spec import keys
-from tiphys.spec.artifact import Artifact
-from tiphys.spec.base import ObjectMeta
 from tiphys.spec.locations import driver_of
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.strategic_merge import merge_by_key, merge_patch
-from tiphys.spec.template import TEMPLATE_TYPES, Template, template_type
-from tiphys.spec.values import Arguments, Parameter
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.artifact import Artifact
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.template import TEMPLATE_TYPES, Template, template_type
+from tiphys.spec.types.values import Arguments, Parameter
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 S = TypeVar("S", bound=Struct)
 

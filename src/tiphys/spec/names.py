@@ -1,8 +1,8 @@
 """The names that outside tools compute for themselves: node IDs and pod names."""
 
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.status import Node
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.status import Node
 
 _POD_PREFIX_LENGTH = 242  # A name has 253 characters, of which the hash and its dash take 11.
 

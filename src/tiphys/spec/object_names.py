@@ -3,7 +3,7 @@
 import os
 import re
 
-from tiphys.spec.kinds import Resource
+from tiphys.spec.types.kinds import Resource
 
 _DNS_LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*"

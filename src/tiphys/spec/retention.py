@@ -1,7 +1,7 @@
 """Which finished workflows a `retentionPolicy` has no room for."""
 
-from tiphys.spec.config import RetentionPolicy
-from tiphys.spec.status import Phase
+from tiphys.spec.config.settings import RetentionPolicy
+from tiphys.spec.types.status import Phase
 
 
 class Places:

@@ -13,8 +13,8 @@ from msgspec import Struct
 
 from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
-from tiphys.spec.kinds import CronWorkflow
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.kinds import CronWorkflow
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 # The 29th of February can be eight years away. Anything rarer never comes.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from tiphys.spec.base import KeySelector
+from tiphys.spec.types.base import KeySelector
 
 
 def secrets_of(*values: object) -> list[KeySelector]:

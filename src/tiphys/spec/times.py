@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 from functools import lru_cache
 
-from tiphys.spec.base import Timestamp
+from tiphys.spec.types.base import Timestamp
 
 
 def to_timestamp(seconds: float) -> Timestamp:

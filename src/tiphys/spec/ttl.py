@@ -3,9 +3,9 @@
 import re
 
 from tiphys.expressions.durations import parse_duration
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import COMPLETED, Phase
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import COMPLETED, Phase
 
 
 def parse_ttl(text: str) -> float:

@@ -6,16 +6,16 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 from msgspec import structs
 
+from tiphys.base.errors import NotFound, PortError
 from tiphys.ports.archive import ArchiveQuery
-from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.store import Page
 from tiphys.spec import keys
-from tiphys.spec.kinds import Workflow
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.selectors import parse_selector
-from tiphys.spec.status import WorkflowStatus
 from tiphys.spec.times import to_seconds
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import WorkflowStatus
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.sql.archive_search import Condition, conditions
 from tiphys.sql.archive_tables import BODIES, LABELS, SCHEMA, WORKFLOWS
 from tiphys.sql.database import Database

@@ -6,8 +6,8 @@ from functools import partial
 import sqlalchemy as sa
 from msgspec import Struct
 
-from tiphys.ports.errors import NotFound, PortError, Unavailable
-from tiphys.spec.kinds import Workflow
+from tiphys.base.errors import NotFound, PortError, Unavailable
+from tiphys.spec.types.kinds import Workflow
 from tiphys.sql.archive import Archive
 from tiphys.sql.database import Database
 from tiphys.sql.packing import to_workflow

@@ -12,11 +12,11 @@ from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
-from tiphys.ports.errors import Conflict, NotFound, PortError, TooLarge, Unavailable
-from tiphys.ports.sqlite_faults import damaged, explained
+from tiphys.base.errors import Conflict, NotFound, PortError, TooLarge, Unavailable
+from tiphys.base.sqlite_faults import damaged, explained
 from tiphys.ports.store import Store
-from tiphys.spec.base import KeySelector
-from tiphys.spec.kinds import Secret
+from tiphys.spec.types.base import KeySelector
+from tiphys.spec.types.kinds import Secret
 from tiphys.sql import engines
 from tiphys.sql.migrations import Schema, migrate
 from tiphys.sql.packing import DamagedRow

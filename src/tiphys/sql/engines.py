@@ -9,8 +9,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from tiphys.base.errors import PortError
 from tiphys.expressions.errors import ExpressionError
-from tiphys.ports.errors import PortError
 from tiphys.spec.ttl import parse_ttl
 from tiphys.sql import mysql, postgres
 from tiphys.sql.settings import DatabaseSettings, Server

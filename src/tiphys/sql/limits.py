@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from tiphys.ports.errors import AlreadyExists, Conflict, NotFound, PortError
+from tiphys.base.errors import AlreadyExists, Conflict, NotFound, PortError
 from tiphys.sql.database import Database
 from tiphys.sql.lock_tables import LockTables
 from tiphys.sql.settings import LockSettings

@@ -11,8 +11,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from tiphys.ports.complaints import Complaints
-from tiphys.ports.errors import Conflict, PortError, Unusable
+from tiphys.base.errors import Conflict, PortError, Unusable
+from tiphys.base.log_throttle import LogThrottle
 from tiphys.ports.locks import Claim, LockAnswer, workflow_of
 from tiphys.sql.database import Database, Secrets, connect, open_file
 from tiphys.sql.limits import SemaphoreLimits
@@ -90,7 +90,7 @@ class SqlLockTable:
         self._ordered = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._closing = False
-        self._complaints = Complaints(time.monotonic)
+        self._complaints = LogThrottle(time.monotonic)
         self._next_beat = -math.inf
         # Until then, the rows that an earlier leader left may yet be claimed.
         self._settled_at = math.inf

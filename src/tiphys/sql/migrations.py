@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from msgspec import Struct
 from sqlalchemy.dialects import mysql
 
-from tiphys.ports.errors import PortError
+from tiphys.base.errors import PortError
 
 BYTES = sa.LargeBinary().with_variant(mysql.LONGBLOB(), "mysql")
 # MySQL would otherwise compare names without regard to case.

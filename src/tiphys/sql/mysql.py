@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from tiphys.base.errors import PortError
 from tiphys.base.tls import verifying_context
-from tiphys.ports.errors import PortError
 from tiphys.sql.settings import MysqlServer
 
 _WITHOUT_EFFECT = frozenset(

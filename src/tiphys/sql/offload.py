@@ -18,10 +18,10 @@ import msgspec
 import sqlalchemy as sa
 from msgspec import Struct, structs
 
+from tiphys.base.errors import PortError, Unavailable
 from tiphys.ports.children import StoredChildren
-from tiphys.ports.errors import PortError, Unavailable
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.status import Node
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.status import Node
 from tiphys.sql.argo_tables import read_offloaded
 from tiphys.sql.database import Database
 from tiphys.sql.migrations import BYTES, TABLE_OPTIONS, Schema, create_tables

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from tiphys.ports.errors import PortError
-from tiphys.spec.decoding import decode
-from tiphys.spec.kinds import Workflow
+from tiphys.base.errors import PortError
 from tiphys.spec.problems import InvalidInput
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.yaml.decoding import decode
 
 _FORMAT = b"\x01"
 

@@ -4,7 +4,7 @@ import os
 import ssl
 from typing import Any
 
-from tiphys.ports.errors import PortError
+from tiphys.base.errors import PortError
 from tiphys.sql.settings import PostgresServer
 
 

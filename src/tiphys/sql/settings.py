@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, field
 
-from tiphys.ports.errors import PortError
-from tiphys.spec.base import Frozen, KeySelector
+from tiphys.base.errors import PortError
+from tiphys.spec.types.base import Frozen, KeySelector
 
 _TableName = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=50)]
 _Name = Annotated[str, Meta(max_length=64)]

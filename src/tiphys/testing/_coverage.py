@@ -4,15 +4,15 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from tiphys.engine.operations.fields import template_of
-from tiphys.engine.operations.graph import is_hook
-from tiphys.engine.operations.written import Written
-from tiphys.spec.kinds import ClusterWorkflowTemplate, CronWorkflow, WorkflowTemplate
+from tiphys.operations.fields import template_of
+from tiphys.operations.graph import is_hook
+from tiphys.operations.written import Written
 from tiphys.spec.problems import FieldPath, Problem, printable
-from tiphys.spec.reading import Document
-from tiphys.spec.status import Node, NodeType, Phase
-from tiphys.spec.template import Template, WorkflowStep, members_of
+from tiphys.spec.types.kinds import ClusterWorkflowTemplate, CronWorkflow, WorkflowTemplate
+from tiphys.spec.types.status import Node, NodeType, Phase
+from tiphys.spec.types.template import Template, WorkflowStep, members_of
 from tiphys.spec.validation.references import spec_of
+from tiphys.spec.yaml.reading import Document
 from tiphys.testing._running import Played
 
 # Where a document is, the step within it, and what should have happened to that step.

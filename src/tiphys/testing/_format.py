@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tiphys.spec.base import Frozen
+from tiphys.spec.types.base import Frozen
 
 API_VERSION = "tiphys.io/v1"
 KIND = "WorkflowTest"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tiphys.expressions.durations import format_duration
 from tiphys.spec.problems import did_you_mean
-from tiphys.spec.status import FINISHED, Phase
+from tiphys.spec.types.status import FINISHED, Phase
 from tiphys.testing._errors import faulty
 from tiphys.testing._results import NOT_REACHED
 from tiphys.testing._values import to_duration, to_text

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tiphys.spec.problems import did_you_mean
-from tiphys.spec.template import Template, members_of, template_type
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.template import Template, members_of, template_type
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.testing._errors import faulty
 
 # An item's label has no parentheses in it. An attempt's number follows it, if there is one.

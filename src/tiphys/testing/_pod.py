@@ -1,8 +1,8 @@
 """The pod that a step would get, so that a step which could never start fails its test."""
 
-from tiphys.local.steps.environment import variables_of
-from tiphys.local.steps.probes import probes_of
-from tiphys.local.steps.sources import Kind, Sources, volume_sources, wanted_by_pod
+from tiphys.local.runner.environment import variables_of
+from tiphys.local.runner.probes import probes_of
+from tiphys.local.runner.sources import Kind, Sources, volume_sources, wanted_by_pod
 from tiphys.pods.build import INIT, WAIT, all_containers
 from tiphys.pods.checks import check_pod_spec
 from tiphys.pods.layout import UnknownEntrypoint
@@ -10,8 +10,8 @@ from tiphys.pods.manifest import step_manifest
 from tiphys.pods.own_containers import Installation
 from tiphys.ports.runner import Step
 from tiphys.ports.store import Store
-from tiphys.spec.base import KubeObject
-from tiphys.spec.config import Config, Image
+from tiphys.spec.config.settings import Config, Image
+from tiphys.spec.types.base import KubeObject
 
 _INSTALLATION = Installation(image="tiphys")
 _ANY_IMAGE = Image(entrypoint=["entrypoint"])  # Only a registry knows the real one.

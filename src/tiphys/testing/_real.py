@@ -11,16 +11,16 @@ from typing import Any, TypeVar
 
 from msgspec import structs
 
+from tiphys.base.errors import NotFound, PortError
 from tiphys.controller.settings import SharedSettings
 from tiphys.local.detection import choose_runner
-from tiphys.local.runner import LocalRunner
+from tiphys.local.runner.runner import LocalRunner
 from tiphys.local.supervisor.removal import remove_tree
-from tiphys.ports.errors import NotFound, PortError
 from tiphys.ports.runner import Step, StepKey, StepReport
 from tiphys.spec import keys
-from tiphys.spec.artifact import ArtifactLocation, S3Artifact
 from tiphys.spec.locations import driver_of, key_of, placed_at, repository_location, with_key
-from tiphys.spec.status import COMPLETED
+from tiphys.spec.types.artifact import ArtifactLocation, S3Artifact
+from tiphys.spec.types.status import COMPLETED
 from tiphys.testing._errors import faulty
 from tiphys.testing._session import Session
 

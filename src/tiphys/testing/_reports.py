@@ -9,12 +9,12 @@ from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
 from tiphys.pods.needs import is_agent_work, runs_executor
 from tiphys.ports.runner import Step, StepReport
-from tiphys.spec.artifact import Artifact, ArtifactLocation, RawArtifact, S3Artifact
 from tiphys.spec.locations import is_located, placed_at
 from tiphys.spec.problems import did_you_mean
-from tiphys.spec.status import Phase
-from tiphys.spec.template import Template
-from tiphys.spec.values import Outputs, Parameter
+from tiphys.spec.types.artifact import Artifact, ArtifactLocation, RawArtifact, S3Artifact
+from tiphys.spec.types.status import Phase
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.values import Outputs, Parameter
 from tiphys.testing._behaviors import Error, Evict, Fail, Succeed
 from tiphys.testing._errors import faulty
 from tiphys.testing._values import to_text

@@ -5,15 +5,15 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from tiphys.engine.operations.fields import template_of
-from tiphys.engine.operations.written import is_attempt
+from tiphys.base.errors import NotFound
 from tiphys.expressions.durations import format_duration
-from tiphys.ports.errors import NotFound
+from tiphys.operations.fields import template_of
+from tiphys.operations.written import is_attempt
 from tiphys.ports.runner import Step
 from tiphys.spec.problems import printable
-from tiphys.spec.status import COMPLETED, Node, NodeType, Phase
 from tiphys.spec.times import to_seconds
-from tiphys.spec.values import Inputs, Outputs
+from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase
+from tiphys.spec.types.values import Inputs, Outputs
 from tiphys.testing._attempts import Attempt
 from tiphys.testing._errors import faulty
 from tiphys.testing._names import Segment, Vocabulary, segments_of
@@ -113,8 +113,8 @@ class WorkflowResult:
 
     def why(self, name: str = "") -> str:
         """What `tiphys why` would say. It is for people, so its wording may change."""
-        from tiphys.engine.why.explain import explain
-        from tiphys.engine.why.wording import as_text
+        from tiphys.explain.explain import explain
+        from tiphys.explain.wording import as_text
 
         found = self._matching(name) if name else []
         asked = found[0].nodes[-1].id if len(found) == 1 else name

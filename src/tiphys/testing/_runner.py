@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from tiphys.ports.errors import PortError
+from tiphys.base.errors import PortError
 from tiphys.ports.runner import STEP_GONE, Step, StepKey, StepReport, StoredArtifact
-from tiphys.spec.base import KubeObject, ObjectMeta
-from tiphys.spec.status import COMPLETED, Phase
 from tiphys.spec.times import to_timestamp
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.base import KubeObject, ObjectMeta
+from tiphys.spec.types.status import COMPLETED, Phase
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.testing import _reports
 from tiphys.testing._behaviors import Behavior, Real, Succeed
 from tiphys.testing._pod import pod_spec_of

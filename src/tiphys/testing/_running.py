@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from tiphys.spec.kinds import Workflow
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.reading import Document
-from tiphys.spec.status import UNSUCCESSFUL
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import UNSUCCESSFUL
+from tiphys.spec.yaml.reading import Document
 from tiphys.testing._behaviors import Behavior
 from tiphys.testing._errors import ScenarioError, faulty
 from tiphys.testing._names import Vocabulary

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from tiphys.engine.operations.fields import template_of
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import Node
+from tiphys.operations.fields import template_of
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import Node
 from tiphys.testing._behaviors import Behavior
 from tiphys.testing._errors import ScenarioError, faulty
 from tiphys.testing._names import Pattern, Segment, Vocabulary, segments_of

@@ -7,9 +7,9 @@ from random import Random
 from typing import Any
 
 from tiphys.expressions.host import Host, evaluating_at
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.config.settings import Config
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
 from tiphys.testing._attempts import Attempts
 from tiphys.testing._script import Script
 from tiphys.testing._store import MemoryStore

@@ -9,10 +9,11 @@ from functools import lru_cache
 import msgspec
 from msgspec import structs
 
-from tiphys.engine.operations.requests import SubmitOptions
-from tiphys.engine.operations.submit import apply_options, workflow_from
-from tiphys.spec.config import CONFIG_MAP_NAME, Config
-from tiphys.spec.kinds import (
+from tiphys.operations.requests import SubmitOptions
+from tiphys.operations.submit import apply_options, workflow_from
+from tiphys.spec.config.settings import CONFIG_MAP_NAME, Config
+from tiphys.spec.problems import did_you_mean, raise_errors
+from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     ConfigMap,
     CronWorkflow,
@@ -21,11 +22,10 @@ from tiphys.spec.kinds import (
     Workflow,
     WorkflowTemplate,
 )
-from tiphys.spec.problems import did_you_mean, raise_errors
-from tiphys.spec.reading import Document, Reading
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.references import spec_of
 from tiphys.spec.validation.validate import validate, with_templates_of
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.yaml.reading import Document, Reading
 from tiphys.testing._errors import faulty
 from tiphys.testing._values import to_text
 
@@ -74,7 +74,7 @@ class Sources:
         maps = (each for each in resources if isinstance(each, ConfigMap))
         if not (settings := next((m for m in maps if m.metadata.name == CONFIG_MAP_NAME), None)):
             return Config()
-        from tiphys.spec.settings import read_config
+        from tiphys.spec.config.reading import read_config
 
         return read_config(settings)
 

@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import structs
 
-from tiphys.ports.errors import AlreadyExists, Conflict, NotFound, PortError
+from tiphys.base.errors import AlreadyExists, Conflict, NotFound, PortError
 from tiphys.ports.store import Change, Page
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Resource, Workflow
 from tiphys.spec.object_names import why_unstorable
 from tiphys.spec.selectors import parse_selector
-from tiphys.spec.status import Node, WorkflowStatus
 from tiphys.spec.times import to_timestamp
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Resource, Workflow
+from tiphys.spec.types.status import Node, WorkflowStatus
 
 R = TypeVar("R", bound=Resource)
 T = TypeVar("T")

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct, structs
 
-from tiphys.spec.conforming import Conformer
-from tiphys.spec.decoding import build
 from tiphys.spec.problems import FieldPath, InvalidInput, Problem, did_you_mean, line_order
-from tiphys.spec.reading import read_file
-from tiphys.spec.yaml_source import Source
-from tiphys.spec.yaml_values import parse_documents
+from tiphys.spec.yaml.conforming import Conformer
+from tiphys.spec.yaml.decoding import build
+from tiphys.spec.yaml.reading import read_file
+from tiphys.spec.yaml.source import Source
+from tiphys.spec.yaml.values import parse_documents
 from tiphys.testing import _format, _matchers
 from tiphys.testing._behaviors import Behavior, Error, Evict, Fail, Real, Succeed
 from tiphys.testing._errors import ScenarioError, faulty

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Collection
 
-from tiphys.engine.operations import steering
-from tiphys.engine.operations.requests import NodeValues, Refused
+from tiphys.operations import steering
+from tiphys.operations.requests import NodeValues, Refused
 from tiphys.ports.listener import Listener
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import COMPLETED, Node, NodeType, Phase
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase
 from tiphys.testing import _reports
 from tiphys.testing._behaviors import Error, Fail, Succeed
 from tiphys.testing._errors import faulty

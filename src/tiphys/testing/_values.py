@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from tiphys.expressions.durations import parse_seconds_or_duration
 from tiphys.expressions.errors import ExpressionError
-from tiphys.spec.yaml_scalars import scalar_text
+from tiphys.spec.yaml.scalars import scalar_text
 from tiphys.testing._errors import faulty
 
 Duration: TypeAlias = float | str | timedelta

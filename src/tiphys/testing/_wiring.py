@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from tiphys.base.errors import PortError
 from tiphys.controller.controller import Controller
-from tiphys.controller.locks import MemoryLockTable
+from tiphys.controller.locks.memory_table import MemoryLockTable
 from tiphys.controller.settings import SharedSettings
-from tiphys.engine.operations import steering
-from tiphys.ports.errors import PortError
+from tiphys.operations import steering
 from tiphys.ports.listener import Listener, Listeners
 from tiphys.ports.locks import Claim, LockAnswer
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Resource, Workflow
 from tiphys.spec.locks import is_in_database
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Resource, Workflow
 from tiphys.testing._errors import faulty
 from tiphys.testing._runner import ScriptedRunner
 from tiphys.testing._session import Session

@@ -1,9 +1,9 @@
 """Finished workflows written as tables, with IDs that are not the hashes of their names."""
 
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
-from tiphys.spec.status import Node, NodeFlag, WorkflowStatus
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import Node, NodeFlag, WorkflowStatus
 
 
 def finished(table, phase="Failed"):

@@ -3,11 +3,11 @@
 import pytest
 
 from tests.engine.world import World, workflow_of
-from tiphys.engine.operations.requests import Refused
-from tiphys.engine.replay import Replay
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import Config
-from tiphys.spec.kinds import WorkflowTemplate
+from tiphys.operations.replay import Replay
+from tiphys.operations.requests import Refused
+from tiphys.spec.config.settings import Config
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import WorkflowTemplate
 
 SPEC = """
 arguments: {parameters: [{name: day, value: mon}, {name: code, value: "1"}]}

@@ -5,23 +5,23 @@ from msgspec import structs
 
 from tests.engine.operations.graphs import finished
 from tests.engine.world import World, by_arguments
-from tiphys.engine.operations.carry_on import complete_reopening
-from tiphys.engine.operations.collected import collected_artifacts
-from tiphys.engine.operations.lost import Losses
-from tiphys.engine.operations.requests import (
+from tiphys.explain.explain import explain
+from tiphys.operations.carry_on import complete_reopening
+from tiphys.operations.collected import collected_artifacts
+from tiphys.operations.lost import Losses
+from tiphys.operations.replay import Replay
+from tiphys.operations.requests import (
     AffectedSteps,
     Refused,
     ResubmitOptions,
     RetryOptions,
 )
-from tiphys.engine.operations.resubmit import resubmit
-from tiphys.engine.operations.retry import retry
-from tiphys.engine.replay import Replay
-from tiphys.engine.why.explain import explain
+from tiphys.operations.resubmit import resubmit
+from tiphys.operations.retry import retry
 from tiphys.spec import keys
-from tiphys.spec.config import Config
+from tiphys.spec.config.settings import Config
 from tiphys.spec.locations import key_of
-from tiphys.spec.reading import parse_yaml
+from tiphys.spec.yaml.reading import parse_yaml
 
 TEMPLATES = """
 - {name: ok, container: {image: x}, outputs: {parameters: [{name: o, valueFrom: {path: /o}}]}}

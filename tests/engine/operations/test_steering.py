@@ -1,15 +1,15 @@
 import pytest
 
 from tests.engine.operations.graphs import finished, phases
-from tiphys.engine.operations import steering
-from tiphys.engine.operations.fields import NodeSelector
-from tiphys.engine.operations.requests import NodeValues, Refused, SubmitOptions
-from tiphys.engine.operations.submit import apply_options, from_template
-from tiphys.spec.artifact import Artifact
-from tiphys.spec.base import Empty
-from tiphys.spec.status import Node
-from tiphys.spec.template import TemplateRef
-from tiphys.spec.values import Inputs, Outputs, Parameter, ValueFrom
+from tiphys.operations import steering
+from tiphys.operations.fields import NodeSelector
+from tiphys.operations.requests import NodeValues, Refused, SubmitOptions
+from tiphys.operations.submit import apply_options, from_template
+from tiphys.spec.types.artifact import Artifact
+from tiphys.spec.types.base import Empty
+from tiphys.spec.types.status import Node
+from tiphys.spec.types.template import TemplateRef
+from tiphys.spec.types.values import Inputs, Outputs, Parameter, ValueFrom
 
 NOW = 1_800_000_000
 

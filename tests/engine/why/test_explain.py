@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from tests.engine.world import START, World, workflow_of
-from tiphys.engine.why.explain import explain
-from tiphys.engine.why.wording import as_text
-from tiphys.ports.errors import NotFound
-from tiphys.spec.status import (
+from tiphys.base.errors import NotFound
+from tiphys.explain.explain import explain
+from tiphys.explain.wording import as_text
+from tiphys.spec.types.status import (
     MutexHolding,
     MutexStatus,
     Node,

@@ -4,15 +4,15 @@ import asyncio
 import tarfile
 import textwrap
 
-from tiphys.local.runner import LocalRunner
-from tiphys.local.store import SqliteStore
+from tiphys.local.runner.runner import LocalRunner
+from tiphys.local.store.store import SqliteStore
 from tiphys.ports.runner import Step, StepKey
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.reading import decode, parse_yaml
-from tiphys.spec.status import COMPLETED
-from tiphys.spec.template import Template
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.status import COMPLETED
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.workflow_spec import WorkflowSpec
+from tiphys.spec.yaml.reading import decode, parse_yaml
 
 PATIENCE = 60
 

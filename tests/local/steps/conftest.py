@@ -1,8 +1,8 @@
 import pytest
 
 from tests.local.steps.bench import Bench
+from tiphys.base.errors import PortError
 from tiphys.local.detection import choose_runner
-from tiphys.ports.errors import PortError
 
 
 async def open_bench(home, runner):

@@ -10,8 +10,8 @@ import pytest
 
 from tests.local.steps.bench import key, shell, until
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import ConfigMap, Secret
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap, Secret
 
 PLUGIN = """
 import http.server, json, sys

@@ -19,7 +19,7 @@ import pytest
 
 from tests.local.steps.bench import Bench, key, shell
 from tests.local.steps.conftest import open_bench
-from tiphys.local.steps.engine import qualified
+from tiphys.local.runner.engine import qualified
 
 IMAGE = "localhost/tiphys-test:1"
 ENGINE = os.environ.get("TIPHYS_TEST_ENGINE", "podman")

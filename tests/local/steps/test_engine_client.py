@@ -12,8 +12,8 @@ import pytest
 from msgspec import structs
 
 from tests.local.steps.bench import Bench, key, shell, until
-from tiphys.local.steps import link
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.local.runner import link
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 needs_busybox = pytest.mark.skipif(not shutil.which("busybox"), reason="needs BusyBox")
 

@@ -6,10 +6,10 @@ import msgspec
 
 from tests.local.steps.bench import key, shell
 from tiphys.ports.runner import StoredArtifact
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.config import CONFIG_MAP_NAME
-from tiphys.spec.kinds import ConfigMap, Secret
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.config.settings import CONFIG_MAP_NAME
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap, Secret
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 
 async def add_sources(bench):

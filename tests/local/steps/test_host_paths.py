@@ -7,7 +7,7 @@ import pytest
 
 from tests.local.steps.bench import key, saved, shell, until
 from tests.local.steps.test_outputs import outputs, values
-from tiphys.local.steps import link
+from tiphys.local.runner import link
 from tiphys.local.supervisor.loans import Borrower
 
 

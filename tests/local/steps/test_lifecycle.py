@@ -5,8 +5,8 @@ import signal
 import pytest
 
 from tests.local.steps.bench import key, shell, until
-from tiphys.local.steps import link
-from tiphys.ports.errors import NotFound
+from tiphys.base.errors import NotFound
+from tiphys.local.runner import link
 from tiphys.ports.runner import STEP_GONE
 
 WAIT_FOR_GO = "echo once >>runs; echo up; until [ -e go ]; do sleep 0.02; done; echo done"

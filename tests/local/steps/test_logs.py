@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.local.steps.bench import shell
-from tiphys.local.steps import logs
+from tiphys.local.runner import logs
 
 
 def bytes_read():

@@ -7,8 +7,8 @@ import pytest
 
 from tests.conftest import PROJECT
 from tests.local.steps.bench import shell
+from tiphys.base.errors import PortError
 from tiphys.local.detection import choose_runner
-from tiphys.ports.errors import PortError
 
 # A user other than root, who can still read this checkout wherever it is.
 AS_A_PLAIN_USER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
@@ -104,7 +104,7 @@ def test_a_sandbox_closes_no_more_numbers_than_can_be_open(sandbox, tmp_path):
     # Where Python was built without close_range, each number in the range costs a call.
     script = f"""
         import os
-        from tiphys.local.steps.folders import make_root
+        from tiphys.local.runner.folders import make_root
         from tiphys.local.supervisor.foreground import run_in_foreground
         from tiphys.local.supervisor.jobs import new_container
 

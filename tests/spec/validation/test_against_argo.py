@@ -4,10 +4,10 @@ import random
 import re
 
 from tests.spec.manifests import problems_of
-from tiphys.spec.kinds import Workflow
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.reading import decode, parse_yaml
+from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.validation.validate import validate
+from tiphys.spec.yaml.reading import decode, parse_yaml
 
 REMOVED_SPELLINGS = {
     "removed-singular-mutex": "mutexes",

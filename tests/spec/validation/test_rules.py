@@ -3,7 +3,7 @@
 import pytest
 
 from tests.spec.manifests import SAY, manifest, problems_of, workflow
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 BOX = "container: {image: alpine}"
 A = "{name: a, template: say}"

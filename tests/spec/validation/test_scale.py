@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import Workflow
 from tiphys.spec.limits import MAX_PROBLEMS
-from tiphys.spec.template import DAGTask, DAGTemplate, Template, WorkflowStep
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.template import DAGTask, DAGTemplate, Template, WorkflowStep
+from tiphys.spec.types.values import Arguments, Parameter
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation import ordering
 from tiphys.spec.validation.validate import validate
-from tiphys.spec.values import Arguments, Parameter
-from tiphys.spec.workflow_spec import WorkflowSpec
 
 LEAF = Template("leaf", container={"image": "alpine"})
 

@@ -7,7 +7,7 @@ from tiphys.artifacts.driver import Driver, Secrets, secret_text
 from tiphys.artifacts.drivers.http import HttpDriver
 from tiphys.artifacts.errors import ArtifactNotFound
 from tiphys.artifacts.retrying import with_retries
-from tiphys.spec.artifact import ArtifactoryArtifact
+from tiphys.spec.types.artifact import ArtifactoryArtifact
 
 
 class ArtifactoryDriver(HttpDriver):

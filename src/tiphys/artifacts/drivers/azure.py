@@ -8,7 +8,7 @@ from obstore.store import AzureStore
 from tiphys.artifacts.driver import Driver, Secrets, secret_text
 from tiphys.artifacts.drivers.objects import CLIENT_OPTIONS, RETRIES, ObjectDriver, settings_errors
 from tiphys.artifacts.errors import ArtifactError
-from tiphys.spec.artifact import AzureArtifact
+from tiphys.spec.types.artifact import AzureArtifact
 
 
 class AzureDriver(ObjectDriver):

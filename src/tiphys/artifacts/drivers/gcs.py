@@ -22,8 +22,8 @@ from tiphys.artifacts.files import read_chunks, write_chunks
 from tiphys.artifacts.keyed import KeyedDriver
 from tiphys.artifacts.retrying import with_retries
 from tiphys.base.tls import verifying_context
-from tiphys.spec.artifact import GCSArtifact
 from tiphys.spec.locations import clean_key
+from tiphys.spec.types.artifact import GCSArtifact
 
 _MAX_ANSWER_BYTES = 16 << 20  # A page of a listing has 1,000 names of at most 1 KiB.
 

@@ -10,7 +10,7 @@ from tiphys.artifacts.driver import Driver, Secrets, secret_text
 from tiphys.artifacts.drivers.git_ssh import ssh_command
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.web import shown
-from tiphys.spec.artifact import GitArtifact
+from tiphys.spec.types.artifact import GitArtifact
 
 # Credentials travel in the environment, so they reach neither a command line nor .git/config.
 _CREDENTIAL_HELPER = (

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from tiphys.artifacts.driver import Secrets, secret_text
-from tiphys.spec.artifact import GitArtifact
+from tiphys.spec.types.artifact import GitArtifact
 
 _KNOWN_HOSTS = Path(__file__).with_name("known_hosts")
 

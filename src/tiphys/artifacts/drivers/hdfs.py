@@ -8,8 +8,8 @@ from pathlib import Path
 from tiphys.artifacts.driver import Driver, Secrets
 from tiphys.artifacts.drivers.operators import OperatorDriver
 from tiphys.artifacts.errors import ArtifactError
-from tiphys.spec.artifact import HDFSArtifact
 from tiphys.spec.locations import clean_key
+from tiphys.spec.types.artifact import HDFSArtifact
 
 _CONNECTING = threading.Lock()
 

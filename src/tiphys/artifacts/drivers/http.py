@@ -13,7 +13,7 @@ from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
 from tiphys.artifacts.files import write_chunks
 from tiphys.artifacts.retrying import with_retries
 from tiphys.base.tls import verifying_context
-from tiphys.spec.artifact import ClientCertAuth, HTTPArtifact, HTTPAuth, OAuth2Auth
+from tiphys.spec.types.artifact import ClientCertAuth, HTTPArtifact, HTTPAuth, OAuth2Auth
 
 _MAX_TOKEN_BYTES = 1 << 20
 

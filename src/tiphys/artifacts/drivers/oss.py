@@ -6,7 +6,7 @@ from tiphys.artifacts.driver import Driver, Secrets, secret_text
 from tiphys.artifacts.drivers.operators import OperatorDriver
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.web import is_address
-from tiphys.spec.artifact import OSSArtifact, OSSLifecycleRule
+from tiphys.spec.types.artifact import OSSArtifact, OSSLifecycleRule
 
 
 class OssDriver(OperatorDriver):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tiphys.artifacts.driver import Driver, Secrets
-from tiphys.spec.artifact import RawArtifact
+from tiphys.spec.types.artifact import RawArtifact
 
 
 class RawDriver(Driver):

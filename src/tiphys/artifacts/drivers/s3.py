@@ -21,7 +21,7 @@ from tiphys.artifacts.drivers.s3_sdk import SdkDriver, Server, find_credential
 from tiphys.artifacts.errors import AccessDenied, ArtifactError, UnsupportedKey
 from tiphys.artifacts.keyed import is_plain
 from tiphys.base.tls import verifying_context
-from tiphys.spec.artifact import S3Artifact, S3EncryptionOptions
+from tiphys.spec.types.artifact import S3Artifact, S3EncryptionOptions
 
 if TYPE_CHECKING:
     from obstore.store import S3Credential

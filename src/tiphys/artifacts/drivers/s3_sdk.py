@@ -17,7 +17,7 @@ from tiphys.artifacts.content_type import content_type
 from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFound
 from tiphys.artifacts.files import CHUNK_BYTES
 from tiphys.artifacts.keyed import KeyedDriver
-from tiphys.spec.artifact import S3EncryptionOptions
+from tiphys.spec.types.artifact import S3EncryptionOptions
 
 if TYPE_CHECKING:
     from obstore.store import S3Credential

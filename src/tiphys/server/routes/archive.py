@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from tiphys.engine.operations.requests import Refused
-from tiphys.ports.errors import NotFound
-from tiphys.server.paging import WorkflowPages
+from tiphys.base.errors import NotFound
+from tiphys.operations.requests import Refused
+from tiphys.server.http.routing import API, Call, Handler, Routes
+from tiphys.server.index.paging import WorkflowPages
 from tiphys.server.routes import messages, workflows
-from tiphys.server.routing import API, Call, Handler, Routes
-from tiphys.spec.kinds import Workflow
 from tiphys.spec.selectors import is_label_key
+from tiphys.spec.types.kinds import Workflow
 
 routes = Routes()
 

@@ -7,13 +7,13 @@ from urllib.parse import quote
 from aiohttp import web
 
 from tiphys.artifacts.content_type import content_type
-from tiphys.engine.operations.requests import Refused
-from tiphys.ports.errors import NotFound
-from tiphys.server.replies import chunked_reply, json_reply
-from tiphys.server.routing import Call, Routes
+from tiphys.base.errors import NotFound
+from tiphys.operations.requests import Refused
+from tiphys.server.http.replies import chunked_reply, json_reply
+from tiphys.server.http.routing import Call, Routes
 from tiphys.service.artifacts import ArtifactReader, find_artifact, open_artifact
 from tiphys.spec import locations
-from tiphys.spec.kinds import Workflow
+from tiphys.spec.types.kinds import Workflow
 
 routes = Routes()
 

@@ -5,10 +5,10 @@ from typing import Any
 from tiphys.expressions.values import from_json
 from tiphys.server import limits
 from tiphys.server.dispatch import dispatch
+from tiphys.server.http.routing import API, Call, Routes
 from tiphys.server.routes import objects
 from tiphys.server.routes.messages import LISTING, ListOf
-from tiphys.server.routing import API, Call, Routes
-from tiphys.spec.kinds import WorkflowEventBinding
+from tiphys.spec.types.kinds import WorkflowEventBinding
 
 routes = Routes()
 

@@ -1,9 +1,9 @@
 """`tiphys apply --server`: the kinds that Argo's API leaves to kubectl, which one machine lacks."""
 
-from tiphys.engine.operations.requests import Refused
+from tiphys.operations.requests import Refused
+from tiphys.server.http.routing import Call, Routes
 from tiphys.server.routes import objects
-from tiphys.server.routing import Call, Routes
-from tiphys.spec.kinds import ConfigMap, Resource, Secret, WorkflowEventBinding
+from tiphys.spec.types.kinds import ConfigMap, Resource, Secret, WorkflowEventBinding
 
 routes = Routes()
 

@@ -7,12 +7,12 @@ from typing import Any
 from aiohttp import web
 
 from tiphys import __version__
-from tiphys.ports.errors import Unavailable
-from tiphys.server.identity import Identity
-from tiphys.server.metrics import REQUESTS
-from tiphys.server.replies import OPEN_STREAMS
+from tiphys.base.errors import Unavailable
+from tiphys.server.auth.identity import Identity
+from tiphys.server.http.metrics import REQUESTS
+from tiphys.server.http.replies import OPEN_STREAMS
+from tiphys.server.http.routing import API, Call, Routes
 from tiphys.server.routes.messages import Addressed
-from tiphys.server.routing import API, Call, Routes
 
 routes = Routes()
 

@@ -10,16 +10,16 @@ from typing import Any
 
 from aiohttp import web
 
-from tiphys.ports.errors import Forbidden, NotFound, PortError, Unavailable
-from tiphys.server.errors import Unauthenticated
-from tiphys.server.gate import ARGO_COOKIE, SESSION_COOKIE, cookies_named, is_https
-from tiphys.server.machine_site import MachineSite
-from tiphys.server.oidc import Attempt
-from tiphys.server.replies import json_reply
+from tiphys.base.errors import Forbidden, NotFound, PortError, Unavailable
+from tiphys.server.auth.gate import ARGO_COOKIE, SESSION_COOKIE, cookies_named, is_https
+from tiphys.server.auth.oidc import Attempt
+from tiphys.server.auth.sessions import TokenLogin
+from tiphys.server.auth.sso import SingleSignOn
+from tiphys.server.http.errors import Unauthenticated
+from tiphys.server.http.replies import json_reply
+from tiphys.server.http.routing import Call, Routes
 from tiphys.server.routes.messages import Token
-from tiphys.server.routing import Call, Routes
-from tiphys.server.sessions import TokenLogin
-from tiphys.server.sso import SingleSignOn
+from tiphys.server.sites.machine import MachineSite
 
 log = logging.getLogger(__name__)
 routes = Routes()

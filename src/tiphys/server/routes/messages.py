@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import field
 
-from tiphys.engine.operations.requests import SubmitOptions
-from tiphys.spec.base import Frozen, KubeObject
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.operations.requests import SubmitOptions
+from tiphys.spec.types.base import Frozen, KubeObject
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 
 class CreateOptions(Frozen, frozen=True):

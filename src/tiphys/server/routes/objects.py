@@ -4,13 +4,13 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
-from tiphys.engine.operations.requests import Refused
-from tiphys.server.replies import list_reply
+from tiphys.operations.requests import Refused
+from tiphys.server.http.replies import list_reply
+from tiphys.server.http.routing import Call
 from tiphys.server.routes.messages import CreateRequest
-from tiphys.server.routing import Call
 from tiphys.service.backend import Query
 from tiphys.spec import keys
-from tiphys.spec.kinds import Resource, Workflow
+from tiphys.spec.types.kinds import Resource, Workflow
 
 R = TypeVar("R", bound=Resource)
 

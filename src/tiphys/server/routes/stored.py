@@ -3,11 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from tiphys.engine.operations.requests import Refused
+from tiphys.operations.requests import Refused
+from tiphys.server.http.routing import API, Call, Handler, Routes
 from tiphys.server.routes import objects
 from tiphys.server.routes.messages import LISTING, Addressed, Holding, ListOf
-from tiphys.server.routing import API, Call, Handler, Routes
-from tiphys.spec.kinds import ClusterWorkflowTemplate, CronWorkflow, Resource, WorkflowTemplate
+from tiphys.spec.types.kinds import (
+    ClusterWorkflowTemplate,
+    CronWorkflow,
+    Resource,
+    WorkflowTemplate,
+)
 
 routes = Routes()
 _CRON = f"{API}/cron-workflows/{{namespace}}"

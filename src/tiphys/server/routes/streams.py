@@ -10,18 +10,18 @@ from typing import Any
 
 from aiohttp import web
 
-from tiphys.engine.operations.requests import Refused
+from tiphys.operations.requests import Refused
 from tiphys.server import limits
-from tiphys.server.fields import Fields
-from tiphys.server.replies import stream_reply
+from tiphys.server.http.fields import Fields
+from tiphys.server.http.replies import stream_reply
+from tiphys.server.http.routing import API, Call, Routes
+from tiphys.server.index.selection import timestamp_of
+from tiphys.server.index.watching import WorkflowWatch
 from tiphys.server.routes import messages
 from tiphys.server.routes.workflows import ONE, selection_of
-from tiphys.server.routing import API, Call, Routes
-from tiphys.server.selection import timestamp_of
-from tiphys.server.watching import WorkflowWatch
 from tiphys.service.backend import LATEST, LogOptions
-from tiphys.spec.kinds import Workflow
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.kinds import Workflow
 
 routes = Routes()
 

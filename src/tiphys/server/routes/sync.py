@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import structs
 
-from tiphys.engine.operations.requests import Refused
-from tiphys.ports.errors import AlreadyExists, NotFound
+from tiphys.base.errors import AlreadyExists, NotFound
+from tiphys.operations.requests import Refused
+from tiphys.server.http.routing import API, Call, Routes
 from tiphys.server.routes.messages import SyncLimit
-from tiphys.server.routing import API, Call, Routes
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import ConfigMap
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap
 
 routes = Routes()
 

@@ -1,6 +1,6 @@
 """Every route, in the order that they are tried."""
 
-from tiphys.server import ui_editing, ui_files, ui_gates, ui_routes, ui_workflow
+from tiphys.server.http.routing import Route
 from tiphys.server.routes import (
     archive,
     artifacts,
@@ -14,7 +14,11 @@ from tiphys.server.routes import (
     uploads,
     workflows,
 )
-from tiphys.server.routing import Route
+from tiphys.server.ui_api import editing as ui_editing
+from tiphys.server.ui_api import files as ui_files
+from tiphys.server.ui_api import gates as ui_gates
+from tiphys.server.ui_api import routes as ui_routes
+from tiphys.server.ui_api import workflow as ui_workflow
 
 ROUTES: list[Route] = [
     *workflows.routes,

@@ -11,16 +11,16 @@ from typing import Any
 from aiohttp import BodyPartReader
 from aiohttp.http import HttpProcessingError
 
+from tiphys.base.errors import NotFound, TooLarge
 from tiphys.engine.errors import SpecError
-from tiphys.engine.operations.requests import Refused
 from tiphys.engine.setup import DEFAULT_REPOSITORY, REPOSITORIES, read_repository
-from tiphys.ports.errors import NotFound, TooLarge
+from tiphys.operations.requests import Refused
 from tiphys.server import limits
-from tiphys.server.routing import Call, Routes
+from tiphys.server.http.routing import Call, Routes
 from tiphys.service.artifacts import blocking, storage_for
 from tiphys.spec import locations
-from tiphys.spec.artifact import ArtifactLocation, ArtifactRepository, ArtifactRepositoryRef
-from tiphys.spec.kinds import ConfigMap, WorkflowTemplate
+from tiphys.spec.types.artifact import ArtifactLocation, ArtifactRepository, ArtifactRepositoryRef
+from tiphys.spec.types.kinds import ConfigMap, WorkflowTemplate
 
 routes = Routes()
 

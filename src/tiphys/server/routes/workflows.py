@@ -6,15 +6,15 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from tiphys.engine.operations.requests import NodeValues, Refused, ResubmitOptions, RetryOptions
-from tiphys.ports.errors import NotFound
-from tiphys.server.fields import Fields
-from tiphys.server.paging import WorkflowPages
-from tiphys.server.replies import list_reply
+from tiphys.base.errors import NotFound
+from tiphys.operations.requests import NodeValues, Refused, ResubmitOptions, RetryOptions
+from tiphys.server.http.fields import Fields
+from tiphys.server.http.replies import list_reply
+from tiphys.server.http.routing import API, Call, Handler, Routes
+from tiphys.server.index.paging import WorkflowPages
+from tiphys.server.index.selection import Selection
 from tiphys.server.routes import messages, objects
-from tiphys.server.routing import API, Call, Handler, Routes
-from tiphys.server.selection import Selection
-from tiphys.spec.kinds import (
+from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     CronWorkflow,
     Resource,

@@ -7,13 +7,13 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from tiphys.spec.template import LifecycleHook, Template, TemplateRef, WorkflowStep
+from tiphys.spec.types.template import LifecycleHook, Template, TemplateRef, WorkflowStep
+from tiphys.spec.types.values import Arguments
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.place import Place
 from tiphys.spec.validation.scope import UNKNOWN, Globals, Scope, is_open
 from tiphys.spec.validation.values import check_supplied
 from tiphys.spec.validation.variables import check_expression
-from tiphys.spec.values import Arguments
-from tiphys.spec.workflow_spec import WorkflowSpec
 
 # From a stored template's name and `clusterScope` to its spec.
 Lookup: TypeAlias = Callable[[str, bool], WorkflowSpec | None]

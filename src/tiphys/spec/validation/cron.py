@@ -1,9 +1,9 @@
 """What a CronWorkflow adds to a workflow."""
 
 from tiphys.spec import keys
-from tiphys.spec.base import ObjectMeta
-from tiphys.spec.kinds import CronWorkflow, CronWorkflowSpec
 from tiphys.spec.schedule import InvalidSchedule, parse_schedule, parse_timezone
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import CronWorkflow, CronWorkflowSpec
 from tiphys.spec.validation.place import Place
 from tiphys.spec.validation.run_time import check_condition
 from tiphys.spec.validation.scope import Globals, Scope

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tiphys.expressions.errors import ExpressionError
-from tiphys.spec.template import DAGTask, DAGTemplate
+from tiphys.spec.types.template import DAGTask, DAGTemplate
 from tiphys.spec.validation.calls import Calls, Owner
 from tiphys.spec.validation.members import check_members
 from tiphys.spec.validation.ordering import (

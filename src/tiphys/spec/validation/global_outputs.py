@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tiphys.spec.template import Template
+from tiphys.spec.types.template import Template
 from tiphys.spec.validation.place import Place
 
 # The template or, within it, the step that reads. Templates are told apart by their identity.

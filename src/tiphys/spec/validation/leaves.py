@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.reading import parse_yaml
-from tiphys.spec.template import ContainerSetTemplate, ResourceTemplate, Template
+from tiphys.spec.types.template import ContainerSetTemplate, ResourceTemplate, Template
 from tiphys.spec.validation.naming import check_names
 from tiphys.spec.validation.ordering import describe_cycle, sort_and_find_cycles
 from tiphys.spec.validation.place import Place
 from tiphys.spec.validation.run_time import INTEGER, check_duration, without_tags
 from tiphys.spec.validation.scope import UNKNOWN, Scope, is_open
 from tiphys.spec.validation.variables import check_expression
+from tiphys.spec.yaml.reading import parse_yaml
 
 _ACTIONS = ("get", "create", "apply", "delete", "replace", "patch")
 _RESERVED_NAMES = ("wait", "supervisor")

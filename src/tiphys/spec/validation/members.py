@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from tiphys.spec.template import WorkflowStep
+from tiphys.spec.types.template import WorkflowStep
 from tiphys.spec.validation.calls import Calls, Owner
 from tiphys.spec.validation.naming import check_name
 from tiphys.spec.validation.place import Place

@@ -2,7 +2,7 @@
 
 import re
 
-from tiphys.spec.policy import Metrics, Prometheus
+from tiphys.spec.types.policy import Metrics, Prometheus
 from tiphys.spec.validation.place import Place
 from tiphys.spec.validation.run_time import check_condition
 from tiphys.spec.validation.scope import UNKNOWN, Scope

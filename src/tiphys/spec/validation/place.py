@@ -6,7 +6,6 @@ from typing import Any
 from msgspec import Struct
 
 from tiphys.spec import keys
-from tiphys.spec.conforming import Conformer
 from tiphys.spec.limits import MAX_PROBLEMS
 from tiphys.spec.problems import (
     ERROR,
@@ -18,7 +17,8 @@ from tiphys.spec.problems import (
     did_you_mean,
     format_path,
 )
-from tiphys.spec.shapes import kube_shape
+from tiphys.spec.yaml.conforming import Conformer
+from tiphys.spec.yaml.shapes import kube_shape
 
 _MOST_SUGGESTIONS = 50  # Each compares a word with every name in reach.
 

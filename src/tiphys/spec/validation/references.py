@@ -2,11 +2,16 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 
-from tiphys.spec.kinds import ClusterWorkflowTemplate, CronWorkflow, Workflow, WorkflowTemplate
-from tiphys.spec.template import Template, TemplateRef, WorkflowStep
+from tiphys.spec.types.kinds import (
+    ClusterWorkflowTemplate,
+    CronWorkflow,
+    Workflow,
+    WorkflowTemplate,
+)
+from tiphys.spec.types.template import Template, TemplateRef, WorkflowStep
+from tiphys.spec.types.values import Parameter
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.scope import Globals, Scope, is_open, known_value
-from tiphys.spec.values import Parameter
-from tiphys.spec.workflow_spec import WorkflowSpec
 
 # A stored template's name, and whether it is a ClusterWorkflowTemplate.
 Reference = tuple[str, bool]

@@ -6,13 +6,13 @@ from collections.abc import Callable
 import msgspec
 
 from tiphys.expressions.errors import ExpressionError
-from tiphys.spec.policy import RetryStrategy, Synchronization
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.reading import parse_yaml
-from tiphys.spec.template import WorkflowStep
+from tiphys.spec.types.policy import RetryStrategy, Synchronization
+from tiphys.spec.types.template import WorkflowStep
 from tiphys.spec.validation.place import Place
 from tiphys.spec.validation.scope import Scope, fill_tags, is_open
 from tiphys.spec.validation.variables import check_expression
+from tiphys.spec.yaml.reading import parse_yaml
 
 RETRY_POLICIES = ("Always", "OnFailure", "OnError", "OnTransientError")
 INTEGER = re.compile(r"[-+]?[0-9]{1,19}")

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tiphys.expressions.tags import find_tags
 from tiphys.spec.names import fnv1a
-from tiphys.spec.template import Template, WorkflowStep
+from tiphys.spec.types.template import Template, WorkflowStep
 from tiphys.spec.validation.global_outputs import GlobalOutputs
 from tiphys.spec.validation.place import Place
 

@@ -4,8 +4,14 @@ from collections.abc import Collection
 
 from msgspec import structs
 
-from tiphys.spec.base import KubeObject
-from tiphys.spec.template import NO_INPUTS, NO_OUTPUTS, TEMPLATE_TYPES, Template, template_type
+from tiphys.spec.types.base import KubeObject
+from tiphys.spec.types.template import (
+    NO_INPUTS,
+    NO_OUTPUTS,
+    TEMPLATE_TYPES,
+    Template,
+    template_type,
+)
 from tiphys.spec.validation import run_time
 from tiphys.spec.validation.calls import Body, Calls
 from tiphys.spec.validation.dag import check_dag

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from tiphys.spec.kinds import (
+from tiphys.spec.limits import MAX_PROBLEMS
+from tiphys.spec.object_names import why_unstorable
+from tiphys.spec.problems import Problem, labelled
+from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     CronWorkflow,
     Resource,
@@ -12,15 +15,12 @@ from tiphys.spec.kinds import (
     WorkflowEventBinding,
     WorkflowTemplate,
 )
-from tiphys.spec.limits import MAX_PROBLEMS
-from tiphys.spec.object_names import why_unstorable
-from tiphys.spec.problems import Problem, labelled
-from tiphys.spec.reading import Document
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.calls import Lookup
 from tiphys.spec.validation.place import Place, Report, TooManyErrors
 from tiphys.spec.validation.variables import check_expression
 from tiphys.spec.validation.workflow import Subject, check_workflow
-from tiphys.spec.workflow_spec import WorkflowSpec
+from tiphys.spec.yaml.reading import Document
 
 __all__ = ["Lookup", "validate", "validate_documents", "validate_each", "with_templates_of"]
 

@@ -2,14 +2,14 @@
 
 import posixpath
 
-from tiphys.spec.artifact import Artifact, ArtifactLocation, HDFSArtifact
 from tiphys.spec.locations import driver_of, is_located
-from tiphys.spec.template import Template, template_type
+from tiphys.spec.types.artifact import Artifact, ArtifactLocation, HDFSArtifact
+from tiphys.spec.types.template import Template, template_type
+from tiphys.spec.types.values import Arguments, Inputs, Outputs, Parameter
 from tiphys.spec.validation.naming import check_name, check_names
 from tiphys.spec.validation.place import Place
 from tiphys.spec.validation.scope import Scope, is_open
 from tiphys.spec.validation.variables import check_expression
-from tiphys.spec.values import Arguments, Inputs, Outputs, Parameter
 
 POD_TYPES = frozenset({"container", "container_set", "script", "resource", "data"})
 LEAF_TYPES = POD_TYPES | {"http", "plugin"}

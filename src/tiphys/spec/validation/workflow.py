@@ -2,9 +2,11 @@
 
 from msgspec import Struct, structs
 
-from tiphys.spec.base import ObjectMeta
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.selectors import from_object
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.values import Arguments
+from tiphys.spec.types.workflow_spec import ExecutorPlugin, WorkflowSpec
 from tiphys.spec.validation import run_time
 from tiphys.spec.validation.calls import Calls, Lookup, Owner
 from tiphys.spec.validation.leaves import check_leaf_expressions
@@ -15,8 +17,6 @@ from tiphys.spec.validation.scope import UNKNOWN, Globals, Scope, known_value
 from tiphys.spec.validation.templates import check_pod_resources, check_template
 from tiphys.spec.validation.values import check_arguments, check_supplied
 from tiphys.spec.validation.variables import check_expression, check_tags
-from tiphys.spec.values import Arguments
-from tiphys.spec.workflow_spec import ExecutorPlugin, WorkflowSpec
 
 _ALWAYS = ("name", "namespace", "uid", "mainEntrypoint", "serviceAccountName", "status")
 _COLLECTIONS = ("parameters", "labels", "annotations")

@@ -1,0 +1,1 @@
+"""Wiring a process: a local run, the controller or the server."""

@@ -1,0 +1,152 @@
+"""What the leader does. It is all made anew for each term, from what is stored."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from tiphys.app.controller.settings import ControllerSettings
+from tiphys.app.persistence import Persistence
+from tiphys.base.errors import NotFound, PortError
+from tiphys.controller.controller import Controller
+from tiphys.controller.housekeeping.loop import run_housekeeping
+from tiphys.controller.locks.memory_table import MemoryLockTable, SplitLockTable
+from tiphys.controller.observability.metrics import Metrics
+from tiphys.controller.observability.phase_log import PhaseLog
+from tiphys.controller.settings import SharedSettings
+from tiphys.kube.client.apis import WORKFLOWS
+from tiphys.kube.client.client import KubeClient
+from tiphys.kube.election.leadership import Leadership
+from tiphys.kube.events import EventRecorder
+from tiphys.kube.runner.runner import PodRunner
+from tiphys.kube.store.controller_store import ControllerStore
+from tiphys.kube.store.stored_form import offloaded_version
+from tiphys.ports.listener import Listeners
+from tiphys.ports.locks import LockTable
+from tiphys.spec.config.settings import Config
+
+log = logging.getLogger(__name__)
+
+PRUNE_SECONDS = 300
+
+
+class Scope(msgspec.Struct, frozen=True):
+    """The settings that the work cannot take while it runs. It starts over when they change."""
+
+    instance_id: str = ""
+    namespace: str | None = None
+    synchronization: dict[str, Any] | None = None
+
+
+class Work:
+    def __init__(
+        self,
+        client: KubeClient,
+        settings: ControllerSettings,
+        scope: Scope,
+        config: Config,
+        leadership: Leadership,
+        persistence: Persistence,
+        metrics: Metrics,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._client = client
+        self._settings = settings
+        self._scope = scope
+        self._own_namespace = settings.namespace
+        self._persistence = persistence
+        self._metrics = metrics
+        self._clock = clock
+        self._store = ControllerStore(
+            client,
+            namespace=scope.namespace,
+            instance_id=scope.instance_id,
+            packing=msgspec.structs.replace(settings.packing, offload=persistence.offload),
+            clock=clock,
+        )
+        self._runner = PodRunner(
+            client,
+            namespace=scope.namespace,
+            instance_id=scope.instance_id,
+            image=settings.executor_image,
+            image_pull_policy=settings.executor_image_pull_policy,
+            leadership=leadership,
+            controller_namespace=settings.namespace,
+            observe=self._observe_pod,
+            clock=clock,
+            executor_plugins=settings.executor_plugins,
+            workflow_plugins=settings.workflow_level_executor_plugins,
+            progress_interval=settings.progress_interval,
+        )
+        self._runner.configure(config)
+        self._configs = SharedSettings(config)
+        self._events = EventRecorder(client, lambda: self._configs.config, clock=clock)
+        self._listener = Listeners(metrics, self._events)
+        self._controller = Controller(
+            self._store,
+            self._runner,
+            self._configs,
+            locks=self._open_locks,
+            listener=Listeners(self._listener, PhaseLog(clock)),  # Housekeeping logs for itself.
+            namespace=scope.namespace,
+            own_namespace=settings.namespace,
+            former_leader_may_act=leadership.former_leader_may_act,
+            random=client.random,
+            clock=clock,
+        )
+
+    def configure(self, config: Config) -> None:
+        self._configs.replace(config)
+        self._runner.configure(config)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._runner.run())
+            tasks.create_task(self._controller.run())
+            tasks.create_task(
+                run_housekeeping(
+                    self._store,
+                    self._runner,
+                    self._configs,
+                    namespace=self._scope.namespace,
+                    own_namespace=self._own_namespace,
+                    archive=self._persistence.archive,
+                    listener=self._listener,
+                    clock=self._clock,
+                    share=self._metrics.new_census().see,
+                )
+            )
+            tasks.create_task(self._events.run())
+            tasks.create_task(self._prune_offloaded_nodes())
+
+    def _open_locks(self) -> LockTable:
+        if not self._scope.synchronization:
+            return MemoryLockTable(self._listener)
+        from tiphys.sql.database import secrets_in
+        from tiphys.sql.locks import open_server_locks
+
+        secrets = secrets_in(self._store, self._settings.namespace)
+        return SplitLockTable(
+            open_server_locks(self._scope.synchronization, secrets), self._listener
+        )
+
+    def _observe_pod(self, name: str, labels: dict[str, str]) -> None:
+        self._metrics.count(name, **labels)
+
+    async def _prune_offloaded_nodes(self) -> None:
+        while True:
+            await asyncio.sleep(PRUNE_SECONDS)
+            try:
+                if tables := self._persistence.tables:
+                    await tables.prune(self._offloaded_version)
+            except PortError as error:
+                log.warning("Cannot remove old offloaded nodes: %s", error)
+
+    async def _offloaded_version(self, namespace: str, name: str, uid: str) -> str:
+        with suppress(NotFound):
+            return offloaded_version(await self._client.get(WORKFLOWS, namespace, name), uid)
+        return ""

@@ -1,0 +1,1 @@
+"""A process that acts on one machine."""

@@ -1,0 +1,93 @@
+"""`tiphys logs`."""
+
+import sys
+import time
+import zlib
+from contextlib import aclosing
+from datetime import UTC, datetime
+from typing import TextIO
+
+import click
+
+from tiphys.app.local.machine import Machine
+from tiphys.cli.arguments import complete_workflow, duration, timestamp
+from tiphys.cli.backends import with_backend
+from tiphys.cli.orphans import mention_if_orphaned
+from tiphys.cli.render import text
+from tiphys.service.backend import Backend, LogOptions
+from tiphys.spec.types.kinds import Workflow
+
+_POD_COLOURS = ("green", "yellow", "blue", "magenta", "cyan")
+
+
+@click.command()
+@click.argument("name", metavar="WORKFLOW", shell_complete=complete_workflow)
+@click.argument("pod", required=False, default="")
+@click.option("-c", "--container", default="main", show_default=True, help="Which container.")
+@click.option("-f", "--follow", is_flag=True, help="Go on until the workflow ends.")
+@click.option("--tail", type=int, default=-1, help="Only the last lines of each pod.")
+@click.option("--since", type=duration, help="Only lines newer than this, such as 5m.")
+@click.option("--since-time", type=timestamp, help="Only lines after this RFC 3339 time.")
+@click.option("--grep", default="", metavar="REGEX", help="Only lines that match.")
+@click.option("-l", "--selector", default="", help="Only pods with these labels.")
+@click.option("--timestamps", is_flag=True, help="Show when each line was written.")
+@click.option("--no-color", is_flag=True, help="Use no colours.")
+@click.option("-p", "--previous", is_flag=True, hidden=True)
+@with_backend
+async def logs(
+    backend: Backend,
+    name: str,
+    pod: str,
+    container: str,
+    follow: bool,
+    tail: int,
+    since: float | None,
+    since_time: float | None,
+    grep: str,
+    selector: str,
+    timestamps: bool,
+    no_color: bool,
+    previous: bool,
+) -> None:
+    """Print what a workflow's steps wrote. POD is a pod's name, a node's ID or a step's name."""
+    if since is not None and since_time is not None:
+        raise click.UsageError("--since and --since-time cannot be given together.")
+    if previous:
+        raise click.UsageError("--previous has nothing to show: each attempt has its own pod.")
+    options = LogOptions(
+        pod=pod,
+        container=container,
+        follow=follow,
+        tail=None if tail < 0 else tail,
+        since=since_time if since is None else time.time() - since,
+        grep=grep,
+        selector=selector,
+    )
+    if follow and isinstance(backend, Machine):
+        mention_if_orphaned(backend, await backend.get(Workflow, backend.namespace, name))
+    await print_logs(
+        backend, backend.namespace, name, options, sys.stdout, plain=no_color, timed=timestamps
+    )
+
+
+async def print_logs(
+    backend: Backend,
+    namespace: str,
+    name: str,
+    options: LogOptions,
+    stream: TextIO,
+    *,
+    plain: bool = False,
+    timed: bool = False,
+) -> None:
+    colour = text.wants_colour(stream) and not plain
+    async with aclosing(backend.logs(namespace, name, options)) as entries:
+        async for entry in entries:
+            label = f"{entry.pod}:"
+            if colour:
+                label = text.coloured(label, _POD_COLOURS[zlib.crc32(entry.pod.encode()) % 5])
+            if timed and entry.time is not None:
+                label += f" {datetime.fromtimestamp(entry.time, UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+            stream.write(f"{label} {entry.text}\n")
+            if options.follow:
+                stream.flush()

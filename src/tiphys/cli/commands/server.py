@@ -1,0 +1,134 @@
+"""`tiphys server`: its flags and variables, which are those of `argo server`."""
+
+import logging
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tiphys.app.logs import LEVELS, set_up_service_logs
+from tiphys.cli.options import current_options, local_only_options, shared_options
+from tiphys.cli.service_flags import F, flag, switch
+from tiphys.local.detection import WISHES
+from tiphys.server.settings import ServerSettings, is_loopback
+from tiphys.spec.config.settings import CONFIG_MAP_NAME
+
+log = logging.getLogger(__name__)
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_MODES = {
+    "client": ["client"],
+    "server": ["server"],
+    "sso": ["sso"],
+    "hybrid": ["client", "server"],
+}
+# An event's workflows are stored before it is answered, so there is no queue to size.
+_WITHOUT_EFFECT = ("event-operation-queue-size", "event-worker-count", "event-async-dispatch")
+_ONLY_ON_CLUSTERS = ("namespaced", "managed_namespace", "tls_certificate_secret_name")
+
+
+def _flags_without_effect(command: F) -> F:
+    for name in _WITHOUT_EFFECT:
+        command = click.option(f"--{name}", is_flag=False, flag_value="true", hidden=True)(command)
+    return command
+
+
+@click.command()
+@flag("--port", "-p", type=click.IntRange(0, 65535), default=2746, help="0 for any free one.")
+@flag("--address", help="Where to listen. [default: 127.0.0.1, and everywhere in a pod]")
+@switch("--secure", "-e", default=None, help="Only TLS, or none. [default: on one machine, both]")
+@flag("--tls-cert-file", type=_FILE, help="A certificate chain. [default: a self-signed one]")
+@flag("--tls-key-file", type=_FILE, help="Its key.")
+@flag("--tls-certificate-secret-name", default="", help="A Secret with tls.crt and tls.key.")
+@switch("--hsts", default=True, help="With --secure, tell browsers to keep to HTTPS.")
+@flag("--auth-mode", multiple=True, default=["client"], help="client, server or sso. Repeatable.")
+@flag("--allowed-host", multiple=True, help="Another name that the server is reached by, or *.")
+@flag("--access-control-allow-origin", default="", help="Another origin whose pages may call.")
+@flag("--base-href", default=lambda: os.environ.get("BASE_HREF", "/"), help="A proxy's prefix.")
+@flag("--x-frame-options", default="DENY", help="That header's value.")
+@flag("--allowed-link-protocol", multiple=True, default=["http", "https"], help="For links.")
+@flag("--api-rate-limit", type=click.IntRange(0), default=1000, help="A second, for each address.")
+@switch("--browser", "-b", help="Open the UI in a browser.")
+@click.option("--runner", type=click.Choice(WISHES), help="How steps run. [env: TIPHYS_RUNNER]")
+@flag("--configmap", default=CONFIG_MAP_NAME, help="The ConfigMap that holds the settings.")
+@switch("--namespaced", help="Serve one namespace, and need no rights outside it.")
+@flag("--managed-namespace", default="", help="With --namespaced: that one, if not our own.")
+@flag("--kube-api-qps", type=click.FloatRange(0), default=0, help="0 for no limit.")
+@flag("--kube-api-burst", type=click.IntRange(1), default=30, help="Under --kube-api-qps.")
+@flag("--loglevel", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
+@flag("--log-format", type=click.Choice(["text", "json"]), default="text")
+@_flags_without_effect
+@shared_options
+def server(**flags: Any) -> None:
+    """Serve Argo's API and the web UI: for this machine, or with --kube for a cluster.
+
+    On one machine it is the controller too. It then runs programs as you, so it listens on
+    loopback and asks for the token that `tiphys auth token` prints.
+    """
+    options = current_options()
+    if not options.kube:
+        options = local_only_options()
+    set_up_service_logs("debug" if options.verbose else flags["loglevel"], flags["log_format"])
+    for name in _WITHOUT_EFFECT:
+        if flags[name.replace("-", "_")] is not None:
+            log.info("--%s is accepted, but events are always dispatched at once", name)
+    _check(flags, options.kube)
+    settings = _settings(flags, options.kube)
+    if "server" in settings.auth_modes and not options.kube:
+        reach = "on this machine" if is_loopback(settings.address) else "who reaches the port"
+        log.warning("No token is asked for: anyone %s can run programs as you", reach)
+
+    from tiphys.app.server.process import run_server
+
+    run_server(options, settings, flags)
+
+
+def _check(flags: dict[str, Any], is_cluster: bool) -> None:
+    if not is_cluster:
+        given = [name for name in (*_ONLY_ON_CLUSTERS, "kube_api_qps") if flags[name]]
+        given += ["configmap"] if flags["configmap"] != CONFIG_MAP_NAME else []
+        if given:
+            raise click.UsageError(f"--{given[0].replace('_', '-')} needs --kube.")
+    elif flags["runner"]:
+        raise click.UsageError("--runner is for one machine, and not for --kube.")
+    if flags["managed_namespace"] and not flags["namespaced"]:
+        raise click.UsageError("--managed-namespace needs --namespaced.")
+    if bool(flags["tls_cert_file"]) != bool(flags["tls_key_file"]):
+        raise click.UsageError("--tls-cert-file and --tls-key-file go together.")
+    has_certificate = flags["tls_cert_file"] or flags["tls_certificate_secret_name"]
+    if has_certificate and flags["secure"] is False:
+        raise click.UsageError("A certificate is of no use with --secure=false.")
+
+
+def _settings(flags: dict[str, Any], is_cluster: bool) -> ServerSettings:
+    words = [word for value in flags["auth_mode"] for word in value.split(",")]
+    if unknown := [word for word in words if word not in _MODES]:
+        raise click.UsageError(f"--auth-mode is client, server or sso, not {unknown[0]!r}.")
+    base = "/".join(["", *filter(None, flags["base_href"].split("/")), ""])
+    if not re.fullmatch(r"[\w./~-]+", base, re.ASCII):
+        raise click.UsageError(f"--base-href must be a plain path, not {flags['base_href']!r}.")
+    upload = os.environ.get("ARGO_SERVER_MAX_ARTIFACT_UPLOAD_BYTES", "") or "0"
+    if not upload.isdecimal():
+        raise click.UsageError("ARGO_SERVER_MAX_ARTIFACT_UPLOAD_BYTES must be a number of bytes.")
+    address, secure = flags["address"], flags["secure"]
+    if address is None:
+        address = "" if is_cluster and "KUBERNETES_SERVICE_HOST" in os.environ else "127.0.0.1"
+    if secure is None and (is_cluster or not is_loopback(address)):
+        secure = True
+    return ServerSettings(
+        address=address,
+        port=flags["port"],
+        secure=secure,
+        hsts=flags["hsts"],
+        base_href=base,
+        auth_modes=frozenset(mode for word in words for mode in _MODES[word]),
+        allowed_hosts=flags["allowed_host"],
+        allowed_origin=flags["access_control_allow_origin"].rstrip("/"),
+        frame_options=flags["x_frame_options"],
+        link_protocols=flags["allowed_link_protocol"],
+        rate_limit=flags["api_rate_limit"],
+        upload_bytes=int(upload) or ServerSettings().upload_bytes,
+        sso_delegates=os.environ.get("SSO_DELEGATE_RBAC_TO_NAMESPACE") == "true",
+    )

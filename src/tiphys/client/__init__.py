@@ -1,0 +1,1 @@
+"""Calling Argo's API, on a Tiphys or an Argo server."""

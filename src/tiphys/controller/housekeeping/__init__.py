@@ -1,0 +1,1 @@
+"""What becomes of finished workflows, their artifacts and their caches."""

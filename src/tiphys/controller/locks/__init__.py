@@ -1,0 +1,1 @@
+"""Mutexes, semaphores and the limits on workflows that run at once."""

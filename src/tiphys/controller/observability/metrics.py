@@ -1,0 +1,277 @@
+"""The controller's metrics, under Argo's names and labels wherever Argo has the same measure."""
+
+import logging
+import platform
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from tiphys import __version__
+from tiphys.base.errors import PortError
+from tiphys.base.log_throttle import LogThrottle
+from tiphys.controller.observability.custom_metrics import CustomMetrics
+from tiphys.controller.observability.registry import Family, Modifier
+from tiphys.controller.observability.workflow_counts import Census
+from tiphys.expressions.errors import ExpressionError
+from tiphys.ports.listener import MetricSample
+from tiphys.ports.runner import STEP_GONE
+from tiphys.ports.transitions import TransitionListener
+from tiphys.spec import locks
+from tiphys.spec.times import to_seconds
+from tiphys.spec.ttl import parse_ttl
+from tiphys.spec.types.base import Frozen, ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase
+
+log = logging.getLogger(__name__)
+
+_LIVE_PHASES = (Phase.PENDING, Phase.RUNNING)
+_RECENT_SECONDS = 10
+
+COUNTERS = {
+    "total_count": "Workflows that have entered each phase",
+    "workflowtemplate_triggered_total": "Workflows of a template that have entered each phase",
+    "cronworkflows_triggered_total": "Runs that a CronWorkflow has started",
+    "cronworkflows_concurrencypolicy_triggered": "Runs that a concurrencyPolicy acted on",
+    "cronworkflows_missed_total": "Scheduled times that passed without a run",
+    "pods_total_count": "Pods that have entered each phase",
+    "pod_missing": "Pods that were gone before their result was known",
+    "pod_pending_count": "Pods that had to wait, by reason",
+    "pod_restarts_total": "Pods that were made again because they failed before they ran",
+    "locks_taken_total": "Locks that have been taken",
+    "error_count": "Errors of the controller, by cause",
+    "health_failures_total": "Probes that failed, by check",
+    "log_messages": "Lines logged, by level",
+    "k8s_request_total": "Requests to the Kubernetes API",
+    "version": "The version of this controller",
+}
+GAUGES = {
+    "gauge": "Workflows in the cluster in each phase",
+    "workflow_condition": "Running workflows with and without a running pod",
+    "pods_gauge": "Pods of workflows in each phase",
+    "locks_held": "Holders of each lock",
+    "locks_pending": "Claims that wait for each lock",
+    "is_leader": "1 if this replica leads, and 0 if it stands by",
+}
+HISTOGRAMS = {
+    "k8s_request_duration": (
+        "Seconds that requests to the Kubernetes API took",
+        (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 60, 180),
+    ),
+    "client_rate_limiter_latency": (
+        "Seconds that requests waited for --qps",
+        (0.01, 0.1, 0.5, 1, 5, 10, 30, 60, 180),
+    ),
+    "workflowtemplate_runtime": (
+        "Seconds that the workflows of a template ran",
+        (0, 5, 10, 25, 50, 75, 100, 250, 500, 750, 1000, 2500, 5000, 7500, 10000),
+    ),
+    "event_loop_lag_seconds": (
+        "Seconds that work which was ready waited for the controller",
+        (0.01, 0.05, 0.1, 0.5, 1, 5, 20, 60),
+    ),
+}
+# What only the leader knows. A standby shows none, so that sums over replicas are right.
+_LEADERS_GAUGES = [name for name in GAUGES if name != "is_leader"]
+
+
+class MetricsSettings(Frozen, frozen=True):
+    """`metricsConfig`."""
+
+    enabled: bool = True
+    path: str = "/metrics"
+    port: int = 9090
+    secure: bool | None = None
+    metrics_ttl: str = msgspec.field(default="", name="metricsTTL")
+    modifiers: dict[str, Modifier] = {}
+
+
+def read_metrics_settings(section: dict[str, Any] | None) -> MetricsSettings:
+    given = {name: value for name, value in (section or {}).items() if value not in (None, "")}
+    try:
+        settings = msgspec.convert(given, MetricsSettings)
+        parse_ttl(settings.metrics_ttl)
+    except (msgspec.ValidationError, ExpressionError) as error:
+        raise PortError(f"metricsConfig: {error}") from None
+    return settings
+
+
+class Metrics(TransitionListener):
+    """`render`, `count` and `observe` may be called from any thread."""
+
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        super().__init__()
+        self._clock = clock
+        families = [
+            *(Family(name, "counter", about) for name, about in COUNTERS.items()),
+            *(Family(name, "gauge", about) for name, about in GAUGES.items()),
+            *(Family(name, "histogram", *entry) for name, entry in HISTOGRAMS.items()),
+        ]
+        self._families = {family.name: family for family in families}
+        parts = [f"{name}_{part}" for name in HISTOGRAMS for part in ("bucket", "sum", "count")]
+        self._complaints = LogThrottle(clock)
+        self._custom = CustomMetrics({*self._families, *parts}, clock)
+        self._pods: dict[str, Counter[str]] = {}  # For each running workflow, by phase.
+        self._waiting_for: dict[str, dict[str, str]] = {}  # Reasons, by workflow and node.
+        self._holders: dict[str, int] = {}
+        self.count("version", version=f"v{__version__}", platform=_platform())
+        for cause in ("OperationPanic", "CronWorkflowSubmissionError", "CronWorkflowSpecError"):
+            self._families["error_count"].add({"cause": cause}, 0)
+        self.set_leader(False)
+
+    def render(self) -> bytes:
+        lines = [line for family in self._families.values() for line in family.lines()]
+        return "\n".join([*lines, *self._custom.lines(), ""]).encode(errors="replace")
+
+    def configure(self, settings: MetricsSettings) -> None:
+        self._custom.configure(parse_ttl(settings.metrics_ttl), settings.modifiers)
+        for name, family in self._families.items():
+            family.modify(settings.modifiers.get(name, Modifier()))
+
+    def count(self, metric: str, /, **labels: str) -> None:
+        self._families[metric].add(labels)
+
+    def observe(self, metric: str, value: float, /, **labels: str) -> None:
+        self._families[metric].observe(labels, value)
+
+    def set_leader(self, leads: bool) -> None:
+        self._families["is_leader"].set({}, int(leads))
+        for name in _LEADERS_GAUGES:
+            self._families[name].clear()
+        self._pods.clear()
+        self._holders.clear()
+        self._custom.drop_gauges()
+        if leads:
+            self._add_pods(Counter({Phase.RUNNING: 1}), 0)
+            self._add_pods(Counter(), 0)
+
+    def new_census(self) -> Census:
+        return Census(self._families["gauge"], self._custom.note_deleted)
+
+    def loaded(self, workflow: Workflow) -> None:
+        super().loaded(workflow)
+        nodes = workflow.status.nodes.values()
+        pods = Counter(node.phase for node in nodes if node.type == NodeType.POD)
+        self._set_pods(workflow.metadata.uid, pods if nodes else None)
+
+    def left(self, workflow: ObjectMeta) -> None:
+        super().left(workflow)
+        self._set_pods(workflow.uid, None)
+        self._waiting_for.pop(workflow.uid, None)
+        self._custom.forget(workflow.uid)
+
+    def workflow_entered(self, workflow: Workflow, before: str) -> None:
+        status, namespace = workflow.status, workflow.metadata.namespace
+        phases = [status.phase]
+        if status.phase in COMPLETED and before != Phase.RUNNING and status.nodes:
+            phases.insert(0, Phase.RUNNING)
+        for phase in phases:
+            self.count("total_count", phase=phase, namespace=namespace)
+        if (reference := workflow.spec.workflow_template_ref) is None:
+            return
+        scope = str(reference.cluster_scope).lower()
+        labels = {"name": reference.name, "namespace": namespace, "cluster_scope": scope}
+        for phase in phases if before else ["New", *phases]:
+            self.count("workflowtemplate_triggered_total", phase=phase, **labels)
+        if status.phase in COMPLETED and status.started_at and status.finished_at:
+            seconds = to_seconds(status.finished_at) - to_seconds(status.started_at)
+            self.observe("workflowtemplate_runtime", max(seconds, 0), **labels)
+
+    def node_entered(self, workflow: Workflow, node: Node, before: str) -> None:
+        if (pods := self._pods.get(workflow.metadata.uid)) is None:
+            self._set_pods(workflow.metadata.uid, pods := Counter())
+        if node.type == NodeType.POD:
+            self._move_pod(pods, before, node.phase)
+            namespace = workflow.metadata.namespace
+            if before or node.phase in _LIVE_PHASES:  # Otherwise it never had a pod.
+                phase = Phase.FAILED if node.phase == Phase.ERROR else node.phase
+                self.count("pods_total_count", phase=phase, namespace=namespace)
+            if node.message == STEP_GONE and node.started_at:
+                recent = self._clock() - to_seconds(node.started_at) < _RECENT_SECONDS
+                self.count("pod_missing", node_phase=before, recently_started=str(recent).lower())
+
+    def metric(self, workflow: ObjectMeta, sample: MetricSample) -> None:
+        if problem := self._custom.emit(workflow.uid, sample):
+            self.count("error_count", cause="CustomMetric")
+            where = {"namespace": workflow.namespace, "workflow": workflow.name}
+            if self._complaints.is_due(workflow.uid, sample.name, problem):
+                log.warning("Cannot emit the metric %r: %s", sample.name, problem, extra=where)
+
+    def locks_changed(self, lock: str, holders: int, waiters: int) -> None:
+        namespace, kind, name = locks.split_lock(locks.stored_name(lock))
+        labels = {
+            "type": "mutex" if locks.is_mutex(lock) else "semaphore",
+            "storage": "database" if kind == "Database" else "configmap",
+            "lock_name": name,
+            "namespace": namespace,
+        }
+        if kind == "Parallelism":
+            labels["type"] = "parallelism"
+        if (taken := holders - self._holders.pop(lock, 0)) > 0:
+            self._families["locks_taken_total"].add(labels, taken)
+        if holders:
+            self._holders[lock] = holders
+        for metric, value in (("locks_held", holders), ("locks_pending", waiters)):
+            if holders or waiters:
+                self._families[metric].set(labels, value)
+            else:
+                self._families[metric].remove(labels)
+
+    def cron(self, cron: ObjectMeta, event: str, detail: str) -> None:
+        labels = {"name": cron.name, "namespace": cron.namespace}
+        match event:
+            case "triggered" | "missed":
+                self.count(f"cronworkflows_{event}_total", **labels)
+            case "policy":
+                metric = "cronworkflows_concurrencypolicy_triggered"
+                self.count(metric, concurrency_policy=detail, **labels)
+            case "spec-error":
+                self.count("error_count", cause="CronWorkflowSpecError")
+            case "submission-error":
+                self.count("error_count", cause="CronWorkflowSubmissionError")
+
+    def fault(self, workflow: ObjectMeta | None, error: BaseException) -> None:
+        is_ours = not isinstance(error, PortError)
+        self.count("error_count", cause="OperationPanic" if is_ours else type(error).__name__)
+
+    def _set_pods(self, uid: str, pods: Counter[str] | None) -> None:
+        if (before := self._pods.pop(uid, None)) is not None:
+            self._add_pods(before, -1)
+        if pods is not None:
+            self._pods[uid] = pods
+            self._add_pods(pods, 1)
+
+    def _move_pod(self, pods: Counter[str], before: str, after: str) -> None:
+        had_running = pods[Phase.RUNNING] > 0
+        for phase, change in ((before, -1), (after, 1)):
+            pods[phase] += change
+            if phase in _LIVE_PHASES:
+                self._families["pods_gauge"].add({"phase": phase}, change)
+        if had_running != (pods[Phase.RUNNING] > 0):
+            for has_running, change in ((had_running, -1), (not had_running, 1)):
+                labels = {"type": "PodRunning", "status": str(has_running)}
+                self._families["workflow_condition"].add(labels, change)
+
+    def _add_pods(self, pods: Counter[str], sign: int) -> None:
+        for phase in _LIVE_PHASES:
+            self._families["pods_gauge"].add({"phase": phase}, sign * pods[phase])
+        labels = {"type": "PodRunning", "status": str(pods[Phase.RUNNING] > 0)}
+        self._families["workflow_condition"].add(labels, sign)
+
+
+class LogCounter(logging.Handler):
+    def __init__(self, metrics: Metrics) -> None:
+        super().__init__(logging.INFO)
+        self._metrics = metrics
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = {logging.INFO: "info", logging.WARNING: "warn"}.get(record.levelno, "error")
+        self._metrics.count("log_messages", level=level)
+
+
+def _platform() -> str:
+    machine = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+    return f"{platform.system().lower()}/{machine}"

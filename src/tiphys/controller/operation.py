@@ -1,0 +1,252 @@
+"""One load of one workflow: observe, advance, store, and only then act."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from tiphys.base.backoff import persist
+from tiphys.base.errors import Conflict, PortError, Unavailable
+from tiphys.controller.context import ControllerContext
+from tiphys.controller.locks.holdings import Holdings
+from tiphys.controller.observability.unanswered_saves import UnansweredSaves
+from tiphys.engine.effects import (
+    AcquireLocks,
+    AdoptStep,
+    Effect,
+    Lookup,
+    Observation,
+    ReleaseLocks,
+    ReleaseStep,
+    StartStep,
+    StopStep,
+)
+from tiphys.engine.run import Run
+from tiphys.expressions.host import evaluating_at
+from tiphys.ports.listener import MetricSample
+from tiphys.spec import keys
+from tiphys.spec.config.settings import Config
+from tiphys.spec.types.kinds import Workflow
+
+# Other workflows get the event loop after this much work, which is some 20 ms.
+_TURNS_PER_SLICE = 250
+# A save is followed by a pause of this many times its length, so that the next covers more.
+_PAUSE_PER_SAVE = 8
+_CAN_WAIT = (AdoptStep, ReleaseStep, MetricSample)
+
+
+class Operation:
+    """Raises Conflict when the stored workflow has changed. Memory is then dropped, not merged."""
+
+    def __init__(
+        self,
+        around: ControllerContext,
+        workflow: Workflow,
+        config: Config,
+        holdings: Holdings,
+        unanswered: UnansweredSaves,
+        is_outdated: Callable[[], bool],
+    ) -> None:
+        self._around = around
+        self._workflow = workflow
+        self._holdings = holdings
+        self._unanswered = unanswered
+        self._is_outdated = is_outdated
+        self._loop = asyncio.get_running_loop()
+        self._woken = asyncio.Event()
+        self._inbox: list[Observation] = []
+        self._asking: set[asyncio.Task[None]] = set()
+        self._stored_summary = self._summary()
+        self._stored_size = len(workflow.status.nodes)
+        self._unsaved: set[str] = set()
+        self._effects: list[Effect] = []
+        self._under_way: set[str] = set()  # The nodes whose steps the runner has.
+        self._waiting_starts = 0
+        self._is_urgent = False
+        self._dirty_since: float | None = None
+        self._earliest_save = 0.0
+        self.run = Run(workflow, config)
+        self._steps = around.runner.open(workflow.metadata, self.run.number, self._observe)
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def to_the_end(self) -> None:
+        self._holdings.follow(self._observe)
+        try:
+            while self.run.verdict is None:
+                await self._turn()
+            await self._end()
+        finally:
+            self._holdings.follow(None)
+            for task in self._asking:
+                task.cancel()
+            await self._steps.close()
+            self.run.discard()
+            del self._workflow  # The runner's steps and this refer to each other.
+
+    def _observe(self, observation: Observation) -> None:
+        self._inbox.append(observation)
+        self._woken.set()
+
+    async def _turn(self) -> None:
+        run = self.run
+        run.config = await self._around.config_of(self._workflow.metadata)
+        if self._is_outdated():
+            raise Conflict("the workflow has been changed from outside")
+        self._woken.clear()
+        observations, self._inbox = self._inbox, []
+        with evaluating_at(now := self._around.clock(), self._around.host):
+            run.advance(observations, now, _TURNS_PER_SLICE)
+        self._collect()
+        if run.verdict is not None:
+            return
+        save_time = self._save_time()
+        if save_time is None:
+            await self._act()
+        elif save_time <= self._loop.time():
+            await self._save()
+            await self._act()
+            save_time = None
+        await self._rest(save_time)
+
+    def _collect(self) -> None:
+        run = self.run
+        for lookup in run.take_lookups():
+            task = asyncio.create_task(self._ask(lookup))
+            self._asking.add(task)
+            task.add_done_callback(self._asking.discard)
+        if run.is_beginning:
+            run.is_beginning = False
+            self._add_finalizer()
+        effects = run.take_effects()
+        self._effects += effects
+        for effect in effects:
+            if isinstance(effect, ReleaseStep):
+                self._under_way.discard(effect.key.node_id)
+            self._waiting_starts += isinstance(effect, StartStep)
+        self._unsaved |= run.take_changes()
+        self._is_urgent = (
+            self._is_urgent
+            or len(self._workflow.status.nodes) != self._stored_size
+            or not all(isinstance(effect, _CAN_WAIT) for effect in effects)
+        )
+
+    async def _ask(self, lookup: Lookup) -> None:
+        self._observe(await self._around.lookups.answer(self._workflow.metadata, lookup))
+
+    def _add_finalizer(self) -> None:
+        from tiphys.controller.housekeeping.artifact_gc import wants_finalizer
+
+        finalizers = self._workflow.metadata.finalizers
+        is_wanted = wants_finalizer(self.run.spec, self._workflow.status.stored_templates)
+        if is_wanted and keys.ARTIFACT_GC_FINALIZER not in finalizers:
+            finalizers.append(keys.ARTIFACT_GC_FINALIZER)
+
+    def _summary(self) -> tuple[object, ...]:
+        """What can change without a node changing."""
+        status = self._workflow.status
+        return status.phase, status.message, status.synchronization, status.conditions
+
+    def _save_time(self) -> float | None:
+        if not self._unsaved and self._summary() == self._stored_summary:
+            return None
+        now = self._loop.time()
+        if self._dirty_since is None:
+            self._dirty_since = now
+        is_due = self._is_urgent and self.run.is_settled
+        due = now if is_due else self._dirty_since + self._around.lazy_save_delay
+        # The pause must not idle the runner: it ends when half of the steps are waiting for it.
+        is_starving = is_due and self._waiting_starts >= len(self._under_way)
+        return due if is_starving else max(due, self._earliest_save)
+
+    async def _save(self) -> None:
+        began = self._loop.time()
+        changed, self._unsaved = self._unsaved, set()
+        try:
+            await self._around.store.save(self._workflow, changed)
+        except Unavailable:
+            samples = [each for each in self._effects if isinstance(each, MetricSample)]
+            self._unanswered.note(self._workflow, changed, samples)
+            raise
+        self._unanswered.clear()
+        ended = self._loop.time()
+        taken = ended - began
+        pause = min(taken * _PAUSE_PER_SAVE, self._around.lazy_save_delay)
+        self._earliest_save = ended + max(taken, pause)
+        self._stored_summary = self._summary()
+        self._stored_size = len(self._workflow.status.nodes)
+        self._dirty_since = None
+        self._around.listener.saved(self._workflow, changed)
+
+    async def _act(self) -> None:
+        effects, self._effects = self._holdings.admit(self._effects), []
+        self._is_urgent, self._waiting_starts = False, 0
+        for effect in effects:
+            match effect:
+                case StartStep(step):
+                    self._under_way.add(step.node_id)
+                    self._steps.start(step)
+                case AdoptStep(key):
+                    self._under_way.add(key.node_id)
+                    self._steps.adopt(key)
+                case StopStep(key, force):
+                    self._steps.stop(key, force=force)
+                case ReleaseStep(key, discard):
+                    self._under_way.discard(key.node_id)
+                    self._steps.release(key, discard=discard)
+                case AcquireLocks(claim):
+                    await self._around.locks.acquire(self._workflow.metadata, claim, self._observe)
+                case ReleaseLocks(holder):
+                    self._around.locks.release(holder)
+                case MetricSample():
+                    self._around.listener.metric(self._workflow.metadata, effect)
+
+    async def _rest(self, save_time: float | None) -> None:
+        if not self.run.is_settled or self._woken.is_set():
+            await asyncio.sleep(0)
+            return
+        waits = [] if save_time is None else [save_time - self._loop.time()]
+        if (alarm := self.run.wake_time) is not None:
+            # Never zero: the clock may round to just short of the alarm.
+            waits.append(max(alarm - self._around.clock(), 0.001))
+        timer = self._loop.call_later(min(waits), self._woken.set) if waits else None
+        try:
+            await self._woken.wait()
+        finally:
+            if timer is not None:
+                timer.cancel()
+
+    async def _end(self) -> None:
+        run, around = self.run, self._around
+        if run.fault is not None:
+            around.listener.fault(self._workflow.metadata, run.fault)
+        has_finalizer = keys.ARTIFACT_GC_FINALIZER in self._workflow.metadata.finalizers
+        # A finished workflow is never loaded again, so what must not be left behind goes first.
+        cleans_first = has_finalizer or run.claims or run.spec.pod_disruption_budget is not None
+        if cleans_first:
+            await self._save()
+            await self._act()
+            await self._clean_up()
+        with evaluating_at(now := around.clock(), around.host):
+            run.advance((), now)
+            run.finish()
+        self._collect()
+        if has_finalizer:
+            from tiphys.controller.housekeeping.artifact_gc import collect_on_completion
+
+            self._unsaved |= await collect_on_completion(
+                around.store, around.runner, self._workflow, around.lookups.own_namespace
+            )
+        await self._save()
+        await self._act()
+        if not cleans_first:
+            await self._clean_up()
+
+    async def _clean_up(self) -> None:
+        run = self.run
+        assert run.verdict is not None
+        clean_up = partial(self._steps.clean_up, run.settings.value, run.claims, run.verdict.phase)
+        try:
+            await persist(clean_up, self._around.random)
+        except PortError as error:
+            self._around.listener.fault(self._workflow.metadata, error)

@@ -1,0 +1,216 @@
+"""Sees one workflow through to its end, whatever goes wrong on the way."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from tiphys.base.backoff import Backoff, persist
+from tiphys.base.call_limiter import CallLimiter
+from tiphys.base.errors import Conflict, Forbidden, NotFound, PortError, Unavailable, Unusable
+from tiphys.controller.context import ControllerContext
+from tiphys.controller.observability.unanswered_saves import UnansweredSaves
+from tiphys.controller.operation import Operation
+from tiphys.engine.ending import mark_finished
+from tiphys.engine.locks import stored_holdings, stored_waiters
+from tiphys.expressions.durations import parse_duration
+from tiphys.ports.store import Change, is_older
+from tiphys.spec import keys
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import COMPLETED, Phase
+
+_LONGEST_PAUSE_SECONDS = 30
+
+
+class Reconciler:
+    def __init__(
+        self,
+        around: ControllerContext,
+        namespace: str,
+        name: str,
+        loading: CallLimiter,
+        on_first_load: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._around = around
+        self._namespace = namespace
+        self._name = name
+        self._loading = loading
+        self._on_first_load = on_first_load
+        self._metadata: ObjectMeta | None = None
+        self._news: list[Change] = []
+        self._drive: Operation | None = None
+        self._driven_uid = ""
+        self._unanswered = UnansweredSaves()
+        self._holds_locks = False  # As far as its last drive knew.
+        # Why the workflow cannot go on. It is ended properly if that works, and bluntly if not.
+        self._fatal: list[str] = []
+
+    def notice(self, change: Change) -> None:
+        self._news = [*self._news[-1:], change]
+        if self._drive is not None:
+            self._drive.wake()
+
+    def is_outdated(self) -> bool:
+        """Whether the watch has told of anything but our own writes and older ones."""
+        own = self._metadata
+        self._news = [
+            change
+            for change in self._news
+            if own is None
+            or change.deleted
+            or change.metadata.uid != own.uid
+            or not (
+                (version := change.metadata.resource_version) == own.resource_version
+                or is_older(version, own.resource_version)
+            )
+        ]
+        return bool(self._news)
+
+    def has_successor(self) -> bool:
+        return self.is_outdated() and not self._news[-1].deleted
+
+    async def keep(self) -> Workflow | None:
+        """The finished workflow, or None if it was deleted."""
+        backoff = Backoff(self._around.random, cap=_LONGEST_PAUSE_SECONDS)
+        try:
+            while True:
+                version = self._metadata and self._metadata.resource_version
+                try:
+                    return await self._load_and_drive()
+                except Conflict:
+                    await asyncio.sleep(0)
+                except Exception as error:
+                    self._around.listener.fault(self._metadata, error)
+                    if not isinstance(error, Unavailable):
+                        self._on_first_load()  # It must not keep every lock from being granted.
+                    if version != (self._metadata and self._metadata.resource_version):
+                        backoff.reset()
+                    await backoff.wait(error)
+        finally:
+            self._on_first_load()
+            if self._metadata is not None:
+                self._around.listener.left(self._metadata)
+
+    async def _load_and_drive(self) -> Workflow | None:
+        around = self._around
+        workflow = await self._load()
+        if workflow is None:
+            return None
+        if workflow.metadata.uid == self._driven_uid:
+            # A save may have landed though it got no answer, and nobody has been told of it.
+            around.listener.saved(workflow, workflow.status.nodes)
+            for sample in self._unanswered.take_landed(workflow):
+                around.listener.metric(workflow.metadata, sample)
+        if workflow.status.phase in COMPLETED or len(self._fatal) > 1:
+            return await self._close(workflow)
+        if not workflow.status.phase and workflow.status.nodes:
+            await self._complete_reopening(workflow)
+        config = await around.config_of(workflow.metadata)
+        holdings = around.locks.restore(workflow, config)
+        await self._fence(workflow)
+        self._on_first_load()
+        if not workflow.status.phase and config.initial_delay:
+            await asyncio.sleep(parse_duration(config.initial_delay))
+        around.listener.loaded(workflow)
+        self._driven_uid = workflow.metadata.uid
+        try:
+            self._drive = Operation(
+                around, workflow, config, holdings, self._unanswered, self.is_outdated
+            )
+            if self._fatal:
+                self._drive.run.advance((), around.clock(), turns=0)
+                self._drive.run.abort(self._fatal[0])
+            await self._drive.to_the_end()
+        except NotFound:
+            raise Conflict("the workflow is gone") from None
+        except (Conflict, Unavailable, Unusable, Forbidden):
+            raise
+        except Exception as error:
+            is_ours = not isinstance(error, PortError)
+            self._fatal.append(f"{type(error).__name__}: {error}" if is_ours else str(error))
+            raise
+        finally:
+            self._drive, self._holds_locks = None, bool(stored_holdings(workflow))
+        around.locks.forget(self._namespace, self._name)
+        around.lookups.note_end(workflow)
+        return workflow
+
+    async def _complete_reopening(self, workflow: Workflow) -> None:
+        """`argo retry` rewrites the workflow itself, and leaves its daemons and hooks finished."""
+        from tiphys.operations.carry_on import complete_reopening
+
+        def store(stored: Workflow) -> None:
+            if stored.metadata.resource_version != workflow.metadata.resource_version:
+                raise Conflict("the workflow has been changed from outside")
+            stored.status.nodes = workflow.status.nodes
+
+        if complete_reopening(workflow, self._around.clock()):
+            await self._around.store.edit(Workflow, self._namespace, self._name, store)
+            raise Conflict("it is loaded again as it was stored")
+
+    async def _fence(self, workflow: Workflow) -> None:
+        """Make a grant that an earlier leader sent meet a conflict, before we grant any lock."""
+        around = self._around
+        if around.locks.restored.is_set() or not around.former_leader_may_act():
+            return
+        if workflow.status.phase == Phase.PENDING or stored_waiters(workflow):
+            workflow.metadata.annotations[keys.FENCE] = workflow.metadata.resource_version
+            await self._loading.run(lambda: around.store.save(workflow, ()))
+
+    async def _read(self) -> Workflow | None:
+        self._news = []
+        try:
+            return await self._around.store.get(Workflow, self._namespace, self._name)
+        except NotFound:
+            return None
+
+    async def _load(self) -> Workflow | None:
+        around, earlier = self._around, self._metadata
+        workflow = await self._loading.run(self._read)
+        if earlier is not None and (workflow is None or workflow.metadata.uid != earlier.uid):
+            await self._remove(earlier)
+            around.listener.left(earlier)
+            self._metadata, self._fatal = None, []
+            self._unanswered.clear()
+        if workflow is None:
+            return None
+        self._metadata = workflow.metadata
+        if workflow.metadata.deletion_timestamp and workflow.status.phase not in COMPLETED:
+            await self._remove(workflow.metadata)
+            return None
+        return workflow
+
+    async def _remove(self, metadata: ObjectMeta) -> None:
+        # A container runs on through its grace period, and must not meet the next holder.
+        remove = partial(self._around.runner.remove, metadata, wait=self._holds_locks)
+        self._holds_locks = False
+        try:
+            await persist(remove, self._around.random)
+        except PortError as error:
+            self._around.listener.fault(metadata, error)
+        self._around.locks.forget(self._namespace, self._name)
+
+    async def _close(self, workflow: Workflow) -> Workflow:
+        """Mark it completed with the smallest write that will do. A final phase stays as it is."""
+        around = self._around
+        config = await around.config_of(workflow.metadata)
+
+        def close(stored: Workflow) -> None:
+            status = stored.status
+            if stored.metadata.resource_version != workflow.metadata.resource_version:
+                raise Conflict("the workflow has been changed from outside")
+            if status.phase in COMPLETED:
+                stored.metadata.labels |= {keys.PHASE: status.phase, keys.COMPLETED: "true"}
+                return
+            status.phase, status.nodes = Phase.ERROR, {}
+            message = f"{self._fatal[0]} (its nodes could not be kept)"
+            mark_finished(stored, stored.spec, config, message, around.clock())
+
+        if workflow.status.phase not in COMPLETED:
+            await self._remove(workflow.metadata)
+        is_labelled = workflow.metadata.labels.get(keys.COMPLETED) == "true"
+        if workflow.status.phase not in COMPLETED or not is_labelled:
+            workflow = await around.store.edit(Workflow, self._namespace, self._name, close)
+            self._metadata = workflow.metadata
+        around.locks.forget(self._namespace, self._name)
+        return workflow

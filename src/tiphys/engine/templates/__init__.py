@@ -1,0 +1,1 @@
+"""What each type of template does."""

@@ -1,0 +1,118 @@
+"""The `workflow.*` variables."""
+
+from __future__ import annotations
+
+import time
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import structs
+
+from tiphys.engine.errors import SpecError
+from tiphys.engine.values.binding import config_map_value, parameters_as_json
+from tiphys.engine.values.items import escape_html
+from tiphys.expressions.tag_scope import Scope
+from tiphys.spec import keys, names
+from tiphys.spec.times import to_seconds
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import UNSUCCESSFUL
+from tiphys.spec.types.values import Outputs, Parameter
+from tiphys.spec.types.workflow_spec import WorkflowSpec
+
+if TYPE_CHECKING:
+    from tiphys.engine.run import Run
+
+_TIME_LETTERS = "BbmAadHIMSYyp"
+
+
+def fixed_variables(run: Run, spec: WorkflowSpec) -> Scope:
+    """Those that stay the same for the whole run."""
+    metadata = run.workflow.metadata
+    parameters = parameters_as_json(spec.arguments.parameters)
+    values: dict[str, Any] = {
+        "name": metadata.name,
+        "namespace": metadata.namespace,
+        "uid": metadata.uid,
+        "mainEntrypoint": spec.entrypoint,
+        "serviceAccountName": spec.service_account_name,
+        "parameters": parameters,
+        "parameters.json": parameters,
+    }
+    if spec.priority is not None:
+        values["priority"] = str(spec.priority)
+    if keys.SCHEDULED_TIME in metadata.annotations:
+        values["scheduledTime"] = metadata.annotations[keys.SCHEDULED_TIME]
+    created = _creation_variables(metadata.creation_timestamp or run.timestamp)
+    scope = Scope({f"workflow.{name}": value for name, value in values.items()} | created)
+    add_metadata(scope, metadata)
+    for parameter in spec.arguments.parameters:
+        source, value = parameter.value_from, parameter.value
+        if value is None and source is not None and source.config_map_key_ref is not None:
+            value = config_map_value(run, source, scope)
+        if value is None:
+            raise SpecError(f"parameter '{parameter.name}' needs either a value or a valueFrom")
+        scope.set(f"workflow.parameters.{parameter.name}", value)
+    return scope
+
+
+@lru_cache(maxsize=64)  # The workflows of a burst share their second.
+def _creation_variables(created: str) -> dict[str, str]:
+    seconds = int(to_seconds(created))
+    forms = {"RFC3339": created, "s": str(seconds), "Z": "UTC", "z": "+0000", "L": ".000"}
+    forms |= {letter: time.strftime(f"%{letter}", time.gmtime(seconds)) for letter in _TIME_LETTERS}
+    name = "workflow.creationTimestamp"
+    return {name: created} | {f"{name}.{form}": text for form, text in forms.items()}
+
+
+def add_metadata(scope: Scope, metadata: ObjectMeta) -> None:
+    for kind, pairs in (("labels", metadata.labels), ("annotations", metadata.annotations)):
+        shown = keys.without_own(pairs)
+        text = escape_html(msgspec.json.encode(shown or None, order="sorted").decode())
+        scope.set(f"workflow.{kind}", text)
+        scope.set(f"workflow.{kind}.json", text)
+        for key, value in shown.items():
+            scope.set(f"workflow.{kind}.{key}", value)
+
+
+def exports_of(outputs: Outputs) -> Outputs | None:
+    """Those that have a `globalName`, under that name."""
+    parameters = [
+        Parameter(output.global_name, value=output.value)
+        for output in outputs.parameters
+        if output.global_name and output.value is not None
+    ]
+    artifacts = [
+        structs.replace(output, name=output.global_name, global_name="", path="")
+        for output in outputs.artifacts
+        if output.global_name
+    ]
+    return Outputs(parameters, artifacts) if parameters or artifacts else None
+
+
+def with_exports(known: Outputs | None, of_node: Outputs) -> Outputs:
+    """The workflow's outputs, with those that a node exports laid over them."""
+    old, new = known or Outputs(), exports_of(of_node) or Outputs()
+    return Outputs(
+        list({each.name: each for each in [*old.parameters, *new.parameters]}.values()),
+        list({each.name: each for each in [*old.artifacts, *new.artifacts]}.values()),
+    )
+
+
+def failures_text(workflow: Workflow) -> str:
+    """`workflow.failures`: JSON, inside a JSON string."""
+    exit_handler = f"{workflow.metadata.name}.onExit"
+    failures = [
+        {
+            "displayName": node.display_name,
+            "message": node.message,
+            "templateName": node.template_ref.template if node.template_ref else node.template_name,
+            "phase": node.phase,
+            "podName": names.pod_name(workflow.metadata, node),
+            "finishedAt": node.finished_at,
+        }
+        for node in workflow.status.nodes.values()
+        if node.phase in UNSUCCESSFUL and not node.name.startswith(exit_handler)
+    ]
+    return msgspec.json.encode(escape_html(msgspec.json.encode(failures or None).decode())).decode()

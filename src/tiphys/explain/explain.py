@@ -1,0 +1,201 @@
+"""Answers "why?" for a workflow or one of its steps, in time linear in the number of nodes."""
+
+from collections.abc import Sequence
+
+from tiphys.base.errors import NotFound
+from tiphys.explain.answer import Cause, Explanation, Kind
+from tiphys.explain.failures import root_causes, shutdown_in_words
+from tiphys.explain.locks import lock_in
+from tiphys.explain.skips import describe_skip, explain_omission
+from tiphys.explain.survey import Survey, is_active
+from tiphys.explain.unstarted import Unstarted, path_of_unstarted
+from tiphys.explain.waits import Waits
+from tiphys.operations.fields import template_of
+from tiphys.operations.old_values import describe_old_value, old_values
+from tiphys.operations.written import find_nodes
+from tiphys.spec.problems import did_you_mean
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import COMPLETED, FINISHED, UNSUCCESSFUL, Node, Phase, is_reused
+from tiphys.spec.types.template import WorkflowStep
+
+MOST_CAUSES = 10
+# What is merely under way, or was cut short by something else, says the least.
+_LAST = {Kind.PARALLELISM: 1, Kind.STARTING: 2, Kind.RUNNING: 3, Kind.STOPPED: 3}
+
+
+def explain(
+    workflow: Workflow, node: str = "", *, now: float, others: Sequence[Workflow] | None = None
+) -> Explanation:
+    """`node` is whatever `find_nodes` takes, or a step that has no node yet. Raises NotFound.
+
+    `others` are unfinished workflows, with or without nodes, among which to find a lock's holders.
+    """
+    survey = Survey(workflow, now, others)
+    if not node:
+        name, phase = workflow.metadata.name, workflow.status.phase or Phase.PENDING
+        causes = _of_workflow(survey) + _of_old_values(survey, None)
+    elif nodes := find_nodes(workflow, node):
+        name = survey.path(nodes[0]) if len(nodes) == 1 else node
+        phase, causes = _of_nodes(survey, nodes, node)
+        causes += _of_old_values(survey, nodes)
+    else:
+        name, phase, causes = node, "", _of_step_without_node(survey, node)
+    causes = _grouped(survey, causes)
+    causes.sort(key=lambda cause: -1 if cause.name == name else _LAST.get(cause.kind, 0))
+    more = max(len(causes) - MOST_CAUSES, 0)
+    return Explanation(name=name, phase=phase, causes=causes[:MOST_CAUSES], more=more)
+
+
+def _of_workflow(survey: Survey) -> list[Cause]:
+    workflow = survey.workflow
+    phase, message = workflow.status.phase, workflow.status.message
+    if phase == Phase.SUCCEEDED:
+        return [survey.cause(None, Kind.SUCCEEDED, "succeeded")]
+    if phase in UNSUCCESSFUL:
+        return _of_failed_workflow(survey)
+    waits = Waits(survey)
+    if not any(map(is_active, survey.roots)):
+        if lock := lock_in(message):
+            return [waits.holders.describe_wait(None, lock)]
+        if "postponed" in message:
+            return [waits.holders.describe_postponement()]
+    causes = waits.below(survey.roots)
+    if workflow.spec.suspend:
+        causes.insert(0, survey.cause(None, Kind.SUSPENDED, "waits to be resumed"))
+    if phase and message and not causes:
+        return [survey.cause(None, Kind.STARTING, f"waits: {message}")]
+    summary = "waits for the controller" if phase else "has not been taken up by a controller"
+    return causes or [survey.cause(None, Kind.CONTROLLER, summary)]
+
+
+def _of_failed_workflow(survey: Survey) -> list[Cause]:
+    workflow = survey.workflow
+    name, message = workflow.metadata.name, workflow.status.message
+    decisive = (survey.named.get(name), survey.named.get(f"{name}.onExit"))
+    failed = [node for node in decisive if node and node.phase in UNSUCCESSFUL]
+    causes = root_causes(survey, failed)
+    if workflow.spec.shutdown and (not causes or "Stopped with strategy" in message):
+        summary = f"was ended by {shutdown_in_words(workflow.spec.shutdown)}"
+        causes.insert(0, survey.cause(None, Kind.STOPPED, summary))
+    return causes or [survey.cause(None, Kind.ERROR, f"failed: {message}" if message else "failed")]
+
+
+def _of_nodes(survey: Survey, nodes: list[Node], asked: str) -> tuple[str, list[Cause]]:
+    """Of a loop's items, those that succeeded matter only if all did."""
+    failed = [node for node in nodes if node.phase in UNSUCCESSFUL]
+    causes = root_causes(survey, failed)
+    if unfinished := [node for node in nodes if node.phase not in FINISHED]:
+        waits = Waits(survey)
+        causes += waits.of_unstarted(_unstarted_named(survey, waits, asked))
+        causes += waits.below(filter(is_active, unfinished))
+        idle = survey.cause(unfinished[0], Kind.CONTROLLER, "waits for the controller")
+        return unfinished[0].phase, causes or [idle]
+    if failed:
+        return failed[0].phase, causes
+    causes = explain_omission(survey, [node for node in nodes if node.phase == Phase.OMITTED])
+    causes += [describe_skip(survey, node) for node in nodes if node.phase == Phase.SKIPPED]
+    succeeded = [_describe_success(survey, n) for n in nodes if n.phase == Phase.SUCCEEDED]
+    return Phase.SUCCEEDED if succeeded else nodes[0].phase, causes + succeeded
+
+
+def _describe_success(survey: Survey, node: Node) -> Cause:
+    cached = node.memoization_status
+    note = f"It did not run: {cached.cache_name} had {cached.key}." if cached and cached.hit else ""
+    if is_reused(node):
+        note = f"It keeps an earlier run's result ({node.message})."
+    return survey.cause(node, Kind.SUCCEEDED, "succeeded", [note])
+
+
+def _of_old_values(survey: Survey, asked: list[Node] | None) -> list[Cause]:
+    """A retry changed a parameter, and kept these steps all the same."""
+    nodes = survey.nodes.values()
+    inner = (each for node in asked or () for each in survey.with_contents(node))
+    return [
+        survey.cause(node, Kind.OLD_VALUE, f"ran with {describe_old_value(*pair)}")
+        for node in (nodes if asked is None else inner)
+        for pair in old_values(node).items()
+    ]
+
+
+def _of_step_without_node(survey: Survey, asked: str) -> list[Cause]:
+    name = asked.partition("(")[0]
+    callers = _callers(survey)
+    if name.rpartition(".")[2] not in callers:
+        known = [*callers, *(node.display_name for node in survey.nodes.values())]
+        hint = did_you_mean(asked, known)
+        raise NotFound(
+            f"workflow {survey.workflow.metadata.name} has no step {asked}. {hint}".strip()
+        )
+    has_ended = survey.workflow.status.phase in COMPLETED
+    waits = Waits(survey)
+    if not has_ended and (unstarted := _unstarted_named(survey, waits, name)):
+        return waits.of_unstarted(unstarted)
+    # It lies in a template that was not called. The nearest step that would have says why.
+    own = survey.cause(
+        None, Kind.NOT_REACHED, f"{'was not' if has_ended else 'is not yet'} reached"
+    )
+    own.name = asked
+    by_step: dict[str, list[Node]] = {}
+    for node in survey.nodes.values():
+        if node.phase in (Phase.SKIPPED, Phase.OMITTED):
+            by_step.setdefault(node.display_name.partition("(")[0], []).append(node)
+    due: dict[str, list[Unstarted]] = {}
+    for boundary in filter(is_active, survey.nodes.values()):
+        for step, each in waits.unstarted(boundary).items():
+            due.setdefault(step, []).append(each)
+    outer = list(callers[name.rpartition(".")[2]])
+    seen = set(outer)
+    for caller in outer:
+        if caller in by_step:
+            return [own, *_of_nodes(survey, by_step[caller], caller)[1]]
+        if caller in due:
+            own.kind, own.summary = Kind.DEPENDENCY, f"waits for {caller} to begin"
+            return [own, *waits.of_unstarted(due[caller])]
+        outer.extend(further := callers[caller] - seen)
+        seen |= further
+    return [own, *_of_workflow(survey)]
+
+
+def _unstarted_named(survey: Survey, waits: Waits, asked: str) -> list[Unstarted]:
+    name = asked.rpartition(".")[2]
+    found = (waits.unstarted(node).get(name) for node in survey.nodes.values() if is_active(node))
+    return [each for each in found if each and asked in (name, path_of_unstarted(survey, each))]
+
+
+def _callers(survey: Survey) -> dict[str, set[str]]:
+    """For the name of each step: the names of the steps that call the template that it is in."""
+    written = survey.written
+    templates = [*written.spec.templates, *survey.workflow.status.stored_templates.values()]
+    calls: dict[str | int, set[str]] = {}
+    steps: list[tuple[str | int, WorkflowStep]] = []
+    for template in templates:  # It grows by the inline ones.
+        for step in written.members(template).values():
+            steps.append((template.name or id(template), step))
+            called: str | int = step.template_ref.template if step.template_ref else step.template
+            if step.inline is not None:
+                templates.append(step.inline)
+                called = step.inline.name or id(step.inline)
+            calls.setdefault(called, set()).add(step.name)
+    callers: dict[str, set[str]] = {}
+    for owner, step in steps:
+        callers.setdefault(step.name, set()).update(calls.get(owner, ()))
+    return callers
+
+
+def _grouped(survey: Survey, causes: list[Cause]) -> list[Cause]:
+    """A thousand items that fail alike are one cause."""
+    groups: dict[tuple[str, str], Cause] = {}
+    seen = set()
+    for cause in causes:
+        if (cause.name, cause.summary) in seen:
+            continue
+        seen.add((cause.name, cause.summary))
+        node = survey.nodes.get(cause.node_id)
+        step = (node.display_name.partition("(")[0] if node else cause.name).rpartition(".")[2]
+        is_wait = cause.kind in (Kind.PARALLELISM, Kind.STOPPED) and node is None
+        key = ("" if is_wait else f"{step}/{template_of(node) if node else ''}", cause.summary)
+        if key in groups:
+            groups[key].alike += 1
+        else:
+            groups[key] = cause
+    return list(groups.values())

@@ -1,0 +1,172 @@
+"""The transport to a real API server."""
+
+import ipaddress
+import ssl
+import tempfile
+import urllib.request
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import urlencode, urlsplit
+
+import aiohttp
+from yarl import URL
+
+from tiphys.base.errors import PortError, Unauthorized, Unavailable
+from tiphys.base.tls import verifying_context
+from tiphys.kube.client.connections import CONNECT_SECONDS, Connections
+from tiphys.kube.client.credentials import Identity
+from tiphys.kube.client.kubeconfig import ClusterAccess
+from tiphys.kube.client.transport import Request, Response
+
+# A connection keeps a buffer as large as the most that it has sent, so few may send more than this.
+BULKY_BYTES = 32 * 2**10
+# A misbehaving proxy must not be able to pause us for hours.
+LONGEST_RETRY_AFTER_SECONDS = 60
+
+
+class HttpTransport:
+    """A pool of connections. Use it on one event loop only."""
+
+    def __init__(self, access: ClusterAccess) -> None:
+        self._access = access
+        self._credentials = access.credentials()
+        self._proxy = access.proxy or _proxy_from_environment(access.server)
+        self._contexts: dict[bytes, ssl.SSLContext] = {}
+        self._usual = Connections()
+        self._bulky = Connections()
+
+    @asynccontextmanager
+    async def open(self, request: Request) -> AsyncIterator[Response]:
+        connections = self._bulky if len(request.body or b"") > BULKY_BYTES else self._usual
+        try:
+            async with (
+                connections.borrow() as session,
+                await self._authenticated(session, request) as answer,
+            ):
+                yield Response(answer.status, self._chunks(answer), _retry_after(answer))
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise PortError(
+                f"{self._access.server} is not trusted: {error.certificate_error}"
+            ) from None
+        except aiohttp.InvalidURL:
+            raise PortError(f"{self._access.server!r} is not the address of a server") from None
+        except aiohttp.ClientError as error:
+            raise self._unavailable(error) from None
+
+    async def close(self) -> None:
+        await self._usual.close()
+        await self._bulky.close()
+
+    async def _authenticated(
+        self, session: aiohttp.ClientSession, request: Request
+    ) -> aiohttp.ClientResponse:
+        if "Authorization" in request.headers:
+            # The server prefers a certificate to a token, so a caller must never borrow ours.
+            return await self._send(session, request, Identity(), ())
+        identity = await self._credentials.current()
+        answer = await self._send(session, request, identity, self._access.impersonation)
+        if answer.status != 401:
+            return answer
+        answer.release()
+        self._credentials.rejected(identity)
+        identity = await self._credentials.current()
+        return await self._send(session, request, identity, self._access.impersonation)
+
+    async def _send(
+        self,
+        session: aiohttp.ClientSession,
+        request: Request,
+        identity: Identity,
+        extra: tuple[tuple[str, str], ...],
+    ) -> aiohttp.ClientResponse:
+        headers = [*request.headers.items(), *extra]
+        if identity.authorization:
+            headers.append(("Authorization", identity.authorization))
+        address = self._access.server.rstrip("/") + request.path
+        if request.query:
+            address += "?" + urlencode(request.query)
+        try:
+            return await session.request(
+                request.method,
+                URL(address, encoded=True),
+                headers=headers,
+                data=request.body,
+                ssl=self._context(identity.certificate),
+                server_hostname=self._access.server_name or None,
+                proxy=self._proxy or None,
+                allow_redirects=False,
+            )
+        except aiohttp.ClientError:
+            raise
+        except OSError as error:
+            raise self._unavailable(error) from None
+        except ValueError as error:
+            raise PortError(f"cannot call {self._access.server}: {error}") from None
+
+    async def _chunks(self, answer: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        try:
+            while chunk := await answer.content.readany():
+                yield chunk
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._unavailable(error) from None
+
+    def _unavailable(self, error: Exception) -> Unavailable:
+        if isinstance(error, aiohttp.ConnectionTimeoutError):
+            # Its own words hold the whole query, so each retry would be logged as a new fault.
+            error = TimeoutError(f"no connection in {CONNECT_SECONDS} seconds")
+        cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
+        return Unavailable(f"cannot reach {self._access.server}: {str(cause) or repr(cause)}")
+
+    def _context(self, certificate: bytes) -> ssl.SSLContext:
+        """Connections are pooled by context, so each certificate has its own."""
+        if certificate not in self._contexts:
+            if certificate:
+                self._contexts = {k: v for k, v in self._contexts.items() if not k}
+            self._contexts[certificate] = _make_context(self._access, certificate)
+        return self._contexts[certificate]
+
+
+def _make_context(access: ClusterAccess, certificate: bytes) -> ssl.SSLContext:
+    try:
+        context = verifying_context(access.authority)
+    except (ssl.SSLError, TypeError) as error:
+        raise PortError(f"the cluster's certificate authority is not valid: {error}") from None
+    if access.insecure:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    if certificate:
+        # `ssl` reads keys only from files. Only we can read this one.
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(certificate)
+            file.flush()
+            try:
+                context.load_cert_chain(file.name, password="")
+            except ssl.SSLError as error:
+                raise Unauthorized(f"the client certificate or key is not valid: {error}") from None
+    return context
+
+
+def _proxy_from_environment(server: str) -> str:
+    """The proxy that kubectl would use, whose NO_PROXY may hold ranges of addresses."""
+    proxies = urllib.request.getproxies_environment()
+    try:
+        address = urlsplit(server)
+    except ValueError:
+        return ""
+    host = address.hostname or ""
+    if host == "localhost" or urllib.request.proxy_bypass(address.netloc):
+        return ""
+    with suppress(ValueError):
+        number = ipaddress.ip_address(host)
+        if number.is_loopback:
+            return ""
+        for entry in proxies.get("no", "").split(","):
+            with suppress(ValueError):
+                if number in ipaddress.ip_network(entry.strip(), strict=False):
+                    return ""
+    return proxies.get(address.scheme, "")
+
+
+def _retry_after(answer: aiohttp.ClientResponse) -> float:
+    text = answer.headers.get("Retry-After", "")
+    return min(int(text), LONGEST_RETRY_AFTER_SECONDS) if text.isdecimal() else 0

@@ -1,0 +1,1 @@
+"""The Runner whose steps are pods."""

@@ -1,0 +1,322 @@
+"""One step: creating its pod, reporting on it, stopping it and letting it go."""
+
+import asyncio
+import logging
+import re
+from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from tiphys.base.errors import PortError
+from tiphys.kube.client.apis import PODS
+from tiphys.kube.runner.cache import Known, recognise
+from tiphys.kube.runner.starting import Start
+from tiphys.pods import course, record
+from tiphys.pods.observed import Pod
+from tiphys.pods.outputs import is_stored_apart
+from tiphys.pods.report import STOPPED, final_report, lost_report, ongoing_report
+from tiphys.ports.runner import STEP_GONE, Step, StepKey, StepReport
+
+if TYPE_CHECKING:
+    from tiphys.kube.runner.workflow import PodSteps
+
+log = logging.getLogger(__name__)
+
+# How long a kubelet may be late: with a deadline, and with a pod's end after its grace period.
+_DEADLINE_SLACK_SECONDS = 5
+_SILENCE_SECONDS = 60
+_SILENT_HOST = "its node did not report that it had ended"
+
+
+class PodStep:
+    """Calls to the API server go through one queue, so they happen in the order asked for."""
+
+    def __init__(self, steps: "PodSteps", key: StepKey) -> None:
+        self.steps = steps
+        self.key = key
+        self.known: Known | None = None  # This run's pod.
+        self._context = steps.context
+        self._jobs: deque[Callable[[], Awaitable[None]]] = deque()
+        self._worker: asyncio.Task[None] | None = None
+        self._start: Start | None = None
+        self._report: StepReport | None = None
+        self._alarms: dict[str, asyncio.TimerHandle] = {}
+        self._is_concluding = False  # The final report is sent, or being prepared.
+        self._is_ending = False
+        self._is_stopped = False
+        self._releases = 0  # Asked for, and not yet carried out.
+
+    # What the controller asks for.
+
+    def start(self, step: Step) -> None:
+        self._enqueue(partial(self._run_start, step))
+
+    def adopt(self) -> None:
+        self._enqueue(self._adopt)
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        self.interrupt()
+        self._enqueue(self._stop)
+
+    def release(self, *, discard: bool) -> None:
+        self._releases += 1
+        self.interrupt()
+        self._enqueue(partial(self._release, discard))
+
+    def interrupt(self) -> None:
+        """Give up on a pod that has not been created."""
+        if self._start is not None:
+            self._start.cancel()
+
+    def close(self) -> asyncio.Task[None] | None:
+        """Returns the work that is still under way."""
+        self.interrupt()
+        self._cancel_alarms()
+        return self._worker
+
+    # What the cluster shows.
+
+    def observe(self, known: Known) -> None:
+        """The pod of this run is in that state."""
+        if self._releases or self._is_concluding or self.steps.is_closed:
+            return
+        if self.known is not None and self.known.metadata.uid != known.metadata.uid:
+            self._conclude(self._lost())  # Ours went unseen, and a late create took its name.
+            return
+        self.known = known
+        self.interrupt()
+        pod = known.pod
+        if course.is_over(pod, known.record):
+            self._finish(known)
+        elif pod.metadata.deletion_grace_period_seconds == 0:
+            self._conclude(self._lost())  # Only our finalizer keeps it. Nobody will report on it.
+        else:
+            self._follow(known)
+
+    def check(self) -> None:
+        """The watch cannot be relied on to show the pod's end, so read it."""
+        if not self._is_concluding and not self._jobs:
+            self._enqueue(self._read_again)
+
+    def _follow(self, known: Known) -> None:
+        pod = known.pod
+        if course.is_stuck(pod, known.record):
+            self._end(record.ENDED_LEFTOVERS)
+        if pod.is_deleting or record.ENDED in pod.metadata.annotations:
+            grace = pod.metadata.deletion_grace_period_seconds
+            grace = max(grace or 0, pod.spec.termination_grace_period_seconds)
+            self._set_alarm("silence", grace + _SILENCE_SECONDS, self._give_up)
+        elif pod.spec.active_deadline_seconds and pod.status.start_time:
+            # Counted on our own clock from when we saw it start, so it is late but never early.
+            seconds = pod.spec.active_deadline_seconds + _DEADLINE_SLACK_SECONDS
+            self._set_alarm("deadline", seconds, self._enforce_deadline)
+        report = ongoing_report(pod, known.record, self.key.node_id, known.progress)
+        if known.warning and report.message in ("ContainerCreating", "PodInitializing"):
+            report = structs.replace(report, message=f"{report.message}: {known.warning}")
+        self.deliver(report)
+
+    def _finish(self, known: Known) -> None:
+        if is_stored_apart(known.pod, known.record):
+            self._is_concluding = True
+            self._enqueue(partial(self._finish_with_stored, known))
+        else:
+            self._conclude(final_report(known.pod, known.record, self.key.node_id))
+        if course.has_running_containers(known.pod):
+            self._end(record.ENDED_LEFTOVERS)
+
+    def _end(self, why: str) -> None:
+        if not self._is_ending and self.known is not None:
+            self._is_ending = True
+            self._enqueue(partial(self.steps.releaser.end, self.known, why))
+
+    def _lost(self, why: str = "") -> StepReport:
+        known = self.known
+        if known is None:
+            report = StepReport(node_id=self.key.node_id, phase="Error", message=STEP_GONE)
+        else:
+            report = lost_report(known.pod, known.record, self.key.node_id, why)
+        if self._is_stopped and report.phase == "Error":
+            return structs.replace(report, phase="Failed", message=STOPPED)
+        return report
+
+    # Reports.
+
+    def deliver(self, report: StepReport) -> None:
+        before, self._report = self._report, report
+        if report == before:
+            return
+        namespace = self.steps.workflow.namespace
+        reason = report.message.partition(":")[0] if report.phase == "Pending" else ""
+        if reason.isalpha() and not (before and before.message.startswith(reason)):
+            self._context.count("pod_pending_count", {"reason": reason, "namespace": namespace})
+        self.steps.deliver(report)
+
+    def _conclude(self, report: StepReport) -> None:
+        self._is_concluding = True
+        self._cancel_alarms()
+        self.deliver(report)
+        logs_failures = (self._context.config.pod_spec_log_strategy or {}).get("failedPod")
+        if logs_failures and report.phase != "Succeeded" and self.known is not None:
+            self._enqueue(self._log_pod)
+
+    def _repeat_report(self) -> bool:
+        if self._report is None or not (self.known or self._is_concluding):
+            return False
+        self.steps.deliver(self._report)
+        return True
+
+    # Jobs.
+
+    def _enqueue(self, job: Callable[[], Awaitable[None]]) -> None:
+        self._jobs.append(job)
+        if self._worker is None:
+            self._worker = self._context.spawn(self._work())
+
+    async def _work(self) -> None:
+        while self._jobs:
+            try:
+                await self._jobs[0]()
+            except Exception as error:
+                self._fail(error)
+            self._jobs.popleft()
+        self._worker = None
+        if self.known is None and self._report is None and not self._is_stopped:
+            self.steps.drop(self)
+
+    def _fail(self, error: Exception) -> None:
+        is_ours = not isinstance(error, PortError)
+        place = (self.steps.workflow.namespace, self.key.name)
+        if is_ours or self.known is not None or self._is_concluding:
+            log.error("A call for pod %s/%s failed: %s", *place, error, exc_info=is_ours)
+        # With a pod, the watch or an alarm still ends the step. A failed release is swept up.
+        if self.known is None and not self._is_concluding and not self._releases:
+            message = f"internal error: {error!r}" if is_ours else str(error)
+            self._conclude(StepReport(node_id=self.key.node_id, phase="Error", message=message))
+
+    async def _run_start(self, step: Step) -> None:
+        if self._repeat_report() or self._releases or self.steps.is_closed:
+            return
+        self._start = Start(self)
+        if not self._is_stopped:
+            await self._start.run(step)
+
+    async def _adopt(self) -> None:
+        if not self._repeat_report():
+            await self._read_again()
+
+    async def _read_again(self) -> None:
+        if self._is_concluding or self._releases:
+            return
+        pod = await self._context.read_pod(self.steps.workflow.namespace, self.key.name)
+        if self.take(pod) or self._is_concluding:
+            return
+        if self.known is None and pod is not None and record.read_record(pod.metadata) is None:
+            why = (
+                "its pod was not made by Tiphys, so its outputs cannot be read. Retry the workflow"
+            )
+            self._conclude(StepReport(node_id=self.key.node_id, phase="Error", message=why))
+            return
+        if self.known is not None:
+            self._context.cache.forget(self.known.metadata)
+        self._conclude(self._lost())
+
+    def take(self, pod: Pod | None) -> bool:
+        """Observe a pod that a call of ours returned. False if it is not this run's."""
+        known = recognise(pod) if pod else None
+        if pod is None or known is None or not self.steps.is_of_this_run(known):
+            return False
+        cache = self._context.cache
+        cached = cache.get(pod.metadata.namespace, pod.metadata.name)
+        is_cached = cached is not None and cached.metadata.uid == pod.metadata.uid
+        if cache.is_stale(pod.metadata):
+            known = cached if cached and is_cached else known
+        elif is_cached or record.FINALIZER in pod.metadata.finalizers:
+            known = cache.update(pod) or known
+        self.steps.notice(known)
+        self.observe(known)
+        return True
+
+    async def _stop(self) -> None:
+        if self._is_concluding or self._releases:
+            return
+        if self.known is None and (self._start is None or self._start.may_have_created):
+            await self._read_again()
+        if self.known is None and not self._is_concluding:
+            # Should an earlier controller have made the pod, the watch shows it, and it is ended.
+            self._conclude(StepReport(node_id=self.key.node_id, phase="Failed", message=STOPPED))
+        elif self.known is not None and not (self._is_concluding or self._is_ending):
+            self._is_ending = True
+            await self.steps.releaser.end(self.known, record.ENDED_STOP)
+
+    async def _enforce_deadline(self) -> None:
+        await self._read_again()
+        if not self._is_concluding:
+            self._end(record.ENDED_DEADLINE)
+
+    async def _give_up(self) -> None:
+        await self._read_again()
+        if not self._is_concluding and not self._releases:
+            self._conclude(self._lost(_SILENT_HOST))
+
+    async def _finish_with_stored(self, known: Known) -> None:
+        try:
+            stored = await self._context.read_stored_envelope(known.metadata)
+        except PortError as error:
+            message = f"cannot read the step's outputs: {error}"
+            self._conclude(StepReport(node_id=self.key.node_id, phase="Error", message=message))
+            return
+        self._conclude(final_report(known.pod, known.record, self.key.node_id, stored))
+
+    async def _log_pod(self) -> None:
+        body = await self._context.client.get(PODS, self.steps.workflow.namespace, self.key.name)
+        log.info("Failed pod: %s", body.decode(errors="replace"))
+
+    async def _release(self, discard: bool) -> None:
+        self._cancel_alarms()
+        try:
+            known = await self._pod_to_release(discard)
+            if known is not None and discard:
+                self._count_restart(known)
+                await self.steps.releaser.discard(known)
+            elif known is not None:
+                succeeded = self._report is not None and self._report.phase == "Succeeded"
+                async with self.steps.releases:
+                    await self.steps.releaser.release(known, succeeded=succeeded)
+        except PortError as error:
+            namespace = self.steps.workflow.namespace
+            self.steps.context.complain("release pod", namespace, self.key.name, error)
+        finally:
+            self._releases -= 1
+            self.known = self._report = self._start = None
+            self._is_concluding = self._is_ending = False
+            self._is_stopped = self._stop in self._jobs
+
+    def _count_restart(self, known: Known) -> None:
+        if self._report is not None and self._report.never_ran:
+            status = known.pod.status
+            condition = re.search(r"\[(\w+)\]", status.message)  # Such as "[DiskPressure]".
+            labels = {"reason": status.reason, "condition": condition[1] if condition else ""}
+            self._context.count(
+                "pod_restarts_total", labels | {"namespace": known.metadata.namespace}
+            )
+
+    async def _pod_to_release(self, discard: bool) -> Known | None:
+        namespace = self.steps.workflow.namespace
+        known = self._context.cache.get(namespace, self.key.name) or self.known
+        if known is None and discard:
+            pod = await self._context.read_pod(namespace, self.key.name)
+            known = recognise(pod) if pod else None
+        return known if known is not None and self.steps.is_of_this_run(known) else None
+
+    def _set_alarm(self, name: str, seconds: float, job: Callable[[], Awaitable[None]]) -> None:
+        if name not in self._alarms:
+            self._alarms[name] = asyncio.get_running_loop().call_later(seconds, self._enqueue, job)
+
+    def _cancel_alarms(self) -> None:
+        for alarm in self._alarms.values():
+            alarm.cancel()
+        self._alarms.clear()

@@ -1,0 +1,171 @@
+"""What a step's recorded state means, in Argo's phases and words."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import structs
+
+from tiphys.base.errors import PortError
+from tiphys.base.threads import in_thread
+from tiphys.local.runner.downward import HOST_NAME, STEP_IP
+from tiphys.local.runner.journal import OUTCOME_FILE, Record
+from tiphys.local.runner.logs import write_plain_log
+from tiphys.local.runner.machine import Machine
+from tiphys.local.runner.preparation import (
+    STDOUT_FILE,
+    TERMINATION_FILE,
+    open_storage,
+    output_paths,
+)
+from tiphys.local.runner.sources import Sources, wanted_by_artifacts
+from tiphys.local.supervisor.jobs import CANNOT_RUN, Exit, State
+from tiphys.pods.build import ENDED_BY_SIGNAL, MAIN
+from tiphys.ports.runner import ContainerReport, StepReport
+from tiphys.spec.times import to_timestamp
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.status import Phase
+from tiphys.spec.types.values import Outputs
+
+if TYPE_CHECKING:
+    from tiphys.ports.task import Outcome
+
+STOPPED_EARLY = "stopped before it started"
+_TIMED_OUT = "Pod was active on the node longer than the specified deadline"
+_TERMINATION_BYTES = 4096
+
+
+def present_report(record: Record, state: State, folder: str) -> StepReport:
+    return StepReport(
+        node_id=record.node_id,
+        phase=Phase.PENDING if state["phase"] == "Pending" else Phase.RUNNING,
+        message=state["message"],
+        ready=state["ready"],
+        progress=state["progress"],
+        pod_ip=STEP_IP,
+        host_node_name=HOST_NAME,
+        containers=_container_reports(record, state, folder),
+    )
+
+
+async def final_report(
+    machine: Machine, workflow: ObjectMeta, record: Record, state: State, folder: str, log: str
+) -> StepReport:
+    """Collects the outputs too. That can be done again after a crash, with the same result."""
+    phase, message = _verdict(record, state, folder)
+    outputs, oversized, exits = None, 0, state["exits"]
+    if record.is_task:
+        if outcome := _task_outcome(state, folder):
+            phase, message = outcome.phase, outcome.message
+            outputs, oversized = outcome.outputs, outcome.oversized_result
+    elif not state["message"] and any(record.roles[name] == "main" for name in exits):
+        outputs = Outputs()
+        if record.template:
+            sources = Sources()
+            await sources.read(machine, workflow, wanted_by_artifacts(record.template))
+            async with machine.collecting:
+                outputs, error, oversized = await in_thread(
+                    lambda: _collect(machine, record, state, sources, folder, log)
+                )
+            if error and phase == Phase.SUCCEEDED:
+                phase, message = Phase.ERROR, f"wait: Error (exit code {CANNOT_RUN}): {error}"
+        if MAIN in exits:
+            outputs = structs.replace(outputs, exit_code=str(exits[MAIN]["code"]))
+    return StepReport(
+        node_id=record.node_id,
+        phase=phase,
+        message=message,
+        outputs=outputs,
+        oversized_result=oversized,
+        finished_at=to_timestamp(state["time"]),
+        progress=state["progress"],
+        host_node_name=HOST_NAME,
+        containers=_container_reports(record, state, folder),
+    )
+
+
+def _verdict(record: Record, state: State, folder: str) -> tuple[str, str]:
+    if state["message"]:
+        return Phase.ERROR, state["message"]
+    if state["timed_out"]:
+        return Phase.FAILED, _TIMED_OUT
+    for role in ("init", "main", "sidecar"):
+        for name, ended in state["exits"].items():
+            is_excused = role == "sidecar" and (
+                ended["signalled"] or ended["code"] in ENDED_BY_SIGNAL
+            )
+            if ended["code"] and record.roles[name] == role and not is_excused:
+                return Phase.FAILED, _failure(name, ended, folder)
+    if any(role == "main" and name not in state["exits"] for name, role in record.roles.items()):
+        return Phase.FAILED, STOPPED_EARLY
+    return Phase.SUCCEEDED, ""
+
+
+def _failure(name: str, ended: Exit, folder: str) -> str:
+    said = ended["message"]
+    if not said and os.path.isfile(path := f"{folder}/{TERMINATION_FILE.format(name)}"):
+        with open(path, "rb") as file:
+            said = file.read(_TERMINATION_BYTES).decode(errors="replace")
+    return f"{name}: Error (exit code {ended['code']})" + (f": {said}" if said else "")
+
+
+def _container_reports(record: Record, state: State, folder: str) -> dict[str, ContainerReport]:
+    if not record.is_set:
+        return {}
+    reports = {}
+    for name in (name for name, role in record.roles.items() if role == "main"):
+        if ended := state["exits"].get(name):
+            code = ended["code"]
+            reports[name] = ContainerReport(
+                phase={0: Phase.SUCCEEDED, CANNOT_RUN: Phase.ERROR}.get(code, Phase.FAILED),
+                message=_failure(name, ended, folder) if code else "",
+                exit_code=str(code),
+            )
+        elif state["phase"] == "Ended":
+            reports[name] = ContainerReport(phase=Phase.FAILED, message=STOPPED_EARLY)
+        else:
+            phase = Phase.RUNNING if name in state["running"] else Phase.PENDING
+            reports[name] = ContainerReport(phase=phase)
+    return reports
+
+
+def _task_outcome(state: State, folder: str) -> "Outcome | None":
+    from tiphys.ports.task import Outcome
+
+    if state["timed_out"] or not os.path.exists(path := f"{folder}/{OUTCOME_FILE}"):
+        return None
+    return msgspec.json.decode(Path(path).read_bytes(), type=Outcome)
+
+
+def _collect(
+    machine: Machine, record: Record, state: State, sources: Sources, folder: str, log: str
+) -> tuple[Outputs, str, int]:
+    from tiphys.executor.collecting import collect_outputs
+
+    template, view = record.template, record.view
+    assert template
+    assert view
+    isolation, paths, fault = machine.isolation(record.runner), output_paths(template), ""
+    try:
+        isolation.fetch(record, paths)
+    except PortError as error:  # The log and the other outputs are saved all the same.
+        fault = str(error)
+    scratch = Path(tempfile.mkdtemp(prefix="collect-", dir=folder))
+    logs = {}
+    if template.archive_location and template.archive_location.archive_logs:
+        for name in (name for name in state["exits"] if record.roles[name] == "main"):
+            logs[name] = scratch / f"{name}.log"
+            write_plain_log(log, name, logs[name])
+    collected = collect_outputs(
+        template,
+        open_storage(template, sources, machine.home, record.writer),
+        lambda path: view.gather(path, scratch),
+        stdout=Path(folder, STDOUT_FILE) if record.captures_result else None,
+        logs=logs,
+        scratch=scratch,
+    )
+    if collected.error and not fault:
+        fault = collected.error + isolation.explain_absence(record, paths)
+    return collected.outputs, fault, collected.oversized_result

@@ -1,0 +1,1 @@
+"""Lists and watches of workflows, from memory."""

@@ -1,0 +1,120 @@
+"""Pages of workflows: the live ones from the index, then the archived ones that are not live."""
+
+import base64
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from tiphys.operations.requests import Refused
+from tiphys.ports.archive import WorkflowArchive
+from tiphys.server.index.selection import Selection
+from tiphys.server.index.summaries import Position, WorkflowIndex
+from tiphys.spec import keys
+from tiphys.spec.types.kinds import Workflow
+
+_ARCHIVE_BATCH = 200
+
+
+class Cursor(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Where a list goes on. It names a place, so deleting what was listed skips nothing."""
+
+    live: Position | None = None  # The last live workflow that was given.
+    archive: str | None = None  # The archive's own token, once the live ones are done.
+    skip: int = 0  # How many to pass over from there. Argo's tokens are only this.
+    given: int = 0
+
+    @classmethod
+    def parse(cls, token: str) -> "Cursor":
+        try:
+            if not token or token.isdecimal():
+                cursor = cls(skip=int(token or 0), given=int(token or 0))
+            else:
+                cursor = msgspec.json.decode(base64.urlsafe_b64decode(token + "=="), type=cls)
+        except (ValueError, msgspec.DecodeError):
+            cursor = None
+        if cursor is None or not (0 <= cursor.skip < 2**31 and 0 <= cursor.given < 2**31):
+            raise Refused("listOptions.continue must be an offset, or come from the page before")
+        return cursor
+
+    def token(self) -> str:
+        return base64.urlsafe_b64encode(msgspec.json.encode(self)).decode().rstrip("=")
+
+
+class WorkflowPages:
+    """Without an index, it lists the archive alone."""
+
+    def __init__(
+        self, selection: Selection, index: WorkflowIndex | None, archive: WorkflowArchive | None
+    ) -> None:
+        self._selection = selection
+        self._index = index
+        self._archive = archive
+
+    async def read(self, token: str, limit: int) -> tuple[list[Any], str]:
+        """Up to `limit` workflows, and the token for the rest."""
+        cursor = Cursor.parse(token)
+        items: list[Any] = []
+        skip = cursor.skip
+        if self._index and cursor.archive is None:
+            await self._index.settle()
+            last = cursor.live
+            for entry in self._index.newest_first():
+                if (last and entry.position >= last) or not self._selection.matches(entry):
+                    continue
+                if skip:
+                    skip -= 1
+                elif len(items) == limit:
+                    return items, Cursor(live=last, given=cursor.given + limit).token()
+                else:
+                    items.append(entry.summary())
+                    last = entry.position
+        place = await self._add_archived(items, limit, cursor.archive or "", skip)
+        if place is None:
+            return items, ""
+        return items, Cursor(archive=place[0], skip=place[1], given=cursor.given + limit).token()
+
+    async def remaining(self, token: str) -> int:
+        """How many follow the place of a token."""
+        if not token:
+            return 0
+        total = await self._archive.count(self._selection.in_archive()) if self._archive else 0
+        for entry in filter(
+            self._selection.matches, self._index.newest_first() if self._index else ()
+        ):
+            is_counted = self._archive and entry.labels.get(keys.ARCHIVING_STATUS) == "Archived"
+            total += not is_counted
+        return max(total - Cursor.parse(token).given, 1)
+
+    async def _add_archived(
+        self, items: list[Any], limit: int, after: str, skip: int
+    ) -> tuple[str, int] | None:
+        if self._archive is None:
+            return None
+        query = self._selection.in_archive()
+        if self._index is None:
+            page = await self._archive.page(query, limit=limit, after=after, offset=skip)
+            items += map(_persisted, page.items)
+            return (page.next, 0) if page.next else None
+        while True:
+            page = await self._archive.page(query, limit=_ARCHIVE_BATCH, after=after)
+            for number, workflow in enumerate(w for w in page.items if not self._is_live(w)):
+                if skip:
+                    skip -= 1
+                elif len(items) == limit:
+                    return after, number
+                else:
+                    items.append(_persisted(workflow))
+            if not (after := page.next):
+                return None
+
+    def _is_live(self, workflow: Workflow) -> bool:
+        metadata = workflow.metadata
+        entry = self._index.find(metadata.namespace, metadata.name) if self._index else None
+        return entry is not None and entry.uid == metadata.uid
+
+
+def _persisted(workflow: Workflow) -> Workflow:
+    """Clients tell by this label that a workflow came from the archive."""
+    workflow.metadata.labels[keys.ARCHIVING_STATUS] = "Persisted"
+    return workflow

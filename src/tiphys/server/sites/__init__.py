@@ -1,0 +1,1 @@
+"""Where a server's workflows live: one machine, or a cluster."""

@@ -1,0 +1,1 @@
+"""The routes and files of the web UI."""

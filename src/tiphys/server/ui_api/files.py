@@ -1,0 +1,81 @@
+"""The web UI's page and its files. They hold no data, so they need no login."""
+
+import html
+import re
+from pathlib import Path
+
+from aiohttp import web
+
+from tiphys.base.errors import NotFound
+from tiphys.server.http.routing import Call, Routes
+
+routes = Routes()
+
+BUILT = Path(__file__).parents[1] / "ui"  # See hatch_build.py.
+
+# Trusted Types with no policy: the browser itself refuses to turn any string into HTML or script.
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; "
+    "img-src 'self' data:; connect-src 'self'; base-uri 'self'; form-action 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+)
+_SECTIONS = (
+    *("workflows", "archived-workflows", "workflow-templates", "cluster-workflow-templates"),
+    *("cron-workflows", "locks", "new", "login", "userinfo"),
+    # Argo's pages that we lack. A bookmark of one gets a page that says so.
+    *("event-flow", "event-sources", "sensors", "workflow-event-bindings", "reports", "plugins"),
+)
+# The host's own table of types may lack these, and `nosniff` makes a wrong one fatal.
+_TYPES = {
+    "js": "text/javascript; charset=utf-8",
+    "css": "text/css; charset=utf-8",
+    "svg": "image/svg+xml",
+    "woff2": "font/woff2",
+    "txt": "text/plain; charset=utf-8",
+}
+_ABSENT = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="color-scheme" content="light dark">
+<title>Tiphys has no web UI here</title>
+<h1>The web UI was not built</h1>
+<p>The API and the command line work without it. When Tiphys was installed:</p>
+<pre>{reason}</pre>
+<p>Building it takes the npm registry. Install Tiphys again where that can be reached,
+or install a wheel that was built there.</p>
+</html>"""
+
+
+async def page(call: Call) -> web.Response:
+    try:
+        text = (BUILT / "index.html").read_text(encoding="utf-8")
+    except FileNotFoundError:
+        return _why_absent()
+    base = f'<base href="{html.escape(call.settings.base_href)}"'
+    return web.Response(
+        text=text.replace('<base href="/"', base),
+        content_type="text/html",
+        headers={"Content-Security-Policy": _POLICY},
+    )
+
+
+def _why_absent() -> web.Response:
+    try:
+        reason = (BUILT / "failure.txt").read_text(encoding="utf-8")
+    except FileNotFoundError:
+        reason = "No build was tried. In a checkout, run `python hatch_build.py`."
+    text = _ABSENT.format(reason=html.escape(reason))
+    return web.Response(status=503, text=text, content_type="text/html")
+
+
+for _path in ("/", "", *(f"/{name}{rest}" for name in _SECTIONS for rest in ("", "/{rest*}"))):
+    routes.add("GET", _path, access="public")(page)
+
+
+@routes.add("GET", "/assets/{name}", access="public")
+async def asset(call: Call) -> web.FileResponse:
+    found = re.fullmatch(rf"\w[\w-]{{0,100}}\.({'|'.join(_TYPES)})", call.name, re.ASCII)
+    if found is None or not (file := BUILT / "assets" / call.name).is_file():
+        raise NotFound(f"the web UI has no file {call.name!r}")
+    # All but the licences have a hash of their content in their names.
+    caching = "no-cache" if found[1] == "txt" else "public, max-age=31536000, immutable"
+    headers = {"Content-Type": _TYPES[found[1]], "Cache-Control": caching}
+    return web.FileResponse(file, headers=headers)

@@ -1,0 +1,23 @@
+"""Where a command acts: this machine, a cluster or a server."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    namespace: str = ""  # Empty if the user chose none.
+    home: Path | None = None
+    server: str = ""
+    token: str = ""
+    headers: tuple[str, ...] = ()  # Each is "Name: value".
+    insecure_skip_verify: bool = False
+    kube: bool = False
+    kubeconfig: str = ""
+    context: str = ""
+    instance_id: str = ""
+    verbose: bool = False
+
+    @property
+    def is_local(self) -> bool:
+        return not (self.server or self.kube)

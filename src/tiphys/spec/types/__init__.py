@@ -1,0 +1,1 @@
+"""Argo's kinds, as structs."""

@@ -1,0 +1,262 @@
+"""From files, folders and standard input to resources that remember where they were written."""
+
+import json
+import os
+import sys
+import typing
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct, structs
+
+from tiphys.spec import keys
+from tiphys.spec.limits import MAX_FILE_BYTES, MAX_PROBLEMS
+from tiphys.spec.problems import (
+    ERROR,
+    WARNING,
+    FieldPath,
+    InvalidInput,
+    Position,
+    Problem,
+    closest,
+    labelled,
+    line_order,
+    raise_errors,
+)
+from tiphys.spec.types.base import API_VERSION, ObjectMeta
+from tiphys.spec.types.kinds import AnyResource, ConfigMap, Secret, WorkflowEventBinding
+from tiphys.spec.yaml.conforming import Conformer
+from tiphys.spec.yaml.decoding import build, decode
+from tiphys.spec.yaml.source import Source
+from tiphys.spec.yaml.values import TOO_LARGE, parse_documents
+
+__all__ = [
+    "KINDS",
+    "Document",
+    "Reading",
+    "decode",
+    "decode_text",
+    "parse_yaml",
+    "read_file",
+    "read_paths",
+    "read_text",
+]
+
+KINDS: dict[str, type[AnyResource]] = {kind.__name__: kind for kind in typing.get_args(AnyResource)}
+_EXTENSIONS = (".yaml", ".yml", ".json")
+# What a controller adds to an object, and an export therefore carries along.
+_STATE_KEYS = frozenset(
+    {
+        keys.PHASE,
+        keys.COMPLETED,
+        keys.ARCHIVING_STATUS,
+        keys.POD_NAME_FORMAT,
+        "kubectl.kubernetes.io/last-applied-configuration",
+    }
+)
+
+
+class Document(Struct):
+    """One resource as its author meant it: an export's status, UID and versions are left out."""
+
+    resource: AnyResource
+    source: Source
+    root: FieldPath  # The document's index in the file, then the way into a `List`.
+    problems: list[Problem] = []
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return [problem for problem in self.problems if not problem.is_error]
+
+    def locate(self, problem: Problem) -> Problem:
+        """The problem, with the position that its path has in this document."""
+        return self.source.locate(problem, self.root)
+
+    def place(self, found: Iterable[Problem]) -> list[Problem]:
+        """Locate further problems, in the file's order, but for those that its own would cause.
+
+        A misspelt or misshapen field is left out of the resource, which may then seem to lack it.
+        """
+        broken = {problem.path for problem in self.problems if problem.is_error}
+        holders = {path[:-1] for path in broken}
+        fresh = [
+            self.locate(problem)
+            for problem in found
+            if not any(problem.path[:depth] in broken for depth in range(len(problem.path) + 1))
+            and not (problem.path in holders and len(problem.path) > 1)
+        ]
+        return sorted(fresh, key=line_order)
+
+
+class Reading:
+    """Gathers documents without stopping at faults. A faulty one holds as much as could be read."""
+
+    def __init__(self, *, strict: bool = True) -> None:
+        self._strict = strict  # Without it, an unknown field is only a warning.
+        self.documents: list[Document] = []
+        self.problems: list[Problem] = []  # Those that belong to no document.
+        self._files: set[str] = set()
+
+    def add_path(self, path: str, *, skips_others: bool = False) -> None:
+        """Read a file, every manifest below a folder, or standard input for "-".
+
+        In a folder, or with `skips_others`, a file that never mentions Argo raises no complaint.
+        """
+        in_folder = path != "-" and os.path.isdir(path)
+        for file in _manifests_below(path) if in_folder else [path]:
+            if (real := os.path.realpath(file)) in self._files:
+                continue
+            self._files.add(real)
+            try:
+                text = read_file(file)
+            except InvalidInput as error:
+                self.problems += error.problems
+                continue
+            known = len(self.problems)
+            self.add_text(text, _display_name(file))
+            if (in_folder or skips_others) and "argoproj.io/" not in text:
+                del self.problems[known:]
+
+    def add_text(self, text: str, name: str) -> None:
+        source = Source(name, text)
+        try:
+            for index, value in enumerate(parse_documents(source, self.problems)):
+                self._add_value(value, source, (index,))
+        except InvalidInput as error:
+            self.problems += error.problems
+
+    def checked(self, what: str) -> list[Document]:
+        """The documents, if there are any and all could be read in full."""
+        raise_errors([*self.problems, *(p for each in self.documents for p in each.problems)])
+        if not self.documents:
+            raise InvalidInput([*self.problems, nothing_found(what)])
+        self.documents[0].problems[:0] = self.problems
+        return self.documents
+
+    def _add_value(self, value: Any, source: Source, root: FieldPath, implied: str = "") -> None:
+        if isinstance(value, list):
+            for index, item in enumerate(value):
+                self._add_value(item, source, (*root, index))
+            return
+        fields = value if isinstance(value, dict) else {}
+        kind = str(fields.get("kind") or implied)
+        if (kind.endswith("List") or not kind) and isinstance(fields.get("items"), list):
+            for index, item in enumerate(fields["items"]):
+                self._add_value(item, source, (*root, "items", index), kind.removesuffix("List"))
+        elif kind in KINDS:
+            self.documents.append(_document(fields, KINDS[kind], source, root, self._strict))
+        elif value is not None and len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(source.locate(_skipped(kind), root))
+
+
+def read_paths(paths: Sequence[str], *, strict: bool = True) -> list[Document]:
+    """The resources in files, folders and "-". Raises InvalidInput with every fault."""
+    reading = Reading(strict=strict)
+    for path in paths:
+        reading.add_path(path)
+    return reading.checked(", ".join(map(_display_name, paths)))
+
+
+def read_text(text: str | bytes, name: str = "<text>") -> list[Document]:
+    reading = Reading()
+    reading.add_text(text if isinstance(text, str) else decode_text(text, name), name)
+    return reading.checked(name)
+
+
+def parse_yaml(text: str, name: str = "<text>") -> Any:
+    """The first document of YAML or JSON text that is not empty, as plain values."""
+    source = Source(name, text)
+    return next((value for value in parse_documents(source) if value is not None), None)
+
+
+def read_file(path: str) -> str:
+    """The text of a file, or of standard input for "-", in any of Unicode's encodings."""
+    name = _display_name(path)
+    try:
+        if path == "-":
+            data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        else:
+            with open(path, "rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        message = f"cannot read it: {error.strerror}"
+        raise InvalidInput(Problem(message, position=Position(name))) from None
+    return decode_text(data, name)
+
+
+def nothing_found(what: str) -> Problem:
+    return Problem(f"found no Workflow, template or CronWorkflow in {what}")
+
+
+def decode_text(data: bytes, name: str) -> str:
+    if len(data) > MAX_FILE_BYTES:
+        raise InvalidInput(Problem(TOO_LARGE, position=Position(name)))
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        lines = error.object[: error.start].decode(error.encoding, "replace").split("\n")
+        position = Position(name, len(lines), len(lines[-1]) + 1, f"{lines[-1]}\ufffd")
+        message = f"byte 0x{error.object[error.start]:02X} is not valid {error.encoding.upper()}"
+        problem = Problem(message, position=position, suggestion="Save the file as UTF-8.")
+        raise InvalidInput(problem) from None
+
+
+def _display_name(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
+def _manifests_below(folder: str) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(files):
+            path = os.path.join(parent, name)
+            if name.lower().endswith(_EXTENSIONS) and name[0] != "." and os.path.isfile(path):
+                yield path
+
+
+def _skipped(kind: str) -> Problem:
+    if not kind:
+        return Problem("skipped a document that has no 'kind'", WARNING)
+    match = closest(kind, KINDS)
+    is_slip = match and abs(len(match) - len(kind)) <= 2
+    advice = f"Did you mean '{match}'?" if is_slip else ""
+    return Problem(
+        f"skipped a {kind}, which Tiphys does not read", WARNING, ("kind",), None, advice
+    )
+
+
+def _document(
+    value: dict[str, Any], kind: type[AnyResource], source: Source, root: FieldPath, strict: bool
+) -> Document:
+    # Argo leaves these two to Kubernetes, so what it would refuse in a workflow may pass here.
+    is_core = kind in (ConfigMap, Secret)
+    is_strict = strict and not is_core and kind is not WorkflowEventBinding
+    conformer = Conformer(
+        ERROR if is_strict else WARNING,
+        scalars_as_text=is_core,
+        typed_at=lambda path: source.typed_at(root + path),
+    )
+    resource = build({key: value[key] for key in value if key != "status"}, kind, conformer)
+    if not is_core and value.get("apiVersion") != API_VERSION:
+        message = f"apiVersion should be {API_VERSION}, or Kubernetes will refuse it"
+        conformer.problems.append(Problem(message, WARNING, ("apiVersion",)))
+        resource.api_version = API_VERSION
+    resource.metadata = _as_written(resource.metadata)
+    problems = [source.locate(labelled(problem, value), root) for problem in conformer.problems]
+    return Document(resource, source, root, problems)
+
+
+def _as_written(metadata: ObjectMeta) -> ObjectMeta:
+    return structs.replace(
+        metadata,
+        uid="",
+        resource_version="",
+        generation=0,
+        creation_timestamp=None,
+        deletion_timestamp=None,
+        labels={k: v for k, v in keys.without_own(metadata.labels).items() if k not in _STATE_KEYS},
+        annotations={
+            k: v for k, v in keys.without_own(metadata.annotations).items() if k not in _STATE_KEYS
+        },
+        finalizers=[name for name in metadata.finalizers if name != keys.ARTIFACT_GC_FINALIZER],
+    )
