@@ -88,7 +88,7 @@ class Controller:
         self._users = 0
 
     async def run(self) -> None:
-        """Operation every unfinished workflow, until cancelled."""
+        """Drive every unfinished workflow, until cancelled."""
         self._users += 1
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -104,7 +104,7 @@ class Controller:
             await self._leave()
 
     async def drive(self, namespace: str, name: str) -> Workflow | None:
-        """Operation one workflow that the caller owns to its end. None if it is deleted."""
+        """Drive one workflow that the caller owns to its end. None if it is deleted."""
         reconciler = Reconciler(self._around, namespace, name, self._loading)
 
         async def watch() -> None:
