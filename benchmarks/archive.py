@@ -11,8 +11,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.sql.servers import Mysql, Postgres
-from tests.sql.workflows import finished
+from tests.support.sql.servers import Mysql, Postgres
+from tests.support.sql.workflows import finished
 from tiphys.ports.archive import ArchiveQuery
 from tiphys.sql.archive import Archive
 from tiphys.sql.archive_tables import SCHEMA

@@ -22,9 +22,9 @@ from benchmarks.founding_failures_memory import waves_of_pods, waves_of_workflow
 from benchmarks.founding_failures_pod_gc import pod_gc
 from benchmarks.founding_failures_probes import probes
 from benchmarks.founding_failures_size import one_large_workflow
-from tests.lab.cluster import Namespace, kubectl
-from tests.lab.proxy import FaultProxy
-from tests.lab.replicas import Replicas
+from tests.support.lab.cluster import Namespace, kubectl
+from tests.support.lab.proxy import FaultProxy
+from tests.support.lab.replicas import Replicas
 from tiphys.base.errors import NotFound
 from tiphys.kube.client.apis import PODS
 from tiphys.kube.client.client import KubeClient

@@ -9,7 +9,7 @@ import subprocess
 import time
 from contextlib import aclosing, suppress
 
-from tests.lab.cluster import INSTANCE_ID, shell, wait_for, workflow
+from tests.support.lab.cluster import INSTANCE_ID, shell, wait_for, workflow
 from tiphys.kube.client.apis import PODS, WORKFLOWS
 from tiphys.kube.client.listing import list_pages
 from tiphys.kube.client.watch import watch

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
 
-from tests.lab.cluster import FINISHED, shell, workflow
+from tests.support.lab.cluster import FINISHED, shell, workflow
 from tiphys.base.backoff import persist
 from tiphys.base.errors import NotFound
 from tiphys.kube.client.apis import PODS, WORKFLOWS

@@ -8,7 +8,7 @@ from benchmarks.founding_failures_fan_out import (
     wait_for_workflows,
     wait_until_gone,
 )
-from tests.lab.cluster import wait_for
+from tests.support.lab.cluster import wait_for
 from tiphys.kube.client.apis import PODS, WORKFLOWS
 from tiphys.spec import keys
 

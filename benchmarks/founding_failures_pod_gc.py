@@ -14,7 +14,7 @@ from benchmarks.founding_failures_fan_out import (
     wait_for_workflows,
     wait_until_gone,
 )
-from tests.lab.replicas import leader_among
+from tests.support.lab.replicas import leader_among
 from tiphys.kube.client.apis import PODS
 from tiphys.kube.store.store import KubeStore
 from tiphys.spec.types.kinds import Workflow

@@ -5,9 +5,8 @@ import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-from tests.lab.cluster import INSTANCE_ID, config_map, instant, wait_for, workflow
-from tests.lab.replicas import fetch
-from tests.lab.test_founding_failures import poison
+from tests.support.lab.cluster import INSTANCE_ID, config_map, instant, poison, wait_for, workflow
+from tests.support.lab.replicas import fetch
 from tiphys.kube.client.apis import WORKFLOWS
 from tiphys.kube.client.listing import list_pages
 from tiphys.kube.store.stored_form import read_summary

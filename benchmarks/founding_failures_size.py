@@ -10,8 +10,8 @@ from benchmarks.founding_failures_fan_out import (
     wait_for_workflows,
     wait_until_gone,
 )
-from tests.lab.database import use_database
-from tests.sql.servers import Postgres
+from tests.support.lab.database import use_database
+from tests.support.sql.servers import Postgres
 from tiphys.kube.client.apis import PODS
 from tiphys.kube.store.store import KubeStore
 from tiphys.kube.store.workflow_writer import Packing

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.server.harness import MachineServer, Server, wait_for
+from tests.support.server.harness import MachineServer, Server, wait_for
 from tiphys.local.store.store import SqliteStore
 from tiphys.spec import keys
 from tiphys.spec.types.base import ObjectMeta

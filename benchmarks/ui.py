@@ -17,8 +17,8 @@ from pathlib import Path
 from playwright.async_api import Browser, Page, async_playwright
 
 from benchmarks.shapes import SHAPES, fan_out, run_to_end, workflow_of
-from tests.server.harness import MachineServer
-from tests.ui.browser import FLAGS, build_ui
+from tests.support.browser import FLAGS, build_ui
+from tests.support.server.harness import MachineServer
 from tiphys.engine.effects import Answer, Observation, StartStep
 from tiphys.engine.run import Run
 from tiphys.local.store.store import SqliteStore

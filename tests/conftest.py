@@ -1,9 +1,9 @@
 import os
-from pathlib import Path
 
 import pytest
 
-PROJECT = Path(__file__).resolve().parent.parent
+from tests.support.project import PROJECT
+
 os.environ["PATH"] = os.pathsep.join(
     [str(PROJECT / ".venv/bin"), str(PROJECT / ".tools/bin"), os.environ["PATH"]]
 )

@@ -10,8 +10,8 @@ import subprocess
 
 import pytest
 
-from tests.cli.harness import Shell
-from tests.conftest import PROJECT
+from tests.support.cli import Shell
+from tests.support.project import PROJECT
 
 BLOCK = re.compile(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 EXIT = re.compile(r"^(.*?) +# exits with (\d+)$", re.MULTILINE)

@@ -5,11 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-PROJECT = Path(__file__).resolve().parent.parent
+from tests.support.project import PROJECT
+
 EXAMPLES = PROJECT / "examples"
 NOT_SOURCE = (".git", ".venv", ".tools", ".*_cache", "__pycache__", "node_modules")
 

@@ -130,7 +130,7 @@ class Setting:
         _kubectl("wait", "--for=condition=Established", "crd", "--all")
 
     def _start_database(self) -> dict[str, object]:
-        from tests.sql.servers import Postgres
+        from tests.support.sql.servers import Postgres
 
         if not (program := Postgres.find()):
             raise TrialFailed("offload needs PostgreSQL: run .ci/setup/50-databases.sh")

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.artifacts.bucket_stub import BucketStub, in_bucket
-from tests.artifacts.servers import free_ports, make_certificates, program, web_server
-from tests.artifacts.support import STORAGE, location, secret
+from tests.support.artifacts import STORAGE, location, secret
+from tests.support.bucket_stub import BucketStub, in_bucket
+from tests.support.servers import free_ports, make_certificates, program, web_server
 from tiphys.artifacts import retrying
 
 

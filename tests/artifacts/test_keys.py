@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.artifacts.support import STORAGE, files_in, location, read, secret
+from tests.support.artifacts import STORAGE, files_in, location, read, secret
 from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
 
 UNUSUAL = ["a//b", "a/./b", "./a/b", "/a/b"]

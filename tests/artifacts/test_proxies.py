@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from tests.artifacts.servers import web_server
-from tests.artifacts.support import location, read
+from tests.support.artifacts import location, read
+from tests.support.servers import web_server
 from tiphys.artifacts.errors import ArtifactError
 
 

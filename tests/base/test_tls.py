@@ -12,8 +12,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.artifacts.servers import web_server
-from tests.kube.test_credentials import kubeconfig
+from tests.support.kube import kubeconfig
+from tests.support.servers import web_server
 from tiphys.artifacts import web
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.base.errors import PortError

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.cli.harness import Shell
+from tests.support.cli import Shell
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.cli.harness import in_turn, manifest, shell, until
-from tests.server.harness import Server
+from tests.support.cli import in_turn, manifest, shell, until
+from tests.support.server.harness import Server
 
 MUTEX = {"mutexes": [{"name": "only-one"}]}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cli.harness import in_turn, manifest, shell
+from tests.support.cli import in_turn, manifest, shell
 
 
 def saving(name, key, **spec):

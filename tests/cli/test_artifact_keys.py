@@ -1,6 +1,6 @@
-from tests.artifacts.bucket_stub import BucketStub
-from tests.artifacts.servers import web_server
-from tests.cli.harness import manifest, shell
+from tests.support.bucket_stub import BucketStub
+from tests.support.cli import manifest, shell
+from tests.support.servers import web_server
 
 UNPACKED = {"archive": {"none": {}}}
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from tests.sql.workflows import finished
+from tests.support.sql.workflows import finished
 from tiphys.cli.errors import exit_status_of
 from tiphys.cli.main import tiphys
 from tiphys.local.ownership import FileOwnership

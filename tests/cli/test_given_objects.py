@@ -5,9 +5,9 @@ import json
 import sqlite3
 from contextlib import closing
 
-from tests.artifacts.bucket_stub import BucketStub
-from tests.artifacts.servers import web_server
-from tests.cli.harness import manifest, shell, until
+from tests.support.bucket_stub import BucketStub
+from tests.support.cli import manifest, shell, until
+from tests.support.servers import web_server
 from tiphys.local.ownership import FileOwnership
 
 SETTINGS = "workflow-controller-configmap"

@@ -11,8 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.cli.harness import in_turn, manifest, shell, until
-from tests.cli.test_settings import settings
+from tests.support.cli import in_turn, manifest, settings, shell, until
 
 ARCHIVING = settings("default", persistence={"archive": True})
 MUTEX = {"mutexes": [{"name": "m"}]}

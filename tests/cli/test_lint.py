@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.spec.manifests import SAY, manifest, workflow
+from tests.support.manifests import SAY, manifest, workflow
+from tests.support.project import PROJECT
 from tiphys.cli.main import main
 from tiphys.spec.yaml.reading import parse_yaml
 
@@ -82,7 +83,7 @@ def test_json_output(tiphys):
 
 
 def test_the_pre_commit_hooks_command(tiphys):
-    (hook,) = parse_yaml((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    (hook,) = parse_yaml((PROJECT / ".pre-commit-hooks.yaml").read_text())
     command = hook["entry"].removeprefix("tiphys ")
     assert tiphys(f"{command} values.yaml")[0] == 0
     assert tiphys(f"{command} values.yaml caller.yaml")[0] == 0

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.cli.harness import manifest
+from tests.support.cli import manifest
 from tiphys.app.local.machine import Machine
 from tiphys.cli.files import Files
 from tiphys.cli.following import Following, claim_orphans, follow, run_in_foreground

@@ -9,7 +9,7 @@ import termios
 
 import pytest
 
-from tests.cli.harness import in_turn, manifest, shell, until
+from tests.support.cli import in_turn, manifest, shell, until
 
 HELLO = manifest(
     shell("main", "echo hello {{workflow.parameters.who}}"),

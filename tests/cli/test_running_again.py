@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.cli.harness import in_turn, manifest, shell
+from tests.support.cli import in_turn, manifest, shell
 
 FILE = {"artifacts": [{"name": "f", "path": "f"}]}
 DAY = {"parameters": [{"name": "day", "value": "mon"}]}

@@ -5,22 +5,13 @@ from contextlib import nullcontext
 
 import pytest
 
-from tests.cli.harness import manifest, shell, until
-from tests.server.harness import MachineServer, Server
+from tests.support.cli import manifest, settings, shell, until
+from tests.support.server.harness import MachineServer, Server
 from tiphys.local.settings import HomeSettings
 from tiphys.local.store.store import SqliteStore
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import ConfigMap
-
-
-def settings(namespace, **data):
-    return {
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": CONFIG_MAP_NAME, "namespace": namespace},
-        "data": {key: json.dumps(value) for key, value in data.items()},
-    }
 
 
 def in_namespace(namespace, workflow):

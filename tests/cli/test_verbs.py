@@ -2,7 +2,7 @@ import json
 import subprocess
 import tarfile
 
-from tests.cli.harness import COMMAND, in_turn, manifest, shell, until
+from tests.support.cli import COMMAND, in_turn, manifest, shell, until
 
 
 def test_a_submitted_workflow_runs_in_the_background_and_can_be_steered(cli):

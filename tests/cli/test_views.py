@@ -2,7 +2,7 @@ import yaml
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from tests.engine.operations.graphs import finished
+from tests.support.engine.graphs import finished
 from tiphys.cli.render.tree import Tree
 from tiphys.cli.render.workflow import Style, step_lines
 from tiphys.spec.yaml.reading import parse_yaml

@@ -2,7 +2,7 @@ import asyncio
 import logging
 from asyncio import sleep
 
-from tests.controller.household import in_skipped_time, raising
+from tests.support.housekeeping import in_skipped_time, raising
 from tiphys.base.errors import PortError, Unavailable
 from tiphys.controller.config_watch import follow_config
 from tiphys.spec.types.base import ObjectMeta

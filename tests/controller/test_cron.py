@@ -4,7 +4,7 @@ from asyncio import sleep
 import pytest
 from msgspec import structs
 
-from tests.controller.household import SPEC, at, in_skipped_time, raising
+from tests.support.housekeeping import SPEC, at, in_skipped_time, raising
 from tiphys.base.errors import Forbidden, Unavailable
 from tiphys.spec import keys
 from tiphys.spec.types.kinds import CronWorkflow, Workflow, WorkflowTemplate

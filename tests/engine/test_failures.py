@@ -3,7 +3,7 @@
 import pytest
 from msgspec import structs
 
-from tests.engine.test_language import does, given, world
+from tests.support.engine.short_forms import does, given, world
 from tiphys.engine.recursion import TOO_DEEP
 
 DAEMON = "{name: daemon, daemon: true, container: {image: x, args: [for=3, exit=7]}}"

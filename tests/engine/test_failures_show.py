@@ -7,8 +7,8 @@ import re
 import msgspec
 import pytest
 
-from tests.engine.connected import Connected
-from tests.engine.world import World
+from tests.support.engine.connected import Connected
+from tests.support.engine.world import World
 
 SEEDS = int(os.environ.get("TIPHYS_ENGINE_SEEDS", "150"))
 FAILED = ("Failed", "Error")

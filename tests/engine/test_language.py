@@ -4,30 +4,11 @@ import json
 
 import pytest
 
-from tests.engine.world import START, World
+from tests.support.engine.short_forms import does, given, world
+from tests.support.engine.world import START
 from tiphys.spec import keys, names
 from tiphys.spec.config.settings import Config
-from tiphys.spec.yaml.reading import decode, parse_yaml
-
-WORK = """
-- name: work
-  inputs: {parameters: [{name: does, default: out=1}]}
-  container: {image: x, args: ["{{inputs.parameters.does}}"]}
-  outputs: {parameters: [{name: o, valueFrom: {path: /o, default: unset}}]}
-"""
-
-
-def world(main, *others, objects=(), config=None, **spec):
-    templates = [{"name": "main", **parse_yaml(main)}, *parse_yaml(WORK), *map(parse_yaml, others)]
-    return World({"templates": templates, **spec}, objects=objects, config=config)
-
-
-def does(text):
-    return json.dumps({"parameters": [{"name": "does", "value": text}]})
-
-
-def given(run, node):
-    return run.node(node).inputs.parameters[0].value
+from tiphys.spec.yaml.reading import decode
 
 
 def test_a_task_that_errs_on_its_outputs_is_not_hidden_by_an_omitted_leaf():

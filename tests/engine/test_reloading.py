@@ -6,8 +6,8 @@ import random
 import msgspec
 import pytest
 
-from tests.engine.generated import Generator
-from tests.engine.world import World
+from tests.support.engine.generated import Generator
+from tests.support.engine.world import World
 
 SEEDS = int(os.environ.get("TIPHYS_ENGINE_SEEDS", "60"))
 

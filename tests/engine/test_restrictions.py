@@ -3,7 +3,7 @@
 import pytest
 from msgspec import structs
 
-from tests.engine.world import World, workflow_of
+from tests.support.engine.world import World, workflow_of
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
 from tiphys.spec.types.base import ObjectMeta

@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
-from tests.artifacts.servers import free_ports, make_certificates, web_server
-from tests.artifacts.support import STORAGE, secret, secrets
-from tests.executor.support import template
+from tests.support.artifacts import STORAGE, secret, secrets
+from tests.support.executor import template
+from tests.support.servers import free_ports, make_certificates, web_server
 from tiphys.executor.steps import run_step
 from tiphys.ports.task import Task
 from tiphys.spec.types.base import ObjectMeta

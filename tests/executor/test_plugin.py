@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.artifacts.servers import free_ports, web_server
-from tests.artifacts.support import STORAGE, secrets
-from tests.executor.support import template
+from tests.support.artifacts import STORAGE, secrets
+from tests.support.executor import template
+from tests.support.servers import free_ports, web_server
 from tiphys.artifacts import retrying
 from tiphys.executor import plugin
 from tiphys.executor.steps import run_step

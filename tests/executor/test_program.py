@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from tests.artifacts.servers import web_server
+from tests.support.servers import web_server
 
 FOLDER = {"s3": {"key": "wf/pod"}, "archiveLogs": True}
 

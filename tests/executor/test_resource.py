@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.artifacts.support import STORAGE, secrets
-from tests.executor.support import template
+from tests.support.artifacts import STORAGE, secrets
+from tests.support.executor import template
 from tiphys.executor import jq_filter
 from tiphys.executor.conditions import Conditions
 from tiphys.executor.errors import StepFailed

@@ -4,7 +4,7 @@ import tarfile
 import pytest
 from msgspec import structs
 
-from tests.executor.support import no_secrets, template
+from tests.support.executor import no_secrets, template
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.storage import Storage
 from tiphys.executor import collecting

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.spec.manifests import SAY, manifest, workflow
+from tests.support.manifests import SAY, manifest, workflow
 from tiphys.graph.layout import arrange
 from tiphys.graph.outline import DEEPEST, MOST_NESTED_BOXES, outline
 from tiphys.graph.svg import as_svg

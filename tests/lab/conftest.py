@@ -3,9 +3,9 @@ import secrets
 
 import pytest
 
-from tests.lab.cluster import Namespace, kubectl, skip_outside_the_lab
-from tests.lab.proxy import FaultProxy
-from tests.lab.replicas import Replicas
+from tests.support.lab.cluster import Namespace, kubectl, skip_outside_the_lab
+from tests.support.lab.proxy import FaultProxy
+from tests.support.lab.replicas import Replicas
 from tiphys.kube.client.client import KubeClient
 from tiphys.kube.client.http import HttpTransport
 from tiphys.kube.client.kubeconfig import find_cluster

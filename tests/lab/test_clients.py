@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from tests.lab.cluster import Namespace, instant, shell, steps, wait_for, workflow
+from tests.support.lab.cluster import Namespace, instant, shell, steps, wait_for, workflow
 
 pytestmark = pytest.mark.lab
 

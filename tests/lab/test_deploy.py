@@ -1,17 +1,16 @@
 """deploy/, rendered and installed."""
 
-from pathlib import Path
-
 import pytest
 import yaml
 
-from tests.lab.cluster import call, instant, kubectl, shell, wait_for, workflow
-from tests.lab.replicas import fetch, total
+from tests.support.lab.cluster import call, instant, kubectl, shell, wait_for, workflow
+from tests.support.lab.replicas import fetch, total
+from tests.support.project import PROJECT
 from tiphys import __version__
 
 pytestmark = pytest.mark.lab
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+DEPLOY = PROJECT / "deploy"
 CHART = str(DEPLOY / "helm/tiphys")
 
 

@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
-from tests.lab.cluster import config_map, instant, shell, steps, wait_for, workflow
-from tests.lab.replicas import QUICK_ELECTION
+from tests.support.lab.cluster import config_map, instant, poison, shell, steps, wait_for, workflow
+from tests.support.lab.replicas import QUICK_ELECTION
 
 pytestmark = pytest.mark.lab
 
@@ -51,22 +51,6 @@ def test_nothing_that_befalls_the_config_map_or_its_watch_restarts_it(namespace,
     assert len(replica.logged("Leading")) == 1
     assert not replica.logged("Cannot watch")
     assert replica.stop() == 0
-
-
-def poison():
-    def node(name, child):
-        return {"id": name, "name": name, "type": "Steps", "phase": "Running", "children": [child]}
-
-    loop = {"cyclic": node("cyclic", "other"), "other": node("other", "cyclic")}
-    return [
-        instant("list-for-text") | {"spec": {"entrypoint": ["main"]}},
-        instant("empty") | {"spec": {}},
-        instant("bad-status") | {"status": {"nodes": "none"}},
-        instant("bad-time") | {"status": {"phase": "Running", "startedAt": "noon"}},
-        instant("bad-label", workflowMetadata={"labels": {"a": "not a label!"}}),
-        instant("cyclic") | {"status": {"phase": "Running", "nodes": loop}},
-        instant("unlabelled") | {"status": {"phase": "Succeeded"}},
-    ]
 
 
 @pytest.mark.parametrize("waiters", [25, pytest.param(1000, marks=pytest.mark.manual)])

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from tests.lab.cluster import instant, wait_for, workflow
-from tests.lab.database import use_database
-from tests.sql.servers import Postgres
+from tests.support.lab.cluster import instant, wait_for, workflow
+from tests.support.lab.database import use_database
+from tests.support.sql.servers import Postgres
 
 pytestmark = pytest.mark.lab
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab.cluster import Namespace, shell, steps, wait_for, workflow
+from tests.support.lab.cluster import Namespace, shell, steps, wait_for, workflow
 from tiphys.spec.names import node_id
 
 pytestmark = pytest.mark.lab

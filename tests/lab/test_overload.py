@@ -10,8 +10,8 @@ from random import Random
 
 import pytest
 
-from tests.lab.cluster import instant, shell, wait_for, workflow
-from tests.lab.replicas import QUICK_ELECTION, leader_among
+from tests.support.lab.cluster import instant, shell, wait_for, workflow
+from tests.support.lab.replicas import QUICK_ELECTION, leader_among
 
 pytestmark = pytest.mark.lab
 UPTIME = "cut -d' ' -f1 /proc/uptime >> /tmp/o"

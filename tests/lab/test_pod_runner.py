@@ -10,8 +10,8 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 from msgspec import structs
 
-from tests.lab.cluster import instant
-from tests.pods.steps import CONTAINER, RUNNING, ended, step
+from tests.support.lab.cluster import instant
+from tests.support.pods import CONTAINER, RUNNING, ended, step
 from tiphys.base.errors import NotFound, Unavailable
 from tiphys.kube.client.apis import PODS, WORKFLOWS
 from tiphys.kube.client.client import KubeClient

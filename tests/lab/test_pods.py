@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.lab.cluster import call, config_map, kubectl, shell, wait_for, workflow
+from tests.support.lab.cluster import call, config_map, kubectl, shell, wait_for, workflow
 
 pytestmark = pytest.mark.lab
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab.cluster import config_map, shell, steps, wait_for, workflow
+from tests.support.lab.cluster import config_map, shell, steps, wait_for, workflow
 
 pytestmark = pytest.mark.lab
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.cli.test_why_retry_debug import pipeline
-from tests.lab.cluster import call, config_map
+from tests.support.lab.cluster import call, config_map
+from tests.support.pipeline import pipeline
 
 pytestmark = pytest.mark.lab
 

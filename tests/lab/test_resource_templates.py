@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.artifacts.support import STORAGE, secrets
-from tests.executor.support import template
-from tests.lab.cluster import config_map, wait_for
+from tests.support.artifacts import STORAGE, secrets
+from tests.support.executor import template
+from tests.support.lab.cluster import config_map, wait_for
 from tiphys.executor.steps import run_step
 from tiphys.ports.task import Task
 from tiphys.spec.types.base import ObjectMeta

@@ -6,13 +6,22 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.lab.cluster import Namespace, kubectl, skip_outside_the_lab
-from tests.lab.replicas import Replicas
-from tests.lab.served import ArgoServer, ClusterServer, add_account, allow_cluster_templates
-from tests.server import api_suite, cli_suite, hera_suite
-from tests.server.harness import ARGO, config_map, manifest, paused, secret, shell, spec_of, unique
-from tests.server.provider import log_in, running_provider, sso_objects
-from tests.sql.servers import Postgres
+from tests.support.lab.cluster import Namespace, kubectl, skip_outside_the_lab
+from tests.support.lab.replicas import Replicas
+from tests.support.lab.served import ArgoServer, ClusterServer, add_account, allow_cluster_templates
+from tests.support.server import api_suite, cli_suite, hera_suite
+from tests.support.server.harness import (
+    ARGO,
+    config_map,
+    manifest,
+    paused,
+    secret,
+    shell,
+    spec_of,
+    unique,
+)
+from tests.support.server.provider import log_in, running_provider, sso_objects
+from tests.support.sql.servers import Postgres
 
 pytestmark = [pytest.mark.lab, pytest.mark.filterwarnings("ignore:Unverified HTTPS")]
 

@@ -8,10 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from aiohttp import web
 
-from tests.lab.proxy import FaultProxy
-from tests.lab.served import ClusterServer
-from tests.server.api_suite import bind_events, runs_of
-from tests.server.harness import ARGO, config_map, manifest, paused, shell, spec_of, wait_for
+from tests.support.lab.proxy import FaultProxy
+from tests.support.lab.served import ClusterServer
+from tests.support.server.api_suite import bind_events, runs_of
+from tests.support.server.harness import (
+    ARGO,
+    config_map,
+    manifest,
+    paused,
+    shell,
+    spec_of,
+    wait_for,
+)
 from tiphys.kube.client.transport import Request
 
 pytestmark = pytest.mark.lab

@@ -2,18 +2,18 @@
 
 import secrets
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.lab.cluster import Namespace, kubectl, skip_outside_the_lab
-from tests.lab.served import ClusterServer, add_account
-from tests.server import session_suite
+from tests.support.lab.cluster import Namespace, kubectl, skip_outside_the_lab
+from tests.support.lab.served import ClusterServer, add_account
+from tests.support.project import PROJECT
+from tests.support.server import session_suite
 
 pytestmark = pytest.mark.lab
 
-RBAC = Path(__file__).parents[2] / "deploy/base/server-rbac.yaml"
+RBAC = PROJECT / "deploy/base/server-rbac.yaml"
 
 
 @pytest.fixture(scope="module")

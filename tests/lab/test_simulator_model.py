@@ -7,8 +7,8 @@ from random import Random
 
 import pytest
 
-from tests.simulation.api_server import ApiServer
-from tests.simulation.network import Network
+from tests.support.simulator.api_server import ApiServer
+from tests.support.simulator.network import Network
 from tiphys.base.errors import NotFound, PortError
 from tiphys.kube.client.apis import CONFIG_MAPS, LEASES, PODS, WORKFLOWS
 from tiphys.kube.client.client import STRATEGIC_PATCH, KubeClient

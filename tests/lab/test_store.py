@@ -8,7 +8,7 @@ import secrets
 import msgspec
 import pytest
 
-from tests.lab.cluster import INSTANCE_ID, instant, shell, workflow
+from tests.support.lab.cluster import INSTANCE_ID, instant, shell, workflow
 from tiphys.base.errors import AlreadyExists, Conflict, Forbidden, NotFound, TooLarge, Unauthorized
 from tiphys.kube.client import apis
 from tiphys.kube.client.client import KubeClient

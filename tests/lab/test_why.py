@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.lab.cluster import shell, steps, wait_for, workflow
+from tests.support.lab.cluster import shell, steps, wait_for, workflow
 
 pytestmark = pytest.mark.lab
 

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from tests.cli.harness import Shell, in_turn, manifest, shell, until
+from tests.support.cli import Shell, in_turn, manifest, shell, until
 
 
 @contextmanager

@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from tests.pods.steps import CONTAINER, containers, load, mounts, step, variables
+from tests.support.pods import CONTAINER, containers, load, mounts, step, variables
 from tiphys.base.errors import PortError
 from tiphys.pods.build import build_pod_spec
 from tiphys.spec.config.settings import Config

@@ -2,7 +2,15 @@ import json
 
 import pytest
 
-from tests.pods.steps import ARTIFACT, CONTAINER, PARAMETER, containers, manifest, mounts, variables
+from tests.support.pods import (
+    ARTIFACT,
+    CONTAINER,
+    PARAMETER,
+    containers,
+    manifest,
+    mounts,
+    variables,
+)
 from tiphys.base.errors import PortError
 from tiphys.pods.layout import UnknownEntrypoint
 from tiphys.pods.plugins import PluginSidecar

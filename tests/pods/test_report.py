@@ -2,12 +2,11 @@ import hashlib
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import msgspec
 import pytest
 
-from tests.pods.steps import (
+from tests.support.pods import (
     ARTIFACT,
     CONTAINER,
     PARAMETER,
@@ -17,6 +16,7 @@ from tests.pods.steps import (
     reported,
     waiting,
 )
+from tests.support.project import PROJECT
 from tiphys.pods import course
 from tiphys.pods.envelope import Envelope, seal, unseal
 from tiphys.pods.plan import PLAN_FORMAT, Plan, Source
@@ -247,7 +247,7 @@ def test_the_real_launcher_reads_our_plan_and_we_read_its_envelope(tmp_path):
     if not shutil.which("go"):
         pytest.skip("needs Go: run .ci/setup/30-go.sh")
     launcher, message = tmp_path / "launcher", tmp_path / "message"
-    subprocess.run([Path(__file__).parents[2] / "launcher/build", launcher], check=True)
+    subprocess.run([PROJECT / "launcher/build", launcher], check=True)
     value = 'é "\\ \x00\u2028' * 5000
     (tmp_path / "out").write_text(value)
     plan = Plan(

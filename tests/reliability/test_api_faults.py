@@ -7,7 +7,10 @@ from random import Random
 
 import pytest
 
-from tests.reliability.workflows import (
+from tests.support.simulator.cluster import NAMESPACE, simulate
+from tests.support.simulator.kubelet import MISSING_IMAGE
+from tests.support.simulator.objects import Refusal
+from tests.support.simulator.workflows import (
     COLLECT_AT_ONCE,
     fan_out,
     outputs_of,
@@ -16,9 +19,6 @@ from tests.reliability.workflows import (
     step,
     writes,
 )
-from tests.simulation.cluster import NAMESPACE, simulate
-from tests.simulation.kubelet import MISSING_IMAGE
-from tests.simulation.objects import Refusal
 from tiphys.operations import steering
 
 

@@ -6,7 +6,8 @@ from collections import Counter
 
 import pytest
 
-from tests.reliability.workflows import (
+from tests.support.simulator.cluster import NAMESPACE
+from tests.support.simulator.workflows import (
     COLLECT_AT_ONCE,
     MUTEX,
     fan_out,
@@ -15,7 +16,6 @@ from tests.reliability.workflows import (
     single,
     step,
 )
-from tests.simulation.cluster import NAMESPACE
 from tiphys.spec import keys
 from tiphys.spec.types.status import WorkflowStatus
 from tiphys.spec.types.values import Inputs

@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
-from tests.reliability.workflows import (
+from tests.support.simulator.checks import outcome_of
+from tests.support.simulator.cluster import simulate
+from tests.support.simulator.workflows import (
     COLLECT_AT_ONCE,
     MUTEX,
     UNDER_MUTEX,
@@ -14,8 +16,6 @@ from tests.reliability.workflows import (
     single,
     step,
 )
-from tests.simulation.checks import outcome_of
-from tests.simulation.cluster import simulate
 from tiphys.operations import steering
 from tiphys.spec.times import to_seconds
 from tiphys.testing.virtual_time import clock

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from tests.reliability.workflows import simulated, single, step
-from tests.simulation.kubelet import MISSING_IMAGE, Life
-from tests.simulation.objects import Refusal
+from tests.support.simulator.kubelet import MISSING_IMAGE, Life
+from tests.support.simulator.objects import Refusal
+from tests.support.simulator.workflows import simulated, single, step
 from tiphys.operations import steering
 from tiphys.testing.virtual_time import clock
 

@@ -9,8 +9,8 @@ from tests.reliability import test_api_faults as api
 from tests.reliability import test_founding_failures as founding
 from tests.reliability import test_leaders_and_locks as leaders
 from tests.reliability import test_pod_faults as pods
-from tests.simulation.checks import Violation
-from tests.simulation.storm import run_seed
+from tests.support.simulator.checks import Violation
+from tests.support.simulator.storm import run_seed
 from tiphys.base.errors import Conflict
 from tiphys.controller.controller import Controller
 from tiphys.controller.locks.manager import LockManager

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.conftest import PROJECT
+from tests.support.project import PROJECT
 
 PAGE = (PROJECT / "docs/reliability.md").read_text()
 

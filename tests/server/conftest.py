@@ -1,6 +1,6 @@
 import pytest
 
-from tests.server.harness import MachineServer, config_map
+from tests.support.server.harness import MachineServer, config_map
 
 
 @pytest.fixture(scope="session")

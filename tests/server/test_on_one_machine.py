@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.server import api_suite, cli_suite, hera_suite
+from tests.support.server import api_suite, cli_suite, hera_suite
 
 
 class TestApi(api_suite.Api):

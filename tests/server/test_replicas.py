@@ -5,10 +5,17 @@ import base64
 import pytest
 import requests
 
-from tests.server import provider, session_suite
-from tests.server.fake_cluster import FakeCluster
-from tests.server.harness import ARGO, manifest, spec_of, wait_for
-from tests.server.session_suite import ending_of, header_of, log_in, log_out, open_watch, status
+from tests.support.server import provider, session_suite
+from tests.support.server.fake_cluster import FakeCluster
+from tests.support.server.harness import ARGO, manifest, spec_of, wait_for
+from tests.support.server.session_suite import (
+    ending_of,
+    header_of,
+    log_in,
+    log_out,
+    open_watch,
+    status,
+)
 
 MODES = ("--auth-mode=client", "--auth-mode=sso")
 

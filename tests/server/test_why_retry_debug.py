@@ -1,9 +1,7 @@
 """An author's loop through a server."""
 
-from tests.cli.test_why_retry_debug import pipeline
-from tests.server.harness import unique
-
-USES_DAY = "echo {{workflow.parameters.day}} > /tmp/f"
+from tests.support.pipeline import USES_DAY, pipeline
+from tests.support.server.harness import unique
 
 
 def test_why_debug_and_a_rerun_with_a_fix(server, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import sys
 import time
 from collections import Counter
 
-from tests.simulation.storm import run_seed
+from tests.support.simulator.storm import run_seed
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("first", type=int)

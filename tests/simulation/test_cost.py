@@ -4,8 +4,8 @@ import asyncio
 from collections import Counter, defaultdict
 from statistics import median
 
-from tests.simulation.cluster import simulate
-from tests.simulation.kubelet import Behaviour
+from tests.support.simulator.cluster import simulate
+from tests.support.simulator.kubelet import Behaviour
 from tiphys.base.call_limiter import CALLS_AT_ONCE
 from tiphys.kube.store import workflow_writer
 

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from collections import Counter
 
-from tests.conftest import PROJECT
-from tests.simulation.network import CALL_FAULTS, WATCH_FAULTS
-from tests.simulation.storm import MISHAPS, run_seed
+from tests.support.project import PROJECT
+from tests.support.simulator.network import CALL_FAULTS, WATCH_FAULTS
+from tests.support.simulator.storm import MISHAPS, run_seed
 
 SEEDS = 300
 
@@ -27,7 +27,7 @@ def test_every_seed_passes_and_every_fault_is_met():
 def test_a_seed_replays_exactly_in_another_process_with_other_hashes():
     seeds = range(3, 60, 5)
     program = (
-        "from tests.simulation.storm import run_seed\n"
+        "from tests.support.simulator.storm import run_seed\n"
         f"for seed in reversed({seeds}): print(run_seed(seed).cluster.transcript())"
     )
     environment = os.environ | {"PYTHONHASHSEED": "1"}

@@ -1,31 +1,7 @@
 import pytest
 
-from tests.sql.servers import Mysql, Postgres
+from tests.support.sql.fixtures import mysql, postgresql, site  # noqa: F401
 from tiphys.sql.database import connect, open_file
-
-
-def serve(kind):
-    program = kind.find()
-    if not program:
-        pytest.skip(f"needs {kind.kind}: run .ci/setup/50-databases.sh")
-    server = kind(program)
-    yield server
-    server.close()
-
-
-@pytest.fixture(scope="package")
-def postgresql():
-    yield from serve(Postgres)
-
-
-@pytest.fixture(scope="package")
-def mysql():
-    yield from serve(Mysql)
-
-
-@pytest.fixture(params=["postgresql", "mysql"])
-def site(request):
-    return request.getfixturevalue(request.param).new_database()
 
 
 @pytest.fixture(params=["sqlite", "postgresql", "mysql"])

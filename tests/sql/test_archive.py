@@ -1,6 +1,6 @@
 import pytest
 
-from tests.sql.workflows import finished
+from tests.support.sql.workflows import finished
 from tiphys.base.errors import NotFound
 from tiphys.ports.archive import ArchiveQuery
 from tiphys.spec import keys

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 import sqlalchemy as sa
 
-from tests.artifacts.servers import make_certificates
-from tests.sql.workflows import finished
+from tests.support.servers import make_certificates
+from tests.support.sql.workflows import finished
 from tiphys.base.errors import NotFound, PortError, Unavailable
 from tiphys.sql.archive import Archive
 from tiphys.sql.database import connect, open_file

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import bcrypt
 import pytest
 
-from tests.cli.harness import Shell, in_turn, manifest, shell, until
+from tests.support.cli import Shell, in_turn, manifest, shell, until
 from tiphys.testing import Fail, Real, ScenarioError, Succeed, run_workflow
 
 WORK = shell("work", "true")

@@ -6,10 +6,10 @@ from random import Random
 
 import msgspec
 
-from tests.cli.harness import Shell
-from tests.engine.generated import Generator
-from tests.simulation.cluster import simulate
-from tests.simulation.scenario import make_timeless
+from tests.support.cli import Shell
+from tests.support.engine.generated import Generator
+from tests.support.simulator.cluster import simulate
+from tests.support.simulator.scenario import make_timeless
 from tiphys.kube.store.stored_form import read_object
 from tiphys.spec.types.kinds import Workflow
 from tiphys.testing import Fail, Succeed, run_workflow

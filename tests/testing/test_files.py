@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.conftest import PROJECT
+from tests.support.project import PROJECT
 from tiphys.cli.main import main
 from tiphys.testing import run_workflow
 

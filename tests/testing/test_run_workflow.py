@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import tiphys.testing
-from tests.cli.harness import in_turn, manifest, shell
+from tests.support.cli import in_turn, manifest, shell
 from tiphys.testing import Error, Evict, Fail, Real, ScenarioError, Succeed, run_workflow
 
 WORK = shell("work", "true")

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.server.harness import MachineServer
-from tests.ui.browser import SHOWCASE, chromium, tab_on
+from tests.support.browser import SHOWCASE, chromium, tab_on
+from tests.support.server.harness import MachineServer
 
 
 # Not for the session: Playwright keeps an event loop running, under which no async test can start.

@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 import hatch_build
-from tests.server.harness import unique
-from tests.ui.browser import button, card, open_tab, submit
+from tests.support.browser import button, card, open_tab, submit
+from tests.support.server.harness import unique
 
 AXE = hatch_build.SOURCE / "node_modules/axe-core/axe.min.js"
 SERIOUS_FAULTS = """async (options) => (await axe.run({...options, resultTypes: ["violations"]}))

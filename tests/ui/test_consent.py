@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.server.harness import manifest, paused, shell, spec_of, unique, wait_for
-from tests.ui.browser import button, confirm, expect_phase, open_tab
+from tests.support.browser import button, confirm, expect_phase, open_tab
+from tests.support.server.harness import manifest, paused, shell, spec_of, unique, wait_for
 
 GATE = {"name": "gate", "suspend": {}}
 

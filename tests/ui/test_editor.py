@@ -5,8 +5,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.harness import manifest, shell, spec_of, unique, wait_for
-from tests.ui.browser import button, open_tab, paste
+from tests.support.browser import button, open_tab, paste
+from tests.support.server.harness import manifest, shell, spec_of, unique, wait_for
 
 ITEMS = [1234567890123456789, "0X1F", "0O17", "1e1_0", "a\x85b", "\ta\nb", "a\u2028b", "a\n\tb\n"]
 

@@ -5,10 +5,9 @@ import re
 import yaml
 from playwright.sync_api import expect
 
-from tests.cli.test_why_retry_debug import pipeline
-from tests.server.harness import manifest, paused, shell, spec_of, unique, wait_for
-from tests.server.test_why_retry_debug import USES_DAY
-from tests.ui.browser import button, card, confirm, expect_phase, open_tab, paste, submit
+from tests.support.browser import button, card, confirm, expect_phase, open_tab, paste, submit
+from tests.support.pipeline import USES_DAY, pipeline
+from tests.support.server.harness import manifest, paused, shell, spec_of, unique, wait_for
 
 
 def test_submit_watch_fail_read_logs_retry_and_delete(page, server):

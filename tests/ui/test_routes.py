@@ -8,8 +8,8 @@ import tarfile
 import pytest
 
 from benchmarks.shapes import fan_out, run_to_end, workflow_of
-from tests.server.harness import manifest, shell, spec_of, unique, wait_for
-from tests.ui.browser import build_ui
+from tests.support.browser import build_ui
+from tests.support.server.harness import manifest, shell, spec_of, unique, wait_for
 from tiphys.server.ui_api import editing as ui_editing
 from tiphys.server.ui_api import files as ui_files
 from tiphys.server.ui_api import gates as ui_gates

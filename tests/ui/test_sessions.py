@@ -4,9 +4,9 @@ import socket
 
 from playwright.sync_api import expect
 
-from tests.server import provider
-from tests.server.harness import MachineServer, paused
-from tests.ui.browser import button, expect_phase, tab_on
+from tests.support.browser import button, expect_phase, tab_on
+from tests.support.server import provider
+from tests.support.server.harness import MachineServer, paused
 
 
 def test_a_token_logs_in_and_leads_to_the_page_asked_for(browser, server):

@@ -7,16 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.harness import Shell
-from tests.sql.conftest import mysql, postgresql, site  # noqa: F401
+from tests.support.cli import Shell
+from tests.support.project import PROJECT
+from tests.support.sql.fixtures import mysql, postgresql, site  # noqa: F401
 
 RELEASE = "37be05a"
 
 
 @pytest.fixture(scope="package")
 def released_source(tmp_path_factory):
-    project, folder = Path(__file__).parents[2], tmp_path_factory.mktemp(RELEASE)
-    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=project, capture_output=True)
+    folder = tmp_path_factory.mktemp(RELEASE)
+    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=PROJECT, capture_output=True)
     if archive.returncode:
         pytest.skip(f"needs a clone whose history has {RELEASE}")
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)

@@ -10,11 +10,11 @@ from random import Random
 
 import pytest
 
-from tests.cli.harness import in_turn, manifest, until
-from tests.lab.proxy import FaultProxy
-from tests.simulation.api_server import ApiServer
-from tests.simulation.kubelet import Behaviour, Kubelet
-from tests.simulation.network import Network
+from tests.support.cli import in_turn, manifest, until
+from tests.support.lab.proxy import FaultProxy
+from tests.support.simulator.api_server import ApiServer
+from tests.support.simulator.kubelet import Behaviour, Kubelet
+from tests.support.simulator.network import Network
 from tiphys.spec import keys
 
 GATE = {"name": "gate", "suspend": {}}

@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from tests.cli.harness import in_turn, manifest, shell, until
+from tests.support.cli import in_turn, manifest, shell, until
 
 FILE = {"artifacts": [{"name": "f", "path": "f"}]}
 GATE = {"name": "gate", "suspend": {}}

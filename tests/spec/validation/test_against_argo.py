@@ -3,7 +3,7 @@
 import random
 import re
 
-from tests.spec.manifests import problems_of
+from tests.support.manifests import problems_of
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.validation.validate import validate

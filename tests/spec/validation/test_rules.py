@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.spec.manifests import SAY, manifest, problems_of, workflow
+from tests.support.manifests import SAY, manifest, problems_of, workflow
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 BOX = "container: {image: alpine}"
