@@ -1,7 +1,9 @@
 import os
+from contextlib import closing
 
 import pytest
 
+from tests.support.cli import Shell
 from tests.support.project import PROJECT
 
 os.environ["PATH"] = os.pathsep.join(
@@ -16,6 +18,12 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs ../shared")
     return folder
+
+
+@pytest.fixture
+def cli(tmp_path):
+    with closing(Shell(tmp_path)) as shell:
+        yield shell
 
 
 @pytest.hookimpl(wrapper=True)
