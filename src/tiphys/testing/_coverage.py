@@ -13,7 +13,7 @@ from tiphys.spec.types.status import Node, NodeType, Phase
 from tiphys.spec.types.template import Template, WorkflowStep, members_of
 from tiphys.spec.validation.references import spec_of
 from tiphys.spec.yaml.reading import Document
-from tiphys.testing._running import Played
+from tiphys.testing._observers import FinishedRun
 
 # Where a document is, the step within it, and what should have happened to that step.
 _Key: TypeAlias = tuple[str, str, str]
@@ -37,11 +37,11 @@ class Coverage:
         self._reached: set[_Key] = set()
         self._merged: list[Row] = []
 
-    def add(self, played: Played) -> None:
-        for document in played.documents:
+    def add(self, finished: FinishedRun) -> None:
+        for document in finished.documents:
             for key, path in _points_of(document):
                 self._points.setdefault(key, (document, path))
-        self._reached.update(_Tracer(played).reached())
+        self._reached.update(_Tracer(finished).reached())
 
     def merge(self, rows: Iterable[Row]) -> None:
         self._merged += rows
@@ -127,17 +127,17 @@ def _steps_in(template: Template) -> Iterator[tuple[WorkflowStep, FieldPath]]:
 class _Tracer:
     """From each node back to the document, the template and the step that it came from."""
 
-    def __init__(self, played: Played) -> None:
-        self._nodes = played.workflow.status.nodes
-        self._written = Written(played.workflow)
+    def __init__(self, finished: FinishedRun) -> None:
+        self._nodes = finished.workflow.status.nodes
+        self._written = Written(finished.workflow)
         self._scopes = {
             f"{_PREFIXES[kind]}/{each.resource.metadata.name}": _identity(each)
-            for each in played.documents
+            for each in finished.documents
             if (kind := type(each.resource)) in _PREFIXES
         }
-        self._own = self._inherited = _identity(played.chosen)
-        self._own_names = {template.name for template in played.workflow.spec.templates}
-        if reference := played.workflow.spec.workflow_template_ref:
+        self._own = self._inherited = _identity(finished.chosen)
+        self._own_names = {template.name for template in finished.workflow.spec.templates}
+        if reference := finished.workflow.spec.workflow_template_ref:
             scope = f"{'cluster' if reference.cluster_scope else 'namespaced'}/{reference.name}"
             self._inherited = self._scopes.get(scope, self._own)
 

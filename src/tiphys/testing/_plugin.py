@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from tiphys.testing._discovery import is_test_file
-from tiphys.testing._observers import OBSERVERS
+from tiphys.testing._observers import OBSERVERS, FinishedRun
 
 if TYPE_CHECKING:
     from tiphys.testing._coverage import Coverage
-    from tiphys.testing._running import Played
 
 _RUNS_SHOWN = 3
 
@@ -53,7 +52,7 @@ class Recorder:
 
     def __init__(self, config: pytest.Config) -> None:
         self._least: float | None = config.getoption("tiphys_fail_under")
-        self._recent: list[Played] = []
+        self._recent: list[FinishedRun] = []
         self._report: list[str] = []
         self._coverage: Coverage | None = None
         if config.getoption("tiphys_coverage") or self._least is not None:
@@ -61,10 +60,10 @@ class Recorder:
 
             self._coverage = _coverage.Coverage()
 
-    def note(self, played: Played) -> None:
-        self._recent = [*self._recent, played][-_RUNS_SHOWN:]
+    def note(self, run: FinishedRun) -> None:
+        self._recent = [*self._recent, run][-_RUNS_SHOWN:]
         if self._coverage is not None:
-            self._coverage.add(played)
+            self._coverage.add(run)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, None]:

@@ -32,7 +32,7 @@ async def pod_spec_of(step: Step, config: Config, store: Store, now: float) -> K
     spec: KubeObject = {"initContainers": [], "volumes": []} | _manifest(step, config, now)["spec"]
     check_pod_spec(spec)
     sources = _GivenSources()
-    await sources.read_from(store, step.workflow.namespace, wanted_by_pod(spec))
+    await sources.read(store, step.workflow.namespace, wanted_by_pod(spec))
     for container in all_containers(spec):
         if container.get("name") not in (INIT, WAIT):
             probes_of(container, variables_of(container, step, spec, sources))

@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import UNSUCCESSFUL
-from tiphys.spec.yaml.reading import Document
 from tiphys.testing._behaviors import Behavior
 from tiphys.testing._errors import ScenarioError, faulty
 from tiphys.testing._names import Vocabulary
-from tiphys.testing._observers import OBSERVERS
+from tiphys.testing._observers import OBSERVERS, FinishedRun
 from tiphys.testing._results import WorkflowResult
 from tiphys.testing._script import Script
 from tiphys.testing._session import Session
@@ -20,13 +17,6 @@ from tiphys.testing._values import Duration, to_duration
 from tiphys.testing._wiring import run_controller
 
 _START = datetime(2026, 1, 1, tzinfo=UTC)
-
-
-class Played(NamedTuple):
-    result: WorkflowResult
-    workflow: Workflow
-    chosen: Document
-    documents: list[Document]
 
 
 def run_workflow(
@@ -73,5 +63,5 @@ def run_workflow(
         raise error.with_traceback(None) from None  # Our frames would only hide the test's.
     result = WorkflowResult(session, vocabulary)
     for observer in OBSERVERS:
-        observer(Played(result, session.workflow, chosen, read.documents))
+        observer(FinishedRun(result, session.workflow, chosen, read.documents))
     return result

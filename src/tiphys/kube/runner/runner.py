@@ -21,10 +21,11 @@ from tiphys.kube.runner.context import Context, Observe
 from tiphys.kube.runner.creating import Creator, PluginPolicy
 from tiphys.kube.runner.news import News
 from tiphys.kube.runner.orphans import Orphans
+from tiphys.kube.runner.quota import QuotaQueue
 from tiphys.kube.runner.release import Releaser
 from tiphys.kube.runner.removal import wait_for_pods_to_end
-from tiphys.kube.runner.starting import QuotaQueue
-from tiphys.kube.runner.workflow import PodSteps, Services
+from tiphys.kube.runner.workflow import PodSteps
+from tiphys.kube.runner.workflow_run import Services, WorkflowRun
 from tiphys.pods import record
 from tiphys.pods.observed import read_pod
 from tiphys.pods.own_containers import Installation
@@ -74,9 +75,7 @@ class PodRunner:
         self._news = News(context, namespace, self._route)
         self._orphans = Orphans(context, self._releaser, self._workflows.__contains__)
         self._artifacts = ArtifactDeleter(context, creator)
-        self._services = Services(
-            context, creator, self._releaser, self._quota, self._news.notice, self._closed
-        )
+        self._services = Services(context, creator, self._releaser, self._quota, self._news.notice)
 
     async def run(self) -> None:
         """Follow the pods until cancelled. A runner that has been cancelled is spent."""
@@ -108,7 +107,8 @@ class PodRunner:
     ) -> PodSteps:
         if (earlier := self._workflows.get(workflow.uid)) is not None:
             earlier.abandon()
-        steps = self._workflows[workflow.uid] = PodSteps(self._services, workflow, run, deliver)
+        steps = PodSteps(WorkflowRun(self._services, workflow, run, deliver), self._closed)
+        self._workflows[workflow.uid] = steps
         if self._cache.owned_by(workflow.uid):
             asyncio.get_running_loop().call_soon(self._route_all, workflow.uid)
         return steps
@@ -135,7 +135,7 @@ class PodRunner:
             self._context.complain("delete pod", pod.namespace, pod.name, error)
 
     def _closed(self, steps: PodSteps) -> None:
-        uid = steps.workflow.uid
+        uid = steps.run.workflow.uid
         if self._workflows.get(uid) is steps:
             del self._workflows[uid]
             self._orphans.review(uid)
@@ -165,14 +165,14 @@ class PodRunner:
             # Its record was removed, so nothing else would ever let it go.
             self._context.spawn(self._releaser.remove_finalizer(metadata))
         if pod.has_ended:
-            self._quota.hurry_next(metadata.namespace)
+            self._quota.wake_next(metadata.namespace)
 
     def _take_departure(self, event: Event) -> None:
         """The pod is gone, or someone has taken our label off. Only a read can tell which."""
         metadata = event.metadata
         known = self._cache.get(metadata.namespace, metadata.name)
         self._releaser.forget(metadata)
-        self._quota.hurry_next(metadata.namespace)
+        self._quota.wake_next(metadata.namespace)
         if known is None or known.metadata.uid != metadata.uid:
             self._cache.forget(metadata)
             return
@@ -194,9 +194,9 @@ class PodRunner:
         steps = self._workflows.get(known.owner[1])
         if steps is None:
             self._orphans.review(known.owner[1], after=_OPENING_SECONDS)
-        elif known.record.run == steps.run:
+        elif known.record.run == steps.run.number:
             steps.observe(known)
-        elif known.record.run < steps.run:
+        elif known.record.run < steps.run.number:
             self._orphans.release(known)
 
     def _route_all(self, workflow_uid: str) -> None:

@@ -1,7 +1,7 @@
 """Trying to create a step's pod until it exists, can never exist, or is no longer wanted."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from tiphys.base.backoff import Backoff
 from tiphys.base.errors import (
@@ -15,12 +15,10 @@ from tiphys.base.errors import (
 )
 from tiphys.kube.client.errors import QuotaExceeded
 from tiphys.kube.runner.cache import recognise
+from tiphys.kube.runner.workflow_run import WorkflowRun
 from tiphys.pods import record
 from tiphys.pods.observed import Pod
-from tiphys.ports.runner import Step, StepReport
-
-if TYPE_CHECKING:
-    from tiphys.kube.runner.step import PodStep
+from tiphys.ports.runner import Step, StepKey, StepReport
 
 _LONGEST_PAUSE_SECONDS = 20
 _SILENT_FAULTS = 2  # A fault that passes sooner is not worth a write of the workflow's status.
@@ -31,20 +29,27 @@ class _NameTaken(Unavailable):
 
 
 class Start:
-    def __init__(self, step: "PodStep") -> None:
+    """`take` is shown each pod that a call returns, and says whether it is the step's."""
+
+    def __init__(
+        self,
+        run: WorkflowRun,
+        key: StepKey,
+        take: Callable[[Pod | None], bool],
+        deliver: Callable[[StepReport], None],
+    ) -> None:
         self.may_have_created = False  # A create got no answer.
-        self._step = step
-        self._steps = step.steps
-        self._context = step.steps.context
+        self._run, self._context, self._key = run, run.context, key
+        self._take, self._deliver = take, deliver
         self._is_cancelled = False
         self._pause: asyncio.Task[None] | None = None
         self._backoff: Backoff | None = None
 
     def cancel(self) -> None:
         self._is_cancelled = True
-        self.hurry()
+        self._wake()
 
-    def hurry(self) -> None:
+    def _wake(self) -> None:
         """What it waits for may have come. A quota shows room a moment after a pod has ended."""
         if self._pause is not None and self._backoff is not None:
             self._backoff.reset()
@@ -55,12 +60,12 @@ class Start:
         faults = 0
         while not self._is_cancelled:
             try:
-                async with self._steps.starts:
+                async with self._run.starts:
                     await self._attempt(step, read_first=self.may_have_created)
             except PortError as error:
                 if not _is_passing(error):
                     # Admission comes before the check of the name, so the pod may exist already.
-                    if self._step.take(await self._read()):
+                    if self._take(await self._read()):
                         return
                     raise
                 faults += 1
@@ -69,48 +74,48 @@ class Start:
                 await self._wait(error)
             else:
                 if faults:
-                    self._steps.quota.hurry_next(step.workflow.namespace)
+                    self._run.quota.wake_next(step.workflow.namespace)
                 return
 
     async def _attempt(self, step: Step, *, read_first: bool) -> None:
-        if self._is_cancelled or (read_first and await self._meet(await self._read())):
+        if self._is_cancelled or (read_first and await self._adopt_or_clear(await self._read())):
             return
-        await self._steps.shared.ensure(step)
-        manifest = await self._steps.creator.prepare(step, self._steps.run)
+        await self._run.shared.ensure(step)
+        manifest = await self._run.creator.prepare(step, self._run.number)
         if self._is_cancelled:
             return
         try:
-            pod = await self._steps.creator.create(step.workflow.namespace, manifest)
+            pod = await self._run.creator.create(step.workflow.namespace, manifest)
         except AlreadyExists:
-            if not await self._meet(await self._read()):
+            if not await self._adopt_or_clear(await self._read()):
                 raise _NameTaken(f"waiting for an earlier pod {step.name} to be deleted") from None
         except Unavailable as error:
             self.may_have_created |= not isinstance(error, Throttled)
             raise
         else:
-            self._step.take(pod)
+            self._take(pod)
 
     async def _read(self) -> Pod | None:
-        return await self._context.read_pod(self._steps.workflow.namespace, self._step.key.name)
+        return await self._context.read_pod(self._run.workflow.namespace, self._key.name)
 
-    async def _meet(self, pod: Pod | None) -> bool:
+    async def _adopt_or_clear(self, pod: Pod | None) -> bool:
         """Adopt the pod that has the step's name, or clear the name. True if it is adopted."""
         if pod is None:
             return False
-        workflow, known = self._steps.workflow, recognise(pod)
+        workflow, known = self._run.workflow, recognise(pod)
         # `argo retry` deletes a finished pod without raising the run's number.
         is_spent = pod.is_deleting and record.FINALIZER not in pod.metadata.finalizers
-        if not is_spent and self._step.take(pod):
+        if not is_spent and self._take(pod):
             return True
         owner_name, owner_uid = record.owner_of(pod.metadata)
         if owner_name != workflow.name and not pod.is_deleting:
             raise PortError(f"a pod named {pod.metadata.name} exists, and is not this workflow's")
-        if known is not None and owner_uid == workflow.uid and known.record.run > self._steps.run:
+        if known is not None and owner_uid == workflow.uid and known.record.run > self._run.number:
             raise Unavailable("the workflow has been retried since it was read")
         self._context.require_lease()
         if known is not None and record.FINALIZER in pod.metadata.finalizers:
             await self._require_present_workflow(owner_uid)
-            await self._steps.releaser.discard(known)
+            await self._run.releaser.discard(known)
         elif not pod.is_deleting:
             await self._require_present_workflow(owner_uid)
             await self._context.delete_pod(pod.metadata)
@@ -118,7 +123,7 @@ class Start:
 
     async def _require_present_workflow(self, owner_uid: str) -> None:
         """Of two workflows of one name, only the one that exists may remove the other's pod."""
-        workflow = self._steps.workflow
+        workflow = self._run.workflow
         if owner_uid != workflow.uid:
             present = await self._context.read_workflow(workflow.namespace, workflow.name)
             if present is None or present.uid != workflow.uid:
@@ -126,45 +131,25 @@ class Start:
 
     def _say_why(self, error: PortError) -> None:
         if not self._is_cancelled:
-            node_id = self._step.key.node_id
-            self._step.deliver(StepReport(node_id=node_id, phase="Pending", message=_steady(error)))
+            node_id = self._key.node_id
+            self._deliver(
+                StepReport(node_id=node_id, phase="Pending", message=_without_usage(error))
+            )
 
     async def _wait(self, error: PortError) -> None:
         if self._is_cancelled:
             return
         if self._backoff is None:
             self._backoff = Backoff(self._context.client.random, cap=_LONGEST_PAUSE_SECONDS)
-        namespace = self._steps.workflow.namespace
+        namespace = self._run.workflow.namespace
         if isinstance(error, QuotaExceeded):
-            self._steps.quota.add(namespace, self)
+            self._run.quota.add(namespace, self._wake)
         self._pause = self._context.spawn(self._backoff.wait(error))
         try:
             await asyncio.wait([self._pause])
         finally:
             self._pause = None
-            self._steps.quota.remove(namespace, self)
-
-
-class QuotaQueue:
-    """The starts that wait for room in each namespace. Freed room wakes one, not all."""
-
-    def __init__(self) -> None:
-        self._waiting: dict[str, dict[Start, None]] = {}
-
-    def add(self, namespace: str, start: Start) -> None:
-        self._waiting.setdefault(namespace, {})[start] = None
-
-    def remove(self, namespace: str, start: Start) -> None:
-        if (waiting := self._waiting.get(namespace)) is not None:
-            waiting.pop(start, None)
-            if not waiting:
-                del self._waiting[namespace]
-
-    def hurry_next(self, namespace: str) -> None:
-        if waiting := self._waiting.get(namespace):
-            start = next(iter(waiting))
-            self.remove(namespace, start)
-            start.hurry()
+            self._run.quota.remove(namespace, self._wake)
 
 
 def _is_passing(error: PortError) -> bool:
@@ -176,7 +161,7 @@ def _is_passing(error: PortError) -> bool:
     return isinstance(error, Forbidden) and 'serviceaccount "default" not found' in str(error)
 
 
-def _steady(error: PortError) -> str:
+def _without_usage(error: PortError) -> str:
     """The message without a quota's present use, each change of which would be a write."""
     text = str(error)
     if isinstance(error, QuotaExceeded) and ", used: " in text and ", limited: " in text:

@@ -6,7 +6,6 @@ import re
 from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -14,14 +13,12 @@ from tiphys.base.errors import PortError
 from tiphys.kube.client.apis import PODS
 from tiphys.kube.runner.cache import Known, recognise
 from tiphys.kube.runner.starting import Start
+from tiphys.kube.runner.workflow_run import WorkflowRun
 from tiphys.pods import course, record
 from tiphys.pods.observed import Pod
 from tiphys.pods.outputs import is_stored_apart
 from tiphys.pods.report import STOPPED, final_report, lost_report, ongoing_report
 from tiphys.ports.runner import STEP_GONE, Step, StepKey, StepReport
-
-if TYPE_CHECKING:
-    from tiphys.kube.runner.workflow import PodSteps
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +31,12 @@ _SILENT_HOST = "its node did not report that it had ended"
 class PodStep:
     """Calls to the API server go through one queue, so they happen in the order asked for."""
 
-    def __init__(self, steps: "PodSteps", key: StepKey) -> None:
-        self.steps = steps
+    def __init__(
+        self, run: WorkflowRun, key: StepKey, on_idle: Callable[["PodStep"], None]
+    ) -> None:
         self.key = key
         self.known: Known | None = None  # This run's pod.
-        self._context = steps.context
+        self._run, self._context, self._on_idle = run, run.context, on_idle
         self._jobs: deque[Callable[[], Awaitable[None]]] = deque()
         self._worker: asyncio.Task[None] | None = None
         self._start: Start | None = None
@@ -82,7 +80,7 @@ class PodStep:
 
     def observe(self, known: Known) -> None:
         """The pod of this run is in that state."""
-        if self._releases or self._is_concluding or self.steps.is_closed:
+        if self._releases or self._is_concluding or self._run.is_closed:
             return
         if self.known is not None and self.known.metadata.uid != known.metadata.uid:
             self._conclude(self._lost())  # Ours went unseen, and a late create took its name.
@@ -117,7 +115,7 @@ class PodStep:
         report = ongoing_report(pod, known.record, self.key.node_id, known.progress)
         if known.warning and report.message in ("ContainerCreating", "PodInitializing"):
             report = structs.replace(report, message=f"{report.message}: {known.warning}")
-        self.deliver(report)
+        self._deliver(report)
 
     def _finish(self, known: Known) -> None:
         if is_stored_apart(known.pod, known.record):
@@ -131,7 +129,7 @@ class PodStep:
     def _end(self, why: str) -> None:
         if not self._is_ending and self.known is not None:
             self._is_ending = True
-            self._enqueue(partial(self.steps.releaser.end, self.known, why))
+            self._enqueue(partial(self._run.releaser.end, self.known, why))
 
     def _lost(self, why: str = "") -> StepReport:
         known = self.known
@@ -145,20 +143,20 @@ class PodStep:
 
     # Reports.
 
-    def deliver(self, report: StepReport) -> None:
+    def _deliver(self, report: StepReport) -> None:
         before, self._report = self._report, report
         if report == before:
             return
-        namespace = self.steps.workflow.namespace
+        namespace = self._run.workflow.namespace
         reason = report.message.partition(":")[0] if report.phase == "Pending" else ""
         if reason.isalpha() and not (before and before.message.startswith(reason)):
             self._context.count("pod_pending_count", {"reason": reason, "namespace": namespace})
-        self.steps.deliver(report)
+        self._run.deliver(report)
 
     def _conclude(self, report: StepReport) -> None:
         self._is_concluding = True
         self._cancel_alarms()
-        self.deliver(report)
+        self._deliver(report)
         logs_failures = (self._context.config.pod_spec_log_strategy or {}).get("failedPod")
         if logs_failures and report.phase != "Succeeded" and self.known is not None:
             self._enqueue(self._log_pod)
@@ -166,7 +164,7 @@ class PodStep:
     def _repeat_report(self) -> bool:
         if self._report is None or not (self.known or self._is_concluding):
             return False
-        self.steps.deliver(self._report)
+        self._run.deliver(self._report)
         return True
 
     # Jobs.
@@ -185,11 +183,11 @@ class PodStep:
             self._jobs.popleft()
         self._worker = None
         if self.known is None and self._report is None and not self._is_stopped:
-            self.steps.drop(self)
+            self._on_idle(self)
 
     def _fail(self, error: Exception) -> None:
         is_ours = not isinstance(error, PortError)
-        place = (self.steps.workflow.namespace, self.key.name)
+        place = (self._run.workflow.namespace, self.key.name)
         if is_ours or self.known is not None or self._is_concluding:
             log.error("A call for pod %s/%s failed: %s", *place, error, exc_info=is_ours)
         # With a pod, the watch or an alarm still ends the step. A failed release is swept up.
@@ -198,9 +196,9 @@ class PodStep:
             self._conclude(StepReport(node_id=self.key.node_id, phase="Error", message=message))
 
     async def _run_start(self, step: Step) -> None:
-        if self._repeat_report() or self._releases or self.steps.is_closed:
+        if self._repeat_report() or self._releases or self._run.is_closed:
             return
-        self._start = Start(self)
+        self._start = Start(self._run, self.key, self._take, self._deliver)
         if not self._is_stopped:
             await self._start.run(step)
 
@@ -211,8 +209,8 @@ class PodStep:
     async def _read_again(self) -> None:
         if self._is_concluding or self._releases:
             return
-        pod = await self._context.read_pod(self.steps.workflow.namespace, self.key.name)
-        if self.take(pod) or self._is_concluding:
+        pod = await self._context.read_pod(self._run.workflow.namespace, self.key.name)
+        if self._take(pod) or self._is_concluding:
             return
         if self.known is None and pod is not None and record.read_record(pod.metadata) is None:
             why = (
@@ -224,10 +222,10 @@ class PodStep:
             self._context.cache.forget(self.known.metadata)
         self._conclude(self._lost())
 
-    def take(self, pod: Pod | None) -> bool:
+    def _take(self, pod: Pod | None) -> bool:
         """Observe a pod that a call of ours returned. False if it is not this run's."""
         known = recognise(pod) if pod else None
-        if pod is None or known is None or not self.steps.is_of_this_run(known):
+        if pod is None or known is None or not self._run.owns(known):
             return False
         cache = self._context.cache
         cached = cache.get(pod.metadata.namespace, pod.metadata.name)
@@ -236,7 +234,7 @@ class PodStep:
             known = cached if cached and is_cached else known
         elif is_cached or record.FINALIZER in pod.metadata.finalizers:
             known = cache.update(pod) or known
-        self.steps.notice(known)
+        self._run.notice(known)
         self.observe(known)
         return True
 
@@ -250,7 +248,7 @@ class PodStep:
             self._conclude(StepReport(node_id=self.key.node_id, phase="Failed", message=STOPPED))
         elif self.known is not None and not (self._is_concluding or self._is_ending):
             self._is_ending = True
-            await self.steps.releaser.end(self.known, record.ENDED_STOP)
+            await self._run.releaser.end(self.known, record.ENDED_STOP)
 
     async def _enforce_deadline(self) -> None:
         await self._read_again()
@@ -272,7 +270,7 @@ class PodStep:
         self._conclude(final_report(known.pod, known.record, self.key.node_id, stored))
 
     async def _log_pod(self) -> None:
-        body = await self._context.client.get(PODS, self.steps.workflow.namespace, self.key.name)
+        body = await self._context.client.get(PODS, self._run.workflow.namespace, self.key.name)
         log.info("Failed pod: %s", body.decode(errors="replace"))
 
     async def _release(self, discard: bool) -> None:
@@ -281,14 +279,14 @@ class PodStep:
             known = await self._pod_to_release(discard)
             if known is not None and discard:
                 self._count_restart(known)
-                await self.steps.releaser.discard(known)
+                await self._run.releaser.discard(known)
             elif known is not None:
                 succeeded = self._report is not None and self._report.phase == "Succeeded"
-                async with self.steps.releases:
-                    await self.steps.releaser.release(known, succeeded=succeeded)
+                async with self._run.releases:
+                    await self._run.releaser.release(known, succeeded=succeeded)
         except PortError as error:
-            namespace = self.steps.workflow.namespace
-            self.steps.context.complain("release pod", namespace, self.key.name, error)
+            namespace = self._run.workflow.namespace
+            self._context.complain("release pod", namespace, self.key.name, error)
         finally:
             self._releases -= 1
             self.known = self._report = self._start = None
@@ -305,12 +303,12 @@ class PodStep:
             )
 
     async def _pod_to_release(self, discard: bool) -> Known | None:
-        namespace = self.steps.workflow.namespace
+        namespace = self._run.workflow.namespace
         known = self._context.cache.get(namespace, self.key.name) or self.known
         if known is None and discard:
             pod = await self._context.read_pod(namespace, self.key.name)
             known = recognise(pod) if pod else None
-        return known if known is not None and self.steps.is_of_this_run(known) else None
+        return known if known is not None and self._run.owns(known) else None
 
     def _set_alarm(self, name: str, seconds: float, job: Callable[[], Awaitable[None]]) -> None:
         if name not in self._alarms:

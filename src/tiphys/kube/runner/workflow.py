@@ -3,55 +3,21 @@
 import asyncio
 from collections.abc import Callable
 
-from msgspec import Struct
-
 from tiphys.kube.runner.cache import Known
-from tiphys.kube.runner.claims import SharedObjects
-from tiphys.kube.runner.context import Context
-from tiphys.kube.runner.creating import Creator
-from tiphys.kube.runner.lanes import Lane
-from tiphys.kube.runner.release import Releaser
-from tiphys.kube.runner.starting import QuotaQueue
 from tiphys.kube.runner.step import PodStep
-from tiphys.ports.runner import Step, StepKey, StepReport
+from tiphys.kube.runner.workflow_run import WorkflowRun
+from tiphys.ports.runner import Step, StepKey
 from tiphys.spec import keys
-from tiphys.spec.types.base import KubeObject, ObjectMeta
+from tiphys.spec.types.base import KubeObject
 from tiphys.spec.types.workflow_spec import WorkflowSpec
-
-
-class Services(Struct, frozen=True):
-    """What the runner does for all workflows."""
-
-    context: Context
-    creator: Creator
-    releaser: Releaser
-    quota: QuotaQueue
-    notice: Callable[[Known], None]  # Follow the pod's progress and events, if it has any.
-    closed: Callable[["PodSteps"], None]
 
 
 class PodSteps:
     """A `WorkflowSteps`."""
 
-    def __init__(
-        self,
-        services: Services,
-        workflow: ObjectMeta,
-        run: int,
-        deliver: Callable[[StepReport], None],
-    ) -> None:
-        self.context, self.creator = services.context, services.creator
-        self.releaser, self.quota, self.notice = services.releaser, services.quota, services.notice
-        self.workflow = ObjectMeta(
-            name=workflow.name, namespace=workflow.namespace, uid=workflow.uid
-        )
+    def __init__(self, run: WorkflowRun, on_close: Callable[["PodSteps"], None]) -> None:
         self.run = run
-        self.shared = SharedObjects(self.context, self.workflow)
-        self.starts = Lane(services.context.traffic, workflow.uid)
-        self.releases = Lane(services.context.traffic, workflow.uid)
-        self.is_closed = False
-        self._closed = services.closed
-        self._deliver = deliver
+        self._on_close = on_close
         self._steps: dict[str, PodStep] = {}
 
     def start(self, step: Step) -> None:
@@ -69,37 +35,30 @@ class PodSteps:
 
     async def clean_up(self, settings: WorkflowSpec, claims: list[KubeObject], phase: str) -> None:
         # `podGC` waits until the phase is stored: the runner reads it after `close`.
-        await self.shared.clean_up(settings, claims, phase)
+        await self.run.shared.clean_up(settings, claims, phase)
 
     async def close(self) -> None:
         try:
             if under_way := self.abandon():
                 await asyncio.wait(under_way)
         finally:
-            self._closed(self)
+            self._on_close(self)
 
     def abandon(self) -> list[asyncio.Task[None]]:
         """Start and report nothing more. Returns the work that goes on."""
-        self.is_closed = True
+        self.run.is_closed = True
         return [task for step in self._steps.values() if (task := step.close())]
 
-    # For the runner and the steps.
-
-    def deliver(self, report: StepReport) -> None:
-        if not self.is_closed:
-            self._deliver(report)
-
-    def is_of_this_run(self, known: Known) -> bool:
-        return known.owner[1] == self.workflow.uid and known.record.run == self.run
+    # For the runner.
 
     def observe(self, known: Known) -> None:
         """A pod of this run that is not released, whether or not it was asked about."""
-        if not self.is_closed:
+        if not self.run.is_closed:
             node_id = known.metadata.annotations.get(keys.NODE_ID, "")
             self._step(StepKey(known.metadata.name, node_id)).observe(known)
 
     def follows(self, known: Known) -> bool:
-        return known.metadata.name in self._steps and self.is_of_this_run(known)
+        return known.metadata.name in self._steps and self.run.owns(known)
 
     def check(self, name: str) -> None:
         if (step := self._steps.get(name)) is not None and step.known is not None:
@@ -111,12 +70,12 @@ class PodSteps:
             if step.known is not None and not step.known.is_watched:
                 step.check()
 
-    def drop(self, step: PodStep) -> None:
+    def _drop(self, step: PodStep) -> None:
         if self._steps.get(step.key.name) is step:
             del self._steps[step.key.name]
 
     def _step(self, key: StepKey) -> PodStep:
         step = self._steps.get(key.name)
         if step is None:
-            step = self._steps[key.name] = PodStep(self, key)
+            step = self._steps[key.name] = PodStep(self.run, key, self._drop)
         return step

@@ -69,7 +69,7 @@ class Launch:
         wanted = list(wanted_by_pod(pod))
         if step.template.inputs.artifacts or self.setting.record.is_task:
             wanted += wanted_by_artifacts(step.template)
-        await self._sources.read(self._machine, step.workflow, wanted)
+        self._sources = await self._machine.read_sources(step.workflow, wanted)
 
     def prepare(self, shell: list[str] | None = None) -> None:
         setting, config = self.setting, self._config

@@ -1,15 +1,18 @@
 """What the workflows of one `tiphys` process share."""
 
 import asyncio
+from collections.abc import Iterable
 from pathlib import Path
 
 from tiphys.base.errors import PortError
 from tiphys.local.runner.admission import Admission
 from tiphys.local.runner.isolation import Isolation
 from tiphys.local.runner.link import Link
+from tiphys.local.runner.sources import Kind, Sources
 from tiphys.ports.given import Given
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
+from tiphys.spec.types.base import ObjectMeta
 
 _COLLECTING_AT_ONCE = 8
 
@@ -27,6 +30,13 @@ class Machine:
         if runner not in self._isolations:
             self._isolations[runner] = _new_isolation(runner)
         return self._isolations[runner]
+
+    async def read_sources(
+        self, workflow: ObjectMeta, wanted: Iterable[tuple[Kind, str]]
+    ) -> Sources:
+        sources = Sources()
+        await sources.read(self.given.seen_by(workflow, self.store), workflow.namespace, wanted)
+        return sources
 
     def link(self) -> Link:
         if self._link is None or not self._link.is_open:

@@ -63,8 +63,7 @@ async def final_report(
     elif not state["message"] and any(record.roles[name] == "main" for name in exits):
         outputs = Outputs()
         if record.template:
-            sources = Sources()
-            await sources.read(machine, workflow, wanted_by_artifacts(record.template))
+            sources = await machine.read_sources(workflow, wanted_by_artifacts(record.template))
             async with machine.collecting:
                 outputs, error, oversized = await in_thread(
                     lambda: _collect(machine, record, state, sources, folder, log)

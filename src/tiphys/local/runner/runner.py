@@ -12,7 +12,7 @@ from tiphys.local.runner import logs
 from tiphys.local.runner.attempt import Run, ask_to_stop, end_step
 from tiphys.local.runner.folders import WorkflowFolders
 from tiphys.local.runner.machine import Machine
-from tiphys.local.runner.sources import Sources, wanted_by_artifacts
+from tiphys.local.runner.sources import wanted_by_artifacts
 from tiphys.local.runner.workflow_steps import LocalSteps
 from tiphys.local.settings import HomeSettings
 from tiphys.local.supervisor.removal import remove_tree
@@ -51,8 +51,8 @@ class LocalRunner:
     ) -> dict[tuple[str, str], str]:
         from tiphys.executor.deleting import delete_artifacts
 
-        sources, folder = Sources(), artifact_folder(self._machine.home)
-        await sources.read(self._machine, workflow, wanted_by_artifacts(artifacts))
+        folder = artifact_folder(self._machine.home)
+        sources = await self._machine.read_sources(workflow, wanted_by_artifacts(artifacts))
         failures = await in_thread(lambda: delete_artifacts(artifacts, sources.secret, folder))
         return {(failure.node_id, failure.name): failure.message for failure in failures}
 

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from tiphys.base.errors import NotFound, PortError
-from tiphys.local.runner.machine import Machine
 from tiphys.pods.build import all_containers
 from tiphys.ports.given import Reader
 from tiphys.spec.secret_refs import secrets_of
-from tiphys.spec.types.base import KeySelector, KubeObject, ObjectMeta
+from tiphys.spec.types.base import KeySelector, KubeObject
 from tiphys.spec.types.kinds import ConfigMap, Secret
 
 Kind = Literal["configmap", "secret"]
@@ -18,15 +17,7 @@ class Sources:
     def __init__(self) -> None:
         self._objects: dict[tuple[Kind, str], dict[str, bytes] | None] = {}
 
-    async def read(
-        self, machine: Machine, workflow: ObjectMeta, wanted: Iterable[tuple[Kind, str]]
-    ) -> None:
-        store = machine.given.seen_by(workflow, machine.store)
-        await self.read_from(store, workflow.namespace, wanted)
-
-    async def read_from(
-        self, store: Reader, namespace: str, wanted: Iterable[tuple[Kind, str]]
-    ) -> None:
+    async def read(self, store: Reader, namespace: str, wanted: Iterable[tuple[Kind, str]]) -> None:
         for kind, name in wanted:
             if (kind, name) not in self._objects:
                 self._objects[kind, name] = await _read(store, namespace, kind, name)

@@ -101,9 +101,6 @@ class ClusterSite(Site):
             if self._limits:
                 await self._limits[1].close()
 
-    def manages(self, namespace: str | None) -> bool:
-        return not namespace or self.managed_namespace in ("", namespace)
-
     def scoped(self, selector: str) -> str:
         own = (
             f"{keys.INSTANCE_ID}={self.instance_id}" if self.instance_id else f"!{keys.INSTANCE_ID}"
@@ -134,17 +131,17 @@ class ClusterSite(Site):
 
     async def caller_with(self, authorization: str) -> Caller:
         rights = Rights(self._client, authorization, self._remembered)
-        return ClusterCaller(self, rights, await rights.identity())
+        return self._caller(rights, await rights.identity())
 
     async def caller_as_server(self, identity: Identity | None = None) -> Caller:
         rights = Rights(self._client, "", self._remembered)
-        return ClusterCaller(self, rights, identity or await rights.identity())
+        return self._caller(rights, identity or await rights.identity())
 
     async def caller_as_account(self, namespace: str, name: str, identity: Identity) -> Caller:
         ask = partial(self._token_of, namespace, name)
         token = await self._remembered.get(("token", namespace, name), ask)
         rights = Rights(self._client, f"Bearer {token}", self._remembered)
-        return ClusterCaller(self, rights, identity)
+        return self._caller(rights, identity)
 
     async def account_annotations(self, namespace: str) -> dict[str, dict[str, str]]:
         async def ask() -> dict[str, dict[str, str]]:
@@ -179,6 +176,9 @@ class ClusterSite(Site):
                 await self._client.create(apis.EVENTS, metadata.namespace, event)
         except (PortError, TimeoutError) as error:
             log.debug("Cannot record an event: %s", error)
+
+    def _caller(self, rights: Rights, identity: Identity) -> Caller:
+        return ClusterCaller(self, rights, identity, self.packing, self.settings)
 
     async def _token_of(self, namespace: str, name: str) -> str:
         """From the Secret in which Argo looks for it."""

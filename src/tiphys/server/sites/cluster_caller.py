@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -12,6 +12,7 @@ from tiphys.kube.client import apis
 from tiphys.kube.client.watch import read_metadata, watch
 from tiphys.kube.runner.logs import PodLogs
 from tiphys.kube.store.store import APIS, KubeStore
+from tiphys.kube.store.workflow_writer import Packing
 from tiphys.operations.requests import Refused
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.store import Page
@@ -20,16 +21,14 @@ from tiphys.server.auth.identity import Identity
 from tiphys.server.index.paging import WorkflowPages
 from tiphys.server.index.selection import Selection
 from tiphys.server.index.watching import WorkflowWatch
-from tiphys.server.sites.site import Caller
+from tiphys.server.sites.site import Caller, Site
 from tiphys.service.backend import LATEST, Query, WorkflowEvent
 from tiphys.service.queries import archive_query
 from tiphys.service.service import Service
 from tiphys.spec import keys
+from tiphys.spec.config.settings import Config
 from tiphys.spec.types.base import API_VERSION
 from tiphys.spec.types.kinds import Resource, Workflow
-
-if TYPE_CHECKING:
-    from tiphys.server.sites.cluster import ClusterSite
 
 R = TypeVar("R", bound=Resource)
 
@@ -37,10 +36,13 @@ _CREATOR = keys.ARGO + "creator"
 
 
 class ClusterCaller(Caller):
-    def __init__(self, site: "ClusterSite", rights: Rights, identity: Identity) -> None:
+    def __init__(
+        self, site: Site, rights: Rights, identity: Identity, packing: Packing, config: Config
+    ) -> None:
         self._rights = rights
-        self._signing = _SigningStore(site, rights, identity)
-        super().__init__(identity, _CheckedService(site, rights, self._signing), self._signing)
+        self._signing = _SigningStore(site, rights, identity, packing)
+        service = _CheckedService(site, rights, self._signing, config)
+        super().__init__(identity, service, self._signing)
 
     async def require(self, verb: str, resource: str, namespace: str = "", name: str = "") -> None:
         await self._rights.require(verb, resource, namespace, name)
@@ -75,9 +77,9 @@ class ClusterCaller(Caller):
 class _SigningStore(KubeStore):
     """It labels what it writes with the caller, and tells the index, so that lists show it."""
 
-    def __init__(self, site: "ClusterSite", rights: Rights, identity: Identity) -> None:
+    def __init__(self, site: Site, rights: Rights, identity: Identity, packing: Packing) -> None:
         watched = site.managed_namespace or None
-        super().__init__(rights.client, watched=watched, packing=site.packing, patient=False)
+        super().__init__(rights.client, watched=watched, packing=packing, patient=False)
         self.action = ""
         self._site = site
         self._identity = identity
@@ -118,9 +120,9 @@ class _SigningStore(KubeStore):
 class _CheckedService(Service):
     """`get` reaches the archive only after Kubernetes has said NotFound, and so not Forbidden."""
 
-    def __init__(self, site: "ClusterSite", rights: Rights, store: KubeStore) -> None:
+    def __init__(self, site: Site, rights: Rights, store: KubeStore, config: Config) -> None:
         self._site = site  # First, since the base class calls `_scoped`.
-        defaults = site.settings.workflow_defaults
+        defaults = config.workflow_defaults
         super().__init__(
             store,
             PodLogs(rights.client),

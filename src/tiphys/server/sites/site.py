@@ -57,6 +57,7 @@ class Site(ABC):
     is_cluster: bool
     namespace: str  # The server's own, which holds its settings and secrets.
     managed_namespace: str = ""  # The only one that is served, if there is only one.
+    instance_id: str = ""
     artifact_folder: Path | None = None
     store: Store  # With the server's own rights.
     index: WorkflowIndex
@@ -103,6 +104,9 @@ class Site(ABC):
         """Tell an object's owner of a fault in it."""
         metadata = resource.metadata
         log.warning("%s of %s/%s: %s", reason, metadata.namespace, metadata.name, message)
+
+    def manages(self, namespace: str | None) -> bool:
+        return not namespace or self.managed_namespace in ("", namespace)
 
     def scoped(self, selector: str) -> str:
         """A label selector that also leaves out other instances' workflows."""

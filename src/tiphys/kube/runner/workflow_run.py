@@ -1,0 +1,53 @@
+"""What the steps of one run of one workflow share."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from tiphys.kube.runner.cache import Known
+from tiphys.kube.runner.claims import SharedObjects
+from tiphys.kube.runner.context import Context
+from tiphys.kube.runner.creating import Creator
+from tiphys.kube.runner.lanes import Lane
+from tiphys.kube.runner.quota import QuotaQueue
+from tiphys.kube.runner.release import Releaser
+from tiphys.ports.runner import StepReport
+from tiphys.spec.types.base import ObjectMeta
+
+
+class Services(Struct, frozen=True):
+    """What the runner does for all workflows."""
+
+    context: Context
+    creator: Creator
+    releaser: Releaser
+    quota: QuotaQueue
+    notice: Callable[[Known], None]  # Follow the pod's progress and events, if it has any.
+
+
+class WorkflowRun:
+    def __init__(
+        self,
+        services: Services,
+        workflow: ObjectMeta,
+        number: int,
+        deliver: Callable[[StepReport], None],
+    ) -> None:
+        self.context, self.creator = services.context, services.creator
+        self.releaser, self.quota, self.notice = services.releaser, services.quota, services.notice
+        self.workflow = ObjectMeta(
+            name=workflow.name, namespace=workflow.namespace, uid=workflow.uid
+        )
+        self.number = number
+        self.shared = SharedObjects(self.context, self.workflow)
+        self.starts = Lane(self.context.traffic, workflow.uid)
+        self.releases = Lane(self.context.traffic, workflow.uid)
+        self.is_closed = False
+        self._deliver = deliver
+
+    def deliver(self, report: StepReport) -> None:
+        if not self.is_closed:
+            self._deliver(report)
+
+    def owns(self, known: Known) -> bool:
+        return known.owner[1] == self.workflow.uid and known.record.run == self.number
