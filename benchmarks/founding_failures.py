@@ -1,6 +1,6 @@
 """Provoke a founding failure at full size on the lab's API server, and print what was measured.
 
-    ../shared/cluster/kubelab exec -- .venv/bin/python -m benchmarks.founding_failures f3
+    lab/kubelab exec -- .venv/bin/python -m benchmarks.founding_failures f3
 
 It exits with 1 if a figure misses its target. `tests/lab/run` first installs what it needs.
 """

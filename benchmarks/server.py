@@ -1,7 +1,8 @@
 """How long the server takes over a page of 50 among 6,000 workflows of 100 nodes.
 
 From the project's root, on one machine:  python -m benchmarks.server [NODES]
-In the lab, after `backlog 6000`:         kubelab exec -- python -m benchmarks.server --kube backlog
+In the lab, under `lab/kubelab exec --`:  python -m lab.backlog 6000
+                                          python -m benchmarks.server --kube backlog
 """
 
 import asyncio

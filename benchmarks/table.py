@@ -1,7 +1,7 @@
 """Measure Tiphys against the limit, and against tuned Argo, and print the table of targets.
 
 Run it from the project's root: python -m benchmarks.table
-The rows named real-* and instant-* need root and the lab in ../shared/cluster.
+The rows named real-* and instant-* need root, since they start the cluster of lab/.
 """
 
 import argparse

@@ -4,4 +4,6 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 export PATH="$PWD/.venv/bin:$PATH"
-for folder in reports faults; do ../shared/cases/check-reports "../shared/cases/$folder"; done
+for folder in reports faults; do
+  .ci/with-shared ../shared/cases/check-reports "../shared/cases/$folder"
+done

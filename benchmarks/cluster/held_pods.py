@@ -1,6 +1,6 @@
 """What a step's pod must carry and undergo, to measure that without any controller."""
 
-from benchmarks.cluster.api import Json
+from lab.api import Json
 
 _ARGO = "workflows.argoproj.io"
 _VARIABLES = (

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from benchmarks.cluster.api import Api, ApiError, Json
+from lab.api import Api, ApiError, Json
 
 
 def finish(api: Api, pod: Json) -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.trials import Sample, Trial, TrialFailed
+from lab.layout import KUBELAB
 
 PROJECT = Path(__file__).resolve().parents[2]
-KUBELAB = PROJECT.parent / "shared/cluster/kubelab"
 IMAGES = {"tiphys": "tiphys:benchmark", "argo": "argoexec:benchmark"}
 
 
@@ -20,8 +20,6 @@ IMAGES = {"tiphys": "tiphys:benchmark", "argo": "argoexec:benchmark"}
 def open_lab(
     place: str, argo: Path | None, *, is_running: bool
 ) -> Iterator[Callable[[Trial], Sample]]:
-    if not KUBELAB.exists():
-        raise TrialFailed("the lab is in ../shared/cluster, which is absent")
     programs = [argo.resolve()] if argo else []
     pods_left = 0
 

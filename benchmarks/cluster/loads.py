@@ -7,9 +7,9 @@ from functools import partial
 from itertools import count
 from statistics import median
 
-from benchmarks.cluster.api import Api, Json
 from benchmarks.cluster.held_pods import RELEASE, held
 from benchmarks.trials import Sample, Trial, TrialFailed
+from lab.api import Api, Json
 
 _ARGO = "workflows.argoproj.io"
 _STEP = {"image": "busybox:1", "command": ["true"]}

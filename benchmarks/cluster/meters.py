@@ -5,8 +5,8 @@ import re
 import time
 from pathlib import Path
 
-from benchmarks.cluster.api import Api
 from benchmarks.trials import Sample
+from lab.api import Api
 
 # What controllers write. A pod's status is the node's doing, and reads are left out.
 _WRITES = re.compile(

@@ -18,10 +18,10 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.cluster import meters
-from benchmarks.cluster.api import Api, ApiError
 from benchmarks.cluster.lab import IMAGES, PROJECT
 from benchmarks.cluster.loads import Loads
 from benchmarks.trials import Sample, Trial, TrialFailed
+from lab.api import Api, ApiError
 
 _PATIENCE_SECONDS = 120
 _PATIENCE_FOR_A_POD = {"real": 5, "instant": 0.1}

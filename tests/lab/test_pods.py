@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from lab.layout import KUBELAB, NODE_IP
 from tests.support.lab.cluster import call, config_map, kubectl, shell, wait_for, workflow
 
 pytestmark = pytest.mark.lab
@@ -25,7 +26,6 @@ REPOSITORY_LOGIN = {
     "metadata": {"name": "my-minio-cred"},
     "stringData": {"accesskey": "admin", "secretkey": "password"},
 }
-LAB_HOST = "10.200.0.1"  # Where pods reach a process that runs beside the lab.
 SLEEP = "echo began; sleep 600"
 
 
@@ -72,9 +72,9 @@ def grant_results(namespace, account="default"):
     namespace.kubectl("create", "rolebinding", "executor", "--role=executor", subject)
 
 
-def test_a_restricted_step_with_no_shell_and_no_rights_returns_its_outputs(namespace, shared):
+def test_a_restricted_step_with_no_shell_and_no_rights_returns_its_outputs(namespace):
     lone_program = ("--add", "/bin/busybox:/cp")  # Under this name it is only `cp`.
-    call(shared / "cluster/kubelab", "image", "only-cp:1", *lone_program)
+    call(KUBELAB, "image", "only-cp:1", *lone_program)
     kubectl("label", "namespace", namespace.name, "pod-security.kubernetes.io/enforce=restricted")
     container = {
         "image": "only-cp:1",
@@ -214,8 +214,8 @@ def test_a_full_terminating_quota_costs_no_pod_its_logs(namespace):
 
 
 def test_a_step_waits_for_a_registry_that_is_down(namespace):
-    with socket.create_server((LAB_HOST, 0)) as closed:
-        image = f"{LAB_HOST}:{closed.getsockname()[1]}/app:1"
+    with socket.create_server((NODE_IP, 0)) as closed:
+        image = f"{NODE_IP}:{closed.getsockname()[1]}/app:1"
     namespace.apply(
         together({"name": "app", "container": {"image": image}, "outputs": parameter("/p")})
     )
@@ -299,9 +299,9 @@ def evict(namespace, pod):
 
 def test_a_step_evicted_before_it_runs_or_while_it_saves_outputs_ends_with_the_cause(namespace):
     # It takes the upload's connection, and never answers.
-    with socket.create_server((LAB_HOST, 0)) as repository:
+    with socket.create_server((NODE_IP, 0)) as repository:
         repository.settimeout(120)
-        address = f"http://{LAB_HOST}:{repository.getsockname()[1]}/out"
+        address = f"http://{NODE_IP}:{repository.getsockname()[1]}/out"
         artifact = {"name": "out", "path": "/tmp/out", "http": {"url": address}}
         saving = shell("saving", "echo hi >/tmp/out", outputs={"artifacts": [artifact]})
         pending = {"name": "pending", "container": {"image": "absent:1", "command": ["true"]}}
