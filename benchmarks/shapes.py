@@ -58,14 +58,12 @@ def run_to_end(workflow: Workflow) -> int:
     news: list[Observation] = []
     outputs = Outputs(exit_code="0")
     steps = 0
-    while run.verdict is None:
-        run.advance(news, 1.9e9)
-        run.take_changes()
-        running.extend(e.step.node_id for e in run.take_effects() if isinstance(e, StartStep))
-        news = [Answer(lookup) for lookup in run.take_lookups()]
+    while (ready := run.advance(news, 1.9e9)).verdict is None:
+        running.extend(e.step.node_id for e in ready.effects if isinstance(e, StartStep))
+        news = [Answer(lookup) for lookup in ready.lookups]
         if running:
             steps += 1
             news.append(StepReport(node_id=running.popleft(), phase="Succeeded", outputs=outputs))
-    if run.verdict.phase != "Succeeded":
-        raise RuntimeError(run.verdict.message)
+    if ready.verdict.phase != "Succeeded":
+        raise RuntimeError(ready.verdict.message)
     return steps

@@ -65,21 +65,22 @@ class Scripted:
         self._store = store
         self._run = Run(self.workflow, Config())
         self._running: deque[str] = deque()
+        self._changed: set[str] = set()
         self._news: list[Observation] = []
 
     def _finish_a_step(self) -> None:
-        run = self._run
-        run.advance(self._news, time.time())
-        started = [e.step.node_id for e in run.take_effects() if isinstance(e, StartStep)]
+        ready = self._run.advance(self._news, time.time())
+        self._changed |= ready.changed
+        started = [e.step.node_id for e in ready.effects if isinstance(e, StartStep)]
         self._running.extend(started)
-        self._news = [Answer(lookup) for lookup in run.take_lookups()]
+        self._news = [Answer(lookup) for lookup in ready.lookups]
         if self._running:
             self._news.append(StepReport(node_id=self._running.popleft(), phase="Succeeded"))
 
     async def begin(self) -> None:
         while len(self.workflow.status.nodes) < NODES:
             self._finish_a_step()
-        self._run.take_changes()
+        self._changed.clear()
         self.workflow.metadata.labels[keys.COMPLETED] = "true"
         self.workflow.metadata = (await self._store.create(self.workflow)).metadata
 
@@ -87,7 +88,8 @@ class Scripted:
         while True:
             for _ in range(STEPS_PER_SECOND // 10):
                 self._finish_a_step()
-            await self._store.save(self.workflow, self._run.take_changes())
+            changed, self._changed = self._changed, set()
+            await self._store.save(self.workflow, changed)
             await asyncio.sleep(0.1)
 
 

@@ -42,7 +42,6 @@ def world(*templates, **spec):
 
 
 def why(played, node=""):
-    played.run.take_changes()
     return explain(played.workflow, node, now=played.now)
 
 

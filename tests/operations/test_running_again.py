@@ -108,9 +108,9 @@ def test_it_ends_as_a_clean_run_does(seed, how):
     world = trial.world
     if not faults:  # The fault is a user's stop.
         world.play(dice.randint(0, int(clean.world.now - START)) + 0.5)
-        if world.run.verdict is None:
+        if world.ready.verdict is None:
             world.edit(shutdown=dice.choice(("Stop", "Terminate")), suspend=dice.random() < 0.3)
-    if world.run.verdict is None:
+    if faults or world.ready.verdict is None:
         world.play()
     if world.workflow.status.phase == "Succeeded":
         return

@@ -24,7 +24,7 @@ from tiphys.engine.effects import (
     ReadTemplate,
     WriteCache,
 )
-from tiphys.engine.root import KINSHIP_LABELS
+from tiphys.engine.setup import KINSHIP_LABELS
 from tiphys.ports.given import Given
 from tiphys.ports.store import Store
 from tiphys.spec import keys

@@ -20,8 +20,8 @@ from tiphys.engine.effects import (
     StartStep,
     StopStep,
 )
-from tiphys.engine.run import Run
-from tiphys.expressions.host import evaluating_at
+from tiphys.engine.outcome import Outcome
+from tiphys.engine.run import Ready, Run
 from tiphys.ports.listener import MetricSample
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
@@ -39,14 +39,14 @@ class Operation:
 
     def __init__(
         self,
-        around: ControllerContext,
+        context: ControllerContext,
         workflow: Workflow,
         config: Config,
         holdings: Holdings,
         unanswered: UnansweredSaves,
         is_outdated: Callable[[], bool],
     ) -> None:
-        self._around = around
+        self._context = context
         self._workflow = workflow
         self._holdings = holdings
         self._unanswered = unanswered
@@ -64,8 +64,8 @@ class Operation:
         self._is_urgent = False
         self._dirty_since: float | None = None
         self._earliest_save = 0.0
-        self.run = Run(workflow, config)
-        self._steps = around.runner.open(workflow.metadata, self.run.number, self._observe)
+        self.run = Run(workflow, config, context.host)
+        self._steps = context.runner.open(workflow.metadata, self.run.context.number, self._observe)
 
     def wake(self) -> None:
         self._woken.set()
@@ -73,9 +73,9 @@ class Operation:
     async def to_the_end(self) -> None:
         self._holdings.follow(self._observe)
         try:
-            while self.run.verdict is None:
-                await self._turn()
-            await self._end()
+            while (verdict := await self._turn()) is None:
+                pass
+            await self._end(verdict.phase)
         finally:
             self._holdings.follow(None)
             for task in self._asking:
@@ -88,57 +88,54 @@ class Operation:
         self._inbox.append(observation)
         self._woken.set()
 
-    async def _turn(self) -> None:
-        run = self.run
-        run.config = await self._around.config_of(self._workflow.metadata)
+    async def _turn(self) -> Outcome | None:
+        self.run.context.config = await self._context.config_of(self._workflow.metadata)
         if self._is_outdated():
             raise Conflict("the workflow has been changed from outside")
         self._woken.clear()
         observations, self._inbox = self._inbox, []
-        with evaluating_at(now := self._around.clock(), self._around.host):
-            run.advance(observations, now, _TURNS_PER_SLICE)
-        self._collect()
-        if run.verdict is not None:
-            return
-        save_time = self._save_time()
+        ready = self.run.advance(observations, self._context.clock(), _TURNS_PER_SLICE)
+        self._collect(ready)
+        if ready.verdict is not None:
+            return ready.verdict
+        save_time = self._save_time(ready.is_settled)
         if save_time is None:
             await self._act()
         elif save_time <= self._loop.time():
             await self._save()
             await self._act()
             save_time = None
-        await self._rest(save_time)
+        await self._rest(ready.is_settled, ready.wake_time, save_time)
+        return None
 
-    def _collect(self) -> None:
-        run = self.run
-        for lookup in run.take_lookups():
+    def _collect(self, ready: Ready) -> None:
+        for lookup in ready.lookups:
             task = asyncio.create_task(self._ask(lookup))
             self._asking.add(task)
             task.add_done_callback(self._asking.discard)
-        if run.is_beginning:
-            run.is_beginning = False
+        if ready.has_begun:
             self._add_finalizer()
-        effects = run.take_effects()
-        self._effects += effects
-        for effect in effects:
+        self._effects += ready.effects
+        for effect in ready.effects:
             if isinstance(effect, ReleaseStep):
                 self._under_way.discard(effect.key.node_id)
             self._waiting_starts += isinstance(effect, StartStep)
-        self._unsaved |= run.take_changes()
+        self._unsaved |= ready.changed
         self._is_urgent = (
             self._is_urgent
             or len(self._workflow.status.nodes) != self._stored_size
-            or not all(isinstance(effect, _CAN_WAIT) for effect in effects)
+            or not all(isinstance(effect, _CAN_WAIT) for effect in ready.effects)
         )
+        ready.effects.clear()  # A step's request is large, and must not be held through the rest.
 
     async def _ask(self, lookup: Lookup) -> None:
-        self._observe(await self._around.lookups.answer(self._workflow.metadata, lookup))
+        self._observe(await self._context.lookups.answer(self._workflow.metadata, lookup))
 
     def _add_finalizer(self) -> None:
         from tiphys.controller.housekeeping.artifact_gc import wants_finalizer
 
         finalizers = self._workflow.metadata.finalizers
-        is_wanted = wants_finalizer(self.run.spec, self._workflow.status.stored_templates)
+        is_wanted = wants_finalizer(self.run.context.spec, self._workflow.status.stored_templates)
         if is_wanted and keys.ARTIFACT_GC_FINALIZER not in finalizers:
             finalizers.append(keys.ARTIFACT_GC_FINALIZER)
 
@@ -147,14 +144,14 @@ class Operation:
         status = self._workflow.status
         return status.phase, status.message, status.synchronization, status.conditions
 
-    def _save_time(self) -> float | None:
+    def _save_time(self, is_settled: bool) -> float | None:
         if not self._unsaved and self._summary() == self._stored_summary:
             return None
         now = self._loop.time()
         if self._dirty_since is None:
             self._dirty_since = now
-        is_due = self._is_urgent and self.run.is_settled
-        due = now if is_due else self._dirty_since + self._around.lazy_save_delay
+        is_due = self._is_urgent and is_settled
+        due = now if is_due else self._dirty_since + self._context.lazy_save_delay
         # The pause must not idle the runner: it ends when half of the steps are waiting for it.
         is_starving = is_due and self._waiting_starts >= len(self._under_way)
         return due if is_starving else max(due, self._earliest_save)
@@ -163,7 +160,7 @@ class Operation:
         began = self._loop.time()
         changed, self._unsaved = self._unsaved, set()
         try:
-            await self._around.store.save(self._workflow, changed)
+            await self._context.store.save(self._workflow, changed)
         except Unavailable:
             samples = [each for each in self._effects if isinstance(each, MetricSample)]
             self._unanswered.note(self._workflow, changed, samples)
@@ -171,12 +168,12 @@ class Operation:
         self._unanswered.clear()
         ended = self._loop.time()
         taken = ended - began
-        pause = min(taken * _PAUSE_PER_SAVE, self._around.lazy_save_delay)
+        pause = min(taken * _PAUSE_PER_SAVE, self._context.lazy_save_delay)
         self._earliest_save = ended + max(taken, pause)
         self._stored_summary = self._summary()
         self._stored_size = len(self._workflow.status.nodes)
         self._dirty_since = None
-        self._around.listener.saved(self._workflow, changed)
+        self._context.listener.saved(self._workflow, changed)
 
     async def _act(self) -> None:
         effects, self._effects = self._holdings.admit(self._effects), []
@@ -195,20 +192,20 @@ class Operation:
                     self._under_way.discard(key.node_id)
                     self._steps.release(key, discard=discard)
                 case AcquireLocks(claim):
-                    await self._around.locks.acquire(self._workflow.metadata, claim, self._observe)
+                    await self._context.locks.acquire(self._workflow.metadata, claim, self._observe)
                 case ReleaseLocks(holder):
-                    self._around.locks.release(holder)
+                    self._context.locks.release(holder)
                 case MetricSample():
-                    self._around.listener.metric(self._workflow.metadata, effect)
+                    self._context.listener.metric(self._workflow.metadata, effect)
 
-    async def _rest(self, save_time: float | None) -> None:
-        if not self.run.is_settled or self._woken.is_set():
+    async def _rest(self, is_settled: bool, alarm: float | None, save_time: float | None) -> None:
+        if not is_settled or self._woken.is_set():
             await asyncio.sleep(0)
             return
         waits = [] if save_time is None else [save_time - self._loop.time()]
-        if (alarm := self.run.wake_time) is not None:
+        if alarm is not None:
             # Never zero: the clock may round to just short of the alarm.
-            waits.append(max(alarm - self._around.clock(), 0.001))
+            waits.append(max(alarm - self._context.clock(), 0.001))
         timer = self._loop.call_later(min(waits), self._woken.set) if waits else None
         try:
             await self._woken.wait()
@@ -216,37 +213,34 @@ class Operation:
             if timer is not None:
                 timer.cancel()
 
-    async def _end(self) -> None:
-        run, around = self.run, self._around
+    async def _end(self, phase: str) -> None:
+        run, context = self.run, self._context
         if run.fault is not None:
-            around.listener.fault(self._workflow.metadata, run.fault)
+            context.listener.fault(self._workflow.metadata, run.fault)
         has_finalizer = keys.ARTIFACT_GC_FINALIZER in self._workflow.metadata.finalizers
         # A finished workflow is never loaded again, so what must not be left behind goes first.
-        cleans_first = has_finalizer or run.claims or run.spec.pod_disruption_budget is not None
+        has_budget = run.context.spec.pod_disruption_budget is not None
+        cleans_first = has_finalizer or run.context.claims or has_budget
         if cleans_first:
             await self._save()
             await self._act()
-            await self._clean_up()
-        with evaluating_at(now := around.clock(), around.host):
-            run.advance((), now)
-            run.finish()
-        self._collect()
+            await self._clean_up(phase)
+        self._collect(run.finish(context.clock()))
         if has_finalizer:
             from tiphys.controller.housekeeping.artifact_gc import collect_on_completion
 
             self._unsaved |= await collect_on_completion(
-                around.store, around.runner, self._workflow, around.lookups.own_namespace
+                context.store, context.runner, self._workflow, context.lookups.own_namespace
             )
         await self._save()
         await self._act()
         if not cleans_first:
-            await self._clean_up()
+            await self._clean_up(phase)
 
-    async def _clean_up(self) -> None:
-        run = self.run
-        assert run.verdict is not None
-        clean_up = partial(self._steps.clean_up, run.settings.value, run.claims, run.verdict.phase)
+    async def _clean_up(self, phase: str) -> None:
+        settings, claims = self.run.context.settings.value, self.run.context.claims
+        clean_up = partial(self._steps.clean_up, settings, claims, phase)
         try:
-            await persist(clean_up, self._around.random)
+            await persist(clean_up, self._context.random)
         except PortError as error:
-            self._around.listener.fault(self._workflow.metadata, error)
+            self._context.listener.fault(self._workflow.metadata, error)

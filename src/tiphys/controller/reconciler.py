@@ -25,20 +25,20 @@ _LONGEST_PAUSE_SECONDS = 30
 class Reconciler:
     def __init__(
         self,
-        around: ControllerContext,
+        context: ControllerContext,
         namespace: str,
         name: str,
         loading: CallLimiter,
         on_first_load: Callable[[], None] = lambda: None,
     ) -> None:
-        self._around = around
+        self._context = context
         self._namespace = namespace
         self._name = name
         self._loading = loading
         self._on_first_load = on_first_load
         self._metadata: ObjectMeta | None = None
         self._news: list[Change] = []
-        self._drive: Operation | None = None
+        self._operation: Operation | None = None
         self._driven_uid = ""
         self._unanswered = UnansweredSaves()
         self._holds_locks = False  # As far as its last drive knew.
@@ -47,8 +47,8 @@ class Reconciler:
 
     def notice(self, change: Change) -> None:
         self._news = [*self._news[-1:], change]
-        if self._drive is not None:
-            self._drive.wake()
+        if self._operation is not None:
+            self._operation.wake()
 
     def is_outdated(self) -> bool:
         """Whether the watch has told of anything but our own writes and older ones."""
@@ -71,7 +71,7 @@ class Reconciler:
 
     async def keep(self) -> Workflow | None:
         """The finished workflow, or None if it was deleted."""
-        backoff = Backoff(self._around.random, cap=_LONGEST_PAUSE_SECONDS)
+        backoff = Backoff(self._context.random, cap=_LONGEST_PAUSE_SECONDS)
         try:
             while True:
                 version = self._metadata and self._metadata.resource_version
@@ -80,7 +80,7 @@ class Reconciler:
                 except Conflict:
                     await asyncio.sleep(0)
                 except Exception as error:
-                    self._around.listener.fault(self._metadata, error)
+                    self._context.listener.fault(self._metadata, error)
                     if not isinstance(error, Unavailable):
                         self._on_first_load()  # It must not keep every lock from being granted.
                     if version != (self._metadata and self._metadata.resource_version):
@@ -89,38 +89,37 @@ class Reconciler:
         finally:
             self._on_first_load()
             if self._metadata is not None:
-                self._around.listener.left(self._metadata)
+                self._context.listener.left(self._metadata)
 
     async def _load_and_drive(self) -> Workflow | None:
-        around = self._around
+        context = self._context
         workflow = await self._load()
         if workflow is None:
             return None
         if workflow.metadata.uid == self._driven_uid:
             # A save may have landed though it got no answer, and nobody has been told of it.
-            around.listener.saved(workflow, workflow.status.nodes)
+            context.listener.saved(workflow, workflow.status.nodes)
             for sample in self._unanswered.take_landed(workflow):
-                around.listener.metric(workflow.metadata, sample)
+                context.listener.metric(workflow.metadata, sample)
         if workflow.status.phase in COMPLETED or len(self._fatal) > 1:
             return await self._close(workflow)
         if not workflow.status.phase and workflow.status.nodes:
             await self._complete_reopening(workflow)
-        config = await around.config_of(workflow.metadata)
-        holdings = around.locks.restore(workflow, config)
+        config = await context.config_of(workflow.metadata)
+        holdings = context.locks.restore(workflow, config)
         await self._fence(workflow)
         self._on_first_load()
         if not workflow.status.phase and config.initial_delay:
             await asyncio.sleep(parse_duration(config.initial_delay))
-        around.listener.loaded(workflow)
+        context.listener.loaded(workflow)
         self._driven_uid = workflow.metadata.uid
         try:
-            self._drive = Operation(
-                around, workflow, config, holdings, self._unanswered, self.is_outdated
+            self._operation = Operation(
+                context, workflow, config, holdings, self._unanswered, self.is_outdated
             )
             if self._fatal:
-                self._drive.run.advance((), around.clock(), turns=0)
-                self._drive.run.abort(self._fatal[0])
-            await self._drive.to_the_end()
+                self._operation.run.abort(self._fatal[0], context.clock())
+            await self._operation.to_the_end()
         except NotFound:
             raise Conflict("the workflow is gone") from None
         except (Conflict, Unavailable, Unusable, Forbidden):
@@ -130,9 +129,9 @@ class Reconciler:
             self._fatal.append(f"{type(error).__name__}: {error}" if is_ours else str(error))
             raise
         finally:
-            self._drive, self._holds_locks = None, bool(stored_holdings(workflow))
-        around.locks.forget(self._namespace, self._name)
-        around.lookups.note_end(workflow)
+            self._operation, self._holds_locks = None, bool(stored_holdings(workflow))
+        context.locks.forget(self._namespace, self._name)
+        context.lookups.note_end(workflow)
         return workflow
 
     async def _complete_reopening(self, workflow: Workflow) -> None:
@@ -144,32 +143,32 @@ class Reconciler:
                 raise Conflict("the workflow has been changed from outside")
             stored.status.nodes = workflow.status.nodes
 
-        if complete_reopening(workflow, self._around.clock()):
-            await self._around.store.edit(Workflow, self._namespace, self._name, store)
+        if complete_reopening(workflow, self._context.clock()):
+            await self._context.store.edit(Workflow, self._namespace, self._name, store)
             raise Conflict("it is loaded again as it was stored")
 
     async def _fence(self, workflow: Workflow) -> None:
         """Make a grant that an earlier leader sent meet a conflict, before we grant any lock."""
-        around = self._around
-        if around.locks.restored.is_set() or not around.former_leader_may_act():
+        context = self._context
+        if context.locks.restored.is_set() or not context.former_leader_may_act():
             return
         if workflow.status.phase == Phase.PENDING or stored_waiters(workflow):
             workflow.metadata.annotations[keys.FENCE] = workflow.metadata.resource_version
-            await self._loading.run(lambda: around.store.save(workflow, ()))
+            await self._loading.run(lambda: context.store.save(workflow, ()))
 
     async def _read(self) -> Workflow | None:
         self._news = []
         try:
-            return await self._around.store.get(Workflow, self._namespace, self._name)
+            return await self._context.store.get(Workflow, self._namespace, self._name)
         except NotFound:
             return None
 
     async def _load(self) -> Workflow | None:
-        around, earlier = self._around, self._metadata
+        context, earlier = self._context, self._metadata
         workflow = await self._loading.run(self._read)
         if earlier is not None and (workflow is None or workflow.metadata.uid != earlier.uid):
             await self._remove(earlier)
-            around.listener.left(earlier)
+            context.listener.left(earlier)
             self._metadata, self._fatal = None, []
             self._unanswered.clear()
         if workflow is None:
@@ -182,18 +181,18 @@ class Reconciler:
 
     async def _remove(self, metadata: ObjectMeta) -> None:
         # A container runs on through its grace period, and must not meet the next holder.
-        remove = partial(self._around.runner.remove, metadata, wait=self._holds_locks)
+        remove = partial(self._context.runner.remove, metadata, wait=self._holds_locks)
         self._holds_locks = False
         try:
-            await persist(remove, self._around.random)
+            await persist(remove, self._context.random)
         except PortError as error:
-            self._around.listener.fault(metadata, error)
-        self._around.locks.forget(self._namespace, self._name)
+            self._context.listener.fault(metadata, error)
+        self._context.locks.forget(self._namespace, self._name)
 
     async def _close(self, workflow: Workflow) -> Workflow:
         """Mark it completed with the smallest write that will do. A final phase stays as it is."""
-        around = self._around
-        config = await around.config_of(workflow.metadata)
+        context = self._context
+        config = await context.config_of(workflow.metadata)
 
         def close(stored: Workflow) -> None:
             status = stored.status
@@ -204,13 +203,13 @@ class Reconciler:
                 return
             status.phase, status.nodes = Phase.ERROR, {}
             message = f"{self._fatal[0]} (its nodes could not be kept)"
-            mark_finished(stored, stored.spec, config, message, around.clock())
+            mark_finished(stored, stored.spec, config, message, context.clock())
 
         if workflow.status.phase not in COMPLETED:
             await self._remove(workflow.metadata)
         is_labelled = workflow.metadata.labels.get(keys.COMPLETED) == "true"
         if workflow.status.phase not in COMPLETED or not is_labelled:
-            workflow = await around.store.edit(Workflow, self._namespace, self._name, close)
+            workflow = await context.store.edit(Workflow, self._namespace, self._name, close)
             self._metadata = workflow.metadata
-        around.locks.forget(self._namespace, self._name)
+        context.locks.forget(self._namespace, self._name)
         return workflow

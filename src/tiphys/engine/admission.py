@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from tiphys.engine.call import Call
 from tiphys.engine.nodes import Load
 from tiphys.engine.values.numbers import seconds
-
-if TYPE_CHECKING:
-    from tiphys.engine.call import Call
 
 
 def is_admitted(call: Call) -> bool:
@@ -17,7 +13,7 @@ def is_admitted(call: Call) -> bool:
     boundary = None if call.is_attempt else call.site.boundary
     if boundary is not None and boundary.gate is not None and not boundary.gate.admits(call):
         return False
-    return call.run.gate.admits(call)
+    return call.context.gate.admits(call)
 
 
 def reserve_slot(call: Call) -> tuple[Load, ...]:
@@ -25,7 +21,7 @@ def reserve_slot(call: Call) -> tuple[Load, ...]:
     if call.has_begun and call.node is not None and call.node.synchronization_status is None:
         return ()
     boundary = None if call.is_attempt or call.has_begun else call.site.boundary
-    nodes = call.run.nodes
+    nodes = call.context.nodes
     reserved = (nodes.pods, nodes.load_in(boundary.node.id)) if boundary else (nodes.pods,)
     for load in reserved:
         load.active += 1
@@ -46,7 +42,7 @@ def reason_to_stop_waiting(call: Call) -> str | None:
         for limit in (call.template.timeout, call.template.pending_timeout)
         if limit
     ]
-    if limits and call.run.now >= min(limits):
+    if limits and call.context.now >= min(limits):
         return "timeout"
     if limits:
         call.wake_at(min(limits))

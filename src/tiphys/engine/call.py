@@ -1,56 +1,32 @@
-"""One call of a template: its slot, its locks, its cache entry and its node."""
+"""A call of a template as its body sees it, and the body: what that template does."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from tiphys.engine import admission, memo, metrics
-from tiphys.engine.catalog import Definition
-from tiphys.engine.errors import AUTHOR_ERRORS, Parked, SpecError
+from tiphys.engine.context import Context
+from tiphys.engine.enclosing import Enclosing
 from tiphys.engine.frames import Frame, Order
-from tiphys.engine.nodes import Load
-from tiphys.engine.recursion import MAX_DEPTH, TOO_DEEP
-from tiphys.engine.templates.body import Body, Outcome
-from tiphys.engine.values import unresolved
-from tiphys.engine.values.binding import Binding, take_arguments
-from tiphys.expressions.tag_scope import Scope
-from tiphys.spec import keys, names
+from tiphys.engine.outcome import Outcome
+from tiphys.engine.values.binding import Binding
 from tiphys.spec.times import to_seconds
 from tiphys.spec.types.policy import RetryStrategy
 from tiphys.spec.types.status import (
     FINISHED,
     Node,
     NodeFlag,
-    NodeSynchronizationStatus,
-    NodeType,
-    Phase,
 )
 from tiphys.spec.types.template import Template, WorkflowStep
-from tiphys.spec.types.values import Arguments, Inputs
-
-if TYPE_CHECKING:
-    from tiphys.engine.run import Run
-    from tiphys.engine.templates.boundary import Boundary
-
-_DISPLAY_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9.-]{0,61}[a-zA-Z0-9]")
-_NODE_TYPES = {
-    "steps": NodeType.STEPS,
-    "dag": NodeType.DAG,
-    "suspend": NodeType.SUSPEND,
-    "http": NodeType.HTTP,
-    "plugin": NodeType.PLUGIN,
-}
-_HAS_MEMBERS = frozenset({NodeType.STEPS, NodeType.DAG, NodeType.RETRY})
-_BEGINS_PENDING = frozenset({NodeType.POD, NodeType.HTTP, NodeType.PLUGIN})
+from tiphys.spec.types.values import Arguments
 
 
 class Site(NamedTuple):
     """Where a call is made from."""
 
-    boundary: Boundary | None
+    boundary: Enclosing | None
     scope: str
+    body_for: Callable[[Call, Node, str], Body]  # For a node of that type.
     depth: int = 1
     in_exit_handler: bool = False
     deadline: float | None = None  # A retry strategy's `maxDuration`.
@@ -58,60 +34,34 @@ class Site(NamedTuple):
 
 
 class Call(Frame):
-    """Subclasses say what is called, and who is told."""
-
-    __slots__ = (
-        "_reserved",
-        "binding",
-        "body",
-        "dismissed",
-        "is_new",
-        "name",
-        "node",
-        "site",
-        "started",
-    )
+    __slots__ = ("binding", "context", "dismissed", "is_new", "name", "node", "site", "started")
     flag: NodeFlag | None = None
     is_attempt = False
 
-    def __init__(self, run: Run, order: Order, name: str, site: Site) -> None:
-        super().__init__(run, order)
+    def __init__(self, context: Context, order: Order, name: str, site: Site) -> None:
+        super().__init__(context.queue, order)
+        self.context = context
         self.name = name
         self.site = site
-        self.node = run.nodes.named(name)
-        self.is_new = self.node is None or self.node.started_at is None
-        self.started = run.now if self.is_new else to_seconds(self.node.started_at)  # type: ignore[union-attr, arg-type]
+        self.node = context.nodes.named(name)
+        started_at = self.node.started_at if self.node else None
+        self.is_new = started_at is None
+        self.started = context.now if started_at is None else to_seconds(started_at)
         self.binding: Binding | None = None
-        self.body: Body | None = None
         self.dismissed = False
-        self._reserved: tuple[Load, ...] = ()
-
-    def target(self) -> WorkflowStep:
-        """The template to call and the arguments, with their tags resolved."""
-        raise NotImplementedError
 
     def written(self) -> WorkflowStep:
-        """The same before any tag is resolved, to describe a node that never gets that far."""
+        """The template and the arguments as they are written, before any tag is resolved."""
         raise NotImplementedError
 
     def written_arguments(self) -> Arguments:
         return self.written().arguments
-
-    def parents(self) -> Sequence[Node]:
-        return ()
-
-    def is_wanted(self) -> bool:
-        """Asked before the node is made. If it is not, it may make a Skipped node instead."""
-        return True
 
     def own_variables(self) -> dict[str, Any]:
         return {}
 
     def captures_result(self) -> bool:
         return False
-
-    def progressed(self) -> None:
-        """Called after each turn."""
 
     @property
     def template(self) -> Template:
@@ -127,193 +77,32 @@ class Call(Frame):
         return self.node is not None and self.node.started_at is not None
 
     def halt_reason(self) -> str | None:
-        return self.run.halt_reason(self.site.in_exit_handler)
+        return self.context.halt_reason(self.site.in_exit_handler)
 
     def retry_strategy(self, template: Template) -> RetryStrategy | None:
-        return None if self.is_attempt else template.retry_strategy or self.run.spec.retry_strategy
+        return (
+            None if self.is_attempt else template.retry_strategy or self.context.spec.retry_strategy
+        )
 
     def dismiss(self) -> None:
         """A daemon's work is done, since the template around it has ended."""
         self.dismissed = True
-        self.run.give_turn(self)
+        self.queue.give_turn(self)
 
-    def advance(self) -> None:
-        if self.node is not None and self.run.nodes.is_unlinked(self.node):
-            self.run.nodes.relink(self.node, self.parents())
-        if not self.is_finished:
-            self.run.live[self] = None
-            reserved, self._reserved = self._reserved, ()
-            admission.give_up(reserved)
-            try:
-                if (self.body is not None or self._begin()) and self.body is not None:
-                    outcome = self.body.advance()
-                    if outcome is not None:
-                        self._finish(outcome)
-            except AUTHOR_ERRORS as error:
-                self.end_unrun(Phase.ERROR, str(error))
-            except Parked:
-                self._reserved = admission.reserve_slot(self)
-                raise
-            finally:
-                for load in reserved:
-                    load.notify()
-        self.progressed()
 
-    def end_unrun(self, phase: str, message: str) -> None:
-        if self.node is None:
-            self._make_node(self.written(), NodeType.SKIPPED, phase=Phase.PENDING)
-        self._finish(Outcome(phase, message))
+class Body:
+    """What a template of one type does, once its node exists."""
 
-    def bind(self, definition: Definition, step: WorkflowStep) -> Binding:
-        variables = self.own_variables()
-        variables["node.name"] = self.name
-        if definition.kind not in _NODE_TYPES and self.retry_strategy(definition.template) is None:
-            variables["pod.name"] = self._pod_name(step)
-        return Binding(
-            definition, self.inputs(definition, step), Scope(variables, self.run.globals)
-        )
+    __slots__ = ("call", "context", "node")
 
-    def inputs(self, definition: Definition, step: WorkflowStep) -> Inputs:
-        # Arguments may depend on the time or on chance, so those that were stored stay in force.
-        if self.has_begun and self.node is not None and self.node.inputs is not None:
-            return self.node.inputs
-        return take_arguments(self.run, definition.template.inputs, step.arguments)
+    def __init__(self, call: Call, node: Node) -> None:
+        self.call = call
+        self.node = node
+        self.context = call.context
 
-    def _begin(self) -> bool:
-        """Take the call as far towards having a body as it can go now."""
-        if not self.has_begun and not (self.is_wanted() and admission.is_admitted(self)):
-            return False
-        if self.site.depth >= MAX_DEPTH:
-            assert self.site.boundary is not None
-            self.run.recursion.note_overflow(self.site.boundary.node.id)
-            raise SpecError(TOO_DEEP)
-        step = self.target()
-        if self.binding is None or not self.has_begun:
-            self.binding = self.bind(self.resolve(step), step)
-            if self.binding.has_tags and self._node_type() not in _HAS_MEMBERS:
-                self.binding.template = unresolved.settled(self)
-        if not self.has_begun and (refusal := self.run.recursion.refusal(self)):
-            self.end_unrun(refusal.phase, refusal.message)
-            return False
-        kind = self._node_type()
-        if not self.is_attempt and not self._has_locks(step, kind):
-            return False
-        known = self.node.memoization_status if self.node and self.has_begun else None
-        cached = None if known or self.is_attempt else memo.read(self)
-        node = self._make_node(step, kind)
-        if node.synchronization_status is not None:
-            self.run.nodes.update(node, synchronization_status=None, message="")
-            self.is_new = True
-        if cached is not None:
-            self.run.nodes.update(node, memoization_status=cached.status)
-            if cached.status.hit:
-                self._finish(Outcome(Phase.SUCCEEDED, outputs=cached.outputs))
-                return False
-        if kind not in _BEGINS_PENDING:
-            self.run.nodes.update(node, phase=Phase.RUNNING)
-        if self.template.metrics is not None and not self.is_attempt:
-            metrics.emit_for_node(self.run, self.template.metrics, node, self.started)
-        self.body = self.run.body_for(self, node, kind)
-        return True
+    def advance(self) -> Outcome | None:
+        """Do what is due. Once it gives an outcome, it must give the same one if asked again."""
+        raise NotImplementedError
 
-    def resolve(self, step: WorkflowStep) -> Definition:
-        return self.run.catalog.resolve(step, self.site.scope)
-
-    def _has_locks(self, step: WorkflowStep, kind: str) -> bool:
-        wanted = self.template.synchronization
-        if wanted is None or not (wanted.mutexes or wanted.semaphores):
-            return True
-        node = self.node
-        if node is None or not self.run.locks.is_held(node):
-            waiting = NodeSynchronizationStatus(self.run.locks.names(wanted)[0])
-            node = self._make_node(step, kind, phase=Phase.PENDING, synchronization_status=waiting)
-            self.run.nodes.update(node, synchronization_status=waiting)
-        if node.synchronization_status is None:
-            return True
-        if reason := admission.reason_to_stop_waiting(self):
-            self._finish(Outcome(Phase.FAILED, reason))
-            return False
-        if not self.run.locks.acquire(self, node, wanted):
-            return False
-        return self.run.gate.admits(self)
-
-    def _node_type(self) -> str:
-        assert self.binding is not None
-        if self.retry_strategy(self.template) is not None:
-            return NodeType.RETRY
-        return _NODE_TYPES.get(self.binding.definition.kind, NodeType.POD)
-
-    def _make_node(self, step: WorkflowStep, kind: str, **fields: Any) -> Node:
-        nodes = self.run.nodes
-        template = self.binding.template if self.binding else Template()
-        inputs = (
-            template.inputs if template.inputs.parameters or template.inputs.artifacts else None
-        )
-        if self.node is not None:
-            if not self.has_begun:
-                self.started = self.run.now
-                nodes.update(self.node, started_at=self.run.timestamp, **fields)
-            if self.node.inputs is None:
-                nodes.update(self.node, inputs=inputs)
-            return self.node
-        display_name = "" if self.is_attempt else template.annotations.get(keys.DISPLAY_NAME, "")
-        if display_name and not _DISPLAY_NAME.fullmatch(display_name):
-            self.binding = None
-            raise SpecError(f"displayName must match the regex ^{_DISPLAY_NAME.pattern}$")
-        flag = self.flag
-        if flag is not None and kind == NodeType.RETRY:
-            flag = NodeFlag(hooked=True, retried=True)  # As Argo marks a hook that has retries.
-        self.started = self.run.now
-        fields.setdefault("phase", Phase.PENDING)
-        node = Node(
-            name=self.name,
-            display_name=display_name,
-            type=kind,
-            template_name=step.template,
-            template_ref=step.template_ref,
-            template_scope=self.site.scope,
-            boundary_id=self.site.boundary.node.id if self.site.boundary else "",
-            started_at=self.run.timestamp,
-            node_flag=flag,
-            inputs=inputs,
-            **fields,
-        )
-        self.node = nodes.add(node, self.parents())
-        return node
-
-    def _pod_name(self, step: WorkflowStep) -> str:
-        node = self.node or Node(
-            id=self.run.nodes.id_for(self.name),
-            template_name=step.template,
-            template_ref=step.template_ref,
-        )
-        return names.pod_name(self.run.workflow.metadata, node)
-
-    def _finish(self, outcome: Outcome) -> None:
-        run, node = self.run, self.node
-        assert node is not None
-        if outcome.phase == Phase.SUCCEEDED and not self.dismissed:
-            try:
-                memo.write(run, node, outcome.outputs)
-            except SpecError as error:
-                outcome = outcome._replace(phase=Phase.ERROR, message=str(error))
-        if node.memoization_status is not None:
-            outcome = outcome._replace(outputs=memo.as_shown(self, outcome.outputs))
-        run.nodes.update(
-            node,
-            phase=outcome.phase,
-            message=outcome.message,
-            outputs=outcome.outputs or node.outputs,
-            finished_at=outcome.finished_at or run.timestamp,
-            daemoned=None,
-            synchronization_status=None,
-        )
-        if self.body is not None:
-            self.body.close()
-        if node.outputs is not None:
-            run.export(node.outputs)
-        run.locks.release(node)
-        if self.binding is not None and self.template.metrics is not None and not self.is_attempt:
-            metrics.emit_for_node(run, self.template.metrics, node, self.started)
-        run.live.pop(self, None)
-        self.body = self.binding = self.alarm = None
+    def close(self) -> None:
+        """The node has finished."""

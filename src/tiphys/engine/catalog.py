@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import structs
 
 from tiphys.engine.effects import ReadTemplate
 from tiphys.engine.errors import SpecError
+from tiphys.engine.state import RunState
 from tiphys.engine.task_graph import TaskGraph
 from tiphys.engine.values.mentions import COMPUTED, results_read_by
 from tiphys.engine.values.slots import Slots
@@ -26,9 +26,6 @@ from tiphys.spec.types.template import (
     template_type,
 )
 from tiphys.spec.types.workflow_spec import WorkflowSpec
-
-if TYPE_CHECKING:
-    from tiphys.engine.run import Run
 
 
 class Definition:
@@ -70,13 +67,13 @@ class Definition:
 
 
 class Catalog:
-    def __init__(self, run: Run, spec: WorkflowSpec) -> None:
-        self._run = run
+    def __init__(self, state: RunState, spec: WorkflowSpec) -> None:
+        self._state = state
         self._defaults = spec.template_defaults
         self._own = {template.name: template for template in spec.templates}
         self._definitions: dict[tuple[str, str], Definition] = {}
-        is_reference = run.workflow.spec.workflow_template_ref is not None
-        self.own_scope = "local/" if is_reference else f"local/{run.workflow.metadata.name}"
+        is_reference = state.workflow.spec.workflow_template_ref is not None
+        self.own_scope = "local/" if is_reference else f"local/{state.workflow.metadata.name}"
 
     def resolve(self, step: WorkflowStep, scope: str) -> Definition:
         if step.inline is not None:
@@ -113,7 +110,7 @@ class Catalog:
             if name not in self._own:
                 raise SpecError(f"template {name} not found")
             return self._own[name]
-        stored = self._run.workflow.status.stored_templates
+        stored = self._state.workflow.status.stored_templates
         key = f"{scope}/{name}"
         if key not in stored:
             stored[key] = self._fetch(scope, name)
@@ -121,7 +118,7 @@ class Catalog:
 
     def _fetch(self, scope: str, name: str) -> Template:
         kind, _, source = scope.partition("/")
-        spec: WorkflowSpec | None = self._run.need(ReadTemplate(source, kind == "cluster"))
+        spec: WorkflowSpec | None = self._state.need(ReadTemplate(source, kind == "cluster"))
         if spec is None:
             raise SpecError(f"workflow template {source} not found")
         template = next((template for template in spec.templates if template.name == name), None)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Any, TypeAlias
 
-if TYPE_CHECKING:
-    from tiphys.engine.effects import Answer, Lookup
-    from tiphys.engine.run import Run
+from tiphys.engine.effects import Answer, Lookup
+from tiphys.engine.errors import Parked, SpecError
 
 # A frame's place in a depth-first walk of the workflow. Of the frames that can run, the earliest
 # does, so the order of starts follows from the state alone, and is Argo's.
@@ -23,10 +22,10 @@ class Frame:
     from its start. Frames are never stored: loading builds them anew from the nodes.
     """
 
-    __slots__ = ("alarm", "answers", "order", "queued", "run")
+    __slots__ = ("alarm", "answers", "order", "queue", "queued")
 
-    def __init__(self, run: Run, order: Order) -> None:
-        self.run = run
+    def __init__(self, queue: FrameQueue, order: Order) -> None:
+        self.queue = queue
         self.order = order
         self.queued = False
         self.alarm: float | None = None
@@ -38,24 +37,29 @@ class Frame:
     def wake(self) -> None:
         if not self.queued:
             self.queued = True
-            self.run.queue.add(self.order, self._take_turn)
+            self.queue.add(self.order, self._take_turn)
 
     def wake_at(self, time: float) -> None:
         """Make sure that it runs by then. It must ask again each time that it runs early."""
         if self.alarm is None or time < self.alarm:
             self.alarm = time
-            self.run.queue.add_alarm(time, self)
+            self.queue.add_alarm(time, self)
 
     def _take_turn(self) -> None:
         self.queued = False
-        self.run.give_turn(self)
+        self.queue.give_turn(self)
 
 
 class FrameQueue:
+    """The frames that can run now, and those that wait for a time or for a lookup's answer."""
+
     def __init__(self) -> None:
         self._work: list[tuple[Order, int, Callable[[], None]]] = []
         self._alarms: list[tuple[float, int, Frame]] = []
         self._serial = count()
+        self._current: Frame | None = None
+        self._askers: dict[Lookup, list[Frame]] = {}
+        self.lookups: list[Lookup] = []  # Those that have yet to be passed on.
         self.turns = 0  # All the work done so far, which tests compare with the workflow's size.
 
     def __bool__(self) -> bool:
@@ -84,6 +88,35 @@ class FrameQueue:
                 return
             self.turns += 1
             heappop(self._work)[2]()
+
+    def give_turn(self, frame: Frame) -> None:
+        outer, self._current = self._current, frame
+        try:
+            frame.advance()
+        except Parked:
+            pass
+        finally:
+            self._current = outer
+
+    def need(self, lookup: Lookup) -> Any:
+        """The answer, if the current frame has it. Otherwise that frame parks until it does."""
+        frame = self._current
+        assert frame is not None
+        answer = frame.answers.get(lookup) if frame.answers else None
+        if answer is None:
+            if lookup not in self._askers:
+                self.lookups.append(lookup)
+            self._askers.setdefault(lookup, []).append(frame)
+            raise Parked
+        if answer.error:
+            raise SpecError(answer.error)
+        return answer.value
+
+    def deliver(self, answer: Answer) -> None:
+        for frame in self._askers.pop(answer.lookup, ()):
+            frame.answers = frame.answers or {}
+            frame.answers[answer.lookup] = answer
+            frame.wake()
 
     def clear(self) -> None:
         self._work.clear()
@@ -119,5 +152,5 @@ class Gate:
         if self._waiters and self._has_room():
             frame = heappop(self._waiters)[2]
             self._parked.discard(frame)
-            frame.run.give_turn(frame)
+            self._queue.give_turn(frame)
             self.reconsider()

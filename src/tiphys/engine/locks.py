@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tiphys.engine.effects import AcquireLocks, ReleaseLocks
 from tiphys.engine.errors import SpecError
 from tiphys.engine.frames import Frame
+from tiphys.engine.state import RunState
 from tiphys.ports.locks import Claim, LockAnswer
 from tiphys.spec import locks
 from tiphys.spec.config.settings import Config
@@ -24,9 +23,6 @@ from tiphys.spec.types.status import (
     SemaphoreStatus,
     SynchronizationStatus,
 )
-
-if TYPE_CHECKING:
-    from tiphys.engine.run import Run
 
 _WAITING = "Waiting for "
 _POSTPONED = "Workflow processing has been postponed because too many workflows are already running"
@@ -73,41 +69,41 @@ def stored_waiters(workflow: Workflow) -> list[str]:
 
 
 class Locks:
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._held = stored_holdings(run.workflow)
+    def __init__(self, state: RunState) -> None:
+        self._state = state
+        self._held = stored_holdings(state.workflow)
         self._waiting: dict[str, tuple[Frame, Claim]] = {}
         # They keep their places over a load, and may be granted a lock before they ask again.
-        self._queued = set(stored_waiters(run.workflow))
+        self._queued = set(stored_waiters(state.workflow))
         self._answers: dict[str, LockAnswer] = {}
-        self._is_stale = run.workflow.status.synchronization is not None
+        self._is_stale = state.workflow.status.synchronization is not None
 
     def names(self, wanted: Synchronization | None) -> list[str]:
         wanted = wanted or Synchronization()
-        namespace = self._run.workflow.metadata.namespace
+        namespace = self._state.workflow.metadata.namespace
         found = [locks.semaphore_name(semaphore, namespace) for semaphore in wanted.semaphores]
         found.extend(locks.mutex_name(mutex, namespace) for mutex in wanted.mutexes)
         return list(dict.fromkeys(found))
 
     def is_held(self, node: Node | None) -> bool:
-        return holder_of(self._run.workflow, node) in self._held
+        return holder_of(self._state.workflow, node) in self._held
 
     def acquire(self, frame: Frame, node: Node | None, wanted: Synchronization | None) -> bool:
         """Whether the node, or the workflow itself, has them. If not, it says what it waits for."""
-        run = self._run
-        holder = holder_of(run.workflow, node)
+        state = self._state
+        holder = holder_of(state.workflow, node)
         if holder in self._held:
             return True
         if holder not in self._waiting:
             names = self.names(wanted)
-            if node is None and run.workflow.status.phase != Phase.RUNNING:
-                names += parallelism_locks(run.config, run.workflow.metadata.namespace)
+            if node is None and state.workflow.status.phase != Phase.RUNNING:
+                names += parallelism_locks(state.config, state.workflow.metadata.namespace)
             if not names:
                 return True
-            created = to_seconds(run.workflow.metadata.creation_timestamp or run.timestamp)
-            claim = Claim(holder, tuple(names), run.spec.priority or 0, created)
+            created = to_seconds(state.workflow.metadata.creation_timestamp or state.timestamp)
+            claim = Claim(holder, tuple(names), state.spec.priority or 0, created)
             self._waiting[holder] = (frame, claim)
-            run.effects.append(AcquireLocks(claim))
+            state.effects.append(AcquireLocks(claim))
         answer = self._answers.get(holder)
         if answer is not None and answer.error:
             raise SpecError(answer.error)
@@ -132,7 +128,7 @@ class Locks:
 
     def release(self, node: Node) -> None:
         if self._held or self._waiting or self._queued:
-            self._release(holder_of(self._run.workflow, node))
+            self._release(holder_of(self._state.workflow, node))
 
     def release_all(self) -> None:
         for holder in [*self._held, *self._waiting]:
@@ -156,19 +152,19 @@ class Locks:
             semaphore if semaphore != SemaphoreStatus() else None,
         )
         is_empty = status == SynchronizationStatus()
-        self._run.workflow.status.synchronization = None if is_empty else status
+        self._state.workflow.status.synchronization = None if is_empty else status
 
     def _release(self, holder: str) -> None:
         self._answers.pop(holder, None)
         was_held, was_waiting = self._held.pop(holder, None), self._waiting.pop(holder, None)
         if was_held or was_waiting or holder in self._queued:
             self._queued.discard(holder)
-            self._run.effects.append(ReleaseLocks(holder))
+            self._state.effects.append(ReleaseLocks(holder))
             self._is_stale = True
 
     def _note_standing(self, answer: LockAnswer) -> None:
         """A lock that we record may have gone to another. The controller then starts no step."""
-        status = self._run.workflow.status
+        status = self._state.workflow.status
         if answer.lock:
             self._say_why(None, answer)
         elif status.message.startswith(_WAITING):
@@ -183,9 +179,9 @@ class Locks:
             message += f". Held by {', '.join(answer.holders[:3])}{more}"
         if node is not None:
             waiting = NodeSynchronizationStatus(name)
-            self._run.nodes.update(node, message=message, synchronization_status=waiting)
+            self._state.nodes.update(node, message=message, synchronization_status=waiting)
         else:
-            self._run.workflow.status.message = _POSTPONED if _is_slot(answer.lock) else message
+            self._state.workflow.status.message = _POSTPONED if _is_slot(answer.lock) else message
 
 
 def _is_slot(lock: str) -> bool:

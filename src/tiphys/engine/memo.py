@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import structs
 
+from tiphys.engine.call import Call
+from tiphys.engine.context import Context
 from tiphys.engine.effects import CacheEntry, ReadCache, WriteCache
 from tiphys.engine.errors import SpecError
 from tiphys.engine.values.numbers import seconds
@@ -15,10 +17,6 @@ from tiphys.spec.times import to_seconds
 from tiphys.spec.types.status import MemoizationStatus, Node
 from tiphys.spec.types.template import Template
 from tiphys.spec.types.values import Outputs
-
-if TYPE_CHECKING:
-    from tiphys.engine.call import Call
-    from tiphys.engine.run import Run
 
 # All entries of a cache share one ConfigMap, so a longer result is kept only if it is read.
 LONGEST_UNREAD_RESULT = 4096
@@ -42,9 +40,9 @@ def as_shown(call: Call, outputs: Outputs | None) -> Outputs | None:
 
 
 def read(call: Call) -> Cached | None:
-    run, template = call.run, call.template
+    context, template = call.context, call.template
     memoize = template.memoize
-    if memoize is None or template.name in run.retry_record.uncached:
+    if memoize is None or template.name in context.retry_record.uncached:
         return None
     if memoize.cache is None or memoize.cache.config_map is None:
         raise SpecError("memoize.cache.configMap.name is required")
@@ -52,10 +50,10 @@ def read(call: Call) -> Cached | None:
         raise SpecError(f"invalid cache key: {memoize.key} (use letters, digits and hyphens)")
     cache = memoize.cache.config_map.name
     max_age = seconds(memoize.max_age, "memoize.maxAge") if memoize.max_age else None
-    entry: CacheEntry | None = run.need(ReadCache(cache, memoize.key))
+    entry: CacheEntry | None = context.need(ReadCache(cache, memoize.key))
     if entry is not None and max_age is not None:
         made = entry.creation_timestamp
-        entry = entry if made and run.now - to_seconds(made) <= max_age else None
+        entry = entry if made and context.now - to_seconds(made) <= max_age else None
     if entry is not None and not _serves(entry, call):
         entry = None
     status = MemoizationStatus(hit=entry is not None, key=memoize.key, cache_name=cache)
@@ -64,14 +62,14 @@ def read(call: Call) -> Cached | None:
 
 def _serves(entry: CacheEntry, call: Call) -> bool:
     template = call.template
-    if template.name in call.run.retry_record.refreshed:
+    if template.name in call.context.retry_record.refreshed:
         return False
     needs_result = call.captures_result() and (keeps_result(template) or template.container_set)
     return not needs_result or (entry.outputs is not None and entry.outputs.result is not None)
 
 
-def write(run: Run, node: Node, outputs: Outputs | None) -> None:
+def write(context: Context, node: Node, outputs: Outputs | None) -> None:
     status = node.memoization_status
     if status is not None and not status.hit:
         entry = msgspec.json.encode(CacheEntry(node.id, outputs))
-        run.need(WriteCache(status.cache_name, status.key, entry))
+        context.need(WriteCache(status.cache_name, status.key, entry))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import structs
 
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
+from tiphys.engine.state import RunState
 from tiphys.engine.values.slots import Slots
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
@@ -17,25 +18,24 @@ from tiphys.spec.types.policy import Metrics, Prometheus
 from tiphys.spec.types.status import FINISHED, Node, NodeType, Phase
 from tiphys.spec.types.template import NO_INPUTS, NO_OUTPUTS
 
-if TYPE_CHECKING:
-    from tiphys.engine.run import Run
 
-
-def emit_for_node(run: Run, metrics: Metrics, node: Node | None, started: float | None) -> None:
+def emit_for_node(
+    state: RunState, metrics: Metrics, node: Node | None, started: float | None
+) -> None:
     """Real-time gauges while the node runs, and every metric once it has finished."""
     node = node or Node(phase=Phase.PENDING)
     is_final = node.phase in FINISHED
     if started is None:
-        started = to_seconds(node.started_at or run.timestamp)
-    scope = Scope(_variables(node, run.now - started), run.globals)
-    starts = {"duration": started, "workflow.duration": run.started}
+        started = to_seconds(node.started_at or state.timestamp)
+    scope = Scope(_variables(node, state.now - started), state.globals)
+    starts = {"duration": started, "workflow.duration": state.started}
     for metric in metrics.prometheus:
         if is_final or (metric.gauge is not None and metric.gauge.realtime):
             try:
                 if sample := _sample(metric, scope, starts, is_final):
-                    run.effects.append(sample)
+                    state.effects.append(sample)
             except AUTHOR_ERRORS as error:
-                run.set_condition("MetricsError", f"metric '{metric.name}': {error}")
+                state.set_condition("MetricsError", f"metric '{metric.name}': {error}")
 
 
 def _sample(

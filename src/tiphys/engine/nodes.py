@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tiphys.engine.errors import SpecError
+from tiphys.engine.phases import check_change
 from tiphys.engine.tally import Tally
 from tiphys.spec import names
 from tiphys.spec.types.kinds import Workflow
@@ -101,6 +102,7 @@ class Nodes:
             changes["finished_at"] = max(changes["finished_at"], node.started_at)
         if all(getattr(node, name) == value for name, value in changes.items()):
             return
+        check_change(node, changes.get("phase", node.phase))
         was_unfinished = node.phase not in FINISHED
         self._count(node, -1)
         for name, value in changes.items():

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from tiphys.engine.templates.body import Outcome
+from tiphys.engine.catalog import Definition
+from tiphys.engine.enclosing import Enclosing
+from tiphys.engine.outcome import Outcome
 from tiphys.spec.types.status import Node, Phase
-
-if TYPE_CHECKING:
-    from tiphys.engine.call import Call
 
 MAX_DEPTH = 100
 TOO_DEEP = f"Maximum recursion depth exceeded: templates nest at most {MAX_DEPTH} deep"
@@ -29,16 +26,13 @@ class Recursion:
             self._overflowed.add(boundary_id)
             boundary_id = self._nodes[boundary_id].boundary_id
 
-    def refusal(self, call: Call) -> Outcome | None:
+    def refusal(
+        self, called: Definition, boundary: Enclosing | None, halt_reason: str | None
+    ) -> Outcome | None:
         """How a new call ends at once, if its template is one of those around it."""
-        halt = call.halt_reason()
-        boundary = call.site.boundary if halt or self._overflowed else None
-        assert call.binding is not None
-        while boundary is not None:
-            if boundary.definition is call.binding.definition:
-                if halt:
-                    return Outcome(Phase.FAILED, halt)
-                if boundary.node.id in self._overflowed:
-                    return Outcome(Phase.ERROR, TOO_DEEP)
-            boundary = boundary.call.site.boundary
+        for each in boundary.outwards() if boundary and (halt_reason or self._overflowed) else ():
+            if each.definition is called and halt_reason:
+                return Outcome(Phase.FAILED, halt_reason)
+            if each.definition is called and each.node.id in self._overflowed:
+                return Outcome(Phase.ERROR, TOO_DEEP)
         return None

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import hmac
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec import structs
 
+from tiphys.engine.context import Context
 from tiphys.engine.effects import ReadSigningKey
 from tiphys.engine.errors import SpecError
 from tiphys.spec import keys
 from tiphys.spec.types.status import FINISHED
 from tiphys.spec.types.template import NO_ARGUMENTS
-
-if TYPE_CHECKING:
-    from tiphys.engine.run import Run
 
 # What a workflow may set beside its template.
 _OVERRIDABLE = frozenset({
@@ -32,45 +30,45 @@ class Restrictions:
     So the controller signs the copies that it makes. It makes anew those that lack its signature.
     """
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self.has_dropped_copies = False
         self._is_checked = False
         self._key: bytes | None = None
         self._signed = -1  # How many templates were stored then. No copy ever changes.
 
     def enforce(self) -> None:
-        run = self._run
-        settings = run.config.workflow_restrictions
+        context = self._context
+        settings = context.config.workflow_restrictions
         mode = settings.template_referencing if settings else ""
         if self._is_checked or mode not in ("Strict", "Secure"):
             return
         self._check_spec(mode)
-        self._key = run.need(ReadSigningKey())
+        self._key = context.need(ReadSigningKey())
         self._is_checked = True
-        signature = run.workflow.metadata.annotations.get(keys.SIGNATURE, "")
+        signature = context.workflow.metadata.annotations.get(keys.SIGNATURE, "")
         if self._key is None or not hmac.compare_digest(signature.encode(), self._signature()):
             self._drop_copies()
 
     def sign(self) -> None:
         """Call it before each save."""
-        workflow = self._run.workflow
+        workflow = self._context.workflow
         count = len(workflow.status.stored_templates)
         if self._key and count != self._signed and workflow.status.stored_workflow_template_spec:
             workflow.metadata.annotations[keys.SIGNATURE] = self._signature().decode()
             self._signed = count
 
     def _check_spec(self, mode: str) -> None:
-        run, spec = self._run, self._run.workflow.spec
+        context, spec = self._context, self._context.workflow.spec
         if spec.workflow_template_ref is None:
             raise SpecError(
                 "workflows must use workflowTemplateRef to be executed "
                 "when the controller is in reference mode"
             )
-        if run.retry_record.has_edited_templates:
+        if context.retry_record.has_edited_templates:
             raise SpecError(f"under templateReferencing: {mode}, a retry may not edit templates")
         written: dict[str, Any] = msgspec.to_builtins(spec)
-        allowed = _OVERRIDABLE.union(run.config.user_override_allowlist)
+        allowed = _OVERRIDABLE.union(context.config.user_override_allowlist)
         refused = [name for name, value in written.items() if name not in allowed and value != []]
         # These would let a workflow run a pod of its own making.
         refused += [
@@ -82,17 +80,17 @@ class Restrictions:
             )
 
     def _drop_copies(self) -> None:
-        run, status = self._run, self._run.workflow.status
+        context, status = self._context, self._context.workflow.status
         status.stored_workflow_template_spec = status.artifact_repository_ref = None
         status.stored_templates = {}
-        for node in run.nodes.by_id.values():
+        for node in context.nodes.by_id.values():
             if node.phase not in FINISHED:
-                run.nodes.update(node, inputs=None)
+                context.nodes.update(node, inputs=None)
         self.has_dropped_copies = True
 
     def _signature(self) -> bytes:
         assert self._key is not None
-        workflow = self._run.workflow
+        workflow = self._context.workflow
         status, spec = workflow.status, workflow.status.stored_workflow_template_spec
         # A retry rewrites these, which a workflow may set anyway.
         fixed = spec and structs.replace(

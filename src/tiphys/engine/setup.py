@@ -1,143 +1,118 @@
-"""Works out what a workflow is to run: its joined spec, its metadata and its repository."""
-
-from __future__ import annotations
-
-import re
-from collections.abc import Iterable
-from itertools import chain
-from typing import TYPE_CHECKING
+"""Setting a loaded workflow up, before any of its templates is called."""
 
 from msgspec import structs
 
-from tiphys.engine.effects import ReadConfigMap, ReadTemplate
+from tiphys.engine import joining
+from tiphys.engine.catalog import Catalog
+from tiphys.engine.context import Context
+from tiphys.engine.effects import ReadEstimates
 from tiphys.engine.errors import SpecError
-from tiphys.engine.values.globals import add_metadata
-from tiphys.expressions.tag_scope import Scope
-from tiphys.expressions.tags import evaluate
+from tiphys.engine.restrictions import Restrictions
+from tiphys.engine.retry_record import retry_record
+from tiphys.engine.values.globals import fixed_variables
+from tiphys.engine.values.slots import Slots
+from tiphys.expressions.tags import expand
 from tiphys.spec import keys
-from tiphys.spec.merge import join_specs
-from tiphys.spec.problems import InvalidInput
-from tiphys.spec.types.artifact import ArtifactRepository, ArtifactRepositoryRef
-from tiphys.spec.types.base import KubeObject
-from tiphys.spec.types.kinds import ConfigMap, Workflow
-from tiphys.spec.types.status import ArtifactRepositoryStatus
-from tiphys.spec.types.workflow_spec import WorkflowMetadata, WorkflowSpec
+from tiphys.spec.locations import repository_location
+from tiphys.spec.merge import with_default_metadata
+from tiphys.spec.types.status import FINISHED, Phase
+from tiphys.spec.types.template import NO_ARGUMENTS
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 
-if TYPE_CHECKING:
-    from tiphys.engine.run import Run
-
-_LABEL_VALUE = re.compile(r"([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?")
-REPOSITORIES = "artifact-repositories"
-DEFAULT_REPOSITORY = keys.ARGO + "default-artifact-repository"
+KINSHIP_LABELS = (keys.WORKFLOW_TEMPLATE, keys.CLUSTER_WORKFLOW_TEMPLATE, keys.CRON_WORKFLOW)
 
 
-class InvalidSpec(SpecError):
-    """The workflow Failed, where any other fault in setting it up is an Error."""
+class SetUp:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.restrictions = Restrictions(context)
+        self.has_begun = False  # It has set a new run up, and nobody has been told yet.
+        self._is_checked = False
 
-
-def joined_spec(run: Run, *, is_beginning: bool) -> WorkflowSpec:
-    """The workflow's spec over its template's and the defaults, as those were when it began."""
-    workflow, own = run.workflow, run.workflow.spec
-    reference = own.workflow_template_ref
-    stored = workflow.status.stored_workflow_template_spec
-    defaults = run.config.workflow_defaults.spec if run.config.workflow_defaults else None
-    if stored is not None and (reference is not None or not is_beginning):
-        joined = join_specs(own, stored, None)
-    elif reference is not None:
-        joined = join_specs(own, _referenced_spec(run), defaults)
-    else:
-        joined = join_specs(own, None, defaults if is_beginning else None)
-    return structs.replace(joined, suspend=own.suspend, shutdown=own.shutdown or joined.shutdown)
-
-
-def check(run: Run) -> None:
-    from tiphys.spec.validation.validate import validate
-
-    defaults = run.config.workflow_defaults.spec if run.config.workflow_defaults else None
-    problems = validate(
-        run.workflow,
-        lambda name, cluster_scope: run.need(ReadTemplate(name, cluster_scope)),
-        defaults=defaults,
-    )
-    if errors := [problem.describe() for problem in problems if problem.is_error]:
-        more = f" (and {len(errors) - 5} more)" if len(errors) > 5 else ""
-        raise InvalidSpec(f"invalid spec: {'; '.join(errors[:5])}{more}")
-
-
-def refuse_own_keys(*named: Iterable[str]) -> None:
-    """Lint cannot see a key that a tag makes."""
-    for key in filter(keys.is_own, chain(*named)):
-        raise InvalidSpec(f"invalid spec: workflowMetadata: {keys.describe_reserved(key)}")
-
-
-def apply_metadata(workflow: Workflow, wanted: WorkflowMetadata, scope: Scope) -> None:
-    metadata = workflow.metadata
-    metadata.annotations.update(wanted.annotations)
-    for name, value in wanted.labels.items():
-        metadata.labels[name] = _label_value(name, value)
-    add_metadata(scope, metadata)
-    for name, source in wanted.labels_from.items():
-        metadata.labels[name] = _label_value(name, evaluate(source.expression, scope))
-    add_metadata(scope, metadata)
-
-
-def find_repository(run: Run, reference: ArtifactRepositoryRef | None) -> ArtifactRepositoryStatus:
-    own_namespace = run.workflow.metadata.namespace
-    name = (reference and reference.config_map) or REPOSITORIES
-    for namespace in (own_namespace, None) if reference else (own_namespace,):
-        found: ConfigMap | None = run.need(ReadConfigMap(namespace, name))
-        if found is None:
-            continue
-        key = (reference and reference.key) or found.metadata.annotations.get(DEFAULT_REPOSITORY)
-        if key is not None and key in found.data:
-            repository = read_repository(found, key)
-            return ArtifactRepositoryStatus(name, key, found.metadata.namespace, False, repository)
-    if reference is not None:
-        wanted = f"the key '{reference.key}'" if reference.key else "a default key"
-        raise SpecError(f"failed to resolve artifact repository: no ConfigMap {name} has {wanted}")
-    return ArtifactRepositoryStatus(
-        default=True, artifact_repository=run.config.artifact_repository
-    )
-
-
-def claims_for(workflow: Workflow, spec: WorkflowSpec) -> tuple[list[KubeObject], list[KubeObject]]:
-    """The manifests of the workflow's volume claims, and the volumes that mount them."""
-    claims, volumes = [], []
-    for position, template in enumerate(spec.volume_claim_templates):
-        metadata = template.get("metadata") or {}
-        if not metadata.get("name"):
-            raise SpecError(f"volumeClaimTemplates[{position}].metadata.name is required")
-        name = f"{workflow.metadata.name}-{metadata['name']}"
-        labels = (metadata.get("labels") or {}) | {keys.WORKFLOW: workflow.metadata.name}
-        claims.append(template | {"metadata": metadata | {"name": name, "labels": labels}})
-        volumes.append({"name": metadata["name"], "persistentVolumeClaim": {"claimName": name}})
-    return claims, volumes
-
-
-def _referenced_spec(run: Run) -> WorkflowSpec:
-    reference = run.workflow.spec.workflow_template_ref
-    assert reference is not None
-    spec: WorkflowSpec | None = run.need(ReadTemplate(reference.name, reference.cluster_scope))
-    if spec is None:
-        kind = "clusterworkflowtemplates" if reference.cluster_scope else "workflowtemplates"
-        raise SpecError(f'{kind}.argoproj.io "{reference.name}" not found')
-    return spec
-
-
-def _label_value(name: str, value: object) -> str:
-    if not isinstance(value, str) or not _LABEL_VALUE.fullmatch(value):
-        raise SpecError(
-            f"invalid label value {value!r} for label '{name}': it must be text of at most 63 "
-            "letters, digits, '-', '_' or '.', that begins and ends with a letter or digit"
+    def advance(self) -> None:
+        """Runs on every load. It may park at each lookup, and then runs again from its start."""
+        context, workflow = self.context, self.context.workflow
+        context.retry_record = retry_record(workflow.metadata)
+        self.restrictions.enforce()
+        # A run is stored with a phase once it has been set up, whatever an annotation claims.
+        begun = workflow.status.phase and workflow.metadata.annotations.get(keys.BEGUN_RUN)
+        is_beginning = begun != str(context.number)
+        spec = joining.joined_spec(context, is_beginning=is_beginning)
+        context.spec = spec  # For the clean-up, should this fail.
+        if is_beginning and not self._is_checked:
+            joining.check(context)
+            self._is_checked = True
+            self._label(spec)
+        try:
+            fixed = fixed_variables(context, spec)
+        except SpecError as error:
+            raise joining.InvalidSpec(f"failed to set global parameters: {error}") from None
+        header = Slots(structs.replace(spec, templates=[]))
+        if spec.workflow_metadata is not None:
+            wanted = Slots(spec.workflow_metadata).fill(lambda text: expand(text, fixed))
+            joining.refuse_own_keys(wanted.annotations, wanted.labels, wanted.labels_from)
+            if is_beginning:
+                joining.apply_metadata(workflow, wanted, fixed)
+        resolved = header.fill(lambda text: expand(text, fixed))
+        context.spec = structs.replace(resolved, templates=spec.templates)
+        context.globals.parent = fixed
+        context.catalog = Catalog(context, context.spec)
+        if is_beginning or self.restrictions.has_dropped_copies:
+            self._store_copies(spec)
+        if is_beginning:
+            self._begin_run()
+        status = workflow.status
+        stored = status.artifact_repository_ref
+        repository = stored.artifact_repository if stored else None
+        context.repository = repository_location(repository, context.number)
+        context.claims, volumes = joining.claims_for(workflow, resolved)
+        status.persistent_volume_claims = volumes
+        context.settings = Slots(
+            structs.replace(
+                resolved,
+                volumes=[*resolved.volumes, *volumes],
+                arguments=NO_ARGUMENTS,
+                template_defaults=None,
+                hooks={},
+                metrics=None,
+                workflow_metadata=None,
+            )
         )
-    return value
 
+    def _label(self, spec: WorkflowSpec) -> None:
+        workflow, defaults = self.context.workflow, self.context.config.workflow_defaults
+        if defaults is not None:
+            joined = with_default_metadata(workflow.metadata, defaults.metadata)
+            workflow.metadata.labels = joined.labels
+            workflow.metadata.annotations = joined.annotations
+        if reference := spec.workflow_template_ref:
+            is_cluster = reference.cluster_scope
+            label = keys.CLUSTER_WORKFLOW_TEMPLATE if is_cluster else keys.WORKFLOW_TEMPLATE
+            workflow.metadata.labels[label] = reference.name[:63].rstrip("-.")
 
-def read_repository(config_map: ConfigMap, key: str) -> ArtifactRepository:
-    from tiphys.spec.yaml.reading import decode, parse_yaml
+    def _store_copies(self, spec: WorkflowSpec) -> None:
+        """Of what the run takes from other objects, so that later edits of those don't reach it."""
+        context, status = self.context, self.context.workflow.status
+        if status.artifact_repository_ref is None:
+            reference = context.spec.artifact_repository_ref
+            status.artifact_repository_ref = joining.find_repository(context, reference)
+        context.catalog.store_referenced(context.spec)
+        defaults = context.config.workflow_defaults
+        if spec.workflow_template_ref is not None or (defaults and defaults.spec):
+            status.stored_workflow_template_spec = structs.replace(spec, shutdown="")
 
-    try:
-        written = parse_yaml(config_map.data[key], f"{config_map.metadata.name}/{key}")
-        return decode(written or {}, ArtifactRepository)
-    except InvalidInput as error:
-        raise SpecError(f"failed to resolve artifact repository: {error}") from None
+    def _begin_run(self) -> None:
+        """What is done once for each run, a retry's too."""
+        context, workflow = self.context, self.context.workflow
+        status, metadata = workflow.status, workflow.metadata
+        if label := next((label for label in KINSHIP_LABELS if label in metadata.labels), None):
+            status.estimated_duration = context.need(ReadEstimates(label, metadata.labels[label]))
+        status.synchronization = None
+        for node in list(context.nodes.by_id.values()):
+            if node.phase not in FINISHED:
+                # Its arguments may have been changed. If it is Pending, it has yet to run.
+                started_at = None if node.phase == Phase.PENDING else node.started_at
+                context.nodes.update(node, inputs=None, started_at=started_at, finished_at=None)
+        metadata.annotations.setdefault(keys.POD_NAME_FORMAT, "v2")
+        metadata.annotations[keys.BEGUN_RUN] = str(context.number)
+        self.has_begun = True

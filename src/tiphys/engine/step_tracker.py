@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from tiphys.engine.effects import ReleaseStep, StopStep
 from tiphys.engine.frames import Frame
+from tiphys.engine.state import RunState
 from tiphys.ports.runner import StepKey, StepReport
 from tiphys.spec import names
 from tiphys.spec.types.status import COMPLETED, FINISHED, Node
 
-if TYPE_CHECKING:
-    from tiphys.engine.run import Run
-
 
 class StepTracker:
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, state: RunState) -> None:
+        self._state = state
         self._followers: dict[str, Frame] = {}
         self._reports: dict[str, StepReport] = {}
         # Steps whose nodes have finished, but that still run: when each was told to stop.
         self.stopping: dict[str, float] = {}
+        self.on_stopped: Callable[[], None] = lambda: None
 
     def key_of(self, node: Node) -> StepKey:
-        return StepKey(names.pod_name(self._run.workflow.metadata, node), node.id)
+        return StepKey(names.pod_name(self._state.workflow.metadata, node), node.id)
 
     def follow(self, node_id: str, frame: Frame) -> None:
         self._followers[node_id] = frame
@@ -36,12 +35,12 @@ class StepTracker:
 
     def stop_and_await(self, key: StepKey) -> None:
         if key.node_id not in self.stopping:
-            self.stopping[key.node_id] = self._run.now
-            self._run.effects.append(StopStep(key))
+            self.stopping[key.node_id] = self._state.now
+            self._state.effects.append(StopStep(key))
 
     def observe(self, report: StepReport) -> None:
-        run = self._run
-        node = run.nodes.by_id.get(report.node_id)
+        state = self._state
+        node = state.nodes.by_id.get(report.node_id)
         if node is None:
             return
         if node.phase not in FINISHED:
@@ -49,8 +48,8 @@ class StepTracker:
             if follower := self._followers.get(node.id):
                 follower.wake()
         elif report.phase in COMPLETED:
-            run.effects.append(ReleaseStep(self.key_of(node)))
+            state.effects.append(ReleaseStep(self.key_of(node)))
             if self.stopping.pop(node.id, None) is not None:
-                run.root.wake()
+                self.on_stopped()
         else:
             self.stop_and_await(self.key_of(node))

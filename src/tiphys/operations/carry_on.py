@@ -7,7 +7,7 @@ import msgspec
 from msgspec import structs
 
 from tiphys.engine.retry_record import RetryRecord, retry_record
-from tiphys.engine.values.globals import with_exports
+from tiphys.engine.values.exports import with_exports
 from tiphys.operations import old_values
 from tiphys.operations.kept import Clash, Comparison, describe_clashes
 from tiphys.operations.lost import Losses, LostFiles

@@ -4,7 +4,8 @@ import msgspec
 from msgspec import structs
 
 from tiphys.engine.effects import AcquireLocks, Answer, Lookup, Observation, StartStep
-from tiphys.engine.run import Run, run_number
+from tiphys.engine.run import Run
+from tiphys.engine.state import run_number
 from tiphys.operations.old_values import old_values, set_old_values
 from tiphys.operations.requests import Refused
 from tiphys.operations.stored_run import StoredRun
@@ -45,20 +46,20 @@ class Replay:
         self._now = now
 
     def advance(self, answers: list[Answer]) -> Step | list[Lookup]:
-        run, inbox = self._run, list[Observation](answers)
+        inbox, lookups = list[Observation](answers), list[Lookup]()
         while True:
-            run.advance(inbox, self._now)
-            inbox = []
-            for effect in run.take_effects():
+            ready, inbox = self._run.advance(inbox, self._now), []
+            lookups += ready.lookups
+            for effect in ready.effects:
                 if isinstance(effect, StartStep) and effect.step.node_id == self._node.id:
                     return structs.replace(effect.step, deadline=None)
                 if isinstance(effect, AcquireLocks):
                     inbox.append(LockAnswer(effect.claim.holder, granted=True))
             if not inbox:
                 break
-        if lookups := run.take_lookups():
+        if lookups:
             return lookups
-        reason = self._node.message or (run.verdict and run.verdict.message)
+        reason = self._node.message or (ready.verdict and ready.verdict.message)
         raise Refused(
             f"the step cannot be resolved again: {reason or 'the spec does not reach it'}"
         )

@@ -62,7 +62,7 @@ class World:
         return self.run.workflow
 
     def node(self, name):
-        return self.run.nodes.named(name)
+        return self.run.context.nodes.named(name)
 
     def phases(self):
         return {node.name: node.phase for node in self.workflow.status.nodes.values()}
@@ -75,7 +75,7 @@ class World:
                 self.reload()
                 if not self._settle():
                     break
-            due = [self.run.wake_time, self._ends[0][0] if self._ends else None, stop]
+            due = [self.ready.wake_time, self._ends[0][0] if self._ends else None, stop]
             assert any(due), f"it hangs: {self.phases()}"
             self.now = min(time for time in due if time is not None)
             if self.now == stop:
@@ -85,23 +85,20 @@ class World:
                 report = heapq.heappop(self._ends)[2]
                 if getattr(self.reports.get(report.node_id), "phase", "") == "Running":
                     self._report(report)
-        self.run.finish()
+        self.ready = self.run.finish(self.now)
         self._act()
         return self
 
     def edit(self, **changes):
-        self.run.take_changes()
         self.workflow.spec = structs.replace(self.workflow.spec, **changes)
         self.reload()
         return self
 
     def retry(self, **options):
-        self.run.take_changes()
         retry(self.workflow, self.now, RetryOptions(**options))
         return self._begin_again()
 
     def resubmit_memoized(self, **options):
-        self.run.take_changes()
         wish = ResubmitOptions(memoized=True, **options)
         new = resubmit(self.workflow, wish)
         new.metadata.name, new.metadata.annotations = "again", {}
@@ -117,7 +114,6 @@ class World:
         return self
 
     def reload(self):
-        self.run.take_changes()
         workflow = msgspec.json.decode(msgspec.json.encode(self.workflow), type=Workflow)
         self.run = Run(workflow, self.config)
         self._inbox = list(self.reports.values())
@@ -127,20 +123,19 @@ class World:
     def _settle(self):
         while True:
             inbox, self._inbox = self._inbox, []
-            self.run.advance(inbox, self.now)
+            self.ready = self.run.advance(inbox, self.now)
             if self.run.fault:
                 raise self.run.fault
             self._act()
-            if self.run.verdict:
+            if self.ready.verdict:
                 return False
             if not self._inbox:
                 return True
 
     def _act(self):
-        self.run.take_changes()
-        for lookup in self.run.take_lookups():
+        for lookup in self.ready.lookups:
             self._inbox.append(effects.Answer(lookup, self._look_up(lookup)))
-        for effect in self.run.take_effects():
+        for effect in self.ready.effects:
             match effect:
                 case effects.StartStep(step):
                     self._start(step)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 
 from tiphys.engine import edges
-from tiphys.engine.call import Call, Site
-from tiphys.engine.frames import Gate, Order
-from tiphys.engine.plan import Plan
-from tiphys.engine.templates.body import Body, Outcome
-from tiphys.engine.templates.invocation import Invocation
-from tiphys.engine.templates.loop import Loop
+from tiphys.engine.call import Body, Call
+from tiphys.engine.enclosing import Enclosing
+from tiphys.engine.frames import Frame, Gate
+from tiphys.engine.outcome import Outcome
 from tiphys.engine.values.references import template_outputs
 from tiphys.engine.values.results import Result, Siblings
 from tiphys.spec.times import to_timestamp
@@ -30,38 +28,43 @@ class Boundary(Body):
         self.binding = call.binding
         self.template = call.template
         self.definition = call.binding.definition
-        self.site = Site(
-            self,
+        context, outer = self.context, call.site
+        inputs = {f"inputs.artifacts.{a.name}": a for a in self.template.inputs.artifacts}
+        self.scope = Siblings(
+            context.nodes,
+            context.catalog,
+            self.root,
             self.definition.scope,
-            call.site.depth + 1,
-            call.site.in_exit_handler,
-            avoid_hosts=call.site.avoid_hosts,
+            inputs,
+            self.binding.scope,
         )
-        artifacts = {f"inputs.artifacts.{a.name}": a for a in self.template.inputs.artifacts}
-        self.scope = Siblings(self.run, self.root, self.site.scope, artifacts, self.binding.scope)
+        self._load = context.nodes.load_in(node.id)
+        limit = self.template.parallelism
+        self.enclosing = Enclosing(
+            node=node,
+            root=self.root,
+            definition=self.definition,
+            template=self.template,
+            arguments=call.written_arguments(),
+            scope=self.scope,
+            gate=Gate(context.queue, partial(self._load.is_below, limit)) if limit else None,
+            outer=outer.boundary,
+        )
+        self.site = outer._replace(
+            boundary=self.enclosing,
+            scope=self.definition.scope,
+            depth=outer.depth + 1,
+            deadline=None,
+        )
         self.running = 0  # Members that have not yet given a result.
-        self.daemons: list[Invocation] = []
-        self.hook_error = ""
+        self.daemons: list[tuple[WorkflowStep, Call]] = []
         self.cut_short = False  # Some items of a loop were never started.
-        self._load = self.run.nodes.load_in(node.id)
-        self.gate: Gate | None = None
-        if limit := self.template.parallelism:
-            self.gate = Gate(self.run.queue, partial(self._load.is_below, limit))
-        self._unbegun: dict[Invocation, None] = {}
+        self._unbegun: dict[Frame, None] = {}
         self._load.on_release = self._reconsider
 
     @property
     def is_failing_fast(self) -> bool:
         return bool(self.template.fail_fast and self._load.failures)
-
-    def member_for(
-        self, step: WorkflowStep, order: Order, prefix: str, parents: Sequence[Node]
-    ) -> Invocation | Loop:
-        plan = Plan(self, step)
-        name = f"{prefix}.{step.name}"
-        if step.has_loop:
-            return Loop(plan, order, name, parents)
-        return Invocation(plan, order, name, parents)
 
     def add_node(self, name: str, kind: str, step: WorkflowStep, parents: Iterable[Node]) -> Node:
         """A node inside this template that is not itself a call."""
@@ -73,11 +76,11 @@ class Boundary(Body):
             template_ref=step.template_ref,
             template_scope=self.site.scope,
             boundary_id=self.node.id,
-            started_at=self.run.timestamp,
+            started_at=self.context.timestamp,
         )
-        return self.run.nodes.add(node, parents)
+        return self.context.nodes.add(node, parents)
 
-    def start(self, member: Invocation | Loop) -> None:
+    def start(self, member: Frame) -> None:
         self.running += 1
         member.wake()
 
@@ -94,21 +97,21 @@ class Boundary(Body):
 
     def was_halted(self, node: Node) -> bool:
         """It failed because the workflow was stopped or ran out of time, which nothing forgives."""
-        run = self.run
+        context = self.context
         if node.phase not in UNSUCCESSFUL or self.call.halt_reason() is None:
             return False
-        is_late = run.deadline is not None and (node.finished_at or "") >= to_timestamp(
-            run.deadline
+        is_late = context.deadline is not None and (node.finished_at or "") >= to_timestamp(
+            context.deadline
         )
-        return is_late or run.is_shutting_down(self.site.in_exit_handler)
+        return is_late or context.is_shutting_down(self.site.in_exit_handler)
 
     def conclude(self, outcome: Outcome, last: Iterable[Node]) -> Outcome:
         if outcome.phase == Phase.SUCCEEDED:
             for name, result in self.scope.results.items():
                 if result.items is not None:
                     self.scope.values_of(name)  # Results that cannot be gathered are an error.
-        leaves = [node.id for node in edges.outbound(self.run.nodes.by_id, last)]
-        self.run.nodes.update(self.node, outbound_nodes=leaves or None)
+        leaves = [node.id for node in edges.outbound(self.context.nodes.by_id, last)]
+        self.context.nodes.update(self.node, outbound_nodes=leaves or None)
         if outcome.phase != Phase.SUCCEEDED:
             return outcome
         self.scope.check_results(self.template.outputs)
@@ -116,21 +119,20 @@ class Boundary(Body):
 
     def close(self) -> None:
         self._load.on_release = None
-        for daemon in self.daemons:
+        for _, daemon in self.daemons:
             daemon.dismiss()
         # Without these cycles, it and its members' results are freed at once.
-        self.site = self.site._replace(boundary=None)
         self.daemons.clear()
         self._unbegun.clear()
 
-    def may_begin(self, member: Invocation) -> bool:
+    def may_begin(self, member: Frame) -> bool:
         if self.template.fail_fast:
             self._unbegun[member] = None
         return not self.is_failing_fast
 
     def _reconsider(self) -> None:
-        if self.gate is not None:
-            self.gate.reconsider()
+        if self.enclosing.gate is not None:
+            self.enclosing.gate.reconsider()
         if self.is_failing_fast:
             for member in self._unbegun:
                 member.wake()  # To give up its wait for a slot.

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from tiphys.engine.context import Context
 from tiphys.ports.runner import StepReport
 from tiphys.spec.types.status import FINISHED, Node, NodeType, Phase
 from tiphys.spec.types.template import ContainerSetTemplate
 
-if TYPE_CHECKING:
-    from tiphys.engine.run import Run
 
-
-def add_containers(run: Run, pod: Node, containers: ContainerSetTemplate) -> None:
+def add_containers(context: Context, pod: Node, containers: ContainerSetTemplate) -> None:
     for container in containers.containers:
         name = f"{pod.name}.{container.get('name', '')}"
-        if run.nodes.named(name) is None:
+        if context.nodes.named(name) is None:
             node = Node(
                 name=name,
                 type=NodeType.CONTAINER,
@@ -24,21 +20,23 @@ def add_containers(run: Run, pod: Node, containers: ContainerSetTemplate) -> Non
                 template_ref=pod.template_ref,
                 template_scope=pod.template_scope,
                 boundary_id=pod.id,
-                started_at=run.timestamp,
+                started_at=context.timestamp,
                 node_flag=pod.node_flag,
             )
-            run.nodes.add(node, ())
+            context.nodes.add(node, ())
     for container in containers.containers:
-        own = run.nodes.named(f"{pod.name}.{container.get('name', '')}")
-        earlier = [run.nodes.named(f"{pod.name}.{n}") for n in container.get("dependencies") or ()]
+        own = context.nodes.named(f"{pod.name}.{container.get('name', '')}")
+        earlier = [
+            context.nodes.named(f"{pod.name}.{n}") for n in container.get("dependencies") or ()
+        ]
         parents = [parent for parent in earlier if parent is not None] or [pod]
         assert own is not None
-        run.nodes.relink(own, [p for p in parents if own.id not in (p.children or ())])
+        context.nodes.relink(own, [p for p in parents if own.id not in (p.children or ())])
 
 
-def update_containers(run: Run, pod: Node, report: StepReport | None) -> None:
+def update_containers(context: Context, pod: Node, report: StepReport | None) -> None:
     """Follow the report. Once the pod has finished, so has each of its containers."""
-    for node in _containers(run, pod):
+    for node in _containers(context, pod):
         if node.phase in FINISHED:
             continue
         own = report.containers.get(node.name[len(pod.name) + 1 :]) if report else None
@@ -48,15 +46,15 @@ def update_containers(run: Run, pod: Node, report: StepReport | None) -> None:
             phase, message = pod.phase, pod.message
         else:
             continue
-        finished_at = run.timestamp if phase in FINISHED else None
-        run.nodes.update(node, phase=phase, message=message, finished_at=finished_at)
+        finished_at = context.timestamp if phase in FINISHED else None
+        context.nodes.update(node, phase=phase, message=message, finished_at=finished_at)
 
 
-def _containers(run: Run, pod: Node) -> list[Node]:
+def _containers(context: Context, pod: Node) -> list[Node]:
     found: dict[str, Node] = {}
     pending = list(pod.children or ())
     while pending:
-        node = run.nodes.by_id[pending.pop()]
+        node = context.nodes.by_id[pending.pop()]
         if node.boundary_id == pod.id and node.id not in found:
             found[node.id] = node
             pending.extend(node.children or ())

@@ -6,11 +6,12 @@ from tiphys.engine import edges
 from tiphys.engine.call import Call
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.forgiveness import failures_of_dag, unforgiven_in
+from tiphys.engine.outcome import Outcome
 from tiphys.engine.task_graph import depends_of
-from tiphys.engine.templates.body import Outcome
 from tiphys.engine.templates.boundary import FAILED_FAST, Boundary
+from tiphys.engine.templates.loop import member_for
 from tiphys.engine.values.results import Result
-from tiphys.spec.types.status import UNSUCCESSFUL, Node, NodeType, Phase
+from tiphys.spec.types.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.types.template import DAGTask
 
 _PHASES = {
@@ -51,13 +52,13 @@ class DAG(Boundary):
             return Outcome(Phase.FAILED, FAILED_FAST)
         results = self.scope.results
         last = [results[name].node for name in self._graph.targets if name in results]
-        if self.hook_error:
-            return self.conclude(Outcome(Phase.ERROR, self.hook_error), last)
-        is_stopped = self.run.is_shutting_down(self.site.in_exit_handler)
+        if self.enclosing.hook_error:
+            return self.conclude(Outcome(Phase.ERROR, self.enclosing.hook_error), last)
+        is_stopped = self.context.is_shutting_down(self.site.in_exit_handler)
         return self.conclude(Outcome(Phase.FAILED if is_stopped else self._phase()), last)
 
     def _start_task(self, name: str) -> None:
-        nodes, task = self.run.nodes, self._graph.tasks[name]
+        nodes, task = self.context.nodes, self._graph.tasks[name]
         node_name = f"{self.node.name}.{name}"
         node = nodes.named(node_name)
         if node is None and self._is_cut_off(name):
@@ -66,19 +67,19 @@ class DAG(Boundary):
         if node is None or nodes.is_unlinked(node):
             earlier = (self.scope.results[need].node for need in self._graph.needs[name])
             parents = edges.outbound(nodes.by_id, earlier) or [self.node]
-        if node is None or node.started_at is None:
+        if node is None or (node.started_at is None and node.phase not in FINISHED):
             if self.is_failing_fast:
                 return
             if refusal := self._refusal(task):
                 node = node or self.add_node(node_name, NodeType.SKIPPED, task, parents)
                 nodes.update(node, phase=refusal.phase, message=refusal.message)
-                nodes.update(node, finished_at=self.run.timestamp)
+                nodes.update(node, finished_at=self.context.timestamp)
         order = (*self.call.order, self._graph.position[name])
-        self.start(self.member_for(task, order, self.node.name, parents))
+        self.start(member_for(self, task, order, self.node.name, parents))
 
     def _is_cut_off(self, name: str) -> bool:
         """Argo ends a stopped DAG before its killed pods report, so their followers get no node."""
-        if not self.run.is_shutting_down(self.site.in_exit_handler):
+        if not self.context.is_shutting_down(self.site.in_exit_handler):
             return False
         needed = (self.scope.results[need].node for need in self._graph.needs[name])
         return any(node.phase in UNSUCCESSFUL and node.type != NodeType.SUSPEND for node in needed)
@@ -122,5 +123,5 @@ class DAG(Boundary):
         return failure.phase if is_target else self._phase_at_end_of(failure)
 
     def _phase_at_end_of(self, node: Node) -> str:
-        leaves = edges.outbound(self.run.nodes.by_id, [node])
+        leaves = edges.outbound(self.context.nodes.by_id, [node])
         return next((leaf.phase for leaf in leaves if leaf.phase in UNSUCCESSFUL), node.phase)

@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
-from tiphys.engine.call import Call, Site
+from tiphys.engine.call import Site
+from tiphys.engine.context import Context
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
 from tiphys.engine.frames import Frame
+from tiphys.engine.template_call import TemplateCall
 from tiphys.engine.values.references import with_artifacts, without_absent
 from tiphys.engine.values.slots import Slots
 from tiphys.engine.values.unresolved import with_empty_outcomes
@@ -30,13 +32,13 @@ from tiphys.spec.types.values import Arguments
 EXIT = "exit"
 
 
-class HookCall(Call):
+class HookCall(TemplateCall):
     __slots__ = ("hook", "hooks", "parent", "scope")
     flag = NodeFlag(hooked=True)
 
     def __init__(self, hooks: Hooks, position: int, name: str, site: Site, hook: LifecycleHook):
         owner = hooks.owner
-        super().__init__(owner.run, (*owner.order, hooks.rank, position), name, site)
+        super().__init__(hooks.context, (*owner.order, hooks.rank, position), name, site)
         self.hooks = hooks
         self.hook = hook
         self.scope = hooks.scope(hooks.node.phase)
@@ -79,12 +81,14 @@ class Hooks:
 
     def __init__(
         self,
+        context: Context,
         owner: Frame,
         site: Site,
         node: Node,
         hooks: dict[str, LifecycleHook],
         scope: Callable[[str], Scope],
     ) -> None:
+        self.context = context
         self.owner = owner
         self.node = node
         self.scope = scope  # Of the node in the given phase.
@@ -118,12 +122,12 @@ class Hooks:
         return self.exit_call is None or self.exit_call.is_finished
 
     def _fire_exit(self, hook: LifecycleHook) -> None:
-        run = self.owner.run
+        context = self.context
         name = f"{self.node.name}.onExit"
-        if run.is_shutting_down(in_exit_handler=True) and run.nodes.named(name) is None:
+        if context.is_shutting_down(in_exit_handler=True) and context.nodes.named(name) is None:
             return
         if not hook.arguments.parameters and not hook.arguments.artifacts:
-            hook = structs.replace(hook, arguments=run.spec.arguments)
+            hook = structs.replace(hook, arguments=context.spec.arguments)
         is_of_workflow = self._site.boundary is None
         if is_of_workflow or not hook.expression:
             hook = structs.replace(hook, expression="true")
@@ -134,7 +138,7 @@ class Hooks:
 
     def _fire_if_due(self, name: str, site: Site, hook: LifecycleHook) -> bool:
         problem = None
-        is_new = self.owner.run.nodes.named(name) is None
+        is_new = self.context.nodes.named(name) is None
         if is_new and self.node.pod_ip and self.node.phase in FINISHED and self._site.boundary:
             return False  # A daemon that was ready has long let the steps after it go on.
         try:

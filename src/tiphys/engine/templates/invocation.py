@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from tiphys.engine.call import Call
-from tiphys.engine.frames import Order
-from tiphys.engine.plan import Plan, holds
+from tiphys.engine.frames import Frame, Order
+from tiphys.engine.template_call import TemplateCall
 from tiphys.engine.templates.hooks import Hooks
+from tiphys.engine.templates.plan import Plan, holds
 from tiphys.engine.values.results import Result, declared_outputs, node_values
 from tiphys.expressions.tag_scope import Scope
 from tiphys.spec.types.status import COMPLETED, Node, Phase
 from tiphys.spec.types.template import WorkflowStep
 
-if TYPE_CHECKING:
-    from tiphys.engine.templates.loop import Loop
+
+class ItemLoop(Protocol):
+    """What an item needs of its loop."""
+
+    name: str
+    has_own_node: bool
+
+    def item_began(self, invocation: Frame) -> None: ...
+
+    def item_ended(self, index: int, node: Node | None) -> None: ...
 
 
-class Invocation(Call):
+class Invocation(TemplateCall):
     __slots__ = ("_hooks", "_parents", "_told", "abandoned", "index", "item", "loop", "plan")
 
     def __init__(
@@ -27,11 +35,11 @@ class Invocation(Call):
         order: Order,
         name: str,
         parents: Sequence[Node],
-        loop: Loop | None = None,
+        loop: ItemLoop | None = None,
         index: int = 0,
         item: Scope | None = None,
     ) -> None:
-        super().__init__(plan.boundary.run, order, name, plan.boundary.site)
+        super().__init__(plan.boundary.context, order, name, plan.boundary.site)
         self.plan = plan
         self.loop = loop
         self.index = index
@@ -67,7 +75,7 @@ class Invocation(Call):
     def is_wanted(self) -> bool:
         if self.abandoned or not self.plan.boundary.may_begin(self):
             self.abandoned = True
-            self.run.live.pop(self, None)
+            self.context.live.pop(self, None)
             return False
         condition = self.plan.condition(self.item)
         if holds(condition):
@@ -86,7 +94,7 @@ class Invocation(Call):
                 self._tell(None)
         elif self._hooks_are_done(node) and (self.is_finished or node.daemoned):
             if not self.is_finished:
-                self.plan.boundary.daemons.append(self)
+                self.plan.boundary.daemons.append((self.plan.step, self))
             self._tell(node)
 
     def _tell(self, node: Node | None) -> None:
@@ -109,18 +117,20 @@ class Invocation(Call):
         return self._hooks.advance()
 
 
-def member_hooks(owner: Invocation | Loop, plan: Plan, node: Node, item: Scope | None) -> Hooks:
+def member_hooks(owner: Frame, plan: Plan, node: Node, item: Scope | None) -> Hooks:
     boundary = plan.boundary
     prefix = f"{boundary.root}.{plan.step.name}."
 
     def scope(status: str) -> Scope:
         # A failed step may not have written its outputs, and its hooks must run all the same.
-        declared = declared_outputs(boundary.run, plan.step, boundary.site.scope).parameters
+        declared = declared_outputs(
+            boundary.context.catalog, plan.step, boundary.site.scope
+        ).parameters
         values = {
             f"outputs.parameters.{each.name}": (each.value_from and each.value_from.default) or ""
             for each in (declared if status in COMPLETED else ())
         }
-        values |= node_values(boundary.run, node) | {"status": status}
+        values |= node_values(boundary.context.nodes, node) | {"status": status}
         return Scope({prefix + name: v for name, v in values.items()}, item or boundary.scope)
 
-    return Hooks(owner, boundary.site, node, plan.hooks(item), scope)
+    return Hooks(boundary.context, owner, boundary.site, node, plan.hooks(item), scope)

@@ -7,26 +7,29 @@ from collections.abc import Sequence
 from tiphys.engine import edges
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.frames import Frame, Order
-from tiphys.engine.plan import Plan
+from tiphys.engine.templates.boundary import Boundary
 from tiphys.engine.templates.hooks import Hooks
 from tiphys.engine.templates.invocation import Invocation, member_hooks
+from tiphys.engine.templates.plan import Plan
 from tiphys.engine.values.items import describe
 from tiphys.engine.values.results import Result
 from tiphys.expressions.tag_scope import Scope
 from tiphys.spec.types.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
+from tiphys.spec.types.template import WorkflowStep
 
 
 class Loop(Frame):
     """It keeps a cursor: an item gets a frame only once the one before it has begun."""
 
     def __init__(self, plan: Plan, order: Order, name: str, parents: Sequence[Node]) -> None:
-        super().__init__(plan.boundary.run, order)
+        super().__init__(plan.boundary.context.queue, order)
+        self.context = plan.boundary.context
         self.name = name
         # In a DAG the items hang from a TaskGroup, and in steps from the StepGroup.
         self.has_own_node = plan.boundary.root == "tasks"
         self._plan = plan
         self._parents = parents
-        self._node = self.run.nodes.named(name)
+        self._node = self.context.nodes.named(name)
         self._items: Sequence[str] | None = None
         self._stored: dict[int, Node] = {}  # The items that had nodes when the run was loaded.
         self._ended: dict[int, Node] = {}
@@ -56,7 +59,7 @@ class Loop(Frame):
             self._told = True
             self._plan.boundary.member_ended(self._result())
 
-    def item_began(self, invocation: Invocation) -> None:
+    def item_began(self, invocation: Frame) -> None:
         if invocation is self._newest:
             self._newest = None
             self._start_next()
@@ -71,7 +74,7 @@ class Loop(Frame):
             self.wake()
 
     def _open(self) -> None:
-        nodes = self.run.nodes
+        nodes = self.context.nodes
         if self._node is not None and nodes.is_unlinked(self._node):
             nodes.relink(self._node, self._parents)
         if self._node is not None and self._node.type == NodeType.SKIPPED:
@@ -97,7 +100,7 @@ class Loop(Frame):
         if self.has_own_node:
             self._node = self._node or self._add_node(NodeType.TASK_GROUP)
             if self._node.phase == Phase.PENDING:
-                nodes.update(self._node, phase=Phase.RUNNING, started_at=self.run.timestamp)
+                nodes.update(self._node, phase=Phase.RUNNING, started_at=self.context.timestamp)
             self._parents = (self._node,)
         for index, node in self._stored.items():
             self._resume(index, node)
@@ -138,7 +141,7 @@ class Loop(Frame):
     def _close_group(self, node: Node) -> None:
         failures = [item.phase for item in self._in_order() if item.phase in UNSUCCESSFUL]
         phase = failures[-1] if failures else Phase.FAILED if self._cut_short else Phase.SUCCEEDED
-        self.run.close_group(node, phase, "", self._ended.values())
+        self.context.close_group(node, phase, "", self._ended.values())
 
     def _hooks_are_done(self) -> bool:
         if self._node is None or not self.has_own_node or not self._plan.step.hooks:
@@ -163,12 +166,19 @@ class Loop(Frame):
 
     def _end_unrun(self, phase: str, message: str) -> None:
         self._node = self._node or self._add_node(NodeType.SKIPPED)
-        self.run.nodes.update(
-            self._node, phase=phase, message=message, finished_at=self.run.timestamp
-        )
+        if self._node.phase not in FINISHED:
+            now = self.context.timestamp
+            self.context.nodes.update(self._node, phase=phase, message=message, finished_at=now)
 
     def _add_node(self, kind: str) -> Node:
         return self._plan.boundary.add_node(self.name, kind, self._plan.step, self._parents)
+
+
+def member_for(
+    boundary: Boundary, step: WorkflowStep, order: Order, prefix: str, parents: Sequence[Node]
+) -> Invocation | Loop:
+    kind = Loop if step.has_loop else Invocation
+    return kind(Plan(boundary, step), order, f"{prefix}.{step.name}", parents)
 
 
 def _items_below(children: list[Node], loop_name: str) -> dict[int, Node]:

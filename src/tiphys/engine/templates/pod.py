@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from tiphys.engine import memo
-from tiphys.engine.call import Call
+from tiphys.engine.call import Body, Call
 from tiphys.engine.effects import AdoptStep, ReleaseStep, StartStep, StopStep
+from tiphys.engine.outcome import Outcome
+from tiphys.engine.state import DEADLINE_EXCEEDED
 from tiphys.engine.tally import parse_progress
-from tiphys.engine.templates.body import Body, Outcome
 from tiphys.engine.templates.container_set import add_containers, update_containers
 from tiphys.engine.templates.step_request import describe_step
 from tiphys.engine.values.numbers import seconds
@@ -20,7 +21,6 @@ from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase
 STOP_PATIENCE = 90
 # After a load, a Pending node may have been running for long. Its report gets this long to arrive.
 _REPORT_PATIENCE = 10
-DEADLINE_EXCEEDED = "Step exceeded its deadline"
 _SHUTDOWN = "workflow shutdown with strategy:  "
 
 
@@ -29,20 +29,20 @@ class Pod(Body):
 
     def __init__(self, call: Call, node: Node) -> None:
         super().__init__(call, node)
-        self.key = StepKey(names.pod_name(self.run.workflow.metadata, node), node.id)
-        self.opened = self.run.now
+        self.key = StepKey(names.pod_name(self.context.workflow.metadata, node), node.id)
+        self.opened = self.context.now
         self.asked = False
         self.report: StepReport | None = None
         self.stop_cause: str | None = None
         self.stop_time = 0.0
-        self.run.steps.follow(node.id, call)
+        self.context.steps.follow(node.id, call)
         if call.is_new:
             self._show_declared_progress()
         if call.template.container_set is not None:
-            add_containers(self.run, node, call.template.container_set)
+            add_containers(self.context, node, call.template.container_set)
 
     def advance(self) -> Outcome | None:
-        self.report = self.run.steps.take_report(self.node.id) or self.report
+        self.report = self.context.steps.take_report(self.node.id) or self.report
         if self.report is not None and self._is_worth_restarting(self.report):
             self._restart(self.report)
         if self.call.dismissed:
@@ -59,7 +59,7 @@ class Pod(Body):
             return self._outcome(self.report)
         if self.stop_cause is not None:
             patience = max(self.stop_time, self.opened) + STOP_PATIENCE
-            if self.run.now >= patience:
+            if self.context.now >= patience:
                 self.asked = False  # So that the workflow does not wait for it again.
                 return Outcome(Phase.FAILED, self.stop_cause)
             self.call.wake_at(patience)
@@ -68,13 +68,13 @@ class Pod(Body):
         return None
 
     def close(self) -> None:
-        run = self.run
-        run.steps.unfollow(self.node.id)
-        update_containers(run, self.node, self.report)
+        context = self.context
+        context.steps.unfollow(self.node.id)
+        update_containers(context, self.node, self.report)
         if self._has_ended():
-            run.effects.append(ReleaseStep(self.key))
+            context.effects.append(ReleaseStep(self.key))
         elif self.asked or self.call.dismissed:
-            run.steps.stop_and_await(self.key)
+            context.steps.stop_and_await(self.key)
 
     def _has_ended(self) -> bool:
         return self.report is not None and self.report.phase in COMPLETED
@@ -82,37 +82,40 @@ class Pod(Body):
     def _ask(self) -> None:
         if self.node.phase == Phase.PENDING:
             step = describe_step(self.call, self.key, self._deadline())
-            self.run.effects.append(StartStep(step))
+            self.context.effects.append(StartStep(step))
         else:
-            self.run.effects.append(AdoptStep(self.key))
+            self.context.effects.append(AdoptStep(self.key))
         self.asked = True
 
     def _stop(self, cause: str) -> None:
         if not self.asked and self.node.phase != Phase.PENDING:
-            self.run.effects.append(AdoptStep(self.key))
+            self.context.effects.append(AdoptStep(self.key))
         self.asked = True
         # Who terminates a workflow that is already stopping has waited long enough.
         was_stopping = self.node.message == _SHUTDOWN + "Stop"
-        self.run.effects.append(StopStep(self.key, was_stopping and cause != self.node.message))
-        self.run.nodes.update(self.node, message=cause)
+        self.context.effects.append(StopStep(self.key, was_stopping and cause != self.node.message))
+        self.context.nodes.update(self.node, message=cause)
 
     def _deadline(self) -> float | None:
         call = self.call
-        limits = [call.site.deadline, None if call.site.in_exit_handler else self.run.deadline]
+        limits = [call.site.deadline, None if call.site.in_exit_handler else self.context.deadline]
         if call.template.timeout:
             limits.append(call.started + seconds(call.template.timeout, "timeout"))
         return min((limit for limit in limits if limit is not None), default=None)
 
     def _due_stop(self) -> tuple[str, float] | None:
         """Why the step must stop, and since when. Otherwise it sets the alarm for when it must."""
-        run, call = self.run, self.call
-        if run.is_shutting_down(call.site.in_exit_handler):
+        context, call = self.context, self.call
+        if context.is_shutting_down(call.site.in_exit_handler):
             is_pod = self.node.type == NodeType.POD
-            return _SHUTDOWN + run.spec.shutdown if is_pod else call.halt_reason() or "", run.now
+            return (
+                _SHUTDOWN + context.spec.shutdown if is_pod else call.halt_reason() or "",
+                context.now,
+            )
         limits = []
         is_pending = self.node.phase == Phase.PENDING and not self._has_ended()
         if (deadline := self._deadline()) is not None:
-            is_own = deadline != run.deadline
+            is_own = deadline != context.deadline
             limits.append((deadline, "timeout" if is_pending and is_own else DEADLINE_EXCEEDED))
         if is_pending and call.template.pending_timeout:
             limit = call.started + seconds(call.template.pending_timeout, "pendingTimeout")
@@ -122,15 +125,15 @@ class Pod(Body):
         if not limits:
             return None
         time, cause = min(limits)
-        if run.now >= time:
+        if context.now >= time:
             return cause, time
-        if time != run.deadline:  # That one wakes every call by itself.
+        if time != context.deadline:  # That one wakes every call by itself.
             call.wake_at(time)
         return None
 
     def _outcome(self, report: StepReport) -> Outcome:
         phase, message = report.phase, report.message
-        ended = to_seconds(report.finished_at) if report.finished_at else self.run.now
+        ended = to_seconds(report.finished_at) if report.finished_at else self.context.now
         if self.stop_cause is not None and ended >= int(self.stop_time):
             phase, message = Phase.FAILED, self.stop_cause
         elif phase == Phase.SUCCEEDED and self.call.template.daemon:
@@ -157,18 +160,18 @@ class Pod(Body):
             changes["phase"] = Phase.RUNNING
         elif report.phase == Phase.RUNNING and report.ready:
             changes.update(phase=Phase.RUNNING, daemoned=True, pod_ip=report.pod_ip)
-        self.run.nodes.update(node, **changes)
+        self.context.nodes.update(node, **changes)
         if report.containers:
-            update_containers(self.run, node, report)
+            update_containers(self.context, node, report)
 
     def _show_declared_progress(self) -> None:
-        settings, own = self.run.spec.pod_metadata, self.call.template.metadata
+        settings, own = self.context.spec.pod_metadata, self.call.template.metadata
         given = (settings.annotations if settings else {}) | (own.annotations if own else {})
         if parse_progress(given.get(keys.PROGRESS, "")):
-            self.run.nodes.update(self.node, progress=given[keys.PROGRESS])
+            self.context.nodes.update(self.node, progress=given[keys.PROGRESS])
 
     def _is_worth_restarting(self, report: StepReport) -> bool:
-        policy = self.run.config.failed_pod_restart
+        policy = self.context.config.failed_pod_restart
         return (
             report.never_ran
             and policy is not None
@@ -179,12 +182,12 @@ class Pod(Body):
         )
 
     def _restart(self, report: StepReport) -> None:
-        self.run.nodes.update(
+        self.context.nodes.update(
             self.node,
             phase=Phase.PENDING,
             message=f"Pod auto-restarting due to {report.message}",
             failed_pod_restarts=self.node.failed_pod_restarts + 1,
         )
-        self.run.effects.append(ReleaseStep(self.key, discard=True))
+        self.context.effects.append(ReleaseStep(self.key, discard=True))
         self.report = None
         self.asked = False

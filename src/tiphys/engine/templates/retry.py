@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tiphys.engine import metrics
-from tiphys.engine.call import Call
+from tiphys.engine.call import Body, Call
 from tiphys.engine.catalog import Definition
 from tiphys.engine.errors import SpecError
-from tiphys.engine.templates.body import Body, Outcome
+from tiphys.engine.outcome import Outcome
+from tiphys.engine.template_call import TemplateCall
 from tiphys.engine.values.numbers import in_words, integer, seconds
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import is_true
@@ -34,14 +35,14 @@ _TRANSIENT = (
 _LONGEST_WAIT = 100 * 365 * 86400
 
 
-class Attempt(Call):
+class Attempt(TemplateCall):
     __slots__ = ("flag", "retry", "variables")
     is_attempt = True
 
     def __init__(self, retry: Retry, number: int, deadline: float | None) -> None:
         outer = retry.call
         site = outer.site._replace(deadline=deadline, avoid_hosts=retry.hosts_to_avoid())
-        super().__init__(retry.run, (*outer.order, 0, number), f"{outer.name}({number})", site)
+        super().__init__(retry.context, (*outer.order, 0, number), f"{outer.name}({number})", site)
         self.retry = retry
         self.flag = NodeFlag(hooked=outer.flag is not None, retried=True)
         self.variables = {"retries": str(number), **_last_retry(retry.last, "0")}
@@ -99,22 +100,22 @@ class Retry(Body):
             attempt = self.attempt
             if attempt is not None and not attempt.is_finished:
                 if attempt.node is not None and attempt.node.daemoned:
-                    self.run.nodes.update(self.node, daemoned=True, pod_ip=attempt.node.pod_ip)
+                    self.context.nodes.update(self.node, daemoned=True, pod_ip=attempt.node.pod_ip)
                 return None
             if attempt is not None:
                 self._note_end(attempt)
             # An attempt that exists was decided on earlier, whatever the clock says now.
-            next_exists = self.run.nodes.named(f"{self.call.name}({self.count})") is not None
+            next_exists = self.context.nodes.named(f"{self.call.name}({self.count})") is not None
             if self.last is not None and not next_exists:
                 if (outcome := self._outcome(self.last)) is not None:
                     return outcome
                 if self._is_backing_off():
                     return None
                 if self.call.template.metrics is not None:
-                    metrics.emit_for_node(self.run, self.call.template.metrics, self.last, None)
+                    metrics.emit_for_node(self.context, self.call.template.metrics, self.last, None)
             self.attempt = Attempt(self, self.count, self._last_chance() if self.count else None)
             if not self.attempt.is_finished:
-                self.run.nodes.update(self.node, message="")
+                self.context.nodes.update(self.node, message="")
                 self.attempt.wake()
 
     def close(self) -> None:
@@ -134,14 +135,14 @@ class Retry(Body):
         assert node is not None
         if self.count == 0:
             self.first_start = attempt.started
-        stored_end = to_seconds(node.finished_at) if node.finished_at else self.run.now
+        stored_end = to_seconds(node.finished_at) if node.finished_at else self.context.now
         # The stored time has lost its fraction. While it is fresh, the clock still has it.
-        self.ended = self.run.now if self.run.now - stored_end < 1 else stored_end
+        self.ended = self.context.now if self.context.now - stored_end < 1 else stored_end
         self.count += 1
         self.last = node
         self.attempt = None
         if self.strategy.affinity is not None:
-            inner = [self.run.nodes.by_id[identity] for identity in node.outbound_nodes or ()]
+            inner = [self.context.nodes.by_id[identity] for identity in node.outbound_nodes or ()]
             for failed in (node, *inner):
                 if failed.phase in UNSUCCESSFUL and failed.host_node_name:
                     self.failed_hosts[failed.host_node_name] = None
@@ -157,7 +158,7 @@ class Retry(Body):
         if reason := self.call.halt_reason():
             return reason
         last_chance = self._last_chance()
-        if last_chance is not None and self.run.now > last_chance:
+        if last_chance is not None and self.context.now > last_chance:
             return "Max duration limit exceeded"
         policy = _policy_of(strategy)
         if last.phase not in _RETRIED_PHASES[policy]:
@@ -178,14 +179,14 @@ class Retry(Body):
     def _is_transient(self, message: str) -> bool:
         import re2  # Only this policy needs it, and the pattern is the operator's.
 
-        pattern = self.run.config.transient_error_pattern
+        pattern = self.context.config.transient_error_pattern
         return bool(re.search(_TRANSIENT, message) or (pattern and re2.search(pattern, message)))
 
     def _is_backing_off(self) -> bool:
         wait = self._wait()
-        if self.run.now >= self.ended + wait:
+        if self.context.now >= self.ended + wait:
             return False
-        self.run.nodes.update(self.node, message=f"Backoff for {in_words(wait)}")
+        self.context.nodes.update(self.node, message=f"Backoff for {in_words(wait)}")
         self.call.wake_at(self.ended + wait)
         return True
 

@@ -23,20 +23,18 @@ _INHERITED_PLACEMENT = ("node_selector", "affinity", "tolerations")
 
 
 def describe_step(call: Call, key: StepKey, deadline: float | None) -> Step:
-    run, template, boundary = call.run, call.template, call.site.boundary
+    context, template, boundary = call.context, call.template, call.site.boundary
     assert call.binding is not None
     scope = Scope({"pod.name": key.name}, call.binding.scope)
 
     def rewrite(text: str) -> str:
         # The workflow's volumes may name the outputs and inputs of any template around the step.
         text = expand(text, scope)
-        outer = boundary
-        while outer is not None and "{{" in text:
+        for outer in boundary.outwards() if boundary and "{{" in text else ():
             text = expand(text, outer.scope)
-            outer = outer.call.site.boundary
         return text
 
-    settings = run.settings.fill(rewrite)
+    settings = context.settings.fill(rewrite)
     for metadata in filter(None, (template.metadata, settings.pod_metadata)):
         for name in filter(keys.is_own, (*metadata.labels, *metadata.annotations)):
             raise SpecError(f"pod metadata: {keys.describe_reserved(name)}")
@@ -53,10 +51,10 @@ def describe_step(call: Call, key: StepKey, deadline: float | None) -> Step:
         name=key.name,
         node_id=key.node_id,
         node_name=call.name,
-        workflow=run.workflow.metadata,
+        workflow=context.workflow.metadata,
         template=structs.replace(template, **changes) if changes else template,
         settings=settings,
-        claims=run.claims,
+        claims=context.claims,
         deadline=deadline,
         captures_result=template.data is not None
         or call.captures_result()
@@ -67,17 +65,17 @@ def describe_step(call: Call, key: StepKey, deadline: float | None) -> Step:
 
 
 def _archive_location(call: Call) -> ArtifactLocation | None:
-    run, template = call.run, call.template
+    context, template = call.context, call.template
     own = template.archive_location
-    choices = (own.archive_logs if own else None, run.spec.archive_logs, False)
+    choices = (own.archive_logs if own else None, context.spec.archive_logs, False)
     # The repository's wish for logs cannot be overruled.
-    archive_logs = run.repository.archive_logs or next(c for c in choices if c is not None)
+    archive_logs = context.repository.archive_logs or next(c for c in choices if c is not None)
     if own is not None and is_complete(own):
         return structs.replace(own, archive_logs=archive_logs)
     if own is not None and is_located(own):
-        return structs.replace(completed(own, run.repository), archive_logs=archive_logs)
+        return structs.replace(completed(own, context.repository), archive_logs=archive_logs)
     if archive_logs or _has_artifacts(template):
-        return structs.replace(run.repository, archive_logs=archive_logs)
+        return structs.replace(context.repository, archive_logs=archive_logs)
     return None
 
 

@@ -6,9 +6,10 @@ from tiphys.engine import edges
 from tiphys.engine.call import Call
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.forgiveness import is_unforgiven
+from tiphys.engine.outcome import Outcome
 from tiphys.engine.recursion import TOO_DEEP
-from tiphys.engine.templates.body import Outcome
 from tiphys.engine.templates.boundary import FAILED_FAST, Boundary
+from tiphys.engine.templates.loop import member_for
 from tiphys.engine.values.results import Result
 from tiphys.spec.types.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.types.template import WorkflowStep
@@ -44,7 +45,7 @@ class Steps(Boundary):
         if self._next >= len(self._groups):
             return False
         # A daemon can fail its group after later ones have begun. Those are seen through.
-        begun = self.run.nodes.named(f"{self.node.name}[{self._next}]")
+        begun = self.context.nodes.named(f"{self.node.name}[{self._next}]")
         if begun is not None and begun.started_at is not None:
             return True
         return self._failure is None and not self.is_failing_fast
@@ -52,15 +53,15 @@ class Steps(Boundary):
     def _outcome(self) -> Outcome:
         if self.is_failing_fast:
             return Outcome(Phase.FAILED, FAILED_FAST)
-        if self.hook_error and self.call.site.boundary is None:
-            return Outcome(Phase.ERROR, self.hook_error)
-        last = edges.children(self.run.nodes.by_id, self._group) if self._group else []
+        if self.enclosing.hook_error and self.call.site.boundary is None:
+            return Outcome(Phase.ERROR, self.enclosing.hook_error)
+        last = edges.children(self.context.nodes.by_id, self._group) if self._group else []
         if self._failure is not None:
             return self.conclude(Outcome(Phase.FAILED, self._failure), last)
         return self.conclude(Outcome(Phase.SUCCEEDED), last)
 
     def _open_group(self) -> None:
-        nodes = self.run.nodes
+        nodes = self.context.nodes
         name = f"{self.node.name}[{self._next}]"
         group = nodes.named(name)
         if group is None:
@@ -68,18 +69,18 @@ class Steps(Boundary):
         elif nodes.is_unlinked(group):
             nodes.relink(group, self._parents())
         members = [
-            self.member_for(step, (*self.call.order, self._next, position), name, (group,))
+            member_for(self, step, (*self.call.order, self._next, position), name, (group,))
             for position, step in enumerate(self._groups[self._next])
         ]
         if group.phase not in FINISHED:
-            started_at = group.started_at or self.run.timestamp
+            started_at = group.started_at or self.context.timestamp
             nodes.update(group, phase=Phase.RUNNING, started_at=started_at)
             try:
                 # As in Argo, no step of a group starts if one of them cannot be resolved.
                 for member in members if not group.children else ():
                     member.check()
             except AUTHOR_ERRORS as error:
-                self.run.close_group(group, Phase.ERROR, str(error), ())
+                self.context.close_group(group, Phase.ERROR, str(error), ())
         if group.phase in UNSUCCESSFUL and not group.children:
             members = []
         self._group, self._is_open = group, True
@@ -90,7 +91,7 @@ class Steps(Boundary):
     def _parents(self) -> list[Node]:
         if self._group is None:
             return [self.node]
-        by_id = self.run.nodes.by_id
+        by_id = self.context.nodes.by_id
         return edges.outbound(by_id, edges.children(by_id, self._group)) or [self._group]
 
     def _close_group(self) -> None:
@@ -103,7 +104,7 @@ class Steps(Boundary):
         ]
         phase, message = self._judge(group, members)
         if group.phase not in FINISHED:
-            self.run.close_group(group, phase, message, (node for _, node in members))
+            self.context.close_group(group, phase, message, (node for _, node in members))
         if group.phase in UNSUCCESSFUL:
             self._failure = self._failure or group.message
         elif phase in UNSUCCESSFUL:
@@ -121,8 +122,8 @@ class Steps(Boundary):
     def _judge(self, group: Node, members: list[tuple[Result, Node]]) -> tuple[str, str]:
         if self.is_failing_fast:
             return Phase.FAILED, FAILED_FAST
-        if self.hook_error:
-            return Phase.ERROR, self.hook_error
+        if self.enclosing.hook_error:
+            return Phase.ERROR, self.enclosing.hook_error
         is_open = group.phase not in FINISHED
         failed = [
             n for r, n in members if is_unforgiven(r.step, n) or (is_open and self.was_halted(n))
@@ -139,8 +140,8 @@ class Steps(Boundary):
         return Phase.SUCCEEDED, ""
 
     def _note_failed_daemons(self) -> None:
-        for daemon in self.daemons:
+        for step, daemon in self.daemons:
             node = daemon.node
             assert node is not None
-            if is_unforgiven(daemon.plan.step, node):
+            if is_unforgiven(step, node):
                 self._failure = self._failure or f"child '{node.id}' failed"

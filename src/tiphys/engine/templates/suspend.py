@@ -3,9 +3,9 @@
 import msgspec
 from msgspec import structs
 
-from tiphys.engine.call import Call
+from tiphys.engine.call import Body, Call
 from tiphys.engine.errors import SpecError
-from tiphys.engine.templates.body import Body, Outcome
+from tiphys.engine.outcome import Outcome
 from tiphys.engine.values.numbers import seconds
 from tiphys.spec.types.status import Node, Phase
 from tiphys.spec.types.template import Template
@@ -22,10 +22,12 @@ class Suspend(Body):
     def __init__(self, call: Call, node: Node) -> None:
         super().__init__(call, node)
         if node.outputs is None and (supplied := _supplied_outputs(call.template)):
-            self.run.nodes.update(node, outputs=Outputs(supplied))
+            self.context.nodes.update(node, outputs=Outputs(supplied))
         if node.inputs is not None:
             parameters = [_with_choices(parameter) for parameter in node.inputs.parameters]
-            self.run.nodes.update(node, inputs=structs.replace(node.inputs, parameters=parameters))
+            self.context.nodes.update(
+                node, inputs=structs.replace(node.inputs, parameters=parameters)
+            )
 
     def advance(self) -> Outcome | None:
         call = self.call
@@ -35,7 +37,7 @@ class Suspend(Body):
         if not call.template.suspend.duration:
             return None
         end = call.started + seconds(call.template.suspend.duration, "suspend.duration")
-        if self.run.now < end:
+        if self.context.now < end:
             call.wake_at(end)
             return None
         outputs = self.node.outputs

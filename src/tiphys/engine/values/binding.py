@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec import structs
@@ -10,6 +10,7 @@ from msgspec import structs
 from tiphys.engine.catalog import Definition
 from tiphys.engine.effects import ReadConfigMap
 from tiphys.engine.errors import SpecError
+from tiphys.engine.state import RunState
 from tiphys.engine.values.items import escape_html
 from tiphys.engine.values.slots import Slots
 from tiphys.expressions.tag_scope import Scope
@@ -20,9 +21,6 @@ from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.kinds import ConfigMap
 from tiphys.spec.types.template import NO_INPUTS, Template
 from tiphys.spec.types.values import Arguments, Inputs, Parameter, ValueFrom
-
-if TYPE_CHECKING:
-    from tiphys.engine.run import Run
 
 
 class Binding:
@@ -61,22 +59,22 @@ class Binding:
         return text
 
 
-def take_arguments(run: Run, declared: Inputs, arguments: Arguments) -> Inputs:
+def take_arguments(state: RunState, declared: Inputs, arguments: Arguments) -> Inputs:
     if not declared.parameters and not declared.artifacts:
         return NO_INPUTS
     parameters = {parameter.name: parameter for parameter in reversed(arguments.parameters)}
     artifacts = {artifact.name: artifact for artifact in reversed(arguments.artifacts)}
     return Inputs(
-        [_take_parameter(run, own, parameters.get(own.name)) for own in declared.parameters],
+        [_take_parameter(state, own, parameters.get(own.name)) for own in declared.parameters],
         [_take_artifact(own, artifacts.get(own.name)) for own in declared.artifacts],
     )
 
 
-def config_map_value(run: Run, source: ValueFrom, scope: Scope) -> str:
+def config_map_value(state: RunState, source: ValueFrom, scope: Scope) -> str:
     assert source.config_map_key_ref is not None
     name = expand(source.config_map_key_ref.name, scope)
     key = expand(source.config_map_key_ref.key, scope)
-    found: ConfigMap | None = run.need(ReadConfigMap(run.workflow.metadata.namespace, name))
+    found: ConfigMap | None = state.need(ReadConfigMap(state.workflow.metadata.namespace, name))
     # The label is how a ConfigMap's owner allows the controller to read it for any author.
     if found is None or found.metadata.labels.get(keys.CONFIG_MAP_TYPE) != "Parameter":
         problem = (
@@ -97,7 +95,7 @@ def parameters_as_json(parameters: list[Parameter]) -> str:
     return escape_html(msgspec.json.encode(parameters or None).decode())
 
 
-def _take_parameter(run: Run, declared: Parameter, argument: Parameter | None) -> Parameter:
+def _take_parameter(state: RunState, declared: Parameter, argument: Parameter | None) -> Parameter:
     value = declared.default if declared.value is None else declared.value
     source = declared.value_from
     if argument is not None:
@@ -105,7 +103,7 @@ def _take_parameter(run: Run, declared: Parameter, argument: Parameter | None) -
         source = argument.value_from if value is None else None
     if source is not None and source.config_map_key_ref is not None:
         try:
-            value = config_map_value(run, source, run.globals)
+            value = config_map_value(state, source, state.globals)
         except SpecError as error:
             raise SpecError(
                 f"unable to retrieve inputs.parameters.{declared.name} from ConfigMap: {error}"

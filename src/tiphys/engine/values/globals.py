@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import time
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
-from msgspec import structs
 
 from tiphys.engine.errors import SpecError
+from tiphys.engine.state import RunState
 from tiphys.engine.values.binding import config_map_value, parameters_as_json
 from tiphys.engine.values.items import escape_html
 from tiphys.expressions.tag_scope import Scope
@@ -18,18 +18,14 @@ from tiphys.spec.times import to_seconds
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import UNSUCCESSFUL
-from tiphys.spec.types.values import Outputs, Parameter
 from tiphys.spec.types.workflow_spec import WorkflowSpec
-
-if TYPE_CHECKING:
-    from tiphys.engine.run import Run
 
 _TIME_LETTERS = "BbmAadHIMSYyp"
 
 
-def fixed_variables(run: Run, spec: WorkflowSpec) -> Scope:
+def fixed_variables(state: RunState, spec: WorkflowSpec) -> Scope:
     """Those that stay the same for the whole run."""
-    metadata = run.workflow.metadata
+    metadata = state.workflow.metadata
     parameters = parameters_as_json(spec.arguments.parameters)
     values: dict[str, Any] = {
         "name": metadata.name,
@@ -44,13 +40,13 @@ def fixed_variables(run: Run, spec: WorkflowSpec) -> Scope:
         values["priority"] = str(spec.priority)
     if keys.SCHEDULED_TIME in metadata.annotations:
         values["scheduledTime"] = metadata.annotations[keys.SCHEDULED_TIME]
-    created = _creation_variables(metadata.creation_timestamp or run.timestamp)
+    created = _creation_variables(metadata.creation_timestamp or state.timestamp)
     scope = Scope({f"workflow.{name}": value for name, value in values.items()} | created)
     add_metadata(scope, metadata)
     for parameter in spec.arguments.parameters:
         source, value = parameter.value_from, parameter.value
         if value is None and source is not None and source.config_map_key_ref is not None:
-            value = config_map_value(run, source, scope)
+            value = config_map_value(state, source, scope)
         if value is None:
             raise SpecError(f"parameter '{parameter.name}' needs either a value or a valueFrom")
         scope.set(f"workflow.parameters.{parameter.name}", value)
@@ -74,30 +70,6 @@ def add_metadata(scope: Scope, metadata: ObjectMeta) -> None:
         scope.set(f"workflow.{kind}.json", text)
         for key, value in shown.items():
             scope.set(f"workflow.{kind}.{key}", value)
-
-
-def exports_of(outputs: Outputs) -> Outputs | None:
-    """Those that have a `globalName`, under that name."""
-    parameters = [
-        Parameter(output.global_name, value=output.value)
-        for output in outputs.parameters
-        if output.global_name and output.value is not None
-    ]
-    artifacts = [
-        structs.replace(output, name=output.global_name, global_name="", path="")
-        for output in outputs.artifacts
-        if output.global_name
-    ]
-    return Outputs(parameters, artifacts) if parameters or artifacts else None
-
-
-def with_exports(known: Outputs | None, of_node: Outputs) -> Outputs:
-    """The workflow's outputs, with those that a node exports laid over them."""
-    old, new = known or Outputs(), exports_of(of_node) or Outputs()
-    return Outputs(
-        list({each.name: each for each in [*old.parameters, *new.parameters]}.values()),
-        list({each.name: each for each in [*old.artifacts, *new.artifacts]}.values()),
-    )
 
 
 def failures_text(workflow: Workflow) -> str:

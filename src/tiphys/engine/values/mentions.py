@@ -18,6 +18,11 @@ _GLOBAL_ARTIFACT = re.compile(f"workflow{_ARTIFACT}")
 COMPUTED = ""  # Stands for a name that an expression works out, and so for any.
 
 
+def is_outcome(variable: str) -> bool:
+    """A step gives it, and may have failed to."""
+    return variable.startswith(("steps.", "tasks.", "workflow.outputs."))
+
+
 def results_read_by(value: object) -> frozenset[str]:
     """The steps whose standard output it uses."""
     return frozenset(_RESULT.findall(_text(value)))

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import structs
 
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
-from tiphys.engine.values.unresolved import is_outcome
+from tiphys.engine.values.mentions import is_outcome
 from tiphys.expressions.tag_scope import MISSING, Scope
 from tiphys.expressions.tags import evaluate, expand
 from tiphys.spec.locations import below, is_located

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from msgspec import structs
 
+from tiphys.engine.catalog import Catalog
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
+from tiphys.engine.nodes import Nodes
 from tiphys.engine.values.items import compact, escape_html
 from tiphys.engine.values.mentions import COMPUTED, results_read_by
 from tiphys.expressions.tag_scope import MISSING, Scope, nest
@@ -17,9 +19,6 @@ from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.status import COMPLETED, FINISHED, Node, NodeType, Phase
 from tiphys.spec.types.template import NO_OUTPUTS, WorkflowStep
 from tiphys.spec.types.values import Outputs, Parameter
-
-if TYPE_CHECKING:
-    from tiphys.engine.run import Run
 
 _OVERSIZED_RESULT = keys.OWN + "oversized-result"
 
@@ -35,22 +34,22 @@ class Result:
         self.items = items
         self._values: dict[str, Any] | None = None
 
-    def values(self, run: Run, template_scope: str) -> dict[str, Any]:
+    def values(self, nodes: Nodes, catalog: Catalog, template_scope: str) -> dict[str, Any]:
         if self._values is not None:
             return self._values
-        values = node_values(run, self.node)
+        values = node_values(nodes, self.node)
         if self.items is not None:
-            values |= _gathered(self.items, declared_outputs(run, self.step, template_scope))
+            values |= _gathered(self.items, declared_outputs(catalog, self.step, template_scope))
         elif self.node.outputs is None and self.node.phase in FINISHED - COMPLETED:
-            values |= _stand_ins(self.step, declared_outputs(run, self.step, template_scope))
+            values |= _stand_ins(self.step, declared_outputs(catalog, self.step, template_scope))
         if self.node.phase in FINISHED:
             self._values = values
         return values
 
 
-def declared_outputs(run: Run, step: WorkflowStep, template_scope: str) -> Outputs:
+def declared_outputs(catalog: Catalog, step: WorkflowStep, template_scope: str) -> Outputs:
     try:
-        return run.catalog.resolve(step, template_scope).template.outputs
+        return catalog.resolve(step, template_scope).template.outputs
     except AUTHOR_ERRORS:
         return NO_OUTPUTS  # Its template's name is a tag that was never resolved.
 
@@ -67,11 +66,11 @@ def _oversized_result(node: Node) -> str | None:
     return last.description if last and last.name == _OVERSIZED_RESULT else None
 
 
-def node_values(run: Run, node: Node) -> dict[str, Any]:
+def node_values(nodes: Nodes, node: Node) -> dict[str, Any]:
     status = node.phase
     if node.type == NodeType.RETRY:
         prefix = f"{node.name}("
-        attempts = (run.nodes.by_id[child] for child in reversed(node.children or ()))
+        attempts = (nodes.by_id[child] for child in reversed(node.children or ()))
         node = next((attempt for attempt in attempts if attempt.name.startswith(prefix)), node)
     values: dict[str, Any] = {
         name: value
@@ -167,15 +166,29 @@ def _encode(value: list[Any]) -> str:
 class Siblings(Scope):
     """The scope inside a Steps or DAG template. It works a step's variables out on first use."""
 
-    __slots__ = ("_oversized", "_prefix", "_root", "_run", "_template_scope", "results")
+    __slots__ = (
+        "_catalog",
+        "_nodes",
+        "_oversized",
+        "_prefix",
+        "_root",
+        "_template_scope",
+        "results",
+    )
 
     def __init__(
-        self, run: Run, root: str, template_scope: str, values: dict[str, Any], parent: Scope
+        self,
+        nodes: Nodes,
+        catalog: Catalog,
+        root: str,
+        template_scope: str,
+        values: dict[str, Any],
+        parent: Scope,
     ) -> None:
         super().__init__(values, parent)
         self.results: dict[str, Result] = {}
         self._oversized: dict[str, Node] = {}
-        self._run = run
+        self._nodes, self._catalog = nodes, catalog
         self._root = root
         self._prefix = f"{root}."
         self._template_scope = template_scope
@@ -200,7 +213,7 @@ class Siblings(Scope):
                 )
 
     def values_of(self, name: str) -> dict[str, Any]:
-        return self.results[name].values(self._run, self._template_scope)
+        return self.results[name].values(self._nodes, self._catalog, self._template_scope)
 
     def is_owed(self, name: str) -> bool:
         """Whether the variable is of a step that has ended, so that no later pass will have it."""

@@ -6,11 +6,13 @@ Only what the author wrote counts. A parameter or an output that holds braces is
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from msgspec import structs
 
+from tiphys.engine.call import Call
 from tiphys.engine.errors import SpecError
+from tiphys.engine.values.mentions import is_outcome
 from tiphys.engine.values.slots import Slots
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.tag_scope import Scope
@@ -18,24 +20,14 @@ from tiphys.expressions.tags import Tag, expand, find_tags, missing_variables
 from tiphys.spec.types.template import Template
 from tiphys.spec.types.values import Inputs
 
-if TYPE_CHECKING:
-    from tiphys.engine.call import Call
-
 T = TypeVar("T")
 
 # Tags such as {{item}} and {{retries}} are also those of Ansible and other programs in scripts.
 _VARIABLE = re.compile(r"(?:steps|tasks|inputs|workflow)\.|outputs\.(?:param|artif)|pod\.name$")
-# What a step may have failed to give.
-_OUTCOME = re.compile(r"(?:steps|tasks)\.|workflow\.outputs\.")
-_GLOBAL_OUTPUT = re.compile(r"workflow\.outputs\.")
 _ADVICE = {
     "workflow.outputs.": "no step that exports it has given it a value",
     "workflow.scheduledTime": "only a run of a CronWorkflow, or one with --scheduled-time, has it",
 }
-
-
-def is_outcome(name: str) -> bool:
-    return _OUTCOME.match(name) is not None
 
 
 def with_empty_outcomes(value: T, scope: Scope) -> T:
@@ -77,14 +69,18 @@ def _replace(text: str, scope: Scope, written: set[str] | None) -> str:
         source = text[tag.start : tag.end]
         missing = missing_variables(tag, scope) if written is None or source in written else []
         # In a step's own template, an expression lacks even those steps that did give a value.
-        excused = _GLOBAL_OUTPUT if tag.is_expression and written is not None else _OUTCOME
-        if missing and all(map(excused.match, missing)):
+        excused = _is_global_output if tag.is_expression and written is not None else is_outcome
+        if missing and all(map(excused, missing)):
             try:
                 value = expand(source, Scope(dict.fromkeys(missing, ""), scope))
             except ExpressionError:
                 continue
             text = text[: tag.start] + value + text[tag.end :]
     return text
+
+
+def _is_global_output(name: str) -> bool:
+    return name.startswith("workflow.outputs.")
 
 
 def _as_the_step_sees_it(template: Template) -> Template:
@@ -97,14 +93,10 @@ def _as_the_step_sees_it(template: Template) -> Template:
 
 def _written_tags(call: Call) -> set[str]:
     """Those of the template, and of the arguments of each call that led to it."""
-    sources: list[object] = []
-    outer: Call | None = call
-    while outer is not None:
-        if outer.binding is not None:
-            own = outer.binding.definition.template
-            sources.append(own if outer is call else own.inputs)
-        sources.append(outer.written_arguments())
-        outer = outer.site.boundary.call if outer.site.boundary else None
+    assert call.binding is not None
+    sources: list[object] = [call.binding.definition.template, call.written_arguments()]
+    for outer in call.site.boundary.outwards() if call.site.boundary else ():
+        sources += (outer.definition.template.inputs, outer.arguments)
     texts = _tagged_texts(sources)
     return {text[tag.start : tag.end] for text in texts for tag in find_tags(text)}
 

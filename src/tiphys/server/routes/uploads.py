@@ -13,7 +13,7 @@ from aiohttp.http import HttpProcessingError
 
 from tiphys.base.errors import NotFound, TooLarge
 from tiphys.engine.errors import SpecError
-from tiphys.engine.setup import DEFAULT_REPOSITORY, REPOSITORIES, read_repository
+from tiphys.engine.joining import DEFAULT_REPOSITORY, REPOSITORIES, read_repository
 from tiphys.operations.requests import Refused
 from tiphys.server import limits
 from tiphys.server.http.routing import Call, Routes

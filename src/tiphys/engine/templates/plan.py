@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import structs
 
 from tiphys.engine.errors import AUTHOR_ERRORS
+from tiphys.engine.templates.boundary import Boundary
 from tiphys.engine.values.items import describe, list_items
 from tiphys.engine.values.references import with_artifacts, without_absent
 from tiphys.engine.values.slots import Slots
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
 from tiphys.spec.types.template import LifecycleHook, WorkflowStep
-
-if TYPE_CHECKING:
-    from tiphys.engine.templates.boundary import Boundary
 
 
 class Plan:
