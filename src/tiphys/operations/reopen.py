@@ -83,14 +83,15 @@ class Reopening:
             self._remove(self.run.hooks(self.run.nodes[key]))
 
     def restart_daemons(self) -> None:
-        """Those that come before a step that has yet to run."""
+        """Those that come before a step that has yet to run, and those that were cut short."""
         for boundary in self.boundaries():
             daemons = [n for n in self.run.steps_in(boundary) if was_daemon(n) and self.keeps(n)]
             needed = self._before_pending_steps(boundary) if daemons else set()
             for daemon in daemons:
                 step = self.run.written.step_of(daemon)
-                lacks_hook = not all(map(self.keeps, self.run.hooks(daemon)))
-                if step and (step.name in needed or lacks_hook) and not is_hook(daemon):
+                has_hooks = all(map(self.keeps, self.run.hooks(daemon)))
+                is_done = daemon.phase == Phase.SUCCEEDED and has_hooks
+                if step and (step.name in needed or not is_done) and not is_hook(daemon):
                     self._restart(daemon)
 
     def boundaries(self) -> list[Node]:
