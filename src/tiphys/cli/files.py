@@ -7,16 +7,15 @@ import click
 
 from tiphys.app.local.machine import Machine
 from tiphys.cli.arguments import F
+from tiphys.operations.admit import admit, problems_of
 from tiphys.service.backend import Backend
 from tiphys.service.templates import Getter, templates_for
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
 from tiphys.spec.limits import MAX_FILE_BYTES
-from tiphys.spec.object_names import why_unstorable
 from tiphys.spec.problems import WARNING, InvalidInput, Position, Problem, raise_errors
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import ConfigMap, Resource, Workflow
 from tiphys.spec.types.workflow_spec import WorkflowSpec
-from tiphys.spec.validation.validate import validate
 from tiphys.spec.yaml.parameter_file import read_parameters
 from tiphys.spec.yaml.reading import Reading, decode_text, nothing_found, read_file
 from tiphys.spec.yaml.source import Source
@@ -67,10 +66,9 @@ class Files:
         self.documents = [each for each in self.documents if not unwanted(each.resource)]
 
     def place_in(self, namespace: str) -> None:
-        """Give the namespace to each object that needs one and names none."""
+        """Admit the objects. Each that needs a namespace and names none gets this one."""
         for resource in self.of_kind(Resource):
-            metadata = resource.metadata
-            metadata.namespace = (metadata.namespace or namespace) if resource.namespaced else ""
+            admit(resource, namespace)
 
     def refuse(self, message: str, suggestion: str = "") -> InvalidInput:
         read = [problem for each in self.documents for problem in each.problems]
@@ -101,7 +99,7 @@ class Files:
         settings = next(filter(is_settings, given.values()), None)
         defaults: dict[str, WorkflowSpec | None] = {}
 
-        async def problems_of(resource: Resource) -> list[Problem]:
+        async def problems_in(resource: Resource) -> list[Problem]:
             namespace = resource.metadata.namespace or backend.namespace
             if namespace not in defaults:
                 defaults[namespace] = await _defaults(
@@ -111,9 +109,9 @@ class Files:
 
         for document in self.documents:
             problems += document.problems
-            problems += document.place(await problems_of(document.resource))
+            problems += document.place(await problems_in(document.resource))
         for resource in derived:
-            found = await problems_of(resource)
+            found = await problems_in(resource)
             problems += [problem for problem in found if problem.is_error]
         raise_errors(problems)
         for problem in problems:
@@ -152,19 +150,12 @@ def describe(resource: Resource) -> str:
 async def _problems_of(
     resource: Resource, namespace: str, get: Getter, defaults: WorkflowSpec | None
 ) -> list[Problem]:
-    problems: list[Problem] = []
     if is_settings(resource):
         try:
             _defaults_in(resource)
         except InvalidInput as error:
-            problems = error.problems
-    elif not isinstance(resource, ConfigMap):
-        lookup = await templates_for(resource, namespace, get)
-        problems = validate(resource, lookup, defaults=defaults)
-    is_named_well = all(problem.path[:1] != ("metadata",) for problem in problems)
-    if is_named_well and (fault := why_unstorable(resource)):
-        problems.append(Problem(fault, path=("metadata",)))
-    return problems
+            return error.problems
+    return problems_of(resource, await templates_for(resource, namespace, get), defaults)
 
 
 async def _defaults(

@@ -14,22 +14,11 @@ from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import REUSED, UNSUCCESSFUL, Node, NodeType, Phase, WorkflowStatus
 
-_CREATOR = keys.ARGO + "creator"
-# What describes one run, and so is not passed on.
-_LABELS_OF_A_RUN = (
-    keys.PHASE,
-    keys.COMPLETED,
-    keys.ARCHIVING_STATUS,
-    _CREATOR,
-    f"{_CREATOR}-email",
-    f"{_CREATOR}-preferred-username",
-)
-
 
 def resubmit(old: Workflow, options: ResubmitOptions) -> Workflow:
-    """The workflow to create, with no status. The old one is left as it is."""
+    """The workflow to admit. The old one is left as it is."""
     source = old.metadata
-    labels = {key: value for key, value in source.labels.items() if key not in _LABELS_OF_A_RUN}
+    labels = {key: value for key, value in source.labels.items() if key not in keys.CREATOR_LABELS}
     metadata = ObjectMeta(
         generate_name=source.generate_name or f"{source.name}-",
         namespace=source.namespace,

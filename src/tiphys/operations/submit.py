@@ -63,7 +63,6 @@ def from_cron(cron: CronWorkflow, now: float) -> Workflow:
         finalizers=list(extra.finalizers),
         owner_references=[reference] if owner.uid else [],
     )
-    drop_own_state(metadata)
     return Workflow(metadata=metadata, spec=cron.spec.workflow_spec)
 
 
@@ -81,7 +80,6 @@ def apply_options(
         raise Refused(keys.describe_reserved(key))
     metadata.labels |= labels
     metadata.annotations |= annotations
-    drop_own_state(metadata)
     if options.owner_reference:
         metadata.owner_references.append(options.owner_reference)
     spec = _with_artifact_keys(workflow.spec, options.artifacts, inherited)
@@ -92,12 +90,6 @@ def apply_options(
         pod_priority_class_name=options.pod_priority_class_name or spec.pod_priority_class_name,
         priority=spec.priority if options.priority is None else options.priority,
     )
-
-
-def drop_own_state(metadata: ObjectMeta) -> None:
-    """For each new object. A copy or an export must not pass for a workflow that has begun."""
-    metadata.labels = keys.without_own(metadata.labels)
-    metadata.annotations = keys.without_own(metadata.annotations)
 
 
 def parse_pairs(pairs: Iterable[str], what: str) -> dict[str, str]:

@@ -18,7 +18,7 @@ from tiphys.operations.requests import (
     RetryOptions,
     SubmitOptions,
 )
-from tiphys.operations.submit import drop_own_state, workflow_from
+from tiphys.operations.submit import workflow_from
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.given import Given, Reader
 from tiphys.ports.runner import Logs
@@ -37,8 +37,7 @@ from tiphys.service.lifetime import states_until_end
 from tiphys.service.queries import FieldFilter, archive_query
 from tiphys.service.templates import templates_for
 from tiphys.spec import keys
-from tiphys.spec.object_names import why_unstorable
-from tiphys.spec.problems import InvalidInput, raise_errors
+from tiphys.spec.problems import raise_errors
 from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import (
@@ -120,33 +119,26 @@ class Service:
 
     async def lint(self, resource: R, *, like: ObjectMeta | None = None) -> R:
         """With `like`, it sees the objects that were given to that workflow."""
-        from tiphys.spec.validation.validate import validate
+        from tiphys.operations.admit import admit, problems_of
 
-        metadata = resource.metadata
-        metadata.namespace = (metadata.namespace or self.namespace) if resource.namespaced else ""
-        drop_own_state(metadata)
-        if self._instance_id:
-            metadata.labels[keys.INSTANCE_ID] = self._instance_id
-        namespace = metadata.namespace or self.namespace
+        admit(resource, self.namespace, self._instance_id)
+        namespace = resource.metadata.namespace or self.namespace
         like = like or ObjectMeta(namespace=namespace)
-        defaults = await self.workflow_defaults(like)
         lookup = await templates_for(resource, namespace, self.seen_by(like).get)
-        raise_errors(validate(resource, lookup, defaults=defaults))
-        if fault := why_unstorable(resource):
-            raise InvalidInput(fault)
+        raise_errors(problems_of(resource, lookup, await self.workflow_defaults(like)))
         return resource
 
     async def create(self, resource: R, *, dry_run: bool = False) -> R:
         await self.lint(resource)
-        return resource if dry_run else await self._store.create(resource)
+        return resource if dry_run else await self._insert(resource)
 
     async def update(self, resource: R) -> R:
         if isinstance(resource, Workflow):
             raise Refused("a workflow cannot be replaced. Retry or resubmit it.")
         if not resource.metadata.name:
             raise Refused(f"a {type(resource).__name__} needs metadata.name to be updated")
-        await self.lint(resource)
-        return await replace_stored(self._store, resource)
+        version = resource.metadata.resource_version
+        return await replace_stored(self._store, await self.lint(resource), version)
 
     async def delete(
         self, kind: type[Resource], namespace: str, name: str, *, force: bool = False
@@ -244,13 +236,12 @@ class Service:
         await (await self._required_archive()).delete(uid)
 
     async def retry_archived(self, uid: str, options: RetryOptions) -> Workflow:
+        from tiphys.operations.admit import readmit
+
         copy, workflow = await self.get_archived(uid), await self.get_archived(uid)
         (await self._retrying(copy, options, is_archived=True))(workflow)
-        old = workflow.metadata
-        workflow.metadata = structs.replace(
-            old, uid="", resource_version="", deletion_timestamp=None
-        )
-        return await self._create_successor(old, workflow)
+        readmit(workflow, self.namespace, self._instance_id)
+        return await self._insert(workflow, copy.metadata)
 
     async def resubmit_archived(self, uid: str, options: ResubmitOptions) -> Workflow:
         return await self._resubmit(await self.get_archived(uid), options)
@@ -325,7 +316,7 @@ class Service:
             trial = reuse_results(new, old, self._clock(), options)
             if missing := await self._missing_artifacts(old, trial):
                 reuse_results(new, old, self._clock(), options, Losses(artifacts=missing))
-        return await self._create_successor(old.metadata, new)
+        return await self._insert(new, old.metadata)
 
     async def _missing_artifacts(self, workflow: Workflow, trial: "CarriedOn") -> set[str]:
         if not trial.needed_artifacts:
@@ -340,8 +331,8 @@ class Service:
         secrets = self._given.seen_by(workflow.metadata, self._store)
         return await open_artifact(secrets, workflow, node, artifact, self._artifact_folder)
 
-    async def _create_successor(self, old: ObjectMeta, new: Workflow) -> Workflow:
-        return await self._store.create(new)
+    async def _insert(self, admitted: R, predecessor: ObjectMeta | None = None, /) -> R:
+        return await self._store.create(admitted)
 
     async def _required_archive(self) -> WorkflowArchive:
         if (archive := await self.find_archive()) is None:
@@ -373,18 +364,16 @@ class Service:
             yield chunk
 
 
-async def replace_stored(store: Store, resource: R) -> R:
-    """Write what a user may write of an object, over the stored one of its name."""
+async def replace_stored(store: Store, resource: R, version: str = "") -> R:
+    """Write an admitted object over the stored one of its name, which keeps its state."""
     wanted = resource.metadata
 
     def change(stored: R) -> None:
-        if wanted.resource_version not in ("", stored.metadata.resource_version):
+        if version not in ("", stored.metadata.resource_version):
             raise Conflict(f'"{wanted.name}" has been modified since it was read')
-        own = {key: text for key, text in stored.metadata.annotations.items() if keys.is_own(key)}
-        stored.metadata.labels, stored.metadata.annotations = (
-            wanted.labels,
-            wanted.annotations | own,
-        )
+        metadata = stored.metadata
+        state = {key: text for key, text in metadata.annotations.items() if keys.is_state(key)}
+        metadata.labels, metadata.annotations = wanted.labels, wanted.annotations | state
         for field in set(resource.__struct_fields__) - {"metadata", "status"}:
             setattr(stored, field, getattr(resource, field))
 

@@ -13,6 +13,8 @@ CRON_WORKFLOW = ARGO + "cron-workflow"
 RESUBMITTED_FROM = ARGO + "resubmitted-from-workflow"
 ARCHIVING_STATUS = ARGO + "workflow-archiving-status"
 BACKFILL = ARGO + "backfill"
+CREATOR = ARGO + "creator"
+CREATOR_LABELS = (CREATOR, f"{CREATOR}-email", f"{CREATOR}-preferred-username")
 
 # Annotations of a workflow.
 SCHEDULED_TIME = ARGO + "scheduled-time"
@@ -52,6 +54,17 @@ DISPLAY_NAME = ARGO + "display-name"
 CONFIG_MAP_TYPE = ARGO + "configmap-type"
 PARALLELISM_LIMIT = ARGO + "parallelism-limit"
 
+# What Argo's controller and kubectl add to an object, and an export therefore carries along.
+_STATE = frozenset(
+    {
+        PHASE,
+        COMPLETED,
+        ARCHIVING_STATUS,
+        POD_NAME_FORMAT,
+        "kubectl.kubernetes.io/last-applied-configuration",
+    }
+)
+
 
 def is_own(key: str) -> bool:
     """Tiphys keeps its state under it, so no value for it is taken from a user."""
@@ -60,6 +73,15 @@ def is_own(key: str) -> bool:
 
 def without_own(pairs: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in pairs.items() if not is_own(key)}
+
+
+def is_state(key: str) -> bool:
+    """It records what has happened to one object, and so means nothing on another."""
+    return key in _STATE or is_own(key)
+
+
+def without_state(pairs: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in pairs.items() if not is_state(key)}
 
 
 def describe_reserved(key: str) -> str:

@@ -9,6 +9,7 @@ from functools import lru_cache
 import msgspec
 from msgspec import structs
 
+from tiphys.operations.admit import admit
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.submit import apply_options, workflow_from
 from tiphys.spec.config.settings import CONFIG_MAP_NAME, Config
@@ -106,9 +107,9 @@ class Sources:
             apply_options(workflow, options)
         else:
             workflow = workflow_from(source, options, now)
+        admit(workflow, source.metadata.namespace or _NAMESPACE)
         metadata = workflow.metadata
         metadata.name = metadata.name or f"{metadata.generate_name}test"
-        metadata.namespace = source.metadata.namespace or _NAMESPACE
         return workflow
 
     def refuse_invalid(self, chosen: Document, workflow: Workflow, config: Config) -> None:
@@ -144,6 +145,8 @@ class _Remembering(Reading):
 def _parsed(text: str, name: str) -> Reading:
     reading = Reading()
     reading.add_text(text, name)
+    for document in reading.documents:
+        admit(document.resource)
     return reading
 
 

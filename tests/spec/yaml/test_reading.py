@@ -5,6 +5,7 @@ import msgspec
 import pytest
 
 from tests.support.manifests import manifest, problems_of, workflow
+from tiphys.operations.admit import admit
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.types.kinds import CronWorkflow, Secret, Workflow
 from tiphys.spec.yaml import reading
@@ -44,7 +45,6 @@ SAVED = {
     "json array": json.dumps([VALUE]).encode(),
     "list": json.dumps({"kind": "List", "items": [VALUE]}).encode(),
     "typed list": json.dumps({"kind": "WorkflowList", "items": [VALUE | {"kind": None}]}).encode(),
-    "export": json.dumps(EXPORTED).encode(),
     "nulls": CLEAN.replace("image:", "env:\n      image:").encode(),
 }
 
@@ -55,6 +55,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(data, tmp_path):
     (document,) = read_paths([str(tmp_path / "saved.yaml")])
     assert document.resource == read_text(CLEAN)[0].resource
     assert document.resource.spec.templates[0].script["source"] == "echo caf\u00e9\necho done\n"
+
+
+def test_an_export_is_admitted_as_a_clean_file():
+    (document,) = read_text(json.dumps(EXPORTED))
+    admit(document.resource)
+    assert document.resource == read_text(CLEAN)[0].resource
 
 
 def test_standard_input(monkeypatch):

@@ -46,7 +46,7 @@ async def serve(machine: Machine) -> None:
             machine.runner,
             machine.settings,
             archive=lambda: machine.archive,
-            admit=machine.assign_runner,
+            assign_runner=machine.assign_runner,
         )
 
 

@@ -16,6 +16,7 @@ from tiphys.base.errors import AlreadyExists, DiskFull, NotFound, PortError
 from tiphys.local.home import artifact_folder, close_to_others, find_home
 from tiphys.local.ownership import FileOwnership
 from tiphys.local.settings import HomeSettings
+from tiphys.local.store.given import Bundle
 from tiphys.local.store.store import SqliteStore
 from tiphys.operations.requests import RetryOptions
 from tiphys.operations.steering import has_ended
@@ -122,23 +123,28 @@ class Machine(Service):
         return owners.is_served() or owners.is_owned(workflow.namespace, workflow.name)
 
     async def put(self, resource: R) -> R:
-        """Store an object that has been validated, in place of any other of its name."""
+        """Store an object that has been checked, in place of any other of its name."""
         try:
-            return await self.store.create(resource)
+            return await self.create_checked(resource)
         except AlreadyExists:
             return await replace_stored(self.store, resource)
 
-    async def create(self, resource: R, *, dry_run: bool = False) -> R:
-        await self.lint(resource)
-        if dry_run:
-            return resource
-        if isinstance(resource, Workflow):
-            self.assign_runner(resource)
-        return await self.store.create(resource)
+    async def create_checked(self, resource: R, given: Bundle | None = None) -> R:
+        """Create an object that has been checked among its files, which may be `given` to it."""
+        from tiphys.operations.admit import admit
 
-    def assign_runner(self, workflow: Workflow) -> None:
-        # Whatever the annotation said: a file must not choose to leave the sandbox.
-        workflow.metadata.annotations[keys.RUNNER] = self.runner_name
+        admit(resource, self.namespace, self._instance_id)
+        return await self._insert(resource, given)
+
+    async def _insert(self, admitted: R, given: Bundle | ObjectMeta | None = None, /) -> R:
+        """A successor is given what its predecessor was."""
+        if isinstance(admitted, Workflow):
+            self.assign_runner(admitted)
+        return await self.store.create(admitted, given)
+
+    def assign_runner(self, admitted: Workflow) -> None:
+        if keys.RUNNER not in admitted.metadata.annotations:  # A successor keeps its runner.
+            admitted.metadata.annotations[keys.RUNNER] = self.runner_name
 
     async def retry(
         self, namespace: str, name: str, options: RetryOptions, *, given: Sequence[Resource] = ()
@@ -179,9 +185,6 @@ class Machine(Service):
 
         edited = edited_templates(options, workflow.namespace)
         return [each for each in edited if await is_own(type(each), each.metadata)]
-
-    async def _create_successor(self, old: ObjectMeta, new: Workflow) -> Workflow:
-        return await self.store.create(new, old)
 
     async def delete(
         self, kind: type[Resource], namespace: str, name: str, *, force: bool = False

@@ -67,8 +67,6 @@ def run(
             _gather_in_one_namespace(machine, read, options)
             workflows = await prepare(machine, read, source, submission)
             await _refuse_taken_names(machine, workflows)
-            for workflow in workflows:
-                machine.assign_runner(workflow)
             given = _bundle(read)
             owned = [await _create_owned(machine, workflow, given) for workflow in workflows]
             if not quiet:
@@ -123,4 +121,4 @@ async def _create_owned(machine: Machine, workflow: Workflow, given: Bundle) -> 
     metadata.name = metadata.name or generate_name(metadata.generate_name)
     if not machine.ownership.try_claim(metadata.namespace, metadata.name):
         raise AlreadyExists(f"another process is still running a workflow named '{metadata.name}'")
-    return (await machine.store.create(workflow, given)).metadata
+    return (await machine.create_checked(workflow, given)).metadata

@@ -55,7 +55,7 @@ class CronController:
     def __init__(
         self,
         store: Store,
-        admit: Callable[[Workflow], None],
+        assign_runner: Callable[[Workflow], None],
         delete: Delete,
         settings: Settings,
         namespace: str | None,
@@ -63,7 +63,7 @@ class CronController:
         clock: Callable[[], float],
     ) -> None:
         self._store, self._settings, self._namespace = store, settings, namespace
-        self._admit, self._delete = admit, delete
+        self._assign_runner, self._delete = assign_runner, delete
         self._listener, self._clock, self._started = listener, clock, clock()
         self._runs: dict[Key, dict[str, Entry]] = {}  # By CronWorkflow, then by UID.
         self._known: dict[Key, _Known] = {}
@@ -122,7 +122,7 @@ class CronController:
             del self._known[key]
             self._chores.cancel(key)
         if not deleted and key not in self._known:
-            ticker = Ticker(self._store, self._admit, self._listener, self._started)
+            ticker = Ticker(self._store, self._assign_runner, self._listener, self._started)
             self._known[key] = _Known(uid, ticker)
         self._wake(key)
 

@@ -13,6 +13,7 @@ from tiphys.controller.cron.status import SUBMISSION_ERROR
 from tiphys.controller.housekeeping.index import entry_of
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.host import evaluating_at
+from tiphys.operations.admit import admit
 from tiphys.operations.requests import Refused
 from tiphys.operations.steering import terminate
 from tiphys.operations.submit import from_cron
@@ -28,7 +29,6 @@ log = logging.getLogger(__name__)
 # A tick that came while we were watching may start this late, whatever its deadline.
 GRACE_SECONDS = 30
 _MISSES_TOLD = 100  # After one outage.
-_CREATOR_LABELS = tuple(f"{keys.ARGO}creator{end}" for end in ("", "-email", "-preferred-username"))
 
 
 async def record(
@@ -50,11 +50,11 @@ class Ticker:
     def __init__(
         self,
         store: Store,
-        admit: Callable[[Workflow], None],
+        assign_runner: Callable[[Workflow], None],
         listener: Listener,
         watching_since: float,
     ) -> None:
-        self._admit = admit
+        self._assign_runner = assign_runner
         self._store, self._listener, self._watching_since = store, listener, watching_since
         # Ticks until then were held back on purpose. Only `startingDeadlineSeconds` revives one.
         self._held_until = 0.0
@@ -132,10 +132,12 @@ class Ticker:
 
     async def _start(self, cron: CronWorkflow, tick: int, now: float) -> None:
         workflow, labels = from_cron(cron, tick), cron.metadata.labels
+        admit(workflow)
         meta = workflow.metadata
         meta.name, meta.generate_name = cron_status.run_name(cron, tick), ""
-        meta.labels = {key: labels[key] for key in _CREATOR_LABELS if key in labels} | meta.labels
-        self._admit(workflow)
+        creator = {key: labels[key] for key in keys.CREATOR_LABELS if key in labels}
+        meta.labels = creator | meta.labels
+        self._assign_runner(workflow)
         try:
             created = await self._store.create(workflow)
             self._listener.cron(cron.metadata, "triggered", meta.name)

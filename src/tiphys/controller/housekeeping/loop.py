@@ -36,12 +36,12 @@ async def run_housekeeping(
     listener: Listener | None = None,
     clock: Callable[[], float] = time.time,
     share: Callable[[Change | None], None] = lambda change: None,
-    admit: Callable[[Workflow], None] = lambda workflow: None,
+    assign_runner: Callable[[Workflow], None] = lambda workflow: None,
 ) -> None:
     """Run cron, TTLs, retention, archiving, artifact GC and cache GC, for ever.
 
     `share` is given all that the watch of workflows says, which saves others a watch of their own.
-    `admit` may change each scheduled run before it is created.
+    `assign_runner` is given each scheduled run before it is created.
     """
     present_archive = archive if callable(archive) else lambda: archive
     await _Housekeeping(
@@ -53,7 +53,7 @@ async def run_housekeeping(
         present_archive,
         listener or Listener(),
         clock,
-        admit,
+        assign_runner,
     ).run(share)
 
 
@@ -68,13 +68,13 @@ class _Housekeeping:
         archive: Callable[[], WorkflowArchive | None],
         listener: Listener,
         clock: Callable[[], float],
-        admit: Callable[[Workflow], None],
+        assign_runner: Callable[[Workflow], None],
     ) -> None:
         self._store, self._runner, self._namespace, self._clock = store, runner, namespace, clock
         self._own_namespace = own_namespace
         self._entries: dict[Key, Entry] = {}
         self._cron = CronController(
-            store, admit, self._delete, settings, namespace, listener, clock
+            store, assign_runner, self._delete, settings, namespace, listener, clock
         )
         self._retention = Retention(
             store, self._delete, settings, self._cron.needs, namespace, listener, clock

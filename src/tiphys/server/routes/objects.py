@@ -9,8 +9,7 @@ from tiphys.server.http.replies import list_reply
 from tiphys.server.http.routing import Call
 from tiphys.server.routes.messages import CreateRequest
 from tiphys.service.backend import Query
-from tiphys.spec import keys
-from tiphys.spec.types.kinds import Resource, Workflow
+from tiphys.spec.types.kinds import Resource
 
 R = TypeVar("R", bound=Resource)
 
@@ -23,7 +22,7 @@ async def object_in(call: Call, key: str, kind: type[R]) -> tuple[R, CreateReque
         raise Refused(f'{key} body not specified: send {{"{key}": {{...}}}}')
     rest = call.read(body, CreateRequest)
     validation = rest.create_options.field_validation
-    written.pop("status", None)  # An export runs as a clean file does.
+    written.pop("status", None)  # Another version's may not be readable.
     resource = call.read(written, kind, strict=validation == "Strict")
     if validation == "Ignore":
         call.warnings.clear()
@@ -34,9 +33,6 @@ async def object_in(call: Call, key: str, kind: type[R]) -> tuple[R, CreateReque
             f"the namespace sent on the request ({call.namespace})"
         )
     metadata.namespace = call.namespace or metadata.namespace
-    if kind is Workflow:
-        for label in (keys.PHASE, keys.COMPLETED, keys.ARCHIVING_STATUS):
-            metadata.labels.pop(label, None)
     return resource, rest
 
 

@@ -32,8 +32,6 @@ from tiphys.spec.types.kinds import Resource, Workflow
 
 R = TypeVar("R", bound=Resource)
 
-_CREATOR = keys.ARGO + "creator"
-
 
 class ClusterCaller(Caller):
     def __init__(
@@ -54,7 +52,6 @@ class ClusterCaller(Caller):
         await self.backend.lint(resource)
         self.identity.sign(resource.metadata)
         api, namespace = APIS[type(resource)], resource.metadata.namespace
-        resource.metadata.uid = resource.metadata.resource_version = ""
         answer = await self._rights.client.create(api, namespace, resource, dry_run=True)
         resource.metadata = read_metadata(answer)
         return resource
@@ -93,12 +90,13 @@ class _SigningStore(KubeStore):
         self, kind: type[R], namespace: str, name: str, change: Callable[[R], None]
     ) -> R:
         def change_and_sign(resource: R) -> None:
-            creator = {k: v for k, v in resource.metadata.labels.items() if k.startswith(_CREATOR)}
+            before = resource.metadata.labels
+            creator = {key: before[key] for key in keys.CREATOR_LABELS if key in before}
             change(resource)
             if self.action:
                 self._identity.sign(resource.metadata, self.action)
                 labels = resource.metadata.labels.items()
-                kept = {key: value for key, value in labels if not key.startswith(_CREATOR)}
+                kept = {key: value for key, value in labels if key not in keys.CREATOR_LABELS}
                 resource.metadata.labels = kept | creator
 
         return self._noted(await super().edit(kind, namespace, name, change_and_sign))

@@ -1,6 +1,7 @@
 """The routes behind the UI's editor. They deal in text, since JavaScript rounds large numbers."""
 
 import asyncio
+from copy import copy
 from hashlib import sha256
 from typing import Any
 
@@ -8,6 +9,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from tiphys.base.errors import Conflict, NotFound
+from tiphys.operations.admit import admit, problems_of
 from tiphys.operations.requests import Refused
 from tiphys.server.http.routing import Call, Routes
 from tiphys.server.ui_api.workflow import OWN
@@ -22,7 +24,6 @@ from tiphys.spec.types.kinds import (
     WorkflowTemplate,
 )
 from tiphys.spec.validation.references import spec_of
-from tiphys.spec.validation.validate import validate
 from tiphys.spec.yaml.reading import Reading, read_text
 from tiphys.spec.yaml.writing import to_yaml
 
@@ -72,8 +73,9 @@ async def lint(call: Call) -> Any:
         namespace = resource.metadata.namespace or draft.namespace or call.backend.namespace
         defaults = (await call.site.config_in(namespace)).workflow_defaults
         lookup = await templates_for(resource, namespace, call.backend.get, resources)
-        found = validate(resource, lookup, defaults=defaults.spec if defaults else None)
-        problems += document.place(found)
+        placed = copy(resource)  # The page may yet choose another namespace.
+        admit(placed, namespace)
+        problems += document.place(problems_of(placed, lookup, defaults.spec if defaults else None))
     is_valid = not any(problem.is_error for problem in problems)
     return {
         "problems": [_placed(problem) for problem in sorted(problems, key=line_order)],

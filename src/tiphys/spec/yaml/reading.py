@@ -7,9 +7,8 @@ import typing
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from tiphys.spec import keys
 from tiphys.spec.limits import MAX_FILE_BYTES, MAX_PROBLEMS
 from tiphys.spec.problems import (
     ERROR,
@@ -23,7 +22,7 @@ from tiphys.spec.problems import (
     line_order,
     raise_errors,
 )
-from tiphys.spec.types.base import API_VERSION, ObjectMeta
+from tiphys.spec.types.base import API_VERSION
 from tiphys.spec.types.kinds import AnyResource, ConfigMap, Secret, WorkflowEventBinding
 from tiphys.spec.yaml.conforming import Conformer
 from tiphys.spec.yaml.decoding import build, decode
@@ -44,20 +43,10 @@ __all__ = [
 
 KINDS: dict[str, type[AnyResource]] = {kind.__name__: kind for kind in typing.get_args(AnyResource)}
 _EXTENSIONS = (".yaml", ".yml", ".json")
-# What a controller adds to an object, and an export therefore carries along.
-_STATE_KEYS = frozenset(
-    {
-        keys.PHASE,
-        keys.COMPLETED,
-        keys.ARCHIVING_STATUS,
-        keys.POD_NAME_FORMAT,
-        "kubectl.kubernetes.io/last-applied-configuration",
-    }
-)
 
 
 class Document(Struct):
-    """One resource as its author meant it: an export's status, UID and versions are left out."""
+    """One resource and where it was written. An export's status is not read."""
 
     resource: AnyResource
     source: Source
@@ -241,22 +230,5 @@ def _document(
         message = f"apiVersion should be {API_VERSION}, or Kubernetes will refuse it"
         conformer.problems.append(Problem(message, WARNING, ("apiVersion",)))
         resource.api_version = API_VERSION
-    resource.metadata = _as_written(resource.metadata)
     problems = [source.locate(labelled(problem, value), root) for problem in conformer.problems]
     return Document(resource, source, root, problems)
-
-
-def _as_written(metadata: ObjectMeta) -> ObjectMeta:
-    return structs.replace(
-        metadata,
-        uid="",
-        resource_version="",
-        generation=0,
-        creation_timestamp=None,
-        deletion_timestamp=None,
-        labels={k: v for k, v in keys.without_own(metadata.labels).items() if k not in _STATE_KEYS},
-        annotations={
-            k: v for k, v in keys.without_own(metadata.annotations).items() if k not in _STATE_KEYS
-        },
-        finalizers=[name for name in metadata.finalizers if name != keys.ARTIFACT_GC_FINALIZER],
-    )
