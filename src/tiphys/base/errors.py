@@ -1,28 +1,48 @@
-"""How a store or a runner fails. The CLI and the API map these to statuses in one place each."""
+"""The family of errors that a user can meet. `error_codes` says how each is reported."""
+
+from tiphys.base.error_codes import ErrorCode
 
 
-class PortError(Exception):
-    """The call failed, and making it again will not help. The message is for the user."""
+class TiphysError(Exception):
+    """The message is for the user, and the code is for their programs."""
+
+    code: ErrorCode
+
+
+class PortError(TiphysError):
+    """A call to a store or a runner failed, and making it again will not help."""
+
+    code = ErrorCode.FAILED
 
 
 class NotFound(PortError):
     """There is no such object."""
 
+    code = ErrorCode.NOT_FOUND
+
 
 class AlreadyExists(PortError):
     """An object of that name exists."""
+
+    code = ErrorCode.ALREADY_EXISTS
 
 
 class Conflict(PortError):
     """The object has changed since it was read."""
 
+    code = ErrorCode.CONFLICT
+
 
 class Forbidden(PortError):
     """The caller may not do that. The message names the verb and the resource."""
 
+    code = ErrorCode.FORBIDDEN
+
 
 class Unauthorized(Forbidden):
     """The server does not know who is calling."""
+
+    code = ErrorCode.UNAUTHORIZED
 
 
 class NamespaceEnding(Forbidden):
@@ -32,6 +52,8 @@ class NamespaceEnding(Forbidden):
 class TooLarge(PortError):
     """The object cannot be stored at its size."""
 
+    code = ErrorCode.TOO_LARGE
+
 
 class Unusable(PortError):
     """A file that holds state is damaged or cannot be written, until somebody sees to it.
@@ -39,18 +61,33 @@ class Unusable(PortError):
     The call had no effect, and is no reason to end a workflow.
     """
 
+    code = ErrorCode.STORAGE_UNUSABLE
+
 
 class DiskFull(Unusable):
     """There is no room to write."""
+
+    code = ErrorCode.DISK_FULL
 
 
 class Unavailable(PortError):
     """A passing fault. The call may have taken effect, and may be made again."""
 
+    code = ErrorCode.UNAVAILABLE
+
 
 class Throttled(Unavailable):
     """The server did nothing, and asks for a pause."""
 
-    def __init__(self, message: str, retry_after: float) -> None:
+    code = ErrorCode.THROTTLED
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+def first_error(error: BaseException) -> BaseException:
+    """The error itself, or the first one inside the groups that tasks have put around it."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

@@ -8,12 +8,13 @@ from typing import Final
 
 import click
 
-from tiphys.base.errors import AlreadyExists, NotFound, PortError
+from tiphys.base.error_codes import ErrorCode
+from tiphys.base.errors import TiphysError, first_error
 from tiphys.cli.render.text import printable_lines
 
 SUCCEEDED: Final = 0
-FAILED: Final = 1  # The workflow did not succeed, or the request could not be carried out.
-BAD_INPUT: Final = 2
+FAILED: Final = ErrorCode.FAILED.exit_status  # Also for a workflow that did not succeed.
+BAD_INPUT: Final = ErrorCode.INVALID_INPUT.exit_status
 INTERRUPTED: Final = 130
 PIPE_CLOSED: Final = 141
 
@@ -36,37 +37,38 @@ def exit_status_of(command: Callable[[], object]) -> int:
 
 def report(error: BaseException, subject: str = "") -> int:
     """Tell the user of an error, and return the exit status that it calls for."""
-    from tiphys.expressions.errors import ExpressionError
-    from tiphys.operations.requests import Refused
     from tiphys.spec.problems import InvalidInput
 
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_error(error)
+    code, message = _describe(error, subject)
+    if os.environ.get("TIPHYS_ERROR_FORMAT") == "json":
+        import json
+
+        click.echo(json.dumps({"errorCode": code.name, "message": message}), err=True)
+    elif isinstance(error, click.ClickException):
+        error.show()
+    elif isinstance(error, InvalidInput):
+        for problem in error.problems:
+            click.echo(printable_lines(problem.render()), err=True)
+    else:
+        click.echo(f"Error: {printable_lines(message)}", err=True)
+    return code.exit_status
+
+
+def _describe(error: BaseException, subject: str) -> tuple[ErrorCode, str]:
+    message = f"{subject}: {error}" if subject else str(error)
     match error:
-        case click.ClickException():
-            error.show()
-            return error.exit_code
-        case InvalidInput():
-            for problem in error.problems:
-                click.echo(printable_lines(problem.render()), err=True)
-            return BAD_INPUT
-        case Refused() | NotFound() | AlreadyExists() | ExpressionError():
-            _say(f"{subject}: {error}" if subject else str(error))
-            return BAD_INPUT
+        case TiphysError():
+            return error.code, message
+        case click.UsageError():
+            return ErrorCode.USAGE, error.format_message()
         case UnicodeEncodeError(reason="surrogates not allowed"):
-            _say(f"{error.object[:200]!r} is not valid UTF-8")
-            return BAD_INPUT
-        case PortError() | OSError():
-            _say(f"{subject}: {error}" if subject else str(error))
-            return FAILED
+            return ErrorCode.INVALID_INPUT, f"{error.object[:200]!r} is not valid UTF-8"
+        case OSError() | click.ClickException():
+            return ErrorCode.FAILED, message
     if os.environ.get("TIPHYS_TRACEBACK"):
         raise error
-    _say(
+    return ErrorCode.INTERNAL, (
         f"{type(error).__name__}: {error}\n"
         "This is a fault in Tiphys. Set TIPHYS_TRACEBACK=1 to see where it happened."
     )
-    return FAILED
-
-
-def _say(message: str) -> None:
-    click.echo(f"Error: {printable_lines(message)}", err=True)

@@ -11,13 +11,16 @@ import msgspec
 from yarl import URL
 
 from tiphys import __version__
+from tiphys.base.error_codes import ErrorCode, code_for_status
 from tiphys.base.errors import (
     AlreadyExists,
     Conflict,
     Forbidden,
     NotFound,
     PortError,
+    Throttled,
     TooLarge,
+    Unauthorized,
     Unavailable,
 )
 from tiphys.base.tls import verifying_context
@@ -27,14 +30,21 @@ from tiphys.service.options import Options
 _CONNECT_SECONDS = 10
 _ANSWER_SECONDS = 120
 _PAUSES = (0.2, 1, 3)  # Between the tries of a read.
-_ERRORS: dict[int, type[PortError]] = {
-    400: Refused,
-    401: Forbidden,
-    403: Forbidden,
-    404: NotFound,
-    413: TooLarge,
-    **dict.fromkeys((408, 429, 502, 503, 504), Unavailable),
-}
+_GATEWAY_FAULTS = (502, 504)
+_CLASSES: dict[ErrorCode, type[PortError]] = {
+    kind.code: kind
+    for kind in (
+        Refused,
+        Unauthorized,
+        Forbidden,
+        NotFound,
+        AlreadyExists,
+        Conflict,
+        TooLarge,
+        Throttled,
+        Unavailable,
+    )
+} | {ErrorCode.REQUEST_TIMEOUT: Unavailable}
 
 
 def path_of(*segments: str) -> str:
@@ -171,11 +181,23 @@ def _result_of(line: bytes | bytearray) -> Any:
 
 def _error_of(status: int, body: bytes) -> PortError:
     try:
-        message = str(msgspec.json.decode(body)["message"])
+        answer = msgspec.json.decode(body)
+        message, stated = str(answer["message"]), str(answer.get("errorCode"))
     except (msgspec.DecodeError, KeyError, TypeError):
-        message = f"HTTP {status}: {body[:300].decode(errors='replace').strip()}"
-    if status == 401:
+        message, stated = f"HTTP {status}: {body[:300].decode(errors='replace').strip()}", ""
+    implied = _implied_code(status, message)
+    if implied is ErrorCode.UNAUTHORIZED:
         message += ". Give a token with --token or TIPHYS_TOKEN."
-    if status == 409:
-        return AlreadyExists(message) if "already exists" in message else Conflict(message)
-    return _ERRORS.get(status, PortError)(message)
+    error = _CLASSES.get(implied, PortError)(message)
+    # A command ends the same way against Argo, which states no code. So ours only adds detail.
+    code = ErrorCode.__members__.get(stated, implied)
+    error.code = code if code.exit_status == implied.exit_status else implied
+    return error
+
+
+def _implied_code(status: int, message: str) -> ErrorCode:
+    if status in _GATEWAY_FAULTS:
+        return ErrorCode.UNAVAILABLE
+    code = code_for_status(status)
+    is_taken = code is ErrorCode.CONFLICT and "already exists" in message
+    return ErrorCode.ALREADY_EXISTS if is_taken else code

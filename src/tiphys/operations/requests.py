@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from tiphys.base.error_codes import ErrorCode
 from tiphys.base.errors import PortError
 from tiphys.spec.types.base import Frozen, KubeObject
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -10,9 +11,13 @@ from tiphys.spec.types.workflow_spec import WorkflowSpec
 class Refused(PortError):
     """The request is malformed, or does not apply to the workflow as it is now."""
 
+    code = ErrorCode.REFUSED
+
 
 class AffectedSteps(Refused):
     """A new parameter or an edit changes steps whose results would be kept."""
+
+    code = ErrorCode.AFFECTED_STEPS
 
     def __init__(self, steps: list[str], is_edit: bool) -> None:
         cause, advice = (

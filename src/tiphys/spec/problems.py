@@ -6,6 +6,9 @@ from typing import Any, Final, Literal, TypeAlias
 
 from msgspec import Struct, structs
 
+from tiphys.base.error_codes import ErrorCode
+from tiphys.base.errors import TiphysError
+
 # The way from an object's root to one of its values: ("spec", "templates", 0, "name").
 FieldPath: TypeAlias = tuple[str | int, ...]
 Severity: TypeAlias = Literal["error", "warning"]
@@ -81,8 +84,10 @@ class Problem(Struct, frozen=True):
         return text if len(text) <= _MESSAGE_WIDTH else f"{text[:_MESSAGE_WIDTH]}..."
 
 
-class InvalidInput(Exception):
+class InvalidInput(TiphysError):
     """The input cannot be used. `problems` holds at least one error, and any warnings."""
+
+    code = ErrorCode.INVALID_INPUT
 
     def __init__(self, problems: Iterable[Problem] | Problem | str) -> None:
         if isinstance(problems, str):

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from tiphys.base.error_codes import ErrorCode
 from tiphys.base.errors import (
     AlreadyExists,
     Conflict,
@@ -19,9 +20,13 @@ from tiphys.base.errors import (
 class QuotaExceeded(Forbidden):
     """A ResourceQuota has no room now."""
 
+    code = ErrorCode.QUOTA_EXCEEDED
+
 
 class Invalid(PortError):
     """The server or an admission check refuses the content of the request."""
+
+    code = ErrorCode.REJECTED_BY_CLUSTER
 
 
 class Expired(PortError):

@@ -7,8 +7,7 @@ from ipaddress import ip_address
 
 from aiohttp import web
 
-from tiphys.base.errors import Forbidden
-from tiphys.server.http.errors import TooMany
+from tiphys.base.errors import Forbidden, Throttled
 from tiphys.server.settings import ServerSettings, is_loopback
 
 _READING = ("GET", "HEAD", "OPTIONS")
@@ -68,7 +67,7 @@ class Guard:
             self._requests.clear()
         self._requests[request.remote] += 1
         if self._requests[request.remote] > most:
-            raise TooMany(f"more than {most} requests in a second (--api-rate-limit)")
+            raise Throttled(f"more than {most} requests in a second (--api-rate-limit)")
 
     def _is_our_host(self, host: str) -> bool:
         """A page whose own name has been made to resolve to us still sends that name."""

@@ -7,12 +7,15 @@ import ssl
 from collections.abc import Callable
 from contextlib import suppress
 
+import msgspec
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from tiphys.base.error_codes import ErrorCode
 from tiphys.base.errors import PortError
 from tiphys.server import limits
 from tiphys.server.grpc.notice import GrpcNotice
+from tiphys.server.http.errors import Failure
 from tiphys.server.settings import ServerSettings
 
 log = logging.getLogger(__name__)
@@ -128,7 +131,8 @@ class _HttpsOnly(asyncio.Protocol):
         self._transport = transport
 
     def data_received(self, data: bytes) -> None:
-        body = b'{"code":3,"message":"Client sent an HTTP request to an HTTPS server."}'
+        failure = Failure(ErrorCode.REFUSED, "Client sent an HTTP request to an HTTPS server.")
+        body = msgspec.json.encode(failure.body())
         head = b"HTTP/1.0 400 Bad Request\r\nContent-Type: application/json\r\nContent-Length: %d"
         self._transport.write(head % len(body) + b"\r\n\r\n" + body)
         self._transport.close()

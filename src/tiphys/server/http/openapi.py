@@ -13,7 +13,11 @@ from tiphys.spec.yaml.schema import Schema, schema_of_struct
 _TEXT = {"type": "string"}
 _ERROR = {
     "type": "object",
-    "properties": {"code": {"type": "integer", "description": "gRPC's"}, "message": _TEXT},
+    "properties": {
+        "code": {"type": "integer", "description": "gRPC's"},
+        "message": _TEXT,
+        "errorCode": {"type": "string", "description": "Tiphys's"},
+    },
 }
 
 

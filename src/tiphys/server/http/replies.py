@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 import msgspec
 from aiohttp import web
 
+from tiphys.base.errors import Throttled
 from tiphys.server import limits
-from tiphys.server.http.errors import TooMany, failure_of
+from tiphys.server.http.errors import failure_of
 from tiphys.server.http.fields import Fields
 
 # From a token and a limit, the items and the next token.
@@ -118,7 +119,7 @@ async def stream_reply(
     """
     streams = request.app[OPEN_STREAMS]
     if len(streams) >= limits.STREAMS:
-        raise TooMany(f"the server has {limits.STREAMS} streams open, which is its limit")
+        raise Throttled(f"the server has {limits.STREAMS} streams open, which is its limit")
     as_events = _EVENT_STREAM in request.headers.get("Accept", "")
     frame = b"data: %b\n\n" if as_events else b"%b\n"
     headers = {"Content-Type": _EVENT_STREAM if as_events else JSON, "X-Accel-Buffering": "no"}
@@ -155,6 +156,11 @@ async def stream_reply(
 
 
 def _stream_error(error: Exception) -> dict[str, Any]:
-    status, code, message = failure_of(error)
-    phrase = HTTPStatus(status).phrase
-    return {"grpc_code": code, "http_code": status, "message": message, "http_status": phrase}
+    code, message = failure_of(error)
+    return {
+        "grpc_code": code.grpc_code,
+        "http_code": code.http_status,
+        "message": message,
+        "http_status": HTTPStatus(code.http_status).phrase,
+        "errorCode": code.name,
+    }
