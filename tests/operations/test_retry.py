@@ -137,6 +137,22 @@ CASES = {
         steps(call("db", "daemon"), call("seed", "ok"), call("use", "flaky")),
         "db use",
     ),
+    "a daemon's client, if a later one may read what it stored": (
+        steps(
+            call("db", "daemon"),
+            call("plain", "ok"),
+            call("seed", "say", saying("{{steps.db.ip}}")),
+            call("fails", "flaky"),
+            call("use", "say", saying("{{steps.db.ip}}")),
+        ),
+        "db fails seed use",
+    ),
+    "not the last of a daemon's clients": (
+        steps(
+            call("db", "daemon"), call("seed", "say", saying("{{steps.db.ip}}")), call("b", "flaky")
+        ),
+        "b db",
+    ),
     "not a daemon that no such step follows": (
         dag(call("db", "daemon"), call("use", "ok", "depends: db.Daemoned"), call("b", "flaky")),
         "b",

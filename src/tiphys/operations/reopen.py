@@ -2,7 +2,8 @@
 
 A step runs again if it failed the run, or was asked for, and then so does all that follows it.
 Whatever contains such a step is reopened, and fires its hooks anew. A daemon is the exception: it
-is started again for the steps that need it, and those that it has served keep their results.
+is started again for the steps that need it, and those that it has served keep their results, unless
+they were given its address before a step that has yet to run and is given it too.
 """
 
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import structs
 
 from tiphys.engine.forgiveness import was_daemon
+from tiphys.engine.values.mentions import addresses_read_by
 from tiphys.operations.graph import is_hook, reach
 from tiphys.operations.stored_run import BOUNDARIES, GROUPS, StoredRun, has_steps
 from tiphys.operations.suspects import read_by_failures
@@ -46,16 +48,17 @@ class Reopening:
         return not (key in self.removed or key in self.reopened or key in self.restarted)
 
     def run_again(self, node: Node) -> None:
-        """Whatever its outcome was. An attempt stands for its step, and a container for its pod."""
-        while (node.type == NodeType.CONTAINER or is_attempt(node)) and self.run.holder(node):
-            node = self.run.holder(node) or node
+        """Whatever its outcome was."""
+        node = self._whole_step(node)
         if node.id not in self.asked_for:
             self.asked_for.update(each.id for each in self.run.with_contents(node))
             self._redo(node)
 
     def take_up_failures(self) -> None:
-        """Those that failed the run. One that it forgave stays if a step has succeeded after it,
-        unless a step that failed had read its outcome."""
+        """Those that failed the run, and those that it forgave.
+
+        One of the latter stays if a step has succeeded after it, and no step that failed read it.
+        """
         run = self.run
         if entry := run.named.get(run.workflow.metadata.name):
             self._take_up([entry] if entry.phase in UNSUCCESSFUL else [])
@@ -84,15 +87,14 @@ class Reopening:
 
     def restart_daemons(self) -> None:
         """Those that come before a step that has yet to run, and those that were cut short."""
-        for boundary in self.boundaries():
-            daemons = [n for n in self.run.steps_in(boundary) if was_daemon(n) and self.keeps(n)]
-            needed = self._before_pending_steps(boundary) if daemons else set()
-            for daemon in daemons:
-                step = self.run.written.step_of(daemon)
-                has_hooks = all(map(self.keeps, self.run.hooks(daemon)))
-                is_done = daemon.phase == Phase.SUCCEEDED and has_hooks
-                if step and (step.name in needed or not is_done) and not is_hook(daemon):
-                    self._restart(daemon)
+        known = -1
+        while known < (known := len(self.removed) + len(self.restarted)):
+            for boundary in self.boundaries():
+                daemons = [
+                    n for n in self.run.steps_in(boundary) if was_daemon(n) and not is_hook(n)
+                ]
+                if daemons and (template := self.run.written.template_of(boundary)):
+                    self._restart_among(daemons, boundary, template)
 
     def boundaries(self) -> list[Node]:
         """The Steps and DAG nodes that go on."""
@@ -161,13 +163,16 @@ class Reopening:
             self._remove_followers(boundary)
 
     def _redo(self, node: Node) -> None:
-        holder = self.run.holder(node)
-        if holder and (is_attempt(node) or node.type == NodeType.CONTAINER):
-            return self._redo(holder)
+        node = self._whole_step(node)
         self._remove([node])
-        self._reopen(holder)
+        self._reopen(self.run.holder(node))
         self._remove_followers(node)
-        return None
+
+    def _whole_step(self, node: Node) -> Node:
+        """An attempt stands for its step, and a container for its pod."""
+        if node.type == NodeType.CONTAINER:
+            node = self.run.holder(node) or node
+        return (self.run.holder(node) or node) if is_attempt(node) else node
 
     def _restart(self, daemon: Node) -> None:
         self.restarted.add(daemon.id)
@@ -226,17 +231,38 @@ class Reopening:
     def _was_cut_short(self, group: Node) -> bool:
         return group.type == NodeType.STEP_GROUP and group.phase != Phase.SUCCEEDED
 
-    def _before_pending_steps(self, boundary: Node) -> set[str]:
-        template = self.run.written.template_of(boundary)
-        if template is None:
-            return set()
+    def _restart_among(self, daemons: list[Node], boundary: Node, template: Template) -> None:
+        run = self.run
         pending = {step.name for step in self.pending_steps(boundary, template)}
+        # Steps of one group start together, so one may wait for a daemon beside it.
+        groups = ({step.name for step in group} for group in template.steps or ())
+        needed = self._before(pending, template).union(*filter(pending.intersection, groups))
+        for daemon in daemons:
+            step = run.written.step_of(daemon)
+            is_done = daemon.phase == Phase.SUCCEEDED and all(map(self.keeps, run.hooks(daemon)))
+            if step and self.keeps(daemon) and (step.name in needed or not is_done):
+                self._restart(daemon)
+        fresh = {
+            s.name for d in daemons if d.id in self.restarted and (s := run.written.step_of(d))
+        }
+        clients = {s.name for s in members_of(template) if fresh & addresses_read_by(s)}
+        # What an earlier client stored in the daemon is gone, and a later one may read it.
+        writers = clients & self._before(clients & pending, template)
+        for node in run.steps_in(boundary) if clients else ():
+            step = run.written.step_of(node)
+            if step and step.name in clients and node.id not in self.removed and not is_hook(node):
+                holds_writers = node.id in self.reopened and node.type not in GROUPS
+                if step.name in writers or holds_writers:
+                    self.run_again(node)
+
+    def _before(self, steps: set[str], template: Template) -> set[str]:
+        """The steps that end before one of these begins."""
         if graph := self.run.graph(template):
-            needs = (need for name in pending for need in graph.needs[name])
+            needs = (need for name in steps for need in graph.needs[name])
             return reach(needs, graph.needs.__getitem__)
         groups = [{step.name for step in group} for group in template.steps or ()]
-        last = max((at for at, group in enumerate(groups) if group & pending), default=-1)
-        return set().union(*groups[: last + 1])
+        last = max((at for at, group in enumerate(groups) if group & steps), default=0)
+        return set().union(*groups[:last])
 
     def _reopened_for_nothing(self) -> set[str]:
         """A node that keeps no result is made anew, with its condition and all its attempts."""

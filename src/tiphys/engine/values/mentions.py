@@ -12,6 +12,7 @@ _OUTPUTS = _FIELD.format("outputs")
 _ARTIFACT = _OUTPUTS + _FIELD.format("artifacts") + _NAME
 _RESULT = re.compile(f"(?:steps|tasks){_NAME}{_OUTPUTS}{_FIELD.format('result')}")
 _OUTCOME = re.compile(f"(?:steps|tasks){_NAME}{_FIELD.format('(?:outputs|status|exitCode)')}")
+_ADDRESS = re.compile(rf"(?:steps|tasks){_NAME}{_FIELD.format('ip')}(?![\w-])")
 _STEP_ARTIFACT = re.compile(f"(?:steps|tasks){_NAME}{_ARTIFACT}")
 _GLOBAL_ARTIFACT = re.compile(f"workflow{_ARTIFACT}")
 
@@ -31,6 +32,11 @@ def results_read_by(value: object) -> frozenset[str]:
 def outcomes_read_by(value: object) -> frozenset[str]:
     """The steps whose status, exit code or outputs it uses."""
     return frozenset(_OUTCOME.findall(_text(value)))
+
+
+def addresses_read_by(value: object) -> frozenset[str]:
+    """The daemons whose address it uses."""
+    return frozenset(_ADDRESS.findall(_text(value)))
 
 
 def artifacts_read_by(value: object) -> list[tuple[str, str]]:
