@@ -169,7 +169,5 @@ def test_the_instance_id_is_set(cli, verb):
 def test_a_name_that_cannot_be_stored_is_refused_in_the_same_words(server, cli):
     workflow, words = exported("Upper"), "a name must have at most 253 lower-case letters"
     assert words in cli("run", cli.write(workflow), status=2).stderr
-    assert (
-        words
-        in server.call("POST", "workflows/{ns}", {"workflow": workflow}, status=400)["message"]
-    )
+    refusal = server.call("POST", "workflows/{ns}", {"workflow": workflow}, status=400)
+    assert words in refusal["message"]

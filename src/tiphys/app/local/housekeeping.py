@@ -1,23 +1,20 @@
-"""A resident controller's chores on one machine: done on time by a server, or else late."""
+"""A resident controller's housekeeping on one machine: done on time by a server, or else late."""
 
 import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING
 
 from tiphys.app.local.machine import Machine
 from tiphys.base.errors import NotFound, PortError, Unavailable
+from tiphys.controller.housekeeping.index import Entry, entry_of
 from tiphys.expressions.errors import ExpressionError
 from tiphys.local.deleted import deleted_with_steps
+from tiphys.operations.retention import due_for_deletion, recorded_expiry
 from tiphys.ports.listener import Listener
 from tiphys.service.backend import Backend
-from tiphys.spec import keys
-from tiphys.spec.config.settings import RetentionPolicy
-from tiphys.spec.retention import Places
-from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import CronWorkflow, Workflow
 
@@ -80,19 +77,22 @@ async def catch_up(backend: Backend) -> None:
     """With no server to do it on time, archive and delete the finished workflows that are due."""
     if not isinstance(backend, Machine) or backend.ownership.is_served():
         return
-    finished: dict[str, list[ObjectMeta]] = {}
+    finished: dict[str, dict[Entry, ObjectMeta]] = {}  # By namespace.
     async with aclosing(backend.store.watch(Workflow)) as changes:
         while change := await anext(changes):
-            if (metadata := change.metadata).deletion_timestamp:
-                await _delete(backend, metadata)  # An earlier deletion did not get to its end.
-            elif metadata.labels.get(keys.ARCHIVING_STATUS) == "Pending":
-                await archive_now(backend, metadata)
-            elif metadata.labels.get(keys.COMPLETED) == "true":
-                finished.setdefault(metadata.namespace, []).append(metadata)
-    for namespace, workflows in finished.items():
-        for due in _due(workflows, (await backend.config(namespace)).retention_policy):
+            if (entry := entry_of(change.metadata)).is_deleting:
+                await _delete(backend, change.metadata)  # An earlier deletion did not finish.
+            elif entry.awaits_archive:
+                await archive_now(backend, change.metadata)
+            elif entry.is_done:
+                finished.setdefault(entry.namespace, {})[entry] = change.metadata
+    for namespace, done in finished.items():
+        policy = (await backend.config(namespace)).retention_policy
+        oldest_first = sorted(done, key=lambda entry: int(entry.version))
+        expiries = ((entry, recorded_expiry(done[entry])) for entry in oldest_first)
+        for due in due_for_deletion(expiries, policy, time.time()):
             if not await _is_awaited_by_cron(backend, due):
-                await _delete(backend, due)
+                await _delete(backend, done[due])
     await _remove_leftovers(backend)
     if any(config.persistence for config in await backend.settings.in_use()):
         try:
@@ -110,27 +110,15 @@ async def _delete(machine: Machine, workflow: ObjectMeta) -> None:
         _log.warning("%s is due for deletion: %s", workflow.name, error)
 
 
-async def _is_awaited_by_cron(machine: Machine, run: ObjectMeta) -> bool:
+async def _is_awaited_by_cron(machine: Machine, run: Entry) -> bool:
     """Its outcome is not yet counted, and `stopStrategy` may depend on it."""
-    if not (name := run.labels.get(keys.CRON_WORKFLOW)):
+    if not run.cron:
         return False
     try:
-        cron = await machine.store.get(CronWorkflow, run.namespace, name)
+        cron = await machine.store.get(CronWorkflow, run.namespace, run.cron)
     except NotFound:
         return False
     return any(active.get("uid") == run.uid for active in cron.status.active)
-
-
-def _due(finished: list[ObjectMeta], policy: RetentionPolicy | None) -> Iterator[ObjectMeta]:
-    now, places = to_timestamp(time.time()), Places(policy)
-    for metadata in sorted(finished, key=_age, reverse=True):
-        has_expired = (metadata.annotations.get(keys.EXPIRES_AT) or keys.NEVER) <= now
-        if has_expired or not places.take(metadata.labels.get(keys.PHASE, "")):
-            yield metadata
-
-
-def _age(workflow: ObjectMeta) -> tuple[str, int]:
-    return workflow.creation_timestamp or "", int(workflow.resource_version)
 
 
 def _archiving(machine: Machine) -> "Archiving":

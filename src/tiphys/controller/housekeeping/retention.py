@@ -9,12 +9,11 @@ from collections.abc import Callable
 from tiphys.base.errors import NotFound
 from tiphys.controller.housekeeping.index import Delete, Entry
 from tiphys.controller.work_queue import Key, WorkQueue
+from tiphys.operations.retention import due_for_deletion, recorded_expiry
 from tiphys.ports.listener import Listener
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec import keys
-from tiphys.spec.retention import Places
-from tiphys.spec.times import to_seconds
 from tiphys.spec.ttl import expiry_of
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
@@ -54,7 +53,7 @@ class Retention:
             return
         self._finished[key] = entry
         if before is None or not before.outcome:
-            expiry = _annotated_expiry(meta)
+            expiry = recorded_expiry(meta)
             if expiry is not None:
                 self._expiries[key] = expiry
             # One that finished before our eyes would have the annotation if it had a TTL.
@@ -78,8 +77,8 @@ class Retention:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for chores in (self._deletions, self._reading, self._counting):
-                tasks.create_task(chores.run())
+            for queue in (self._deletions, self._reading, self._counting):
+                tasks.create_task(queue.run())
 
     def _due(self, key: Key) -> float:
         return -math.inf if key in self._surplus else self._expiries.get(key, math.inf)
@@ -94,7 +93,7 @@ class Retention:
             return None
         if self._is_needed(entry):
             return now + 1
-        reason = "retentionPolicy" if key in self._surplus else "ttlStrategy"
+        reason = "ttlStrategy" if self._expiries.get(key, math.inf) <= now else "retentionPolicy"
         await self._delete(entry)
         log.info("Deleted workflow %s/%s under its %s", *key, reason)
         return None
@@ -102,15 +101,15 @@ class Retention:
     async def _find_surplus(self, _: Key) -> float:
         surplus: list[Key] = []
         if any(config.retention_policy for config in await self._settings.in_use()):
-            done = [each for each in self._finished.values() if each.is_done]
-            done.sort(key=lambda each: each.created)  # Within a second, as they were seen.
-            places: dict[str, Places] = {}
-            for entry in reversed(done):
-                if (group := self._settings.group_of(entry.namespace)) not in places:
-                    config = await self._settings.of(ObjectMeta(namespace=entry.namespace))
-                    places[group] = Places(config.retention_policy)
-                if not places[group].take(entry.outcome):
-                    surplus.append(entry.key)
+            groups: dict[str, list[Entry]] = {}
+            for entry in self._finished.values():
+                if entry.is_done:
+                    groups.setdefault(self._settings.group_of(entry.namespace), []).append(entry)
+            for done in groups.values():
+                config = await self._settings.of(ObjectMeta(namespace=done[0].namespace))
+                expiries = ((entry, self._expiries.get(entry.key)) for entry in done)
+                due = due_for_deletion(expiries, config.retention_policy, self._clock())
+                surplus += (entry.key for entry in due)
         earlier, self._surplus = self._surplus, set(surplus)
         for key in sorted(earlier ^ self._surplus):
             self._schedule(key)
@@ -160,11 +159,3 @@ class Retention:
             if (expiry := expiry_of(workflow)) is not None:
                 self._expiries[key] = expiry
                 self._schedule(key)
-
-
-def _annotated_expiry(meta: ObjectMeta) -> float | None:
-    text = meta.annotations.get(keys.EXPIRES_AT, "")
-    try:
-        return math.inf if text == keys.NEVER else to_seconds(text)
-    except ValueError:
-        return None
