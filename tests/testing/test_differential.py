@@ -19,6 +19,19 @@ SEEDS = range(int(os.environ.get("TIPHYS_DIFFERENTIAL_SEEDS", "25")))
 MOST_TEMPLATES = 16
 # The simulated kubelet reads the same arguments.
 SCRIPT = 'echo "${1#out=}" | tee /tmp/o; exit "${2#exit=}"'
+# The command outlasts a sidecar that ends by itself.
+AFTER_SIDECAR = "until [ -e /shared/ended ]; do sleep .05; done; sleep 1; "
+SHARED = {"volumeMounts": [{"name": "shared", "mountPath": "/shared"}]}
+# Where a second container goes, its exit code (None if it runs on), and its other fields.
+COMPANIONS = (
+    ("initContainers", 0, {}),
+    ("initContainers", 4, {}),
+    ("initContainers", 5, {"restartPolicy": "Always"}),
+    ("sidecars", 0, {}),
+    ("sidecars", 3, {}),
+    ("sidecars", 137, {}),
+    ("sidecars", None, {}),
+)
 FAULTS = (
     {"podSpecPatch": '{"containers": "{{inputs.parameters.i}}"}'},
     {"sidecars": [{"name": "s", "image": "x", "volumeMounts": [{"name": "v", "mountPath": "/v"}]}]},
@@ -43,18 +56,37 @@ def generate(seed):
         command = ["sh", "-c", SCRIPT, "sh", f"out={out}", f"exit={code}"]
         template["container"] = {"image": "x", "command": command}
         template["outputs"] = {"parameters": [{"name": "o", "valueFrom": {"path": "/tmp/o"}}]}
+        written = {"result": out, "outputs": {"o": out}}
+        behavior = Fail(code, **written) if code else Succeed(**written)
         if random.random() < 0.08:
             template |= random.choice(FAULTS)
-        written = {"result": out, "outputs": {"o": out}}
-        script[template["name"]] = Fail(code, **written) if code else Succeed(**written)
+        elif random.random() < 0.25:
+            field, its_code, fields = random.choice(COMPANIONS)
+            add_companion(template, field, its_code, fields)
+            # A test scripts one exit: the one that comes first in Argo's order of blame.
+            if its_code and (not code or (field == "initContainers" and not fields)):
+                behavior = Fail(its_code, container="other", **written)
+        script[template["name"]] = behavior
     head = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow"}
     return head | {"metadata": {"name": f"w{seed}"}, "spec": spec}, script
+
+
+def add_companion(template, field, code, fields):
+    command = ["sleep", "1000"]
+    if code is not None:
+        command = ["sh", "-c", 'touch /shared/ended; exit "${1#exit=}"', "sh", f"exit={code}"]
+    if code and (field == "sidecars" or fields):
+        template["container"]["command"][2] = AFTER_SIDECAR + SCRIPT
+    template[field] = [{"name": "other", "image": "x", "command": command} | SHARED | fields]
+    template["container"] |= SHARED
+    template["volumes"] = [{"name": "shared", "emptyDir": {}}]
 
 
 def outline(workflow):
     """All but times, hosts and resources."""
     status = msgspec.to_builtins(workflow.status)
-    kept = ("id", "type", "phase", "message", "templateName", "boundaryID", "inputs", "outputs")
+    kept = ("id", "type", "phase", "message", "cause", "templateName", "boundaryID")
+    kept += ("inputs", "outputs")
     nodes = {
         node["name"]: {field: node.get(field) for field in kept}
         | {edges: sorted(node.get(edges, ())) for edges in ("children", "outboundNodes")}
@@ -96,10 +128,13 @@ def in_the_sandbox(manifests, folder):
 def test_the_three_give_the_same_nodes(tmp_path):
     generated = {seed: generate(seed) for seed in SEEDS}
     sandboxed = in_the_sandbox([manifest for manifest, _ in generated.values()], tmp_path)
-    phases = set()
+    phases, messages = set(), set()
     for seed, (manifest, script) in generated.items():
         tested = outline(in_a_test(manifest, script))
         assert outline(sandboxed[f"w{seed}"]) == tested, f"seed {seed} in the sandbox"
         assert outline(on_the_cluster(manifest, seed)) == tested, f"seed {seed} on the cluster"
         phases.add(tested["phase"])
+        messages |= {node.message for node in sandboxed[f"w{seed}"].status.nodes.values()}
+    blamed = {message for message in messages if message.startswith("other: ")}
+    assert blamed == {"other: Error (exit code 3)", "other: Error (exit code 4)"}
     assert phases == {"Succeeded", "Failed", "Error"}

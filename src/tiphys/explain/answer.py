@@ -35,7 +35,9 @@ class Kind(StrEnum):
     SUCCEEDED = "succeeded"
 
 
-class Cause(Struct, rename="camel", kw_only=True):
+class Finding(Struct, rename="camel", kw_only=True):
+    """One cause, put into words for a reader."""
+
     kind: Kind
     name: str  # The step's path, or the workflow's name.
     node_id: str = ""  # Empty for the workflow itself, and for a step that has no node yet.
@@ -50,5 +52,5 @@ class Cause(Struct, rename="camel", kw_only=True):
 class Explanation(Struct, rename="camel", kw_only=True):
     name: str  # What was asked about.
     phase: str  # Empty for a step that has no node.
-    causes: list[Cause]  # The most telling first. There is at least one.
+    causes: list[Finding]  # The most telling first. There is at least one.
     more: int = 0  # How many causes were left out.

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from tiphys.base.errors import NotFound
-from tiphys.explain.answer import Cause, Explanation, Kind
+from tiphys.explain.answer import Explanation, Finding, Kind
 from tiphys.explain.failures import root_causes, shutdown_in_words
-from tiphys.explain.locks import lock_in
 from tiphys.explain.skips import describe_skip, explain_omission
 from tiphys.explain.survey import Survey, is_active
 from tiphys.explain.unstarted import Unstarted, path_of_unstarted
@@ -13,7 +12,9 @@ from tiphys.explain.waits import Waits
 from tiphys.operations.fields import template_of
 from tiphys.operations.old_values import describe_old_value, old_values
 from tiphys.operations.written import find_nodes
+from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.problems import did_you_mean
+from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import COMPLETED, FINISHED, UNSUCCESSFUL, Node, Phase, is_reused
 from tiphys.spec.types.template import WorkflowStep
@@ -33,91 +34,95 @@ def explain(
     survey = Survey(workflow, now, others)
     if not node:
         name, phase = workflow.metadata.name, workflow.status.phase or Phase.PENDING
-        causes = _of_workflow(survey) + _of_old_values(survey, None)
+        findings = _of_workflow(survey) + _of_old_values(survey, None)
     elif nodes := find_nodes(workflow, node):
         name = survey.path(nodes[0]) if len(nodes) == 1 else node
-        phase, causes = _of_nodes(survey, nodes, node)
-        causes += _of_old_values(survey, nodes)
+        phase, findings = _of_nodes(survey, nodes, node)
+        findings += _of_old_values(survey, nodes)
     else:
-        name, phase, causes = node, "", _of_step_without_node(survey, node)
-    causes = _grouped(survey, causes)
-    causes.sort(key=lambda cause: -1 if cause.name == name else _LAST.get(cause.kind, 0))
-    more = max(len(causes) - MOST_CAUSES, 0)
-    return Explanation(name=name, phase=phase, causes=causes[:MOST_CAUSES], more=more)
+        name, phase, findings = node, "", _of_step_without_node(survey, node)
+    findings = _grouped(survey, findings)
+    findings.sort(key=lambda finding: -1 if finding.name == name else _LAST.get(finding.kind, 0))
+    more = max(len(findings) - MOST_CAUSES, 0)
+    return Explanation(name=name, phase=phase, causes=findings[:MOST_CAUSES], more=more)
 
 
-def _of_workflow(survey: Survey) -> list[Cause]:
+def _of_workflow(survey: Survey) -> list[Finding]:
     workflow = survey.workflow
     phase, message = workflow.status.phase, workflow.status.message
     if phase == Phase.SUCCEEDED:
-        return [survey.cause(None, Kind.SUCCEEDED, "succeeded")]
+        return [survey.finding(None, Kind.SUCCEEDED, "succeeded")]
     if phase in UNSUCCESSFUL:
         return _of_failed_workflow(survey)
     waits = Waits(survey)
     if not any(map(is_active, survey.roots)):
-        if lock := lock_in(message):
-            return [waits.holders.describe_wait(None, lock)]
-        if "postponed" in message:
+        cause = cause_of(workflow.status)
+        if cause.reason == Reason.LOCK:
+            return [waits.holders.describe_wait(None, cause.lock)]
+        if cause.reason == Reason.POSTPONED:
             return [waits.holders.describe_postponement()]
-    causes = waits.below(survey.roots)
+    findings = waits.below(survey.roots)
     if workflow.spec.suspend:
-        causes.insert(0, survey.cause(None, Kind.SUSPENDED, "waits to be resumed"))
-    if phase and message and not causes:
-        return [survey.cause(None, Kind.STARTING, f"waits: {message}")]
+        findings.insert(0, survey.finding(None, Kind.SUSPENDED, "waits to be resumed"))
+    if phase and message and not findings:
+        return [survey.finding(None, Kind.STARTING, f"waits: {message}")]
     summary = "waits for the controller" if phase else "has not been taken up by a controller"
-    return causes or [survey.cause(None, Kind.CONTROLLER, summary)]
+    return findings or [survey.finding(None, Kind.CONTROLLER, summary)]
 
 
-def _of_failed_workflow(survey: Survey) -> list[Cause]:
+def _of_failed_workflow(survey: Survey) -> list[Finding]:
     workflow = survey.workflow
     name, message = workflow.metadata.name, workflow.status.message
     decisive = (survey.named.get(name), survey.named.get(f"{name}.onExit"))
     failed = [node for node in decisive if node and node.phase in UNSUCCESSFUL]
-    causes = root_causes(survey, failed)
-    if workflow.spec.shutdown and (not causes or "Stopped with strategy" in message):
+    findings = root_causes(survey, failed)
+    is_stopped = cause_of(workflow.status).reason == Reason.SHUTDOWN
+    if workflow.spec.shutdown and (is_stopped or not findings):
         summary = f"was ended by {shutdown_in_words(workflow.spec.shutdown)}"
-        causes.insert(0, survey.cause(None, Kind.STOPPED, summary))
-    return causes or [survey.cause(None, Kind.ERROR, f"failed: {message}" if message else "failed")]
+        findings.insert(0, survey.finding(None, Kind.STOPPED, summary))
+    return findings or [
+        survey.finding(None, Kind.ERROR, f"failed: {message}" if message else "failed")
+    ]
 
 
-def _of_nodes(survey: Survey, nodes: list[Node], asked: str) -> tuple[str, list[Cause]]:
+def _of_nodes(survey: Survey, nodes: list[Node], asked: str) -> tuple[str, list[Finding]]:
     """Of a loop's items, those that succeeded matter only if all did."""
     failed = [node for node in nodes if node.phase in UNSUCCESSFUL]
-    causes = root_causes(survey, failed)
+    findings = root_causes(survey, failed)
     if unfinished := [node for node in nodes if node.phase not in FINISHED]:
         waits = Waits(survey)
-        causes += waits.of_unstarted(_unstarted_named(survey, waits, asked))
-        causes += waits.below(filter(is_active, unfinished))
-        idle = survey.cause(unfinished[0], Kind.CONTROLLER, "waits for the controller")
-        return unfinished[0].phase, causes or [idle]
+        findings += waits.of_unstarted(_unstarted_named(survey, waits, asked))
+        findings += waits.below(filter(is_active, unfinished))
+        idle = survey.finding(unfinished[0], Kind.CONTROLLER, "waits for the controller")
+        return unfinished[0].phase, findings or [idle]
     if failed:
-        return failed[0].phase, causes
-    causes = explain_omission(survey, [node for node in nodes if node.phase == Phase.OMITTED])
-    causes += [describe_skip(survey, node) for node in nodes if node.phase == Phase.SKIPPED]
+        return failed[0].phase, findings
+    findings = explain_omission(survey, [node for node in nodes if node.phase == Phase.OMITTED])
+    findings += [describe_skip(survey, node) for node in nodes if node.phase == Phase.SKIPPED]
     succeeded = [_describe_success(survey, n) for n in nodes if n.phase == Phase.SUCCEEDED]
-    return Phase.SUCCEEDED if succeeded else nodes[0].phase, causes + succeeded
+    return Phase.SUCCEEDED if succeeded else nodes[0].phase, findings + succeeded
 
 
-def _describe_success(survey: Survey, node: Node) -> Cause:
+def _describe_success(survey: Survey, node: Node) -> Finding:
     cached = node.memoization_status
     note = f"It did not run: {cached.cache_name} had {cached.key}." if cached and cached.hit else ""
     if is_reused(node):
         note = f"It keeps an earlier run's result ({node.message})."
-    return survey.cause(node, Kind.SUCCEEDED, "succeeded", [note])
+    return survey.finding(node, Kind.SUCCEEDED, "succeeded", [note])
 
 
-def _of_old_values(survey: Survey, asked: list[Node] | None) -> list[Cause]:
+def _of_old_values(survey: Survey, asked: list[Node] | None) -> list[Finding]:
     """A retry changed a parameter, and kept these steps all the same."""
     nodes = survey.nodes.values()
     inner = (each for node in asked or () for each in survey.with_contents(node))
     return [
-        survey.cause(node, Kind.OLD_VALUE, f"ran with {describe_old_value(*pair)}")
+        survey.finding(node, Kind.OLD_VALUE, f"ran with {describe_old_value(*pair)}")
         for node in (nodes if asked is None else inner)
         for pair in old_values(node).items()
     ]
 
 
-def _of_step_without_node(survey: Survey, asked: str) -> list[Cause]:
+def _of_step_without_node(survey: Survey, asked: str) -> list[Finding]:
     name = asked.partition("(")[0]
     callers = _callers(survey)
     if name.rpartition(".")[2] not in callers:
@@ -131,7 +136,7 @@ def _of_step_without_node(survey: Survey, asked: str) -> list[Cause]:
     if not has_ended and (unstarted := _unstarted_named(survey, waits, name)):
         return waits.of_unstarted(unstarted)
     # It lies in a template that was not called. The nearest step that would have says why.
-    own = survey.cause(
+    own = survey.finding(
         None, Kind.NOT_REACHED, f"{'was not' if has_ended else 'is not yet'} reached"
     )
     own.name = asked
@@ -182,20 +187,20 @@ def _callers(survey: Survey) -> dict[str, set[str]]:
     return callers
 
 
-def _grouped(survey: Survey, causes: list[Cause]) -> list[Cause]:
+def _grouped(survey: Survey, findings: list[Finding]) -> list[Finding]:
     """A thousand items that fail alike are one cause."""
-    groups: dict[tuple[str, str], Cause] = {}
+    groups: dict[tuple[str, str], Finding] = {}
     seen = set()
-    for cause in causes:
-        if (cause.name, cause.summary) in seen:
+    for finding in findings:
+        if (finding.name, finding.summary) in seen:
             continue
-        seen.add((cause.name, cause.summary))
-        node = survey.nodes.get(cause.node_id)
-        step = (node.display_name.partition("(")[0] if node else cause.name).rpartition(".")[2]
-        is_wait = cause.kind in (Kind.PARALLELISM, Kind.STOPPED) and node is None
-        key = ("" if is_wait else f"{step}/{template_of(node) if node else ''}", cause.summary)
+        seen.add((finding.name, finding.summary))
+        node = survey.nodes.get(finding.node_id)
+        step = (node.display_name.partition("(")[0] if node else finding.name).rpartition(".")[2]
+        is_wait = finding.kind in (Kind.PARALLELISM, Kind.STOPPED) and node is None
+        key = ("" if is_wait else f"{step}/{template_of(node) if node else ''}", finding.summary)
         if key in groups:
             groups[key].alike += 1
         else:
-            groups[key] = cause
+            groups[key] = finding
     return list(groups.values())

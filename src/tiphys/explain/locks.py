@@ -1,20 +1,12 @@
 """Who holds the lock, or the controller's slots, that something waits for."""
 
-import re
 from collections.abc import Iterator
 
-from tiphys.explain.answer import Cause, Kind
+from tiphys.explain.answer import Finding, Kind
 from tiphys.explain.survey import Survey
 from tiphys.operations.written import listed, path_of
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import COMPLETED, Node, Phase
-
-_WAITING = re.compile(r"Waiting for (\S+) lock")
-
-
-def lock_in(message: str) -> str:
-    found = _WAITING.search(message)
-    return found[1] if found else ""
 
 
 def recorded_locks(workflow: Workflow, *, held: bool) -> Iterator[tuple[str, str]]:
@@ -48,19 +40,19 @@ class Holders:
     def has(self, node: Node, lock: str) -> bool:
         return (lock, node.id) in self._granted
 
-    def describe_wait(self, node: Node | None, lock: str) -> Cause:
+    def describe_wait(self, node: Node | None, lock: str) -> Finding:
         if lock not in self._notes:
             self._notes[lock] = self._about_holders(lock)
-        return self._survey.cause(
+        return self._survey.finding(
             node, Kind.LOCK, f"waits for the lock {lock}", [self._notes[lock]]
         )
 
-    def describe_postponement(self) -> Cause:
+    def describe_postponement(self) -> Finding:
         running = [_key(w) for w in self._survey.others or () if w.status.phase == Phase.RUNNING]
         details = ["The controller's settings have parallelism or namespaceParallelism."]
         details.append(f"Running now: {listed(running)}." if running else "")
         summary = "waits for other workflows to end"
-        return self._survey.cause(None, Kind.PARALLELISM, summary, details)
+        return self._survey.finding(None, Kind.PARALLELISM, summary, details)
 
     def _about_holders(self, lock: str) -> str:
         if present := self._present.get(lock):

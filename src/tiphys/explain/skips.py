@@ -1,42 +1,42 @@
 """Why a node did not run: its condition, with the values that it had."""
 
-import re
-
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.task_graph import depends_of
-from tiphys.explain.answer import Cause, Kind
+from tiphys.explain.answer import Finding, Kind
 from tiphys.explain.failures import root_causes
 from tiphys.explain.survey import Survey
 from tiphys.explain.variables import values_in
 from tiphys.operations.written import listed
-from tiphys.spec.types.status import REUSED, UNSUCCESSFUL, Node, Phase
+from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.causes import condition_of
+from tiphys.spec.types.cause import Reason
+from tiphys.spec.types.status import UNSUCCESSFUL, Node, Phase
 from tiphys.spec.types.template import DAGTask
 
-_WHEN = re.compile(r"when '(.*)' evaluated false", re.DOTALL)
 
-
-def describe_skip(survey: Survey, node: Node) -> Cause:
+def describe_skip(survey: Survey, node: Node) -> Finding:
     step = survey.written.step_of(node)
     boundary = survey.nodes.get(node.boundary_id)
-    if condition := _WHEN.fullmatch(node.message):
-        summary = f"was skipped, since its condition is false: {condition[1]}"
+    cause = cause_of(node)
+    if cause.reason == Reason.WHEN:
+        summary = f"was skipped, since its condition is false: {condition_of(cause)}"
         field, written = "when", step.when if step else ""
-    elif node.message == "Skipped, empty params":
+    elif cause.reason == Reason.NO_ITEMS:
         summary = "was skipped, since its loop has no items"
         field, written = "withParam", step.with_param if step else ""
-    elif node.message.startswith(REUSED):
-        return survey.cause(node, Kind.SKIPPED, "keeps an earlier run's result", [node.message])
+    elif cause.reason == Reason.REUSED:
+        return survey.finding(node, Kind.SKIPPED, "keeps an earlier run's result", [node.message])
     else:
-        return survey.cause(node, Kind.SKIPPED, "was skipped", [node.message])
+        return survey.finding(node, Kind.SKIPPED, "was skipped", [node.message])
     details = [f"{field}: {written}"] if "{{" in written else []
     values = values_in(survey, boundary, written) if boundary else {}
     details.extend(f"{name} = {value}" for name, value in values.items())
-    return survey.cause(node, Kind.SKIPPED, summary, details)
+    return survey.finding(node, Kind.SKIPPED, summary, details)
 
 
-def explain_omission(survey: Survey, omitted: list[Node]) -> list[Cause]:
+def explain_omission(survey: Survey, omitted: list[Node]) -> list[Finding]:
     """Each node's own condition, then what began it, past the tasks that were omitted in turn."""
-    causes = [_describe_omission(survey, node) for node in omitted]
+    findings = [_describe_omission(survey, node) for node in omitted]
     failed, work, seen = [], list(omitted), {node.id for node in omitted}
     asked = set(seen)
     while work:
@@ -44,28 +44,28 @@ def explain_omission(survey: Survey, omitted: list[Node]) -> list[Cause]:
         needs = _needs(survey, node)
         # Unless one of them was omitted or failed, this is where a branch was not taken.
         if node.id not in asked and all(n.phase in (Phase.SUCCEEDED, Phase.SKIPPED) for n in needs):
-            causes.append(_describe_omission(survey, node))
+            findings.append(_describe_omission(survey, node))
         for need in needs:
             if need.id not in seen and need.phase == Phase.OMITTED:
                 work.append(need)
             elif need.id not in seen and need.phase in UNSUCCESSFUL:
                 failed.append(need)
             elif need.id not in seen and need.phase == Phase.SKIPPED and _has_depends(survey, node):
-                causes.append(describe_skip(survey, need))
+                findings.append(describe_skip(survey, need))
             else:
                 continue
             seen.add(need.id)
-    return causes + root_causes(survey, failed)
+    return findings + root_causes(survey, failed)
 
 
-def _describe_omission(survey: Survey, node: Node) -> Cause:
+def _describe_omission(survey: Survey, node: Node) -> Finding:
     task, needs = survey.written.step_of(node), _needs(survey, node)
-    if not isinstance(task, DAGTask) or "depends" not in node.message:
-        return survey.cause(node, Kind.OMITTED, "was omitted", [node.message])
+    if not isinstance(task, DAGTask) or cause_of(node).reason != Reason.DEPENDS:
+        return survey.finding(node, Kind.OMITTED, "was omitted", [node.message])
     condition = task.depends or " && ".join(task.dependencies)
     phases = listed([f"{need.display_name} is {need.phase}" for need in needs])
     summary = f"was omitted, since what it depends on is false: {condition}"
-    return survey.cause(node, Kind.OMITTED, summary, [phases and f"{phases}."])
+    return survey.finding(node, Kind.OMITTED, summary, [phases and f"{phases}."])
 
 
 def _has_depends(survey: Survey, node: Node) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from tiphys.explain.answer import Cause, Kind
+from tiphys.explain.answer import Finding, Kind
 from tiphys.operations.graph import is_hook
 from tiphys.operations.stored_run import StoredRun
 from tiphys.operations.written import NAMES_LISTED, listed, path_of
@@ -44,10 +44,10 @@ class Survey(StoredRun):
     def listed(self, nodes: Sequence[Node]) -> str:
         return listed([self.path(node) for node in nodes[:NAMES_LISTED]], len(nodes))
 
-    def cause(
+    def finding(
         self, node: Node | None, kind: Kind, summary: str, details: Iterable[str] = ()
-    ) -> Cause:
-        return Cause(
+    ) -> Finding:
+        return Finding(
             kind=kind,
             name=self.path(node) if node else self.workflow.metadata.name,
             node_id=node.id if node else "",
@@ -55,12 +55,12 @@ class Survey(StoredRun):
             details=[line for line in details if line],
         )
 
-    def with_log(self, cause: Cause, node: Node, container: str = "main") -> Cause:
+    def with_log(self, finding: Finding, node: Node, container: str = "main") -> Finding:
         if node.type == NodeType.CONTAINER and (pod := self.nodes.get(node.boundary_id)):
             node, container = pod, node.name.removeprefix(f"{pod.name}.")
         if node.type == NodeType.POD:
-            cause.pod, cause.container = pod_name(self.workflow.metadata, node), container
-        return cause
+            finding.pod, finding.container = pod_name(self.workflow.metadata, node), container
+        return finding
 
 
 def is_active(node: Node) -> bool:

@@ -1,28 +1,27 @@
 """What an unfinished node waits for: down to the steps that run, and those that cannot."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from tiphys.engine.values.numbers import in_words
-from tiphys.explain.answer import Cause, Kind
+from tiphys.explain.answer import Finding, Kind
 from tiphys.explain.failures import root_causes
 from tiphys.explain.locks import Holders
 from tiphys.explain.survey import Survey, is_active
 from tiphys.explain.unstarted import Unstarted, path_of_unstarted, unstarted_in
 from tiphys.operations.graph import is_hook
 from tiphys.operations.written import is_attempt, listed
+from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.status import FINISHED, STEP_TYPES, Node, NodeType, Phase
 
-_PENDING = (
-    (Kind.QUOTA, "waits for room in a resource quota", "exceeded quota|failed quota"),
-    (Kind.IMAGE, "waits for an image that cannot be pulled", r"ErrImage|ImagePull|InvalidImage"),
-    (Kind.SCHEDULER, "waits for the scheduler to find it a host", "Unschedulable|SchedulingGated"),
-    (Kind.STARTING, "waits for a volume", "FailedMount|FailedAttachVolume|MountVolume"),
-    (Kind.STARTING, "has a container that cannot be made", r"CreateContainer\w*Error"),
-)
-_AMOUNT = re.compile(r"(\d+) (day|hour|minute|second)")
-_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+_PENDING: dict[str, tuple[Kind, str]] = {
+    Reason.QUOTA: (Kind.QUOTA, "waits for room in a resource quota"),
+    Reason.IMAGE: (Kind.IMAGE, "waits for an image that cannot be pulled"),
+    Reason.SCHEDULER: (Kind.SCHEDULER, "waits for the scheduler to find it a host"),
+    Reason.VOLUME: (Kind.STARTING, "waits for a volume"),
+    Reason.CONTAINER_CONFIG: (Kind.STARTING, "has a container that cannot be made"),
+}
 _BOUNDARIES = (NodeType.STEPS, NodeType.DAG)
 _TAKE_A_SLOT = (NodeType.POD, NodeType.RETRY, *_BOUNDARIES)
 
@@ -44,8 +43,8 @@ class Waits:
             self._unstarted[boundary.id] = {each.step.name: each for each in found}
         return self._unstarted[boundary.id]
 
-    def below(self, starts: Iterable[Node]) -> list[Cause]:
-        causes: list[Cause] = []
+    def below(self, starts: Iterable[Node]) -> list[Finding]:
+        findings: list[Finding] = []
         work, seen = list(starts)[::-1], set()
         while work:
             node = work.pop()
@@ -54,15 +53,15 @@ class Waits:
             seen.add(node.id)
             inner = [member for member in self._survey.members(node) if is_active(member)]
             if own := self._own_wait(node, inner):
-                causes.append(own)
+                findings.append(own)
             else:
-                causes.extend(self._held_back_in(node))
+                findings.extend(self._held_back_in(node))
                 work.extend(reversed(inner))
-        return causes
+        return findings
 
-    def of_unstarted(self, asked: list[Unstarted]) -> list[Cause]:
+    def of_unstarted(self, asked: list[Unstarted]) -> list[Finding]:
         """Their own waits, then those of the steps that they wait for."""
-        causes = [self._describe_unstarted(each) for each in asked]
+        findings = [self._describe_unstarted(each) for each in asked]
         awaited: list[Node] = []
         work, seen = list(asked), {(each.boundary.id, each.step.name) for each in asked}
         while work:
@@ -75,10 +74,10 @@ class Waits:
                 seen.add(key)
                 work.append(earlier)
                 if not earlier.needs and earlier.items == 0 and not unstarted.awaited:
-                    causes.append(self._describe_unstarted(earlier))
-        return causes + self.below(awaited)
+                    findings.append(self._describe_unstarted(earlier))
+        return findings + self.below(awaited)
 
-    def _own_wait(self, node: Node, inner: list[Node]) -> Cause | None:
+    def _own_wait(self, node: Node, inner: list[Node]) -> Finding | None:
         survey = self._survey
         if lock := node.synchronization_status and node.synchronization_status.waiting:
             if not self.holders.has(node, lock):
@@ -87,7 +86,7 @@ class Waits:
         if node.type == NodeType.SUSPEND:
             return self._describe_suspension(node)
         if node.type == NodeType.RETRY and not inner:
-            is_backoff = node.message.startswith("Backoff for")
+            is_backoff = cause_of(node).reason == Reason.BACKOFF
             return self._describe_backoff(node) if is_backoff else self._held_back(node, "")
         if node.type not in STEP_TYPES and node.type != NodeType.CONTAINER:
             return None
@@ -96,10 +95,10 @@ class Waits:
         role = "is a daemon, and has" if node.daemoned else "has"
         since = to_seconds(node.started_at) if node.started_at else survey.now
         details = [f"It began {in_words(max(survey.now - since, 0))} ago.", node.message]
-        cause = survey.cause(node, Kind.RUNNING, f"{role} not ended yet", details)
-        return survey.with_log(cause, node)
+        finding = survey.finding(node, Kind.RUNNING, f"{role} not ended yet", details)
+        return survey.with_log(finding, node)
 
-    def _held_back_in(self, node: Node) -> Iterator[Cause]:
+    def _held_back_in(self, node: Node) -> Iterator[Finding]:
         """The steps that are due, and have no node because there is no slot."""
         boundary = node if node.type in _BOUNDARIES else self._survey.nodes.get(node.boundary_id)
         if boundary is None or node.type == NodeType.STEPS or self._limit(boundary.id) is None:
@@ -114,28 +113,28 @@ class Waits:
             due = list(unstarted.values()) if node.type == NodeType.STEP_GROUP else []
         yield from (self._describe_unstarted(each) for each in due if not each.needs)
 
-    def _describe_unstarted(self, unstarted: Unstarted) -> Cause:
+    def _describe_unstarted(self, unstarted: Unstarted) -> Finding:
         if unstarted.needs:
             summary = f"waits for {listed(unstarted.needs)} to end"
             hooks = [node for node in unstarted.awaited if is_hook(node)]
             details = [f"That includes {self._survey.listed(hooks)}."] if hooks else []
-            cause = self._survey.cause(None, Kind.DEPENDENCY, summary, details)
+            finding = self._survey.finding(None, Kind.DEPENDENCY, summary, details)
         else:
-            cause = self._held_back(None, unstarted.boundary.id)
-        cause.name = path_of_unstarted(self._survey, unstarted)
+            finding = self._held_back(None, unstarted.boundary.id)
+        finding.name = path_of_unstarted(self._survey, unstarted)
         if unstarted.items is None:
-            cause.details.append("That holds for any items of its loop that have not begun.")
+            finding.details.append("That holds for any items of its loop that have not begun.")
         elif unstarted.items:
-            cause.details.append(f"Items of its loop that have not begun: {unstarted.items:,}.")
-        return cause
+            finding.details.append(f"Items of its loop that have not begun: {unstarted.items:,}.")
+        return finding
 
-    def _held_back(self, node: Node | None, boundary_id: str) -> Cause:
+    def _held_back(self, node: Node | None, boundary_id: str) -> Finding:
         kind, summary, detail = self._limit(boundary_id) or (
             Kind.CONTROLLER,
             "is due, and waits for the controller to start it",
             "",
         )
-        return self._survey.cause(node, kind, summary, [detail])
+        return self._survey.finding(node, kind, summary, [detail])
 
     def _limit(self, boundary_id: str) -> tuple[Kind, str, str] | None:
         if boundary_id not in self._limits:
@@ -158,13 +157,11 @@ class Waits:
                 return Kind.PARALLELISM, summary, f"Taken by {survey.listed(active)}."
         return None
 
-    def _describe_pending(self, node: Node) -> Cause:
-        for kind, summary, pattern in _PENDING:
-            if re.search(pattern, node.message):
-                return self._survey.cause(node, kind, summary, [node.message])
-        return self._survey.cause(node, Kind.STARTING, "is starting", [node.message])
+    def _describe_pending(self, node: Node) -> Finding:
+        kind, summary = _PENDING.get(cause_of(node).reason, (Kind.STARTING, "is starting"))
+        return self._survey.finding(node, kind, summary, [node.message])
 
-    def _describe_suspension(self, node: Node) -> Cause:
+    def _describe_suspension(self, node: Node) -> Finding:
         template = self._survey.written.template_of(node)
         duration = template.suspend.duration if template and template.suspend else ""
         outputs = node.outputs.parameters if node.outputs else ()
@@ -173,18 +170,18 @@ class Waits:
             f"It goes on by itself after its duration, {duration}." if duration else "",
             f"It takes the output parameters {listed(wanted)}." if wanted else "",
         ]
-        return self._survey.cause(node, Kind.SUSPENDED, "waits to be resumed", details)
+        return self._survey.finding(node, Kind.SUSPENDED, "waits to be resumed", details)
 
-    def _describe_backoff(self, retry: Node) -> Cause:
+    def _describe_backoff(self, retry: Node) -> Finding:
         survey = self._survey
         attempts = survey.attempts(retry)
-        wait = sum(int(count) * _UNITS[unit] for count, unit in _AMOUNT.findall(retry.message))
+        wait = cause_of(retry).seconds
         summary = f"waits out a backoff of {in_words(wait)} before attempt {len(attempts) + 1}"
-        cause = survey.cause(retry, Kind.BACKOFF, summary)
+        finding = survey.finding(retry, Kind.BACKOFF, summary)
         if attempts and (ended := attempts[-1].finished_at):
             left = max(to_seconds(ended) + wait - survey.now, 0)
-            cause.details.append(f"That is due in {in_words(left)}.")
+            finding.details.append(f"That is due in {in_words(left)}.")
         for failure in root_causes(survey, attempts[-1:])[:1]:
-            cause.details.append(f"{failure.name} {failure.summary}.")
-            cause.pod, cause.container = failure.pod, failure.container
-        return cause
+            finding.details.append(f"{failure.name} {failure.summary}.")
+            finding.pod, finding.container = failure.pod, failure.container
+        return finding

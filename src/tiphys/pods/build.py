@@ -29,7 +29,6 @@ PROGRESS_FILE = f"{RUN_FOLDER}/progress"
 SCRIPT_FOLDER = "/argo/staging"
 SCRIPT_FILE = f"{SCRIPT_FOLDER}/script"
 
-ENDED_BY_SIGNAL = (137, 143)  # Exit codes with which a sidecar does not fail its step.
 
 _NO_DEADLINE = "0001-01-01T00:00:00Z"  # Go's zero time.
 _NOT_KUBERNETES_FIELDS = ("source", "dependencies", "mirrorVolumeMounts")

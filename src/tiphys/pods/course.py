@@ -3,7 +3,7 @@
 from tiphys.pods.build import INIT, WAIT
 from tiphys.pods.envelope import unseal
 from tiphys.pods.missing_command import missing_command
-from tiphys.pods.observed import ContainerStatus, Pod
+from tiphys.pods.observed import Condition, ContainerStatus, Pod
 from tiphys.pods.record import ENDED, ENDED_LEFTOVERS, Record
 
 
@@ -88,9 +88,9 @@ def did_start(status: ContainerStatus) -> bool:
     )
 
 
-def disruption(pod: Pod) -> str:
-    """Why the pod is being evicted or preempted, if it is."""
+def disruption(pod: Pod) -> Condition | None:
+    """Why the pod is being evicted, preempted or deleted by the cluster, if it is."""
     for condition in pod.status.conditions:
         if condition.type == "DisruptionTarget" and condition.status == "True":
-            return ": ".join(filter(None, (condition.reason, condition.message)))
-    return ""
+            return condition
+    return None

@@ -21,6 +21,7 @@ class Resources(_Part, frozen=True):
 class Container(_Part, frozen=True):
     name: str = ""
     resources: Resources = Resources()
+    restart_policy: str = ""
 
 
 class Spec(_Part, frozen=True):

@@ -1,30 +1,56 @@
 """From a pod as Kubernetes shows it to a report on its step, in Argo's words."""
 
+from collections.abc import Iterator
+
 from msgspec import structs
 
-from tiphys.pods import course
-from tiphys.pods.build import ENDED_BY_SIGNAL, INIT, MAIN, WAIT
+from tiphys.pods import course, verdict
+from tiphys.pods.build import INIT, MAIN, WAIT
 from tiphys.pods.envelope import looks_sealed, unseal
 from tiphys.pods.missing_command import missing_command
-from tiphys.pods.observed import Pod, State, Terminated
+from tiphys.pods.observed import Pod, State, Terminated, Waiting
 from tiphys.pods.outputs import Gathered, gather, reporter
 from tiphys.pods.record import ENDED, ENDED_DEADLINE, ENDED_LEFTOVERS, ENDED_STOP, Record
 from tiphys.pods.usage import resources_duration
-from tiphys.ports.runner import STEP_GONE, ContainerReport, StepReport
+from tiphys.pods.verdict import Exit, Role, Verdict
+from tiphys.ports.runner import ContainerReport, StepReport
+from tiphys.spec import causes
+from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
+from tiphys.spec.types.status import Phase
 
-STOPPED = "the step was stopped"
-_PAST_DEADLINE = "Pod was active on the node longer than the specified deadline"
-_OWN_FAILURE = 64  # The exit code of Argo's executor when the fault is not the command's.
+STOPPED = Verdict(Phase.FAILED, causes.other("the step was stopped"))
+_ENDED_BY_US = {ENDED_STOP: STOPPED, ENDED_DEADLINE: verdict.PAST_DEADLINE}
+_CUT_SHORT = causes.other("Pod Failed whilst container running")
+
+# Kubernetes' reasons: of a pod's status, of a container that waits, and of a Warning event.
 _REJECTIONS = ("Evicted", "NodeShutdown", "NodeAffinity", "UnexpectedAdmissionError")
+_EVICTIONS = ("Preempting", "Terminated")
+_BEING_CREATED = ("ContainerCreating", "PodInitializing")
+_WAITS = {
+    "Unschedulable": Reason.SCHEDULER,
+    "SchedulingGated": Reason.SCHEDULER,
+    "ErrImagePull": Reason.IMAGE,
+    "ErrImageNeverPull": Reason.IMAGE,
+    "ImagePullBackOff": Reason.IMAGE,
+    "InvalidImageName": Reason.IMAGE,
+    "CreateContainerError": Reason.CONTAINER_CONFIG,
+    "CreateContainerConfigError": Reason.CONTAINER_CONFIG,
+    "FailedMount": Reason.VOLUME,
+    "FailedAttachVolume": Reason.VOLUME,
+}
 
 
-def ongoing_report(pod: Pod, record: Record, node_id: str, progress: str) -> StepReport:
+def ongoing_report(
+    pod: Pod, record: Record, node_id: str, progress: str, warning: Waiting | None = None
+) -> StepReport:
+    """`warning` is the kubelet's latest Warning event."""
     statuses = pod.status.container_statuses
-    is_pending = pod.status.phase == "Pending"
-    return StepReport(
-        node_id=node_id,
-        phase="Pending" if is_pending else "Running",
-        message=pending_reason(pod) if is_pending else "",
+    is_pending = pod.status.phase == Phase.PENDING
+    state = (
+        Verdict(Phase.PENDING, why_pending(pod, warning)) if is_pending else Verdict(Phase.RUNNING)
+    )
+    return state.report(
+        node_id,
         ready=not is_pending and bool(statuses) and all(status.ready for status in statuses),
         progress=progress,
         pod_ip=pod.status.pod_ip,
@@ -33,24 +59,27 @@ def ongoing_report(pod: Pod, record: Record, node_id: str, progress: str) -> Ste
     )
 
 
-def pending_reason(pod: Pod) -> str:
+def why_pending(pod: Pod, warning: Waiting | None = None) -> Cause:
     statuses = pod.status.init_container_statuses + pod.status.container_statuses
-    reasons = [status.state.waiting for status in statuses if status.state.waiting]
+    waits = [status.state.waiting for status in statuses if status.state.waiting] or [
+        Waiting(condition.reason, condition.message)
+        for condition in pod.status.conditions
+        if _WAITS.get(condition.reason) == Reason.SCHEDULER
+    ]
+    if not waits:
+        return NO_CAUSE
     # "PodInitializing" on one container would hide that another's image cannot be pulled.
-    if telling := next((each for each in reasons if each.message), None):
-        return f"{telling.reason}: {telling.message}"
-    if reasons:
-        return reasons[0].reason
-    for condition in pod.status.conditions:
-        if condition.reason in ("Unschedulable", "SchedulingGated"):
-            return ": ".join(filter(None, (condition.reason, condition.message)))
-    return ""
+    wait = telling = next((each for each in waits if each.message), waits[0])
+    if warning and wait.reason in _BEING_CREATED and not wait.message:
+        telling = warning
+    cause = Cause(_WAITS.get(telling.reason, Reason.STARTING), wait.reason, kube_reason=wait.reason)
+    return causes.with_detail(cause, telling.message)
 
 
 def final_report(pod: Pod, record: Record, node_id: str, stored: str = "") -> StepReport:
     """For a pod whose step is over. `stored` is as for `gather`."""
     gathered = gather(pod, record, stored)
-    phase, message = _verdict(pod, record, gathered)
+    ended = _verdict(pod, record, gathered)
     main = _end_of(pod, MAIN)
     outputs = gathered.outputs
     if main is not None and not record.agent:
@@ -58,105 +87,124 @@ def final_report(pod: Pod, record: Record, node_id: str, stored: str = "") -> St
     statuses = pod.status.init_container_statuses + pod.status.container_statuses
     ends = [status.state.terminated for status in statuses]
     did_run = any(course.did_start(each) for each in statuses if each.name in record.mains)
-    is_rejected = pod.status.reason in _REJECTIONS or pod.status.reason.startswith("OutOf")
-    return StepReport(
-        node_id=node_id,
-        phase=phase,
-        message=message,
+    return ended.report(
+        node_id,
         outputs=outputs if did_run or main else None,
         oversized_result=gathered.oversized_result,
         finished_at=max((end.finished_at for end in ends if end and end.finished_at), default=None),
         pod_ip=pod.status.pod_ip,
         host_node_name=pod.spec.node_name,
-        containers=_containers(pod, record, "Failed"),
+        containers=_containers(pod, record, Phase.FAILED),
         resources_duration=resources_duration(pod),
-        never_ran=phase != "Succeeded" and is_rejected and not did_run,
+        never_ran=ended.phase != Phase.SUCCEEDED and _is_rejected(pod) and not did_run,
     )
 
 
 def lost_report(pod: Pod, record: Record, node_id: str, why: str = "") -> StepReport:
     """For a pod that is gone, or whose host will never report on it."""
-    if ours := _why_we_ended_it(pod):
-        phase, message = "Failed", ours
-    else:
-        phase, message = "Error", STEP_GONE
-    details = "; ".join(filter(None, (course.disruption(pod), why)))
-    return StepReport(
-        node_id=node_id,
-        phase=phase,
-        message=f"{message}: {details}" if details else message,
-        host_node_name=pod.spec.node_name,
-        containers=_containers(pod, record, phase),
+    phase, cause = _ENDED_BY_US.get(pod.metadata.annotations.get(ENDED, ""), verdict.GONE)
+    if cause.reason == Reason.POD_DELETED and _is_evicted(pod):
+        cause = Cause(Reason.EVICTED, cause.message)
+    cause = causes.with_detail(cause, "; ".join(filter(None, (_disruption(pod), why))))
+    return Verdict(phase, cause).report(
+        node_id, host_node_name=pod.spec.node_name, containers=_containers(pod, record, phase)
     )
 
 
-def _verdict(pod: Pod, record: Record, gathered: Gathered) -> tuple[str, str]:
-    failure = _container_failure(pod, record, gathered)
-    if pod.status.phase == "Failed" and not course.ended_by_itself(pod, record):
-        if cause := _outside_cause(pod):
-            return "Failed", cause
+def _verdict(pod: Pod, record: Record, gathered: Gathered) -> Verdict:
+    ended = _verdict_of_containers(pod, record, gathered)
+    if pod.status.phase == Phase.FAILED and not course.ended_by_itself(pod, record):
+        if outside := _ended_from_outside(pod):
+            return outside
         if pod.is_deleting:
-            return "Failed", f"{STEP_GONE}: {failure[1]}" if failure else STEP_GONE
-    if failure is not None:
-        return failure
-    if gathered.error:
-        return "Error", f"{WAIT}: Error (exit code {_OWN_FAILURE}): {gathered.error}"
-    if gathered.why_no_result:  # It may be a missing right, which the size alone would not show.
-        size = gathered.oversized_result
-        return "Succeeded", f"its result of {size} bytes was not kept: {gathered.why_no_result}"
-    return "Succeeded", ""
+            return Verdict(
+                Phase.FAILED, causes.with_detail(verdict.GONE.cause, ended.cause.message)
+            )
+    if ended.phase == Phase.SUCCEEDED and gathered.why_no_result:
+        # It may be a missing right, which the size alone would not show.
+        note = f"its result of {gathered.oversized_result} bytes was not kept"
+        return Verdict(Phase.SUCCEEDED, causes.other(f"{note}: {gathered.why_no_result}"))
+    return ended
 
 
-def _outside_cause(pod: Pod) -> str:
-    if pod.metadata.annotations.get(ENDED) == ENDED_LEFTOVERS:
-        return ""
-    return _why_we_ended_it(pod) or pod.status.message or course.disruption(pod)
+def _ended_from_outside(pod: Pod) -> Verdict | None:
+    ours = pod.metadata.annotations.get(ENDED, "")
+    if ours == ENDED_LEFTOVERS or ours in _ENDED_BY_US:
+        return _ENDED_BY_US.get(ours)
+    if pod.status.reason == "DeadlineExceeded":
+        reason = Reason.DEADLINE
+    else:
+        reason = Reason.EVICTED if _is_evicted(pod) else Reason.OTHER
+    message = pod.status.message or _disruption(pod)
+    return Verdict(Phase.FAILED, Cause(reason, message)) if message else None
 
 
-def _why_we_ended_it(pod: Pod) -> str:
-    ended = pod.metadata.annotations.get(ENDED, "")
-    return {ENDED_STOP: STOPPED, ENDED_DEADLINE: _PAST_DEADLINE}.get(ended, "")
+def _is_rejected(pod: Pod) -> bool:
+    return pod.status.reason in _REJECTIONS or pod.status.reason.startswith("OutOf")
 
 
-def _container_failure(pod: Pod, record: Record, gathered: Gathered) -> tuple[str, str] | None:
-    if not any(_end_of(pod, name) for name in record.mains):
-        for status in pod.status.init_container_statuses:
-            if (end := _as_under_argo(status.state)) and end.exit_code:
-                phase = "Error" if status.name == INIT else "Failed"
-                return phase, _describe(status.name, end)
-    failed = [(name, end) for name in record.mains if (end := _end_of(pod, name)) and end.exit_code]
-    if failed:
-        # In a container set, those that only waited for the one at fault come last.
-        name, end = min(failed, key=lambda each: each[1].exit_code in (_OWN_FAILURE, 143))
-        if record.executor and (outcome := gathered.outcome):
-            end = structs.replace(end, message=outcome.message)
-            return outcome.phase, outcome.message if record.agent else _describe(name, end)
-        return "Failed", _describe(name, end)
+def _is_evicted(pod: Pod) -> bool:
+    if condition := course.disruption(pod):
+        return not condition.reason.startswith("DeletionBy")  # Its node is gone or unreachable.
+    return _is_rejected(pod) or pod.status.reason in _EVICTIONS
+
+
+def _disruption(pod: Pod) -> str:
+    condition = course.disruption(pod)
+    return ": ".join(filter(None, (condition.reason, condition.message))) if condition else ""
+
+
+def _verdict_of_containers(pod: Pod, record: Record, gathered: Gathered) -> Verdict:
+    exits = [_exit(name, "main", end) for name in record.mains if (end := _end_of(pod, name))]
+    failed = next((each for each in exits if each.code), None)
+    if failed and record.executor and (outcome := gathered.outcome):
+        cause = failed._replace(message=outcome.message).cause
+        return Verdict(outcome.phase, causes.other(outcome.message) if record.agent else cause)
+    exits = exits or _init_exits(pod)
+    if record.helper and (end := _end_of(pod, reporter(record))) and end.exit_code:
+        exits.append(Exit(WAIT, "wait", end.exit_code, gathered.error or end.message, end.reason))
+    elif gathered.error:
+        exits.append(verdict.unsaved_outputs(gathered.error))
+    if not record.agent:  # Its sidecars are all the plugins, most of which it does not use.
+        exits += _sidecar_exits(pod, record)
+    return verdict.verdict_of(exits, _unfinished(pod, record))
+
+
+def _init_exits(pod: Pod) -> list[Exit]:
+    roles: dict[str, Role] = {INIT: "staging"}
+    for container in pod.spec.init_containers:
+        if container.restart_policy == "Always":
+            roles[container.name] = "restartable"
+    return [
+        _exit(status.name, roles.get(status.name, "init"), end)
+        for status in pod.status.init_container_statuses
+        if (end := _as_under_argo(status.state))
+    ]
+
+
+def _sidecar_exits(pod: Pod, record: Record) -> Iterator[Exit]:
+    deciding = course.deciding_containers(record)
+    for status in pod.status.container_statuses:
+        if status.name not in deciding and (end := _as_under_argo(status.state)):
+            # A pod does not say which containers were signalled, only that it is being killed.
+            ends = (_end_of(pod, name) for name in deciding)
+            over_at = max((each.finished_at or "" for each in ends if each), default="")
+            is_killed = course.is_being_killed(pod) or bool(pod.status.reason)
+            was_stopped = is_killed and (end.finished_at or "") >= over_at
+            yield _exit(status.name, "sidecar", end)._replace(was_stopped=was_stopped)
+
+
+def _unfinished(pod: Pod, record: Record) -> Verdict | None:
     for name in course.deciding_containers(record):
         if _end_of(pod, name) is None:
             waiting = pod.state_of(name).waiting
-            cause = f" due to {waiting.reason}: {waiting.message}" if waiting else ""
-            return "Error", f"Pod failed before {name} container starts{cause}"
-    if record.helper and (end := _end_of(pod, reporter(record))) and end.exit_code:
-        return "Error", _describe(WAIT, structs.replace(end, message=gathered.error or end.message))
-    # The sidecars of a plugin step are all the plugins, most of which it does not use.
-    return None if record.agent else _sidecar_failure(pod, record)
-
-
-def _sidecar_failure(pod: Pod, record: Record) -> tuple[str, str] | None:
-    """As in Argo, a sidecar that fails by itself fails the step. One that was stopped does not."""
-    deciding = course.deciding_containers(record)
-    may_be_stopped = course.is_being_killed(pod) or bool(pod.status.reason)
-    over_at = max(
-        (end.finished_at or "" for name in deciding if (end := _end_of(pod, name))), default=""
-    )
-    for status in pod.status.container_statuses:
-        end = _as_under_argo(status.state)
-        if status.name in deciding or end is None or end.exit_code in (0, *ENDED_BY_SIGNAL):
-            continue
-        if not may_be_stopped or (end.finished_at or "") < over_at:
-            return "Failed", _describe(status.name, end)
+            why = f" due to {waiting.reason}: {waiting.message}" if waiting else ""
+            return verdict.errored(f"Pod failed before {name} container starts{why}")
     return None
+
+
+def _exit(container: str, role: Role, end: Terminated) -> Exit:
+    return Exit(container, role, end.exit_code, end.message, end.reason)
 
 
 def _end_of(pod: Pod, container: str) -> Terminated | None:
@@ -167,7 +215,7 @@ def _as_under_argo(state: State) -> Terminated | None:
     """With the command's own message, and Argo's exit code for a command that does not exist."""
     if words := missing_command(state):
         message = f"failed to find name in PATH: {words}"
-        return Terminated(exit_code=_OWN_FAILURE, reason="Error", message=message)
+        return Terminated(exit_code=verdict.OWN_FAILURE, reason="Error", message=message)
     end = state.terminated
     if end is None or not end.exit_code:
         return end
@@ -180,23 +228,15 @@ def _as_under_argo(state: State) -> Terminated | None:
     return structs.replace(end, message=envelope.message or of_executor)
 
 
-def _describe(container: str, end: Terminated) -> str:
-    text = f"{container}: {end.reason} (exit code {end.exit_code})"
-    return f"{text}: {end.message}" if end.message else text
-
-
 def _containers(pod: Pod, record: Record, phase_of_unfinished: str) -> dict[str, ContainerReport]:
     if not record.is_set:
         return {}
     reports = {}
     for name in record.mains:
         if end := _end_of(pod, name):
-            phase = {0: "Succeeded", _OWN_FAILURE: "Error"}.get(end.exit_code, "Failed")
-            message = _describe(name, end) if end.exit_code else ""
-            report = ContainerReport(phase=phase, message=message, exit_code=str(end.exit_code))
+            report = verdict.container_report(_exit(name, "main", end))
         elif phase_of_unfinished:
-            message = "Pod Failed whilst container running"
-            report = ContainerReport(phase=phase_of_unfinished, message=message)
+            report = Verdict(phase_of_unfinished, _CUT_SHORT).container_report()
         else:
             report = ContainerReport(phase="Running" if pod.state_of(name).running else "Pending")
         reports[name] = report

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from tiphys.spec.types.artifact import Artifact, ArtifactLocation
 from tiphys.spec.types.base import KubeObject, ObjectMeta, Timestamp
+from tiphys.spec.types.cause import Cause
 from tiphys.spec.types.template import Template
 from tiphys.spec.types.values import Outputs
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -44,6 +45,7 @@ class ContainerReport(Struct, frozen=True, kw_only=True):
 
     phase: str
     message: str = ""
+    cause: Cause | None = None
     exit_code: str | None = None
 
 
@@ -55,6 +57,7 @@ class StepReport(Struct, frozen=True, kw_only=True):
     # collect or start it; it is gone). The last three are final.
     phase: str
     message: str = ""  # In Argo's words, such as "main: Error (exit code 1)".
+    cause: Cause | None = None  # What the message says, as a node stores it.
     ready: bool = False  # Running, with every readiness probe passing. Daemons wait for it.
     # Once final: `exit_code`, `result` if captured, and the declared parameters and artifacts that
     # were collected (with `main-logs` if archived), each otherwise as the template declares it.

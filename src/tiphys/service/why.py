@@ -5,7 +5,7 @@ import time
 from contextlib import aclosing, suppress
 
 from tiphys.base.errors import Forbidden, PortError
-from tiphys.explain.answer import Cause, Explanation, Kind
+from tiphys.explain.answer import Explanation, Finding, Kind
 from tiphys.explain.explain import explain
 from tiphys.explain.locks import recorded_locks
 from tiphys.service.backend import Backend, LogOptions, Query, list_all
@@ -23,18 +23,18 @@ async def explain_stored(
 ) -> Explanation:
     """Raises NotFound for an unknown node. What else cannot be read is left out of the answer."""
     explanation = explain(workflow, node, now=time.time())
-    if any(_concerns_others(cause, workflow) for cause in explanation.causes):
+    if any(_concerns_others(finding, workflow) for finding in explanation.causes):
         with suppress(PortError):
             others = await _rivals(backend, workflow)
             explanation = explain(workflow, node, now=time.time(), others=others)
-    logged = [cause for cause in explanation.causes if cause.pod and lines]
-    await asyncio.gather(*(_read_log(backend, workflow, cause, lines) for cause in logged))
+    logged = [finding for finding in explanation.causes if finding.pod and lines]
+    await asyncio.gather(*(_read_log(backend, workflow, finding, lines) for finding in logged))
     return explanation
 
 
-def _concerns_others(cause: Cause, workflow: Workflow) -> bool:
-    is_postponed = cause.kind == Kind.PARALLELISM and cause.name == workflow.metadata.name
-    return is_postponed or cause.kind == Kind.LOCK
+def _concerns_others(finding: Finding, workflow: Workflow) -> bool:
+    is_postponed = finding.kind == Kind.PARALLELISM and finding.name == workflow.metadata.name
+    return is_postponed or finding.kind == Kind.LOCK
 
 
 async def _rivals(backend: Backend, workflow: Workflow) -> list[Workflow]:
@@ -59,11 +59,11 @@ async def _rivals(backend: Backend, workflow: Workflow) -> list[Workflow]:
     return found
 
 
-async def _read_log(backend: Backend, workflow: Workflow, cause: Cause, lines: int) -> None:
-    options = LogOptions(pod=cause.pod, container=cause.container, tail=lines)
+async def _read_log(backend: Backend, workflow: Workflow, finding: Finding, lines: int) -> None:
+    options = LogOptions(pod=finding.pod, container=finding.container, tail=lines)
     stream = backend.logs(workflow.metadata.namespace, workflow.metadata.name, options)
     try:
         async with asyncio.timeout(_LOG_PATIENCE), aclosing(stream) as entries:
-            cause.log = [entry.text[:_LONGEST_LINE] async for entry in entries][-lines:]
+            finding.log = [entry.text[:_LONGEST_LINE] async for entry in entries][-lines:]
     except (PortError, TimeoutError) as error:
-        cause.details.append(f"Its log cannot be read: {str(error) or 'timed out'}")
+        finding.details.append(f"Its log cannot be read: {str(error) or 'timed out'}")

@@ -45,6 +45,7 @@ class Fail(_WithOutputs):
     exit_code: int = 1
     _: KW_ONLY
     message: str = ""
+    container: str = ""  # The init container or sidecar that exits so, in place of the command.
 
     def __post_init__(self) -> None:
         super().__post_init__()

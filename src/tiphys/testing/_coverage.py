@@ -7,9 +7,11 @@ from typing import NamedTuple, TypeAlias
 from tiphys.operations.fields import template_of
 from tiphys.operations.graph import is_hook
 from tiphys.operations.written import Written
+from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.problems import FieldPath, Problem, printable
+from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.kinds import ClusterWorkflowTemplate, CronWorkflow, WorkflowTemplate
-from tiphys.spec.types.status import Node, NodeType, Phase
+from tiphys.spec.types.status import Node, NodeType
 from tiphys.spec.types.template import Template, WorkflowStep, members_of
 from tiphys.spec.validation.references import spec_of
 from tiphys.spec.yaml.reading import Document
@@ -153,7 +155,7 @@ class _Tracer:
                 yield *step, f"hook {'exit' if hook == 'onExit' else hook} never fired"
             elif has_run and node.type != NodeType.TASK_GROUP:
                 yield from ((*step, _RAN), (*step, _TRUE))
-            elif node.phase == Phase.SKIPPED and node.message.startswith("when "):
+            elif cause_of(node).reason == Reason.WHEN:
                 yield *step, _FALSE
 
     def _owner(self, node: Node) -> str:

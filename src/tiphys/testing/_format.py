@@ -49,6 +49,7 @@ class Erring(Timed, frozen=True):
 
 class Failing(Succeeding, frozen=True):
     exit_code: int | None = None
+    container: str | None = None
     message: str | None = None
 
 

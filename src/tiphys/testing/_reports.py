@@ -7,11 +7,17 @@ from msgspec import structs
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
+from tiphys.pods import verdict
+from tiphys.pods.build import INIT, MAIN
 from tiphys.pods.needs import is_agent_work, runs_executor
+from tiphys.pods.verdict import Exit, Role, Verdict
 from tiphys.ports.runner import Step, StepReport
+from tiphys.spec import causes
 from tiphys.spec.locations import is_located, placed_at
 from tiphys.spec.problems import did_you_mean
 from tiphys.spec.types.artifact import Artifact, ArtifactLocation, RawArtifact, S3Artifact
+from tiphys.spec.types.base import KubeObject
+from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.status import Phase
 from tiphys.spec.types.template import Template
 from tiphys.spec.types.values import Outputs, Parameter
@@ -19,28 +25,43 @@ from tiphys.testing._behaviors import Error, Evict, Fail, Succeed
 from tiphys.testing._errors import faulty
 from tiphys.testing._values import to_text
 
-_EVICTED = "The node was low on resource: memory."
-_PAST_DEADLINE = "Pod was active on the node longer than the specified deadline"
+_EVICTED = Verdict(Phase.FAILED, Cause(Reason.EVICTED, "The node was low on resource: memory."))
 
 
-def scripted_report(step: Step, name: str, behavior: Succeed | Fail | Error | Evict) -> StepReport:
-    """`name` is the one under which the test scripts it."""
-    if isinstance(behavior, Error):
+def scripted_report(
+    step: Step, pod: KubeObject, name: str, behavior: Succeed | Fail | Error | Evict
+) -> StepReport:
+    """`pod` is the spec of its pod, and `name` is the one under which the test scripts it."""
+    if isinstance(behavior, Error):  # The test gives a runner's message, and no cause.
         return StepReport(node_id=step.node_id, phase=Phase.ERROR, message=behavior.message)
     if isinstance(behavior, Evict):
-        return _killed(step.node_id, _EVICTED, 137)
-    code = behavior.exit_code if isinstance(behavior, Fail) else 0
-    has_container = not is_agent_work(step.template)
-    message = behavior.message if isinstance(behavior, Fail) else ""
-    if code and has_container:
-        message = f"main: Error (exit code {code})" + (message and f": {message}")
-    outputs = _outputs(step, name, behavior)
-    return StepReport(
-        node_id=step.node_id,
-        phase=Phase.FAILED if code else Phase.SUCCEEDED,
-        message=message,
-        outputs=structs.replace(outputs, exit_code=str(code)) if has_container else outputs,
-    )
+        return _killed(step.node_id, _EVICTED, verdict.KILLED)
+    ended = Exit(MAIN, "main", 0)
+    if isinstance(behavior, Fail):
+        role = _role_of(behavior.container, step, pod, name)
+        ended = Exit(behavior.container or MAIN, role, behavior.exit_code, behavior.message)
+    judged = verdict.verdict_of([ended])
+    if ended.role == "init":
+        return judged.report(step.node_id)
+    code = ended.code if ended.role == "main" else 0
+    outputs = _outputs(step, name, behavior, has_failed=bool(code))
+    if is_agent_work(step.template):  # It has no container of the user's.
+        judged = Verdict(judged.phase, causes.other(ended.message))
+        return judged.report(step.node_id, outputs=outputs)
+    return judged.report(step.node_id, outputs=structs.replace(outputs, exit_code=str(code)))
+
+
+def _role_of(container: str, step: Step, pod: KubeObject, name: str) -> Role:
+    if not container:
+        return "main"
+    roles: dict[str, Role] = {each.get("name", ""): "sidecar" for each in step.template.sidecars}
+    for each in pod["initContainers"]:
+        if each["name"] != INIT:
+            roles[each["name"]] = "restartable" if each.get("restartPolicy") == "Always" else "init"
+    if container not in roles:
+        problem = f"step '{name}' has no init container or sidecar '{container}'"
+        raise faulty(f"{problem}. {did_you_mean(str(container), roles)}", "steps", name)
+    return roles[container]
 
 
 def as_asked_for(step: Step, report: StepReport) -> StepReport:
@@ -52,16 +73,15 @@ def as_asked_for(step: Step, report: StepReport) -> StepReport:
 
 
 def stopped(node_id: str) -> StepReport:
-    return _killed(node_id, "main: Error (exit code 143)")
+    return _killed(node_id, verdict.verdict_of([Exit(MAIN, "main", verdict.TERMINATED)]))
 
 
 def past_deadline(node_id: str) -> StepReport:
-    return _killed(node_id, _PAST_DEADLINE)
+    return _killed(node_id, verdict.PAST_DEADLINE)
 
 
-def _killed(node_id: str, message: str, code: int = 143) -> StepReport:
-    outputs = Outputs(exit_code=str(code))
-    return StepReport(node_id=node_id, phase=Phase.FAILED, message=message, outputs=outputs)
+def _killed(node_id: str, ended: Verdict, code: int = verdict.TERMINATED) -> StepReport:
+    return ended.report(node_id, outputs=Outputs(exit_code=str(code)))
 
 
 def unscripted_outputs(step: Step, behavior: Succeed) -> list[str]:
@@ -96,14 +116,14 @@ def refuse_undeclared(
             raise faulty(f"step '{name}' has no output {what} '{output}'. {hint}", "steps", name)
 
 
-def _outputs(step: Step, name: str, behavior: Succeed | Fail) -> Outputs:
+def _outputs(step: Step, name: str, behavior: Succeed | Fail, *, has_failed: bool) -> Outputs:
+    """A command that has failed has written only what the test says."""
     template, inputs = step.template, step.template.inputs.parameters
     declared = {each.name: each for each in template.outputs.parameters}
     if template.plugin is not None:  # A plugin declares none.
         declared |= {key: Parameter(key) for key in behavior.outputs if key not in declared}
     refuse_undeclared(name, "parameter", behavior.outputs, declared)
     refuse_undeclared(name, "artifact", behavior.artifacts, _artifact_names(template))
-    has_failed = isinstance(behavior, Fail)  # Then it has written only what the test says.
     parameters = []
     for key, parameter in declared.items():
         value = parameter.value_from.default if parameter.value_from else parameter.value

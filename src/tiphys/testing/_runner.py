@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec import structs
 
 from tiphys.base.errors import PortError
-from tiphys.ports.runner import STEP_GONE, Step, StepKey, StepReport, StoredArtifact
+from tiphys.pods import verdict
+from tiphys.ports.runner import Step, StepKey, StepReport, StoredArtifact
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import KubeObject, ObjectMeta
 from tiphys.spec.types.status import COMPLETED, Phase
@@ -48,8 +49,7 @@ class ScriptedRunner:
             self._tasks[step.node_id] = self._session.spawn(self._run(step))
 
     def adopt(self, key: StepKey) -> None:
-        gone = StepReport(node_id=key.node_id, phase=Phase.ERROR, message=STEP_GONE)
-        self._report(self._reports.get(key.node_id, gone))
+        self._report(self._reports.get(key.node_id) or verdict.GONE.report(key.node_id))
 
     def stop(self, key: StepKey, *, force: bool) -> None:
         if task := self._tasks.get(key.node_id):
@@ -91,7 +91,7 @@ class ScriptedRunner:
         try:
             pod = await pod_spec_of(step, session.config, session.store, session.loop.clock())
         except PortError as error:
-            self._end(StepReport(node_id=node.id, phase=Phase.ERROR, message=str(error)))
+            self._end(verdict.errored(str(error)).report(node.id))
             return
         attempt = session.attempts.begin(node.id, step)
         seconds, limit = _seconds_of(step, behavior), pod.get("activeDeadlineSeconds", math.inf)
@@ -103,7 +103,7 @@ class ScriptedRunner:
             else:
                 self._report(_running(step))
                 with session.evaluating():
-                    report = _reports.scripted_report(step, name, behavior)
+                    report = _reports.scripted_report(step, pod, name, behavior)
                 if isinstance(behavior, Succeed):
                     attempt.unscripted = _reports.unscripted_outputs(step, behavior)
                 await end

@@ -41,6 +41,8 @@ class Suspensions(Listener):
         name, behavior = scripted
         if not isinstance(behavior, Succeed | Fail | Error):
             raise faulty(f"'{name}' is a suspend step: it can only succeed or fail", "steps", name)
+        if isinstance(behavior, Fail) and behavior.container:
+            raise faulty(f"'{name}' is a suspend step: it has no containers", "steps", name)
         await session.loop.turn_after(behavior._seconds)
         with session.evaluating():
             values = _values(node, name, behavior)

@@ -21,9 +21,20 @@ class Behaviour(NamedTuple):
 
 def by_arguments(pod):
     """A step's `args` say what it does: `for=30`, `exit=1`, `out=TEXT`."""
-    main = next(each for each in pod["spec"]["containers"] if each["name"] == "main")
-    words = dict(word.partition("=")[::2] for word in main["command"] + main.get("args", []))
+    words = _words(next(each for each in pod["spec"]["containers"] if each["name"] == "main"))
     return Behaviour(float(words.get("for", 1)), int(words.get("exit", 0)), words.get("out", "1"))
+
+
+def _words(container):
+    words = container.get("command", []) + container.get("args", [])
+    return dict(word.partition("=")[::2] for word in words)
+
+
+def _exits_at_once(containers):
+    """An init container or a sidecar does if it has `exit=N`. Other sidecars run until killed."""
+    for each in containers:
+        if each["name"] != "main" and "exit" in (words := _words(each)):
+            yield each, int(words["exit"])
 
 
 class Kubelet:
@@ -61,6 +72,7 @@ class Life:
         self._kubelet = kubelet
         self._loop = asyncio.get_running_loop()
         self._containers = pod["spec"]["containers"]
+        self._init_containers = pod["spec"].get("initContainers", [])
         self._ends = {}
         self._started = self._bound = self._deadline = None
         self._after(kubelet.random.uniform(0.01, 0.3), self._bind)
@@ -142,7 +154,14 @@ class Life:
     def _start(self):
         if self.is_over or self.pod["metadata"].get("deletionTimestamp"):
             return
-        self._started, self.is_running = timestamp(), True
+        self._started = timestamp()
+        for each, code in _exits_at_once(self._init_containers + self._containers):
+            self._end(each["name"], code, "Error" if code else "Completed", "")
+            if code and each in self._init_containers and each.get("restartPolicy") != "Always":
+                self.is_over = True
+                self._report("Failed", {"waiting": {"reason": "PodInitializing"}})
+                return
+        self.is_running = True
         self._kubelet.on_start(self)
         if self.behaviour.seconds:
             self._report("Running", {"running": {"startedAt": self._started}})
@@ -160,8 +179,9 @@ class Life:
         self.is_running = False
         for name in self.record.mains:
             self._end(name, code, reason, message if self.record.launched else "")
-        self.is_over = len(self._ends) == len(self._containers)
-        phase = ("Failed" if code else "Succeeded") if self.is_over else "Running"
+        self.is_over = all(each["name"] in self._ends for each in self._containers)
+        has_failed = code or any(code for _, code in _exits_at_once(self._containers))
+        phase = ("Failed" if has_failed else "Succeeded") if self.is_over else "Running"
         self._report(phase, {"running": {"startedAt": self._started}})
 
     def _end(self, name, code, reason, message):
@@ -191,5 +211,8 @@ class Life:
             for name, state in states.items()
         ]
         status = {"phase": phase, "podIP": "10.0.0.1", "containerStatuses": statuses}
+        names = (each["name"] for each in self._init_containers)
+        if ended := [{"name": n, "state": self._ends[n]} for n in names if n in self._ends]:
+            status["initContainerStatuses"] = ended
         self._kubelet.note(f"pod {self.key[1]} is {phase}")
         self._patch({"status": status | (why or {})})

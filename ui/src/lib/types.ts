@@ -59,6 +59,7 @@ export interface Workflow extends Resource {
   status?: {
     phase?: string;
     message?: string;
+    cause?: { reason: string };
     startedAt?: string;
     finishedAt?: string;
     progress?: string;

@@ -106,7 +106,8 @@ function Trouble({ view, target }: { view: View; target: Target }) {
   if (failure) {
     const cause = `${view.nameOf(failure)}: ${failure.step.message || failure.step.phase}`;
     // "child 'ID' failed" says less than the step does.
-    const isTelling = message && message !== failure.step.message && !message.startsWith("child '");
+    const isInherited = feed.head.status?.cause?.reason === "ChildFailed";
+    const isTelling = message && message !== failure.step.message && !isInherited;
     return (
       <Notice>
         <span class="grow">{isTelling ? `${message} · ${cause}` : cause}</span>

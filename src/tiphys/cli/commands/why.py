@@ -11,7 +11,7 @@ from tiphys.cli.arguments import complete_workflow
 from tiphys.cli.backends import with_backend
 from tiphys.cli.orphans import command_for, is_orphaned
 from tiphys.cli.render import text
-from tiphys.explain.answer import Cause, Explanation, Kind
+from tiphys.explain.answer import Explanation, Finding, Kind
 from tiphys.explain.wording import body_of, heading_of
 from tiphys.operations.steering import has_ended
 from tiphys.service.backend import Backend
@@ -53,8 +53,8 @@ async def why(backend: Backend, name: str, node: str, tail: int, output: str | N
         _print(workflow, explanation)
 
 
-def _without_owner(workflow: Workflow) -> Cause:
-    return Cause(
+def _without_owner(workflow: Workflow) -> Finding:
+    return Finding(
         kind=Kind.CONTROLLER,
         name=workflow.metadata.name,
         summary="stands still, since no process is running it",
@@ -65,9 +65,11 @@ def _without_owner(workflow: Workflow) -> Cause:
 def _print(workflow: Workflow, explanation: Explanation) -> None:
     colour = "red" if explanation.phase in UNSUCCESSFUL else "bold"
     lines = [text.printable(f"{explanation.name}: {explanation.phase or 'not started'}")]
-    for cause in explanation.causes:
-        heading = text.coloured(heading_of(cause), colour if text.wants_colour(sys.stdout) else "")
-        lines += ["", heading, *body_of(cause)]
+    for finding in explanation.causes:
+        heading = text.coloured(
+            heading_of(finding), colour if text.wants_colour(sys.stdout) else ""
+        )
+        lines += ["", heading, *body_of(finding)]
     if explanation.more:
         lines += ["", f"Causes not shown: {explanation.more:,}. Name a step to see its own."]
     if advice := _advice(workflow, explanation.causes):
@@ -75,13 +77,13 @@ def _print(workflow: Workflow, explanation: Explanation) -> None:
     click.echo("\n".join(lines))
 
 
-def _advice(workflow: Workflow, causes: list[Cause]) -> list[str]:
+def _advice(workflow: Workflow, findings: list[Finding]) -> list[str]:
     metadata = workflow.metadata
-    if any(cause.kind == Kind.SUSPENDED for cause in causes):
-        is_unowned = any(cause.kind == Kind.CONTROLLER for cause in causes)
+    if any(finding.kind == Kind.SUSPENDED for finding in findings):
+        is_unowned = any(finding.kind == Kind.CONTROLLER for finding in findings)
         when = ", once a process is running it" if is_unowned else ""
         return [f"To go on{when}: {command_for('resume', metadata)}"]
-    failed = next((cause for cause in causes if cause.pod), None)
+    failed = next((finding for finding in findings if finding.pod), None)
     if failed is None or not has_ended(workflow):
         return []
     return [

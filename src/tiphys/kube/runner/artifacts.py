@@ -14,7 +14,7 @@ from tiphys.pods.manifest import deletion_manifest
 from tiphys.pods.observed import Pod
 from tiphys.pods.outputs import gather, is_stored_apart
 from tiphys.pods.record import RECORD_FORMAT, Record
-from tiphys.pods.report import final_report, pending_reason
+from tiphys.pods.report import final_report, why_pending
 from tiphys.ports.runner import StoredArtifact
 from tiphys.spec.types.artifact import ArtifactGC, WorkflowArtifactGC
 from tiphys.spec.types.base import Metadata, ObjectMeta
@@ -95,7 +95,7 @@ class ArtifactDeleter:
 
     async def _failures_of(self, pod: Pod) -> Failures:
         if not (pod.state_of("main").terminated or pod.has_ended):
-            raise PortError(f"the pod {pod.metadata.name} did not end: {pending_reason(pod)}")
+            raise PortError(f"the pod {pod.metadata.name} did not end: {why_pending(pod).message}")
         stored = ""
         if is_stored_apart(pod, _RECORD):
             stored = await self._context.read_stored_envelope(pod.metadata)

@@ -4,7 +4,7 @@ import asyncio
 
 from msgspec import Struct
 
-from tiphys.pods.observed import Pod
+from tiphys.pods.observed import Pod, Waiting
 from tiphys.pods.record import Record, owner_of, read_record
 from tiphys.ports.store import is_older
 from tiphys.spec.types.base import ObjectMeta
@@ -23,7 +23,7 @@ class Known(Struct, gc=False):
     owner: tuple[str, str]  # The workflow's name and UID.
     is_watched: bool = False  # The watch has shown it, and so will show its end.
     progress: str = ""
-    warning: str = ""  # The kubelet's latest Warning event.
+    warning: Waiting | None = None  # The kubelet's latest Warning event.
 
     @property
     def metadata(self) -> ObjectMeta:

@@ -14,6 +14,7 @@ from tiphys.kube.client.apis import EVENTS, WORKFLOW_TASK_RESULTS, Api
 from tiphys.kube.client.watch import Event, watch
 from tiphys.kube.runner.cache import Known
 from tiphys.kube.runner.context import Context
+from tiphys.pods.observed import Waiting
 from tiphys.spec import keys
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class _Subject(msgspec.Struct):
 class _News(msgspec.Struct, rename="camel"):
     progress: str = ""
     involved_object: _Subject | None = None
+    reason: str = ""
     message: str = ""
 
 
@@ -79,7 +81,7 @@ class News:
     def _take_warning(self, event: Event, news: _News) -> None:
         subject = news.involved_object or _Subject()
         if known := self._find(event, subject.name, subject.uid):
-            known.warning = news.message[:_MESSAGE_LENGTH]
+            known.warning = Waiting(news.reason, news.message[:_MESSAGE_LENGTH])
             self._changed(known)
 
     def _find(self, event: Event, name: str, uid: str) -> Known | None:

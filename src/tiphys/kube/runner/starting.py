@@ -18,7 +18,10 @@ from tiphys.kube.runner.cache import recognise
 from tiphys.kube.runner.workflow_run import WorkflowRun
 from tiphys.pods import record
 from tiphys.pods.observed import Pod
+from tiphys.pods.verdict import Verdict
 from tiphys.ports.runner import Step, StepKey, StepReport
+from tiphys.spec.types.cause import Cause, Reason
+from tiphys.spec.types.status import Phase
 
 _LONGEST_PAUSE_SECONDS = 20
 _SILENT_FAULTS = 2  # A fault that passes sooner is not worth a write of the workflow's status.
@@ -131,10 +134,9 @@ class Start:
 
     def _say_why(self, error: PortError) -> None:
         if not self._is_cancelled:
-            node_id = self._key.node_id
-            self._deliver(
-                StepReport(node_id=node_id, phase="Pending", message=_without_usage(error))
-            )
+            reason = Reason.QUOTA if isinstance(error, QuotaExceeded) else Reason.OTHER
+            waiting = Verdict(Phase.PENDING, Cause(reason, _without_usage(error)))
+            self._deliver(waiting.report(self._key.node_id))
 
     async def _wait(self, error: PortError) -> None:
         if self._is_cancelled:

@@ -7,18 +7,17 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from msgspec import structs
-
 from tiphys.base.errors import PortError
 from tiphys.kube.client.apis import PODS
 from tiphys.kube.runner.cache import Known, recognise
 from tiphys.kube.runner.starting import Start
 from tiphys.kube.runner.workflow_run import WorkflowRun
-from tiphys.pods import course, record
+from tiphys.pods import course, record, verdict
 from tiphys.pods.observed import Pod
 from tiphys.pods.outputs import is_stored_apart
 from tiphys.pods.report import STOPPED, final_report, lost_report, ongoing_report
-from tiphys.ports.runner import STEP_GONE, Step, StepKey, StepReport
+from tiphys.ports.runner import Step, StepKey, StepReport
+from tiphys.spec.cause_reader import cause_of
 
 log = logging.getLogger(__name__)
 
@@ -112,10 +111,8 @@ class PodStep:
             # Counted on our own clock from when we saw it start, so it is late but never early.
             seconds = pod.spec.active_deadline_seconds + _DEADLINE_SLACK_SECONDS
             self._set_alarm("deadline", seconds, self._enforce_deadline)
-        report = ongoing_report(pod, known.record, self.key.node_id, known.progress)
-        if known.warning and report.message in ("ContainerCreating", "PodInitializing"):
-            report = structs.replace(report, message=f"{report.message}: {known.warning}")
-        self._deliver(report)
+        node_id = self.key.node_id
+        self._deliver(ongoing_report(pod, known.record, node_id, known.progress, known.warning))
 
     def _finish(self, known: Known) -> None:
         if is_stored_apart(known.pod, known.record):
@@ -134,11 +131,13 @@ class PodStep:
     def _lost(self, why: str = "") -> StepReport:
         known = self.known
         if known is None:
-            report = StepReport(node_id=self.key.node_id, phase="Error", message=STEP_GONE)
+            report = verdict.GONE.report(self.key.node_id)
         else:
             report = lost_report(known.pod, known.record, self.key.node_id, why)
         if self._is_stopped and report.phase == "Error":
-            return structs.replace(report, phase="Failed", message=STOPPED)
+            return STOPPED.report(
+                report.node_id, host_node_name=report.host_node_name, containers=report.containers
+            )
         return report
 
     # Reports.
@@ -148,8 +147,8 @@ class PodStep:
         if report == before:
             return
         namespace = self._run.workflow.namespace
-        reason = report.message.partition(":")[0] if report.phase == "Pending" else ""
-        if reason.isalpha() and not (before and before.message.startswith(reason)):
+        reason = cause_of(report).kube_reason if report.phase == "Pending" else ""
+        if reason and not (before and cause_of(before).kube_reason == reason):
             self._context.count("pod_pending_count", {"reason": reason, "namespace": namespace})
         self._run.deliver(report)
 
@@ -193,7 +192,7 @@ class PodStep:
         # With a pod, the watch or an alarm still ends the step. A failed release is swept up.
         if self.known is None and not self._is_concluding and not self._releases:
             message = f"internal error: {error!r}" if is_ours else str(error)
-            self._conclude(StepReport(node_id=self.key.node_id, phase="Error", message=message))
+            self._conclude(verdict.errored(message).report(self.key.node_id))
 
     async def _run_start(self, step: Step) -> None:
         if self._repeat_report() or self._releases or self._run.is_closed:
@@ -216,7 +215,7 @@ class PodStep:
             why = (
                 "its pod was not made by Tiphys, so its outputs cannot be read. Retry the workflow"
             )
-            self._conclude(StepReport(node_id=self.key.node_id, phase="Error", message=why))
+            self._conclude(verdict.errored(why).report(self.key.node_id))
             return
         if self.known is not None:
             self._context.cache.forget(self.known.metadata)
@@ -245,7 +244,7 @@ class PodStep:
             await self._read_again()
         if self.known is None and not self._is_concluding:
             # Should an earlier controller have made the pod, the watch shows it, and it is ended.
-            self._conclude(StepReport(node_id=self.key.node_id, phase="Failed", message=STOPPED))
+            self._conclude(STOPPED.report(self.key.node_id))
         elif self.known is not None and not (self._is_concluding or self._is_ending):
             self._is_ending = True
             await self._run.releaser.end(self.known, record.ENDED_STOP)
@@ -265,7 +264,7 @@ class PodStep:
             stored = await self._context.read_stored_envelope(known.metadata)
         except PortError as error:
             message = f"cannot read the step's outputs: {error}"
-            self._conclude(StepReport(node_id=self.key.node_id, phase="Error", message=message))
+            self._conclude(verdict.errored(message).report(self.key.node_id))
             return
         self._conclude(final_report(known.pod, known.record, self.key.node_id, stored))
 

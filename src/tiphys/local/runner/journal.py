@@ -18,7 +18,7 @@ from msgspec import Struct
 
 from tiphys.base.errors import PortError
 from tiphys.local.runner.view import View
-from tiphys.local.supervisor.jobs import JOURNAL, State
+from tiphys.local.supervisor.jobs import JOURNAL, Role, State
 from tiphys.ports.runner import StepReport
 from tiphys.spec.types.template import Template
 
@@ -34,7 +34,7 @@ class Record(Struct, kw_only=True):
     run: int
     node_id: str
     runner: str
-    roles: dict[str, str]  # By container name.
+    roles: dict[str, Role]  # By container name.
     is_set: bool = False
     is_task: bool = False
     captures_result: bool = False

@@ -98,7 +98,7 @@ class Preparation:
         after: list[str] = []
         for spec in self._pod["initContainers"]:
             stays = spec.get("restartPolicy") == "Always"  # Kubernetes' own kind of sidecar.
-            drafts.append(self._draft(spec, "sidecar" if stays else "init", after))
+            drafts.append(self._draft(spec, "restartable" if stays else "init", after))
             after = after if stays else [spec["name"]]
         mains = build.main_names(template)
         members = template.container_set.containers if template.container_set else []

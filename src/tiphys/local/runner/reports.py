@@ -21,9 +21,12 @@ from tiphys.local.runner.preparation import (
     output_paths,
 )
 from tiphys.local.runner.sources import Sources, wanted_by_artifacts
-from tiphys.local.supervisor.jobs import CANNOT_RUN, Exit, State
-from tiphys.pods.build import ENDED_BY_SIGNAL, MAIN
+from tiphys.local.supervisor.jobs import State
+from tiphys.pods import verdict
+from tiphys.pods.build import MAIN
+from tiphys.pods.verdict import Exit, Verdict
 from tiphys.ports.runner import ContainerReport, StepReport
+from tiphys.spec import causes
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.status import Phase
@@ -32,16 +35,14 @@ from tiphys.spec.types.values import Outputs
 if TYPE_CHECKING:
     from tiphys.ports.task import Outcome
 
-STOPPED_EARLY = "stopped before it started"
-_TIMED_OUT = "Pod was active on the node longer than the specified deadline"
+STOPPED_EARLY = Verdict(Phase.FAILED, causes.other("stopped before it started"))
 _TERMINATION_BYTES = 4096
 
 
 def present_report(record: Record, state: State, folder: str) -> StepReport:
-    return StepReport(
-        node_id=record.node_id,
-        phase=Phase.PENDING if state["phase"] == "Pending" else Phase.RUNNING,
-        message=state["message"],
+    phase = Phase.PENDING if state["phase"] == "Pending" else Phase.RUNNING
+    return Verdict(phase, causes.other(state["message"])).report(
+        record.node_id,
         ready=state["ready"],
         progress=state["progress"],
         pod_ip=STEP_IP,
@@ -54,11 +55,9 @@ async def final_report(
     machine: Machine, workflow: ObjectMeta, record: Record, state: State, folder: str, log: str
 ) -> StepReport:
     """Collects the outputs too. That can be done again after a crash, with the same result."""
-    phase, message = _verdict(record, state, folder)
-    outputs, oversized, exits = None, 0, state["exits"]
+    outputs, outcome, error, oversized, exits = None, None, "", 0, state["exits"]
     if record.is_task:
         if outcome := _task_outcome(state, folder):
-            phase, message = outcome.phase, outcome.message
             outputs, oversized = outcome.outputs, outcome.oversized_result
     elif not state["message"] and any(record.roles[name] == "main" for name in exits):
         outputs = Outputs()
@@ -68,14 +67,14 @@ async def final_report(
                 outputs, error, oversized = await in_thread(
                     lambda: _collect(machine, record, state, sources, folder, log)
                 )
-            if error and phase == Phase.SUCCEEDED:
-                phase, message = Phase.ERROR, f"wait: Error (exit code {CANNOT_RUN}): {error}"
         if MAIN in exits:
             outputs = structs.replace(outputs, exit_code=str(exits[MAIN]["code"]))
-    return StepReport(
-        node_id=record.node_id,
-        phase=phase,
-        message=message,
+    if outcome:
+        ended = Verdict(outcome.phase, causes.other(outcome.message))
+    else:
+        ended = _verdict(record, state, folder, error)
+    return ended.report(
+        record.node_id,
         outputs=outputs,
         oversized_result=oversized,
         finished_at=to_timestamp(state["time"]),
@@ -85,29 +84,26 @@ async def final_report(
     )
 
 
-def _verdict(record: Record, state: State, folder: str) -> tuple[str, str]:
+def _verdict(record: Record, state: State, folder: str, outputs_error: str) -> Verdict:
     if state["message"]:
-        return Phase.ERROR, state["message"]
+        return verdict.errored(state["message"])
     if state["timed_out"]:
-        return Phase.FAILED, _TIMED_OUT
-    for role in ("init", "main", "sidecar"):
-        for name, ended in state["exits"].items():
-            is_excused = role == "sidecar" and (
-                ended["signalled"] or ended["code"] in ENDED_BY_SIGNAL
-            )
-            if ended["code"] and record.roles[name] == role and not is_excused:
-                return Phase.FAILED, _failure(name, ended, folder)
-    if any(role == "main" and name not in state["exits"] for name, role in record.roles.items()):
-        return Phase.FAILED, STOPPED_EARLY
-    return Phase.SUCCEEDED, ""
+        return verdict.PAST_DEADLINE
+    exits = [_exit(name, record, state, folder) for name in state["exits"]]
+    if outputs_error:
+        exits.append(verdict.unsaved_outputs(outputs_error))
+    mains = (name for name, role in record.roles.items() if role == "main")
+    have_ended = all(name in state["exits"] for name in mains)
+    return verdict.verdict_of(exits, None if have_ended else STOPPED_EARLY)
 
 
-def _failure(name: str, ended: Exit, folder: str) -> str:
-    said = ended["message"]
-    if not said and os.path.isfile(path := f"{folder}/{TERMINATION_FILE.format(name)}"):
+def _exit(name: str, record: Record, state: State, folder: str) -> Exit:
+    ended, path = state["exits"][name], f"{folder}/{TERMINATION_FILE.format(name)}"
+    message = ended["message"]
+    if ended["code"] and not message and os.path.isfile(path):
         with open(path, "rb") as file:
-            said = file.read(_TERMINATION_BYTES).decode(errors="replace")
-    return f"{name}: Error (exit code {ended['code']})" + (f": {said}" if said else "")
+            message = file.read(_TERMINATION_BYTES).decode(errors="replace")
+    return Exit(name, record.roles[name], ended["code"], message, was_stopped=ended["signalled"])
 
 
 def _container_reports(record: Record, state: State, folder: str) -> dict[str, ContainerReport]:
@@ -115,15 +111,10 @@ def _container_reports(record: Record, state: State, folder: str) -> dict[str, C
         return {}
     reports = {}
     for name in (name for name, role in record.roles.items() if role == "main"):
-        if ended := state["exits"].get(name):
-            code = ended["code"]
-            reports[name] = ContainerReport(
-                phase={0: Phase.SUCCEEDED, CANNOT_RUN: Phase.ERROR}.get(code, Phase.FAILED),
-                message=_failure(name, ended, folder) if code else "",
-                exit_code=str(code),
-            )
+        if name in state["exits"]:
+            reports[name] = verdict.container_report(_exit(name, record, state, folder))
         elif state["phase"] == "Ended":
-            reports[name] = ContainerReport(phase=Phase.FAILED, message=STOPPED_EARLY)
+            reports[name] = STOPPED_EARLY.container_report()
         else:
             phase = Phase.RUNNING if name in state["running"] else Phase.PENDING
             reports[name] = ContainerReport(phase=phase)

@@ -15,7 +15,8 @@ from tiphys.local.runner.journal import Released
 from tiphys.local.runner.launching import starts_plugins
 from tiphys.local.runner.removals import Removals
 from tiphys.local.runner.reports import STOPPED_EARLY
-from tiphys.ports.runner import STEP_GONE, Step, StepKey, StepReport
+from tiphys.pods import verdict
+from tiphys.ports.runner import Step, StepKey, StepReport
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import KubeObject
 from tiphys.spec.types.status import COMPLETED, Phase
@@ -124,7 +125,7 @@ class LocalSteps:
             entry.last = self._released.report_of(entry.name)
             self._loop.call_soon(self._repeat, entry)
         elif entry.force is not None:
-            entry.last = _ended(entry, Phase.FAILED, STOPPED_EARLY)
+            entry.last = _ended(entry, STOPPED_EARLY)
             self._loop.call_soon(self._repeat, entry)
         elif step := entry.step:
             entry.is_busy = True
@@ -135,7 +136,7 @@ class LocalSteps:
         else:
             del self._entries[entry.name]
             if entry.node_id:
-                self._loop.call_soon(self._send, _ended(entry, Phase.ERROR, STEP_GONE))
+                self._loop.call_soon(self._send, _ended(entry, verdict.GONE))
 
     def _admit(self, entry: _Entry, ticket: Ticket) -> bool:
         if self._is_closed or not entry.is_busy or entry.attempt or not (step := entry.step):
@@ -165,10 +166,10 @@ class LocalSteps:
         try:
             report = await work()
         except (PortError, OSError, ExpressionError) as error:
-            report = _ended(entry, Phase.ERROR, str(error))
+            report = _ended(entry, verdict.errored(str(error)))
         except Exception as error:  # A fault of ours, or a container of a shape we did not foresee.
             log.debug("step %s", entry.name, exc_info=True)
-            report = _ended(entry, Phase.ERROR, f"cannot run the step: {error!r}")
+            report = _ended(entry, verdict.errored(f"cannot run the step: {error!r}"))
         entry.is_busy = False
         if report is None or not report.node_id:
             self._remove(attempt)
@@ -215,11 +216,7 @@ class LocalSteps:
             self._waste.dispose(partial(self._run.machine.isolation(record.runner).dispose, record))
 
 
-def _ended(entry: _Entry, phase: str, message: str) -> StepReport:
+def _ended(entry: _Entry, ended: verdict.Verdict) -> StepReport:
     record = entry.attempt.record if entry.attempt else None
-    return StepReport(
-        node_id=entry.node_id or (record.node_id if record else ""),
-        phase=phase,
-        message=message,
-        finished_at=to_timestamp(time.time()),
-    )
+    node_id = entry.node_id or (record.node_id if record else "")
+    return ended.report(node_id, finished_at=to_timestamp(time.time()))

@@ -27,7 +27,7 @@ SUPERVISOR = [sys.executable, "-I", "-S", __file__.rpartition("/")[0] + "/__main
 
 _LENGTH_BYTES = 4
 
-Role = Literal["init", "main", "sidecar"]
+Role = Literal["init", "main", "sidecar", "restartable"]
 
 
 class Copies(TypedDict):

@@ -12,6 +12,8 @@ from tiphys.operations.fields import template_of
 from tiphys.operations.graph import holders_of
 from tiphys.server.index.summaries import without_bulk
 from tiphys.service.templates import spec_in_force
+from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.causes import as_stored
 from tiphys.spec.times import to_seconds
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Node, NodeType
@@ -93,6 +95,7 @@ def head_of(workflow: Workflow) -> Workflow:
     )
     head.status.task_results_completion_status = {}
     head.status.synchronization = None
+    head.status.cause = as_stored(cause_of(head.status))
     return head
 
 

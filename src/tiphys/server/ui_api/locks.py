@@ -5,11 +5,10 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from tiphys.explain.locks import lock_in, recorded_locks
+from tiphys.explain.locks import recorded_locks
+from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import FINISHED, Node
-
-_LIMIT = re.compile(r"Lock status: \d+/(\d+)")
 
 
 class Party(Struct, rename="camel", kw_only=True):
@@ -47,7 +46,7 @@ def concerns_steps(summary: Workflow) -> bool:
     """Whether its steps hold or await a lock, so that its nodes are needed."""
     awaited = {lock for lock, _ in recorded_locks(summary, held=False)}
     holders = {holder.rpartition("/")[2] for _, holder in recorded_locks(summary, held=True)}
-    whole = {lock_in(summary.status.message), summary.metadata.name}
+    whole = {cause_of(summary.status).lock, summary.metadata.name}
     return bool((awaited | holders) - whole)
 
 
@@ -69,11 +68,10 @@ def gather_locks(workflows: Iterable[Workflow]) -> list[Lock]:
             for node in sorted(status.nodes.values(), key=_arrival)
             if node.synchronization_status and node.phase not in FINISHED
         ]
-        for name, who, node in [(lock_in(status.message), workflow.metadata.name, None), *waiters]:
+        for name, who, node in [(cause_of(status).lock, workflow.metadata.name, None), *waiters]:
             if name in locks and (name, who) not in held:
                 locks[name].queue.append(_party(workflow, node))
-                if stated := _LIMIT.search((node or status).message):
-                    locks[name].limit = int(stated[1])
+                locks[name].limit = cause_of(node or status).limit or locks[name].limit
     return sorted(locks.values(), key=lambda lock: lock.name)
 
 

@@ -6,6 +6,7 @@ from msgspec import field
 
 from tiphys.spec.types.artifact import ArtifactRepository
 from tiphys.spec.types.base import Frozen, KubeObject, Mutable, Timestamp
+from tiphys.spec.types.cause import Cause
 from tiphys.spec.types.template import Template, TemplateRef
 from tiphys.spec.types.values import Inputs, Outputs
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -76,6 +77,7 @@ class Node(Mutable, gc=False):
     phase: str = ""
     boundary_id: str = field(default="", name="boundaryID")
     message: str = ""
+    cause: Cause | None = None  # Ours. Read it with `cause_of`, since Argo drops it.
     started_at: Timestamp | None = None
     finished_at: Timestamp | None = None
     estimated_duration: int = 0
@@ -162,6 +164,7 @@ class ArtifactGCStatus(Mutable):
 class WorkflowStatus(Mutable):
     phase: str = ""
     message: str = ""
+    cause: Cause | None = None  # Ours. Read it with `cause_of`, since Argo drops it.
     started_at: Timestamp | None = None
     finished_at: Timestamp | None = None
     estimated_duration: int = 0
