@@ -22,6 +22,19 @@ def test_the_clock_jumps_to_each_timer_in_turn():
     assert woken == [1000.5, 4600, 1000 + 10 * YEAR]
 
 
+@pytest.mark.parametrize("pause", [1e-9, 6e-8, 0.1, 1 / 3])
+def test_short_timers_fire_after_years_and_never_early(pause):
+    async def main():
+        now = asyncio.get_running_loop().time
+        await asyncio.sleep(10 * YEAR)
+        for _ in range(10):
+            due = now() + pause
+            await asyncio.gather(asyncio.sleep(pause), asyncio.sleep(pause + 6e-8))
+            assert due <= now() < due + 1e-5
+
+    run_in_virtual_time(main())
+
+
 def test_time_stands_while_a_thread_works():
     async def main():
         async with asyncio.timeout(0.001):

@@ -2,9 +2,6 @@
 
 import gc
 
-# Each connection has one, of 256 KiB by default. It is also the most that a watch can deliver in
-# one turn of the event loop, so with less a watch would fall behind when the loop is busy.
-TLS_BUFFER_BYTES = 64 * 2**10
 GIVING_BACK_SECONDS = 5
 
 
@@ -16,11 +13,9 @@ def suit_a_command() -> None:
 def tune_for_long_run() -> None:
     """What finished work leaves must not pile up. Call it once the imports are done."""
     import threading
-    from asyncio import sslproto
 
     gc.freeze()  # Each search stops the probes too, so it should not go through the modules.
     gc.set_threshold(5000, 5, 5)
-    sslproto.SSLProtocol.max_size = TLS_BUFFER_BYTES
     threading.Thread(target=_give_back, name="memory", daemon=True).start()
 
 

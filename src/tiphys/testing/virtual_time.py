@@ -5,6 +5,7 @@ import heapq
 import math
 import selectors
 from collections.abc import Callable, Coroutine
+from contextvars import Context
 from itertools import count
 from typing import Any, Final, TypeVar, TypeVarTuple
 
@@ -12,6 +13,8 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 DEFAULT_START: Final = 1_767_225_600.0  # 2026-01-01T00:00:00Z
+# The clock moves in whole ticks of about 4 µs. A power of two keeps its sums exact for centuries.
+_TICK = 2**-18
 
 
 class Standstill(RuntimeError):
@@ -29,8 +32,6 @@ class VirtualTimeLoop(asyncio.SelectorEventLoop):
         self._serial = count()
         self._jumping = _JumpingSelector()
         super().__init__(self._jumping)
-        # The system's nanosecond is lost in rounding after some months, and timers would not fire.
-        self._clock_resolution = 1e-6
 
     def time(self) -> float:
         """Seconds since the loop was made: what `time.monotonic` is to a real loop."""
@@ -40,6 +41,16 @@ class VirtualTimeLoop(asyncio.SelectorEventLoop):
         """Seconds since 1970: pass it wherever `time.time` would go."""
         return self._start + self._jumping.now
 
+    def call_at(
+        self,
+        when: float,
+        callback: Callable[[*Arguments], object],
+        *args: *Arguments,
+        context: Context | None = None,
+    ) -> asyncio.TimerHandle:
+        """Timers lie between ticks, since asyncio may not fire one whose time is exactly now."""
+        return super().call_at(_next_tick(when) - _TICK / 2, callback, *args, context=context)
+
     def turn_after(self, seconds: float) -> asyncio.Future[None]:
         """Like a timer, but done only when every task waits, and one at a time in the order asked.
 
@@ -47,7 +58,8 @@ class VirtualTimeLoop(asyncio.SelectorEventLoop):
         """
         turn = self.create_future()
         if seconds < math.inf:
-            heapq.heappush(self._jumping.turns, (self.time() + seconds, next(self._serial), turn))
+            when = _next_tick(self.time() + seconds)
+            heapq.heappush(self._jumping.turns, (when, next(self._serial), turn))
         return turn
 
     def stand_still_until(self, work: asyncio.Future[Any]) -> None:
@@ -84,14 +96,19 @@ class _JumpingSelector(selectors.DefaultSelector):
             return ready
         while self.turns and self.turns[0][2].cancelled():
             heapq.heappop(self.turns)
-        if self.turns and (timeout is None or self.turns[0][0] <= self.now + timeout):
+        next_timer = math.inf if timeout is None else _next_tick(self.now + timeout)
+        if self.turns and self.turns[0][0] <= next_timer:
             self.now, _, turn = heapq.heappop(self.turns)
             turn.set_result(None)
             return []
         if timeout is None:
             raise Standstill("every task waits for something that cannot happen")
-        self.now += timeout
+        self.now = next_timer
         return []
+
+
+def _next_tick(seconds: float) -> float:
+    return math.ceil(seconds / _TICK) * _TICK if math.isfinite(seconds) else seconds
 
 
 def clock() -> float:
