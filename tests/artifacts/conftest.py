@@ -7,7 +7,7 @@ import pytest
 from tests.support.artifacts import STORAGE, location, secret
 from tests.support.bucket_stub import BucketStub, in_bucket
 from tests.support.servers import free_ports, make_certificates, program, web_server
-from tiphys.artifacts import retrying
+from tiphys.base import retrying
 
 
 @pytest.fixture(autouse=True)

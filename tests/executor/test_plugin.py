@@ -5,7 +5,7 @@ import pytest
 from tests.support.artifacts import STORAGE, secrets
 from tests.support.executor import template
 from tests.support.servers import free_ports, web_server
-from tiphys.artifacts import retrying
+from tiphys.base import retrying
 from tiphys.executor import plugin
 from tiphys.executor.steps import run_step
 from tiphys.ports.task import Plugin, Task

@@ -7,6 +7,7 @@ from random import Random
 from typing import TypeVar
 
 from tiphys.base.errors import Throttled, Unauthorized, Unavailable
+from tiphys.base.retrying import growing_pauses
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -17,17 +18,15 @@ class Backoff:
 
     def __init__(self, random: Random, first: float = 0.1, cap: float = 15) -> None:
         self._random = random
-        self._first = first
-        self._cap = cap
-        self._next = first
+        self._first, self._cap = first, cap
+        self.reset()
 
     def reset(self) -> None:
-        self._next = self._first
+        self._pauses = growing_pauses(self._first, self._cap)
 
     async def wait(self, error: BaseException | None = None) -> None:
         """Sleep for the next delay, and at least as long as the server asked in `error`."""
-        delay = self._next * self._random.uniform(0.5, 1)
-        self._next = min(self._next * 2, self._cap)
+        delay = next(self._pauses) * self._random.uniform(0.5, 1)
         if isinstance(error, Throttled):
             delay += error.retry_after
         await asyncio.sleep(delay)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from cachetools import LRUCache
+
 REMINDER_SECONDS = 600
 MOST_REMEMBERED = 10_000
 
@@ -9,15 +11,12 @@ MOST_REMEMBERED = 10_000
 class LogThrottle:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
-        self._made: dict[int, float] = {}  # When each was last made, the oldest first.
+        self._logged_at = LRUCache[int, float](MOST_REMEMBERED)
 
     def is_due(self, *words: str) -> bool:
         """Whether to log it: the first time, and then as a reminder, since logs rotate."""
-        now, made, key = self._clock(), self._made, hash(words)
-        if key in made and 0 <= now - made[key] < REMINDER_SECONDS:
+        now, key = self._clock(), hash(words)
+        if key in self._logged_at and 0 <= now - self._logged_at[key] < REMINDER_SECONDS:
             return False
-        made.pop(key, None)
-        made[key] = now
-        if len(made) > MOST_REMEMBERED:
-            del made[next(iter(made))]
+        self._logged_at[key] = now
         return True

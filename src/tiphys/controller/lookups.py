@@ -9,6 +9,7 @@ from random import Random
 from typing import Any
 
 import msgspec
+from cachetools import LRUCache
 
 from tiphys.base.backoff import persist
 from tiphys.base.errors import AlreadyExists, Conflict, Forbidden, NotFound, PortError, Unavailable
@@ -47,7 +48,7 @@ _CACHE = "Cache"
 _SIGNING_SECRET = "tiphys-signing-key"
 _ESTIMATES_KEPT = 1000
 # An estimate is a courtesy. It must not hold a workflow up behind a large backlog.
-_ESTIMATE_PATIENCE = 0.25
+_ESTIMATE_TIMEOUT_SECONDS = 0.25
 
 
 class Lookups:
@@ -63,7 +64,7 @@ class Lookups:
         self._store, self._given = store, given
         self.own_namespace = own_namespace
         self._clock = clock
-        self._durations: dict[tuple[str, str, str], int] = {}
+        self._durations = LRUCache[tuple[str, str, str], int](_ESTIMATES_KEPT)
         self._keys: dict[str, bytes | None] = {}
         self._shared = SharedReads()
         self._cache_turn = asyncio.Lock()  # Spares a fan-out its conflicts on one ConfigMap.
@@ -82,7 +83,8 @@ class Lookups:
         if workflow.status.phase == Phase.SUCCEEDED:
             metadata = workflow.metadata
             for label in metadata.labels.keys() & KINSHIP_LABELS:
-                self._keep((metadata.namespace, label, metadata.labels[label]), _duration(workflow))
+                source = (metadata.namespace, label, metadata.labels[label])
+                self._durations[source] = _duration(workflow)
 
     async def _look_up(self, workflow: ObjectMeta, lookup: Lookup) -> Any:
         namespace = workflow.namespace
@@ -135,21 +137,16 @@ class Lookups:
             self._keys[namespace] = secret.data.get("key") or None
         return self._keys[namespace]
 
-    async def _estimate(self, kin: tuple[str, str, str]) -> int:
-        if kin not in self._durations:
-            self._keep(kin, 0)
-            namespace, label, value = kin
+    async def _estimate(self, source: tuple[str, str, str]) -> int:
+        if source not in self._durations:
+            self._durations[source] = 0
+            namespace, label, value = source
             selector = f"{label}={value},{keys.PHASE}={Phase.SUCCEEDED}"
             with contextlib.suppress(TimeoutError, PortError, InvalidInput):
-                async with asyncio.timeout(_ESTIMATE_PATIENCE):
+                async with asyncio.timeout(_ESTIMATE_TIMEOUT_SECONDS):
                     page = await self._store.list(Workflow, namespace, selector=selector, limit=1)
-                    self._keep(kin, max(map(_duration, page.items), default=0))
-        return self._durations.get(kin, 0)
-
-    def _keep(self, kin: tuple[str, str, str], duration: int) -> None:
-        self._durations[kin] = duration
-        if len(self._durations) > _ESTIMATES_KEPT:
-            del self._durations[next(iter(self._durations))]
+                    self._durations[source] = max(map(_duration, page.items), default=0)
+        return self._durations.get(source, 0)
 
     async def _read_cache(self, namespace: str, wanted: ReadCache) -> CacheEntry | None:
         cache = await self._store.get(ConfigMap, namespace, wanted.cache)

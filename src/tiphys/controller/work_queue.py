@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import heapq
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeAlias
 
 from tiphys.base.errors import Conflict, PortError
+from tiphys.base.retrying import growing_pauses
 from tiphys.ports.listener import Listener
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ class WorkQueue:
         self._times: dict[Key, float] = {}
         self._heap: list[tuple[float, Key]] = []
         self._times_changed = asyncio.Event()
-        self._failures: dict[Key, tuple[float, str]] = {}
+        self._failures: dict[Key, tuple[Iterator[float], str]] = {}
         self._retries: dict[Key, asyncio.TimerHandle] = {}
 
     def add(self, key: Key) -> None:
@@ -115,12 +116,13 @@ class WorkQueue:
             await asyncio.sleep(0)
 
     def _retry_later(self, key: Key, error: Exception) -> None:
-        delay, complaint = self._failures.get(key, (_FIRST_RETRY_SECONDS, ""))
+        first_failure = growing_pauses(_FIRST_RETRY_SECONDS, self._longest_retry), ""
+        pauses, last_error = self._failures.get(key, first_failure)
         if not isinstance(error, Conflict):
             self._listener.fault(None, error)
-            if str(error) != complaint:
+            if str(error) != last_error:
                 what = f"{self._title} {'/'.join(filter(None, key))}".strip()
                 trace = not isinstance(error, PortError)
                 log.warning("%s failed, and will be tried again: %s", what, error, exc_info=trace)
-        self._failures[key] = (min(delay * 2, self._longest_retry), str(error))
-        self._retries[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
+        self._failures[key] = pauses, str(error)
+        self._retries[key] = asyncio.get_running_loop().call_later(next(pauses), self.add, key)

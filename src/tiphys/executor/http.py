@@ -2,7 +2,6 @@
 
 import base64
 import logging
-import ssl
 from collections.abc import Iterable
 from concurrent.futures import Future
 from string import capwords
@@ -12,6 +11,7 @@ from msgspec import Struct
 
 from tiphys.artifacts import web
 from tiphys.artifacts.driver import Secrets, secret_text
+from tiphys.base.tls import unverified_context
 from tiphys.executor.collecting import MAX_PARAMETER_BYTES
 from tiphys.executor.errors import StepFailed
 from tiphys.expressions.errors import ExpressionError
@@ -68,10 +68,7 @@ def _ask_in_time(template: HTTPTemplate, headers: list[tuple[str, str]], body: b
     )
     if limit is not None and limit <= 0:
         raise too_late
-    tls = None
-    if template.insecure_skip_verify:
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    tls = unverified_context() if template.insecure_skip_verify else None
     answer: Future[_Answer] = Future()
 
     def ask() -> None:

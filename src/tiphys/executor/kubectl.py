@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from tiphys.artifacts.retrying import with_retries
+from tiphys.base.retrying import with_retries
 from tiphys.executor.errors import StepFailed
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from tiphys.artifacts import web
-from tiphys.artifacts.retrying import with_retries
+from tiphys.base.retrying import with_retries
 from tiphys.executor.collecting import MAX_PARAMETER_BYTES
 from tiphys.executor.errors import StepFailed
 from tiphys.expressions.durations import parse_duration

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from tiphys.artifacts.storage import Storage
+from tiphys.base.retrying import growing_pauses
 from tiphys.executor.conditions import Conditions
 from tiphys.executor.errors import StepFailed
 from tiphys.executor.jq_filter import apply_filter
@@ -75,7 +76,7 @@ def _wait_for(conditions: Conditions, found: dict[str, Any] | None, kubectl: Kub
     name = f"{found['kind'].lower()}.{version}.{group}/{metadata['name']}"
     place = ["--namespace", metadata["namespace"]] if metadata.get("namespace") else []
     log.info("waiting for the conditions on %s", name)
-    pause, state = _FIRST_PAUSE_SECONDS, found
+    pauses, state = growing_pauses(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS, factor=1.5), found
     while True:
         try:
             # Polled, not watched: accounts set up for Argo may only `get`. Never judged by the
@@ -92,8 +93,7 @@ def _wait_for(conditions: Conditions, found: dict[str, Any] | None, kubectl: Kub
         else:
             if conditions.are_met(state):
                 return state
-        time.sleep(pause)
-        pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+        time.sleep(next(pauses))
 
 
 def _with_value(parameter: Parameter, found: dict[str, Any] | None) -> Parameter:

@@ -1,21 +1,15 @@
 """A pod's `resourcesDuration`: what its containers asked for, times how long they ran."""
 
-import re
-from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
+from tiphys.base.quantities import parse_quantity
 from tiphys.pods.observed import Pod, Terminated
 from tiphys.spec.times import to_seconds
 
 # Argo's assumptions for a container that asks for nothing, and its units.
 _ASSUMED: dict[str, Any] = {"cpu": "100m", "memory": "100Mi"}
 _UNITS = {"memory": "100Mi", "storage": "10Gi", "ephemeral-storage": "10Gi"}
-
-_QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([numkMGTPE]?|[KMGTPE]i)")
-_SCALES = {
-    suffix: Fraction(1000) ** power for power, suffix in enumerate([*"num", "", *"kMGTPE"], -3)
-} | {f"{letter}i": Fraction(1024**power) for power, letter in enumerate("KMGTPE", 1)}
 
 
 def resources_duration(pod: Pod) -> dict[str, int]:
@@ -43,9 +37,8 @@ def _age(ended: Terminated | None) -> int:
 
 @lru_cache(maxsize=256)
 def _in_units(resource: str, quantity: str) -> tuple[int, int]:
-    return (_amount(quantity) / _amount(_UNITS.get(resource, "1"))).as_integer_ratio()
-
-
-def _amount(quantity: str) -> Fraction:
-    found = _QUANTITY.fullmatch(quantity)
-    return Fraction(found[1]) * _SCALES[found[2]] if found else Fraction(0)
+    try:
+        amount = parse_quantity(quantity)
+    except ValueError:
+        return 0, 1
+    return (amount / parse_quantity(_UNITS.get(resource, "1"))).as_integer_ratio()

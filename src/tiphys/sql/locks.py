@@ -6,6 +6,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Collection, Coroutine, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import sqlalchemy as sa
 
 from tiphys.base.errors import Conflict, PortError, Unusable
 from tiphys.base.log_throttle import LogThrottle
+from tiphys.base.retrying import growing_pauses
 from tiphys.ports.locks import Claim, LockAnswer, workflow_of
 from tiphys.sql.database import Database, Secrets, connect, open_file
 from tiphys.sql.limits import SemaphoreLimits
@@ -90,7 +92,7 @@ class SqlLockTable:
         self._ordered = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._closing = False
-        self._complaints = LogThrottle(time.monotonic)
+        self._log_throttle = LogThrottle(time.monotonic)
         self._next_beat = -math.inf
         # Until then, the rows that an earlier leader left may yet be claimed.
         self._settled_at = math.inf
@@ -163,7 +165,9 @@ class SqlLockTable:
             self._task = asyncio.create_task(self._serve(), name="database locks")
 
     async def _serve(self) -> None:
-        pause, complaint = _FIRST_PAUSE_SECONDS, ""
+        pauses = partial(growing_pauses, _FIRST_PAUSE_SECONDS)
+        retries, polls = pauses(_LONGEST_RETRY_SECONDS), pauses(self._settings.poll_seconds)
+        last_error = ""
         while self._orders or not self._closing:
             self._ordered.clear()
             try:
@@ -175,17 +179,17 @@ class SqlLockTable:
                         return
                 elif not isinstance(error, Conflict):
                     self._owners.interrupted()
-                    if str(error) != complaint:
+                    if str(error) != last_error:
                         trace = not isinstance(error, PortError)
                         log.warning("Locks wait for the database: %s", error, exc_info=trace)
-                    complaint = str(error)
-                pause = min(pause * 2, _LONGEST_RETRY_SECONDS)
-                await asyncio.sleep(pause)
+                    last_error = str(error)
+                await asyncio.sleep(next(retries))
                 continue
-            complaint = ""
-            pause = _FIRST_PAUSE_SECONDS if busy else min(pause * 2, self._settings.poll_seconds)
+            retries, last_error = pauses(_LONGEST_RETRY_SECONDS), ""
+            if busy:
+                polls = pauses(self._settings.poll_seconds)
             if not self._closing:
-                await self._wait_for_orders(pause)
+                await self._wait_for_orders(next(polls))
 
     async def _wait_for_orders(self, poll: float) -> None:
         until_beat = self._next_beat - asyncio.get_running_loop().time()
@@ -229,7 +233,7 @@ class SqlLockTable:
         return self._deliver(answers) or bool(orders)
 
     def _warn(self, advice: str) -> None:
-        if self._complaints.is_due(advice):
+        if self._log_throttle.is_due(advice):
             log.warning("%s", advice)
 
     def _deliver(self, answers: list[LockAnswer]) -> bool:

@@ -128,6 +128,14 @@ def test_series_are_bounded_in_number_and_age(metrics, now, monkeypatch):
     assert shown(metrics, "own") == []
 
 
+def test_the_series_that_goes_is_the_one_longest_unchanged(metrics, monkeypatch):
+    monkeypatch.setattr(metrics_registry, "MOST_SERIES", 2)
+    for name in "abac":
+        emit(metrics, "counter", labels={"n": name})
+        shown(metrics, "own")  # A scrape is not a change.
+    assert shown(metrics, "own") == ['own{n="a"} 2', 'own{n="c"} 1']
+
+
 def test_modifiers_drop_metrics_and_labels(metrics):
     modifiers = {
         "version": {"disabled": True},

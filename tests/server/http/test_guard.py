@@ -15,7 +15,7 @@ from tests.support.server.harness import (
     unique,
     wait_for,
 )
-from tiphys.server.http import tls
+from tiphys.base.certificates import self_signed
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_a_home_has_one_server(server):
 
 
 def test_flags(tmp_path):
-    for name, content in zip(("key", "cert"), tls.self_signed(), strict=True):
+    for name, content in zip(("key", "cert"), self_signed(), strict=True):
         (tmp_path / name).write_bytes(content)
     flags = [
         "--secure",

@@ -7,6 +7,7 @@ from typing import Any
 
 from tiphys.app.persistence import Persistence
 from tiphys.app.server.process import given_certificate, serve_site
+from tiphys.base.certificates import self_signed
 from tiphys.base.errors import PortError
 from tiphys.controller.config_watch import follow_config
 from tiphys.kube.client.client import KubeClient
@@ -56,7 +57,7 @@ async def serve_cluster(options: Options, settings: ServerSettings, flags: dict[
                 await configured.wait()
                 context, pem = None, await _certificate(site, flags)
                 if settings.secure:
-                    context = tls.tls_context(pem or b"".join(tls.self_signed()))
+                    context = tls.tls_context(pem or b"".join(self_signed()))
                 renewing = _follow_certificate(site, flags, context, pem)
                 await serve_site(site, settings, context, flags["browser"], str, renewing)
         finally:

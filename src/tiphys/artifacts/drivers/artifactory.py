@@ -6,7 +6,7 @@ from tiphys.artifacts import web
 from tiphys.artifacts.driver import Driver, Secrets, secret_text
 from tiphys.artifacts.drivers.http import HttpDriver
 from tiphys.artifacts.errors import ArtifactNotFound
-from tiphys.artifacts.retrying import with_retries
+from tiphys.base.retrying import with_retries
 from tiphys.spec.types.artifact import ArtifactoryArtifact
 
 

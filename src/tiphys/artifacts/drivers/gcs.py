@@ -20,7 +20,7 @@ from tiphys.artifacts.drivers.gcs_login import Login, default_login, key_login
 from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFound, describe
 from tiphys.artifacts.files import read_chunks, write_chunks
 from tiphys.artifacts.keyed import KeyedDriver
-from tiphys.artifacts.retrying import with_retries
+from tiphys.base.retrying import with_retries
 from tiphys.base.tls import verifying_context
 from tiphys.spec.locations import clean_key
 from tiphys.spec.types.artifact import GCSArtifact

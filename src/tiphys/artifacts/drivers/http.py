@@ -2,7 +2,6 @@
 
 import json
 import ssl
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote_plus, urlencode
@@ -11,8 +10,8 @@ from tiphys.artifacts import web
 from tiphys.artifacts.driver import Driver, Secrets, secret_text
 from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
 from tiphys.artifacts.files import write_chunks
-from tiphys.artifacts.retrying import with_retries
-from tiphys.base.tls import verifying_context
+from tiphys.base.retrying import with_retries
+from tiphys.base.tls import load_pem, verifying_context
 from tiphys.spec.types.artifact import ClientCertAuth, HTTPArtifact, HTTPAuth, OAuth2Auth
 
 _MAX_TOKEN_BYTES = 1 << 20
@@ -74,13 +73,10 @@ def _client_certificate(auth: ClientCertAuth, secrets: Secrets) -> ssl.SSLContex
     if not any(parts):
         return None
     context = verifying_context()
-    with tempfile.NamedTemporaryFile("w") as file:  # `ssl` reads a key only from a file.
-        file.write("\n".join([*parts, ""]))
-        file.flush()
-        try:
-            context.load_cert_chain(file.name, password="")
-        except ssl.SSLError as error:
-            raise ArtifactError(f"clientCert is not a PEM certificate and key: {error}") from error
+    try:
+        load_pem(context, "\n".join([*parts, ""]).encode())
+    except ssl.SSLError as error:
+        raise ArtifactError(f"clientCert is not a PEM certificate and key: {error}") from error
     return context
 
 

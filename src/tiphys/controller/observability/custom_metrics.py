@@ -4,6 +4,8 @@ import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 
+from cachetools import FIFOCache
+
 from tiphys.controller.observability.registry import Family, Modifier
 from tiphys.ports.listener import MetricSample
 
@@ -22,11 +24,11 @@ class CustomMetrics:
         self._ttl = 0.0  # Seconds after its last change at which a series goes. 0 for never.
         self._reserved = reserved
         self._clock = clock
-        self._families: dict[str, Family] = {}
+        self._families = FIFOCache[str, Family](MOST_FAMILIES)
         # By workflow UID: its real-time gauges that are still counting.
         self._counting: dict[str, dict[tuple[str, frozenset[tuple[str, str]]], Family]] = {}
         self._deleted: set[str] = set()
-        self._deleted_lock = threading.Lock()  # Scrapes have a thread of their own.
+        self._lock = threading.Lock()  # Scrapes have a thread of their own.
 
     def configure(self, ttl: float, modifiers: Mapping[str, Modifier]) -> None:
         self._ttl, self._modifiers = ttl, modifiers
@@ -35,18 +37,21 @@ class CustomMetrics:
 
     def drop_gauges(self) -> None:
         """Another replica gives them from now on."""
-        self._families = {n: f for n, f in self._families.items() if f.kind != "gauge"}
+        with self._lock:
+            for name in [name for name, each in self._families.items() if each.kind == "gauge"]:
+                del self._families[name]
         self._counting.clear()
 
     def emit(self, uid: str, sample: MetricSample) -> str:
         """Record a sample, or say why it cannot be: one bad line would spoil the whole scrape."""
         if problem := self._problem(sample):
             return problem
-        family = self._families.pop(sample.name, None)
+        family = self._families.get(sample.name)
         if family is None:
             family = Family(sample.name, sample.kind, sample.help, sample.buckets, self._clock)
             family.modify(self._modifiers.get(sample.name, Modifier()))
-        self._families[sample.name] = family
+        with self._lock:
+            self._families[sample.name] = family  # Moves it to the end of the queue.
         before = len(family)
         owner = uid if sample.is_real_time else ""
         if sample.kind == "histogram":
@@ -63,7 +68,9 @@ class CustomMetrics:
         else:
             self._counting.get(uid, {}).pop(key, None)
         if len(family) > before:
-            self._keep_within_bounds()
+            with self._lock:
+                while sum(map(len, self._families.values())) > MOST_SERIES:
+                    self._families.popitem()
         return ""
 
     def forget(self, uid: str) -> None:
@@ -73,23 +80,27 @@ class CustomMetrics:
 
     def note_deleted(self, uid: str) -> None:
         """As in Argo, its real-time gauges go with it."""
-        with self._deleted_lock:
+        with self._lock:
             self._deleted.add(uid)
         if len(self._deleted) >= MOST_DELETED:
             self._sweep()
 
     def _sweep(self) -> None:
-        with self._deleted_lock:
+        with self._lock:
             deleted, self._deleted = self._deleted, set()
-        for family in list(self._families.values()) if deleted else ():
+        for family in self._all_families() if deleted else ():
             family.remove_those_of(deleted)
 
     def lines(self) -> Iterator[str]:
         self._sweep()
-        for family in list(self._families.values()):
+        for family in self._all_families():
             if self._ttl:
                 family.clear(unchanged_since=self._clock() - self._ttl)
             yield from family.lines()
+
+    def _all_families(self) -> list[Family]:
+        with self._lock:
+            return list(self._families.values())
 
     def _problem(self, sample: MetricSample) -> str:
         if not _NAME.fullmatch(sample.name):
@@ -110,10 +121,3 @@ class CustomMetrics:
             if sample.name.endswith(suffix) and stem is not None and stem.kind == "histogram":
                 return f"it is a part of the histogram {stem.name}"
         return ""
-
-    def _keep_within_bounds(self) -> None:
-        while (
-            len(self._families) > MOST_FAMILIES
-            or sum(map(len, self._families.values())) > MOST_SERIES
-        ):
-            del self._families[next(iter(self._families))]

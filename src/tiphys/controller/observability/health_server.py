@@ -5,15 +5,14 @@ import socket
 import socketserver
 import ssl
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime, timedelta
 from functools import cache
 from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple
 
 from tiphys.base.errors import PortError
+from tiphys.base.tls import load_pem
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +63,7 @@ class PageServer(socketserver.ThreadingTCPServer):
         is_tls = request.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE
         if self.secure not in (None, is_tls):
             return
-        with _self_signed().wrap_socket(request, server_side=True) if is_tls else request as peer:
+        with _tls_context().wrap_socket(request, server_side=True) if is_tls else request as peer:
             super().finish_request(peer, client_address)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
@@ -97,32 +96,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @cache
-def _self_signed() -> ssl.SSLContext:
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import ec
+def _tls_context() -> ssl.SSLContext:
+    from tiphys.base.certificates import self_signed
 
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "tiphys")])
-    now = datetime.now(UTC)
-    certificate = (
-        x509.CertificateBuilder()
-        .subject_name(name)
-        .issuer_name(name)
-        .public_key(key.public_key())
-        .serial_number(x509.random_serial_number())
-        .not_valid_before(now - timedelta(days=1))
-        .not_valid_after(now + timedelta(days=3650))
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(certificate.public_bytes(pem))
-        file.write(
-            key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-        )
-        file.flush()
-        context.load_cert_chain(file.name)
+    load_pem(context, b"".join(self_signed(days=3650)))  # It is never renewed.
     return context

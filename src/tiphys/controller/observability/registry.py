@@ -13,6 +13,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import TypeAlias
 
+from cachetools import FIFOCache
 from msgspec import Struct
 
 PREFIX = "argo_workflows_"
@@ -57,7 +58,7 @@ class Family:
         self._bounds = _finite_sorted(buckets)
         self._clock = clock
         self._modifier = Modifier()
-        self._series: dict[Labels, Series] = {}
+        self._series = FIFOCache[Labels, Series](MOST_SERIES)
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -97,16 +98,17 @@ class Family:
 
     def remove_those_of(self, owners: Container[str]) -> None:
         with self._lock:
-            self._series = {k: v for k, v in self._series.items() if v.owner not in owners}
+            for labels, series in list(self._series.items()):
+                if series.owner in owners:
+                    del self._series[labels]
 
     def clear(self, unchanged_since: float = math.inf) -> None:
         """Drop every series, or those that have stood still since a time."""
         with self._lock:
-            self._series = {
-                labels: series
-                for labels, series in self._series.items()
-                if (self._clock() if series.since is not None else series.changed) > unchanged_since
-            }
+            for labels, series in list(self._series.items()):
+                changed = series.changed if series.since is None else self._clock()
+                if changed <= unchanged_since:
+                    del self._series[labels]
 
     def lines(self) -> Iterator[str]:
         if self._modifier.disabled or not self._series:
@@ -139,11 +141,9 @@ class Family:
 
     def _touch(self, labels: Mapping[str, str]) -> Series:
         key = _key(labels)
-        series = self._series.pop(key, None) or Series()
+        # Setting it again moves it to the end of the queue, which a scrape's reads do not.
+        series = self._series[key] = self._series.get(key) or Series()
         series.changed = self._clock()
-        self._series[key] = series
-        if len(self._series) > MOST_SERIES:
-            del self._series[next(iter(self._series))]
         return series
 
 

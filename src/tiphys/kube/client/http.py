@@ -2,7 +2,6 @@
 
 import ipaddress
 import ssl
-import tempfile
 import urllib.request
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -12,7 +11,7 @@ import aiohttp
 from yarl import URL
 
 from tiphys.base.errors import PortError, Unauthorized, Unavailable
-from tiphys.base.tls import verifying_context
+from tiphys.base.tls import load_pem, verifying_context
 from tiphys.kube.client.connections import CONNECT_SECONDS, Connections
 from tiphys.kube.client.credentials import Identity
 from tiphys.kube.client.kubeconfig import ClusterAccess
@@ -135,14 +134,10 @@ def _make_context(access: ClusterAccess, certificate: bytes) -> ssl.SSLContext:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
     if certificate:
-        # `ssl` reads keys only from files. Only we can read this one.
-        with tempfile.NamedTemporaryFile() as file:
-            file.write(certificate)
-            file.flush()
-            try:
-                context.load_cert_chain(file.name, password="")
-            except ssl.SSLError as error:
-                raise Unauthorized(f"the client certificate or key is not valid: {error}") from None
+        try:
+            load_pem(context, certificate)
+        except ssl.SSLError as error:
+            raise Unauthorized(f"the client certificate or key is not valid: {error}") from None
     return context
 
 

@@ -53,7 +53,7 @@ class Context:
         self.cache = PodCache()
         self.rate_limit: RateLimit | None = None
         self.traffic = Traffic()
-        self._complaints = LogThrottle(clock)
+        self._log_throttle = LogThrottle(clock)
         self._tasks: set[asyncio.Task[None]] = set()
         self._has_ended = False
         self._unanswered: dict[PodKey, asyncio.TimerHandle] = {}
@@ -85,7 +85,7 @@ class Context:
 
     def complain(self, failed_to: str, namespace: str, name: str, error: PortError) -> None:
         """Log a fault that the next sweep of the pods may meet again."""
-        if self._complaints.is_due(failed_to, namespace, name, str(error)):
+        if self._log_throttle.is_due(failed_to, namespace, name, str(error)):
             log.warning(
                 "Cannot %s %s/%s, and will try again: %s", failed_to, namespace, name, error
             )

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import msgspec
+from cachetools import TTLCache
 
 from tiphys.base.errors import Forbidden, NotFound, PortError, Unavailable
 from tiphys.kube.client.apis import SECRETS, SERVICE_ACCOUNTS, Api
@@ -17,7 +18,7 @@ from tiphys.spec.config.settings import Image
 
 log = logging.getLogger(__name__)
 
-_REMEMBERED = 1024
+_MOST_IMAGES = 1024
 _FRESH_SECONDS = 600  # A tag may be moved to an image with another entrypoint.
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
 
@@ -26,17 +27,18 @@ class Entrypoints:
     def __init__(self, client: KubeClient) -> None:
         self._client = client
         # By namespace too: one tenant's secrets must not answer for another.
-        self._known: dict[tuple[str, str], tuple[Image, float]] = {}
+        self._known = TTLCache[tuple[str, str], Image](
+            _MOST_IMAGES, _FRESH_SECONDS, lambda: asyncio.get_running_loop().time()
+        )
         self._asking: dict[tuple[str, ...], asyncio.Task[Image]] = {}
 
     async def look_up(
         self, image: str, namespace: str, account: str, pull_secrets: list[str]
     ) -> Image:
         """Raises Unavailable if the fault may pass."""
-        key, now = (namespace, image), asyncio.get_running_loop().time
-        known = self._known.get(key)
-        if known is not None and now() - known[1] <= _FRESH_SECONDS:
-            return known[0]
+        key = (namespace, image)
+        if (known := self._known.get(key)) is not None:
+            return known
         # The steps of a fan-out share one answer, and one wait for a registry that gives none.
         question = (*key, account, *pull_secrets)
         asking = self._asking.get(question)
@@ -44,10 +46,7 @@ class Entrypoints:
             asking = asyncio.create_task(self._ask(image, namespace, account, pull_secrets))
             self._asking[question] = asking
             asking.add_done_callback(lambda _: self._asking.pop(question))
-        found = await asyncio.shield(asking)
-        self._known[key] = found, now()
-        if len(self._known) > _REMEMBERED:
-            del self._known[next(iter(self._known))]
+        found = self._known[key] = await asyncio.shield(asking)
         return found
 
     async def _ask(self, image: str, namespace: str, account: str, secrets: list[str]) -> Image:

@@ -7,6 +7,7 @@ from contextlib import aclosing
 from typing import Any, TypeVar, cast
 
 import msgspec
+from cachetools import LRUCache
 
 from tiphys.base.errors import Conflict, Unavailable
 from tiphys.kube.client.apis import WORKFLOWS
@@ -25,14 +26,17 @@ R = TypeVar("R", bound=Resource)
 log = logging.getLogger(__name__)
 
 # For the specs of unfinished workflows. One that does not fit costs a read when it is next saved.
-KEPT_BYTES = 32 * 2**20
+_CACHE_BYTES = 32 * 2**20
 _ENTRY_BYTES = 1000
 
 
-class _Kept(msgspec.Struct):
+class _CachedWriter(msgspec.Struct):
     version: str
     writer: WorkflowWriter
-    size: int
+
+
+def _size_of(cached: _CachedWriter) -> int:
+    return cached.writer.spec_size + _ENTRY_BYTES
 
 
 def instance_selector(instance_id: str) -> str:
@@ -53,8 +57,7 @@ class ControllerStore(KubeStore):
         super().__init__(client, watched=namespace, packing=packing)
         self._instance_id = instance_id
         self._clock = clock
-        self._kept: dict[str, _Kept] = {}  # By UID, the least recently used first.
-        self._kept_bytes = 0
+        self._writers = LRUCache[str, _CachedWriter](_CACHE_BYTES, _size_of)  # By UID.
 
     async def create(self, resource: R) -> R:
         if self._instance_id and isinstance(resource, Workflow):
@@ -78,20 +81,20 @@ class ControllerStore(KubeStore):
         if workflow.metadata.labels.get(keys.COMPLETED) != "true":
             spec, is_tracked = spec_of(body), is_applied(body)
             writer = WorkflowWriter(self._packing, spec, offloaded_as, is_tracked=is_tracked)
-            self._keep(workflow, writer)
+            self._cache(workflow, writer)
         return cast(R, workflow)
 
     async def save(self, workflow: Workflow, changed_nodes: Collection[str]) -> None:
         # It is put back only after a write that succeeded, since encoding advances the writer.
-        kept = self._drop(workflow.metadata.uid)
-        if kept is not None and kept.version == workflow.metadata.resource_version:
-            writer = kept.writer
+        cached = self._writers.pop(workflow.metadata.uid, None)
+        if cached is not None and cached.version == workflow.metadata.resource_version:
+            writer = cached.writer
             await self._write(workflow, writer, changed_nodes)
         else:
             writer = await self._writer_for(workflow)
             await self._write(workflow, writer, None)
         if workflow.metadata.labels.get(keys.COMPLETED) != "true":
-            self._keep(workflow, writer)
+            self._cache(workflow, writer)
 
     async def watch(
         self, kind: type[R], *, selector: str = ""
@@ -99,7 +102,7 @@ class ControllerStore(KubeStore):
         async with aclosing(super().watch(kind, selector=selector)) as changes:
             async for change in changes:
                 if change is not None and change.deleted:
-                    self._drop(change.metadata.uid)
+                    self._writers.pop(change.metadata.uid, None)
                 yield change
 
     async def _page(
@@ -116,21 +119,12 @@ class ControllerStore(KubeStore):
             return selector
         return ",".join(filter(None, [selector, instance_selector(self._instance_id)]))
 
-    def _keep(self, workflow: Workflow, writer: WorkflowWriter) -> None:
+    def _cache(self, workflow: Workflow, writer: WorkflowWriter) -> None:
         uid, version = workflow.metadata.uid, workflow.metadata.resource_version
-        known = self._kept.get(uid)
+        known = self._writers.get(uid)
         if known is not None and (known.version == version or is_older(version, known.version)):
             return
-        self._drop(uid)
-        kept = self._kept[uid] = _Kept(version, writer, writer.spec_size + _ENTRY_BYTES)
-        self._kept_bytes += kept.size
-        while self._kept_bytes > KEPT_BYTES:
-            self._drop(next(iter(self._kept)))
-
-    def _drop(self, uid: str) -> _Kept | None:
-        if kept := self._kept.pop(uid, None):
-            self._kept_bytes -= kept.size
-        return kept
+        self._writers[uid] = _CachedWriter(version, writer)
 
     async def _end_malformed(self, workflow: Workflow, problem: str) -> None:
         """Patch in the outcome and nothing else, so that its author can see what they wrote."""

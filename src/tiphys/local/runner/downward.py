@@ -7,6 +7,7 @@ import re
 from fractions import Fraction
 
 from tiphys.base.errors import PortError
+from tiphys.base.quantities import parse_quantity
 from tiphys.ports.runner import Step
 from tiphys.spec import keys
 from tiphys.spec.types.base import KubeObject
@@ -16,12 +17,6 @@ STEP_IP = "127.0.0.1"
 HOST_NAME = os.uname().nodename
 
 _SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)(?:\['(.*)'\])?")
-_QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]{1,2})?)([KMGTPE]i|[numkMGTPE]|)")
-_SCALES = (
-    {f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", 1)}
-    | {letter: Fraction(1000) ** power for power, letter in enumerate("kMGTPE", 1)}
-    | {letter: Fraction(1000) ** -power for power, letter in enumerate(["", "m", "u", "n"])}
-)
 
 
 def field_value(path: str, step: Step, pod: KubeObject) -> str:
@@ -64,13 +59,10 @@ def resource_value(reference: KubeObject, container: KubeObject, pod: KubeObject
 
 
 def quantity(value: object) -> Fraction:
-    """A Kubernetes quantity, such as `500m` or `1Gi`."""
     try:
-        if match := _QUANTITY.fullmatch(str(value)):
-            return Fraction(match[1]) * _SCALES[match[2]]
-    except ValueError:
-        pass
-    raise PortError(f"{value!r} is not a quantity, such as 500m or 1Gi")
+        return parse_quantity(str(value))
+    except ValueError as error:
+        raise PortError(str(error)) from None
 
 
 def _whole_machine(resource: str) -> int:

@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlite3 import Connection, IntegrityError
 from typing import TypeVar
 
+from cachetools import LRUCache
 from msgspec import structs
 
 from tiphys.base.errors import AlreadyExists, Conflict, NotFound, PortError
@@ -36,7 +37,7 @@ class SqliteStore:
         self._clock = clock
         # By version: the spec and the stored templates that a save left, so that the next save
         # need not encode them to learn that they are the same, and the writer of its nodes.
-        self._saved: dict[str, tuple[tuple[object, ...], rows.NodeWriter]] = {}
+        self._saved = LRUCache[str, tuple[tuple[object, ...], rows.NodeWriter]](_REMEMBERED_SAVES)
 
     def close(self) -> None:
         self._database.close()
@@ -201,8 +202,6 @@ class SqliteStore:
         metadata.resource_version, writer = await self._database.write(Workflow.__name__, write)
         if writer and not status.finished_at:
             self._saved[metadata.resource_version] = large, writer
-            if len(self._saved) > _REMEMBERED_SAVES:
-                del self._saved[next(iter(self._saved))]
 
     def watch(self, kind: type[R], *, selector: str = "") -> AsyncGenerator[Change | None, None]:
         return watch(self._database, kind.__name__, _label_test(selector))

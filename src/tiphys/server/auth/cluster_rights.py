@@ -9,9 +9,9 @@ import msgspec
 from tiphys.base.errors import Forbidden, NotFound, Unauthorized
 from tiphys.kube.client.apis import Api
 from tiphys.kube.client.client import KubeClient
+from tiphys.server.answer_cache import AnswerCache
 from tiphys.server.auth.identity import Identity
 from tiphys.server.http.errors import Unauthenticated
-from tiphys.server.remembered import Remembered
 
 _WHO = Api("authentication.k8s.io/v1", "selfsubjectreviews", namespaced=False)
 _MAY = Api("authorization.k8s.io/v1", "selfsubjectaccessreviews", namespaced=False)
@@ -20,18 +20,18 @@ _MAY = Api("authorization.k8s.io/v1", "selfsubjectaccessreviews", namespaced=Fal
 class Rights:
     """Those of the holder of an Authorization, or with "", of the server itself."""
 
-    def __init__(self, own: KubeClient, authorization: str, remembered: Remembered) -> None:
+    def __init__(self, own: KubeClient, authorization: str, answers: AnswerCache) -> None:
         self.client = own.acting_as(authorization) if authorization else own
         self._key = hashlib.sha256(authorization.encode()).digest()
-        self._remembered = remembered
+        self._answers = answers
 
     async def identity(self) -> Identity:
         """Raises Unauthenticated."""
-        return await self._remembered.get(self._key, self._ask_who)
+        return await self._answers.get(self._key, self._ask_who)
 
     async def require(self, verb: str, resource: str, namespace: str = "", name: str = "") -> None:
         question = (verb, resource, namespace, name)
-        await self._remembered.get((self._key, question), partial(self._insist, *question))
+        await self._answers.get((self._key, question), partial(self._insist, *question))
 
     async def _ask_who(self) -> Identity:
         try:

@@ -19,10 +19,10 @@ from tiphys.kube.store.stored_form import read_summary
 from tiphys.kube.store.workflow_writer import NodeOffload, Packing
 from tiphys.operations.requests import Refused
 from tiphys.ports.archive import WorkflowArchive
+from tiphys.server.answer_cache import AnswerCache
 from tiphys.server.auth.cluster_rights import Rights
 from tiphys.server.auth.identity import Identity
 from tiphys.server.index.summaries import WorkflowIndex
-from tiphys.server.remembered import Remembered
 from tiphys.server.sites.cluster_caller import ClusterCaller
 from tiphys.server.sites.site import Caller, Site
 from tiphys.spec import keys
@@ -71,7 +71,7 @@ class ClusterSite(Site):
         self._client = client
         self._database = database
         self._clock = clock
-        self._remembered = Remembered()
+        self._answers = AnswerCache()
         self._limits: tuple[dict[str, Any], SemaphoreLimits] | None = None
 
     @property
@@ -130,17 +130,17 @@ class ClusterSite(Site):
         return fresh
 
     async def caller_with(self, authorization: str) -> Caller:
-        rights = Rights(self._client, authorization, self._remembered)
+        rights = Rights(self._client, authorization, self._answers)
         return self._caller(rights, await rights.identity())
 
     async def caller_as_server(self, identity: Identity | None = None) -> Caller:
-        rights = Rights(self._client, "", self._remembered)
+        rights = Rights(self._client, "", self._answers)
         return self._caller(rights, identity or await rights.identity())
 
     async def caller_as_account(self, namespace: str, name: str, identity: Identity) -> Caller:
         ask = partial(self._token_of, namespace, name)
-        token = await self._remembered.get(("token", namespace, name), ask)
-        rights = Rights(self._client, f"Bearer {token}", self._remembered)
+        token = await self._answers.get(("token", namespace, name), ask)
+        rights = Rights(self._client, f"Bearer {token}", self._answers)
         return self._caller(rights, identity)
 
     async def account_annotations(self, namespace: str) -> dict[str, dict[str, str]]:
@@ -149,7 +149,7 @@ class ClusterSite(Site):
             found = [read_metadata(item) async for page in pages for item in page.items or ()]
             return {metadata.name: metadata.annotations for metadata in found}
 
-        return await self._remembered.get(("accounts", namespace), ask)
+        return await self._answers.get(("accounts", namespace), ask)
 
     async def warn_about(self, resource: Resource, reason: str, message: str) -> None:
         await super().warn_about(resource, reason, message)

@@ -2,17 +2,16 @@
 
 import base64
 import json
-import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from tiphys.base.quantities import is_quantity
 from tiphys.spec.limits import MAX_PROBLEMS
 from tiphys.spec.problems import ERROR, WARNING, FieldPath, Problem, Severity, closest
 from tiphys.spec.yaml.scalars import scalar_text
 from tiphys.spec.yaml.shapes import ListOf, MapOf, Record, Shape, kube_shape
 
-_QUANTITY = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]*)?([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?")
 _UNFIT: Any = object()
 _MOST_SUGGESTIONS = 200  # Past this many faults nobody reads them, and each costs a millisecond.
 # Argo 3's singular fields, and the lists that replaced them.
@@ -177,7 +176,7 @@ def _is_integer(value: Any) -> bool:
 
 def _is_quantity(value: Any) -> bool:
     if isinstance(value, str):
-        return bool(value.strip() and _QUANTITY.fullmatch(value.strip()))
+        return is_quantity(value.strip())
     return type(value) in (int, float)
 
 
