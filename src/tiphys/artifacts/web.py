@@ -1,4 +1,7 @@
-"""A small HTTP client that behaves as Go's does, which is what Argo's users have tested against."""
+"""A small HTTP client that behaves as Go's does, which is what Argo's users have tested against.
+
+It follows redirects itself, since requests and urllib3 re-encode the query, which may be signed.
+"""
 
 import base64
 import http.client

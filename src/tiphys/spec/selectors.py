@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from tiphys.spec import keys
 from tiphys.spec.problems import InvalidInput
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -128,3 +129,9 @@ def _checked(key: str, operator: str, *values: str) -> Requirement:
         if not (_INTEGER.fullmatch(value) if operator in ("<", ">") else is_label_value(value)):
             raise InvalidInput(f"invalid label value '{value}' for '{key}' in a selector")
     return Requirement(key, operator, values)
+
+
+def within_instance(selector: str, instance_id: str) -> str:
+    """Narrow it to one controller's objects. Without an ID, those are the ones that name none."""
+    own = f"{keys.INSTANCE_ID}={instance_id}" if instance_id else f"!{keys.INSTANCE_ID}"
+    return f"{selector},{own}" if selector.strip() else own

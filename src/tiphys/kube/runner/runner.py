@@ -30,8 +30,8 @@ from tiphys.pods import record
 from tiphys.pods.observed import read_pod
 from tiphys.pods.own_containers import Installation
 from tiphys.ports.runner import StepReport, StoredArtifact
-from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
+from tiphys.spec.selectors import within_instance
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 
@@ -79,11 +79,8 @@ class PodRunner:
 
     async def run(self) -> None:
         """Follow the pods until cancelled. A runner that has been cancelled is spent."""
-        instance_id = self._context.installation.instance_id
-        ours = f"{keys.INSTANCE_ID}={instance_id}" if instance_id else f"!{keys.INSTANCE_ID}"
-        events = watch(
-            self._context.client, PODS, self._namespace, selector=f"{record.STATE},{ours}"
-        )
+        selector = within_instance(record.STATE, self._context.installation.instance_id)
+        events = watch(self._context.client, PODS, self._namespace, selector=selector)
         self._context.spawn(self._sweep())
         try:
             async with aclosing(events):

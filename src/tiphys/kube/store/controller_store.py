@@ -18,6 +18,7 @@ from tiphys.kube.store.stored_form import is_applied, read_object, spec_of
 from tiphys.kube.store.workflow_writer import Packing, WorkflowWriter
 from tiphys.ports.store import Change, is_older
 from tiphys.spec import keys
+from tiphys.spec.selectors import within_instance
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.kinds import CronWorkflow, Resource, Workflow
 from tiphys.spec.types.status import COMPLETED, Phase
@@ -37,11 +38,6 @@ class _CachedWriter(msgspec.Struct):
 
 def _size_of(cached: _CachedWriter) -> int:
     return cached.writer.spec_size + _ENTRY_BYTES
-
-
-def instance_selector(instance_id: str) -> str:
-    """Without an ID, a controller has the objects that name none."""
-    return f"{keys.INSTANCE_ID}={instance_id}" if instance_id else f"!{keys.INSTANCE_ID}"
 
 
 class ControllerStore(KubeStore):
@@ -117,7 +113,7 @@ class ControllerStore(KubeStore):
     def _narrow(self, kind: type[Resource], selector: str) -> str:
         if kind not in (Workflow, CronWorkflow):
             return selector
-        return ",".join(filter(None, [selector, instance_selector(self._instance_id)]))
+        return within_instance(selector, self._instance_id)
 
     def _cache(self, workflow: Workflow, writer: WorkflowWriter) -> None:
         uid, version = workflow.metadata.uid, workflow.metadata.resource_version

@@ -27,6 +27,7 @@ from tiphys.server.sites.cluster_caller import ClusterCaller
 from tiphys.server.sites.site import Caller, Site
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
+from tiphys.spec.selectors import within_instance
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.kinds import Resource, Secret, Workflow
 
@@ -102,10 +103,7 @@ class ClusterSite(Site):
                 await self._limits[1].close()
 
     def scoped(self, selector: str) -> str:
-        own = (
-            f"{keys.INSTANCE_ID}={self.instance_id}" if self.instance_id else f"!{keys.INSTANCE_ID}"
-        )
-        return f"{selector},{own}" if selector.strip() else own
+        return within_instance(selector, self.instance_id)
 
     async def config(self) -> Config:
         return self.settings
