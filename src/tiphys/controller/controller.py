@@ -21,10 +21,11 @@ from tiphys.ports.locks import LockTable
 from tiphys.ports.ownership import Ownership
 from tiphys.ports.runner import Runner
 from tiphys.ports.settings import Settings
-from tiphys.ports.shared_watch import SharedWatch
 from tiphys.ports.store import Change, Store
 from tiphys.spec import keys
 from tiphys.spec.types.kinds import Workflow
+from tiphys.stores.given import NothingGiven
+from tiphys.stores.shared_watch import SharedWatch
 
 _UNFINISHED = f"{keys.COMPLETED}!=true"
 # How often to see whether the process that owned a workflow has died.
@@ -59,7 +60,7 @@ class Controller:
         """
         listener = listener or Listener()
         random = random or Random()
-        given = given or Given()
+        given = given or NothingGiven()
         desk = LockManager(
             store, given, locks or partial(MemoryLockTable, listener), settings, random
         )

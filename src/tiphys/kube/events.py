@@ -16,7 +16,7 @@ from tiphys.kube.client.apis import EVENTS, PODS
 from tiphys.kube.client.client import KubeClient
 from tiphys.kube.client.rate_limit import RateLimit
 from tiphys.kube.client.watch import read_metadata
-from tiphys.ports.transitions import TransitionListener
+from tiphys.listeners.transitions import TransitionListener
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
 from tiphys.spec.names import pod_name

@@ -14,6 +14,7 @@ from tiphys.spec.config.settings import CONFIG_MAP_NAME, Config
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import ConfigMap
+from tiphys.stores.given import NothingGiven
 
 _log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ _DEFAULTS = Config()
 
 class HomeSettings:
     def __init__(self, store: Store, given: Given | None = None) -> None:
-        self._store, self._given = store, given or Given()
+        self._store, self._given = store, given or NothingGiven()
         self._parsed: dict[str, tuple[str, Config]] = {}  # By namespace, with their version.
 
     async def of(self, subject: ObjectMeta) -> Config:

@@ -1,1 +1,1 @@
-"""The Store and Runner protocols, and what crosses them."""
+"""The protocols between the controller and the places where it runs, and what crosses them."""

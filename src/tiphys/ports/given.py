@@ -13,26 +13,11 @@ class Reader(Protocol):
         """Raises NotFound."""
 
 
-class Given:
-    """This one is for a cluster, where a run has no objects of its own."""
-
+class Given(Protocol):
     async def find(
         self, workflow: ObjectMeta, kind: type[R], namespace: str, name: str
     ) -> R | None:
-        return None
+        """The workflow's own object of that name, if it has one."""
 
     async def all_of(self, workflow: ObjectMeta, kind: type[R]) -> list[R]:
-        return []
-
-    def seen_by(self, workflow: ObjectMeta, store: Reader) -> Reader:
-        """The workflow's own objects, and behind them the stored ones."""
-        return _Seen(self, workflow, store)
-
-
-class _Seen:
-    def __init__(self, given: Given, workflow: ObjectMeta, store: Reader) -> None:
-        self._given, self._workflow, self._store = given, workflow, store
-
-    async def get(self, kind: type[R], namespace: str, name: str) -> R:
-        own = await self._given.find(self._workflow, kind, namespace, name)
-        return own or await self._store.get(kind, namespace, name)
+        """Its own objects of one kind."""

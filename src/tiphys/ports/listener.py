@@ -46,38 +46,3 @@ class Listener:
 
     def cron(self, cron: ObjectMeta, event: str, detail: str) -> None:
         """The event is "triggered", "policy", "missed", "spec-error" or "submission-error"."""
-
-
-class Listeners(Listener):
-    """Several listeners as one."""
-
-    def __init__(self, *listeners: Listener) -> None:
-        self._listeners = listeners
-
-    def loaded(self, workflow: Workflow) -> None:
-        for listener in self._listeners:
-            listener.loaded(workflow)
-
-    def saved(self, workflow: Workflow, changed_nodes: Collection[str]) -> None:
-        for listener in self._listeners:
-            listener.saved(workflow, changed_nodes)
-
-    def left(self, workflow: ObjectMeta) -> None:
-        for listener in self._listeners:
-            listener.left(workflow)
-
-    def metric(self, workflow: ObjectMeta, sample: MetricSample) -> None:
-        for listener in self._listeners:
-            listener.metric(workflow, sample)
-
-    def locks_changed(self, lock: str, holders: int, waiters: int) -> None:
-        for listener in self._listeners:
-            listener.locks_changed(lock, holders, waiters)
-
-    def fault(self, workflow: ObjectMeta | None, error: BaseException) -> None:
-        for listener in self._listeners:
-            listener.fault(workflow, error)
-
-    def cron(self, cron: ObjectMeta, event: str, detail: str) -> None:
-        for listener in self._listeners:
-            listener.cron(cron, event, detail)

@@ -6,12 +6,12 @@ from contextlib import aclosing
 from typing import cast
 
 from tiphys.base.errors import NotFound, Unavailable
-from tiphys.ports.shared_watch import SharedWatch
 from tiphys.ports.store import Change, Store
 from tiphys.service.backend import Query, WorkflowEvent
 from tiphys.service.queries import FieldFilter
 from tiphys.spec.selectors import parse_selector
 from tiphys.spec.types.kinds import Workflow
+from tiphys.stores.shared_watch import SharedWatch
 
 _RETRY_SECONDS = 1
 # After reading a large workflow we rest this many times as long, and so skip some of its states.

@@ -47,6 +47,7 @@ from tiphys.spec.types.kinds import (
 )
 from tiphys.spec.types.status import Node
 from tiphys.spec.types.workflow_spec import WorkflowSpec
+from tiphys.stores.given import NothingGiven, WorkflowReader
 
 if TYPE_CHECKING:
     from tiphys.operations.carry_on import CarriedOn
@@ -74,7 +75,7 @@ class Service:
     ) -> None:
         self.namespace = namespace
         self._store = store
-        self._given = given or Given()
+        self._given = given or NothingGiven()
         self._has_claim = has_claim or _has_every_claim
         self._logs = logs
         self._instance_id = instance_id
@@ -92,7 +93,7 @@ class Service:
         return self._defaults
 
     def seen_by(self, workflow: ObjectMeta) -> Reader:
-        return self._given.seen_by(workflow, self)
+        return WorkflowReader(workflow, self._given, self)
 
     async def get(self, kind: type[R], namespace: str, name: str) -> R:
         name = await self._resolve(kind, namespace, name)
@@ -328,7 +329,7 @@ class Service:
     async def _open(self, workflow: Workflow, node: Node, artifact: Artifact) -> "ArtifactReader":
         from tiphys.service.artifacts import open_artifact
 
-        secrets = self._given.seen_by(workflow.metadata, self._store)
+        secrets = WorkflowReader(workflow.metadata, self._given, self._store)
         return await open_artifact(secrets, workflow, node, artifact, self._artifact_folder)
 
     async def _insert(self, admitted: R, predecessor: ObjectMeta | None = None, /) -> R:

@@ -19,7 +19,6 @@ import sqlalchemy as sa
 from msgspec import Struct, structs
 
 from tiphys.base.errors import PortError, Unavailable
-from tiphys.ports.children import StoredChildren
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.status import Node
 from tiphys.sql.argo_tables import read_offloaded
@@ -27,6 +26,7 @@ from tiphys.sql.database import Database
 from tiphys.sql.migrations import BYTES, TABLE_OPTIONS, Schema, create_tables
 from tiphys.sql.packing import compress, to_workflow, unpack
 from tiphys.sql.settings import Server
+from tiphys.stores.children import StoredChildren
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,9 @@ from tiphys.base.errors import PortError
 from tiphys.controller.controller import Controller
 from tiphys.controller.locks.memory_table import MemoryLockTable
 from tiphys.controller.settings import SharedSettings
+from tiphys.listeners.combined import Listeners
 from tiphys.operations import steering
-from tiphys.ports.listener import Listener, Listeners
+from tiphys.ports.listener import Listener
 from tiphys.ports.locks import Claim, LockAnswer
 from tiphys.spec.locks import is_in_database
 from tiphys.spec.types.base import ObjectMeta

@@ -25,7 +25,7 @@ from tiphys.kube.events import EventRecorder
 from tiphys.kube.runner.runner import PodRunner
 from tiphys.kube.store.controller_store import ControllerStore
 from tiphys.kube.store.stored_form import offloaded_version
-from tiphys.ports.listener import Listeners
+from tiphys.listeners.combined import Listeners
 from tiphys.ports.locks import LockTable
 from tiphys.spec.config.settings import Config
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from tiphys.app.local.machine import Machine
 from tiphys.base.errors import DiskFull, PortError, Unavailable, Unusable
 from tiphys.base.log_throttle import LogThrottle
-from tiphys.ports.listener import Listener, Listeners
+from tiphys.listeners.combined import Listeners
+from tiphys.ports.listener import Listener
 from tiphys.spec import keys
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow

@@ -16,9 +16,9 @@ from tiphys.controller.observability.custom_metrics import CustomMetrics
 from tiphys.controller.observability.registry import Family, Modifier
 from tiphys.controller.observability.workflow_counts import Census
 from tiphys.expressions.errors import ExpressionError
+from tiphys.listeners.transitions import TransitionListener
 from tiphys.ports.listener import MetricSample
 from tiphys.ports.runner import STEP_GONE
-from tiphys.ports.transitions import TransitionListener
 from tiphys.spec import locks
 from tiphys.spec.times import to_seconds
 from tiphys.spec.ttl import parse_ttl

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from tiphys.base.errors import PortError
 from tiphys.base.log_throttle import LogThrottle
-from tiphys.ports.transitions import TransitionListener
+from tiphys.listeners.transitions import TransitionListener
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import STEP_TYPES, UNSUCCESSFUL, Node

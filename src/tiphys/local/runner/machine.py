@@ -13,6 +13,7 @@ from tiphys.ports.given import Given
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec.types.base import ObjectMeta
+from tiphys.stores.given import WorkflowReader
 
 _COLLECTING_AT_ONCE = 8
 
@@ -35,7 +36,8 @@ class Machine:
         self, workflow: ObjectMeta, wanted: Iterable[tuple[Kind, str]]
     ) -> Sources:
         sources = Sources()
-        await sources.read(self.given.seen_by(workflow, self.store), workflow.namespace, wanted)
+        reader = WorkflowReader(workflow, self.given, self.store)
+        await sources.read(reader, workflow.namespace, wanted)
         return sources
 
     def link(self) -> Link:

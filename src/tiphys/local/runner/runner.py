@@ -23,6 +23,7 @@ from tiphys.ports.store import Store
 from tiphys.spec import keys
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.workflow_spec import WorkflowSpec
+from tiphys.stores.given import NothingGiven
 
 
 class LocalRunner:
@@ -34,7 +35,7 @@ class LocalRunner:
         given: Given | None = None,
     ) -> None:
         self._machine = Machine(
-            home.resolve(), store, settings or HomeSettings(store), given or Given()
+            home.resolve(), store, settings or HomeSettings(store), given or NothingGiven()
         )
         self._default = ""  # For a workflow that names no runner.
 

@@ -12,7 +12,6 @@ from typing import TypeVar
 from tiphys.base.errors import NotFound
 from tiphys.local.store.database import Database
 from tiphys.local.store.rows import decode, encode, find
-from tiphys.ports.given import Given
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Resource, Workflow
 
@@ -43,7 +42,7 @@ class Bundle:
         return Bundle(resources, self.rows)
 
 
-class StoredGiven(Given):
+class StoredGiven:
     def __init__(self, database: Database) -> None:
         self._database = database
 

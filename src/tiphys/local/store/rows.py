@@ -8,10 +8,10 @@ import msgspec
 from msgspec import structs
 
 from tiphys.base.errors import NotFound
-from tiphys.ports.children import LONG_LIST, StoredChildren
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Resource, Workflow
 from tiphys.spec.types.status import Node, WorkflowStatus
+from tiphys.stores.children import LONG_LIST, StoredChildren
 
 R = TypeVar("R", bound=Resource)
 T = TypeVar("T")

@@ -1,0 +1,1 @@
+"""Listeners that other listeners are built from."""

@@ -1,0 +1,1 @@
+"""What any Store, or any reader of one, can use."""
