@@ -44,9 +44,8 @@ def test_every_error_class_has_a_code_or_is_handled_inside():
     kinds = set(error_classes()) - {TiphysError}
     coded = {each for each in kinds if issubclass(each, TiphysError) and hasattr(each, "code")}
     assert [each for each in kinds - coded if not is_handled_inside(each)] == []
-    # The command line and the server give these to errors of click, of aiohttp and of Python.
+    # The command line and the server give these to errors of aiohttp and of Python.
     assert {code.name for code in set(ErrorCode) - {each.code for each in coded}} == {
-        "USAGE",
         "METHOD_NOT_ALLOWED",
         "REQUEST_TIMEOUT",
         "INTERNAL",

@@ -6,9 +6,10 @@ import json
 import pytest
 
 from tests.support.cli import manifest
+from tiphys.app.files.documents import Files
 from tiphys.app.local.machine import Machine
-from tiphys.cli.files import Files
-from tiphys.cli.following import Following, claim_orphans, follow, run_in_foreground
+from tiphys.app.local.orphans import claim_orphans
+from tiphys.cli.following import Following, follow, run_in_foreground
 from tiphys.local.store import watch as store_watch
 from tiphys.service.backend import Query
 from tiphys.spec.types.kinds import Workflow
@@ -21,7 +22,7 @@ def files(tmp_path):
     pause = {"name": "main", "suspend": {"duration": "0"}}
     path = tmp_path / "many.json"
     path.write_text(json.dumps([manifest(pause, name=f"w-{n}") for n in range(COUNT)]))
-    files = Files([str(path)])
+    files = Files([str(path)], print)
     files.place_in("default")
     return files
 

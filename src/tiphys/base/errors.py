@@ -9,6 +9,12 @@ class TiphysError(Exception):
     code: ErrorCode
 
 
+class BadUsage(TiphysError):
+    """A command's flags or arguments are wrong, which shows only once they are put to use."""
+
+    code = ErrorCode.USAGE
+
+
 class PortError(TiphysError):
     """A call to a store or a runner failed, and making it again will not help."""
 

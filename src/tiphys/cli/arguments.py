@@ -96,6 +96,18 @@ def parameter_option(command: F) -> F:
     )(command)
 
 
+def strict_option(command: F) -> F:
+    return click.option("--strict/--no-strict", default=True, help="Refuse unknown fields.")(
+        command
+    )
+
+
+def files_argument(*, required: bool = True) -> Callable[[F], F]:
+    metavar = "FILE..." if required else "[FILE]..."
+    kind = click.Path(readable=False)  # For completion. Reading reports what is wrong.
+    return click.argument("files", nargs=-1, required=required, type=kind, metavar=metavar)
+
+
 def node_filter(status: str | None, selector: str) -> Callable[[Node], bool] | None:
     terms = ",".join(filter(None, (status and f"phase={status}", selector)))
     return NodeSelector(terms).matches if terms else None

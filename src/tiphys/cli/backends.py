@@ -1,29 +1,19 @@
-"""Choosing the backend, and running a command against it."""
+"""Running a command against the backend that its options name."""
 
 import asyncio
 import functools
 import logging
 from collections.abc import Callable, Coroutine
-from contextlib import AbstractAsyncContextManager
-from typing import Any
+from typing import Any, TypeVar
 
+import click
+
+from tiphys.app.backends import open_backend
+from tiphys.base.errors import BadUsage
 from tiphys.cli.options import current_options, shared_options
-from tiphys.service.backend import Backend
 from tiphys.service.options import Options
 
-
-def open_backend(options: Options) -> AbstractAsyncContextManager[Backend]:
-    if options.server:
-        from tiphys.client.backend import open_remote_backend
-
-        return open_remote_backend(options)
-    if options.kube:
-        from tiphys.app.cluster import open_kube_backend
-
-        return open_kube_backend(options)
-    from tiphys.app.local.machine import open_machine
-
-    return open_machine(options)
+T = TypeVar("T")
 
 
 def with_backend(command: Callable[..., Coroutine[Any, Any, int | None]]) -> Callable[..., Any]:
@@ -42,9 +32,16 @@ def with_backend(command: Callable[..., Coroutine[Any, Any, int | None]]) -> Cal
             async with open_backend(options) as backend:
                 return await command(backend, **parameters)
 
-        return asyncio.run(run())
+        return run_command(run())
 
     return callback
+
+
+def run_command(command: Coroutine[Any, Any, T]) -> T:
+    try:
+        return asyncio.run(command)
+    except BadUsage as error:  # So that click adds the command's usage line.
+        raise click.UsageError(str(error)) from None
 
 
 def set_up_logging(options: Options) -> None:

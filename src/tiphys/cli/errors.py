@@ -45,7 +45,7 @@ def report(error: BaseException, subject: str = "") -> int:
         import json
 
         click.echo(json.dumps({"errorCode": code.name, "message": message}), err=True)
-    elif isinstance(error, click.ClickException):
+    elif isinstance(error, click.UsageError):
         error.show()
     elif isinstance(error, InvalidInput):
         for problem in error.problems:
@@ -64,7 +64,7 @@ def _describe(error: BaseException, subject: str) -> tuple[ErrorCode, str]:
             return ErrorCode.USAGE, error.format_message()
         case UnicodeEncodeError(reason="surrogates not allowed"):
             return ErrorCode.INVALID_INPUT, f"{error.object[:200]!r} is not valid UTF-8"
-        case OSError() | click.ClickException():
+        case OSError():
             return ErrorCode.FAILED, message
     if os.environ.get("TIPHYS_TRACEBACK"):
         raise error

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
@@ -11,17 +10,18 @@ from typing import TextIO
 import click
 from msgspec import Struct
 
+from tiphys.app.local.interrupts import stopping_on_interrupt
 from tiphys.app.local.machine import Machine
-from tiphys.app.local.owner import drive_all, left_unfinished
-from tiphys.base.errors import NotFound, PortError
+from tiphys.app.local.orphans import adopt_in_background, claim_orphans
+from tiphys.app.local.owner import drive_all
+from tiphys.base.errors import NotFound
 from tiphys.cli import errors
 from tiphys.cli.arguments import F, stacked
-from tiphys.cli.orphans import adopt_in_background, is_orphaned, mention_if_orphaned
+from tiphys.cli.render.advice import mention_if_orphaned
 from tiphys.cli.render.outcome import print_outcome
 from tiphys.cli.render.output import output_option
 from tiphys.cli.render.progress import PlainProgress, Progress
 from tiphys.cli.render.workflow import print_workflow
-from tiphys.operations.requests import Refused
 from tiphys.service.backend import Backend, LogOptions
 from tiphys.service.lifetime import states_until_end
 from tiphys.spec.types.base import ObjectMeta
@@ -75,16 +75,12 @@ async def see_through(backend: Backend, workflows: Sequence[Workflow], how: Foll
     return status
 
 
-def claim_orphans(backend: Backend, workflows: Sequence[Workflow]) -> list[ObjectMeta]:
-    if not isinstance(backend, Machine):
-        return []
-    orphans = (each.metadata for each in workflows if is_orphaned(backend, each))
-    return [each for each in orphans if backend.ownership.try_claim(each.namespace, each.name)]
-
-
 async def run_in_foreground(machine: Machine, owned: Sequence[ObjectMeta], how: Following) -> int:
     """Drive workflows that this process has claimed, and tell how they ended."""
-    with _progress(sys.stderr, how, len(owned)) as progress, _interrupts(machine, owned, progress):
+    with (
+        _progress(sys.stderr, how, len(owned)) as progress,
+        stopping_on_interrupt(machine, owned, progress.say),
+    ):
         async with asyncio.TaskGroup() as tasks:
             for workflow in owned if how.log else ():
                 tasks.create_task(_print_logs(machine, workflow, how))
@@ -155,46 +151,3 @@ def _progress(stream: TextIO, how: Following, count: int) -> Iterator[Progress]:
         yield progress
     finally:
         progress.close()
-
-
-@contextmanager
-def _interrupts(
-    machine: Machine, owned: Sequence[ObjectMeta], progress: Progress
-) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM stops the workflows, the second terminates them."""
-    loop, command = asyncio.get_running_loop(), asyncio.current_task()
-    requests: list[asyncio.Task[None]] = []
-
-    async def shut_down(earlier: list[asyncio.Task[None]]) -> None:
-        await asyncio.gather(*earlier)
-        for workflow in owned:
-            try:
-                verb = machine.terminate if earlier else machine.stop
-                await verb(workflow.namespace, workflow.name)
-            except (Refused, NotFound):
-                continue  # It has just ended.
-            except PortError as error:
-                progress.say(f"Leaving, since it cannot be stopped: {left_unfinished(error)}")
-                assert command
-                command.cancel()
-                return
-
-    def interrupted() -> None:
-        if len(requests) == 2 and command:
-            progress.say("Leaving. Steps may still be running: `tiphys resume` finishes the job.")
-            command.cancel()
-            return
-        progress.say(
-            "Terminating."
-            if requests
-            else "Stopping, then running exit handlers. Press Ctrl-C again to terminate."
-        )
-        requests.append(loop.create_task(shut_down(list(requests))))
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, interrupted)
-    try:
-        yield
-    finally:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.remove_signal_handler(number)

@@ -1,10 +1,17 @@
-"""What a retry with an edited spec needs from the store: the defaults, and validation."""
+"""What a retry or a resubmit must first learn from the store and the artifact repository."""
+
+from collections.abc import Callable
 
 from msgspec import structs
 
 from tiphys.base.errors import NotFound
-from tiphys.operations.requests import Refused, RetryOptions
+from tiphys.operations.lost import Losses
+from tiphys.operations.requests import Refused, ResubmitOptions, RetryOptions
+from tiphys.operations.resubmit import reuse_results
+from tiphys.operations.retry import retry
+from tiphys.service.node_artifacts import NodeArtifacts
 from tiphys.service.templates import Getter, templates_for
+from tiphys.spec import keys
 from tiphys.spec.merge import join_specs
 from tiphys.spec.problems import raise_errors
 from tiphys.spec.types.base import ObjectMeta
@@ -15,7 +22,42 @@ from tiphys.spec.validation.validate import validate
 _KINDS = {"namespaced": WorkflowTemplate, "cluster": ClusterWorkflowTemplate}
 
 
-async def check_edit(
+async def prepare_retry(
+    copy: Workflow,
+    options: RetryOptions,
+    defaults: WorkflowSpec | None,
+    lost_claims: list[str],
+    get: Getter,
+    artifacts: NodeArtifacts,
+    clock: Callable[[], float],
+) -> Callable[[Workflow], object]:
+    """The operation. It is first tried on the copy, to learn what it would need."""
+    if options.is_edit:
+        defaults = defaults or await _evident_defaults(copy, get)
+    trial = retry(copy, clock(), options, defaults, Losses(lost_claims))
+    if options.is_edit:
+        await _check_edit(copy, options, get, defaults)
+    losses = Losses(lost_claims, await artifacts.missing(copy, trial))
+    return lambda found: retry(found, clock(), options, defaults, losses)
+
+
+async def inherit(
+    new: Workflow,
+    old: Workflow,
+    options: ResubmitOptions,
+    artifacts: NodeArtifacts,
+    clock: Callable[[], float],
+) -> None:
+    """Give a resubmitted workflow its runner, and if asked the results whose files still exist."""
+    if runner := old.metadata.annotations.get(keys.RUNNER):
+        new.metadata.annotations[keys.RUNNER] = runner
+    if options.memoized:
+        trial = reuse_results(new, old, clock(), options)
+        if missing := await artifacts.missing(old, trial):
+            reuse_results(new, old, clock(), options, Losses(artifacts=missing))
+
+
+async def _check_edit(
     copy: Workflow, options: RetryOptions, get: Getter, defaults: WorkflowSpec | None
 ) -> None:
     """`copy` has been retried with the edit. Raises if that has left it invalid."""
@@ -42,7 +84,7 @@ def _as_resource(scope: str, spec: WorkflowSpec, namespace: str) -> Resource:
     return resource
 
 
-async def evident_defaults(workflow: Workflow, get: Getter) -> WorkflowSpec | None:
+async def _evident_defaults(workflow: Workflow, get: Getter) -> WorkflowSpec | None:
     """Few users may read the controller's settings. What the run had, and nobody wrote, is them."""
     stored = workflow.status.stored_workflow_template_spec
     reference = workflow.spec.workflow_template_ref

@@ -3,13 +3,12 @@
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import structs
 
-from tiphys.base.errors import Conflict, NotFound, Unavailable
+from tiphys.base.errors import NotFound, Unavailable
 from tiphys.operations import steering
 from tiphys.operations.requests import (
     NodeValues,
@@ -34,23 +33,22 @@ from tiphys.service.backend import (
 )
 from tiphys.service.events import WorkflowEvents
 from tiphys.service.lifetime import states_until_end
+from tiphys.service.node_artifacts import NodeArtifacts
 from tiphys.service.queries import FieldFilter, archive_query
+from tiphys.service.replace import replace_stored
 from tiphys.service.templates import templates_for
 from tiphys.spec import keys
 from tiphys.spec.problems import raise_errors
-from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import (
     CronWorkflow,
     Resource,
     Workflow,
 )
-from tiphys.spec.types.status import Node
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.stores.given import NothingGiven, WorkflowReader
 
 if TYPE_CHECKING:
-    from tiphys.operations.carry_on import CarriedOn
     from tiphys.service.artifacts import ArtifactReader
 
 R = TypeVar("R", bound=Resource)
@@ -81,7 +79,7 @@ class Service:
         self._instance_id = instance_id
         self._archive = archive
         self._defaults = defaults
-        self._artifact_folder = artifact_folder
+        self._artifacts = NodeArtifacts(store, self._given, artifact_folder)
         self._clock = clock
         self._events = WorkflowEvents(store, self._scoped(""))
 
@@ -209,7 +207,7 @@ class Service:
     ) -> AsyncGenerator[LogEntry, None]:
         from tiphys.service.logs import WorkflowLogs
 
-        logs = WorkflowLogs(self._logs, self._read_output, options)
+        logs = WorkflowLogs(self._logs, self._artifacts.read_output, options)
         workflow = await self.get(Workflow, namespace, name)
         if options.follow and not steering.has_ended(workflow):
             stream = logs.follow(states_until_end(self, workflow))
@@ -282,55 +280,29 @@ class Service:
     async def _retrying(
         self, copy: Workflow, options: RetryOptions, *, is_archived: bool = False
     ) -> Callable[[Workflow], object]:
-        """The operation. It is first tried on the copy, to learn what it would need."""
-        from tiphys.operations.lost import Losses
-        from tiphys.operations.retry import retry
-        from tiphys.service.rerun import check_edit, evident_defaults
+        from tiphys.service.rerun import prepare_retry
 
-        get, defaults = self.seen_by(copy.metadata).get, None
-        if options.is_edit:
-            defaults = await self.workflow_defaults(copy.metadata)
-            defaults = defaults or await evident_defaults(copy, get)
-        volumes = copy.status.persistent_volume_claims
-        claims = [
+        defaults = await self.workflow_defaults(copy.metadata) if options.is_edit else None
+        lost_claims = [
             volume["name"]
-            for volume in volumes
+            for volume in copy.status.persistent_volume_claims
             if is_archived
             or not await self._has_claim(
                 copy.metadata, volume["persistentVolumeClaim"]["claimName"]
             )
         ]
-        trial = retry(copy, self._clock(), options, defaults, Losses(claims))
-        if options.is_edit:
-            await check_edit(copy, options, get, defaults)
-        losses = Losses(claims, await self._missing_artifacts(copy, trial))
-        return lambda found: retry(found, self._clock(), options, defaults, losses)
+        get = self.seen_by(copy.metadata).get
+        return await prepare_retry(
+            copy, options, defaults, lost_claims, get, self._artifacts, self._clock
+        )
 
     async def _resubmit(self, old: Workflow, options: ResubmitOptions) -> Workflow:
-        from tiphys.operations.lost import Losses
-        from tiphys.operations.resubmit import resubmit, reuse_results
+        from tiphys.operations.resubmit import resubmit
+        from tiphys.service.rerun import inherit
 
         new = await self.lint(resubmit(old, options), like=old.metadata)
-        if runner := old.metadata.annotations.get(keys.RUNNER):
-            new.metadata.annotations[keys.RUNNER] = runner
-        if options.memoized:
-            trial = reuse_results(new, old, self._clock(), options)
-            if missing := await self._missing_artifacts(old, trial):
-                reuse_results(new, old, self._clock(), options, Losses(artifacts=missing))
+        await inherit(new, old, options, self._artifacts, self._clock)
         return await self._insert(new, old.metadata)
-
-    async def _missing_artifacts(self, workflow: Workflow, trial: "CarriedOn") -> set[str]:
-        if not trial.needed_artifacts:
-            return set()
-        from tiphys.service.losses import missing_artifacts
-
-        return await missing_artifacts(trial, partial(self._open, workflow))
-
-    async def _open(self, workflow: Workflow, node: Node, artifact: Artifact) -> "ArtifactReader":
-        from tiphys.service.artifacts import open_artifact
-
-        secrets = WorkflowReader(workflow.metadata, self._given, self._store)
-        return await open_artifact(secrets, workflow, node, artifact, self._artifact_folder)
 
     async def _insert(self, admitted: R, predecessor: ObjectMeta | None = None, /) -> R:
         return await self._store.create(admitted)
@@ -344,41 +316,11 @@ class Service:
         return archive
 
     async def _open_requested(self, request: ArtifactRequest) -> "ArtifactReader":
-        from tiphys.service.artifacts import find_artifact
-
         if request.archived_uid:
             workflow = await self.get_archived(request.archived_uid)
         else:
             workflow = await self.get(Workflow, request.namespace, request.workflow)
-        if (node := workflow.status.nodes.get(request.node_id)) is None:
-            raise NotFound(f"workflow {workflow.metadata.name} has no node {request.node_id}")
-        artifact = find_artifact(node, request.name, is_input=request.is_input, path=request.path)
-        return await self._open(workflow, node, artifact)
-
-    async def _read_output(
-        self, workflow: Workflow, node: Node, name: str
-    ) -> AsyncGenerator[bytes, None]:
-        from tiphys.service.artifacts import find_artifact
-
-        reader = await self._open(workflow, node, find_artifact(node, name))
-        async for chunk in reader.chunks():
-            yield chunk
-
-
-async def replace_stored(store: Store, resource: R, version: str = "") -> R:
-    """Write an admitted object over the stored one of its name, which keeps its state."""
-    wanted = resource.metadata
-
-    def change(stored: R) -> None:
-        if version not in ("", stored.metadata.resource_version):
-            raise Conflict(f'"{wanted.name}" has been modified since it was read')
-        metadata = stored.metadata
-        state = {key: text for key, text in metadata.annotations.items() if keys.is_state(key)}
-        metadata.labels, metadata.annotations = wanted.labels, wanted.annotations | state
-        for field in set(resource.__struct_fields__) - {"metadata", "status"}:
-            setattr(stored, field, getattr(resource, field))
-
-    return await store.edit(type(resource), wanted.namespace, wanted.name, change)
+        return await self._artifacts.open_requested(workflow, request)
 
 
 async def _has_every_claim(workflow: ObjectMeta, name: str) -> bool:

@@ -26,7 +26,8 @@ from tiphys.ports.locks import LockTable
 from tiphys.ports.runner import LogLine
 from tiphys.service.backend import Query, list_all
 from tiphys.service.options import Options
-from tiphys.service.service import Service, replace_stored
+from tiphys.service.replace import replace_stored
+from tiphys.service.service import Service
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
 from tiphys.spec.types.base import ObjectMeta

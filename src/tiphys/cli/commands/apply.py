@@ -2,10 +2,12 @@
 
 import click
 
+from tiphys.app.files.documents import Files, describe
 from tiphys.base.errors import AlreadyExists
+from tiphys.cli.arguments import files_argument, strict_option
 from tiphys.cli.backends import with_backend
 from tiphys.cli.commands.templates import in_order_of_use
-from tiphys.cli.files import Files, describe, files_argument, strict_option
+from tiphys.cli.render.output import tell
 from tiphys.service.backend import Backend
 from tiphys.spec.types.kinds import ConfigMap, Resource, Workflow
 
@@ -19,7 +21,7 @@ async def apply(backend: Backend, files: tuple[str, ...], strict: bool) -> None:
 
     On this machine it does the job of `kubectl apply`.
     """
-    read = Files(files, strict=strict)
+    read = Files(files, tell, strict=strict)
     read.leave_out(lambda resource: isinstance(resource, Workflow), "`tiphys submit` starts it")
     if not read.documents:
         raise read.refuse(f"found nothing to store in {read.names}")

@@ -18,10 +18,10 @@ from tiphys.cli.arguments import (
 )
 from tiphys.cli.backends import with_backend
 from tiphys.cli.commands.archive_import import import_argo_archive
-from tiphys.cli.commands.listing import print_workflows
 from tiphys.cli.commands.rerun import affected_options, see_rerun_through
 from tiphys.cli.following import Following, following_options
 from tiphys.cli.render import text
+from tiphys.cli.render.listing import print_workflows
 from tiphys.cli.render.output import output_option
 from tiphys.cli.render.workflow import print_workflow
 from tiphys.operations.requests import Refused, ResubmitOptions, RetryOptions

@@ -1,26 +1,13 @@
 """`tiphys archive import`."""
 
-import os
 from contextlib import aclosing
-from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 import click
 
 from tiphys.cli import errors
 from tiphys.cli.backends import with_backend
 from tiphys.cli.render import text
-from tiphys.operations.requests import Refused
 from tiphys.service.backend import Backend
-from tiphys.service.service import Service
-from tiphys.spec.types.base import KeySelector
-
-if TYPE_CHECKING:
-    from tiphys.sql.archive import Archive
-    from tiphys.sql.database import Database
-
-_PASSWORD_VARIABLE = "TIPHYS_DATABASE_PASSWORD"
-_SCHEMES = {"postgresql": "postgresql", "postgres": "postgresql", "mysql": "mysql"}
 
 
 @click.command("import")
@@ -37,12 +24,13 @@ async def import_argo_archive(
     TIPHYS_DATABASE_PASSWORD. Without it, Argo's tables are in this archive's own database. What is
     already here is skipped, so the command may be interrupted and repeated.
     """
+    from tiphys.app.archive_import import connect_to_url, target_archive
     from tiphys.sql.argo_tables import ImportProgress, import_archive
 
-    target = await _target(backend)
+    target = await target_archive(backend)
     if url is None and target.database.is_file:
         raise click.UsageError("Give the URL of Argo's database.")
-    source = _connect(url) if url else target.database
+    source = connect_to_url(url) if url else target.database
     progress = ImportProgress()
     try:
         cluster = from_cluster or target.database.cluster
@@ -63,55 +51,3 @@ async def import_argo_archive(
         f"{len(progress.failures):,} failed"
     )
     return errors.FAILED if progress.failures else errors.SUCCEEDED
-
-
-async def _target(backend: Backend) -> "Archive":
-    from tiphys.app.local.machine import Machine
-    from tiphys.sql.archive import Archive
-
-    found = None
-    if isinstance(backend, Machine):
-        found = backend.archive
-    elif isinstance(backend, Service):
-        found = await backend.find_archive()
-    if not isinstance(found, Archive):
-        raise Refused(
-            "an import writes to the database itself. Run it where that can be reached, with "
-            "--kube and TIPHYS_CONTROLLER_CONFIG=NAMESPACE, and with persistence.archive on."
-        )
-    return found
-
-
-def _connect(url: str) -> "Database":
-    from tiphys.sql.database import connect
-
-    try:
-        parts = urlsplit(url)
-        kind, port, options = _SCHEMES[parts.scheme], parts.port, dict(parse_qsl(parts.query))
-    except (KeyError, ValueError):
-        # The URL is not repeated, since it may hold a password.
-        raise click.UsageError(
-            "URL must be postgresql://USER@HOST:PORT/DATABASE or mysql://..."
-        ) from None
-    server: dict[str, Any] = {
-        "host": parts.hostname,
-        "port": port,
-        "database": unquote(parts.path.lstrip("/")),
-        "userNameSecret": {"key": "user"},
-        "passwordSecret": {"key": "password"},
-    }
-    if kind == "mysql":
-        server["options"] = options
-    elif options.keys() - {"sslmode"}:
-        raise click.UsageError("The only option of a PostgreSQL URL is sslmode.")
-    else:
-        server |= {"ssl": True, "sslMode": options.get("sslmode")}
-    login = {
-        "user": unquote(parts.username or ""),
-        "password": unquote(parts.password or "") or os.environ.get(_PASSWORD_VARIABLE, ""),
-    }
-
-    async def secrets(selector: KeySelector) -> bytes:
-        return login[selector.key].encode()
-
-    return connect({kind: server}, secrets)

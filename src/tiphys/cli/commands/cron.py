@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 import click
 from msgspec import structs
 
+from tiphys.app.files.documents import Files
 from tiphys.app.local.machine import Machine
+from tiphys.cli.arguments import files_argument, strict_option
 from tiphys.cli.backends import with_backend
 from tiphys.cli.commands.cron_backfill import backfill
 from tiphys.cli.commands.lint import lint_command_for
-from tiphys.cli.files import Files, files_argument, strict_option
 from tiphys.cli.render import text
-from tiphys.cli.render.output import output_option, print_data
-from tiphys.cli.submission import submit_options
+from tiphys.cli.render.output import output_option, print_data, tell
+from tiphys.cli.submit_flags import submit_options
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.submit import apply_options
 from tiphys.service.backend import Backend, Query, list_all
@@ -45,7 +46,7 @@ async def create(
     strict: bool,
 ) -> None:
     """Store new CronWorkflows."""
-    for each in await _read(backend, Files(files, strict=strict), submission, schedule):
+    for each in await _read(backend, Files(files, tell, strict=strict), submission, schedule):
         _print_cron(await backend.create(each), output)
     _mention_server(backend)
 
@@ -64,7 +65,7 @@ async def update(
     strict: bool,
 ) -> None:
     """Replace stored CronWorkflows."""
-    for each in await _read(backend, Files(files, strict=strict), submission):
+    for each in await _read(backend, Files(files, tell, strict=strict), submission):
         _print_cron(await backend.update(each), output)
 
 

@@ -3,29 +3,25 @@
 import itertools
 import secrets
 import time
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 
 import click
 from msgspec import structs
 
+from tiphys.app.local.orphans import adopt_in_background
 from tiphys.base.errors import AlreadyExists
 from tiphys.cli.backends import with_backend
 from tiphys.cli.following import Following, following_options, see_through
-from tiphys.cli.orphans import adopt_in_background
 from tiphys.expressions.dates.parsing import parse_time
 from tiphys.expressions.dates.zones import load_zone
 from tiphys.expressions.errors import ExpressionError
+from tiphys.operations.backfill import backfill_runs
 from tiphys.operations.requests import Refused
-from tiphys.operations.submit import from_cron, with_parameters
 from tiphys.service.backend import Backend
-from tiphys.spec import keys
-from tiphys.spec.names import fnv1a
 from tiphys.spec.schedule import InvalidSchedule, parse_timezone, timetable_of
 from tiphys.spec.types.kinds import CronWorkflow, Workflow
-from tiphys.spec.types.policy import Mutex, Synchronization
 
 _RFC_1123 = "Mon, 02 Jan 2006 15:04:05 MST"
-_PREFIX_LENGTH = 52  # A workflow's name has 63 characters, of which the time takes 11.
 
 
 @click.command()
@@ -83,10 +79,7 @@ async def backfill(
     click.echo(f"Backfill '{name}' of {cron_name} has {len(ticks)} ticks", err=True)
     created: list[Workflow] = []
     try:
-        for position, tick in enumerate(ticks):
-            workflow = _run_for(cron, name, tick, argname)
-            if not parallel:
-                _put_in_line(workflow, _prefix(cron, name), position)
+        for workflow in backfill_runs(cron, name, ticks, argname, parallel=parallel):
             try:
                 created.append(await backend.create(workflow))
             except AlreadyExists:
@@ -112,32 +105,3 @@ def _read_time(option: str, text: str, layout: str | None, zone: tzinfo | None) 
     if not 0 <= seconds < 10**10:
         raise click.BadParameter("it must be between 1970 and 2286", param_hint=option)
     return seconds
-
-
-def _prefix(cron: CronWorkflow, name: str) -> str:
-    prefix = f"{cron.metadata.name}-backfill-{name.lower()}"
-    if len(prefix) <= _PREFIX_LENGTH:
-        return prefix
-    return f"{prefix[: _PREFIX_LENGTH - 9].rstrip('-.')}-{fnv1a(prefix):08x}"
-
-
-def _run_for(cron: CronWorkflow, name: str, tick: int, parameter: str) -> Workflow:
-    workflow = from_cron(cron, tick)
-    metadata = workflow.metadata
-    metadata.name, metadata.generate_name = f"{_prefix(cron, name)}-{tick}", ""
-    # With that label, its history limits would delete these runs, and `Replace` would end them.
-    metadata.labels[keys.BACKFILL] = metadata.labels.pop(keys.CRON_WORKFLOW)
-    as_go_prints = f"{datetime.fromtimestamp(tick, UTC):%Y-%m-%d %H:%M:%S} +0000 UTC"
-    workflow.spec = with_parameters(workflow.spec, [f"{parameter}={as_go_prints}"])
-    return workflow
-
-
-def _put_in_line(workflow: Workflow, mutex: str, position: int) -> None:
-    """One at a time, and the earliest first, although many are created in the same second."""
-    spec = workflow.spec
-    locks = spec.synchronization or Synchronization()
-    workflow.spec = structs.replace(
-        spec,
-        synchronization=structs.replace(locks, mutexes=[*locks.mutexes, Mutex(name=mutex)]),
-        priority=(spec.priority or 0) - position,
-    )

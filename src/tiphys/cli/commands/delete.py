@@ -12,8 +12,9 @@ from tiphys.base.errors import Forbidden, NotFound, PortError, Unavailable
 from tiphys.cli import errors
 from tiphys.cli.arguments import workflow_names
 from tiphys.cli.backends import with_backend
-from tiphys.cli.commands.listing import Choice, choice_options
+from tiphys.cli.commands.listing import choice_options
 from tiphys.service.backend import LATEST, Backend
+from tiphys.service.choice import Choice
 from tiphys.spec.types.kinds import Workflow
 
 _BAR_FROM = 20  # Fewer deletions are over too soon for one.

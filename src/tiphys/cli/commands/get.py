@@ -8,8 +8,8 @@ import click
 from tiphys.app.local.housekeeping import catch_up
 from tiphys.cli.arguments import node_filter, node_filter_options, workflow_names
 from tiphys.cli.backends import with_backend
-from tiphys.cli.orphans import mention_if_orphaned
 from tiphys.cli.render import text
+from tiphys.cli.render.advice import mention_if_orphaned
 from tiphys.cli.render.output import output_option
 from tiphys.cli.render.workflow import Style, print_workflow
 from tiphys.service.backend import Backend

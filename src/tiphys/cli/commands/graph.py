@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import click
 
-from tiphys.cli.options import shared_options
-from tiphys.cli.stored_templates import lookup_for
+from tiphys.app.files.stored_templates import lookup_for
+from tiphys.cli.options import current_options, shared_options
 from tiphys.graph.outline import DEEPEST, outline
 from tiphys.graph.svg import as_svg
 from tiphys.graph.text import as_dot, as_mermaid
@@ -58,7 +58,7 @@ def graph(
     documents = read_paths(paths)
     document = _choose(documents, name, ", ".join(paths))
     raise_errors(document.place(validate(document.resource, None, submitting=False)))
-    lookup = lookup_for([document], documents, offline=offline)[
+    lookup = lookup_for([document], documents, None if offline else current_options())[
         document.resource.metadata.namespace
     ]
     spec = _whole_spec(document, lookup)

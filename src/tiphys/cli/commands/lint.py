@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import click
 from msgspec import structs
 
+from tiphys.app.files.stored_templates import lookup_for
 from tiphys.cli.errors import BAD_INPUT, SUCCEEDED
-from tiphys.cli.options import shared_options
+from tiphys.cli.options import current_options, shared_options
 from tiphys.cli.render.problems import FORMATS, print_problems
-from tiphys.cli.stored_templates import lookup_for
 from tiphys.spec.config.reading import read_config
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
 from tiphys.spec.problems import WARNING, InvalidInput, Problem, line_order
@@ -93,7 +93,7 @@ def lint(
     if not chosen and not skip_other_files and not any(each.is_error for each in problems):
         problems.append(nothing_found(", ".join(paths)))
     defaults = _workflow_defaults(reading.documents)
-    lookup = lookup_for(chosen, reading.documents, offline=offline)
+    lookup = lookup_for(chosen, reading.documents, None if offline else current_options())
     for document, found in validate_each(
         chosen + others, lookup, defaults=defaults, submitting=False
     ):

@@ -12,8 +12,8 @@ import click
 from tiphys.app.local.machine import Machine
 from tiphys.cli.arguments import complete_workflow, duration, timestamp
 from tiphys.cli.backends import with_backend
-from tiphys.cli.orphans import mention_if_orphaned
 from tiphys.cli.render import text
+from tiphys.cli.render.advice import mention_if_orphaned
 from tiphys.service.backend import Backend, LogOptions
 from tiphys.spec.types.kinds import Workflow
 

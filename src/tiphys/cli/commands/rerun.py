@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from tiphys.app.files.documents import Files
+from tiphys.app.files.edit import retry_edited
 from tiphys.cli.arguments import (
     apply_to_each,
     chosen_names,
@@ -15,8 +17,8 @@ from tiphys.cli.arguments import (
     workflow_names,
 )
 from tiphys.cli.backends import with_backend
-from tiphys.cli.edited import retry_edited
 from tiphys.cli.following import Following, following_options, see_through
+from tiphys.cli.render.output import tell
 from tiphys.cli.render.text import printable
 from tiphys.operations.requests import (
     KEEP,
@@ -118,7 +120,7 @@ async def retry(
     retried, status = await apply_to_each(
         await chosen_names(backend, names, selector, field_selector),
         lambda name: (
-            retry_edited(backend, name, files, options)
+            retry_edited(backend, name, Files(files, tell), options)
             if files
             else backend.retry(backend.namespace, name, options)
         ),

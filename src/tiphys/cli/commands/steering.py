@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import click
 
 from tiphys.app.local.machine import Machine
+from tiphys.app.local.orphans import adopt_in_background, claim_orphans, is_orphaned
 from tiphys.cli import errors
 from tiphys.cli.arguments import (
     NODE_PHASES,
@@ -16,8 +17,8 @@ from tiphys.cli.arguments import (
     workflow_names,
 )
 from tiphys.cli.backends import with_backend
-from tiphys.cli.following import Following, claim_orphans, run_in_foreground
-from tiphys.cli.orphans import adopt_in_background, command_for, is_orphaned, mention_if_orphaned
+from tiphys.cli.following import Following, run_in_foreground
+from tiphys.cli.render.advice import command_for, mention_if_orphaned
 from tiphys.cli.render.outcome import print_outcome
 from tiphys.cli.render.output import output_option
 from tiphys.cli.render.progress import path_of

@@ -3,21 +3,17 @@
 import click
 from msgspec import structs
 
+from tiphys.app.files.documents import Files
+from tiphys.app.files.submission import describe_conditions, prepare
 from tiphys.app.local.machine import Machine
+from tiphys.app.local.orphans import adopt_in_background
 from tiphys.cli import errors
-from tiphys.cli.arguments import node_filter, node_filter_options
+from tiphys.cli.arguments import files_argument, node_filter, node_filter_options, strict_option
 from tiphys.cli.backends import with_backend
-from tiphys.cli.files import Files, files_argument, strict_option
 from tiphys.cli.following import Following, following_options, see_through
-from tiphys.cli.orphans import adopt_in_background
+from tiphys.cli.render.output import tell
 from tiphys.cli.render.workflow import print_workflow
-from tiphys.cli.submission import (
-    describe_conditions,
-    prepare,
-    runner_option,
-    source_option,
-    submit_options,
-)
+from tiphys.cli.submit_flags import runner_option, source_option, submit_options
 from tiphys.operations.requests import SubmitOptions
 from tiphys.service.backend import Backend
 from tiphys.spec.types.kinds import Resource, Workflow
@@ -70,7 +66,7 @@ async def submit(
         options = structs.replace(submission, dry_run=dry_run, server_dry_run=server_dry_run)
         workflows = [await backend.submit_from(source[0], backend.namespace, source[1], options)]
     else:
-        read = Files(files, strict=strict)
+        read = Files(files, tell, strict=strict)
         read.place_in(backend.namespace)
         workflows = await prepare(backend, read, source, submission)
         if not is_dry:
@@ -79,7 +75,7 @@ async def submit(
             workflows = [await backend.create(each, dry_run=True) for each in workflows]
     if not is_dry:
         if isinstance(backend, Machine):
-            describe_conditions(backend, workflows)
+            tell(describe_conditions(backend, workflows))
         return await see_through(backend, workflows, how)
     for workflow in workflows:
         print_workflow(workflow, output or "yaml")

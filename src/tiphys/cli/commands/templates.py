@@ -6,11 +6,12 @@ from typing import TypeVar
 
 import click
 
+from tiphys.app.files.documents import Files
+from tiphys.cli.arguments import files_argument, strict_option
 from tiphys.cli.backends import with_backend
 from tiphys.cli.commands.lint import lint_command_for
-from tiphys.cli.files import files_argument, read_resources, strict_option
 from tiphys.cli.render import text
-from tiphys.cli.render.output import output_option, print_data
+from tiphys.cli.render.output import output_option, print_data, tell
 from tiphys.service.backend import Backend, Query, list_all
 from tiphys.spec.types.kinds import ClusterWorkflowTemplate, Resource, WorkflowTemplate
 from tiphys.spec.validation.references import referenced_templates, spec_of
@@ -57,7 +58,7 @@ def _add_writing_commands(group: click.Group, kind: type[Resource]) -> None:
         backend: Backend, files: Sequence[str], output: str | None, strict: bool
     ) -> None:
         """Store new templates."""
-        for each in in_order_of_use(await read_resources(files, kind, backend, strict=strict)):
+        for each in in_order_of_use(await Files(files, tell, strict=strict).checked(kind, backend)):
             _print_template(await backend.create(each), output)
 
     @group.command()
@@ -69,7 +70,7 @@ def _add_writing_commands(group: click.Group, kind: type[Resource]) -> None:
         backend: Backend, files: Sequence[str], output: str | None, strict: bool
     ) -> None:
         """Replace stored templates."""
-        for each in in_order_of_use(await read_resources(files, kind, backend, strict=strict)):
+        for each in in_order_of_use(await Files(files, tell, strict=strict).checked(kind, backend)):
             _print_template(await backend.update(each), output)
 
     @group.command()

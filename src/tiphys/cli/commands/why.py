@@ -7,10 +7,11 @@ import sys
 import click
 import msgspec
 
+from tiphys.app.local.orphans import is_orphaned
 from tiphys.cli.arguments import complete_workflow
 from tiphys.cli.backends import with_backend
-from tiphys.cli.orphans import command_for, is_orphaned
 from tiphys.cli.render import text
+from tiphys.cli.render.advice import command_for
 from tiphys.explain.answer import Explanation, Finding, Kind
 from tiphys.explain.wording import body_of, heading_of
 from tiphys.operations.steering import has_ended

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import click
 
-from tiphys.cli.orphans import command_for
 from tiphys.cli.render import text
+from tiphys.cli.render.advice import command_for
 from tiphys.cli.render.workflow import Style, print_workflow
 from tiphys.service.backend import Backend
 from tiphys.spec.types.base import ObjectMeta

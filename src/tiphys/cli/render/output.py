@@ -38,3 +38,8 @@ def _write(*pieces: bytes) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.writelines(pieces)
     sys.stdout.buffer.flush()
+
+
+def tell(text: str) -> None:
+    """Print a note or a warning, apart from the command's data."""
+    click.echo(text, err=True)

@@ -1,18 +1,17 @@
 """From the files of `tiphys retry --file` to the edit that they make to one workflow."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-import click
 from msgspec import structs
 
+from tiphys.app.files.documents import Files
 from tiphys.app.local.machine import Machine
-from tiphys.cli.files import Files
-from tiphys.cli.render.text import printable
 from tiphys.operations.requests import RetryOptions
 from tiphys.operations.submit import with_parameters
 from tiphys.operations.written import spec_in_force
 from tiphys.service.backend import Backend
 from tiphys.spec.merge import has_value
+from tiphys.spec.problems import printable
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     ConfigMap,
@@ -26,10 +25,9 @@ from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 
 async def retry_edited(
-    backend: Backend, name: str, paths: Sequence[str], options: RetryOptions
+    backend: Backend, name: str, files: Files, options: RetryOptions
 ) -> Workflow:
     before = await backend.get(Workflow, backend.namespace, name)
-    files = Files(paths)
     files.place_in(backend.namespace)
     if not isinstance(backend, Machine):
         files.leave_out(lambda each: isinstance(each, ConfigMap | Secret), "kubectl applies it")
@@ -53,7 +51,8 @@ async def retry_edited(
         after = await backend.retry(backend.namespace, before.metadata.name, edit, given=others)
     else:
         after = await backend.retry(backend.namespace, before.metadata.name, edit)
-    _mention_new_values(before, after)
+    for note in _new_values(before, after):
+        files.tell(printable(note))
     return after
 
 
@@ -80,10 +79,9 @@ def _values_kept(workflow: Workflow, edited: WorkflowSpec) -> list[str]:
     return [f"{p.name}={p.value}" for p in given if p.name not in written and p.value is not None]
 
 
-def _mention_new_values(before: Workflow, after: Workflow) -> None:
+def _new_values(before: Workflow, after: Workflow) -> Iterator[str]:
     """The file's value replaces one that was given with -p, which is easy to overlook."""
     old = {each.name: each.value for each in spec_in_force(before).arguments.parameters}
     for each in spec_in_force(after).arguments.parameters:
         if old.get(each.name, each.value) != each.value:
-            note = f"The parameter {each.name} was {old[each.name]!r}, and is now {each.value!r}."
-            click.echo(printable(note), err=True)
+            yield f"The parameter {each.name} was {old[each.name]!r}, and is now {each.value!r}."

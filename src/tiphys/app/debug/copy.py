@@ -1,19 +1,16 @@
-"""A step of a cluster, copied into a passing home with what it reads, for `tiphys debug`."""
+"""A step of a cluster, copied into a temporary home with what it reads, for `tiphys debug`."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import aclosing, closing, suppress
 from pathlib import Path
 
-import click
 from msgspec import structs
 
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.files import inside
 from tiphys.base.errors import NotFound, PortError
-from tiphys.cli.options import current_options
-from tiphys.cli.render.text import printable
-from tiphys.local.home import artifact_folder, find_home
+from tiphys.local.home import artifact_folder
 from tiphys.local.runner.runner import LocalRunner
 from tiphys.local.runner.sources import wanted_by_artifacts, wanted_by_pod
 from tiphys.local.runner.volumes import kind_of
@@ -32,13 +29,24 @@ from tiphys.spec.types.template import NO_OUTPUTS
 
 _PORTABLE_VOLUMES = ("emptyDir", "ephemeral", "configMap", "secret", "downwardAPI", "projected")
 
+Note = Callable[[str], None]
+
 
 async def open_shell_in_copy(
-    backend: Backend, step: Step, command: Sequence[str], *, takes_secrets: bool
+    backend: Backend,
+    step: Step,
+    command: Sequence[str],
+    note: Note,
+    *,
+    own_home: Path,
+    takes_secrets: bool,
 ) -> int:
+    """`note` tells the user of what cannot come along. `own_home` may hold stand-ins for it."""
     home = Path(tempfile.mkdtemp(prefix="tiphys-debug-"))
     try:
-        step = await _with_local_inputs(backend, _with_local_volumes(step), artifact_folder(home))
+        step = await _with_local_inputs(
+            backend, _with_local_volumes(step, note), artifact_folder(home)
+        )
         with closing(SqliteStore(home)) as store:
             pod = build_pod_spec(step, Config())
             if any(kind_of(volume) == "hostPath" for volume in pod["volumes"]):
@@ -48,7 +56,8 @@ async def open_shell_in_copy(
             wanted = [*wanted_by_pod(pod), *wanted_by_artifacts(step.template.inputs)]
             for word, name in dict.fromkeys(wanted):
                 kind = Secret if word == "secret" else ConfigMap
-                if found := await _find(backend, kind, name, takes_secrets or kind is ConfigMap):
+                found = await _stand_in(own_home, backend.namespace, kind, name)
+                if found := found or await _from_cluster(backend, kind, name, takes_secrets, note):
                     metadata = ObjectMeta(name=name, namespace=step.workflow.namespace)
                     await store.create(structs.replace(found, metadata=metadata))
             return await LocalRunner(home, store).open_shell(step, command)
@@ -56,26 +65,32 @@ async def open_shell_in_copy(
         remove_tree(str(home))
 
 
-async def _find(
-    backend: Backend, kind: type[Secret | ConfigMap], name: str, may_copy: bool
+async def _stand_in(
+    home: Path, namespace: str, kind: type[Secret | ConfigMap], name: str
 ) -> Secret | ConfigMap | None:
     """One that the user has stored on this machine stands in for the cluster's."""
-    with closing(SqliteStore(find_home(current_options().home))) as own:
-        for namespace in dict.fromkeys((backend.namespace, "default")):
+    with closing(SqliteStore(home)) as store:
+        for each in dict.fromkeys((namespace, "default")):
             with suppress(NotFound):
-                return await own.get(kind, namespace, name)
+                return await store.get(kind, each, name)
+    return None
+
+
+async def _from_cluster(
+    backend: Backend, kind: type[Secret | ConfigMap], name: str, takes_secrets: bool, note: Note
+) -> Secret | ConfigMap | None:
     advice = "Store a stand-in with `tiphys apply`."
-    if not may_copy:
-        _note(f"The Secret {name} stays in the cluster unless you add --secrets. {advice}")
+    if kind is Secret and not takes_secrets:
+        note(f"The Secret {name} stays in the cluster unless you add --secrets. {advice}")
         return None
     try:
         return await backend.get(kind, backend.namespace, name)
     except PortError as error:
-        _note(f"Cannot read the {kind.__name__} {name}: {error}. {advice}")
+        note(f"Cannot read the {kind.__name__} {name}: {error}. {advice}")
         return None
 
 
-def _with_local_volumes(step: Step) -> Step:
+def _with_local_volumes(step: Step, note: Note) -> Step:
     """A cluster's disks cannot come along, and a host's path must not mean this machine's."""
     mounted = {volume["name"] for volume in build_pod_spec(step, Config())["volumes"]}
 
@@ -83,7 +98,7 @@ def _with_local_volumes(step: Step) -> Step:
         foreign = [each for each in volumes if kind_of(each) not in _PORTABLE_VOLUMES]
         for each in foreign:
             if each.get("name") in mounted:
-                _note(f"The volume {each.get('name')} ({kind_of(each)}) is empty here.")
+                note(f"The volume {each.get('name')} ({kind_of(each)}) is empty here.")
         return [{"name": v.get("name"), "emptyDir": {}} if v in foreign else v for v in volumes]
 
     return structs.replace(
@@ -133,7 +148,3 @@ async def _download(backend: Backend, step: Step, artifact: Artifact, to: Path) 
             return placed_at(artifact, ArtifactLocation())
         raise PortError(f"cannot copy the input artifact {artifact.name}: {error}") from error
     return placed_at(artifact, ArtifactLocation(s3=S3Artifact(key=to.name)))
-
-
-def _note(text: str) -> None:
-    click.echo(printable(text), err=True)

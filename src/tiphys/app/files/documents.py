@@ -3,10 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-import click
-
 from tiphys.app.local.machine import Machine
-from tiphys.cli.arguments import F
 from tiphys.operations.admit import admit, problems_of
 from tiphys.service.backend import Backend
 from tiphys.service.templates import Getter, templates_for
@@ -26,22 +23,16 @@ _DOWNLOAD_SECONDS = 30
 _URL_SCHEMES = ("http://", "https://")
 
 
-def strict_option(command: F) -> F:
-    return click.option("--strict/--no-strict", default=True, help="Refuse unknown fields.")(
-        command
-    )
-
-
-def files_argument(*, required: bool = True) -> Callable[[F], F]:
-    metavar = "FILE..." if required else "[FILE]..."
-    kind = click.Path(readable=False)  # For completion. Reading reports what is wrong.
-    return click.argument("files", nargs=-1, required=required, type=kind, metavar=metavar)
-
-
 class Files:
-    """Documents from files, folders, URLs and "-". Alter their resources, then `check` them."""
+    """Documents from files, folders, URLs and "-". Alter their resources, then `check` them.
 
-    def __init__(self, paths: Sequence[str], *, strict: bool = True) -> None:
+    `tell` shows the user a warning.
+    """
+
+    def __init__(
+        self, paths: Sequence[str], tell: Callable[[str], None], *, strict: bool = True
+    ) -> None:
+        self.tell = tell
         reading = Reading(strict=strict)
         for path in paths:
             if path.startswith(_URL_SCHEMES):
@@ -77,7 +68,7 @@ class Files:
     async def check(
         self, backend: Backend, derived: Iterable[Resource] = (), *, like: ObjectMeta | None = None
     ) -> None:
-        """Raise InvalidInput with every problem, or else print the warnings.
+        """Raise InvalidInput with every problem, or else tell the warnings.
 
         `derived` are objects to check with the documents, which come from no file. With `like`,
         they also see the objects that were given to that workflow.
@@ -115,29 +106,25 @@ class Files:
             problems += [problem for problem in found if problem.is_error]
         raise_errors(problems)
         for problem in problems:
-            click.echo(problem.render(), err=True)
+            self.tell(problem.render())
+
+    async def checked(self, kind: type[R], backend: Backend) -> list[R]:
+        """The objects of one kind, validated, and each with its namespace."""
+        self.leave_out(lambda each: not isinstance(each, kind), f"it is no {kind.__name__}")
+        if not self.documents:
+            raise self.refuse(f"found no {kind.__name__} in {self.names}")
+        self.place_in(backend.namespace)
+        await self.check(backend)
+        return self.of_kind(kind)
 
 
-async def read_resources(
-    paths: Sequence[str], kind: type[R], backend: Backend, *, strict: bool = True
-) -> list[R]:
-    """The objects of one kind in the files, validated, and each with its namespace."""
-    files = Files(paths, strict=strict)
-    files.leave_out(lambda resource: not isinstance(resource, kind), f"it is no {kind.__name__}")
-    if not files.documents:
-        raise files.refuse(f"found no {kind.__name__} in {files.names}")
-    files.place_in(backend.namespace)
-    await files.check(backend)
-    return files.of_kind(kind)
-
-
-def parameters_in(path: str) -> list[str]:
+def parameters_in(path: str, tell: Callable[[str], None]) -> list[str]:
     """The NAME=VALUE pairs of a parameter file, which may be a URL or "-"."""
     text = _download(path) if path.startswith(_URL_SCHEMES) else read_file(path)
     warnings: list[Problem] = []
     values = read_parameters(Source(path, text), warnings)
     for warning in warnings:
-        click.echo(warning.render(), err=True)
+        tell(warning.render())
     return [f"{name}={value}" for name, value in values.items()]
 
 

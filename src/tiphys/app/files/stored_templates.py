@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from tiphys.base.errors import NotFound
-from tiphys.cli.options import current_options
 from tiphys.service.options import Options
 from tiphys.spec.types.kinds import ClusterWorkflowTemplate, WorkflowTemplate
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -16,9 +15,12 @@ _Key = tuple[str, str, bool]
 
 
 def lookup_for(
-    documents: Sequence[Document], library: Sequence[Document], *, offline: bool
+    documents: Sequence[Document], library: Sequence[Document], options: Options | None
 ) -> dict[str, Lookup]:
-    """For each of the documents' namespaces, a lookup in `library` and then in the backend."""
+    """For each of the documents' namespaces, a lookup in `library` and then in the backend.
+
+    Without `options` there is no backend to ask.
+    """
     stored: dict[_Key, WorkflowSpec | None] = {}
 
     def lookup_in(namespace: str) -> Lookup:
@@ -29,14 +31,14 @@ def lookup_for(
     namespaces = {document.resource.metadata.namespace for document in library}
     lookups = {namespace: lookup_in(namespace) for namespace in namespaces}
     # Most files need no backend, and then none is opened.
-    if not offline and any(
+    if options and any(
         lookups[document.resource.metadata.namespace](*reference) is None
         for document in library
         for reference in referenced_templates(spec_of(document.resource) or WorkflowSpec())
     ):
         import asyncio
 
-        asyncio.run(_fetch(documents, lookups, stored, current_options()))
+        asyncio.run(_fetch(documents, lookups, stored, options))
     return lookups
 
 
@@ -46,7 +48,7 @@ async def _fetch(
     stored: dict[_Key, WorkflowSpec | None],
     options: Options,
 ) -> None:
-    from tiphys.cli.backends import open_backend
+    from tiphys.app.backends import open_backend
 
     async with open_backend(options) as backend:
         for document in documents:

@@ -1,0 +1,1 @@
+"""Bringing a step of a stored workflow back, to open a shell in it."""
