@@ -44,6 +44,17 @@ def test_credentials_do_not_follow_a_redirect_to_another_server():
     assert other.requests[0].headers["Accept"] == "a/b"
 
 
+def test_a_redirects_query_is_sent_as_written():
+    signed = "/f?signature=a%2fb%7e|[c]"
+
+    def answer(request):
+        return (302, {"Location": signed}, b"") if request.path == "/" else (200, {}, b"")
+
+    with web_server(answer) as server:
+        read(location(http={"url": f"{server.url}/"}))
+    assert server.requests[-1].path == signed
+
+
 def test_an_upload_follows_only_a_redirect_that_keeps_its_body(tmp_path):
     def answer(request):
         return (
