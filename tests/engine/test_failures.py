@@ -6,8 +6,6 @@ from msgspec import structs
 from tests.support.engine.short_forms import does, given, world
 from tiphys.engine.recursion import TOO_DEEP
 
-DAEMON = "{name: daemon, daemon: true, container: {image: x, args: [for=3, exit=7]}}"
-
 
 def task(name, what="out=1", more=""):
     return f"{{name: {name}, template: work, arguments: {does(what)}, {more}}}"
@@ -15,75 +13,6 @@ def task(name, what="out=1", more=""):
 
 def phase(run):
     return run.play().workflow.status.phase
-
-
-@pytest.mark.parametrize("loop", ["", "withItems: [1, 2]"])
-@pytest.mark.parametrize(("wish", "ends"), [("", "Failed"), ("failed: true", "Succeeded")])
-def test_a_daemon_that_crashes_fails_its_dag(loop, wish, ends):
-    daemon = f"{{name: db, template: daemon, continueOn: {{{wish}}}, {loop}}}"
-    use = task("use", "for=9", "dependencies: [db]")
-    assert phase(world(f"dag: {{tasks: [{daemon}, {use}]}}", DAEMON)) == ends
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "ends"),
-    [
-        ("", "continueOn: {failed: true}", "Failed"),
-        ("continueOn: {failed: true}", "when: 1 == 2", "Succeeded"),
-        ("continueOn: {error: true}", "continueOn: {failed: true}", "Failed"),
-    ],
-)
-def test_continue_on_forgives_only_the_task_that_has_it(first, second, ends):
-    tasks = [task("a", "exit=1", first), task("b", more=f"dependencies: [a], {second}")]
-    assert phase(world(f"dag: {{tasks: [{', '.join(tasks)}]}}")) == ends
-
-
-def test_continue_on_must_cover_every_item():
-    loop = task("a", "exit={{item}}", "withItems: [64, 1], continueOn: {failed: true}")
-    assert phase(world(f"dag: {{tasks: [{loop}]}}")) == "Error"
-
-
-@pytest.mark.parametrize("shape", ["steps: [[%s]]", "dag: {tasks: [%s]}"])
-def test_continue_on_does_not_forgive_a_stop_or_the_deadline(shape):
-    main = shape % task("a", "for=100", "continueOn: {failed: true}")
-    assert phase(world(main).play(5).edit(shutdown="Stop")) == "Failed"
-    assert phase(world(main, activeDeadlineSeconds=5)) == "Failed"
-
-
-def test_a_hook_of_the_workflow_that_cannot_start_is_an_error():
-    hooks = {"h": {"template": "work", "expression": "asInt('x') > 0"}}
-    run = world(f"steps: [[{task('a')}]]", hooks=hooks)
-    assert (phase(run), "could not start" in run.workflow.status.message) == ("Error", True)
-
-
-@pytest.mark.parametrize(
-    ("field", "value"),
-    [("outputs.parameters.o", "unset"), ("outputs.result", "")],
-)
-def test_an_exit_hook_gets_a_value_from_a_step_that_left_none(field, value):
-    hook = f"hooks: {{exit: {{template: work, arguments: {does(f'out={{{{steps.a.{field}}}}}')}}}}}"
-    run = world(f"steps: [[{task('a', 'exit=64', hook)}]]").play()
-    assert given(run, "w[0].a.onExit") == f"out={value}"
-
-
-EXPORT = """
-name: export
-container: {image: x}
-outputs: {parameters: [{name: o, globalName: g, valueFrom: {path: /o}}]}
-"""
-SKIPPED = "{name: a, template: export, when: 1 == 2}"
-
-
-@pytest.mark.parametrize("tag", ["{{%s}}", "{{=%s}}"])
-def test_a_global_output_that_nothing_gave_is_empty_only_in_an_exit_handler(tag):
-    reader = task("b", "out=" + tag % "workflow.outputs.parameters.g")
-    run = world(f"steps: [[{SKIPPED}], [{reader}]]", EXPORT)
-    assert phase(run) == "Failed"
-    assert "no step that exports it has given it a value" in run.node("w[1].b").message
-    run = world(
-        f"steps: [[{SKIPPED}]]", EXPORT, f"{{name: bye, steps: [[{reader}]]}}", onExit="bye"
-    )
-    assert (phase(run), given(run, "w.onExit[0].b")) == ("Succeeded", "out=")
 
 
 @pytest.mark.parametrize(

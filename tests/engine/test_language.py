@@ -1,27 +1,13 @@
-"""Corners where Tiphys does better than Argo, and limits. The conformance suite has the rest."""
+"""Exact values, refusals and limits. The order and outcome of steps are in tests/scenarios."""
 
 import json
 
 import pytest
 
 from tests.support.engine.short_forms import does, given, world
-from tests.support.engine.world import START
 from tiphys.spec import keys, names
 from tiphys.spec.config.settings import Config
 from tiphys.spec.yaml.reading import decode
-
-
-def test_a_task_that_errs_on_its_outputs_is_not_hidden_by_an_omitted_leaf():
-    run = world(
-        "dag: {tasks: [{name: a, template: inner}, {name: b, template: work, depends: a}]}",
-        """
-        name: inner
-        steps: [[{name: s, template: work}]]
-        outputs: {parameters: [{name: number, valueFrom: {expression: "asInt('x')"}}]}
-        """,
-    ).play()
-    assert run.workflow.status.phase == "Error"
-    assert run.node("w.b").phase == "Omitted"
 
 
 @pytest.mark.parametrize("text", ['a"b', "a\\b", "a\nb", "é<&>"])
@@ -31,13 +17,6 @@ def test_a_field_of_an_item_arrives_as_plain_text(text):
     run = world(f"steps: [[{{{step}}}]]").play()
     (step,) = run.steps.values()
     assert step.template.container["args"] == [text]
-
-
-def test_no_item_runs_if_one_lacks_a_field():
-    step = f"name: a, template: work, arguments: {does('{{item.k}}')}"
-    run = world(f"""steps: [[{{{step}, withParam: '[{{"k": 1}}, {{"j": 2}}]'}}]]""").play()
-    assert run.workflow.status.message == "failed to resolve {{item.k}}"
-    assert not run.starts
 
 
 def test_numbers_in_a_list_keep_their_digits():
@@ -59,101 +38,6 @@ def test_gathered_objects_keep_their_digits():
     assert given(run, "w[1].b") == '[{"id":9007199254740993}]'
 
 
-def test_a_loop_whose_items_are_all_skipped_gives_its_defaults():
-    run = world(f"""
-        steps:
-        - [{{name: a, template: work, withItems: [1], when: "{{{{item}}}} == 2"}}]
-        - [{{name: b, template: work, arguments: {does("{{steps.a.outputs.parameters.o}}")}}}]
-    """).play()
-    assert given(run, "w[1].b") == '["unset"]'
-
-
-def test_a_retried_item_is_gathered_once_and_a_hook_gets_the_last_attempt():
-    run = world(
-        f"""
-        steps:
-        - - name: a
-            template: flaky
-            withItems: [x, z]
-            hooks:
-              exit: {{template: work, arguments: {does("{{steps.a.outputs.parameters.o}}")}}}
-        - [{{name: b, template: work, arguments: {does("{{steps.a.outputs.parameters.o}}")}}}]
-        """,
-        """
-        name: flaky
-        retryStrategy: {limit: 1}
-        container: {image: x, args: ["exit={{=retries == '0' ? 1 : 0}}", "out=try{{retries}}"]}
-        outputs: {parameters: [{name: o, valueFrom: {path: /o}}]}
-        """,
-    ).play()
-    assert given(run, "w[1].b") == '["try1","try1"]'
-    assert given(run, "w[0].a(0:x).onExit") == "try1"
-
-
-def test_a_missing_output_is_an_error_and_not_an_endless_wait():
-    run = world(f"""
-        dag:
-          tasks:
-          - {{name: a, template: work}}
-          - {{name: b, template: work, depends: a, arguments: {does("{{tasks.a.hostNodeName}}")}}}
-    """).play()
-    assert run.node("w.b").message == "failed to resolve {{tasks.a.hostNodeName}}"
-    assert run.workflow.status.phase == "Error"
-
-
-def test_a_memoized_template_with_retries_is_cached():
-    run = world(
-        "steps: [[{name: a, template: kept}], [{name: b, template: kept}]]",
-        """
-        name: kept
-        retryStrategy: {limit: 1}
-        memoize: {key: k, cache: {configMap: {name: c}}}
-        container: {image: x}
-        """,
-    ).play()
-    assert list(run.starts) == ["w[0].a(0)"]
-    assert run.node("w[1].b").memoization_status.hit
-
-
-def test_a_waiter_names_the_holder_and_gets_the_mutex_when_the_holder_fails():
-    run = world(
-        "dag: {tasks: [{name: a, template: locked}, {name: b, template: locked}]}",
-        """
-        name: locked
-        synchronization: {mutexes: [{name: m}]}
-        container: {image: x, args: [exit=1, for=5]}
-        """,
-    ).play(seconds=2)
-    assert run.node("w.b").phase == "Pending"
-    assert run.node("w.b").message.endswith(f"Held by n/w/{run.node('w.a').id}")
-    assert run.play().starts == {"w.a": 1, "w.b": 1}
-    assert run.most_at_once == 1
-
-
-def test_the_exit_handler_runs_after_the_deadline():
-    run = world(
-        f"steps: [[{{name: a, template: work, arguments: {does('for=500')}}}]]",
-        activeDeadlineSeconds=10,
-        onExit="work",
-    ).play()
-    assert run.node("w[0].a").message == "Step exceeded its deadline"
-    assert run.node("w.onExit").phase == "Succeeded"
-    assert (run.workflow.status.phase, run.now) == ("Failed", START + 11)
-
-
-@pytest.mark.parametrize(("shutdown", "has_exit_handler"), [("Stop", True), ("Terminate", False)])
-def test_a_suspended_workflow_can_be_shut_down(shutdown, has_exit_handler):
-    run = world(
-        "steps: [[{name: a, template: work}], [{name: b, template: work}]]", onExit="work"
-    ).play(seconds=0.5)
-    run.edit(suspend=True).play(seconds=60)
-    assert list(run.starts) == ["w[0].a"]
-    run.edit(shutdown=shutdown).play()
-    assert run.workflow.status.message == f"Stopped with strategy '{shutdown}'"
-    assert ("w.onExit" in run.starts) == has_exit_handler
-    assert "w[1].b" not in run.starts
-
-
 def test_stopping_a_long_loop_makes_no_node_for_each_item():
     run = world(
         "{parallelism: 2, steps: [[{name: a, template: work, withSequence: {count: 5000}}]]}"
@@ -161,30 +45,6 @@ def test_stopping_a_long_loop_makes_no_node_for_each_item():
     run.edit(shutdown="Stop").play()
     assert run.workflow.status.phase == "Failed"
     assert len(run.workflow.status.nodes) < 15
-
-
-def test_a_daemon_alone_does_not_use_up_the_parallelism():
-    run = world(
-        "steps: [[{name: d, template: server}], [{name: a, template: work}]]",
-        "{name: server, daemon: true, container: {image: x, args: [for=9999]}}",
-        parallelism=1,
-    ).play()
-    assert (run.workflow.status.phase, run.now) == ("Succeeded", START + 1)
-
-
-def test_a_ready_daemon_releases_its_dependants_in_a_dag():
-    run = world(
-        f"""
-        dag:
-          tasks:
-          - {{name: d, template: server}}
-          - {{name: a, template: work, depends: d, arguments: {does("{{tasks.d.ip}}")}}}
-        """,
-        "{name: server, daemon: true, container: {image: x, args: [for=9999]}}",
-    ).play()
-    assert given(run, "w.a") == "::1"
-    assert run.node("w.d").phase == "Succeeded"
-    assert not run.reports
 
 
 def test_the_message_says_why_a_deadline_is_not_retried_on_error():
@@ -208,14 +68,6 @@ def test_a_misspelt_default_policy_is_refused_before_anything_runs(policy, place
     run = world("container: {image: x}", templateDefaults=defaults).play()
     assert run.workflow.status.message.startswith(f"{place}onError is not a valid RetryPolicy")
     assert not run.starts
-
-
-def test_backoff_grows_to_its_cap_even_without_a_limit():
-    run = world("""
-        retryStrategy: {backoff: {duration: 10s, factor: 3, cap: 1m}}
-        container: {image: x, args: ["exit={{=retries == '4' ? 0 : 1}}"]}
-    """).play()
-    assert run.now - START == 5 + 10 + 30 + 60 + 60
 
 
 def test_two_names_with_one_hash_get_distinct_ids_and_steps():
@@ -274,15 +126,3 @@ def test_defaults_reach_the_workflow_and_set_its_expiry():
     ).play()
     assert "w.onExit" in run.starts
     assert run.workflow.metadata.annotations[keys.EXPIRES_AT] == "2030-01-01T00:01:02Z"
-
-
-def test_a_metric_is_emitted_once_and_a_bad_one_becomes_a_condition():
-    run = world("""
-        container: {image: x, args: [for=7]}
-        metrics:
-          prometheus:
-          - {name: took, help: h, gauge: {value: "{{duration}}"}}
-          - {name: bad, help: h, counter: {value: "{{status}}"}}
-    """).play()
-    assert [(sample.name, sample.value) for sample in run.samples] == [("took", 7)]
-    assert "'Succeeded' is not a number" in run.workflow.status.conditions[0].message

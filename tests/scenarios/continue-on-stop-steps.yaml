@@ -1,0 +1,11 @@
+# continueOn does not forgive a stop.
+spec:
+  templates:
+  - name: main
+    steps:
+    - - name: a
+        template: work
+        continueOn: {failed: true}
+        arguments: {parameters: [{name: does, value: "for=100"}]}
+edits:
+- {at: 5, spec: {shutdown: Stop}}

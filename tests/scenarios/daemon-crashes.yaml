@@ -1,0 +1,16 @@
+# A daemon that crashes fails the DAG.
+spec:
+  templates:
+  - name: main
+    dag:
+      tasks:
+      - name: db
+        template: daemon
+        continueOn: {}
+      - name: use
+        template: work
+        dependencies: [db]
+        arguments: {parameters: [{name: does, value: "for=9"}]}
+  - name: daemon
+    daemon: true
+    container: {image: x, args: [for=3, exit=7]}

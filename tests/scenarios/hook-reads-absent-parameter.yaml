@@ -1,0 +1,12 @@
+# An exit hook gets the default of a parameter from a step that never ran.
+spec:
+  templates:
+  - name: main
+    steps:
+    - - name: a
+        template: work
+        arguments: {parameters: [{name: does, value: "exit=64"}]}
+        hooks:
+          exit:
+            template: work
+            arguments: {parameters: [{name: does, value: "out={{steps.a.outputs.parameters.o}}"}]}
