@@ -6,7 +6,7 @@ import ssl
 from typing import Any
 
 from tiphys.app.persistence import Persistence
-from tiphys.app.server.process import given_certificate, serve_site
+from tiphys.app.server.serving import given_certificate, serve_site
 from tiphys.base.certificates import self_signed
 from tiphys.base.errors import PortError
 from tiphys.controller.config_watch import follow_config
