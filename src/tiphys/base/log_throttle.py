@@ -20,3 +20,7 @@ class LogThrottle:
             return False
         self._logged_at[key] = now
         return True
+
+    def reset(self) -> None:
+        """The fault is over, so the next one is logged at once, even in the same words."""
+        self._logged_at.clear()

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import TypeAlias
 
 from tiphys.base.errors import Conflict, PortError
+from tiphys.base.log_throttle import LogThrottle
 from tiphys.base.retrying import growing_pauses
 from tiphys.ports.listener import Listener
 
@@ -44,7 +45,7 @@ class WorkQueue:
         self._times: dict[Key, float] = {}
         self._heap: list[tuple[float, Key]] = []
         self._times_changed = asyncio.Event()
-        self._failures: dict[Key, tuple[Iterator[float], str]] = {}
+        self._failures: dict[Key, tuple[Iterator[float], LogThrottle]] = {}
         self._retries: dict[Key, asyncio.TimerHandle] = {}
 
     def add(self, key: Key) -> None:
@@ -116,13 +117,14 @@ class WorkQueue:
             await asyncio.sleep(0)
 
     def _retry_later(self, key: Key, error: Exception) -> None:
-        first_failure = growing_pauses(_FIRST_RETRY_SECONDS, self._longest_retry), ""
-        pauses, last_error = self._failures.get(key, first_failure)
+        if key not in self._failures:
+            pauses = growing_pauses(_FIRST_RETRY_SECONDS, self._longest_retry)
+            self._failures[key] = pauses, LogThrottle(self._clock)
+        pauses, log_throttle = self._failures[key]
         if not isinstance(error, Conflict):
             self._listener.fault(None, error)
-            if str(error) != last_error:
+            if log_throttle.is_due(str(error)):
                 what = f"{self._title} {'/'.join(filter(None, key))}".strip()
                 trace = not isinstance(error, PortError)
                 log.warning("%s failed, and will be tried again: %s", what, error, exc_info=trace)
-        self._failures[key] = pauses, str(error)
         self._retries[key] = asyncio.get_running_loop().call_later(next(pauses), self.add, key)

@@ -167,7 +167,7 @@ class SqlLockTable:
     async def _serve(self) -> None:
         pauses = partial(growing_pauses, _FIRST_PAUSE_SECONDS)
         retries, polls = pauses(_LONGEST_RETRY_SECONDS), pauses(self._settings.poll_seconds)
-        last_error = ""
+        log_throttle = LogThrottle(time.monotonic)
         while self._orders or not self._closing:
             self._ordered.clear()
             try:
@@ -179,13 +179,13 @@ class SqlLockTable:
                         return
                 elif not isinstance(error, Conflict):
                     self._owners.interrupted()
-                    if str(error) != last_error:
+                    if log_throttle.is_due(str(error)):
                         trace = not isinstance(error, PortError)
                         log.warning("Locks wait for the database: %s", error, exc_info=trace)
-                    last_error = str(error)
                 await asyncio.sleep(next(retries))
                 continue
-            retries, last_error = pauses(_LONGEST_RETRY_SECONDS), ""
+            retries = pauses(_LONGEST_RETRY_SECONDS)
+            log_throttle.reset()
             if busy:
                 polls = pauses(self._settings.poll_seconds)
             if not self._closing:

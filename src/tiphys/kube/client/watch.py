@@ -9,6 +9,7 @@ import msgspec
 
 from tiphys.base.backoff import Backoff
 from tiphys.base.errors import PortError, Unavailable
+from tiphys.base.log_throttle import LogThrottle
 from tiphys.kube.client.apis import Api
 from tiphys.kube.client.client import JSON, METADATA, KubeClient
 from tiphys.kube.client.errors import Expired, error_for
@@ -104,7 +105,7 @@ class _Watch:
         clock = asyncio.get_running_loop().time
         backoff = Backoff(self._client.random)
         listed = False
-        last_fault = ""
+        log_throttle = LogThrottle(clock)
         while True:
             started, version = clock(), self._version
             try:
@@ -118,9 +119,8 @@ class _Watch:
             except PortError as error:
                 if not patient and not isinstance(error, Unavailable):
                     raise
-                if str(error) != last_fault:
+                if log_throttle.is_due(str(error)):
                     log.warning("Cannot watch %s, and will try again: %s", self._api.plural, error)
-                    last_fault = str(error)
                 if "Too large resource version" in str(error):
                     self._version = ""  # The cluster was restored from a backup.
                 if clock() - started > WATCH_SECONDS[0]:
@@ -132,7 +132,7 @@ class _Watch:
                 yield None
             if not version:
                 continue
-            last_fault = ""
+            log_throttle.reset()
             if self._version == version and clock() - started < BRIEF_SECONDS:
                 await backoff.wait()
             else:

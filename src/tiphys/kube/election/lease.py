@@ -17,6 +17,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from tiphys.base.errors import AlreadyExists, Conflict, NotFound, PortError
+from tiphys.base.log_throttle import LogThrottle
 from tiphys.kube.client.apis import LEASES, PODS
 from tiphys.kube.client.client import KubeClient
 from tiphys.kube.election.leadership import LATE_WRITE_SECONDS, Leadership
@@ -125,19 +126,18 @@ class Election:
 
     async def run(self) -> None:
         """Stand for election, and renew the lease, until cancelled."""
-        last_fault = ""
+        log_throttle = LogThrottle(self._clock)
         while True:
             pause = self._timing.retry * self._client.random.uniform(0.8, 1)
             try:
                 async with asyncio.timeout(self._timing.renew_deadline / 2):
                     await self._take_turn()
-                last_fault = ""
+                log_throttle.reset()
             except (Conflict, AlreadyExists):
                 pause /= 10
             except (PortError, TimeoutError, msgspec.DecodeError) as error:
-                if (fault := str(error) or "no answer in time") != last_fault:
+                if log_throttle.is_due(fault := str(error) or "no answer in time"):
                     log.warning("Cannot take or renew the lease %s: %s", self._name, fault)
-                    last_fault = fault
                 pause /= 4
             await asyncio.sleep(pause)
 
