@@ -14,10 +14,9 @@ from tiphys.spec.types.kinds import Workflow
 from tiphys.stores.shared_watch import SharedWatch
 
 _RETRY_SECONDS = 1
-# After reading a large workflow we rest this many times as long, and so skip some of its states.
-_REST_RATIO = 4
+_PAUSE_RATIO = 4
 _LARGE_NODES = 1000
-_LONGEST_REST_SECONDS = 5
+LONGEST_PAUSE_SECONDS = 5
 
 
 class WorkflowEvents:
@@ -64,12 +63,12 @@ async def _events(
             if told.get(uid) == change.metadata.resource_version:
                 continue
             began = clock()
-            workflow = await _read(store, change.metadata.namespace, change.metadata.name)
-            rest = min((clock() - began) * _REST_RATIO, _LONGEST_REST_SECONDS)
-            if workflow is None or workflow.metadata.uid != uid:
+            workflow = await read_workflow(
+                store, change.metadata.namespace, change.metadata.name, uid
+            )
+            if workflow is None or told.get(uid) == workflow.metadata.resource_version:
                 continue
-            if told.get(uid) == workflow.metadata.resource_version:
-                continue
+            pause = pause_after(workflow, clock() - began)
             if not fields.matches(workflow):
                 if told.pop(uid, None) is not None:
                     yield WorkflowEvent("DELETED", workflow)
@@ -77,15 +76,24 @@ async def _events(
             happened = "MODIFIED" if uid in told else "ADDED"
             told[uid] = workflow.metadata.resource_version
             yield WorkflowEvent(happened, workflow)
-            if len(workflow.status.nodes) > _LARGE_NODES and happened == "MODIFIED":
-                await asyncio.sleep(rest)
+            if pause and happened == "MODIFIED":
+                await asyncio.sleep(pause)
 
 
-async def _read(store: Store, namespace: str, name: str) -> Workflow | None:
+def pause_after(workflow: Workflow, seconds_taken: float) -> float:
+    """A watch pauses after a large workflow, and so skips some of its states."""
+    is_large = len(workflow.status.nodes) > _LARGE_NODES
+    return min(seconds_taken * _PAUSE_RATIO, LONGEST_PAUSE_SECONDS) if is_large else 0
+
+
+async def read_workflow(store: Store, namespace: str, name: str, uid: str) -> Workflow | None:
+    """None if it has gone or been replaced. It waits out passing faults."""
     while True:
         try:
-            return await store.get(Workflow, namespace, name)
+            workflow = await store.get(Workflow, namespace, name)
         except NotFound:
             return None
         except Unavailable:
             await asyncio.sleep(_RETRY_SECONDS)
+        else:
+            return workflow if workflow.metadata.uid == uid else None

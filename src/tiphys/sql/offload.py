@@ -16,6 +16,7 @@ from functools import partial
 
 import msgspec
 import sqlalchemy as sa
+from cachetools import LRUCache
 from msgspec import Struct, structs
 
 from tiphys.base.errors import PortError, Unavailable
@@ -91,7 +92,8 @@ class Offload:
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self._database, self._clock = database, clock
         self._ours = _ROWS.c.cluster == database.cluster
-        self._children: dict[str, StoredChildren] = {}  # By the version that a save made.
+        # By the version that a save made.
+        self._children = LRUCache[str, StoredChildren](_REMEMBERED_SAVES)
 
     async def save(
         self,
@@ -112,8 +114,6 @@ class Offload:
                 changes = dict(_change_to(key, nodes.get(key), children) for key in changed)
                 if name := await self._append(workflow, after, base, changes):
                     self._children[name] = children
-                    if len(self._children) > _REMEMBERED_SAVES:
-                        del self._children[next(iter(self._children))]
                     return name
         return await self._append(workflow, _Version(secrets.token_hex(8), 0), "", nodes)
 

@@ -23,7 +23,7 @@ class _Faults(Listener):
 
     def __init__(self, *, waits_for_room: bool) -> None:
         self._waits_for_room = waits_for_room
-        self._complaints = LogThrottle(time.monotonic)
+        self._log_throttle = LogThrottle(time.monotonic)
         self.fatal: asyncio.Future[Unusable] = asyncio.get_running_loop().create_future()
 
     def fault(self, workflow: ObjectMeta | None, error: BaseException) -> None:
@@ -31,7 +31,7 @@ class _Faults(Listener):
         if isinstance(error, Unusable) and not may_pass:
             if not self.fatal.done():
                 self.fatal.set_result(error)
-        elif isinstance(error, Unusable | Unavailable) and self._complaints.is_due(str(error)):
+        elif isinstance(error, Unusable | Unavailable) and self._log_throttle.is_due(str(error)):
             _log.warning("%s", error)
 
     async def raise_fatal(self) -> None:

@@ -112,7 +112,7 @@ class Metrics(TransitionListener):
         ]
         self._families = {family.name: family for family in families}
         parts = [f"{name}_{part}" for name in HISTOGRAMS for part in ("bucket", "sum", "count")]
-        self._complaints = LogThrottle(clock)
+        self._log_throttle = LogThrottle(clock)
         self._custom = CustomMetrics({*self._families, *parts}, clock)
         self._pods: dict[str, Counter[str]] = {}  # For each running workflow, by phase.
         self._waiting_for: dict[str, dict[str, str]] = {}  # Reasons, by workflow and node.
@@ -197,7 +197,7 @@ class Metrics(TransitionListener):
         if problem := self._custom.emit(workflow.uid, sample):
             self.count("error_count", cause="CustomMetric")
             where = {"namespace": workflow.namespace, "workflow": workflow.name}
-            if self._complaints.is_due(workflow.uid, sample.name, problem):
+            if self._log_throttle.is_due(workflow.uid, sample.name, problem):
                 log.warning("Cannot emit the metric %r: %s", sample.name, problem, extra=where)
 
     def locks_changed(self, lock: str, holders: int, waiters: int) -> None:

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 class PhaseLog(TransitionListener):
     def __init__(self, clock: Callable[[], float]) -> None:
         super().__init__()
-        self._complaints = LogThrottle(clock)
+        self._log_throttle = LogThrottle(clock)
 
     def workflow_entered(self, workflow: Workflow, before: str) -> None:
         status = workflow.status
@@ -29,7 +29,7 @@ class PhaseLog(TransitionListener):
             log.log(level, "Node %s", node.phase, extra=fields)
 
     def fault(self, workflow: ObjectMeta | None, error: BaseException) -> None:
-        if not self._complaints.is_due(workflow.uid if workflow else "", repr(error)):
+        if not self._log_throttle.is_due(workflow.uid if workflow else "", repr(error)):
             return
         fields = _fields(workflow, "") if workflow else {}
         if isinstance(error, PortError):

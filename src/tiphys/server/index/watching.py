@@ -5,18 +5,11 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from typing import Any
 
-from tiphys.base.errors import NotFound, Unavailable
 from tiphys.ports.store import is_older
 from tiphys.server.index.selection import Selection
 from tiphys.server.index.summaries import Entry, Key
 from tiphys.server.sites.site import Site
-from tiphys.spec.types.kinds import Workflow
-
-# After a large workflow we rest this many times as long as it took, and so skip some of its states.
-_REST_RATIO = 4
-_LARGE_NODES = 1000
-_LONGEST_REST_SECONDS = 5
-_RETRY_SECONDS = 1
+from tiphys.service.events import LONGEST_PAUSE_SECONDS, pause_after, read_workflow
 
 
 class WorkflowWatch:
@@ -35,7 +28,7 @@ class WorkflowWatch:
         self._check = check
         self._with_nodes = with_nodes
         self._told: dict[Key, Entry] = {}
-        self._rest = 0.0
+        self._pause = 0.0
 
     async def events(self, since: str) -> AsyncGenerator[tuple[str, Any], None]:
         """Types and workflows. The client has what there was at the version `since`, if any."""
@@ -51,8 +44,8 @@ class WorkflowWatch:
                 for key in keys:
                     async for event in self._news_of(key):
                         yield event
-                await asyncio.sleep(min(self._rest, _LONGEST_REST_SECONDS))
-                self._rest = 0
+                await asyncio.sleep(min(self._pause, LONGEST_PAUSE_SECONDS))
+                self._pause = 0
 
     def _resume(self, since: str) -> list[Entry]:
         index = self._site.index
@@ -76,19 +69,9 @@ class WorkflowWatch:
         began = asyncio.get_running_loop().time()
         happened = "MODIFIED" if key in self._told else "ADDED"
         self._told[key] = entry
-        whole = await self._read_whole(entry) if self._with_nodes else None
+        store = self._site.store
+        whole = await read_workflow(store, *key, entry.uid) if self._with_nodes else None
         # One that has gone meanwhile still tells how it ended.
         yield happened, whole or entry.summary()
-        if whole and len(whole.status.nodes) > _LARGE_NODES:
-            self._rest += (asyncio.get_running_loop().time() - began) * _REST_RATIO
-
-    async def _read_whole(self, entry: Entry) -> Workflow | None:
-        while True:
-            try:
-                workflow = await self._site.store.get(Workflow, *entry.key)
-            except NotFound:
-                return None
-            except Unavailable:
-                await asyncio.sleep(_RETRY_SECONDS)
-            else:
-                return workflow if workflow.metadata.uid == entry.uid else None
+        if whole:
+            self._pause += pause_after(whole, asyncio.get_running_loop().time() - began)
