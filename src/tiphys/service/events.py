@@ -39,7 +39,7 @@ class WorkflowEvents:
                 if change is not None:
                     yield change
                 elif not is_told:
-                    found = await _read(self._store, namespace, name)
+                    found = await read_workflow(self._store, namespace, name)
                     if found and parse_selector(self._selector).matches(found.metadata.labels):
                         yield Change(found.metadata)
                 is_told = True
@@ -86,8 +86,8 @@ def pause_after(workflow: Workflow, seconds_taken: float) -> float:
     return min(seconds_taken * _PAUSE_RATIO, LONGEST_PAUSE_SECONDS) if is_large else 0
 
 
-async def read_workflow(store: Store, namespace: str, name: str, uid: str) -> Workflow | None:
-    """None if it has gone or been replaced. It waits out passing faults."""
+async def read_workflow(store: Store, namespace: str, name: str, uid: str = "") -> Workflow | None:
+    """None if it has gone, or no longer has the UID given. It waits out passing faults."""
     while True:
         try:
             workflow = await store.get(Workflow, namespace, name)
@@ -96,4 +96,4 @@ async def read_workflow(store: Store, namespace: str, name: str, uid: str) -> Wo
         except Unavailable:
             await asyncio.sleep(_RETRY_SECONDS)
         else:
-            return workflow if workflow.metadata.uid == uid else None
+            return workflow if uid in ("", workflow.metadata.uid) else None
