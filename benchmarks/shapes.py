@@ -65,5 +65,5 @@ def run_to_end(workflow: Workflow) -> int:
             steps += 1
             news.append(StepReport(node_id=running.popleft(), phase="Succeeded", outputs=outputs))
     if ready.verdict.phase != "Succeeded":
-        raise RuntimeError(ready.verdict.message)
+        raise RuntimeError(ready.verdict.cause.message)
     return steps

@@ -100,7 +100,7 @@ def test_a_branching_recursion_ends_with_its_first_branch_that_is_too_deep(main)
     nodes = run.workflow.status.nodes.values()
     assert run.workflow.status.phase in ("Failed", "Error")
     assert len(nodes) < 1500
-    assert TOO_DEEP in {node.message for node in nodes}
+    assert TOO_DEEP.message in {node.message for node in nodes}
 
 
 def test_a_stop_ends_a_recursion():

@@ -19,10 +19,12 @@ from tests.support.pods import (
 from tests.support.project import PROJECT
 from tiphys.pods import course
 from tiphys.pods.envelope import Envelope, seal, unseal
+from tiphys.pods.observed import Waiting
 from tiphys.pods.plan import PLAN_FORMAT, Plan, Source
 from tiphys.pods.report import final_report, ongoing_report
 from tiphys.ports.task import Outcome
 from tiphys.spec.types.artifact import Artifact
+from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.values import Outputs
 
 BARE = manifest(CONTAINER)
@@ -94,6 +96,39 @@ def final(*arguments, stored="", **options):
 def test_a_failed_pod_is_explained_in_argos_words(made, states, status, verdict):
     report = final(made, "Failed", states, status=status)
     assert f"{report.phase} {report.message}".startswith(verdict)
+
+
+@pytest.mark.parametrize(
+    ("state", "status", "cause"),
+    [
+        (ended(2, "evicted"), {}, Cause(Reason.EXITED, exit_code=2)),
+        (
+            ended(137, reason="OOMKilled"),
+            {},
+            Cause(Reason.EXITED, exit_code=137, kube_reason="OOMKilled"),
+        ),
+        (ended(143), DEADLINE, Cause(Reason.DEADLINE)),
+        (ended(143), PREEMPTED, Cause(Reason.EVICTED)),
+        (ended(143), {"reason": "Evicted", "message": "new words"}, Cause(Reason.EVICTED)),
+        (ended(143), {"reason": "New", "message": "not evicted"}, Cause(Reason.OTHER)),
+    ],
+)
+def test_a_failures_cause_comes_from_kubernetes_reasons(state, status, cause):
+    assert final(BARE, "Failed", {"main": state}, status=status).cause == cause
+
+
+@pytest.mark.parametrize(
+    ("reason", "warning", "expected", "message"),
+    [
+        ("ContainerCreating", None, Reason.STARTING, "ContainerCreating"),
+        ("ContainerCreating", Waiting("FailedMount", "no"), Reason.VOLUME, "ContainerCreating: no"),
+        ("ErrImagePull", Waiting("FailedMount", "no"), Reason.IMAGE, "ErrImagePull"),
+    ],
+)
+def test_a_pending_pod_says_what_it_waits_for(reason, warning, expected, message):
+    pod, record = reported(BARE, "Pending", {"main": waiting(reason)})
+    report = ongoing_report(pod, record, "node", "", warning)
+    assert (report.cause, report.message) == (Cause(expected, kube_reason=reason), message)
 
 
 def test_an_exit_alone_settles_nothing_but_the_launcher_knows():

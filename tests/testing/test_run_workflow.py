@@ -170,6 +170,7 @@ async def test_a_real_step_takes_scripted_inputs_even_inside_an_event_loop(monke
         ({"steps": {"each(9)": Fail()}}, "names no item. These ran: each(0:1)"),
         ({"steps": {"each": Fail}}, "expected Succeed()"),
         ({"steps": {"each": Succeed(outputs={"z": 1})}}, "has no output parameter 'z'"),
+        ({"steps": {"each": Fail(container="z")}}, "has no init container or sidecar 'z'"),
         ({"steps": {"each": Fail()}}, "would go on for ever"),
         ({"parameters": {"nope": 1}}, "nothing uses the parameter 'nope'"),
         ({"entrypoint": "nope"}, "template name 'nope' undefined"),

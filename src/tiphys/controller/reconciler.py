@@ -15,6 +15,7 @@ from tiphys.engine.locks import stored_holdings, stored_waiters
 from tiphys.expressions.durations import parse_duration
 from tiphys.ports.store import Change, is_older
 from tiphys.spec import keys
+from tiphys.spec.causes import other_cause
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import COMPLETED, Phase
@@ -203,7 +204,7 @@ class Reconciler:
                 return
             status.phase, status.nodes = Phase.ERROR, {}
             message = f"{self._fatal[0]} (its nodes could not be kept)"
-            mark_finished(stored, stored.spec, config, message, context.clock())
+            mark_finished(stored, stored.spec, config, other_cause(message), context.clock())
 
         if workflow.status.phase not in COMPLETED:
             await self._remove(workflow.metadata)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from tiphys.engine.call import Call
 from tiphys.engine.nodes import Load
+from tiphys.engine.state import TIMEOUT
 from tiphys.engine.values.numbers import seconds
+from tiphys.spec.types.cause import Cause
 
 
 def is_admitted(call: Call) -> bool:
@@ -33,7 +35,7 @@ def give_up(reserved: tuple[Load, ...]) -> None:
         load.active -= 1
 
 
-def reason_to_stop_waiting(call: Call) -> str | None:
+def reason_to_stop_waiting(call: Call) -> Cause | None:
     """If there is none yet, the call is woken when there will be."""
     if reason := call.halt_reason():
         return reason
@@ -43,7 +45,7 @@ def reason_to_stop_waiting(call: Call) -> str | None:
         if limit
     ]
     if limits and call.context.now >= min(limits):
-        return "timeout"
+        return TIMEOUT
     if limits:
         call.wake_at(min(limits))
     return None

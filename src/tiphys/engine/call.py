@@ -11,6 +11,7 @@ from tiphys.engine.frames import Frame, Order
 from tiphys.engine.outcome import Outcome
 from tiphys.engine.values.binding import Binding
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.cause import Cause
 from tiphys.spec.types.policy import RetryStrategy
 from tiphys.spec.types.status import (
     FINISHED,
@@ -76,7 +77,7 @@ class Call(Frame):
     def has_begun(self) -> bool:
         return self.node is not None and self.node.started_at is not None
 
-    def halt_reason(self) -> str | None:
+    def halt_reason(self) -> Cause | None:
         return self.context.halt_reason(self.site.in_exit_handler)
 
     def retry_strategy(self, template: Template) -> RetryStrategy | None:

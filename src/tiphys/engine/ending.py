@@ -1,9 +1,11 @@
 """What is written on a workflow when it finishes."""
 
 from tiphys.spec import keys
+from tiphys.spec.causes import set_cause
 from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.ttl import expiry_of
+from tiphys.spec.types.cause import Cause
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Condition, Phase
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -12,11 +14,11 @@ _LATEST = 253402300799  # The end of the year 9999.
 
 
 def mark_finished(
-    workflow: Workflow, spec: WorkflowSpec, config: Config, message: str, now: float
+    workflow: Workflow, spec: WorkflowSpec, config: Config, cause: Cause, now: float
 ) -> None:
     """The workflow already has its final phase."""
     status, metadata = workflow.status, workflow.metadata
-    status.message = message
+    set_cause(status, cause)
     status.started_at = status.started_at or to_timestamp(now)
     status.finished_at = max(to_timestamp(now), status.started_at)
     status.conditions = [

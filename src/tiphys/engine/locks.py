@@ -8,8 +8,11 @@ from tiphys.engine.frames import Frame
 from tiphys.engine.state import RunState
 from tiphys.ports.locks import Claim, LockAnswer
 from tiphys.spec import locks
+from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.causes import set_cause
 from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.policy import Synchronization
 from tiphys.spec.types.status import (
@@ -24,8 +27,10 @@ from tiphys.spec.types.status import (
     SynchronizationStatus,
 )
 
-_WAITING = "Waiting for "
-_POSTPONED = "Workflow processing has been postponed because too many workflows are already running"
+_POSTPONED = Cause(
+    Reason.POSTPONED,
+    "Workflow processing has been postponed because too many workflows are already running",
+)
 
 
 def holder_of(workflow: Workflow, node: Node | None = None) -> str:
@@ -167,21 +172,22 @@ class Locks:
         status = self._state.workflow.status
         if answer.lock:
             self._say_why(None, answer)
-        elif status.message.startswith(_WAITING):
-            status.message = ""
+        elif cause_of(status).reason == Reason.LOCK:
+            set_cause(status, NO_CAUSE)
 
     def _say_why(self, node: Node | None, answer: LockAnswer) -> None:
         name = locks.stored_name(answer.lock)
         free = max(answer.limit - len(answer.holders), 0)
-        message = f"{_WAITING}{name} lock. Lock status: {free}/{answer.limit}"
+        message = f"Waiting for {name} lock. Lock status: {free}/{answer.limit}"
         if answer.holders:
             more = f" and {len(answer.holders) - 3} more" if len(answer.holders) > 3 else ""
             message += f". Held by {', '.join(answer.holders[:3])}{more}"
+        cause = Cause(Reason.LOCK, message, lock=name, limit=answer.limit)
         if node is not None:
             waiting = NodeSynchronizationStatus(name)
-            self._state.nodes.update(node, message=message, synchronization_status=waiting)
+            self._state.nodes.update(node, cause=cause, synchronization_status=waiting)
         else:
-            self._state.workflow.status.message = _POSTPONED if _is_slot(answer.lock) else message
+            set_cause(self._state.workflow.status, _POSTPONED if _is_slot(answer.lock) else cause)
 
 
 def _is_slot(lock: str) -> bool:

@@ -7,6 +7,9 @@ from tiphys.engine.errors import SpecError
 from tiphys.engine.phases import check_change
 from tiphys.engine.tally import Tally
 from tiphys.spec import names
+from tiphys.spec.cause_reader import restore_if_reused
+from tiphys.spec.causes import as_stored
+from tiphys.spec.types.cause import Cause
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import (
     FINISHED,
@@ -14,7 +17,6 @@ from tiphys.spec.types.status import (
     Node,
     NodeType,
     Phase,
-    restore_if_reused,
 )
 
 MAX_NODES = 1_000_000
@@ -96,7 +98,9 @@ class Nodes:
         self._link(node, parents)
         return node
 
-    def update(self, node: Node, **changes: Any) -> None:
+    def update(self, node: Node, *, cause: Cause | None = None, **changes: Any) -> None:
+        if cause is not None:
+            changes.update(message=cause.message, cause=as_stored(cause))
         if changes.get("finished_at") and node.started_at:
             # It may have been started by a replica whose clock is ahead.
             changes["finished_at"] = max(changes["finished_at"], node.started_at)

@@ -19,7 +19,10 @@ from tiphys.engine.templates.steps import Steps
 from tiphys.engine.templates.suspend import Suspend
 from tiphys.engine.values.globals import failures_text
 from tiphys.expressions.tag_scope import Scope
+from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.causes import other_cause, set_cause
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.cause import NO_CAUSE
 from tiphys.spec.types.status import FINISHED, STEP_TYPES, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.types.template import NO_ARGUMENTS, LifecycleHook, WorkflowStep
 from tiphys.spec.types.values import Arguments
@@ -75,9 +78,9 @@ class Root(Frame):
             try:
                 outcome = self._proceed()
             except InvalidSpec as error:
-                outcome = Outcome(Phase.FAILED, str(error))
+                outcome = Outcome(Phase.FAILED, other_cause(str(error)))
             except AUTHOR_ERRORS as error:
-                outcome = Outcome(Phase.ERROR, str(error))
+                outcome = Outcome(Phase.ERROR, other_cause(str(error)))
             if outcome is None:
                 return
             self.end(outcome)
@@ -102,16 +105,16 @@ class Root(Frame):
     def _abandon(self, node: Node, outcome: Outcome) -> None:
         context = self.context
         if node.daemoned:
-            phase, message = Phase.SUCCEEDED, ""
+            phase, cause = Phase.SUCCEEDED, NO_CAUSE
         elif node.started_at is None:
-            phase, message = Phase.OMITTED, "omitted: the workflow ended before it"
+            phase, cause = Phase.OMITTED, other_cause("omitted: the workflow ended before it")
         else:
-            phase, message = Phase.ERROR, outcome.message or "the workflow ended before it"
+            phase, cause = Phase.ERROR, outcome.cause or other_cause("the workflow ended before it")
         if node.type in STEP_TYPES and node.started_at and node.synchronization_status is None:
             context.steps.unfollow(node.id)
             context.steps.stop_and_await(context.steps.key_of(node))
         context.nodes.update(
-            node, phase=phase, message=message, finished_at=context.timestamp, daemoned=None
+            node, phase=phase, cause=cause, finished_at=context.timestamp, daemoned=None
         )
 
     def _proceed(self) -> Outcome | None:
@@ -130,7 +133,9 @@ class Root(Frame):
         if node is None:
             return None
         if node.type == NodeType.SKIPPED and node.phase == Phase.ERROR:
-            return Outcome(Phase.ERROR, f"error in entry template execution: {node.message}")
+            return Outcome(
+                Phase.ERROR, other_cause(f"error in entry template execution: {node.message}")
+            )
         if node.daemoned:
             self._entry.dismiss()
         hooks = self._hooks = self._hooks or self._make_hooks(node)
@@ -143,15 +148,20 @@ class Root(Frame):
         exit_handler = hooks.exit_call.node if hooks.exit_call else None
         if exit_handler and exit_handler.type == NodeType.SKIPPED and exit_handler.message:
             return Outcome(
-                Phase.ERROR, f"error in exit template execution : {exit_handler.message}"
+                Phase.ERROR,
+                other_cause(f"error in exit template execution : {exit_handler.message}"),
             )
         if node.phase in UNSUCCESSFUL:
             is_stopped = self.context.is_shutting_down(in_exit_handler=False)
             reason = self.context.halt_reason(in_exit_handler=False) if is_stopped else None
-            return Outcome(node.phase, reason or node.message)
+            return Outcome(node.phase, reason or cause_of(node))
         if exit_handler is not None and exit_handler.phase in UNSUCCESSFUL:
-            return Outcome(exit_handler.phase, exit_handler.message)
-        return Outcome(Phase.ERROR, hooks.error) if hooks.error else Outcome(Phase.SUCCEEDED)
+            return Outcome(exit_handler.phase, cause_of(exit_handler))
+        return (
+            Outcome(Phase.ERROR, other_cause(hooks.error))
+            if hooks.error
+            else Outcome(Phase.SUCCEEDED)
+        )
 
     def _has_lock(self) -> bool:
         context = self.context
@@ -171,7 +181,7 @@ class Root(Frame):
             status.started_at, context.started = context.timestamp, context.now
         else:
             context.started = to_seconds(status.started_at)
-        status.message = ""
+        set_cause(status, NO_CAUSE)
         context.set_phase(Phase.RUNNING)
         context.globals.set("workflow.status", Phase.RUNNING)
         context.set_time(context.now)

@@ -18,6 +18,7 @@ from tiphys.expressions.host import THIS_MACHINE, Host, evaluating_at
 from tiphys.ports.locks import LockAnswer
 from tiphys.ports.runner import StepReport
 from tiphys.spec import keys
+from tiphys.spec.causes import other_cause
 from tiphys.spec.config.settings import Config
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Node, Phase
@@ -77,7 +78,7 @@ class Run:
     def abort(self, message: str, now: float) -> None:
         """End the workflow with Error. The next turns stop its steps."""
         self.context.set_time(now)
-        self._root.end(Outcome(Phase.ERROR, message))
+        self._root.end(Outcome(Phase.ERROR, other_cause(message)))
 
     def finish(self, now: float) -> Ready:
         """Record the verdict. Whatever must be cleaned up first has been."""
@@ -86,7 +87,7 @@ class Run:
         context.set_time(now)
         context.locks.release_all()
         context.set_phase(verdict.phase)
-        mark_finished(workflow, context.spec, context.config, verdict.message, now)
+        mark_finished(workflow, context.spec, context.config, verdict.cause, now)
         workflow.metadata.annotations[keys.RUN_NUMBER] = str(context.number + 1)
         if context.spec.metrics is not None and context.started:
             context.nodes.publish_totals()

@@ -12,11 +12,13 @@ from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Condition, Node
 from tiphys.spec.types.values import Outputs
 
-DEADLINE_EXCEEDED = "Step exceeded its deadline"
+DEADLINE_EXCEEDED = Cause(Reason.DEADLINE, "Step exceeded its deadline")
+TIMEOUT = Cause(Reason.DEADLINE, "timeout")
 
 
 def run_number(metadata: ObjectMeta) -> int:
@@ -48,9 +50,10 @@ class RunState:
         shutdown = self.spec.shutdown
         return shutdown == "Terminate" or (bool(shutdown) and not in_exit_handler)
 
-    def halt_reason(self, in_exit_handler: bool) -> str | None:
+    def halt_reason(self, in_exit_handler: bool) -> Cause | None:
         if self.is_shutting_down(in_exit_handler):
-            return f"Stopped with strategy '{self.spec.shutdown}'"
+            strategy = self.spec.shutdown
+            return Cause(Reason.SHUTDOWN, f"Stopped with strategy '{strategy}'", strategy=strategy)
         if self.deadline is not None and self.now >= self.deadline and not in_exit_handler:
             return DEADLINE_EXCEEDED
         return None
@@ -68,13 +71,13 @@ class RunState:
             others = [other for other in status.conditions if other.type != kind]
             status.conditions = [*others, condition]
 
-    def close_group(self, group: Node, phase: str, message: str, members: Iterable[Node]) -> None:
+    def close_group(self, group: Node, phase: str, cause: Cause, members: Iterable[Node]) -> None:
         self.nodes.publish_totals()
         counts = [parse_progress(member.progress) or (0, 0) for member in members]
         total = sum(total for _, total in counts)
         progress = f"{sum(done for done, _ in counts)}/{total}" if total else ""
         self.nodes.update(
-            group, phase=phase, message=message, progress=progress, finished_at=self.timestamp
+            group, phase=phase, cause=cause, progress=progress, finished_at=self.timestamp
         )
 
     def export(self, outputs: Outputs) -> None:

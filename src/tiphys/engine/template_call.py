@@ -17,6 +17,8 @@ from tiphys.engine.values import unresolved
 from tiphys.engine.values.binding import Binding, take_arguments
 from tiphys.expressions.tag_scope import Scope
 from tiphys.spec import keys, names
+from tiphys.spec.causes import other_cause
+from tiphys.spec.types.cause import NO_CAUSE, Cause
 from tiphys.spec.types.status import (
     Node,
     NodeFlag,
@@ -76,7 +78,7 @@ class TemplateCall(Call):
                     if outcome is not None:
                         self._finish(outcome)
             except AUTHOR_ERRORS as error:
-                self.end_unrun(Phase.ERROR, str(error))
+                self.end_unrun(Phase.ERROR, other_cause(str(error)))
             except Parked:
                 self._reserved = admission.reserve_slot(self)
                 raise
@@ -85,10 +87,10 @@ class TemplateCall(Call):
                     load.notify()
         self.progressed()
 
-    def end_unrun(self, phase: str, message: str) -> None:
+    def end_unrun(self, phase: str, cause: Cause) -> None:
         if self.node is None:
             self._make_node(self.written(), NodeType.SKIPPED, phase=Phase.PENDING)
-        self._finish(Outcome(phase, message))
+        self._finish(Outcome(phase, cause))
 
     def bind(self, definition: Definition, step: WorkflowStep) -> Binding:
         variables = self.own_variables()
@@ -112,7 +114,8 @@ class TemplateCall(Call):
         if self.site.depth >= MAX_DEPTH:
             assert self.site.boundary is not None
             self.context.recursion.note_overflow(self.site.boundary.node.id)
-            raise SpecError(TOO_DEEP)
+            self.end_unrun(Phase.ERROR, TOO_DEEP)
+            return False
         step = self.target()
         if self.binding is None or not self.has_begun:
             self.binding = self.bind(self.resolve(step), step)
@@ -121,7 +124,7 @@ class TemplateCall(Call):
         boundary, halt = self.site.boundary, self.halt_reason()
         refusal = self.context.recursion.refusal(self.binding.definition, boundary, halt)
         if refusal is not None and not self.has_begun:
-            self.end_unrun(refusal.phase, refusal.message)
+            self.end_unrun(refusal.phase, refusal.cause)
             return False
         kind = self._node_type()
         if not self.is_attempt and not self._has_locks(step, kind):
@@ -130,7 +133,7 @@ class TemplateCall(Call):
         cached = None if known or self.is_attempt else memo.read(self)
         node = self._make_node(step, kind)
         if node.synchronization_status is not None:
-            self.context.nodes.update(node, synchronization_status=None, message="")
+            self.context.nodes.update(node, synchronization_status=None, cause=NO_CAUSE)
             self.is_new = True
         if cached is not None:
             self.context.nodes.update(node, memoization_status=cached.status)
@@ -224,13 +227,13 @@ class TemplateCall(Call):
             try:
                 memo.write(context, node, outcome.outputs)
             except SpecError as error:
-                outcome = outcome._replace(phase=Phase.ERROR, message=str(error))
+                outcome = outcome._replace(phase=Phase.ERROR, cause=other_cause(str(error)))
         if node.memoization_status is not None:
             outcome = outcome._replace(outputs=memo.as_shown(self, outcome.outputs))
         context.nodes.update(
             node,
             phase=outcome.phase,
-            message=outcome.message,
+            cause=outcome.cause,
             outputs=outcome.outputs or node.outputs,
             finished_at=outcome.finished_at or context.timestamp,
             daemoned=None,

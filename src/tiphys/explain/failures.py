@@ -80,7 +80,7 @@ def shutdown_in_words(strategy: str) -> str:
 
 
 def _describe_exit(survey: Survey, node: Node, cause: Cause) -> Finding:
-    container, code, said = cause.container, cause.exit_code, termination_message(cause)
+    container, code, said = cause.container or "main", cause.exit_code, termination_message(cause)
     where = "" if container == "main" or node.type != NodeType.POD else f" in {container}"
     if cause.kube_reason == "OOMKilled":
         finding = survey.finding(

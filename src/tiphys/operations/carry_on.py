@@ -24,9 +24,10 @@ from tiphys.operations.requests import (
 )
 from tiphys.operations.stored_run import has_steps
 from tiphys.operations.written import Written, calls_of_workflow, listed, path_of
+from tiphys.spec.cause_reader import restore_if_reused
 from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.kinds import Workflow
-from tiphys.spec.types.status import FINISHED, Condition, Node, NodeType, restore_if_reused
+from tiphys.spec.types.status import FINISHED, Condition, Node, NodeType
 from tiphys.spec.types.template import WorkflowStep
 from tiphys.spec.types.values import Outputs
 

@@ -275,7 +275,7 @@ class Reopening:
         if self.keeps(node):
             return structs.replace(node)
         fresh = structs.replace(
-            node, message="", outputs=None, finished_at=None, memoization_status=None
+            node, message="", cause=None, outputs=None, finished_at=None, memoization_status=None
         )
         if node.id in self.restarted or self._needs_a_slot(node):
             # A daemon keeps its address, so that a failure to start it again is not forgiven.

@@ -32,7 +32,7 @@ class Replay:
         for key in StoredRun(copy).with_holders([node_id]):
             node = status.nodes[key]
             node.phase = Phase.PENDING if key == node_id else Phase.RUNNING
-            node.message, node.daemoned = "", None
+            node.message, node.cause, node.daemoned = "", None, None
             node.started_at, node.finished_at = to_timestamp(now), None
         status.phase = Phase.RUNNING
         had = [f"{name}={value}" for name, value in old_values(status.nodes[node_id]).items()]
@@ -59,7 +59,7 @@ class Replay:
                 break
         if lookups:
             return lookups
-        reason = self._node.message or (ready.verdict and ready.verdict.message)
+        reason = self._node.message or (ready.verdict and ready.verdict.cause.message)
         raise Refused(
             f"the step cannot be resolved again: {reason or 'the spec does not reach it'}"
         )

@@ -7,12 +7,14 @@ from tiphys.operations.edit import edited, spec_for_rerun
 from tiphys.operations.lost import Losses
 from tiphys.operations.requests import KEEP, Refused, ResubmitOptions, RetryOptions
 from tiphys.spec import keys
+from tiphys.spec.causes import set_cause
 from tiphys.spec.names import node_id
 from tiphys.spec.object_names import generate_name
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.kinds import Workflow
-from tiphys.spec.types.status import REUSED, UNSUCCESSFUL, Node, NodeType, Phase, WorkflowStatus
+from tiphys.spec.types.status import UNSUCCESSFUL, Node, NodeType, Phase, WorkflowStatus
 
 
 def resubmit(old: Workflow, options: ResubmitOptions) -> Workflow:
@@ -96,4 +98,6 @@ def _as_reused(node: Node) -> Node:
     """It has no pod, so its type is Skipped as in Argo. Its phase stays what it was."""
     if node.type != NodeType.POD or node.phase != Phase.SUCCEEDED:
         return node
-    return structs.replace(node, type=NodeType.SKIPPED, message=REUSED + node.id)
+    reused = structs.replace(node, type=NodeType.SKIPPED)
+    set_cause(reused, Cause(Reason.REUSED, f"original pod: {node.id}"))
+    return reused

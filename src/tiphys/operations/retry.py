@@ -86,7 +86,7 @@ def _mark_as_new_run(workflow: Workflow, now: float) -> None:
     metadata.annotations.pop(keys.EXPIRES_AT, None)
     run = metadata.annotations.get(keys.RUN_NUMBER, "")
     metadata.annotations[keys.RUN_NUMBER] = str(int(run) + 1 if run.isdecimal() else 2)
-    status.phase = status.message = ""
+    status.phase, status.message, status.cause = "", "", None
     status.started_at, status.finished_at = to_timestamp(now), None
     if status.artifact_gc_status:  # The new run's artifacts have yet to be collected.
         status.artifact_gc_status.strategies_processed = {}

@@ -4,6 +4,7 @@ from msgspec import structs
 
 from tiphys.operations.fields import NodeSelector
 from tiphys.operations.requests import NodeValues, Refused
+from tiphys.spec.causes import other_cause, set_cause
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import COMPLETED, FINISHED, Node, NodeType, Phase
@@ -76,7 +77,8 @@ def set_nodes(workflow: Workflow, now: float, node_selector: str, values: NodeVa
 def set_node(workflow: Workflow, now: float, node: Node, values: NodeValues) -> None:
     for name, value in values.output_parameters.items():
         _supply(workflow, node, name, value)
-    node.message = values.message or node.message
+    if values.message:
+        set_cause(node, other_cause(values.message))
     node.phase = values.phase or node.phase
     if node.phase == Phase.SUCCEEDED:
         # Argo leaves these without a value, and whatever reads one then fails.

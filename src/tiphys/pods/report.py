@@ -14,13 +14,13 @@ from tiphys.pods.record import ENDED, ENDED_DEADLINE, ENDED_LEFTOVERS, ENDED_STO
 from tiphys.pods.usage import resources_duration
 from tiphys.pods.verdict import Exit, Role, Verdict
 from tiphys.ports.runner import ContainerReport, StepReport
-from tiphys.spec import causes
+from tiphys.spec.causes import other_cause, with_detail
 from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
 from tiphys.spec.types.status import Phase
 
-STOPPED = Verdict(Phase.FAILED, causes.other("the step was stopped"))
+STOPPED = Verdict(Phase.FAILED, other_cause("the step was stopped"))
 _ENDED_BY_US = {ENDED_STOP: STOPPED, ENDED_DEADLINE: verdict.PAST_DEADLINE}
-_CUT_SHORT = causes.other("Pod Failed whilst container running")
+_CUT_SHORT = other_cause("Pod Failed whilst container running")
 
 # Kubernetes' reasons: of a pod's status, of a container that waits, and of a Warning event.
 _REJECTIONS = ("Evicted", "NodeShutdown", "NodeAffinity", "UnexpectedAdmissionError")
@@ -73,7 +73,7 @@ def why_pending(pod: Pod, warning: Waiting | None = None) -> Cause:
     if warning and wait.reason in _BEING_CREATED and not wait.message:
         telling = warning
     cause = Cause(_WAITS.get(telling.reason, Reason.STARTING), wait.reason, kube_reason=wait.reason)
-    return causes.with_detail(cause, telling.message)
+    return with_detail(cause, telling.message)
 
 
 def final_report(pod: Pod, record: Record, node_id: str, stored: str = "") -> StepReport:
@@ -105,7 +105,7 @@ def lost_report(pod: Pod, record: Record, node_id: str, why: str = "") -> StepRe
     phase, cause = _ENDED_BY_US.get(pod.metadata.annotations.get(ENDED, ""), verdict.GONE)
     if cause.reason == Reason.POD_DELETED and _is_evicted(pod):
         cause = Cause(Reason.EVICTED, cause.message)
-    cause = causes.with_detail(cause, "; ".join(filter(None, (_disruption(pod), why))))
+    cause = with_detail(cause, "; ".join(filter(None, (_disruption(pod), why))))
     return Verdict(phase, cause).report(
         node_id, host_node_name=pod.spec.node_name, containers=_containers(pod, record, phase)
     )
@@ -117,13 +117,11 @@ def _verdict(pod: Pod, record: Record, gathered: Gathered) -> Verdict:
         if outside := _ended_from_outside(pod):
             return outside
         if pod.is_deleting:
-            return Verdict(
-                Phase.FAILED, causes.with_detail(verdict.GONE.cause, ended.cause.message)
-            )
+            return Verdict(Phase.FAILED, with_detail(verdict.GONE.cause, ended.cause.message))
     if ended.phase == Phase.SUCCEEDED and gathered.why_no_result:
         # It may be a missing right, which the size alone would not show.
         note = f"its result of {gathered.oversized_result} bytes was not kept"
-        return Verdict(Phase.SUCCEEDED, causes.other(f"{note}: {gathered.why_no_result}"))
+        return Verdict(Phase.SUCCEEDED, other_cause(f"{note}: {gathered.why_no_result}"))
     return ended
 
 
@@ -159,7 +157,7 @@ def _verdict_of_containers(pod: Pod, record: Record, gathered: Gathered) -> Verd
     failed = next((each for each in exits if each.code), None)
     if failed and record.executor and (outcome := gathered.outcome):
         cause = failed._replace(message=outcome.message).cause
-        return Verdict(outcome.phase, causes.other(outcome.message) if record.agent else cause)
+        return Verdict(outcome.phase, other_cause(outcome.message) if record.agent else cause)
     exits = exits or _init_exits(pod)
     if record.helper and (end := _end_of(pod, reporter(record))) and end.exit_code:
         exits.append(Exit(WAIT, "wait", end.exit_code, gathered.error or end.message, end.reason))

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from tiphys.pods.build import WAIT
 from tiphys.ports.runner import STEP_GONE, ContainerReport, StepReport
-from tiphys.spec import causes
+from tiphys.spec.causes import as_stored, exited, other_cause
 from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
 from tiphys.spec.types.status import Phase
 
@@ -40,7 +40,7 @@ class Exit(NamedTuple):
     def cause(self) -> Cause:
         if not self.code:
             return NO_CAUSE
-        return causes.exited(self.container, self.code, self.message, self.kube_reason)
+        return exited(self.container, self.code, self.message, self.kube_reason)
 
 
 class Verdict(NamedTuple):
@@ -55,7 +55,7 @@ class Verdict(NamedTuple):
 
     def _wording(self) -> dict[str, Any]:
         cause = self.cause
-        return {"phase": self.phase, "message": cause.message, "cause": causes.as_stored(cause)}
+        return {"phase": self.phase, "message": cause.message, "cause": as_stored(cause)}
 
 
 SUCCEEDED = Verdict(Phase.SUCCEEDED)
@@ -68,7 +68,7 @@ PAST_DEADLINE = Verdict(
 
 def errored(message: str) -> Verdict:
     """The step could not be started, followed or collected."""
-    return Verdict(Phase.ERROR, causes.other(message))
+    return Verdict(Phase.ERROR, other_cause(message))
 
 
 def unsaved_outputs(error: str) -> Exit:

@@ -11,13 +11,13 @@ import msgspec
 from msgspec import structs
 
 from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
-from tiphys.spec.types.status import Phase
+from tiphys.spec.types.status import Node, Phase
 
 # The first pattern that is found decides. A group is named after the stored field that it fills.
 _SHUTDOWN = r"(?:workflow shutdown with strategy:\s+|Stopped with strategy ')(?P<strategy>\w+)"
 _FAILURES = {
     # Argo 3 leaves the container's name out.
-    Reason.EXITED: r"^(?:(?P<container>[\w.-]+): )?(?:Error|(?P<kubeReason>\w+))"
+    Reason.EXITED: r"^(?:main: |(?P<container>[\w.-]+): )?(?:Error|(?P<kubeReason>\w+))"
     r" \(exit code (?P<exitCode>-?\d{1,10})\)(?:: |\Z)",
     Reason.CHILD_FAILED: "^child '.*' failed",
     Reason.CHILD_ERRORED: "^step group deemed errored",
@@ -71,6 +71,14 @@ def cause_of(subject: Subject) -> Cause:
         return NO_CAUSE
     cause = subject.cause or _read(subject.message, subject.phase)
     return structs.replace(cause, message=subject.message)
+
+
+def restore_if_reused(node: Node) -> bool:
+    """Argo gives a reused step the phase Skipped, so that `a.Succeeded` turns false."""
+    is_marked = node.phase == Phase.SKIPPED and cause_of(node).reason == Reason.REUSED
+    if is_marked:
+        node.phase = Phase.SUCCEEDED
+    return is_marked
 
 
 def _read(message: str, phase: str) -> Cause:

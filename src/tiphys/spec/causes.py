@@ -6,7 +6,7 @@ from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
 from tiphys.spec.types.status import Node, WorkflowStatus
 
 
-def other(message: str) -> Cause:
+def other_cause(message: str) -> Cause:
     return Cause(Reason.OTHER, message) if message else NO_CAUSE
 
 
@@ -15,7 +15,7 @@ def exited(container: str, code: int, detail: str = "", kube_reason: str = "Erro
     cause = Cause(
         Reason.EXITED,
         message,
-        container=container,
+        container="" if container == "main" else container,
         exit_code=code,
         kube_reason="" if kube_reason == "Error" else kube_reason,
     )
@@ -41,7 +41,7 @@ def with_detail(cause: Cause, detail: str) -> Cause:
 
 
 def as_stored(cause: Cause) -> Cause | None:
-    return structs.replace(cause, message="") if cause.reason else None
+    return structs.replace(cause, message="") if cause else None
 
 
 def set_cause(subject: Node | WorkflowStatus, cause: Cause) -> None:

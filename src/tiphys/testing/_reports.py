@@ -12,7 +12,7 @@ from tiphys.pods.build import INIT, MAIN
 from tiphys.pods.needs import is_agent_work, runs_executor
 from tiphys.pods.verdict import Exit, Role, Verdict
 from tiphys.ports.runner import Step, StepReport
-from tiphys.spec import causes
+from tiphys.spec.causes import other_cause
 from tiphys.spec.locations import is_located, placed_at
 from tiphys.spec.problems import did_you_mean
 from tiphys.spec.types.artifact import Artifact, ArtifactLocation, RawArtifact, S3Artifact
@@ -46,7 +46,7 @@ def scripted_report(
     code = ended.code if ended.role == "main" else 0
     outputs = _outputs(step, name, behavior, has_failed=bool(code))
     if is_agent_work(step.template):  # It has no container of the user's.
-        judged = Verdict(judged.phase, causes.other(ended.message))
+        judged = Verdict(judged.phase, other_cause(ended.message))
         return judged.report(step.node_id, outputs=outputs)
     return judged.report(step.node_id, outputs=structs.replace(outputs, exit_code=str(code)))
 

@@ -17,9 +17,10 @@ from tiphys.controller.observability.registry import Family, Modifier
 from tiphys.controller.observability.workflow_counts import Census
 from tiphys.expressions.errors import ExpressionError
 from tiphys.listeners.transitions import TransitionListener
+from tiphys.pods.verdict import GONE
 from tiphys.ports.listener import MetricSample
-from tiphys.ports.runner import STEP_GONE
 from tiphys.spec import locks
+from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.times import to_seconds
 from tiphys.spec.ttl import parse_ttl
 from tiphys.spec.types.base import Frozen, ObjectMeta
@@ -189,7 +190,7 @@ class Metrics(TransitionListener):
             if before or node.phase in _LIVE_PHASES:  # Otherwise it never had a pod.
                 phase = Phase.FAILED if node.phase == Phase.ERROR else node.phase
                 self.count("pods_total_count", phase=phase, namespace=namespace)
-            if node.message == STEP_GONE and node.started_at:
+            if cause_of(node) == GONE.cause and node.started_at:
                 recent = self._clock() - to_seconds(node.started_at) < _RECENT_SECONDS
                 self.count("pod_missing", node_phase=before, recently_started=str(recent).lower())
 

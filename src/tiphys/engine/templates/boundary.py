@@ -13,10 +13,13 @@ from tiphys.engine.outcome import Outcome
 from tiphys.engine.values.references import template_outputs
 from tiphys.engine.values.results import Result, Siblings
 from tiphys.spec.times import to_timestamp
+from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.status import UNSUCCESSFUL, Node, Phase
 from tiphys.spec.types.template import WorkflowStep
 
-FAILED_FAST = "template has failed or errored children and failFast enabled"
+FAILED_FAST = Cause(
+    Reason.FAIL_FAST, "template has failed or errored children and failFast enabled"
+)
 
 
 class Boundary(Body):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tiphys.engine.context import Context
 from tiphys.ports.runner import StepReport
+from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.types.status import FINISHED, Node, NodeType, Phase
 from tiphys.spec.types.template import ContainerSetTemplate
 
@@ -41,13 +42,13 @@ def update_containers(context: Context, pod: Node, report: StepReport | None) ->
             continue
         own = report.containers.get(node.name[len(pod.name) + 1 :]) if report else None
         if own is not None and (own.phase in FINISHED or pod.phase not in FINISHED):
-            phase, message = own.phase, own.message
+            phase, cause = own.phase, cause_of(own)
         elif pod.phase in FINISHED:
-            phase, message = pod.phase, pod.message
+            phase, cause = pod.phase, cause_of(pod)
         else:
             continue
         finished_at = context.timestamp if phase in FINISHED else None
-        context.nodes.update(node, phase=phase, message=message, finished_at=finished_at)
+        context.nodes.update(node, phase=phase, cause=cause, finished_at=finished_at)
 
 
 def _containers(context: Context, pod: Node) -> list[Node]:

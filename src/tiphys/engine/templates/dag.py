@@ -11,6 +11,8 @@ from tiphys.engine.task_graph import depends_of
 from tiphys.engine.templates.boundary import FAILED_FAST, Boundary
 from tiphys.engine.templates.loop import member_for
 from tiphys.engine.values.results import Result
+from tiphys.spec.causes import other_cause
+from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.types.template import DAGTask
 
@@ -21,6 +23,8 @@ _PHASES = {
     "Skipped": Phase.SKIPPED,
     "Omitted": Phase.OMITTED,
 }
+
+_NOT_MET = Cause(Reason.DEPENDS, "omitted: depends condition not met")
 
 
 class DAG(Boundary):
@@ -53,7 +57,7 @@ class DAG(Boundary):
         results = self.scope.results
         last = [results[name].node for name in self._graph.targets if name in results]
         if self.enclosing.hook_error:
-            return self.conclude(Outcome(Phase.ERROR, self.enclosing.hook_error), last)
+            return self.conclude(Outcome(Phase.ERROR, other_cause(self.enclosing.hook_error)), last)
         is_stopped = self.context.is_shutting_down(self.site.in_exit_handler)
         return self.conclude(Outcome(Phase.FAILED if is_stopped else self._phase()), last)
 
@@ -72,7 +76,7 @@ class DAG(Boundary):
                 return
             if refusal := self._refusal(task):
                 node = node or self.add_node(node_name, NodeType.SKIPPED, task, parents)
-                nodes.update(node, phase=refusal.phase, message=refusal.message)
+                nodes.update(node, phase=refusal.phase, cause=refusal.cause)
                 nodes.update(node, finished_at=self.context.timestamp)
         order = (*self.call.order, self._graph.position[name])
         self.start(member_for(self, task, order, self.node.name, parents))
@@ -91,8 +95,10 @@ class DAG(Boundary):
             else:
                 is_met = all(self._lets_go_on(name) for name in task.dependencies)
         except AUTHOR_ERRORS as error:
-            return Outcome(Phase.ERROR, f"unable to evaluate depends '{task.depends}': {error}")
-        return None if is_met else Outcome(Phase.OMITTED, "omitted: depends condition not met")
+            return Outcome(
+                Phase.ERROR, other_cause(f"unable to evaluate depends '{task.depends}': {error}")
+            )
+        return None if is_met else Outcome(Phase.OMITTED, _NOT_MET)
 
     def _lets_go_on(self, name: str) -> bool:
         result = self.scope.results[name]

@@ -16,6 +16,7 @@ from tiphys.engine.values.slots import Slots
 from tiphys.engine.values.unresolved import with_empty_outcomes
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand, is_true
+from tiphys.spec.causes import other_cause
 from tiphys.spec.types.status import (
     COMPLETED,
     FINISHED,
@@ -151,7 +152,7 @@ class Hooks:
         call = HookCall(self, len(self._calls), name, site, hook)
         self._calls.append(call)
         if problem is not None:
-            call.end_unrun(Phase.ERROR, problem)
+            call.end_unrun(Phase.ERROR, other_cause(problem))
         if call.is_finished:
             call.note_error()  # Its owner may conclude before the call gets a turn.
         call.wake()

@@ -11,6 +11,7 @@ from tiphys.engine.templates.hooks import Hooks
 from tiphys.engine.templates.plan import Plan, holds
 from tiphys.engine.values.results import Result, declared_outputs, node_values
 from tiphys.expressions.tag_scope import Scope
+from tiphys.spec.causes import when_false
 from tiphys.spec.types.status import COMPLETED, Node, Phase
 from tiphys.spec.types.template import WorkflowStep
 
@@ -80,7 +81,7 @@ class Invocation(TemplateCall):
         condition = self.plan.condition(self.item)
         if holds(condition):
             return True
-        self.end_unrun(Phase.SKIPPED, f"when '{condition}' evaluated false")
+        self.end_unrun(Phase.SKIPPED, when_false(condition))
         return False
 
     def progressed(self) -> None:

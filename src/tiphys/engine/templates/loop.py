@@ -14,6 +14,8 @@ from tiphys.engine.templates.plan import Plan
 from tiphys.engine.values.items import describe
 from tiphys.engine.values.results import Result
 from tiphys.expressions.tag_scope import Scope
+from tiphys.spec.causes import other_cause
+from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
 from tiphys.spec.types.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.types.template import WorkflowStep
 
@@ -92,10 +94,10 @@ class Loop(Frame):
                 self._items = self._plan.items()
             self.check()
         except AUTHOR_ERRORS as error:
-            self._end_unrun(Phase.ERROR, str(error))
+            self._end_unrun(Phase.ERROR, other_cause(str(error)))
             return
         if not self._items and not self._stored:
-            self._end_unrun(Phase.SKIPPED, "Skipped, empty params")
+            self._end_unrun(Phase.SKIPPED, Cause(Reason.NO_ITEMS, "Skipped, empty params"))
             return
         if self.has_own_node:
             self._node = self._node or self._add_node(NodeType.TASK_GROUP)
@@ -141,7 +143,7 @@ class Loop(Frame):
     def _close_group(self, node: Node) -> None:
         failures = [item.phase for item in self._in_order() if item.phase in UNSUCCESSFUL]
         phase = failures[-1] if failures else Phase.FAILED if self._cut_short else Phase.SUCCEEDED
-        self.context.close_group(node, phase, "", self._ended.values())
+        self.context.close_group(node, phase, NO_CAUSE, self._ended.values())
 
     def _hooks_are_done(self) -> bool:
         if self._node is None or not self.has_own_node or not self._plan.step.hooks:
@@ -164,11 +166,11 @@ class Loop(Frame):
     def _in_order(self) -> list[Node]:
         return [self._ended[index] for index in sorted(self._ended)]
 
-    def _end_unrun(self, phase: str, message: str) -> None:
+    def _end_unrun(self, phase: str, cause: Cause) -> None:
         self._node = self._node or self._add_node(NodeType.SKIPPED)
         if self._node.phase not in FINISHED:
             now = self.context.timestamp
-            self.context.nodes.update(self._node, phase=phase, message=message, finished_at=now)
+            self.context.nodes.update(self._node, phase=phase, cause=cause, finished_at=now)
 
     def _add_node(self, kind: str) -> Node:
         return self._plan.boundary.add_node(self.name, kind, self._plan.step, self._parents)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tiphys.engine import memo
 from tiphys.engine.call import Body, Call
 from tiphys.engine.effects import AdoptStep, ReleaseStep, StartStep, StopStep
 from tiphys.engine.outcome import Outcome
-from tiphys.engine.state import DEADLINE_EXCEEDED
+from tiphys.engine.state import DEADLINE_EXCEEDED, TIMEOUT
 from tiphys.engine.tally import parse_progress
 from tiphys.engine.templates.container_set import add_containers, update_containers
 from tiphys.engine.templates.step_request import describe_step
@@ -14,14 +16,16 @@ from tiphys.engine.values.numbers import seconds
 from tiphys.engine.values.results import with_oversized_result
 from tiphys.ports.runner import StepKey, StepReport
 from tiphys.spec import keys, names
+from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.causes import other_cause
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase
 
 # How long a stopped step has to report its end. Its host may be lost, and then it never will.
 STOP_PATIENCE = 90
 # After a load, a Pending node may have been running for long. Its report gets this long to arrive.
 _REPORT_PATIENCE = 10
-_SHUTDOWN = "workflow shutdown with strategy:  "
 
 
 class Pod(Body):
@@ -33,7 +37,7 @@ class Pod(Body):
         self.opened = self.context.now
         self.asked = False
         self.report: StepReport | None = None
-        self.stop_cause: str | None = None
+        self.stop_cause: Cause | None = None
         self.stop_time = 0.0
         self.context.steps.follow(node.id, call)
         if call.is_new:
@@ -87,14 +91,14 @@ class Pod(Body):
             self.context.effects.append(AdoptStep(self.key))
         self.asked = True
 
-    def _stop(self, cause: str) -> None:
+    def _stop(self, cause: Cause) -> None:
         if not self.asked and self.node.phase != Phase.PENDING:
             self.context.effects.append(AdoptStep(self.key))
         self.asked = True
         # Who terminates a workflow that is already stopping has waited long enough.
-        was_stopping = self.node.message == _SHUTDOWN + "Stop"
-        self.context.effects.append(StopStep(self.key, was_stopping and cause != self.node.message))
-        self.context.nodes.update(self.node, message=cause)
+        force = cause_of(self.node).strategy == "Stop" and cause.strategy != "Stop"
+        self.context.effects.append(StopStep(self.key, force))
+        self.context.nodes.update(self.node, cause=cause)
 
     def _deadline(self) -> float | None:
         call = self.call
@@ -103,28 +107,28 @@ class Pod(Body):
             limits.append(call.started + seconds(call.template.timeout, "timeout"))
         return min((limit for limit in limits if limit is not None), default=None)
 
-    def _due_stop(self) -> tuple[str, float] | None:
+    def _due_stop(self) -> tuple[Cause, float] | None:
         """Why the step must stop, and since when. Otherwise it sets the alarm for when it must."""
         context, call = self.context, self.call
         if context.is_shutting_down(call.site.in_exit_handler):
-            is_pod = self.node.type == NodeType.POD
-            return (
-                _SHUTDOWN + context.spec.shutdown if is_pod else call.halt_reason() or "",
-                context.now,
-            )
+            strategy = context.spec.shutdown
+            message = f"workflow shutdown with strategy:  {strategy}"
+            of_pod = Cause(Reason.SHUTDOWN, message, strategy=strategy)
+            of_others = None if self.node.type == NodeType.POD else call.halt_reason()
+            return of_others or of_pod, context.now
         limits = []
         is_pending = self.node.phase == Phase.PENDING and not self._has_ended()
         if (deadline := self._deadline()) is not None:
             is_own = deadline != context.deadline
-            limits.append((deadline, "timeout" if is_pending and is_own else DEADLINE_EXCEEDED))
+            limits.append((deadline, TIMEOUT if is_pending and is_own else DEADLINE_EXCEEDED))
         if is_pending and call.template.pending_timeout:
             limit = call.started + seconds(call.template.pending_timeout, "pendingTimeout")
             if self.report is None and not call.is_new:
                 limit = max(limit, self.opened + _REPORT_PATIENCE)
-            limits.append((limit, "timeout"))
+            limits.append((limit, TIMEOUT))
         if not limits:
             return None
-        time, cause = min(limits)
+        time, cause = min(limits, key=lambda limit: limit[0])
         if context.now >= time:
             return cause, time
         if time != context.deadline:  # That one wakes every call by itself.
@@ -132,30 +136,31 @@ class Pod(Body):
         return None
 
     def _outcome(self, report: StepReport) -> Outcome:
-        phase, message = report.phase, report.message
+        phase, cause = report.phase, cause_of(report)
         ended = to_seconds(report.finished_at) if report.finished_at else self.context.now
         if self.stop_cause is not None and ended >= int(self.stop_time):
-            phase, message = Phase.FAILED, self.stop_cause
+            phase, cause = Phase.FAILED, self.stop_cause
         elif phase == Phase.SUCCEEDED and self.call.template.daemon:
-            phase, message = Phase.FAILED, "the daemon ended before the steps that use it"
+            phase, cause = (
+                Phase.FAILED,
+                other_cause("the daemon ended before the steps that use it"),
+            )
         outputs = report.outputs
         if report.oversized_result and self.call.captures_result():
             outputs = with_oversized_result(outputs, report.oversized_result)
         elif outputs and len(outputs.result or "") > memo.LONGEST_UNREAD_RESULT:
             outputs = memo.as_shown(self.call, outputs)
-        return Outcome(phase, message, outputs, report.finished_at)
+        return Outcome(phase, cause, outputs, report.finished_at)
 
     def _show(self, report: StepReport) -> None:
         node = self.node
-        changes: dict[str, object] = {
-            "host_node_name": report.host_node_name or node.host_node_name
-        }
+        changes: dict[str, Any] = {"host_node_name": report.host_node_name or node.host_node_name}
         if parse_progress(report.progress):
             changes["progress"] = report.progress
         if report.phase in COMPLETED:
             changes["resources_duration"] = report.resources_duration
-        elif self.stop_cause is None and not node.message.startswith(_SHUTDOWN):
-            changes["message"] = report.message
+        elif self.stop_cause is None and cause_of(node).reason != Reason.SHUTDOWN:
+            changes["cause"] = cause_of(report)
         if report.phase == Phase.RUNNING and not self.call.template.daemon:
             changes["phase"] = Phase.RUNNING
         elif report.phase == Phase.RUNNING and report.ready:
@@ -185,7 +190,7 @@ class Pod(Body):
         self.context.nodes.update(
             self.node,
             phase=Phase.PENDING,
-            message=f"Pod auto-restarting due to {report.message}",
+            cause=other_cause(f"Pod auto-restarting due to {report.message}"),
             failed_pod_restarts=self.node.failed_pod_restarts + 1,
         )
         self.context.effects.append(ReleaseStep(self.key, discard=True))

@@ -15,7 +15,10 @@ from tiphys.engine.template_call import TemplateCall
 from tiphys.engine.values.numbers import in_words, integer, seconds
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import is_true
+from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.causes import other_cause
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
 from tiphys.spec.types.policy import Backoff, RetryStrategy
 from tiphys.spec.types.status import FINISHED, UNSUCCESSFUL, Node, NodeFlag, Phase
 from tiphys.spec.types.template import WorkflowStep
@@ -115,13 +118,13 @@ class Retry(Body):
                     metrics.emit_for_node(self.context, self.call.template.metrics, self.last, None)
             self.attempt = Attempt(self, self.count, self._last_chance() if self.count else None)
             if not self.attempt.is_finished:
-                self.context.nodes.update(self.node, message="")
+                self.context.nodes.update(self.node, cause=NO_CAUSE)
                 self.attempt.wake()
 
     def close(self) -> None:
         if self.attempt is not None and not self.attempt.is_finished:
             if self.attempt.node is None:
-                self.attempt.end_unrun(Phase.SKIPPED, "the daemon is no longer needed")
+                self.attempt.end_unrun(Phase.SKIPPED, other_cause("the daemon is no longer needed"))
             else:
                 self.attempt.dismiss()
 
@@ -153,27 +156,29 @@ class Retry(Body):
         reason = self._reason_to_give_up(last)
         return None if reason is None else Outcome(last.phase, reason, last.outputs)
 
-    def _reason_to_give_up(self, last: Node) -> str | None:
+    def _reason_to_give_up(self, last: Node) -> Cause | None:
         strategy = self.strategy
         if reason := self.call.halt_reason():
             return reason
         last_chance = self._last_chance()
         if last_chance is not None and self.context.now > last_chance:
-            return "Max duration limit exceeded"
+            return Cause(Reason.DEADLINE, "Max duration limit exceeded")
         policy = _policy_of(strategy)
         if last.phase not in _RETRIED_PHASES[policy]:
             note = f"not retried: retryPolicy {policy} does not cover the phase {last.phase}"
-            return f"{last.message} ({note})" if strategy.retry_policy else last.message
+            return (
+                other_cause(f"{last.message} ({note})") if strategy.retry_policy else cause_of(last)
+            )
         if policy == "OnTransientError" and not self._is_transient(last.message):
-            return last.message
+            return cause_of(last)
         if strategy.limit is not None and self.count > integer(strategy.limit, "limit"):
-            return "No more retries left"
+            return other_cause("No more retries left")
         if strategy.expression:
             variables = {"retries": str(self.count - 1), **_last_retry(last, "-1")}
             if not is_true(strategy.expression, Scope(variables)):
-                return "retryStrategy.expression evaluated to false"
+                return other_cause("retryStrategy.expression evaluated to false")
         if last_chance is not None and self.ended + self._wait() > last_chance:
-            return "Backoff would exceed max duration limit"
+            return other_cause("Backoff would exceed max duration limit")
         return None
 
     def _is_transient(self, message: str) -> bool:
@@ -186,7 +191,8 @@ class Retry(Body):
         wait = self._wait()
         if self.context.now >= self.ended + wait:
             return False
-        self.context.nodes.update(self.node, message=f"Backoff for {in_words(wait)}")
+        cause = Cause(Reason.BACKOFF, f"Backoff for {in_words(wait)}", seconds=int(wait))
+        self.context.nodes.update(self.node, cause=cause)
         self.call.wake_at(self.ended + wait)
         return True
 

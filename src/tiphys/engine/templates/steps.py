@@ -7,10 +7,12 @@ from tiphys.engine.call import Call
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.forgiveness import is_unforgiven
 from tiphys.engine.outcome import Outcome
-from tiphys.engine.recursion import TOO_DEEP
 from tiphys.engine.templates.boundary import FAILED_FAST, Boundary
 from tiphys.engine.templates.loop import member_for
 from tiphys.engine.values.results import Result
+from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.causes import other_cause
+from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
 from tiphys.spec.types.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.types.template import WorkflowStep
 
@@ -27,7 +29,7 @@ class Steps(Boundary):
         self._group: Node | None = None
         self._is_open = False
         self._arrived: dict[str, Result] = {}
-        self._failure: str | None = None
+        self._failure: Cause | None = None
 
     def record(self, result: Result) -> None:
         self._arrived[result.step.name] = result
@@ -54,7 +56,7 @@ class Steps(Boundary):
         if self.is_failing_fast:
             return Outcome(Phase.FAILED, FAILED_FAST)
         if self.enclosing.hook_error and self.call.site.boundary is None:
-            return Outcome(Phase.ERROR, self.enclosing.hook_error)
+            return Outcome(Phase.ERROR, other_cause(self.enclosing.hook_error))
         last = edges.children(self.context.nodes.by_id, self._group) if self._group else []
         if self._failure is not None:
             return self.conclude(Outcome(Phase.FAILED, self._failure), last)
@@ -80,7 +82,7 @@ class Steps(Boundary):
                 for member in members if not group.children else ():
                     member.check()
             except AUTHOR_ERRORS as error:
-                self.context.close_group(group, Phase.ERROR, str(error), ())
+                self.context.close_group(group, Phase.ERROR, other_cause(str(error)), ())
         if group.phase in UNSUCCESSFUL and not group.children:
             members = []
         self._group, self._is_open = group, True
@@ -102,13 +104,13 @@ class Steps(Boundary):
         members = [
             (r, node) for r in results for node in ([r.node] if r.items is None else r.items)
         ]
-        phase, message = self._judge(group, members)
+        phase, cause = self._judge(group, members)
         if group.phase not in FINISHED:
-            self.context.close_group(group, phase, message, (node for _, node in members))
+            self.context.close_group(group, phase, cause, (node for _, node in members))
         if group.phase in UNSUCCESSFUL:
-            self._failure = self._failure or group.message
+            self._failure = self._failure or cause_of(group)
         elif phase in UNSUCCESSFUL:
-            self._failure = self._failure or message
+            self._failure = self._failure or cause
         self._note_failed_daemons()
         for result in self._arrived.values():
             self.scope.add(result)
@@ -119,29 +121,33 @@ class Steps(Boundary):
                 if result.items is not None:
                     self.scope.values_of(result.step.name)
 
-    def _judge(self, group: Node, members: list[tuple[Result, Node]]) -> tuple[str, str]:
+    def _judge(self, group: Node, members: list[tuple[Result, Node]]) -> tuple[str, Cause]:
         if self.is_failing_fast:
             return Phase.FAILED, FAILED_FAST
         if self.enclosing.hook_error:
-            return Phase.ERROR, self.enclosing.hook_error
+            return Phase.ERROR, other_cause(self.enclosing.hook_error)
         is_open = group.phase not in FINISHED
         failed = [
             n for r, n in members if is_unforgiven(r.step, n) or (is_open and self.was_halted(n))
         ]
         for node in failed:
-            could_not_run = node.type in _TYPES_THAT_ERR_BY_THEMSELVES and node.message
-            if node.phase == Phase.ERROR and could_not_run and node.message != TOO_DEEP:
-                cause = f"child {node.name} error: {node.message}"
-                return Phase.ERROR, f"step group deemed errored due to {cause}"
+            could_not_run = node.phase == Phase.ERROR and node.type in _TYPES_THAT_ERR_BY_THEMSELVES
+            if could_not_run and (cause := cause_of(node)) and cause.reason != Reason.TOO_DEEP:
+                message = f"step group deemed errored due to child {node.name} error"
+                return Phase.ERROR, Cause(Reason.CHILD_ERRORED, f"{message}: {cause.message}")
         if failed:
-            return Phase.FAILED, f"child '{failed[0].id}' failed"
+            return Phase.FAILED, _child_failed(failed[0])
         if self.cut_short:
-            return Phase.FAILED, self.call.halt_reason() or ""
-        return Phase.SUCCEEDED, ""
+            return Phase.FAILED, self.call.halt_reason() or NO_CAUSE
+        return Phase.SUCCEEDED, NO_CAUSE
 
     def _note_failed_daemons(self) -> None:
         for step, daemon in self.daemons:
             node = daemon.node
             assert node is not None
             if is_unforgiven(step, node):
-                self._failure = self._failure or f"child '{node.id}' failed"
+                self._failure = self._failure or _child_failed(node)
+
+
+def _child_failed(child: Node) -> Cause:
+    return Cause(Reason.CHILD_FAILED, f"child '{child.id}' failed")

@@ -18,6 +18,7 @@ from tiphys.kube.store.stored_form import is_applied, read_object, spec_of
 from tiphys.kube.store.workflow_writer import Packing, WorkflowWriter
 from tiphys.ports.store import Change, is_older
 from tiphys.spec import keys
+from tiphys.spec.causes import other_cause, set_cause
 from tiphys.spec.selectors import within_instance
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.kinds import CronWorkflow, Resource, Workflow
@@ -127,7 +128,8 @@ class ControllerStore(KubeStore):
         metadata, status = workflow.metadata, workflow.status
         patch: dict[str, Any] = {}
         if status.phase not in COMPLETED:
-            status.phase, status.message = Phase.FAILED, f"invalid spec: {problem}"
+            status.phase = Phase.FAILED
+            set_cause(status, other_cause(f"invalid spec: {problem}"))
             status.finished_at = to_timestamp(self._clock())
             status.started_at = status.started_at or status.finished_at
             patch["status"] = status

@@ -26,7 +26,7 @@ from tiphys.pods import verdict
 from tiphys.pods.build import MAIN
 from tiphys.pods.verdict import Exit, Verdict
 from tiphys.ports.runner import ContainerReport, StepReport
-from tiphys.spec import causes
+from tiphys.spec.causes import other_cause
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.status import Phase
@@ -35,13 +35,13 @@ from tiphys.spec.types.values import Outputs
 if TYPE_CHECKING:
     from tiphys.ports.task import Outcome
 
-STOPPED_EARLY = Verdict(Phase.FAILED, causes.other("stopped before it started"))
+STOPPED_EARLY = Verdict(Phase.FAILED, other_cause("stopped before it started"))
 _TERMINATION_BYTES = 4096
 
 
 def present_report(record: Record, state: State, folder: str) -> StepReport:
     phase = Phase.PENDING if state["phase"] == "Pending" else Phase.RUNNING
-    return Verdict(phase, causes.other(state["message"])).report(
+    return Verdict(phase, other_cause(state["message"])).report(
         record.node_id,
         ready=state["ready"],
         progress=state["progress"],
@@ -70,7 +70,7 @@ async def final_report(
         if MAIN in exits:
             outputs = structs.replace(outputs, exit_code=str(exits[MAIN]["code"]))
     if outcome:
-        ended = Verdict(outcome.phase, causes.other(outcome.message))
+        ended = Verdict(outcome.phase, other_cause(outcome.message))
     else:
         ended = _verdict(record, state, folder, error)
     return ended.report(

@@ -40,7 +40,7 @@ class Cause(Frozen, frozen=True, gc=False):
 
     reason: str = ""
     message: str = ""  # Stored beside the cause and not in it, since that is where Argo has it.
-    container: str = "main"
+    container: str = ""  # The one that exited, unless that is `main`.
     exit_code: int = 0
     # Kubernetes' word for the state, such as OOMKilled or ImagePullBackOff. Never a plain "Error".
     kube_reason: str = ""
@@ -48,6 +48,9 @@ class Cause(Frozen, frozen=True, gc=False):
     lock: str = ""
     limit: int = 0  # Of that lock.
     seconds: int = 0  # Of a backoff.
+
+    def __bool__(self) -> bool:
+        return bool(self.reason)
 
 
 NO_CAUSE: Final = Cause()

@@ -48,8 +48,6 @@ class NodeType:
 # The types of node for which a runner runs a step.
 STEP_TYPES: Final = frozenset({NodeType.POD, NodeType.HTTP, NodeType.PLUGIN})
 
-REUSED: Final = "original pod: "  # How Argo begins the message of a reused step.
-
 
 class NodeFlag(Frozen, frozen=True):
     hooked: bool = False
@@ -106,14 +104,6 @@ def is_cache_hit(node: Node) -> bool:
 def is_reused(node: Node) -> bool:
     """A pod's success that `resubmit --memoized` carried over. It has no pod of its own."""
     return node.type == NodeType.SKIPPED and node.phase == Phase.SUCCEEDED
-
-
-def restore_if_reused(node: Node) -> bool:
-    """Argo gives such a node the phase Skipped, so that `a.Succeeded` turns false."""
-    is_marked = node.phase == Phase.SKIPPED and node.message.startswith(REUSED)
-    if is_marked:
-        node.phase = Phase.SUCCEEDED
-    return is_marked
 
 
 class Condition(Frozen, frozen=True):
