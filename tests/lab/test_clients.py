@@ -86,6 +86,36 @@ def test_retry_and_memoized_resubmit_run_only_what_failed(namespace, cli):
     )
 
 
+def test_a_retry_starts_the_daemon_again(namespace, cli):
+    daemon = shell("db", "exec sleep 300", daemon=True)
+    cli(
+        "submit",
+        "--wait",
+        manifest=workflow("w", steps("db", "second"), daemon, NEEDS_FLAG),
+        status=1,
+    )
+    before = {pod["metadata"]["uid"] for pod in namespace.all("pods")}
+    namespace.kubectl("create", "configmap", "flag", "--from-literal=up=yes")
+    cli("retry", "w")
+    assert namespace.wait_for_end("w")["phase"] == "Succeeded"
+    new = [pod["metadata"] for pod in namespace.all("pods") if pod["metadata"]["uid"] not in before]
+    assert sorted(pod["name"].rpartition("-")[0] for pod in new) == ["w-db", "w-second"]
+
+
+def test_a_retry_fills_a_claim_that_was_deleted_by_hand(namespace):
+    write, read = shell("write", "echo 42 > /w/f"), shell("read", "grep 42 /w/f && exit 3")
+    for each in (write, read):
+        each["container"]["volumeMounts"] = [{"name": "work", "mountPath": "/w"}]
+    size = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    claims = [{"metadata": {"name": "work"}, "spec": size}]
+    namespace.apply(workflow("w", steps("write", "read"), write, read, volumeClaimTemplates=claims))
+    namespace.wait_for_end("w")
+    namespace.kubectl("delete", "pods,pvc", "--all")
+    namespace.tiphys("retry", "w")
+    namespace.wait_for_end("w")
+    assert namespace.nodes("w")["read"]["outputs"]["exitCode"] == "3"
+
+
 def test_templates_and_cron(namespace, cli):
     cli("template", "create", manifest=instant("quick") | {"kind": "WorkflowTemplate"})
     cli("submit", "--from", "workflowtemplate/quick", "--name", "once", "--wait")

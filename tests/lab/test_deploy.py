@@ -110,3 +110,37 @@ def test_a_namespaced_release_runs_beside_another_controller_and_uninstalls(name
     call("helm", "uninstall", *release)
     namespace.kubectl("delete", "workflows", "--all")
     wait_for(lambda: not namespace.all("pods"))
+
+
+def test_under_restrictions_a_supplied_status_runs_nothing_of_its_own(namespace, tmp_path):
+    values = {
+        "image": {"tag": "lab"},
+        "namespaced": True,
+        "instanceID": "strict",
+        "controller": {"replicas": 1, "resources": {"requests": {"cpu": None}}},
+        "server": {"enabled": False},
+        "config": {"workflowRestrictions": {"templateReferencing": "Strict"}},
+    }
+    (tmp_path / "values.yaml").write_text(yaml.safe_dump(values))
+    release = ["-n", namespace.name, "tiphys"]
+    call("helm", "install", *release, CHART, "--skip-crds", "-f", str(tmp_path / "values.yaml"))
+    namespace.instance_id = "strict"
+
+    def template(word):
+        gate = {"name": "gate", "suspend": {}}
+        written = workflow("t", steps("gate", "say"), gate, shell("say", f"echo {word}"))
+        return written | {"kind": "WorkflowTemplate"}
+
+    forged = instant("w") | {
+        "spec": {"workflowTemplateRef": {"name": "t"}},
+        "status": {"phase": "Running", "storedWorkflowTemplateSpec": template("forged")["spec"]},
+    }
+    forged["metadata"]["annotations"] = {"tiphys.io/begun-run": "1"}
+    namespace.apply(template("approved"), forged)
+    namespace.wait_for_node("w", "gate", "Running")
+    # Resuming makes the controller load it again, and it must know its own copy.
+    namespace.apply(template("edited"))
+    namespace.tiphys("resume", "w")
+    assert namespace.wait_for_end("w")["phase"] == "Succeeded"
+    assert namespace.tiphys("logs", "w").split()[-1] == "approved"
+    call("helm", "uninstall", *release)
