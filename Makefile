@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test lint test-lab
+.PHONY: run test lint test-lab docs
 
 run: $(VENV)/.run
 	$(BIN)/python -m tiphys.cli.demo examples/word-count.yaml
@@ -19,6 +19,10 @@ lint: $(VENV)/.dev
 
 test-lab: $(VENV)/.dev
 	tests/lab/run
+
+docs: $(VENV)/.dev
+	$(BIN)/python docs/generate.py
+	$(BIN)/mkdocs build --strict
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

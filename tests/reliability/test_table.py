@@ -1,10 +1,10 @@
-"""The table in docs/reliability.md is whole, and names only tests that exist and that CI runs."""
+"""The table in failure-modes.md is whole, and names only tests that exist and that CI runs."""
 
 import re
 
 from tests.support.project import PROJECT
 
-PAGE = (PROJECT / "docs/reliability.md").read_text()
+PAGE = (PROJECT / "tests/reliability/failure-modes.md").read_text()
 
 
 def rows_of(text):

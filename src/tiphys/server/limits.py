@@ -1,4 +1,4 @@
-"""What one client may cost the server. docs/server.md lists these."""
+"""What one client may cost the server. docs/reference/api.md lists these."""
 
 MIB = 2**20
 

@@ -46,11 +46,17 @@ class ConnectionPool(Frozen, frozen=True):
 
 class DatabaseSettings(Frozen, frozen=True):
     postgresql: PostgresServer | None = None
+    """A PostgreSQL server: `host`, `port`, `database`, `userNameSecret` and `passwordSecret`."""
     mysql: MysqlServer | None = None
+    """A MySQL server, with the same fields."""
     connection_pool: ConnectionPool = ConnectionPool()
+    """`maxOpenConns`, which is 8 if it is unset, `maxIdleConns` and `connMaxLifetime`."""
     connection_timeout_seconds: int = 0
+    """How long to wait for a connection. 0 means 5 seconds."""
     skip_migration: bool = False
+    """Never create or alter a table."""
     cluster_name: _Name = ""
+    """Keeps the clusters that share a database apart. If it is unset, it is `default`."""
 
     @property
     def server(self) -> Server | None:
@@ -59,13 +65,21 @@ class DatabaseSettings(Frozen, frozen=True):
 
 class LockSettings(Frozen, frozen=True):
     controller_name: _Name = ""
+    """This installation's name, which its replicas share and no other installation has."""
     limit_table_name: _TableName = "sync_limit"
+    """The table of semaphores' sizes."""
     state_table_name: _TableName = "sync_state"
+    """The table of holders and waiters."""
     controller_table_name: _TableName = "sync_controller"
+    """The table of controllers' heartbeats."""
     lock_table_name: _TableName = "sync_lock"
+    """The table through which controllers take turns to change a lock."""
     poll_seconds: _Seconds = 1
+    """How late another controller's release, or a new limit, may be noticed."""
     heartbeat_seconds: _Seconds = 60
+    """How often a controller shows that it is alive."""
     inactive_controller_seconds: _Seconds = 600
+    """After this much silence from a controller, its waiters are passed over."""
 
 
 S = TypeVar("S", DatabaseSettings, LockSettings)

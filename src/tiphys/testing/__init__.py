@@ -1,6 +1,7 @@
 """Tests of workflows: the real controller, with scripted steps and a virtual clock.
 
-The names in `__all__` are the only public Python interface of Tiphys. See docs/testing.md.
+The names in `__all__` are the only public Python interface of Tiphys. See
+docs/guide/testing.md.
 """
 
 from importlib import import_module

@@ -80,7 +80,7 @@ class Cluster {
 @pytest.fixture(scope="module")
 def hdfs(tmp_path_factory):
     if not (jars := os.environ.get("TIPHYS_TEST_HADOOP_JARS")):
-        pytest.skip("needs Java and TIPHYS_TEST_HADOOP_JARS: see docs/artifacts.md")
+        pytest.skip("needs Java and TIPHYS_TEST_HADOOP_JARS: see docs/contributing/development.md")
     folder, ports = tmp_path_factory.mktemp("hdfs"), free_ports(2)
     (folder / "Cluster.java").write_text(MINI_CLUSTER)
     command = ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{jars}/*", "Cluster.java"]

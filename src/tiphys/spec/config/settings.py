@@ -46,46 +46,81 @@ class WorkflowEvents(Frozen, frozen=True):
 
 
 class Config(Frozen, frozen=True):
+    """The docstring of each field is its entry in docs/reference/settings.md."""
+
     workflow_defaults: WorkflowDefaults | None = None
+    """The `metadata` and `spec` that every workflow has, where it does not set its own."""
     workflow_restrictions: WorkflowRestrictions | None = None
+    """With `templateReferencing` set to `Strict` or `Secure`, a workflow must use a template."""
     instance_id: str = field(default="", name="instanceID")
+    """Run only the workflows that carry this ID. Without one, run only those that have none."""
     namespace: str = ""
+    """Run only the workflows of this namespace."""
     parallelism: int = 0
+    """How many workflows may run at once. 0 means no limit."""
     namespace_parallelism: int = 0
-    # Ours: it overrides that for some namespaces. On Kubernetes their labels add to it.
+    """How many workflows may run at once in each namespace. 0 means no limit."""
     namespace_limits: dict[str, int] = {}
+    """Overrides `namespaceParallelism` for the namespaces that it names. Argo lacks it."""
     retention_policy: RetentionPolicy | None = None
+    """How many `completed`, `failed` and `errored` workflows to keep. A count left out is 0."""
     synchronization: dict[str, Any] | None = None
+    """The database that holds shared locks."""
     initial_delay: str = ""
-    # Argo reads this from the variable TRANSIENT_ERROR_PATTERN, which stands in where it is unset.
+    """How long to wait before starting a new workflow, such as `5s`."""
     transient_error_pattern: str = ""
-    # Likewise, WORKFLOW_USER_OVERRIDE_ALLOWLIST.
+    """A regular expression for further messages that `OnTransientError` retries."""
     user_override_allowlist: list[str] = []
+    """Further fields of `spec` that a workflow may set under `workflowRestrictions`."""
 
     executor: KubeObject | None = None
+    """The `resources`, `env`, `securityContext` and `imagePullPolicy` of the containers `init` and
+    `wait`. Its `image` and `args` have no effect."""
     main_container: KubeObject | None = None
+    """Defaults for the main containers of every step's pod."""
     images: dict[str, Image] = {}
+    """The `entrypoint` and `cmd` of images, by name, for containers that have no `command`."""
     kube_config: dict[str, Any] | None = None
+    """A kubeconfig for `resource` steps: `secretName`, `secretKey`, `volumeName`, `mountPath`."""
     resource_rate_limit: dict[str, Any] | None = None
+    """How many pods may be created in a second (`limit`), and in one burst (`burst`)."""
     pod_gc_grace_period_seconds: int | None = field(default=None, name="podGCGracePeriodSeconds")
+    """The grace period with which `podGC` deletes a pod."""
     pod_gc_delete_delay_duration: str = field(default="", name="podGCDeleteDelayDuration")
+    """How long `podGC` waits before it deletes a pod. If it is unset, that is 5 seconds."""
     pod_spec_log_strategy: dict[str, Any] | None = None
+    """Log the manifest of each pod that is created (`allPods`) or that fails (`failedPod`)."""
     failed_pod_restart: FailedPodRestart | None = None
+    """With `enabled`, replace a pod that failed before it ran, up to `maxRestarts` (3) times."""
     initless_pod: dict[str, Any] | None = None
+    """It has no effect, since a pod already holds only what its step needs."""
     disable_agent_pod_creation: bool = False
+    """End `http` and `plugin` steps in Error on a cluster, and create no pod for them."""
 
     artifact_repository: ArtifactRepository | None = None
+    """Where artifacts go if they have no location of their own, and whether to `archiveLogs`."""
     artifact_drivers: list[dict[str, Any]] = []
+    """It has no effect, since artifact plugins are not supported."""
     persistence: dict[str, Any] | None = None
+    """The database, with `archive`, `archiveTTL`, `archiveLabelSelector`, `nodeStatusOffLoad`."""
 
     metrics_config: dict[str, Any] | None = None
+    """How metrics are served: `enabled`, `port`, `path`, `secure`, `metricsTTL`, `modifiers`."""
     telemetry_config: dict[str, Any] | None = None
+    """It has no effect, since there is no OpenTelemetry export."""
     node_events: NodeEvents | None = None
+    """`enabled: false` turns off events about nodes, and `sendAsPod` attaches them to pods."""
     workflow_events: WorkflowEvents | None = None
+    """`enabled: false` turns off events about workflows."""
     links: list[dict[str, Any]] = []
+    """Buttons in the web UI, for the scopes `workflow`, `workflow-list`, `pod`, `pod-logs` and
+    `chat`. A URL may use Argo's `${...}` variables, whose values are URL-encoded."""
     columns: list[dict[str, Any]] = []
+    """Labels or annotations to show as columns in the web UI's list of workflows."""
     nav_color: str = ""
+    """The colour of a stripe along the top of the web UI."""
     sso: dict[str, Any] | None = None
+    """The OIDC provider for the server's single sign-on."""
 
     def parallelism_in(self, namespace: str) -> int:
         return self.namespace_limits.get(namespace, self.namespace_parallelism)
