@@ -5,7 +5,7 @@ import gc
 GIVING_BACK_SECONDS = 5
 
 
-def suit_a_command() -> None:
+def tune_for_command() -> None:
     """Imports and large workflows make many objects that live long, and few cycles."""
     gc.set_threshold(50_000, 20, 20)
 

@@ -111,7 +111,7 @@ def tiphys() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    memory.suit_a_command()
+    memory.tune_for_command()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A step may print what the locale cannot encode.
             stream.reconfigure(errors="backslashreplace")

@@ -68,7 +68,7 @@ class CronController:
         self._runs: dict[Key, dict[str, Entry]] = {}  # By CronWorkflow, then by UID.
         self._known: dict[Key, _Known] = {}
         self._has_listed = False
-        self._chores = WorkQueue(
+        self._queue = WorkQueue(
             "CronWorkflow",
             self._reconcile,
             listener,
@@ -104,7 +104,7 @@ class CronController:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._chores.run())
+            tasks.create_task(self._queue.run())
             async for change in self._store.watch(CronWorkflow):
                 if change is None:
                     self._has_listed = True
@@ -114,13 +114,13 @@ class CronController:
 
     def _wake(self, key: Key) -> None:
         if key in self._known:
-            self._chores.add(key)
+            self._queue.add(key)
 
     def _see_cron(self, key: Key, uid: str, deleted: bool) -> None:
         known = self._known.get(key)
         if known and (deleted or known.uid != uid):
             del self._known[key]
-            self._chores.cancel(key)
+            self._queue.cancel(key)
         if not deleted and key not in self._known:
             ticker = Ticker(self._store, self._assign_runner, self._listener, self._started)
             self._known[key] = _Known(uid, ticker)

@@ -52,7 +52,7 @@ class LocalSteps:
         self._is_closed = self._has_ended = False
         run.folders.make()
         run.folders.note_runner(run.runner)
-        self._waste = Removals(run.machine, run.folders, run.machine.isolation(run.runner))
+        self._removals = Removals(run.machine, run.folders, run.machine.isolation(run.runner))
         self._released = Released(run.folders.released, run.number)
         run.machine.workflow_opened()
         for name in run.folders.live_steps():
@@ -89,7 +89,7 @@ class LocalSteps:
         self._has_ended = True
         strategy = settings.volume_claim_gc.strategy if settings.volume_claim_gc else ""
         if claims and (phase == Phase.SUCCEEDED or strategy == "OnWorkflowCompletion"):
-            self._waste.add(self._run.folders.claims)
+            self._removals.add(self._run.folders.claims)
 
     async def close(self) -> None:
         if self._is_closed:
@@ -103,8 +103,8 @@ class LocalSteps:
                 await asyncio.wait(self._tasks)
             if self._has_ended and run.runner in ("docker", "podman"):
                 isolation = run.machine.isolation(run.runner)
-                self._waste.dispose(partial(isolation.dispose_of_workflow, run.workflow.uid))
-            await self._waste.close()
+                self._removals.dispose(partial(isolation.dispose_of_workflow, run.workflow.uid))
+            await self._removals.close()
         finally:
             run.machine.workflow_closed()
 
@@ -211,9 +211,11 @@ class LocalSteps:
             self.start(entry.step)
 
     def _remove(self, attempt: Attempt) -> None:
-        self._waste.add(attempt.folder)
+        self._removals.add(attempt.folder)
         if (record := attempt.record) and record.engine_names:
-            self._waste.dispose(partial(self._run.machine.isolation(record.runner).dispose, record))
+            self._removals.dispose(
+                partial(self._run.machine.isolation(record.runner).dispose, record)
+            )
 
 
 def _ended(entry: _Entry, ended: verdict.Verdict) -> StepReport:
