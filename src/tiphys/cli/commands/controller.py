@@ -50,14 +50,19 @@ def _flags_without_effect(command: Any) -> Any:
     help="Its pull policy: Always, IfNotPresent or Never.",
 )
 @switch("--namespaced", help="Manage one namespace, and need no rights outside it.")
-@flag("--managed-namespace", default="", help="With --namespaced: that one, if not our own.")
+@flag("--managed-namespace", default="", help="The namespace for --namespaced, if not its own.")
 @flag("--instanceid", "instance_id", default="", help="Overrides the ConfigMap's instanceID.")
 @switch("--executor-plugins", help="Run the plugins that ConfigMaps define.")
 @switch("--workflow-level-executor-plugins", help="Run the plugins that workflows define.")
 @flag("--qps", type=click.FloatRange(0), default=0, help="Requests a second. 0 for no limit.")
 @flag("--burst", type=click.IntRange(1), default=30, help="Requests at once, under --qps.")
-@flag("--loglevel", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
-@flag("--log-format", type=click.Choice(["text", "json"]), default="text")
+@flag(
+    "--loglevel",
+    type=click.Choice(list(LEVELS), case_sensitive=False),
+    default="info",
+    help="How much to log.",
+)
+@flag("--log-format", type=click.Choice(["text", "json"]), default="text", help="The log's form.")
 @flag("--health-port", type=_PORT, metavar="PORT", default=6060, help="The port of /healthz.")
 @flag(
     "--metrics-port",
@@ -65,8 +70,8 @@ def _flags_without_effect(command: Any) -> Any:
     metavar="PORT",
     help="Overrides metricsConfig.port, which is 9090.",
 )
-@flag("--namespace", "-n", default="", help="Our own namespace. [default: the pod's]")
-@click.option("--kubeconfig", default="", metavar="FILE", help="To run outside the cluster.")
+@flag("--namespace", "-n", default="", help="The controller's namespace. [default: the pod's]")
+@click.option("--kubeconfig", default="", metavar="FILE", help="The kubeconfig, outside a pod.")
 @click.option("--context", default="", metavar="NAME", help="The kubeconfig's context.")
 @_flags_without_effect
 def controller(loglevel: str, log_format: str, **flags: Any) -> None:

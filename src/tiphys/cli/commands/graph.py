@@ -30,6 +30,7 @@ _WRITERS = {"mermaid": as_mermaid, "dot": as_dot, "svg": as_svg}
     type=click.Choice(list(_WRITERS)),
     default="mermaid",
     show_default=True,
+    help="The form of the picture.",
 )
 @click.option("--name", help="Which object to draw, if the files hold several.")
 @click.option("--entrypoint", metavar="TEMPLATE", help="Start from this template.")

@@ -52,7 +52,14 @@ def _parse_kinds(context: click.Context, option: click.Parameter, given: Sequenc
     metavar="KIND,...",
     help=f"Check only these: {', '.join(KINDS)}.",
 )
-@click.option("-o", "--output", type=click.Choice(FORMATS), default="pretty", show_default=True)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(FORMATS),
+    default="pretty",
+    show_default=True,
+    help="The form of the report.",
+)
 @click.option("--strict/--no-strict", default=True, help="Whether unknown fields are errors.")
 @click.option("--offline", is_flag=True, help="Look for referenced templates only in files.")
 @click.option(

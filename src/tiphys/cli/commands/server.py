@@ -36,29 +36,74 @@ def _flags_without_effect(command: F) -> F:
 
 
 @click.command()
-@flag("--port", "-p", type=click.IntRange(0, 65535), default=2746, help="0 for any free one.")
+@flag(
+    "--port",
+    "-p",
+    type=click.IntRange(0, 65535),
+    default=2746,
+    help="The port. 0 takes a free one.",
+)
 @flag("--address", help="Where to listen. [default: 127.0.0.1, and everywhere in a pod]")
-@switch("--secure", "-e", default=None, help="Only TLS, or none. [default: on one machine, both]")
+@switch(
+    "--secure",
+    "-e",
+    default=None,
+    help="Serve only HTTPS, or if false only HTTP. [default: both on one machine's loopback]",
+)
 @flag("--tls-cert-file", type=_FILE, help="A certificate chain. [default: a self-signed one]")
-@flag("--tls-key-file", type=_FILE, help="Its key.")
+@flag("--tls-key-file", type=_FILE, help="The key of --tls-cert-file.")
 @flag("--tls-certificate-secret-name", default="", help="A Secret with tls.crt and tls.key.")
 @switch("--hsts", default=True, help="With --secure, tell browsers to keep to HTTPS.")
-@flag("--auth-mode", multiple=True, default=["client"], help="client, server or sso. Repeatable.")
+@flag(
+    "--auth-mode",
+    multiple=True,
+    default=["client"],
+    help="How callers log in: client, server or sso. It may be repeated.",
+)
 @flag("--allowed-host", multiple=True, help="Another name that the server is reached by, or *.")
 @flag("--access-control-allow-origin", default="", help="Another origin whose pages may call.")
-@flag("--base-href", default=lambda: os.environ.get("BASE_HREF", "/"), help="A proxy's prefix.")
-@flag("--x-frame-options", default="DENY", help="That header's value.")
-@flag("--allowed-link-protocol", multiple=True, default=["http", "https"], help="For links.")
-@flag("--api-rate-limit", type=click.IntRange(0), default=1000, help="A second, for each address.")
+@flag(
+    "--base-href",
+    default=lambda: os.environ.get("BASE_HREF", "/"),
+    help="The path under which a proxy serves it.",
+)
+@flag("--x-frame-options", default="DENY", help="The value of the header X-Frame-Options.")
+@flag(
+    "--allowed-link-protocol",
+    multiple=True,
+    default=["http", "https"],
+    help="A protocol that links in the settings may use.",
+)
+@flag(
+    "--api-rate-limit",
+    type=click.IntRange(0),
+    default=1000,
+    help="Requests a second that one address may make.",
+)
 @switch("--browser", "-b", help="Open the UI in a browser.")
 @click.option("--runner", type=click.Choice(WISHES), help="How steps run. [env: TIPHYS_RUNNER]")
 @flag("--configmap", default=CONFIG_MAP_NAME, help="The ConfigMap that holds the settings.")
 @switch("--namespaced", help="Serve one namespace, and need no rights outside it.")
-@flag("--managed-namespace", default="", help="With --namespaced: that one, if not our own.")
-@flag("--kube-api-qps", type=click.FloatRange(0), default=0, help="0 for no limit.")
-@flag("--kube-api-burst", type=click.IntRange(1), default=30, help="Under --kube-api-qps.")
-@flag("--loglevel", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
-@flag("--log-format", type=click.Choice(["text", "json"]), default="text")
+@flag("--managed-namespace", default="", help="The namespace for --namespaced, if not its own.")
+@flag(
+    "--kube-api-qps",
+    type=click.FloatRange(0),
+    default=0,
+    help="Requests a second to Kubernetes. 0 means no limit.",
+)
+@flag(
+    "--kube-api-burst",
+    type=click.IntRange(1),
+    default=30,
+    help="Requests in one burst, under --kube-api-qps.",
+)
+@flag(
+    "--loglevel",
+    type=click.Choice(list(LEVELS), case_sensitive=False),
+    default="info",
+    help="How much to log.",
+)
+@flag("--log-format", type=click.Choice(["text", "json"]), default="text", help="The log's form.")
 @_flags_without_effect
 @shared_options
 def server(**flags: Any) -> None:
