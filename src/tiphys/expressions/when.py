@@ -80,9 +80,7 @@ def _parse(text: str) -> _Stage:
         tokens = read_tokens(text)
         _plan(tokens)
     except ExpressionError as error:
-        hint = ' (hint: try wrapping the affected expression in quotes ("))'
-        hint = hint if "Invalid token" in str(error) else ""
-        raise ExpressionError(f"Invalid 'when' expression '{text}': {error}{hint}") from None
+        raise ExpressionError(f"Invalid 'when' expression '{text}': {error}") from None
     try:
         return _plan([Token("STRING", t.value) if t.kind == "VARIABLE" else t for t in tokens])
     except ExpressionError as error:

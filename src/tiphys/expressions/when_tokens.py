@@ -114,11 +114,11 @@ def _read_token(group: str, text: str, previous: str) -> Token:
         case "stray" if text in "'\"":
             raise ExpressionError("Unclosed string literal")
         case "stray":
-            raise ExpressionError("Invalid token: ''")
+            raise _invalid_token("")
     if text in ("-", "!", "~") and "PREFIX" in _MAY_FOLLOW[previous]:
         return Token("PREFIX", text)
     if text not in _SYMBOLS:
-        raise ExpressionError(f"Invalid token: '{text}'")
+        raise _invalid_token(text)
     return Token(_SYMBOLS[text], text)
 
 
@@ -156,3 +156,8 @@ def check_order(tokens: list[Token]) -> None:
         previous = token
     if "COMPARATOR" not in _MAY_FOLLOW[previous.kind]:
         raise ExpressionError("Unexpected end of expression")
+
+
+def _invalid_token(text: str) -> ExpressionError:
+    hint = 'try wrapping the affected expression in quotes (")'
+    return ExpressionError(f"Invalid token: '{text}' (hint: {hint})")

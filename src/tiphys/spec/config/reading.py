@@ -33,9 +33,10 @@ def read_config(config_map: ConfigMap) -> Config:
     values = {key: _parse_entry(key, text) for key, text in data.items()}
     root: FieldPath = ("data", "config") if "config" in data else ("data",)
     # Here Argo reads `instanceID: 7` as text, and a field in any case: the lenient rules.
-    conformer = Conformer(WARNING, scalars_as_text=True)
+    # But a misspelt limit or restriction must not pass for an absent one.
+    conformer = Conformer(WARNING, scalars_as_text=True, refuses_ignored=True)
     config = build(values.get("config", values), Config, conformer)
-    raise_errors([_placed(problem, root) for problem in conformer.problems])
+    raise_errors([structs.replace(each, path=root + each.path) for each in conformer.problems])
     return config
 
 
@@ -58,12 +59,3 @@ def _parse_entry(key: str, text: str) -> Any:
         line = problem.position.line if problem.position else 1
         message = f"line {line} of the value: {problem.message}"
         raise InvalidInput(Problem(message, path=("data", key))) from None
-
-
-def _placed(problem: Problem, root: FieldPath) -> Problem:
-    problem = structs.replace(problem, path=root + problem.path)
-    # A misspelt limit or restriction must not pass for an absent one.
-    if problem.message.endswith(" is ignored") and "steps" not in problem.path:
-        message = problem.message.removesuffix(" is ignored")
-        return structs.replace(problem, severity="error", message=message)
-    return problem

@@ -43,6 +43,7 @@ class Conformer:
 
     `unknown` is how grave an unknown field is; None drops it silently. With `scalars_as_text`, a
     number or boolean will do where text is expected. `typed_at` gives such a one as it was typed.
+    With `refuses_ignored`, a field outside `steps` that would be ignored is an error after all.
     """
 
     def __init__(
@@ -50,11 +51,13 @@ class Conformer:
         unknown: Severity | None = ERROR,
         *,
         scalars_as_text: bool = False,
+        refuses_ignored: bool = False,
         typed_at: Callable[[FieldPath], str | None] = lambda path: None,
     ) -> None:
         self.problems: list[Problem] = []
         self._counts = {ERROR: 0, WARNING: 0}
         self._unknown = unknown
+        self._refuses_ignored = refuses_ignored
         self._scalars_as_text = scalars_as_text
         self._typed_at = typed_at
 
@@ -130,11 +133,14 @@ class Conformer:
             severity = WARNING  # Argo checks a step's own fields, and none below them.
         message = f'unknown field "{key}"'
         if severity != ERROR:
-            message += " is ignored"
             # Where Go is not strict, it does not mind a field's case either.
             if same := next((name for name in record.fields if name.lower() == key.lower()), None):
                 message = f'field "{key}" is read as "{same}"'
                 fitted.setdefault(same, self.conform(item, record.fields[same], path))
+            elif self._refuses_ignored and "steps" not in path:
+                severity = ERROR
+            else:
+                message += " is ignored"
         if severity:
             advice = _field_advice(key, record) if len(self.problems) < _MOST_SUGGESTIONS else ""
             self._note(Problem(message, severity, path, None, advice, key))
