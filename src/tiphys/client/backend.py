@@ -30,7 +30,7 @@ from tiphys.service.backend import (
     WorkflowEvent,
 )
 from tiphys.service.options import Options
-from tiphys.service.queries import FieldFilter
+from tiphys.service.selection import Selection
 from tiphys.spec import keys
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
@@ -207,7 +207,7 @@ class RemoteBackend:
     async def _page(
         self, kind: type[R], path: str, query: Query, parameters: Mapping[str, object]
     ) -> Page[R]:
-        fields = FieldFilter(query)
+        selection = Selection.of(query)
         paging = {
             "listOptions.labelSelector": query.selector,
             "listOptions.limit": query.limit,
@@ -216,7 +216,7 @@ class RemoteBackend:
         answer = msgspec.json.decode(await self._server.get(path, {**paging, **parameters}))
         items = (decode(item, kind, strict=False) for item in answer.get("items") or ())
         rest = (answer.get("metadata") or {}).get("continue", "")
-        return Page(list(filter(fields.matches, items)), rest)
+        return Page(list(filter(selection.matches_fields, items)), rest)
 
     async def _write(self, method: str, resource: R, *below: str, **more: Any) -> R:
         kind, namespace = type(resource), resource.metadata.namespace or self.namespace

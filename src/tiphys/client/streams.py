@@ -18,7 +18,7 @@ import msgspec
 from tiphys.base.errors import NotFound, PortError, Unavailable
 from tiphys.client.http import Connection, path_of
 from tiphys.service.backend import ArtifactRequest, LogEntry, LogOptions, Query, WorkflowEvent
-from tiphys.service.queries import FieldFilter
+from tiphys.service.selection import Selection
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.yaml.decoding import decode
@@ -53,11 +53,11 @@ class _Patience:
 
 async def watch(server: Connection, query: Query) -> AsyncGenerator[WorkflowEvent, None]:
     # Argo passes the selector on to Kubernetes, which knows little but the name.
-    fields, patience = FieldFilter(query), _Patience()
+    selection, patience = Selection.of(query), _Patience()
     parameters = {
         "listOptions.labelSelector": query.selector,
-        "listOptions.fieldSelector": f"metadata.name={fields.only_name}"
-        if fields.only_name
+        "listOptions.fieldSelector": f"metadata.name={selection.only_name}"
+        if selection.only_name
         else "",
     }
     path = path_of("api", "v1", "workflow-events", query.namespace or "")
@@ -67,11 +67,11 @@ async def watch(server: Connection, query: Query) -> AsyncGenerator[WorkflowEven
             async with aclosing(server.results(path, parameters)) as results:
                 async for result in results:
                     patience.note_answer()
-                    if result and (event := _news(result, fields, told)):
+                    if result and (event := _news(result, selection, told)):
                         yield event
             await asyncio.sleep(_PAUSE_SECONDS)
         except NotFound:
-            if not fields.only_name:
+            if not selection.only_name:
                 raise
             while told:
                 yield WorkflowEvent("DELETED", Workflow(metadata=told.popitem()[1]))
@@ -80,11 +80,11 @@ async def watch(server: Connection, query: Query) -> AsyncGenerator[WorkflowEven
             await patience.bear(error)
 
 
-def _news(result: Any, fields: FieldFilter, told: dict[str, ObjectMeta]) -> WorkflowEvent | None:
+def _news(result: Any, selection: Selection, told: dict[str, ObjectMeta]) -> WorkflowEvent | None:
     workflow = decode(result.get("object") or {}, Workflow, strict=False)
     metadata = workflow.metadata
     before = told.pop(metadata.uid, None)
-    if result.get("type") == "DELETED" or not fields.matches(workflow):
+    if result.get("type") == "DELETED" or not selection.matches_fields(workflow):
         return WorkflowEvent("DELETED", workflow) if before else None
     told[metadata.uid] = metadata
     if before and before.resource_version == metadata.resource_version:

@@ -1,7 +1,6 @@
 """Field selectors, such as `phase=Failed,templateName!=report`, and what they see of a node."""
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from tiphys.operations.requests import Refused
@@ -23,8 +22,7 @@ class Term(NamedTuple):
     operator: str  # "=", "!=", "<" or ">".
     value: str
 
-    def holds(self, fields: Mapping[str, str]) -> bool:
-        actual = fields.get(self.field, "")
+    def holds(self, actual: str) -> bool:
         if self.operator in ("=", "!="):
             return (actual == self.value) == (self.operator == "=")
         return bool(actual) and (
@@ -63,7 +61,7 @@ class NodeSelector:
 
     def matches(self, node: Node) -> bool:
         fields = _fields_of(node)
-        return all(term.holds(fields) for term in self._terms)
+        return all(term.holds(fields.get(term.field, "")) for term in self._terms)
 
 
 def template_of(node: Node) -> str:

@@ -27,7 +27,7 @@ class Choice(Struct, frozen=True, kw_only=True):
     older: float | None = None
     since: float | None = None
 
-    async def workflows(self, backend: Backend, page_size: int = 0) -> AsyncIterator[Workflow]:
+    def workflows(self, backend: Backend, page_size: int = 0) -> AsyncIterator[Workflow]:
         """Summaries of those that are chosen, fetched a page at a time."""
         if self.completed and self.running:
             raise BadUsage("--completed and --running cannot be given together.")
@@ -40,23 +40,22 @@ class Choice(Struct, frozen=True, kw_only=True):
             # One that no controller has seen yet is Pending without the label.
             f"{keys.PHASE} in ({','.join(phases)})": phases and Phase.PENDING not in phases,
         }
+        fields = [self.field_selector]
+        fields += [f"status.phase!={p}" for p in _PHASES.values() if phases and p not in phases]
+        # A selector's bounds are exclusive, and times have whole seconds.
+        if self.older is not None:
+            fields.append(f"spec.finishedAt<{to_timestamp(max(now - self.older + 1, 0))}")
+        if self.since is not None:
+            after = to_timestamp(max(now - self.since - 1, 0))
+            fields.append(f"metadata.creationTimestamp>{after}")
         query = Query(
             namespace=None if self.all_namespaces else backend.namespace,
             selector=",".join(term for term, applies in labels.items() if term and applies),
-            field_selector=self.field_selector,
+            field_selector=",".join(filter(None, fields)),
             name_prefix=self.prefix,
             limit=page_size or Query().limit,
         )
-        before = "" if self.older is None else to_timestamp(max(now - self.older, 0))
-        after = "" if self.since is None else to_timestamp(max(now - self.since, 0))
-        async for workflow in list_all(backend, Workflow, query):
-            status = workflow.status
-            if (
-                (not phases or (status.phase or Phase.PENDING) in phases)
-                and (not before or (status.finished_at or "~") <= before)
-                and (workflow.metadata.creation_timestamp or "") >= after
-            ):
-                yield workflow
+        return list_all(backend, Workflow, query)
 
     def _phases(self) -> list[str]:
         words = [word.strip() for given in self.status for word in given.split(",")]

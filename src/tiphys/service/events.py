@@ -8,7 +8,7 @@ from typing import cast
 from tiphys.base.errors import NotFound, Unavailable
 from tiphys.ports.store import Change, Store
 from tiphys.service.backend import Query, WorkflowEvent
-from tiphys.service.queries import FieldFilter
+from tiphys.service.selection import Selection
 from tiphys.spec.selectors import parse_selector
 from tiphys.spec.types.kinds import Workflow
 from tiphys.stores.shared_watch import SharedWatch
@@ -27,7 +27,7 @@ class WorkflowEvents:
         self._shared = SharedWatch(store, selector)
 
     def watch(self, query: Query) -> AsyncGenerator[WorkflowEvent, None]:
-        if (name := FieldFilter(query).only_name) and query.namespace and not query.selector:
+        if (name := Selection.of(query).only_name) and query.namespace and not query.selector:
             return _events(self._store, query, self._changes_of(query.namespace, name))
         selector = ",".join(filter(None, (query.selector, self._selector)))
         return _events(self._store, query, self._store.watch(Workflow, selector=selector))
@@ -48,12 +48,12 @@ class WorkflowEvents:
 async def _events(
     store: Store, query: Query, stream: AsyncIterator[Change | None]
 ) -> AsyncGenerator[WorkflowEvent, None]:
-    fields = FieldFilter(query)
+    selection = Selection.of(query)
     clock = asyncio.get_running_loop().time
     told: dict[str, str] = {}  # By UID, the version that the reader has.
     async with aclosing(cast(AsyncGenerator[Change | None, None], stream)) as changes:
         async for change in changes:
-            if change is None or not fields.may_match(change.metadata):
+            if change is None or not selection.may_match(change.metadata):
                 continue
             uid = change.metadata.uid
             if change.deleted:
@@ -69,7 +69,7 @@ async def _events(
             if workflow is None or told.get(uid) == workflow.metadata.resource_version:
                 continue
             pause = pause_after(workflow, clock() - began)
-            if not fields.matches(workflow):
+            if not selection.matches_fields(workflow):
                 if told.pop(uid, None) is not None:
                     yield WorkflowEvent("DELETED", workflow)
                 continue

@@ -34,8 +34,8 @@ from tiphys.service.backend import (
 from tiphys.service.events import WorkflowEvents
 from tiphys.service.lifetime import states_until_end
 from tiphys.service.node_artifacts import NodeArtifacts
-from tiphys.service.queries import FieldFilter, archive_query
 from tiphys.service.replace import replace_stored
+from tiphys.service.selection import Selection
 from tiphys.service.templates import templates_for
 from tiphys.spec import keys
 from tiphys.spec.problems import raise_errors
@@ -106,7 +106,7 @@ class Service:
             raise
 
     async def list_page(self, kind: type[R], query: Query) -> Page[R]:
-        fields = FieldFilter(query)
+        selection = Selection.of(query)
         page = await self._store.list(
             kind,
             query.namespace if kind.namespaced else None,
@@ -114,7 +114,7 @@ class Service:
             limit=query.limit,
             after=query.after,
         )
-        return Page([item for item in page.items if fields.matches(item)], page.next)
+        return Page([item for item in page.items if selection.matches_fields(item)], page.next)
 
     async def lint(self, resource: R, *, like: ObjectMeta | None = None) -> R:
         """With `like`, it sees the objects that were given to that workflow."""
@@ -226,7 +226,8 @@ class Service:
 
     async def list_archived(self, query: Query) -> Page[Workflow]:
         archive = await self._required_archive()
-        return await archive.page(archive_query(query), limit=query.limit, after=query.after)
+        wanted = Selection.of(query).in_archive()
+        return await archive.page(wanted, limit=query.limit, after=query.after)
 
     async def get_archived(self, uid: str) -> Workflow:
         return await (await self._required_archive()).get(uid)

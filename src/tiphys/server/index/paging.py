@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from tiphys.operations.requests import Refused
 from tiphys.ports.archive import WorkflowArchive
-from tiphys.server.index.selection import Selection
 from tiphys.server.index.summaries import Position, WorkflowIndex
+from tiphys.service.selection import Selection
 from tiphys.spec import keys
 from tiphys.spec.types.kinds import Workflow
 

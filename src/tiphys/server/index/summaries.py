@@ -13,10 +13,11 @@ from itertools import count
 from typing import TypeAlias
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from tiphys.base.errors import NotFound, Unavailable
 from tiphys.ports.store import is_older
+from tiphys.service.selection import Fields, fields_of
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 
@@ -27,14 +28,9 @@ _LOADING_SECONDS = 50
 _REMEMBERED_DELETIONS = 1000  # For a watch that starts from the version of a recent list.
 
 
-class Entry(Struct, frozen=True, gc=False):
+class Entry(Fields, frozen=True, gc=False):
     position: Position
-    uid: str
     version: str
-    labels: dict[str, str]
-    phase: str
-    started_at: str
-    finished_at: str
     arrival: int  # Creation times have whole seconds. This orders those within one.
     packed: bytes
 
@@ -158,22 +154,19 @@ class WorkflowIndex:
                 self._keep(key, summary)
 
     def _keep(self, key: Key, summary: Workflow) -> None:
-        metadata, status, old = summary.metadata, summary.status, self._entries.get(key)
+        metadata, old = summary.metadata, self._entries.get(key)
         if old and not is_older(old.version, metadata.resource_version) and old.version.isdecimal():
             return
         is_new = old is None or old.uid != metadata.uid
         if is_new:
             self._order = None
+        fields = fields_of(summary)
         self._entries[key] = Entry(
-            (metadata.creation_timestamp or "", *key),
-            metadata.uid,
-            metadata.resource_version,
-            metadata.labels,
-            status.phase,
-            status.started_at or "",
-            status.finished_at or "",
-            old.arrival if old and not is_new else next(self._arrivals),
-            zlib.compress(msgspec.json.encode(without_bulk(summary)), 1),
+            **structs.asdict(fields),
+            position=(fields.created_at, *key),
+            version=metadata.resource_version,
+            arrival=old.arrival if old and not is_new else next(self._arrivals),
+            packed=zlib.compress(msgspec.json.encode(without_bulk(summary)), 1),
         )
         self._tell(key)
 

@@ -6,10 +6,10 @@ from contextlib import aclosing
 from typing import Any
 
 from tiphys.ports.store import is_older
-from tiphys.server.index.selection import Selection
 from tiphys.server.index.summaries import Entry, Key
 from tiphys.server.sites.site import Site
 from tiphys.service.events import LONGEST_PAUSE_SECONDS, pause_after, read_workflow
+from tiphys.service.selection import Selection
 
 
 class WorkflowWatch:
@@ -33,7 +33,7 @@ class WorkflowWatch:
     async def events(self, since: str) -> AsyncGenerator[tuple[str, Any], None]:
         """Types and workflows. The client has what there was at the version `since`, if any."""
         index, chosen = self._site.index, self._selection
-        is_one = chosen.namespace and chosen.name and chosen.name_filter == "Exact"
+        is_one = chosen.namespace and chosen.only_name
         only = (chosen.namespace, chosen.name) if is_one else None
         async with aclosing(index.changes(only)) as changes:
             async for keys in changes:

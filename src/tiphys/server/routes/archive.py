@@ -34,7 +34,7 @@ async def list_archived(call: Call) -> Any:
     await call.caller.require("list", "workflows", selection.namespace)
     selection.in_archive()  # A bad selector is refused even where there is no archive.
     pages = WorkflowPages(selection, None, await call.site.archive())
-    return await workflows.workflow_list(call, selection, pages)
+    return await workflows.workflow_list(call, pages)
 
 
 @_route("GET", _ONE, "GetArchivedWorkflow", query=("namespace", "name"), reply=Workflow)

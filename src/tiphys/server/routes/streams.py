@@ -15,11 +15,11 @@ from tiphys.server import limits
 from tiphys.server.http.fields import Fields
 from tiphys.server.http.replies import stream_reply
 from tiphys.server.http.routing import API, Call, Routes
-from tiphys.server.index.selection import timestamp_of
 from tiphys.server.index.watching import WorkflowWatch
 from tiphys.server.routes import messages
 from tiphys.server.routes.workflows import ONE, selection_of
 from tiphys.service.backend import LATEST, LogOptions
+from tiphys.service.selection import timestamp_of
 from tiphys.spec.times import to_seconds
 from tiphys.spec.types.kinds import Workflow
 
@@ -56,7 +56,7 @@ _FIRST_LINE_SECONDS = 1
 )
 async def watch_workflows(call: Call) -> web.StreamResponse:
     selection = selection_of(call)
-    is_one = bool(selection.name and selection.namespace and selection.name_filter == "Exact")
+    is_one = bool(selection.only_name and selection.namespace)
     if is_one and selection.name == LATEST:
         latest = await call.backend.get(Workflow, selection.namespace, LATEST)
         selection.name = latest.metadata.name

@@ -7,13 +7,14 @@ import msgspec
 from aiohttp import web
 
 from tiphys.base.errors import NotFound
+from tiphys.operations.fields import Term, parse_terms
 from tiphys.operations.requests import NodeValues, Refused, ResubmitOptions, RetryOptions
 from tiphys.server.http.fields import Fields
 from tiphys.server.http.replies import list_reply
 from tiphys.server.http.routing import API, Call, Handler, Routes
 from tiphys.server.index.paging import WorkflowPages
-from tiphys.server.index.selection import Selection
 from tiphys.server.routes import messages, objects
+from tiphys.service.selection import Selection
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     CronWorkflow,
@@ -23,6 +24,10 @@ from tiphys.spec.types.kinds import (
 )
 
 routes = Routes()
+
+_COUNTING = "ext.showRemainingItemCount"
+# As in Argo, these ask for nothing when they are empty.
+_OPTIONAL = ("metadata.name", "metadata.namespace", "metadata.creationTimestamp", "spec.finishedAt")
 
 ALL = f"{API}/workflows/{{namespace}}"
 ONE = f"{ALL}/{{name}}"
@@ -45,8 +50,17 @@ def _route(method: str, path: str, verb: str, **details: Any) -> Callable[[Handl
 
 def selection_of(call: Call, *, is_scoped: bool = True) -> Selection:
     labels = call.query.get("listOptions.labelSelector", "")
+    terms = [
+        *_field_terms(call),
+        Term("metadata.creationTimestamp", ">", call.query.get("createdAfter", "")),
+        Term("spec.finishedAt", "<", call.query.get("finishedBefore", "")),
+    ]
     selection = Selection(
-        call.namespace, call.site.scoped(labels) if is_scoped else labels, call.query
+        call.namespace,
+        call.site.scoped(labels) if is_scoped else labels,
+        (t for t in terms if t.field != _COUNTING and (t.value or t.field not in _OPTIONAL)),
+        name_prefix=call.query.get("namePrefix", ""),
+        name_filter=call.query.get("nameFilter") or "Exact",
     )
     if only := call.site.managed_namespace:
         selection.namespace = selection.namespace or only
@@ -55,12 +69,18 @@ def selection_of(call: Call, *, is_scoped: bool = True) -> Selection:
     return selection
 
 
-async def workflow_list(call: Call, selection: Selection, pages: WorkflowPages) -> Any:
+def _field_terms(call: Call) -> list[Term]:
+    return parse_terms(call.query.get("listOptions.fieldSelector", ""))
+
+
+async def workflow_list(call: Call, pages: WorkflowPages) -> Any:
     version = call.site.index.version
+    asked = (term.value.lower() for term in _field_terms(call) if term.field == _COUNTING)
+    counts = any(value in ("true", "1") for value in asked)
 
     async def describe_rest(token: str) -> dict[str, Any]:
         metadata: dict[str, Any] = {"resourceVersion": version}
-        if selection.counts:
+        if counts:
             metadata["remainingItemCount"] = await pages.remaining(token)
         return metadata
 
@@ -83,7 +103,7 @@ async def list_workflows(call: Call) -> web.StreamResponse:
     archive = await call.site.archive() if wants_archived and selection.fits_archive() else None
     await call.site.index.settle()
     pages = WorkflowPages(selection, call.site.index, archive)
-    response: web.StreamResponse = await workflow_list(call, selection, pages)
+    response: web.StreamResponse = await workflow_list(call, pages)
     return response
 
 

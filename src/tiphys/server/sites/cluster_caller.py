@@ -19,11 +19,10 @@ from tiphys.ports.store import Page
 from tiphys.server.auth.cluster_rights import Rights
 from tiphys.server.auth.identity import Identity
 from tiphys.server.index.paging import WorkflowPages
-from tiphys.server.index.selection import Selection
 from tiphys.server.index.watching import WorkflowWatch
 from tiphys.server.sites.site import Caller, Site
 from tiphys.service.backend import LATEST, Query, WorkflowEvent
-from tiphys.service.queries import archive_query
+from tiphys.service.selection import Selection
 from tiphys.service.service import Service
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
@@ -162,7 +161,7 @@ class _CheckedService(Service):
         selection = self._selection(query)
         if not self._site.manages(selection.namespace):
             raise Refused(f"this server manages only the namespace {self._site.managed_namespace}")
-        name = selection.name if selection.name_filter == "Exact" else ""
+        name = selection.only_name
         check = partial(self._require, "watch", "workflows", selection.namespace, name)
         await check()
         following = WorkflowWatch(self._site, selection, check, with_nodes=True)
@@ -173,7 +172,7 @@ class _CheckedService(Service):
                 yield WorkflowEvent(happened, workflow)
 
     async def list_archived(self, query: Query) -> Page[Workflow]:
-        await self._require("list", "workflows", archive_query(query).namespace or "")
+        await self._require("list", "workflows", Selection.of(query).namespace)
         return await super().list_archived(query)
 
     async def get_archived(self, uid: str) -> Workflow:
@@ -216,9 +215,9 @@ class _CheckedService(Service):
         return self._site.scoped(selector)
 
     def _selection(self, query: Query) -> Selection:
-        given = {"listOptions.fieldSelector": query.field_selector, "namePrefix": query.name_prefix}
         namespace = query.namespace or self._site.managed_namespace
-        return Selection(namespace, self._scoped(query.selector), given)
+        selector = self._scoped(query.selector)
+        return Selection.of(msgspec.structs.replace(query, namespace=namespace, selector=selector))
 
     def _is_ours(self, labels: dict[str, str]) -> bool:
         return labels.get(keys.INSTANCE_ID, "") == self._instance_id

@@ -12,11 +12,11 @@ from aiohttp import web
 from tiphys.base.errors import Forbidden, NotFound, PortError
 from tiphys.server.http.replies import stream_reply
 from tiphys.server.http.routing import Call, Routes
-from tiphys.server.index.selection import Selection
 from tiphys.server.routes.workflows import selection_of
 from tiphys.server.ui_api.locks import Lock, concerns_steps, gather_locks, hide_namespace, locks_of
 from tiphys.server.ui_api.workflow import OWN
 from tiphys.service.backend import Query, list_all
+from tiphys.service.selection import Selection
 from tiphys.spec.schedule import InvalidSchedule, timetable_of
 from tiphys.spec.types.kinds import ConfigMap, CronWorkflow, Workflow
 from tiphys.spec.types.status import COMPLETED
@@ -82,7 +82,7 @@ async def locks(call: Call) -> list[Lock]:
     # A lock may be held or awaited from any namespace.
     wanted: set[str] = set()
     users: list[tuple[Workflow, set[str]]] = []
-    for entry in filter(Selection("", call.site.scoped(""), {}).matches, unfinished):
+    for entry in filter(Selection("", call.site.scoped("")).matches, unfinished):
         summary = msgspec.json.decode(entry.summary(), type=Workflow)
         if names := locks_of(summary):
             users.append((summary, names))
