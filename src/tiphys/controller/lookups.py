@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-import secrets
+import os
 from collections.abc import Callable
 from random import Random
 from typing import Any
@@ -125,7 +125,7 @@ class Lookups:
                 try:
                     secret = await self._store.get(Secret, namespace, _SIGNING_SECRET)
                 except NotFound:
-                    fresh = Secret(metadata=metadata, data={"key": secrets.token_bytes(32)})
+                    fresh = Secret(metadata=metadata, data={"key": os.urandom(32)})
                     secret = await self._store.create(fresh)
             except AlreadyExists as error:
                 raise Unavailable(str(error)) from error

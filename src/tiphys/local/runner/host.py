@@ -46,8 +46,8 @@ class HostIsolation(Isolation):
         view, container = draft.view, draft.container
         container["cwd"] = view.cwd
         container["env"] = self._inherited | {"HOSTNAME": setting.step.name} | container["env"]
-        cwd = view.canonical(view.cwd)
-        if is_mounted := view.mount_point_of(cwd):
+        cwd = view.canonical(view.cwd) if draft.spec.get("workingDir") else None
+        if cwd and (is_mounted := view.mount_point_of(cwd)):
             os.makedirs(view.place(cwd), exist_ok=True)
         for path, mount in list(view.mounts.items()):
             if path in draft.inputs:
@@ -59,7 +59,7 @@ class HostIsolation(Isolation):
                 _add(setting, Loan(path=path, kind="output", private=""))
         copy_outputs(setting, draft)
         # With loans it is made later, since its path may be one of them.
-        if not is_mounted and not setting.job["loans"]:
+        if cwd and not is_mounted and not setting.job["loans"]:
             os.makedirs(cwd, exist_ok=True)
 
     def explain_absence(self, record: Record, paths: list[str]) -> str:

@@ -1,6 +1,5 @@
 """Putting on disk what a step wrote, when we cannot know which files those are."""
 
-import ctypes
 import os
 import sys
 from pathlib import Path
@@ -10,6 +9,8 @@ def sync_file_system(path: Path) -> None:
     if sys.platform != "linux":
         os.sync()
         return
+    import ctypes
+
     # Not `os.sync`, which would also wait for every other disk and network mount.
     descriptor = os.open(path, os.O_RDONLY)
     try:
