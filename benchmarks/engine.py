@@ -9,7 +9,7 @@ import sys
 import time
 
 from benchmarks.shapes import SHAPES, run_to_end, workflow_of
-from tiphys.cli.main import GC_THRESHOLDS
+from tiphys.app.memory import tune_for_command
 
 REPEATS = {1_000: 9, 10_000: 3, 100_000: 1}
 FLAT = 1.5
@@ -24,7 +24,7 @@ def microseconds_per_step(shape: str, nodes: int) -> float:
 
 
 def main() -> int:
-    gc.set_threshold(*GC_THRESHOLDS)
+    tune_for_command()
     print("| Shape |", " | ".join(f"{nodes:,} nodes" for nodes in REPEATS), "| Largest / least |")
     print("|---" * (len(REPEATS) + 2) + "|")
     worst = 0.0
