@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.support.lab.cluster import call, instant, kubectl, shell, wait_for, workflow
+from tests.support.lab.cluster import call, instant, kubectl, shell, steps, wait_for, workflow
 from tests.support.lab.replicas import fetch, total
 from tests.support.project import PROJECT
 from tiphys import __version__

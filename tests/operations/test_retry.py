@@ -6,6 +6,7 @@ from msgspec import structs
 from tests.support.engine.graphs import finished
 from tests.support.engine.world import World, by_arguments
 from tiphys.explain.explain import explain
+from tiphys.operations.admit import admit
 from tiphys.operations.carry_on import complete_reopening
 from tiphys.operations.collected import collected_artifacts
 from tiphys.operations.lost import Losses
@@ -436,6 +437,7 @@ def test_a_resubmission_copies_the_spec_and_not_the_run():
     old = Flaky(USES_DAY).workflow
     written, old.spec = old.spec, structs.replace(old.spec, shutdown="Terminate", suspend=True)
     new = resubmit(old, ResubmitOptions(priority=3))
+    admit(new)
     assert new.spec == structs.replace(written, priority=3)
     assert (new.metadata.generate_name, new.metadata.name, new.status.nodes) == ("w-", "", {})
     assert new.metadata.labels == {keys.RESUBMITTED_FROM: "w"}
