@@ -79,9 +79,10 @@ class Reopening:
     def take_as_reopened(self) -> None:
         """For a run whose failures another program has removed, or made Pending."""
         self.removed.clear()
-        begun = (n for n in self.run.nodes.values() if not has_steps(n) or n.phase != Phase.PENDING)
-        for node in [node for node in begun if node.phase not in FINISHED]:
-            self._reopen(node)
+        for node in self.run.nodes.values():
+            awaits_slot = has_steps(node) and node.phase == Phase.PENDING and not was_daemon(node)
+            if node.phase not in FINISHED and not awaits_slot:
+                self._reopen(node)
         for key in self.reopened:
             self._remove(self.run.hooks(self.run.nodes[key]))
 

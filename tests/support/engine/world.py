@@ -10,6 +10,7 @@ from tiphys.controller.locks.memory_table import MemoryLockTable
 from tiphys.engine import effects
 from tiphys.engine.locks import stored_holdings
 from tiphys.engine.run import Run
+from tiphys.operations.carry_on import complete_reopening
 from tiphys.operations.requests import ResubmitOptions, RetryOptions
 from tiphys.operations.resubmit import resubmit, reuse_results
 from tiphys.operations.retry import retry
@@ -107,6 +108,9 @@ class World:
         return self._begin_again()
 
     def _begin_again(self):
+        # The controller looks for what Argo's CLI leaves undone, until it finds nothing.
+        complete_reopening(self.workflow, self.now)
+        assert not complete_reopening(self.workflow, self.now)
         self.starts.clear()
         self._ends.clear()
         self.most_at_once = 0
