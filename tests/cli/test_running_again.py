@@ -91,3 +91,22 @@ def test_the_writer_of_a_claim_that_was_deleted_runs_again(cli):
 def test_a_misspelt_allowlist_stops_the_controller(cli):
     cli.environment["WORKFLOW_USER_OVERRIDE_ALLOWLIST"] = "volumes, podSpecPach"
     assert "Did you mean 'podSpecPatch'?" in cli("controller", status=2).stderr
+
+
+@pytest.mark.parametrize("verb", [["retry"], ["resubmit", "--memoized", "--wait"]], ids=" ".join)
+def test_a_daemon_with_a_retry_strategy_starts_again(cli, verb):
+    daemon = shell("db", "exec sleep 100", daemon=True, retryStrategy={"limit": 1})
+    client = shell("use", f"test -e {cli.folder}/open")
+    cli("run", cli.write(manifest(in_turn("db", "use"), daemon, client)), status=1)
+    cli.open()
+    cli(*verb, "w", timeout=90)
+    assert cli.phases("@latest")["db(0)"] == "Succeeded"
+
+
+def test_a_reused_step_can_be_debugged_and_says_where_its_log_is(cli):
+    kept = shell("a", "true")
+    kept["container"]["env"] = [{"name": "WORD", "value": "kept"}]
+    cli("run", cli.write(manifest(in_turn("a", "b"), kept, shell("b", "false"))), status=1)
+    name = cli("resubmit", "w", "--memoized", "--wait", "-o", "name", status=1).stdout.split()[0]
+    assert cli("debug", name, "a", "--", "printenv", "WORD").stdout == "kept\n"
+    assert "keeps its result from w, which has its log" in cli("logs", name, "a", status=2).stderr

@@ -16,7 +16,7 @@ from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.kinds import Workflow
-from tiphys.spec.types.status import Phase
+from tiphys.spec.types.status import NodeType, Phase, is_reused
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 
@@ -31,6 +31,7 @@ class Replay:
         status = copy.status
         for key in StoredRun(copy).with_holders([node_id]):
             node = status.nodes[key]
+            node.type = NodeType.POD if is_reused(node) else node.type
             node.phase = Phase.PENDING if key == node_id else Phase.RUNNING
             node.message, node.cause, node.daemoned = "", None, None
             node.started_at, node.finished_at = to_timestamp(now), None

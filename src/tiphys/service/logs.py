@@ -16,7 +16,7 @@ from tiphys.spec import keys
 from tiphys.spec.names import pod_name
 from tiphys.spec.selectors import parse_selector
 from tiphys.spec.types.kinds import Workflow
-from tiphys.spec.types.status import FINISHED, STEP_TYPES, Node, NodeType, Phase
+from tiphys.spec.types.status import FINISHED, STEP_TYPES, Node, NodeType, Phase, is_reused
 
 # The content of a node's output artifact of that name. Raises NotFound.
 ReadOutput: TypeAlias = Callable[[Workflow, Node, str], AsyncGenerator[bytes, None]]
@@ -38,7 +38,7 @@ class WorkflowLogs:
         """What has been written so far, pod by pod in the order that they started."""
         nodes = self._pods(workflow)
         if self._options.pod and not nodes:
-            raise NotFound(f"workflow {workflow.metadata.name} has no pod {self._options.pod}")
+            raise NotFound(_describe_absent(workflow, self._options.pod))
         for node in nodes:
             async with aclosing(self._entries(workflow, node, follow=False)) as entries:
                 async for entry in entries:
@@ -149,6 +149,15 @@ class WorkflowLogs:
                 last += lines
         for text in last:
             yield LogLine(text)
+
+
+def _describe_absent(workflow: Workflow, pod: str) -> str:
+    message = f"workflow {workflow.metadata.name} has no pod {pod}"
+    source = workflow.metadata.labels.get(keys.RESUBMITTED_FROM)
+    for node in workflow.status.nodes.values():
+        if source and is_reused(node) and pod in (node.id, node.display_name):
+            return f"{message}: the step keeps its result from {source}, which has its log"
+    return message
 
 
 async def _lines_of(chunks: AsyncGenerator[bytes, None]) -> AsyncIterator[list[str]]:

@@ -22,7 +22,7 @@ from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
 from tiphys.spec.problems import did_you_mean
 from tiphys.spec.types.kinds import ClusterWorkflowTemplate, ConfigMap, Workflow, WorkflowTemplate
-from tiphys.spec.types.status import UNSUCCESSFUL, Node, NodeType
+from tiphys.spec.types.status import UNSUCCESSFUL, Node, NodeType, is_reused
 
 
 def choose_node(workflow: Workflow, asked: str) -> Node:
@@ -35,7 +35,7 @@ def choose_node(workflow: Workflow, asked: str) -> Node:
                 f"no step of {workflow.metadata.name} has failed or is running. Name one."
             )
     if not (found := find_nodes(workflow, asked)):
-        pods = [path_of(workflow, node) for node in nodes.values() if node.type == NodeType.POD]
+        pods = [path_of(workflow, node) for node in nodes.values() if _was_pod(node)]
         hint = did_you_mean(asked, pods)
         raise NotFound(f"no step named {asked} has run in {workflow.metadata.name}. {hint}".strip())
     run = StoredRun(workflow)
@@ -43,7 +43,7 @@ def choose_node(workflow: Workflow, asked: str) -> Node:
     inside |= {node.boundary_id for node in found if node.type == NodeType.CONTAINER}
     retries = [nodes[key] for key in inside if nodes[key].type == NodeType.RETRY]
     inside -= run.ids_within(old.id for each in retries for old in run.attempts(each)[:-1])
-    steps = [node for key, node in nodes.items() if key in inside and node.type == NodeType.POD]
+    steps = [node for key, node in nodes.items() if key in inside and _was_pod(node)]
     steps = [node for node in steps if node.phase in UNSUCCESSFUL] or steps
     if not steps:
         raise Refused(f"{asked} ran no container: it is a {found[0].type} node, {found[0].phase}")
@@ -51,6 +51,10 @@ def choose_node(workflow: Workflow, asked: str) -> Node:
         names = ", ".join(shlex.quote(path_of(workflow, node)) for node in steps[:8])
         raise Refused(f"{asked} is {len(steps):,} steps. Name one, such as {names}")
     return steps[0]
+
+
+def _was_pod(node: Node) -> bool:
+    return node.type == NodeType.POD or is_reused(node)
 
 
 async def step_to_debug(
