@@ -3,19 +3,22 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test lint test-lab docs
+.PHONY: run test lint test-slow test-lab docs
 
 run: $(VENV)/.run
 	$(BIN)/python -m tiphys.cli.demo examples/word-count.yaml
 
 test: lint
-	$(BIN)/pytest -n auto -m "not lab and not manual"
+	$(BIN)/pytest -n auto -m "not slow and not lab and not manual"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -n auto -m "slow and not lab and not manual"
 
 test-lab: $(VENV)/.dev
 	tests/lab/run

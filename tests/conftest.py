@@ -10,6 +10,9 @@ os.environ["PATH"] = os.pathsep.join(
     [str(PROJECT / ".venv/bin"), str(PROJECT / ".tools/bin"), os.environ["PATH"]]
 )
 
+# A test is slow if it needs a database or S3 server, a browser or the released Tiphys.
+SLOW_FIXTURES = {"browser", "mysql", "postgresql", "released_source", "seaweed"}
+
 
 @pytest.fixture(scope="session")
 def shared():
@@ -24,6 +27,13 @@ def shared():
 def cli(tmp_path):
     with closing(Shell(tmp_path)) as shell:
         yield shell
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(wrapper=True)

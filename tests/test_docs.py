@@ -122,6 +122,7 @@ def test_a_wrong_verb_or_flag_is_noticed(arguments, unknown):
     assert unknown_words(arguments) == unknown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if RUNNABLE.search(text)])
 def test_the_commands_of_a_page(page, tmp_path):
     if page != "docs/guide/tutorial.md":  # That one begins in an empty folder.

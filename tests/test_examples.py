@@ -38,6 +38,7 @@ def test_each_example_does_its_work(tmp_path, arguments, words):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installation_runs_outside_the_checkout(tmp_path, source):

@@ -57,6 +57,7 @@ def wait_until(condition, process=None):
         time.sleep(0.002)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", ["sandbox", "host"])
 def test_no_step_is_lost_or_repeated(tmp_path, runner):
     try:

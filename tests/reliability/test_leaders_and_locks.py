@@ -226,6 +226,7 @@ async def test_a_stopped_waiter_does_not_keep_the_lock_from_its_own_exit_handler
     assert cluster.phase("w", "w.onExit") == "Succeeded"
 
 
+@pytest.mark.slow
 @simulated
 async def test_a_raised_limit_fills_every_slot_and_keeps_them_filled(cluster):
     lock = cluster.set_semaphore("slots", 0)

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from collections import Counter
 
+import pytest
+
 from tests.support.project import PROJECT
 from tests.support.simulator.network import CALL_FAULTS, WATCH_FAULTS
 from tests.support.simulator.storm import MISHAPS, run_seed
@@ -12,6 +14,7 @@ from tests.support.simulator.storm import MISHAPS, run_seed
 SEEDS = 300
 
 
+@pytest.mark.slow
 def test_every_seed_passes_and_every_fault_is_met():
     met, failures = Counter(), {}
     for seed in range(SEEDS):

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.support.sql.fixtures import mysql, postgresql, site  # noqa: F401
+from tests.support.sql.fixtures import SERVERS, mysql, postgresql, site  # noqa: F401
 from tiphys.sql.database import connect, open_file
 
 
-@pytest.fixture(params=["sqlite", "postgresql", "mysql"])
+@pytest.fixture(params=["sqlite", *SERVERS])
 def place(request):
     """A server's empty database, or None for SQLite."""
     if request.param == "sqlite":

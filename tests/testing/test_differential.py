@@ -5,6 +5,7 @@ import os
 from random import Random
 
 import msgspec
+import pytest
 
 from tests.support.cli import Shell
 from tests.support.engine.generated import Generator
@@ -125,6 +126,7 @@ def in_the_sandbox(manifests, folder):
     return {each.metadata.name: each for each in workflows}
 
 
+@pytest.mark.slow
 def test_the_three_give_the_same_nodes(tmp_path):
     generated = {seed: generate(seed) for seed in SEEDS}
     sandboxed = in_the_sandbox([manifest for manifest, _ in generated.values()], tmp_path)

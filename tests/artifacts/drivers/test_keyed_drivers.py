@@ -92,7 +92,9 @@ def hdfs(tmp_path_factory):
 SLOW_TO_INSTALL = [pytest.param(name, marks=pytest.mark.manual) for name in ("azure", "hdfs")]
 
 
-@pytest.fixture(params=["home", "s3", "gcs", "oss", *SLOW_TO_INSTALL])
+@pytest.fixture(
+    params=["home", pytest.param("s3", marks=pytest.mark.slow), "gcs", "oss", *SLOW_TO_INSTALL]
+)
 def store(request, tmp_path):
     repository = None if request.param == "home" else request.getfixturevalue(request.param)
     storage, prefix = Storage(secrets, repository, tmp_path / "home"), uuid.uuid4().hex

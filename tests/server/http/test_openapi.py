@@ -3,6 +3,7 @@
 import os
 
 import jsonschema
+import pytest
 
 from tests.support.server.harness import MachineServer, manifest, run, shell, spec_of
 
@@ -17,6 +18,7 @@ def test_answers_fit_the_document(server):
         jsonschema.Draft202012Validator(document | schema["schema"]).validate(answer)
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(tmp_path):
     """TIPHYS_FUZZ_EXAMPLES sets the budget for each route."""
     objects = [manifest("WorkflowTemplate", "known", spec_of())]

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.sql.servers import Mysql, Postgres
 
+SERVERS = [pytest.param(name, marks=pytest.mark.slow) for name in ("postgresql", "mysql")]
+
 
 def serve(kind):
     program = kind.find()
@@ -24,6 +26,6 @@ def mysql():
     yield from serve(Mysql)
 
 
-@pytest.fixture(params=["postgresql", "mysql"])
+@pytest.fixture(params=SERVERS)
 def site(request):
     return request.getfixturevalue(request.param).new_database()
