@@ -9,7 +9,6 @@ import zipfile
 import pytest
 
 import hatch_build
-from tests.support.project import PROJECT
 
 
 @pytest.fixture
@@ -26,7 +25,7 @@ def project(tmp_path):
 
 def wheel_of(project):
     command = [sys.executable, "-m", "hatchling", "build", "--target=wheel"]
-    subprocess.run(command, cwd=PROJECT, check=True)
+    subprocess.run(command, cwd=project, check=True)
     return zipfile.ZipFile(next(project.glob("dist/*.whl")))
 
 
