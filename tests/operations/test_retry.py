@@ -374,6 +374,19 @@ def test_a_run_that_argo_reopened_gets_its_daemon_and_hooks_back():
     assert sorted(world.play().starts) == ["w.hooks.lost", "w[0].db", "w[1].use"]
 
 
+def test_argo_reopening_a_run_that_we_once_retried_is_completed_and_settles():
+    server = """{name: server, daemon: true, retryStrategy: {limit: 1},
+        container: {image: x, args: [for=1000]}}"""
+    world = Flaky(steps(call("db", "server"), call("use", "flaky")), server)
+    world.again()
+    status = world.workflow.status
+    del status.nodes[world.node("w[1].use").id]
+    status.phase = ""
+    world.node("w").phase = world.node("w[1]").phase = "Running"
+    assert complete_reopening(world.workflow, world.now)
+    assert not complete_reopening(world.workflow, world.now)
+
+
 def test_a_step_that_argo_reused_counts_as_the_success_that_it_was():
     world = Flaky(dag(call("a", "ok"), call("b", "flaky", "depends: a.Succeeded")))
     node = world.node("w.a")

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import structs
 
 from tiphys.engine.retry_record import RetryRecord, retry_record
+from tiphys.engine.state import run_number
 from tiphys.engine.values.exports import with_exports
 from tiphys.operations import old_values
 from tiphys.operations.kept import Clash, Comparison, describe_clashes
@@ -24,6 +25,7 @@ from tiphys.operations.requests import (
 )
 from tiphys.operations.stored_run import has_steps
 from tiphys.operations.written import Written, calls_of_workflow, listed, path_of
+from tiphys.spec import keys
 from tiphys.spec.cause_reader import restore_if_reused
 from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.kinds import Workflow
@@ -47,6 +49,7 @@ class CarriedOn(NamedTuple):
         status = workflow.status
         status.nodes, status.outputs = self.nodes, self.outputs
         self.record.write_to(workflow.metadata)
+        workflow.metadata.annotations[keys.REOPENED_RUN] = str(run_number(workflow.metadata))
         stale = "; ".join(
             f"{listed(paths, most=_STEPS_NAMED)} ran with {value}"
             for value, paths in old_values.steps_by_old_value(workflow)
@@ -109,6 +112,8 @@ def carry_on(
 
 def complete_reopening(workflow: Workflow, now: float) -> bool:
     """Do what Argo's CLI leaves out when it rewrites a workflow. Says whether there was any."""
+    if workflow.metadata.annotations.get(keys.REOPENED_RUN) == str(run_number(workflow.metadata)):
+        return False  # It would also remove the hooks that were kept on purpose.
     plan = Reopening(workflow)
     plan.take_as_reopened()
     plan.restart_daemons()

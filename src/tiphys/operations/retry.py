@@ -41,11 +41,11 @@ def retry(
     workflow.spec = after.spec
     status.stored_workflow_template_spec = after.status.stored_workflow_template_spec
     status.stored_templates = after.status.stored_templates
+    _mark_as_new_run(workflow, now)
     result.write_to(workflow)
     if options.templates:
         record = structs.replace(retry_record(workflow.metadata), has_edited_templates=True)
         record.write_to(workflow.metadata)
-    _mark_as_new_run(workflow, now)
     return result
 
 

@@ -26,6 +26,8 @@ DESCRIPTION = ARGO + "description"
 RUN_NUMBER = OWN + "run"
 # The number of the last run that the controller has checked and set up.
 BEGUN_RUN = OWN + "begun-run"
+# The number of the last run for which Tiphys, and not Argo's CLI, chose what runs again.
+REOPENED_RUN = OWN + "reopened-run"
 # A new leader writes this on a workflow that waits for a lock, only to change its version.
 FENCE = OWN + "fence"
 # Which runner a workflow on one machine uses, so that resuming it finds its steps.

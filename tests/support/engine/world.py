@@ -108,8 +108,7 @@ class World:
         return self._begin_again()
 
     def _begin_again(self):
-        # The controller looks for what Argo's CLI leaves undone, until it finds nothing.
-        complete_reopening(self.workflow, self.now)
+        # The controller would otherwise change what was chosen to run again.
         assert not complete_reopening(self.workflow, self.now)
         self.starts.clear()
         self._ends.clear()
