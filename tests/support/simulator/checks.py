@@ -152,7 +152,11 @@ class Checks:
             self.fail("no edit is lost", new["metadata"]["name"])
         if phase_of(old) in COMPLETED and phase_of(new) != phase_of(old):
             self.fail("what has finished stays so", new["metadata"]["name"])
+        # After `argo retry`, the controller's first write reopens the hooks and daemons.
+        is_reopening = not phase_of(old) and not phase_of(new)
         for node_id, node in before.items():
+            if is_reopening and (".hooks." in node["name"] or "podIP" in node):
+                continue
             if node["phase"] in FINISHED and after.get(node_id, {}).get("phase") != node["phase"]:
                 self.fail("what has finished stays so", node["name"])
         for node_id, node in after.items():

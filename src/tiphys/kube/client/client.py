@@ -89,7 +89,9 @@ class KubeClient:
         self._attempts = attempts
         self._timeout = timeout
         self._headers: dict[str, str] = {}
-        self._rooms = defaultdict[tuple[str, str], CallLimiter](CallLimiter) if is_bounded else None
+        self._limiters = (
+            defaultdict[tuple[str, str], CallLimiter](CallLimiter) if is_bounded else None
+        )
 
     def acting_as(self, authorization: str) -> Self:
         """A client on the same connections that sends this `Authorization` in place of ours."""
@@ -250,9 +252,9 @@ class KubeClient:
         self, request: Request, verb: str, api: Api, last_check: LastCheck
     ) -> bytes:
         exchange = partial(self._exchange, request, verb, api, last_check)
-        if self._rooms is None:
+        if self._limiters is None:
             return await exchange()
-        return await self._rooms[verb, api.plural].run(exchange)
+        return await self._limiters[verb, api.plural].run(exchange)
 
     async def _exchange(
         self, request: Request, verb: str, api: Api, last_check: LastCheck

@@ -3,6 +3,7 @@
 import ipaddress
 import ssl
 import urllib.request
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlencode, urlsplit
@@ -10,13 +11,17 @@ from urllib.parse import urlencode, urlsplit
 import aiohttp
 from yarl import URL
 
+from tiphys import __version__
 from tiphys.base.errors import PortError, Unauthorized, Unavailable
 from tiphys.base.tls import load_pem, verifying_context
-from tiphys.kube.client.connections import CONNECT_SECONDS, Connections
 from tiphys.kube.client.credentials import Identity
 from tiphys.kube.client.kubeconfig import ClusterAccess
 from tiphys.kube.client.transport import Request, Response
 
+CONNECT_SECONDS = 10
+# aiohttp uses its idle connections in turn, so a trickle of calls keeps as many of a burst's open
+# as it makes in this time. It is still long enough to keep one between renewals of the lease.
+KEEP_ALIVE_SECONDS = 3
 # A connection keeps a buffer as large as the most that it has sent, so few may send more than this.
 BULKY_BYTES = 32 * 2**10
 # A misbehaving proxy must not be able to pause us for hours.
@@ -31,17 +36,14 @@ class HttpTransport:
         self._credentials = access.credentials()
         self._proxy = access.proxy or _proxy_from_environment(access.server)
         self._contexts: dict[bytes, ssl.SSLContext] = {}
-        self._usual = Connections()
-        self._bulky = Connections()
+        # By whether the body is bulky. aiohttp makes a session only on a running loop.
+        self._sessions = defaultdict[bool, aiohttp.ClientSession](_new_session)
 
     @asynccontextmanager
     async def open(self, request: Request) -> AsyncIterator[Response]:
-        connections = self._bulky if len(request.body or b"") > BULKY_BYTES else self._usual
+        session = self._sessions[len(request.body or b"") > BULKY_BYTES]
         try:
-            async with (
-                connections.borrow() as session,
-                await self._authenticated(session, request) as answer,
-            ):
+            async with await self._authenticated(session, request) as answer:
                 yield Response(answer.status, self._chunks(answer), _retry_after(answer))
         except aiohttp.ClientConnectorCertificateError as error:
             raise PortError(
@@ -53,8 +55,8 @@ class HttpTransport:
             raise self._unavailable(error) from None
 
     async def close(self) -> None:
-        await self._usual.close()
-        await self._bulky.close()
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
 
     async def _authenticated(
         self, session: aiohttp.ClientSession, request: Request
@@ -123,6 +125,15 @@ class HttpTransport:
                 self._contexts = {k: v for k, v in self._contexts.items() if not k}
             self._contexts[certificate] = _make_context(self._access, certificate)
         return self._contexts[certificate]
+
+
+def _new_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
+        timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+        headers={"User-Agent": f"tiphys/{__version__}"},
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
 
 
 def _make_context(access: ClusterAccess, certificate: bytes) -> ssl.SSLContext:
