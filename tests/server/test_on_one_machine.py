@@ -9,6 +9,11 @@ class TestApi(api_suite.Api):
     pass
 
 
+def test_argo_events_needs_a_cluster(server):
+    for path in ("sensors/{ns}", "stream/event-sources/{ns}", "stream/sensors/{ns}/logs"):
+        assert "needs a cluster" in server.call("GET", path, status=404)["message"]
+
+
 class TestHera(hera_suite.Hera):
     pass
 

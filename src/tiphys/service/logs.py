@@ -11,6 +11,7 @@ from tiphys.base.errors import NotFound
 from tiphys.operations.requests import Refused
 from tiphys.ports.runner import LogLine, Logs
 from tiphys.service.backend import LogEntry, LogOptions
+from tiphys.service.queued import Put, queued
 from tiphys.service.templates import spec_in_force, template_of_node
 from tiphys.spec import keys
 from tiphys.spec.names import pod_name
@@ -21,7 +22,6 @@ from tiphys.spec.types.status import FINISHED, STEP_TYPES, Node, NodeType, Phase
 # The content of a node's output artifact of that name. Raises NotFound.
 ReadOutput: TypeAlias = Callable[[Workflow, Node, str], AsyncGenerator[bytes, None]]
 
-_QUEUED_LINES = 1000  # Past this, a slow reader holds up the reading.
 _LONGEST_LINE = 1 << 20
 _DRAIN_SECONDS = 2  # How long a finished pod's last lines may hold up those of the next.
 
@@ -32,7 +32,7 @@ class WorkflowLogs:
         self._read_output = read_output
         self._options = options
         self._selector = parse_selector(options.selector)
-        self._is_wanted = _line_test(options.grep)
+        self._is_wanted = line_test(options.grep)
 
     async def read(self, workflow: Workflow) -> AsyncGenerator[LogEntry, None]:
         """What has been written so far, pod by pod in the order that they started."""
@@ -44,39 +44,15 @@ class WorkflowLogs:
                 async for entry in entries:
                     yield entry
 
-    async def follow(
-        self, states: AsyncGenerator[Workflow, None]
-    ) -> AsyncGenerator[LogEntry, None]:
+    def follow(self, states: AsyncGenerator[Workflow, None]) -> AsyncGenerator[LogEntry, None]:
         """Every line, until the states end."""
-        queue: asyncio.Queue[LogEntry | Exception | None] = asyncio.Queue(_QUEUED_LINES)
+        return queued(lambda put: self._copy_all(states, put))
 
-        async def produce() -> None:
-            try:
-                await self._copy_all(states, queue)
-            except ExceptionGroup as faults:
-                await queue.put(faults.exceptions[0])
-            else:
-                await queue.put(None)
-
-        producer = asyncio.create_task(produce())
-        try:
-            while (item := await queue.get()) is not None:
-                if isinstance(item, Exception):
-                    raise item
-                yield item
-        finally:
-            producer.cancel()
-            await asyncio.wait([producer])
-
-    async def _copy_all(
-        self,
-        states: AsyncGenerator[Workflow, None],
-        queue: asyncio.Queue[LogEntry | Exception | None],
-    ) -> None:
+    async def _copy_all(self, states: AsyncGenerator[Workflow, None], put: Put[LogEntry]) -> None:
         async def copy(workflow: Workflow, node: Node, *, follow: bool) -> None:
             async with aclosing(self._entries(workflow, node, follow=follow)) as entries:
                 async for entry in entries:
-                    await queue.put(entry)
+                    await put(entry)
 
         seen: set[str] = set()
         live: dict[str, asyncio.Task[None]] = {}
@@ -184,7 +160,7 @@ def _labels(workflow: Workflow, node: Node) -> dict[str, str]:
     return labels
 
 
-def _line_test(pattern: str) -> Callable[[str], bool]:
+def line_test(pattern: str) -> Callable[[str], bool]:
     if not pattern:
         return lambda text: True
     import re2

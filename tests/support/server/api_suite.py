@@ -258,7 +258,7 @@ class Api:
             ("GET", "workflows/{ns}?listOptions.labelSelector=a=(", None, 400, 3, "selector"),
             ("GET", "workflows/{ns}?listOptions.fieldSelector=a=b", None, 400, 3, "unsupported"),
             ("GET", "workflows/{ns}/absent/log?logOptions.follow=true", None, 404, 5, "not found"),
-            ("GET", "sensors/{ns}", None, 404, 5, ""),
+            ("GET", "no-such-kind/{ns}", None, 404, 5, ""),
         ]
         for method, path, body, status, code, words in cases:
             answer = server.call(method, path, body, status=status)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from collections import defaultdict
 
 from aiohttp import web
 
@@ -19,6 +20,8 @@ class FakeCluster:
 
     def __init__(self, folder):
         self.tokens, self.refused = {"own", "alice", "bob"}, set()
+        self.users = defaultdict(list)  # By plural, who made each request.
+        self._logs = {}
         self._folder, self._model = folder, ApiServer()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever)
@@ -49,6 +52,16 @@ class FakeCluster:
     def create(self, plural, body):
         self._do(lambda objects: objects.create(plural, NAMESPACE, body))
 
+    def run_pod(self, name, labels, lines):
+        self._logs[name] = "".join(f"{line}\n" for line in lines)
+        pod = {
+            "metadata": {"name": name, "labels": labels},
+            "spec": {"containers": [{"name": "a"}]},
+        }
+        self.create("pods", pod)
+        status = {"phase": "Running", "containerStatuses": [{"name": "a", "containerID": name}]}
+        self._do(lambda objects: objects.patch("pods", (NAMESPACE, name), {"status": status}))
+
     def delete(self, plural, name):
         self._do(lambda objects: objects.delete(plural, (NAMESPACE, name)))
 
@@ -69,12 +82,15 @@ class FakeCluster:
         body = await given.read()
         request = Request(given.method, given.path, dict(given.query), given.headers, body)
         user, plural = given.headers["Authorization"].removeprefix("Bearer "), route(given.path)[0]
+        self.users[plural].append(user)
         if user not in self.tokens:
             return web.json_response(Refusal(401, "Unauthorized", "").status, status=401)
         if (given.method, plural) in self.refused:
             return web.json_response(Refusal(403, "Forbidden", "forbidden").status, status=403)
         if plural.startswith("selfsubject"):
             return web.json_response({"status": {"userInfo": {"username": user}, "allowed": True}})
+        if given.path.endswith("/log"):
+            return web.Response(text=self._logs[route(given.path)[2]])
         if "watch" not in given.query:
             status, body = self._model.answer(request)
             return web.Response(status=status, body=body, content_type="application/json")

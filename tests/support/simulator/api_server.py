@@ -47,7 +47,8 @@ class ApiServer:
         self._oldest = 0
         self._snapshots = {}
         self._watches = defaultdict(dict)
-        for plural in ("workflows", "pods", "configmaps", "cronworkflows", "events"):
+        watched = ("workflows", "pods", "configmaps", "cronworkflows", "events")
+        for plural in (*watched, "sensors", "eventsources"):
             self.objects.observers[plural].append(lambda *change, p=plural: self._tell(p, *change))
 
     def forget_history(self):
@@ -65,7 +66,7 @@ class ApiServer:
 
     def watch(self, request, send):
         """Call `send` with each event's line, and return what ends that."""
-        plural, since = route(request.path)[0], int(request.query["resourceVersion"])
+        plural, since = route(request.path)[0], int(request.query.get("resourceVersion", 0))
         if since < self._oldest:
             send(expiry_event())
             return lambda: None
@@ -95,6 +96,8 @@ class ApiServer:
                 return self._list(request, plural, namespace)
             case "GET":
                 return _shown(request, objects.get(plural, key))
+            case "POST" if "dryRun" in request.query:
+                return Objects().create(plural, namespace, body)
             case "POST":
                 return _shown(request, objects.create(plural, namespace, body))
             case "PUT":

@@ -71,6 +71,10 @@ rules:
     resources:
       [workflows, workflowtemplates, clusterworkflowtemplates, cronworkflows, workfloweventbindings]
     verbs: [get, list, watch, create, update, patch, delete]
+  # Argo Events' kinds, which the API passes through.
+  - apiGroups: [argoproj.io]
+    resources: [eventsources, sensors]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [pods, pods/log, events]
     verbs: [get, list, watch]

@@ -160,10 +160,11 @@ class KubeClient:
         uid: str = "",
         version: str = "",
         grace_seconds: int | None = None,
+        orphan: bool = False,
         last_check: LastCheck = None,
     ) -> None:
-        """Delete an object and what it owns. Raises Conflict if its UID or version differs."""
-        options: dict[str, Any] = {"propagationPolicy": "Background"}
+        """What it owns goes too, unless `orphan`. Raises Conflict if its UID or version differs."""
+        options: dict[str, Any] = {"propagationPolicy": "Orphan" if orphan else "Background"}
         wanted = {"uid": uid, "resourceVersion": version}
         if preconditions := {key: value for key, value in wanted.items() if value}:
             options["preconditions"] = preconditions

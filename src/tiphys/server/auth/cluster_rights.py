@@ -15,6 +15,7 @@ from tiphys.server.http.errors import Unauthenticated
 
 _WHO = Api("authentication.k8s.io/v1", "selfsubjectreviews", namespaced=False)
 _MAY = Api("authorization.k8s.io/v1", "selfsubjectaccessreviews", namespaced=False)
+_CORE = ("pods", "events", "configmaps", "secrets")  # Every other resource here is Argo's.
 
 
 class Rights:
@@ -57,7 +58,7 @@ class Rights:
         plural, _, part = resource.partition("/")
         attributes = {
             "verb": verb,
-            "group": "argoproj.io" if "workflow" in plural else "",
+            "group": "" if plural in _CORE else "argoproj.io",
             "resource": plural,
             "subresource": part,
             "namespace": namespace,

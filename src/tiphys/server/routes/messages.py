@@ -29,6 +29,10 @@ class CreateRequest(Addressed, frozen=True):
     server_dry_run: bool = False
     instance_id: str = field(default="", name="instanceID")
 
+    @property
+    def is_dry(self) -> bool:
+        return self.server_dry_run or bool(self.create_options.dry_run)
+
 
 class SubmitRequest(Addressed, frozen=True):
     resource_kind: str = ""
@@ -114,6 +118,12 @@ class StreamOf(Frozen, frozen=True):
     kind: Any
 
 
+DELETING = (
+    "deleteOptions.preconditions.uid",
+    "deleteOptions.preconditions.resourceVersion",
+    "deleteOptions.propagationPolicy",
+    "deleteOptions.dryRun",
+)
 LISTING = (
     "listOptions.labelSelector",
     "listOptions.fieldSelector",

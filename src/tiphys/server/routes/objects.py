@@ -1,6 +1,6 @@
 """What the routes of every kind of object share: reading one from a request, and listing them."""
 
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from aiohttp import web
 
@@ -14,13 +14,26 @@ from tiphys.spec.types.kinds import Resource
 R = TypeVar("R", bound=Resource)
 
 
-async def object_in(call: Call, key: str, kind: type[R]) -> tuple[R, CreateRequest]:
-    """The object under a key of the body, placed in the path's namespace, and the rest."""
+class DeleteOptions(NamedTuple):
+    uid: str
+    version: str
+    orphan: bool
+    is_dry: bool
+
+
+async def split_request(call: Call, key: str) -> tuple[dict[str, Any], CreateRequest]:
+    """The object under a key of the body, in any case as Go reads it, and the rest."""
     body = await call.json()
-    written = body.pop(key, None) if isinstance(body, dict) else None
+    spellings = [n for n in body if n.lower() == key.lower()] if isinstance(body, dict) else []
+    written = body.pop(spellings[-1]) if spellings else None
     if not isinstance(written, dict):
         raise Refused(f'{key} body not specified: send {{"{key}": {{...}}}}')
-    rest = call.read(body, CreateRequest)
+    return written, call.read(body, CreateRequest)
+
+
+async def object_in(call: Call, key: str, kind: type[R]) -> tuple[R, CreateRequest]:
+    """The request's object, placed in the path's namespace, and the rest."""
+    written, rest = await split_request(call, key)
     validation = rest.create_options.field_validation
     written.pop("status", None)  # Another version's may not be readable.
     resource = call.read(written, kind, strict=validation == "Strict")
@@ -38,7 +51,7 @@ async def object_in(call: Call, key: str, kind: type[R]) -> tuple[R, CreateReque
 
 async def create_object(call: Call, key: str, kind: type[R]) -> R:
     resource, rest = await object_in(call, key, kind)
-    if rest.create_options.dry_run or rest.server_dry_run:
+    if rest.is_dry:
         return await call.caller.try_create(resource)
     return await call.backend.create(resource)
 
@@ -47,15 +60,22 @@ async def lint_object(call: Call, key: str, kind: type[R]) -> R:
     return await call.backend.lint((await object_in(call, key, kind))[0])
 
 
+def delete_options(call: Call) -> DeleteOptions:
+    policy = call.query.get("deleteOptions.propagationPolicy")
+    return DeleteOptions(
+        uid=call.query.get("deleteOptions.preconditions.uid", ""),
+        version=call.query.get("deleteOptions.preconditions.resourceVersion", ""),
+        orphan=policy == "Orphan" or call.flag("deleteOptions.orphanDependents"),
+        is_dry=bool(call.query.get("deleteOptions.dryRun")),
+    )
+
+
 async def delete_object(call: Call, kind: type[Resource]) -> dict[str, Any]:
     namespace, name = call.namespace, call.name
-    uid = call.query.get("deleteOptions.preconditions.uid", "")
-    version = call.query.get("deleteOptions.preconditions.resourceVersion", "")
-    if call.query.get("deleteOptions.propagationPolicy") == "Orphan" or call.flag(
-        "deleteOptions.orphanDependents"
-    ):
+    uid, version, orphan, is_dry = delete_options(call)
+    if orphan:
         raise Refused("what an object owns is always deleted with it, and cannot be orphaned")
-    if call.query.get("deleteOptions.dryRun"):
+    if is_dry:
         await call.caller.require("delete", f"{kind.__name__.lower()}s", namespace, name)
         await call.caller.store.get(kind, namespace, name)
     elif uid or version:

@@ -59,7 +59,7 @@ def _add_kind(kind: type[Resource], path: str, key: str) -> None:
         metadata.name = metadata.name or call.name
         if call.name not in ("", metadata.name):
             raise Refused(f"the path names {call.name!r}, but the body names {metadata.name!r}")
-        if rest.create_options.dry_run or rest.server_dry_run:
+        if rest.is_dry:
             raise Refused("an update has no dry run. Lint the object instead.")
         call.caller.intend("Update")
         return await call.backend.update(resource)

@@ -25,25 +25,24 @@ from tiphys.spec.types.kinds import Workflow
 
 routes = Routes()
 
-_WATCHING = (
+WATCHING = (
     "listOptions.labelSelector",
     "listOptions.fieldSelector",
     "listOptions.resourceVersion",
     "listOptions.timeoutSeconds:integer",
 )
-_LOGGING = (
-    "logOptions.container",
-    "logOptions.follow:boolean",
-    "logOptions.tailLines:integer",
-    "logOptions.sinceSeconds:integer",
-    "logOptions.sinceTime.seconds:integer",
-    "logOptions.timestamps:boolean",
-    "logOptions.limitBytes:integer",
-    "separateTimes:boolean",
-    "grep",
-    "selector",
+LOG_OPTIONS = (
+    "container",
+    "follow:boolean",
+    "previous:boolean",
+    "tailLines:integer",
+    "sinceSeconds:integer",
+    "sinceTime.seconds:integer",
+    "timestamps:boolean",
+    "limitBytes:integer",
 )
-_FIRST_LINE_SECONDS = 1
+_LOGGING = (*(f"logOptions.{o}" for o in LOG_OPTIONS), "separateTimes:boolean", "grep", "selector")
+FIRST_RESULT_SECONDS = 1
 
 
 @routes.add(
@@ -51,7 +50,7 @@ _FIRST_LINE_SECONDS = 1
     f"{API}/workflow-events/{{namespace}}",
     operation="WorkflowService_WatchWorkflows",
     optional=("namespace",),
-    query=(*_WATCHING, "fields"),
+    query=(*WATCHING, "fields"),
     reply=messages.StreamOf(messages.WorkflowWatchEvent),
 )
 async def watch_workflows(call: Call) -> web.StreamResponse:
@@ -85,7 +84,7 @@ async def watch_workflows(call: Call) -> web.StreamResponse:
     f"{API}/stream/events/{{namespace}}",
     operation="WorkflowService_WatchEvents",
     optional=("namespace",),
-    query=_WATCHING,
+    query=WATCHING,
     reply=messages.StreamOf(None),
 )
 async def watch_events(call: Call) -> web.StreamResponse:
@@ -162,24 +161,28 @@ async def logs(call: Call) -> web.StreamResponse:
 
     if options.follow:  # The stream opens before its first line, and then a status is too late.
         await call.backend.get(Workflow, call.namespace, call.name)
-    wait = _FIRST_LINE_SECONDS if options.follow else limits.HEARTBEAT_SECONDS
+    wait = FIRST_RESULT_SECONDS if options.follow else limits.HEARTBEAT_SECONDS
     return await stream_reply(call.request, results(), open_after=wait)
+
+
+def since_of(call: Call, options: str) -> float | None:
+    """When a log is to begin, in whichever way the options of that name say it."""
+    if (seconds := call.number(f"{options}.sinceSeconds")) is not None:
+        return time.time() - seconds
+    if moment := call.query.get(f"{options}.sinceTime"):
+        return to_seconds(timestamp_of(moment, f"{options}.sinceTime"))
+    return call.number(f"{options}.sinceTime.seconds")
 
 
 def _log_options(call: Call) -> LogOptions:
     if call.flag("logOptions.previous"):
         raise Refused("a step's containers do not restart, so there is no previous log")
-    since: float | None = call.number("logOptions.sinceTime.seconds")
-    if moment := call.query.get("logOptions.sinceTime"):
-        since = to_seconds(timestamp_of(moment, "logOptions.sinceTime"))
-    if (seconds := call.number("logOptions.sinceSeconds")) is not None:
-        since = time.time() - seconds
     return LogOptions(
         pod=call.path.get("podName") or call.query.get("podName", ""),
         container=call.query.get("logOptions.container") or "main",
         follow=call.flag("logOptions.follow"),
         tail=call.number("logOptions.tailLines"),
-        since=since,
+        since=since_of(call, "logOptions"),
         grep=call.query.get("grep", ""),
         selector=call.query.get("selector", ""),
     )

@@ -3,6 +3,7 @@
 from tiphys.server.http.routing import Route
 from tiphys.server.routes import (
     archive,
+    argo_events,
     artifacts,
     events,
     home_objects,
@@ -28,6 +29,7 @@ ROUTES: list[Route] = [
     *artifacts.routes,
     *uploads.routes,
     *events.routes,
+    *argo_events.routes,
     *sync.routes,
     *home_objects.routes,
     *info.routes,

@@ -36,7 +36,7 @@ class ClusterCaller(Caller):
     def __init__(
         self, site: Site, rights: Rights, identity: Identity, packing: Packing, config: Config
     ) -> None:
-        self._rights = rights
+        self._rights, self.cluster = rights, rights.client
         self._signing = _SigningStore(site, rights, identity, packing)
         service = _CheckedService(site, rights, self._signing, config)
         super().__init__(identity, service, self._signing)

@@ -16,6 +16,7 @@ from tiphys.spec.object_names import generate_name
 from tiphys.spec.types.kinds import Resource
 
 if TYPE_CHECKING:
+    from tiphys.kube.client.client import KubeClient
     from tiphys.sql.limits import SemaphoreLimits
 
 R = TypeVar("R", bound=Resource)
@@ -28,6 +29,8 @@ class Caller:
     Anything that is taken from the site itself needs `require` first. On one machine every caller
     is the machine's user, and may do everything.
     """
+
+    cluster: "KubeClient | None" = None  # With the caller's token, for kinds that no Store has.
 
     def __init__(self, identity: Identity, backend: Backend, store: Store) -> None:
         self.identity = identity

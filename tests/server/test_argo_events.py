@@ -1,0 +1,63 @@
+import json
+
+import pytest
+
+from tests.support.server import events_suite
+from tests.support.server.fake_cluster import FakeCluster
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with FakeCluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def server(cluster):
+    with cluster.replica() as server:
+        yield server
+    assert server.errors() == []
+
+
+class TestObjects(events_suite.ArgoEvents):
+    pass
+
+
+def test_the_callers_own_token_reaches_the_cluster(cluster, server):
+    server.call("GET", "sensors/{ns}", token="Bearer bob")
+    assert cluster.users["sensors"][-1] == "bob"
+    cluster.refused.add(("GET", "sensors"))
+    server.call("GET", "sensors/{ns}", status=403)
+    cluster.refused.clear()
+
+
+def test_a_sensors_log_is_read_as_json_where_it_is_json(cluster, server):
+    fired = {"level": "error", "msg": "fired", "triggerName": "t", "caller": "x.go", "ts": 1}
+    cluster.run_pod("one", {"sensor-name": "one"}, ["plain", json.dumps(fired), "[1]"])
+    cluster.run_pod("two", {"sensor-name": "two"}, ["other"])
+    cluster.run_pod("no-sensor", {"app": "x"}, ["private"])
+
+    def read(**query):
+        with server.stream("stream/sensors/{ns}/logs", **query) as entries:
+            return [{k: v for k, v in each.items() if k != "time"} for each in entries]
+
+    assert sorted(each["msg"] for each in read()) == ["[1]", "fired", "other", "plain"]
+    assert [each["msg"] for each in read(name="one", grep="^p|^o")] == ["plain"]
+    [entry] = read(triggerName="t")
+    assert entry == {
+        "namespace": "argo",
+        "sensorName": "one",
+        "level": "error",
+        "msg": "fired",
+        "triggerName": "t",
+    }
+    server.call("GET", "stream/sensors/{ns}/logs", grep="(", status=400)
+
+
+def test_a_followed_log_takes_in_new_pods(cluster, server):
+    label, query = {"eventsource-name": "hook"}, {"podLogOptions__follow": "true"}
+    cluster.run_pod("first", label, ['{"msg": "a", "eventName": "x"}', '{"eventName": "y"}'])
+    with server.stream("stream/event-sources/{ns}/logs", eventName="x", **query) as entries:
+        assert next(entries)["eventSourceName"] == "hook"
+        cluster.run_pod("second", label, ['{"msg": "b", "eventName": "x"}'])
+        assert next(entries)["msg"] == "b"
