@@ -1,6 +1,6 @@
 """A small HTTP client that behaves as Go's does, which is what Argo's users have tested against.
 
-It follows redirects itself, since requests and urllib3 re-encode the query, which may be signed.
+It is built on urllib, since requests and urllib3 re-encode the query, which may be signed.
 """
 
 import base64
@@ -10,10 +10,12 @@ import string
 import urllib.request
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
-from urllib.error import URLError
-from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
+from typing import Any
+from urllib.error import HTTPError, URLError
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from tiphys import __version__
 from tiphys.artifacts.errors import ArtifactError, describe
@@ -47,24 +49,16 @@ def send(
         known = merged.get(name := name.lower())
         separator = "; " if name == "cookie" else ", "
         merged[name] = value if known is None else known + separator + value
-    for _ in range(_MAX_REDIRECTS + 1):
-        response = _send_once(method, url, merged, body, tls, timeout)
-        location = response.headers.get("Location")
-        if response.status not in (301, 302, 303, 307, 308) or not location:
-            return response
-        # Such a redirect turns an upload into a GET, whose success would hide a lost file.
-        if response.status < 307 and isinstance(body, Path):
-            return response
-        response.close()
-        if response.status < 307 and method != "HEAD":
-            method, body = "GET", None
-        # http.client reads a header's bytes as Latin-1, and they must go back out as they came.
-        location = quote(location.strip(), string.punctuation, encoding="latin-1")
-        target = urljoin(url, _split(location, relative=True).geturl())
-        if not _may_share_credentials(_split(url), _split(target)):
-            merged = {name: value for name, value in merged.items() if name not in _FOR_ONE_HOST}
-        url = target
-    raise ArtifactError(f"{method} {shown(url)}: stopped after {_MAX_REDIRECTS} redirects")
+    split_url(url)
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(_Exchange(merged, body, tls, timeout))
+    opener.add_handler(urllib.request.HTTPErrorProcessor())
+    try:
+        response: Response = opener.open(urllib.request.Request(url, method=method))
+    except (HTTPError, ValueError) as error:
+        fault = "redirected to an invalid URL: it must be http://HOST or https://HOST"
+        raise ArtifactError(f"{method} {shown(url)}: {fault}") from error
+    return response
 
 
 def read_body(response: Response) -> Iterator[bytes]:
@@ -107,13 +101,13 @@ def is_address(host: str) -> bool:
     return True
 
 
-def _split(url: str, *, relative: bool = False) -> SplitResult:
+def split_url(url: str) -> SplitResult:
     try:
         parts = urlsplit(url)
         _ = parts.port
     except ValueError as error:
         raise ArtifactError(f"invalid URL {shown(url)!r}: {error}") from None
-    if not relative and (parts.scheme not in ("http", "https") or not parts.hostname):
+    if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ArtifactError(f"invalid URL {shown(url)!r}: it must be http://HOST or https://HOST")
     return parts
 
@@ -123,6 +117,44 @@ def _may_share_credentials(origin: SplitResult, target: SplitResult) -> bool:
         return False
     upgraded = (origin.scheme, target.scheme, target.port) == ("http", "https", None)
     return upgraded or (origin.scheme, origin.port) == (target.scheme, target.port)
+
+
+@dataclass(eq=False)
+class _Exchange(urllib.request.HTTPRedirectHandler):
+    """urllib follows the redirects. This says what goes along, which for urllib is every header."""
+
+    headers: dict[str, str]
+    body: bytes | Path | None
+    tls: ssl.SSLContext | None
+    timeout: float | None
+    redirects: int = 0
+    max_repeats = _MAX_REDIRECTS
+
+    def default_open(self, request: urllib.request.Request) -> Response:
+        """Each URL may need another proxy, so each is opened by itself."""
+        method, url = request.get_method(), request.full_url
+        return _send_once(method, url, self.headers, self.body, self.tls, self.timeout)
+
+    def redirect_request(
+        self, req: urllib.request.Request, fp: Any, code: int, msg: str, headers: Any, newurl: str
+    ) -> urllib.request.Request | None:
+        # Such a redirect turns an upload into a GET, whose success would hide a lost file.
+        if not headers["Location"] or (code < 307 and isinstance(self.body, Path)):
+            return None
+        fp.close()  # Or urllib reads the whole body, which need never end.
+        method, url = req.get_method(), req.full_url
+        self.redirects += 1
+        if self.redirects > _MAX_REDIRECTS:
+            raise ArtifactError(f"{method} {shown(url)}: stopped after {_MAX_REDIRECTS} redirects")
+        if code < 307 and method != "HEAD":
+            method, self.body = "GET", None
+        if not _may_share_credentials(split_url(url), split_url(newurl)):
+            for name in _FOR_ONE_HOST:
+                self.headers.pop(name, None)
+        return urllib.request.Request(newurl, method=method)
+
+    def http_error_default(self, request: object, response: Response, *_: object) -> Response:
+        return response
 
 
 class _NoDefaultContentType(urllib.request.BaseHandler):
@@ -145,7 +177,7 @@ def _send_once(
     tls: ssl.SSLContext | None,
     timeout: float | None,
 ) -> Response:
-    parts = _split(url)
+    parts = split_url(url)
     headers = {"user-agent": f"tiphys/{__version__}"} | headers
     if parts.username is not None:
         headers.setdefault(

@@ -84,6 +84,9 @@ def test_a_busy_server_and_a_cut_download_are_tried_again(tmp_path):
         ((403, {}, b""), "403 Forbidden"),
         ((200, {"Content-Length": 9}, b"cut"), "ended 6 bytes early"),
         ((302, {"Location": "/"}, b""), "stopped after 10 redirects"),
+        ((302, {}, b""), "302 Found"),
+        ((302, {"Location": "ftp://127.0.0.1:1/"}, b""), "invalid URL"),
+        ((302, {"Location": "http://["}, b""), "invalid URL"),
         ((302, {"Location": "file:///nothing"}, b""), "it must be http://HOST"),
     ],
 )
