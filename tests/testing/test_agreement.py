@@ -1,6 +1,7 @@
 """A test fails where a run would, and depends on nothing of this machine."""
 
 import base64
+import json
 import os
 import signal
 import tempfile
@@ -8,15 +9,21 @@ import threading
 from datetime import UTC, datetime
 
 import bcrypt
+import msgspec
 import pytest
 
 from tests.support.cli import Shell, in_turn, manifest, shell, until
+from tiphys.artifacts.errors import ArtifactError
+from tiphys.executor.errors import StepFailed
+from tiphys.executor.http import run_http
+from tiphys.spec.types.template import HTTPTemplate
 from tiphys.testing import Fail, Real, ScenarioError, Succeed, run_workflow
 
 WORK = shell("work", "true")
 CACHED = {"memoize": {"key": "k", "cache": {"configMap": {"name": "given"}}}}
 LIMITED = {"semaphores": [{"configMapKeyRef": {"name": "given", "key": "size"}}]}
 ITEMS = [{"key": "absent", "path": "file"}]
+TOKEN = {"name": "Token", "valueFrom": {"secretKeyRef": {"name": "s", "key": "key"}}}
 REPOSITORY = "s3: {endpoint: '127.0.0.1:1', bucket: production}"
 
 
@@ -88,6 +95,46 @@ def test_what_only_a_cluster_has_is_taken_to_be_there():
     secret = mounting({"secret": {"secretName": "elsewhere", "items": ITEMS}})
     for template in (from_map("elsewhere", "key"), secret, no_command, in_database):
         assert run_workflow(manifest(template)).phase == "Succeeded"
+
+
+@pytest.mark.parametrize(
+    ("template", "words"),
+    [
+        (from_map("elsewhere", "key"), 'configmap "elsewhere" not found'),
+        (with_container(envFrom=[{"secretRef": {"name": "s"}}]), 'secret "s" not found'),
+        (mounting({"secret": {"secretName": "s"}}), 'secret "s" not found'),
+        ({"name": "work", "http": {"url": "http://h", "headers": [TOKEN]}}, 'secret "s" not found'),
+    ],
+)
+def test_a_strict_test_needs_every_config_map_and_secret(template, words):
+    assert run_workflow(manifest(template)).phase == "Succeeded"
+    run = run_workflow(manifest(template), strict=True)
+    assert (run.phase, words in run.message) == ("Error", True)
+    secret = config_map(name="s") | {"kind": "Secret", "data": {"key": "MQ=="}}
+    given = secret, config_map({"key": "1"}, name="elsewhere")
+    assert run_workflow(manifest(template), *given, strict=True).phase == "Succeeded"
+
+
+def test_a_file_of_tests_can_be_strict_and_one_of_them_not(tmp_path):
+    tiphys = Shell(tmp_path)
+    flow = tiphys.write(manifest(from_map("elsewhere", "key")))
+    tests = [{"name": "a", "expect": {"phase": "Error"}}, {"name": "b", "strict": False}]
+    head = {"apiVersion": "tiphys.io/v1", "kind": "WorkflowTest", "files": [str(flow)]}
+    (file := tmp_path / "a.test.yaml").write_text(
+        json.dumps(head | {"strict": True, "tests": tests})
+    )
+    assert "2 passed" in tiphys("test", str(file)).stdout
+
+
+@pytest.mark.parametrize(
+    "http",
+    [{"url": "example"}, {"url": "http://h:x/"}, {"url": "http://h", "bodyFrom": {"bytes": "*"}}],
+)
+def test_a_request_that_cannot_be_made_fails_as_in_a_run(http):
+    run = run_workflow(manifest({"name": "work", "http": http}))
+    with pytest.raises((ArtifactError, StepFailed)) as real:
+        run_http(msgspec.convert(http, HTTPTemplate), lambda selector: b"")
+    assert (run.phase, run.message) == ("Failed", str(real.value))
 
 
 def test_a_workflow_that_could_not_begin_is_refused():

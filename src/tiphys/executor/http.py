@@ -45,6 +45,12 @@ def run_http(template: HTTPTemplate, secrets: Secrets) -> Outcome:
     return Outcome(phase, message, Outputs(result=answer.body))
 
 
+def check_http(template: HTTPTemplate) -> None:
+    """Raise what `run_http` would before it has made a request."""
+    _body(template)
+    web.split_url(template.url)
+
+
 def _header_value(header: HTTPHeader, secrets: Secrets) -> str:
     if header.value_from and header.value_from.secret_key_ref:
         return secret_text(secrets, header.value_from.secret_key_ref)

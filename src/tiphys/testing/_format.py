@@ -18,6 +18,7 @@ class Setting(Frozen, frozen=True):
     steps: dict[str, Any] = {}
     start_time: str = ""
     seed: int | None = None
+    strict: bool | None = None
 
 
 class File(Setting, frozen=True):

@@ -1,17 +1,26 @@
 """The pod that a step would get, so that a step which could never start fails its test."""
 
+from tiphys.artifacts.errors import ArtifactError
+from tiphys.executor.errors import StepFailed
 from tiphys.local.runner.environment import variables_of
 from tiphys.local.runner.probes import probes_of
-from tiphys.local.runner.sources import Kind, Sources, volume_sources, wanted_by_pod
+from tiphys.local.runner.sources import (
+    Kind,
+    Sources,
+    volume_sources,
+    wanted_by_artifacts,
+    wanted_by_pod,
+)
 from tiphys.pods.build import INIT, WAIT, all_containers
 from tiphys.pods.checks import check_pod_spec
 from tiphys.pods.layout import UnknownEntrypoint
 from tiphys.pods.manifest import step_manifest
 from tiphys.pods.own_containers import Installation
 from tiphys.ports.runner import Step
-from tiphys.ports.store import Store
 from tiphys.spec.config.settings import Config, Image
+from tiphys.spec.secret_refs import secrets_of
 from tiphys.spec.types.base import KubeObject
+from tiphys.testing._session import Session
 
 _INSTALLATION = Installation(image="tiphys")
 _ANY_IMAGE = Image(entrypoint=["entrypoint"])  # Only a registry knows the real one.
@@ -27,18 +36,37 @@ class _GivenSources(Sources):
         return super().value(kind, name, key, optional=optional or not self.entries(kind, name))
 
 
-async def pod_spec_of(step: Step, config: Config, store: Store, now: float) -> KubeObject:
+async def pod_spec_of(step: Step, session: Session) -> KubeObject:
     """Raises PortError if the pod cannot be built, or a kubelet could not start it."""
-    spec: KubeObject = {"initContainers": [], "volumes": []} | _manifest(step, config, now)["spec"]
+    pod = _manifest(step, session.config, session.loop.clock())
+    spec: KubeObject = {"initContainers": [], "volumes": []} | pod["spec"]
     check_pod_spec(spec)
-    sources = _GivenSources()
-    await sources.read(store, step.workflow.namespace, wanted_by_pod(spec))
+    sources = Sources() if session.strict else _GivenSources()
+    template = step.template
+    users = (template.inputs, template.outputs, template.http, template.data)
+    wanted = [*wanted_by_pod(spec), *wanted_by_artifacts(*users)]
+    await sources.read(session.store, step.workflow.namespace, wanted)
+    for selector in secrets_of(*users) if session.strict else ():
+        sources.secret(selector)
     for container in all_containers(spec):
         if container.get("name") not in (INIT, WAIT):
             probes_of(container, variables_of(container, step, spec, sources))
     for kind, source in volume_sources(spec):
         sources.files(kind, source)
     return spec
+
+
+def fault_in_request(step: Step) -> str:
+    """Why an `http` step would fail without asking its server. Empty if it would not."""
+    if step.template.http is None:
+        return ""
+    from tiphys.executor.http import check_http  # It loads an HTTP client.
+
+    try:
+        check_http(step.template.http)
+    except (StepFailed, ArtifactError) as error:
+        return str(error)
+    return ""
 
 
 def _manifest(step: Step, config: Config, now: float) -> KubeObject:

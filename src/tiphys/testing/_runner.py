@@ -10,13 +10,14 @@ from msgspec import structs
 from tiphys.base.errors import PortError
 from tiphys.pods import verdict
 from tiphys.ports.runner import Step, StepKey, StepReport, StoredArtifact
+from tiphys.spec.causes import other_cause
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import KubeObject, ObjectMeta
 from tiphys.spec.types.status import COMPLETED, Phase
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.testing import _reports
 from tiphys.testing._behaviors import Behavior, Real, Succeed
-from tiphys.testing._pod import pod_spec_of
+from tiphys.testing._pod import fault_in_request, pod_spec_of
 from tiphys.testing._session import ADDRESS, Session
 
 if TYPE_CHECKING:
@@ -89,9 +90,12 @@ class ScriptedRunner:
         node = session.workflow.status.nodes[step.node_id]
         name, behavior = session.script.next_for(session.workflow, node) or ("", Succeed())
         try:
-            pod = await pod_spec_of(step, session.config, session.store, session.loop.clock())
+            pod = await pod_spec_of(step, session)
         except PortError as error:
             self._end(verdict.errored(str(error)).report(node.id))
+            return
+        if fault := fault_in_request(step):
+            self._end(verdict.Verdict(Phase.FAILED, other_cause(fault)).report(node.id))
             return
         attempt = session.attempts.begin(node.id, step)
         seconds, limit = _seconds_of(step, behavior), pod.get("activeDeadlineSeconds", math.inf)

@@ -27,6 +27,7 @@ def run_workflow(
     entrypoint: str = "",
     start_time: datetime = _START,
     seed: int = 0,
+    strict: bool = False,
     stop_after: Duration | None = None,
     terminate_after: Duration | None = None,
 ) -> WorkflowResult:
@@ -35,7 +36,8 @@ def run_workflow(
     `sources` are paths, YAML text, mappings and Hera objects. They hold the workflow, and the
     templates and ConfigMaps that it uses. `steps` says what steps do, by name, path or template.
     A list gives one behavior for each attempt. Any other step succeeds at once.
-    `seed` decides what the random functions of expressions give.
+    `seed` decides what the random functions of expressions give. With `strict`, a step ends in
+    Error if a ConfigMap or Secret that it uses is not among the sources, as under `tiphys run`.
 
     Raises ScenarioError if the workflow is invalid, or if a name matches nothing.
     """
@@ -49,7 +51,7 @@ def run_workflow(
         stop, terminate = (
             None if after is None else to_duration(after) for after in (stop_after, terminate_after)
         )
-        session = Session(submitted.metadata, script, config, start, seed)
+        session = Session(submitted.metadata, script, config, start, seed, strict)
         run_controller(session, [submitted, *read.stored_with(chosen)], stop, terminate)
         status = session.workflow.status
         if status.phase in UNSUCCESSFUL and not status.nodes:

@@ -20,10 +20,17 @@ ADDRESS = "127.0.0.1"  # Of every daemon, and of every host name.
 
 class Session:
     def __init__(
-        self, metadata: ObjectMeta, script: Script, config: Config, start: float, seed: int
+        self,
+        metadata: ObjectMeta,
+        script: Script,
+        config: Config,
+        start: float,
+        seed: int,
+        strict: bool,
     ) -> None:
         self.namespace, self.name = metadata.namespace, metadata.name
         self.script, self.config, self.start = script, config, start
+        self.strict = strict
         self.loop = VirtualTimeLoop(start)
         self.store = MemoryStore(self.loop.clock)
         self.host = Host(Random(seed), lambda name: ADDRESS)

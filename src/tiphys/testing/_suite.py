@@ -135,8 +135,7 @@ class _Reader:
         }
         arguments: dict[str, Any] = {"parameters": setting.parameters, "steps": steps}
         arguments |= {key: v for key in ("workflow", "entrypoint") if (v := getattr(setting, key))}
-        if setting.seed is not None:
-            arguments["seed"] = setting.seed
+        arguments |= {k: v for k in ("seed", "strict") if (v := getattr(setting, k)) is not None}
         try:
             if setting.start_time:
                 arguments["start_time"] = datetime.fromisoformat(setting.start_time)
