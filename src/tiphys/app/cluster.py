@@ -27,7 +27,7 @@ CONTROLLER_CONFIG = "TIPHYS_CONTROLLER_CONFIG"
 
 @asynccontextmanager
 async def open_kube_backend(options: Options) -> AsyncIterator[Backend]:
-    access = find_cluster(options.kubeconfig, options.context)
+    access = find_cluster(options.kubeconfig, options.context, options.overrides)
     namespace = options.namespace or access.namespace
     home, _, name = os.environ.get(CONTROLLER_CONFIG, "").partition("/")
     async with KubeClient(HttpTransport(access)) as client:

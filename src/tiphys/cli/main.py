@@ -50,6 +50,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "debug": ("debug:debug", "Open a shell in a step, with its inputs"),
         "graph": ("graph:graph", "Draw a workflow's graph"),
         "schema": ("schema:schema", "Print a JSON Schema for editors"),
+        "convert": ("convert:convert", "Print Argo 3's manifests with Argo 4's fields"),
+        "executor-plugin": ("executor_plugin:executor_plugin", "Package an executor plugin"),
     },
     "Services": {
         "server": ("server:server", "Serve Argo's API and the web UI"),

@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 
 import click
 
+from tiphys.base.kube_overrides import KubeOverrides
 from tiphys.service.options import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _GIVEN = "tiphys.options"
+_OVERRIDES = frozenset(KubeOverrides.__struct_fields__)
 
 
 def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
@@ -38,10 +40,26 @@ def local_options(command: F) -> F:
     return command
 
 
+def override_options(command: F) -> F:
+    """Add kubectl's options that replace a part of the kubeconfig's context."""
+    for option in (
+        _option("--as-uid", metavar="UID", help="The UID to impersonate."),
+        _option(
+            "--as-group", "as_groups", multiple=True, metavar="NAME", help="A group to impersonate."
+        ),
+        _option("--as", "as_user", metavar="NAME", help="The user to impersonate. Implies --kube."),
+        _option("--user", metavar="NAME", help="The kubeconfig user. Implies --kube."),
+        _option("--cluster", metavar="NAME", help="The kubeconfig cluster. Implies --kube."),
+    ):
+        command = option(command)
+    return command
+
+
 def shared_options(command: F) -> F:
     """Add the options that choose a backend. `current_options` reads them."""
     for option in (
         _option("--instanceid", "instance_id", metavar="ID", help="The controller's instance ID."),
+        override_options,
         _option("--context", metavar="NAME", help="The kubeconfig context. Implies --kube."),
         _option("--kubeconfig", metavar="FILE", help="The kubeconfig file. Implies --kube."),
         _option("--kube", is_flag=True, help="Act on a Kubernetes cluster. [env: TIPHYS_KUBE]"),
@@ -62,8 +80,16 @@ def shared_options(command: F) -> F:
 def current_options() -> Options:
     """The options of the running command, with the environment behind them."""
     given = dict(click.get_current_context().meta.get(_GIVEN, {}))
-    if "kubeconfig" in given or "context" in given:
+    if given.keys() & {"kubeconfig", "context", "cluster"}:
         given["kube"] = True
+    if overrides := {name: given.pop(name) for name in _OVERRIDES & given.keys()}:
+        # Who acts says nothing of where, so it must not turn a command away from its server.
+        if "server" in given or ("kube" not in given and _environment("TIPHYS_SERVER")):
+            raise click.UsageError(
+                "--as, --user and --cluster apply to a kubeconfig, and not to a server. "
+                "Use --kube, or give the server that user's --token."
+            )
+        given |= {"kube": True, "overrides": KubeOverrides(**overrides)}
     places = [f"--{name}" for name in ("server", "kube", "home") if name in given]
     if len(places) > 1:
         raise click.UsageError(f"{' and '.join(places)} name different places. Give only one.")
@@ -84,7 +110,7 @@ def current_options() -> Options:
 def local_only_options() -> Options:
     """For a command that acts on this machine, whatever place the environment names."""
     given = click.get_current_context().meta.setdefault(_GIVEN, {})
-    if given.keys() & {"server", "kube", "kubeconfig", "context"}:
+    if given.keys() & {"server", "kube", "kubeconfig", "context", *_OVERRIDES}:
         raise click.UsageError("This command acts only on this machine.")
     if not current_options().is_local:
         from tiphys.local.home import find_home

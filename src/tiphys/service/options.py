@@ -4,6 +4,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tiphys.base.kube_overrides import NO_OVERRIDES, KubeOverrides
+
 
 class Options(Struct, frozen=True, kw_only=True):
     namespace: str = ""  # Empty if the user chose none.
@@ -15,6 +17,7 @@ class Options(Struct, frozen=True, kw_only=True):
     kube: bool = False
     kubeconfig: str = ""
     context: str = ""
+    overrides: KubeOverrides = NO_OVERRIDES
     instance_id: str = ""
     verbose: bool = False
 

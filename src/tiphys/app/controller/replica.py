@@ -49,7 +49,7 @@ class Replica:
         health: Health,
         serve_metrics: Callable[[MetricsSettings], None],
     ) -> None:
-        self._access = find_cluster(settings.kubeconfig, settings.context)
+        self._access = find_cluster(settings.kubeconfig, settings.context, settings.overrides)
         self._settings = structs.replace(
             settings, namespace=settings.namespace or self._access.namespace
         )

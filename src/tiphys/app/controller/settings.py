@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from tiphys.base.kube_overrides import NO_OVERRIDES, KubeOverrides
 from tiphys.kube.election.lease import Timing
 from tiphys.kube.store.workflow_writer import Packing
 
@@ -26,3 +27,4 @@ class ControllerSettings(Struct, frozen=True, kw_only=True):
     election: Timing | None  # None if this is the only replica.
     packing: Packing
     progress_interval: str = ""
+    overrides: KubeOverrides = NO_OVERRIDES

@@ -29,7 +29,7 @@ _CERTIFICATE_SECONDS = 60
 
 
 async def serve_cluster(options: Options, settings: ServerSettings, flags: dict[str, Any]) -> None:
-    access = find_cluster(options.kubeconfig, options.context)
+    access = find_cluster(options.kubeconfig, options.context, options.overrides)
     namespace = options.namespace or access.namespace
     managed = flags["managed_namespace"] or namespace
     qps = flags["kube_api_qps"]

@@ -43,7 +43,10 @@ def url() -> None:
 async def _cluster_token(options: Options) -> str:
     from tiphys.kube.client.kubeconfig import find_cluster
 
-    identity = await find_cluster(options.kubeconfig, options.context).credentials().current()
+    if options.overrides.as_user:
+        raise click.UsageError("A token cannot impersonate. Try `kubectl create token ACCOUNT`.")
+    access = find_cluster(options.kubeconfig, options.context, options.overrides)
+    identity = await access.credentials().current()
     if not identity.authorization:
         raise PortError("the kubeconfig's user has no token. Try `kubectl create token ACCOUNT`.")
     return identity.authorization

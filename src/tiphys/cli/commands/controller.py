@@ -10,7 +10,7 @@ import click
 
 from tiphys.app.controller.settings import ControllerSettings
 from tiphys.app.logs import LEVELS, set_up_service_logs
-from tiphys.cli.options import current_options
+from tiphys.cli.options import current_options, override_options
 from tiphys.cli.service_flags import flag, switch
 from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
@@ -73,6 +73,7 @@ def _flags_without_effect(command: Any) -> Any:
 @flag("--namespace", "-n", default="", help="The controller's namespace. [default: the pod's]")
 @click.option("--kubeconfig", default="", metavar="FILE", help="The kubeconfig, outside a pod.")
 @click.option("--context", default="", metavar="NAME", help="The kubeconfig's context.")
+@override_options
 @_flags_without_effect
 def controller(loglevel: str, log_format: str, **flags: Any) -> None:
     """Run workflows on Kubernetes, as one of any number of replicas."""
@@ -91,6 +92,7 @@ def controller(loglevel: str, log_format: str, **flags: Any) -> None:
         election=None if _is_true("LEADER_ELECTION_DISABLE") else _timing(),
         packing=_packing(),
         progress_interval=os.environ.get("ARGO_PROGRESS_PATCH_TICK_DURATION", ""),
+        overrides=before_verb.overrides,
         **flags,
     )
     if len(settings.identity.split()) != 1:

@@ -28,6 +28,11 @@ def command_for(verb: str, workflow: ObjectMeta) -> str:
         "--server": options.server,
         "--kubeconfig": options.kubeconfig,
         "--context": options.context,
+        "--cluster": options.overrides.cluster,
+        "--user": options.overrides.user,
+        "--as": options.overrides.as_user,
+        "--as-uid": options.overrides.as_uid,
     }
     words += [word for flag, value in places.items() if value for word in (flag, str(value))]
+    words += [word for group in options.overrides.as_groups for word in ("--as-group", group)]
     return shlex.join([*words, "--kube"] if options.kube else words)

@@ -26,15 +26,15 @@ def print_data(value: Resource | Sequence[Resource], output: str | None) -> bool
             metadata = resource.metadata
             sys.stdout.write(f"{metadata.name or metadata.generate_name}\n")
     elif output == "json":
-        _write(msgspec.json.format(msgspec.json.encode(value), indent=4), b"\n")
+        write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=4), b"\n")
     elif output == "yaml":
-        _write(to_yaml(msgspec.to_builtins(value)).encode())
+        write_bytes(to_yaml(msgspec.to_builtins(value)).encode())
     else:
         return False
     return True
 
 
-def _write(*pieces: bytes) -> None:
+def write_bytes(*pieces: bytes) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.writelines(pieces)
     sys.stdout.buffer.flush()

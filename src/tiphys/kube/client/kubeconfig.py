@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from tiphys.base.errors import PortError
+from tiphys.base.errors import BadUsage, PortError
+from tiphys.base.kube_overrides import NO_OVERRIDES, KubeOverrides
 from tiphys.kube.client.credentials import (
     Credentials,
     ExecPlugin,
@@ -65,16 +66,22 @@ class _Context(msgspec.Struct):
     namespace: str = ""
 
 
-def find_cluster(kubeconfig: str = "", context: str = "") -> ClusterAccess:
+def find_cluster(
+    kubeconfig: str = "", context: str = "", overrides: KubeOverrides = NO_OVERRIDES
+) -> ClusterAccess:
     """Look where kubectl does: the file named, $KUBECONFIG, ~/.kube/config, then the pod."""
     if kubeconfig:
-        return _Kubeconfig([Path(kubeconfig)]).access(context)
+        return _Kubeconfig([Path(kubeconfig)]).access(context, overrides)
     named = [Path(path) for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
     candidates = named or [Path(os.path.expanduser("~/.kube/config"))]
     if found := [path for path in candidates if os.path.exists(path)]:
-        return _Kubeconfig(found).access(context)
-    if "KUBERNETES_SERVICE_HOST" in os.environ and not context:
-        return in_cluster()
+        return _Kubeconfig(found).access(context, overrides)
+    if "KUBERNETES_SERVICE_HOST" in os.environ and not (
+        context or overrides.cluster or overrides.user
+    ):
+        return msgspec.structs.replace(
+            in_cluster(), impersonation=_impersonation(_User(), overrides)
+        )
     raise PortError(
         f"no cluster is configured: there is no {' or '.join(map(str, candidates))}. "
         "Name a kubeconfig with --kubeconfig or $KUBECONFIG."
@@ -143,10 +150,15 @@ class _Kubeconfig:
         except msgspec.ValidationError as error:
             raise PortError(f"{path}: {section} {name!r}: {error}") from None
 
-    def access(self, wanted: str) -> ClusterAccess:
-        if not (name := wanted or self._current):
+    def access(self, wanted: str, overrides: KubeOverrides) -> ClusterAccess:
+        if name := wanted or self._current:
+            _, context = self._find("context", name, _Context)
+        elif overrides.cluster:
+            context = _Context(overrides.cluster)
+        else:
             raise PortError(f"{self._names}: no current-context is set. Choose one with --context.")
-        _, context = self._find("context", name, _Context)
+        context.cluster = overrides.cluster or context.cluster
+        context.user = overrides.user or context.user
         folder, cluster = self._find("cluster", context.cluster, _Cluster)
         if cluster.certificate_authority and not cluster.certificate_authority_data:
             authority = _read(folder / cluster.certificate_authority)
@@ -160,11 +172,6 @@ class _Kubeconfig:
                 f"{self._names}: user {context.user!r} has an auth-provider, which is not "
                 "supported. Use its exec plugin instead, such as kubelogin."
             )
-        impersonation = [
-            ("Impersonate-User", user.as_user),
-            ("Impersonate-Uid", user.as_uid),
-            *(("Impersonate-Group", group) for group in user.as_groups),
-        ]
         return ClusterAccess(
             server=cluster.server if "://" in cluster.server else f"https://{cluster.server}",
             credentials=lambda: _credentials(user, folder, cluster),
@@ -173,8 +180,20 @@ class _Kubeconfig:
             insecure=cluster.insecure_skip_tls_verify,
             server_name=cluster.tls_server_name,
             proxy=cluster.proxy_url,
-            impersonation=tuple(header for header in impersonation if header[1]),
+            impersonation=_impersonation(user, overrides),
         )
+
+
+def _impersonation(user: _User, overrides: KubeOverrides) -> tuple[tuple[str, str], ...]:
+    name = overrides.as_user or user.as_user
+    if not name and (overrides.as_uid or overrides.as_groups):
+        raise BadUsage("--as-group and --as-uid need a user to impersonate: add --as.")
+    headers = [
+        ("Impersonate-User", name),
+        ("Impersonate-Uid", overrides.as_uid or user.as_uid),
+        *(("Impersonate-Group", group) for group in overrides.as_groups or user.as_groups),
+    ]
+    return tuple(header for header in headers if header[1])
 
 
 def _credentials(user: _User, folder: Path, cluster: _Cluster) -> Credentials:

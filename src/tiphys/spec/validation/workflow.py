@@ -159,7 +159,7 @@ def _check_settings_argo_checks(spec: WorkflowSpec, at: Place) -> None:
     for index, template in enumerate(spec.templates):
         at("templates", index, "metadata").refuse_own_keys(template.metadata)
     for index, plugin in enumerate(spec.executor_plugins):
-        _check_executor_plugin(plugin, at("executorPlugins", index))
+        check_executor_plugin(plugin, at("executorPlugins", index))
     if gc := spec.pod_gc:
         message = f"podGC has an unknown strategy '{gc.strategy}'"
         at("podGC", "strategy").require_one_of(gc.strategy, _POD_GC, message)
@@ -170,7 +170,7 @@ def _check_settings_argo_checks(spec: WorkflowSpec, at: Place) -> None:
             selector_at.error(f"podGC.labelSelector invalid: {error}")
 
 
-def _check_executor_plugin(plugin: ExecutorPlugin, at: Place) -> None:
+def check_executor_plugin(plugin: ExecutorPlugin, at: Place) -> None:
     if not (plugin.metadata and plugin.metadata.name):
         at.error("executor plugin metadata name is mandatory")
     at = at("spec", "sidecar", "container")

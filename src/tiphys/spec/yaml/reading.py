@@ -35,6 +35,8 @@ __all__ = [
     "Reading",
     "decode",
     "decode_text",
+    "display_name",
+    "files_at",
     "parse_yaml",
     "read_file",
     "read_paths",
@@ -92,7 +94,7 @@ class Reading:
         In a folder, or with `skips_others`, a file that never mentions Argo raises no complaint.
         """
         in_folder = path != "-" and os.path.isdir(path)
-        for file in _manifests_below(path) if in_folder else [path]:
+        for file in files_at(path):
             if (real := os.path.realpath(file)) in self._files:
                 continue
             self._files.add(real)
@@ -102,7 +104,7 @@ class Reading:
                 self.problems += error.problems
                 continue
             known = len(self.problems)
-            self.add_text(text, _display_name(file))
+            self.add_text(text, display_name(file))
             if (in_folder or skips_others) and "argoproj.io/" not in text:
                 del self.problems[known:]
 
@@ -143,7 +145,7 @@ def read_paths(paths: Sequence[str], *, strict: bool = True) -> list[Document]:
     reading = Reading(strict=strict)
     for path in paths:
         reading.add_path(path)
-    return reading.checked(", ".join(map(_display_name, paths)))
+    return reading.checked(", ".join(map(display_name, paths)))
 
 
 def read_text(text: str | bytes, name: str = "<text>") -> list[Document]:
@@ -160,7 +162,7 @@ def parse_yaml(text: str, name: str = "<text>") -> Any:
 
 def read_file(path: str) -> str:
     """The text of a file, or of standard input for "-", in any of Unicode's encodings."""
-    name = _display_name(path)
+    name = display_name(path)
     try:
         if path == "-":
             data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
@@ -190,12 +192,16 @@ def decode_text(data: bytes, name: str) -> str:
         raise InvalidInput(problem) from None
 
 
-def _display_name(path: str) -> str:
+def display_name(path: str) -> str:
     return "<stdin>" if path == "-" else path
 
 
-def _manifests_below(folder: str) -> Iterator[str]:
-    for parent, folders, files in os.walk(folder):
+def files_at(root: str) -> Iterator[str]:
+    """A file or "-" itself, or every manifest below a folder."""
+    if root == "-" or not os.path.isdir(root):
+        yield root
+        return
+    for parent, folders, files in os.walk(root):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(files):
             path = os.path.join(parent, name)
