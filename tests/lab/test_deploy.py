@@ -53,7 +53,7 @@ def test_both_deployed_replicas_serve_and_one_leads():
 def test_the_deployed_server_acts_with_its_callers_rights(namespace):
     address = kubectl("-n", "argo", "get", "svc", "tiphys-server", "-o=jsonpath={.spec.clusterIP}")
     token = namespace.kubectl("create", "token", "default").strip()
-    through = ["-s", f"{address}:2746", "--argo-http1", "-k", "-n", namespace.name]
+    through = ["-s", f"{address}:2746", "-k", "-n", namespace.name]
     argo = ["env", f"ARGO_TOKEN=Bearer {token}", "argo", *through]
     assert "not allowed to list" in call(*argo, "list", status=1)
     account = f"--serviceaccount={namespace.name}:default"

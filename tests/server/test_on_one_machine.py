@@ -1,5 +1,7 @@
 """The suites that tests/lab/test_server.py runs against a cluster."""
 
+from functools import partial
+
 import pytest
 
 from tests.support.server import api_suite, cli_suite, hera_suite
@@ -22,6 +24,12 @@ class TestArgoCli(cli_suite.ArgoCli):
     @pytest.fixture
     def cli(self, server):
         return server.argo
+
+
+class TestArgoCliOverRest(cli_suite.EveryVerb):
+    @pytest.fixture
+    def cli(self, server):
+        return partial(server.argo, ARGO_HTTP1="true")
 
 
 class TestOwnCli(cli_suite.EveryVerb):

@@ -10,4 +10,6 @@ HEADER_BYTES = 32 * 1024  # A cookie or a token with many groups in it.
 PATIENCE_SECONDS = 60
 IDLE_SECONDS = 75  # Between requests on one connection. Load balancers give up after 60.
 STREAMS = 2000  # Watches and logs that are open at once.
+HTTP2_STREAMS = 250  # Requests under way on one connection, as in Argo.
+GRPC_REPLY_BYTES = 100 * MIB  # Of a list. Argo's client takes no more.
 HEARTBEAT_SECONDS = 15  # Proxies end a silent stream after 30 to 60 seconds.

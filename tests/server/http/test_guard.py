@@ -61,7 +61,7 @@ def test_a_browser_logs_in_by_link_or_by_token(server):
 def test_the_one_port_also_speaks_tls_with_the_homes_certificate(server):
     url = f"https://{server.address}/healthz"
     assert requests.get(url, verify=str(server.home / "server.crt")).status_code == 200
-    assert "ARGO_HTTP1" in server.argo("list", status=1, ARGO_HTTP1="false", ARGO_SECURE="true")
+    assert "argo-server: v4" in server.argo("version", ARGO_SECURE="true")
     assert "-k" in run("tiphys", "list", "--server", server.address, status=1)
 
 

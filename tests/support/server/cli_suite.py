@@ -130,6 +130,3 @@ class ArgoCli(EveryVerb):
         assert "NotFound" in server.argo("logs", "absent", status=1)
         broken = manifest("Workflow", "broken", spec_of() | {"entrypoint": "absent"})
         assert "'absent' undefined" in server.argo("submit", given=broken, status=1)
-
-    def test_grpc_is_told_what_to_do(self, server):
-        assert "ARGO_HTTP1=true" in server.argo("list", status=1, ARGO_HTTP1="false")

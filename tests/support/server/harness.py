@@ -172,7 +172,6 @@ class Server:
             pytest.skip("needs Argo's CLI: run .ci/setup/60-cluster-clients.sh")
         settings = {
             "ARGO_SERVER": self.address,
-            "ARGO_HTTP1": "true",
             "ARGO_SECURE": str(self.url.startswith("https")).lower(),
             "ARGO_INSECURE_SKIP_VERIFY": "true",
             "ARGO_TOKEN": self.token,

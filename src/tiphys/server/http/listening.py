@@ -1,4 +1,4 @@
-"""The port. A connection's first bytes say whether it is TLS, HTTP/1 or a gRPC client's HTTP/2."""
+"""The port. A connection's first bytes say whether it is TLS, HTTP/1 or HTTP/2."""
 
 import asyncio
 import logging
@@ -6,6 +6,7 @@ import socket
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 from aiohttp import web
@@ -14,8 +15,11 @@ from aiohttp.http import HttpProcessingError
 from tiphys.base.error_codes import ErrorCode
 from tiphys.base.errors import PortError
 from tiphys.server import limits
-from tiphys.server.grpc.notice import GrpcNotice
+from tiphys.server.grpc.calls import Services, is_grpc
+from tiphys.server.http import http2
 from tiphys.server.http.errors import Failure
+from tiphys.server.http.relay import Http1, relay
+from tiphys.server.routes.table import ROUTES
 from tiphys.server.settings import ServerSettings
 
 log = logging.getLogger(__name__)
@@ -61,6 +65,14 @@ async def serve_on(
     )
     await runner.setup()
     assert runner.server is not None
+    services, connections = Services(ROUTES), set[http2.Connection]()
+
+    def http2_before(http1: Http1) -> asyncio.Protocol:
+        async def answer(stream: http2.Stream) -> None:
+            await (services.answer if is_grpc(stream) else relay)(http1, stream)
+
+        return http2.Connection(answer, connections)
+
     loop = asyncio.get_running_loop()
     listener.setblocking(False)
     try:
@@ -72,15 +84,29 @@ async def serve_on(
                     log.warning("Cannot accept a connection: %s", error)
                     await asyncio.sleep(0.1)
                     continue
-                tasks.create_task(_hand_over(connection, runner.server, settings.secure, tls))
+                tasks.create_task(
+                    _hand_over(connection, runner.server, http2_before, settings.secure, tls)
+                )
     finally:
         listener.close()
-        await runner.cleanup()
+        await _stop(runner, connections)
+
+
+async def _stop(runner: web.AppRunner, connections: set[http2.Connection]) -> None:
+    """Requests that are under way get their answers."""
+    for connection in connections:
+        connection.is_stopping = True
+    await runner.cleanup()
+    if tasks := [task for connection in connections for task in connection.tasks.values()]:
+        await asyncio.wait(tasks, timeout=_SHUTDOWN_SECONDS)
+    for connection in list(connections):
+        connection.close()
 
 
 async def _hand_over(
     connection: socket.socket,
-    http: Callable[[], asyncio.Protocol],
+    http1: Http1,
+    http2_before: Callable[[Http1], asyncio.Protocol],
     secure: bool | None,
     tls: ssl.SSLContext | None,
 ) -> None:
@@ -89,13 +115,16 @@ async def _hand_over(
     try:
         with suppress(OSError):  # A client that leaves, stays silent or distrusts us.
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             first = await _peek(connection)
+            in_clear = _HttpsOnly if secure else http1
             if first.startswith(_TLS_HANDSHAKE) and tls is not None:
-                await loop.connect_accepted_socket(lambda: _ByAlpn(http), connection, ssl=tls)
+                by_alpn = partial(_ByAlpn, http1, partial(http2_before, http1))
+                await loop.connect_accepted_socket(by_alpn, connection, ssl=tls)
             elif first == _HTTP2_PREFACE:
-                await loop.connect_accepted_socket(GrpcNotice, connection)
+                await loop.connect_accepted_socket(partial(http2_before, in_clear), connection)
             else:
-                await loop.connect_accepted_socket(_HttpsOnly if secure else http, connection)
+                await loop.connect_accepted_socket(in_clear, connection)
             is_handed_over = True
     finally:
         if not is_handed_over:
@@ -113,14 +142,12 @@ async def _peek(connection: socket.socket) -> bytes:
 
 
 class _ByAlpn(asyncio.Protocol):
-    """We prefer HTTP/1.1, so only a client that offers nothing else gets HTTP/2."""
-
-    def __init__(self, http: Callable[[], asyncio.Protocol]) -> None:
-        self._http = http
+    def __init__(self, http1: Http1, http2: Callable[[], asyncio.Protocol]) -> None:
+        self._http1, self._http2 = http1, http2
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        is_grpc = transport.get_extra_info("ssl_object").selected_alpn_protocol() == "h2"
-        protocol = GrpcNotice() if is_grpc else self._http()
+        is_http2 = transport.get_extra_info("ssl_object").selected_alpn_protocol() == "h2"
+        protocol = self._http2() if is_http2 else self._http1()
         transport.set_protocol(protocol)
         protocol.connection_made(transport)
 

@@ -22,6 +22,7 @@ ConfirmAccess: TypeAlias = Callable[[], Awaitable[None]]
 CONFIRM_ACCESS = web.RequestKey[ConfirmAccess]("confirm_access")
 OPEN_STREAMS = web.AppKey("open_streams", set[asyncio.Task[Any] | None])
 JSON = "application/json"
+JSON_SEQUENCE = "application/json-seq"
 _EVENT_STREAM = "text/event-stream"
 _PAGE = 500
 _CONFIRM_SECONDS = 1  # For a stream that has nothing to send.
@@ -106,8 +107,21 @@ async def list_reply(
         metadata |= await describe_rest(token) if describe_rest else {}
         yield opening + b'],"metadata":%b}' % _encode(fields.below("metadata").apply(metadata))
 
-    response = web.StreamResponse(headers={"Content-Type": JSON})
-    return await chunked_reply(request, response, chunks())
+    in_parts = request.headers.get("Accept") == JSON_SEQUENCE
+    response = web.StreamResponse(headers={"Content-Type": JSON_SEQUENCE if in_parts else JSON})
+    return await chunked_reply(request, response, _in_parts(chunks()) if in_parts else chunks())
+
+
+async def _in_parts(chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+    """Each chunk of a list as a list of its own (RFC 7464), so that gRPC can take them in turn."""
+    async with aclosing(chunks):
+        async for chunk in chunks:
+            if (end := chunk.removeprefix(b'{"items":').lstrip(b"[]nul")).startswith(
+                b',"metadata":'
+            ):
+                yield b"\x1e{%b\n" % end[1:]
+            else:
+                yield b'\x1e{"items":[%b]}\n' % chunk.removeprefix(b'{"items":[').lstrip(b",")
 
 
 async def stream_reply(

@@ -18,7 +18,7 @@ def tls_context(pem: bytes) -> ssl.SSLContext:
     """`pem` holds the key and the chain of certificates."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
-    context.set_alpn_protocols(["http/1.1", "h2"])
+    context.set_alpn_protocols(["h2", "http/1.1"])
     load_certificate(context, pem)
     return context
 

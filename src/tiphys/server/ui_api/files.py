@@ -1,5 +1,6 @@
 """The web UI's page and its files. They hold no data, so they need no login."""
 
+import asyncio
 import html
 import re
 from pathlib import Path
@@ -71,11 +72,16 @@ for _path in ("/", "", *(f"/{name}{rest}" for name in _SECTIONS for rest in ("",
 
 
 @routes.add("GET", "/assets/{name}", access="public")
-async def asset(call: Call) -> web.FileResponse:
+async def asset(call: Call) -> web.Response:
     found = re.fullmatch(rf"\w[\w-]{{0,100}}\.({'|'.join(_TYPES)})", call.name, re.ASCII)
     if found is None or not (file := BUILT / "assets" / call.name).is_file():
         raise NotFound(f"the web UI has no file {call.name!r}")
     # All but the licences have a hash of their content in their names.
     caching = "no-cache" if found[1] == "txt" else "public, max-age=31536000, immutable"
     headers = {"Content-Type": _TYPES[found[1]], "Cache-Control": caching}
-    return web.FileResponse(file, headers=headers)
+    if (packed := file.with_name(f"{file.name}.gz")).is_file():
+        headers["Vary"] = "Accept-Encoding"
+        if "gzip" in call.request.headers.get("Accept-Encoding", "").lower():
+            file, headers["Content-Encoding"] = packed, "gzip"
+    # A FileResponse needs a socket of its own, which a request over HTTP/2 does not have.
+    return web.Response(body=await asyncio.to_thread(file.read_bytes), headers=headers)

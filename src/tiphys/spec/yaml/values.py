@@ -27,7 +27,7 @@ from tiphys.spec.yaml.source import Source, yaml_events
 
 TOO_LARGE = f"the input is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
 _TOO_DEEP = f"nesting is deeper than the limit of {MAX_DEPTH} levels"
-_TOO_MANY = f"the input holds more than the limit of {MAX_VALUES:,} values"
+TOO_MANY = f"the input holds more than the limit of {MAX_VALUES:,} values"
 _QUOTE_TAGS = 'A value that starts with {{ needs quotes: "{{...}}".'
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _NO_KEY: Any = object()
@@ -61,7 +61,7 @@ def check_extent(value: Any, name: str) -> None:
         depth += 1
         count += sum(map(len, level))
         if depth > MAX_DEPTH or count > MAX_VALUES:
-            message = _TOO_DEEP if depth > MAX_DEPTH else _TOO_MANY
+            message = _TOO_DEEP if depth > MAX_DEPTH else TOO_MANY
             raise InvalidInput(Problem(message, position=Position(name) if name else None))
         level = [
             inner for item in level for inner in (item.values() if isinstance(item, dict) else item)
@@ -73,7 +73,7 @@ def _json_values(source: Source, as_typed: bool) -> list[Any]:
     text = source.text.strip()
     # The JSON parser cannot stop part of the way, so count first.
     if _count_marks(text) > MAX_VALUES and _count_marks(_JSON_STRING.sub("", text)) > MAX_VALUES:
-        raise InvalidInput(Problem(_TOO_MANY, position=Position(source.name)))
+        raise InvalidInput(Problem(TOO_MANY, position=Position(source.name)))
 
     def read_float(written: str) -> int | float:
         number = _json_float(written)
@@ -174,7 +174,7 @@ class _Builder:
                 continue
             self._count += 1
             if self._count > MAX_VALUES:
-                self._refuse(_TOO_MANY + (", with aliases expanded" if self._shares else ""), event)
+                self._refuse(TOO_MANY + (", with aliases expanded" if self._shares else ""), event)
             if type(top.value) is list:
                 top.value.append(value)
             elif top.key is _NO_KEY:
