@@ -6,6 +6,7 @@ from types import MappingProxyType
 
 import pytest
 
+from tiphys.expressions.dates.moments import from_datetime
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.expr import compile_expression
 from tiphys.expressions.values import to_json
@@ -92,7 +93,7 @@ def test_extras_can_be_withheld(source):
 
 
 def test_a_datetime_is_a_date():
-    cron = {"last": datetime(2020, 5, 6, 7, tzinfo=UTC)}
+    cron = {"last": from_datetime(datetime(2020, 5, 6, 7, tzinfo=UTC))}
     source = "[(cron.last - date('2020-05-06')).Hours(), now() > cron.last]"
     assert evaluate(source, {"cron": cron}) == [7.0, True]
 

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from tiphys.spec.validation.validate import validate_documents
+from tiphys.spec.validation.validate import validate, with_templates_of
 from tiphys.spec.yaml.reading import Reading
 
 HEADER = "apiVersion: argoproj.io/v1alpha1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec:\n"
@@ -24,5 +24,9 @@ def problems_of(text, **options):
     reading = Reading()
     reading.add_text(text, "demo.yaml")
     own = [problem for document in reading.documents for problem in document.problems]
-    found = validate_documents(reading.documents, lambda name, is_cluster: None, **options)
+    found = []
+    for document in reading.documents:
+        namespace = document.resource.metadata.namespace
+        lookup = with_templates_of(reading.documents, namespace, lambda name, is_cluster: None)
+        found += document.place(validate(document.resource, lookup, **options))
     return reading.problems + own + found

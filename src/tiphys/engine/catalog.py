@@ -16,6 +16,7 @@ from tiphys.engine.values.slots import Slots
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
 from tiphys.spec.merge import with_template_defaults
+from tiphys.spec.names import template_scope
 from tiphys.spec.types.base import Metadata
 from tiphys.spec.types.template import (
     NO_INPUTS,
@@ -142,5 +143,4 @@ def as_stored(template: Template, spec: WorkflowSpec) -> Template:
 def _locate(name: str, reference: TemplateRef | None, scope: str) -> tuple[str, str]:
     if reference is None:
         return scope, name
-    kind = "cluster" if reference.cluster_scope else "namespaced"
-    return f"{kind}/{reference.name}", reference.template
+    return template_scope(reference.name, reference.cluster_scope), reference.template

@@ -17,7 +17,7 @@ from tiphys.spec.problems import did_you_mean
 from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import COMPLETED, FINISHED, UNSUCCESSFUL, Node, Phase, is_reused
-from tiphys.spec.types.template import WorkflowStep
+from tiphys.spec.types.template import WorkflowStep, with_inline
 
 MOST_CAUSES = 10
 # What is merely under way, or was cut short by something else, says the least.
@@ -173,12 +173,11 @@ def _callers(survey: Survey) -> dict[str, set[str]]:
     templates = [*written.spec.templates, *survey.workflow.status.stored_templates.values()]
     calls: dict[str | int, set[str]] = {}
     steps: list[tuple[str | int, WorkflowStep]] = []
-    for template in templates:  # It grows by the inline ones.
+    for template in with_inline(templates):
         for step in written.members(template).values():
             steps.append((template.name or id(template), step))
             called: str | int = step.template_ref.template if step.template_ref else step.template
             if step.inline is not None:
-                templates.append(step.inline)
                 called = step.inline.name or id(step.inline)
             calls.setdefault(called, set()).add(step.name)
     callers: dict[str, set[str]] = {}

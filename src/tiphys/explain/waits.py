@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from tiphys.engine.values.numbers import in_words
 from tiphys.explain.answer import Finding, Kind
 from tiphys.explain.failures import root_causes
 from tiphys.explain.locks import Holders
 from tiphys.explain.survey import Survey, is_active
 from tiphys.explain.unstarted import Unstarted, path_of_unstarted, unstarted_in
+from tiphys.expressions.durations import in_words
 from tiphys.operations.graph import is_hook
 from tiphys.operations.written import is_attempt, listed
 from tiphys.spec.cause_reader import cause_of

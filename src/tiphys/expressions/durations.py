@@ -86,3 +86,14 @@ def format_nanoseconds(nanoseconds: int) -> str:
 def format_duration(seconds: float) -> str:
     """Print as Go does: 90 gives "1m30s"."""
     return format_nanoseconds(round(seconds * SECOND))
+
+
+def in_words(seconds: float, parts: int = 2) -> str:
+    """Its largest units, such as "1 minute 30 seconds"."""
+    rest = int(seconds)
+    words: list[str] = []
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
+        amount, rest = divmod(rest, size)
+        if amount or words or size == 1:
+            words.append(f"{amount} {unit}{'' if amount == 1 else 's'}")
+    return " ".join(words[:parts])

@@ -8,7 +8,6 @@ from tiphys.expressions.functions import Function
 from tiphys.expressions.language.builtins import to_float, to_int
 from tiphys.expressions.language.checker import Type, check, static_type
 from tiphys.expressions.language.compiler import Frame, compile_node
-from tiphys.expressions.language.operators import adopt
 from tiphys.expressions.language.parser import parse
 from tiphys.expressions.language.references import Reference, declared_names, find_references
 from tiphys.expressions.language.tree import Node, PlacedError
@@ -74,7 +73,7 @@ class Expression:
             elif name == "$env":
                 names[name] = ChainMap({}, extras, self._own(variables))  # type: ignore[arg-type]
             elif name in variables:
-                names[name] = adopt(self._own(variables[name]))
+                names[name] = self._own(variables[name])
         return names
 
     def _own(self, value: Any) -> Any:

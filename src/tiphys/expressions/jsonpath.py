@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.jsonpath_filters import Script, Selector, is_selected, parse_script
 from tiphys.expressions.limits import (
-    LimitError,
     allocate_items,
     cached_parser,
     check_nesting,
     metered,
+    or_none,
     spend,
 )
 from tiphys.expressions.numbers import parse_int
@@ -138,18 +138,9 @@ def _follow(steps: Sequence[_Step], root: Any, value: Any) -> Any:
         allocate_items(len(value))
         # An index picks among what a slice, union or filter chose, but goes into what * chose.
         if rest and (kind == "wildcard" or rest[0].kind != "index"):
-            results = (_attempt(rest, root, item) for item in value)
+            results = (or_none(_follow, rest, root, item) for item in value)
             return [result for result in results if result is not None]
     return value
-
-
-def _attempt(steps: Sequence[_Step], root: Any, value: Any) -> Any:
-    try:
-        return _follow(steps, root, value)
-    except LimitError:
-        raise
-    except ExpressionError:
-        return None
 
 
 def _wrong_target(kind: str, wanted: str, value: Any) -> ExpressionError:
@@ -234,7 +225,7 @@ def _descendants(value: Any) -> Iterator[Any]:
 def _descend(steps: Sequence[_Step], root: Any, value: Any) -> list[Any]:
     found: list[Any] = []
     for descendant in _descendants(value):
-        result = _attempt(steps, root, descendant)
+        result = or_none(_follow, steps, root, descendant)
         if steps and isinstance(result, LISTS):
             allocate_items(len(result))
             found.extend(result)

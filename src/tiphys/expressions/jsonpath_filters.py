@@ -8,7 +8,7 @@ from typing import Any
 
 from tiphys.expressions import numbers, regex
 from tiphys.expressions.errors import ExpressionError
-from tiphys.expressions.limits import LimitError, check_nesting, check_terms, spend
+from tiphys.expressions.limits import check_nesting, check_terms, or_none, spend
 from tiphys.expressions.values import LISTS, NUMBERS, format_value, from_json
 
 # Both take the document's root and the current item.
@@ -49,17 +49,8 @@ def parse_script(text: str, position: int, depth: int, read_path: PathReader) ->
 
 def is_selected(script: Script, root: Any, item: Any) -> bool:
     """Say whether a filter keeps an item. One that lacks a key that it reads is dropped."""
-    return bool(_or_nothing(script, root, item))
-
-
-def _or_nothing(script: Script, root: Any, item: Any) -> Any:
-    try:
-        spend(4)
-        return script(root, item)
-    except LimitError:
-        raise
-    except ExpressionError:
-        return None
+    spend(4)
+    return bool(or_none(script, root, item))
 
 
 class _Parser:
@@ -87,7 +78,7 @@ class _Parser:
                 break
             self.position = match.end()
             if match[1] == "not in" and not chain:
-                first = partial(_or_nothing, first)  # What is missing is in no list.
+                first = partial(or_none, first)  # What is missing is in no list.
             level = _PRECEDENCE[match[1]] + (match[1] != "**")
             chain.append((_OPERATIONS[match[1]], self.expression(level, depth + 1)))
 

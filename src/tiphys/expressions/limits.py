@@ -62,6 +62,16 @@ def metered(function: Callable[P, T]) -> Callable[P, T]:
     return run
 
 
+def or_none(function: Callable[..., T], *arguments: object) -> T | None:
+    """Its result, or None if it fails within the bounds."""
+    try:
+        return function(*arguments)
+    except LimitError:
+        raise
+    except ExpressionError:
+        return None
+
+
 def spend(steps: int) -> None:
     _budget.steps -= steps
     if _budget.steps < 0 and _budget.is_open:

@@ -109,42 +109,28 @@ def parse_float(text: str) -> float | None:
         return None
 
 
-def _shortest_digits(number: float) -> tuple[str, str, int]:
-    """Return the sign, the digits, and the power of ten of the first digit."""
-    mantissa, _, exponent = repr(abs(number)).partition("e")
-    whole, _, fraction = mantissa.partition(".")
-    digits = (whole + fraction).lstrip("0")
-    magnitude = int(exponent or 0) + len(digits) - len(fraction) - 1 if digits else 0
-    return "-" if math.copysign(1, number) < 0 else "", digits.rstrip("0") or "0", magnitude
+def _shortest(number: float, form: str) -> str:
+    """The fewest digits that read back, with an exponent if `form` is "e" and without for "f"."""
+    from decimal import Decimal  # Most runs print no float.
 
-
-def _scientific(sign: str, digits: str, exponent: str) -> str:
-    return f"{sign}{digits[0]}{'.' if digits[1:] else ''}{digits[1:]}e{exponent}"
+    return format(Decimal(repr(number)).normalize(), form)
 
 
 def plain_float(number: float) -> str:
-    """Print the shortest digits that read back, never with an exponent."""
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "+Inf" if number > 0 else "-Inf"
-    sign, digits, magnitude = _shortest_digits(number)
-    if magnitude < 0:
-        return f"{sign}0.{'0' * (-magnitude - 1)}{digits}"
-    whole, fraction = digits[: magnitude + 1].ljust(magnitude + 1, "0"), digits[magnitude + 1 :]
-    return f"{sign}{whole}.{fraction}" if fraction else sign + whole
+    return _shortest(number, "f")
 
 
 def format_float(number: float) -> str:
     """Print as %v does, which uses an exponent from a million upward."""
     if number == 0 or 1e-4 <= abs(number) < 1e6 or not math.isfinite(number):
         return plain_float(number)
-    sign, digits, magnitude = _shortest_digits(number)
-    return _scientific(sign, digits, f"{magnitude:+03d}")
+    digits, _, exponent = _shortest(number, "e").partition("e")
+    return f"{digits}e{int(exponent):+03d}"
 
 
 def json_float(number: float) -> str:
     if number and number.is_integer() and abs(number) < 1e15:
         return str(int(number))
-    if number == 0 or 1e-6 <= abs(number) < 1e21:
-        return plain_float(number)
-    sign, digits, magnitude = _shortest_digits(number)
-    return _scientific(sign, digits, f"{magnitude:+d}")
+    return _shortest(number, "f" if number == 0 or 1e-6 <= abs(number) < 1e21 else "e")

@@ -14,7 +14,6 @@ MAX_TEXT_LENGTH = 64 * 1024 * 1024
 
 # These may arrive in a later pass, and an expression that ran without them would be wrong.
 _LATE_VARIABLES = ("workflow.status", "workflow.failures", "lastRetry.")
-_FUNCTION_ROOTS = frozenset({"sprig", "asInt", "asFloat", "toJson", "jsonpath", "$env"})
 
 
 class Tag(NamedTuple):
@@ -146,7 +145,7 @@ def _expression_text(
 def _lacking(expression: "Expression", scope: Scope) -> Iterator["Reference"]:
     for reference in expression.references:
         path = reference.path[:1] if reference.guarded else reference.path
-        if path[0] not in _FUNCTION_ROOTS and not _has(scope, path):
+        if not _has(scope, path):
             yield reference
 
 

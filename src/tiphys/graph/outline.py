@@ -6,11 +6,17 @@ from collections import deque
 from msgspec import Struct
 
 from tiphys.spec.problems import printable
-from tiphys.spec.types.template import DAGTask, LifecycleHook, Template, WorkflowStep, template_type
+from tiphys.spec.types.template import (
+    DAGTask,
+    LifecycleHook,
+    Template,
+    WorkflowStep,
+    members_of,
+    template_type,
+)
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.calls import Lookup
 from tiphys.spec.validation.dag import OPERAND
-from tiphys.spec.validation.references import steps_of
 
 DEEPEST = 50
 # Calls multiply, so a small file can describe millions of steps. Past this, boxes stay shut.
@@ -61,13 +67,13 @@ class _Outliner:
             self._add_hooks(spec, root.boxes[0], root, spec, ())
         while self._waiting:
             call = self._waiting.popleft()
-            size = len(steps_of(call.template))
+            size = len(members_of(call.template))
             if len(call.callers) == 1 or self._count + size <= MOST_NESTED_BOXES:
                 self._open(call)
         return root
 
     def _open(self, call: _Call) -> None:
-        parent, steps = call.box, steps_of(call.template)
+        parent, steps = call.box, members_of(call.template)
         boxes = [self._box(step, call.owner, call.callers) for step in steps]
         parent.boxes += boxes
         if call.template.dag:

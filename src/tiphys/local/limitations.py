@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tiphys.spec.types.base import KubeObject
-from tiphys.spec.types.template import Template
+from tiphys.spec.types.template import Template, with_inline
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 _NO_SCHEDULER = "there is no scheduler"
@@ -47,7 +47,7 @@ _Finding = tuple[str, str]  # A field, and why it has no effect.
 
 def notes_for(spec: WorkflowSpec, runner: str) -> list[str]:
     """A line for each reason, naming the fields that it concerns."""
-    templates = list(_templates(spec))
+    templates = list(with_inline([*spec.templates, spec.template_defaults]))
     fields: dict[str, dict[str, None]] = {}
     holders: list[WorkflowSpec | Template] = [spec, *templates]
     for holder in holders:
@@ -56,15 +56,6 @@ def notes_for(spec: WorkflowSpec, runner: str) -> list[str]:
     notes = [f"No effect here: {', '.join(names)} ({reason})." for reason, names in fields.items()]
     volumes = [volume for holder in holders for volume in holder.volumes]
     return notes + _volume_notes(volumes) + _template_notes(templates)
-
-
-def _templates(spec: WorkflowSpec) -> Iterator[Template]:
-    pending = [*spec.templates, *filter(None, [spec.template_defaults])]
-    for template in pending:
-        yield template
-        callers = [step for group in template.steps or () for step in group]
-        callers += template.dag.tasks if template.dag else ()
-        pending += [caller.inline for caller in callers if caller.inline]
 
 
 def _findings(holder: WorkflowSpec | Template, runner: str) -> Iterator[_Finding]:

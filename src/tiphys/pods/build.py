@@ -9,9 +9,10 @@ from msgspec import Struct
 from tiphys.base.errors import PortError
 from tiphys.pods.placement import avoiding_hosts, pod_fields
 from tiphys.ports.runner import Step
+from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_timestamp
-from tiphys.spec.types.base import KubeObject
+from tiphys.spec.types.base import KubeObject, Metadata
 from tiphys.spec.types.template import Template
 
 # Argo's container names, which users' patches and log commands rely on.
@@ -228,3 +229,16 @@ def _take(spec: KubeObject, field: str, name: str) -> KubeObject | None:
     containers = [dict(container) for container in spec.get(field) or ()]
     spec[field] = [each for each in containers if each.get("name") != name]
     return next((each for each in containers if each.get("name") == name), None)
+
+
+def pod_metadata(step: Step) -> Metadata:
+    """Argo's labels and annotations, with those of the workflow and the template."""
+    labels = {keys.WORKFLOW: step.workflow.name, keys.COMPLETED: "false"}
+    annotations: dict[str, str] = {}
+    if step.is_exit_handler:
+        labels[keys.ON_EXIT] = "true"
+    for given in filter(None, (step.settings.pod_metadata, step.template.metadata)):
+        labels |= given.labels
+        annotations |= given.annotations
+    annotations |= {keys.NODE_ID: step.node_id, keys.NODE_NAME: step.node_name}
+    return Metadata(labels, annotations)

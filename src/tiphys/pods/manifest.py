@@ -10,7 +10,7 @@ from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
 from tiphys.pods import needs, record
 from tiphys.pods import own_containers as own
-from tiphys.pods.build import MAIN, apply_patch, pauses_for_debugging
+from tiphys.pods.build import MAIN, apply_patch, pauses_for_debugging, pod_metadata
 from tiphys.pods.files import Files
 from tiphys.pods.layout import Layout, give_plan
 from tiphys.pods.plugins import PluginSidecar
@@ -53,16 +53,11 @@ def step_manifest(
         spec["activeDeadlineSeconds"] = min(left, spec.get("activeDeadlineSeconds") or left)
 
     names = [each["name"] for each in layout.mains]
-    labels = {keys.WORKFLOW: step.workflow.name, keys.COMPLETED: "false"}
-    annotations = {_DEFAULT_CONTAINER: MAIN if MAIN in names else names[-1]}
-    if step.is_exit_handler:
-        labels[keys.ON_EXIT] = "true"
+    given = pod_metadata(step)
+    labels = given.labels
+    annotations = {_DEFAULT_CONTAINER: MAIN if MAIN in names else names[-1]} | given.annotations
     if needs.is_agent_work(step.template):
-        labels[COMPONENT] = "agent"  # Network policies written for Argo select it.
-    for given in (step.settings.pod_metadata, step.template.metadata):
-        if given is not None:
-            labels |= given.labels
-            annotations |= given.annotations
+        labels.setdefault(COMPONENT, "agent")  # Network policies written for Argo select it.
     # These come last, since a pod that the watch does not see would never end its step.
     labels[record.STATE] = record.HELD
     labels.pop(keys.INSTANCE_ID, None)
@@ -70,8 +65,6 @@ def step_manifest(
         labels[keys.INSTANCE_ID] = installation.instance_id
     annotations.pop(record.ENDED, None)
     annotations |= layout.files.annotations | {
-        keys.NODE_ID: step.node_id,
-        keys.NODE_NAME: step.node_name,
         record.RECORD: msgspec.json.encode(_record_of(step, layout, config, run)).decode(),
     }
     metadata = {

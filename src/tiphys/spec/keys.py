@@ -19,8 +19,6 @@ CREATOR_LABELS = (CREATOR, f"{CREATOR}-email", f"{CREATOR}-preferred-username")
 # Annotations of a workflow.
 SCHEDULED_TIME = ARGO + "scheduled-time"
 POD_NAME_FORMAT = ARGO + "pod-name-format"
-TITLE = ARGO + "title"
-DESCRIPTION = ARGO + "description"
 # The number of this run, or of the next once it has finished, since `argo retry` leaves it alone.
 # A retry reuses pod names, so steps carry it too.
 RUN_NUMBER = OWN + "run"

@@ -27,3 +27,8 @@ def pod_name(workflow: ObjectMeta, node: Node) -> str:
     prefix = f"{workflow.name}-{template}" if template else workflow.name
     # The hash comes from the ID, not the name, so that a salted ID gives a distinct pod too.
     return f"{prefix[:_POD_PREFIX_LENGTH]}-{node.id.rpartition('-')[2]}"
+
+
+def template_scope(name: str, is_cluster_wide: bool) -> str:
+    """How a node's `templateScope` and the keys of `storedTemplates` name a stored template."""
+    return f"{'cluster' if is_cluster_wide else 'namespaced'}/{name}"

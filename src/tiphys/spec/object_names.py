@@ -3,6 +3,7 @@
 import os
 import re
 
+from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Resource
 
 _DNS_LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
@@ -19,6 +20,20 @@ def generate_name(prefix: str) -> str:
     return prefix and prefix[: 63 - _SUFFIX_LENGTH] + "".join(letters)
 
 
+def short_name(metadata: ObjectMeta) -> str:
+    """What a user calls an object that may have only a `generateName`."""
+    return metadata.name or metadata.generate_name.rstrip("-")
+
+
+def is_label_key(text: str) -> bool:
+    prefix = text.rpartition("/")[0]
+    return len(prefix) <= 253 and bool(re.fullmatch(f"(?:{_SUBDOMAIN}/)?{_LABEL_WORD}", text))
+
+
+def is_label_value(text: str) -> bool:
+    return not text or bool(re.fullmatch(_LABEL_WORD, text))
+
+
 def why_unstorable(resource: Resource) -> str:
     """What an API server would say against the object's metadata. Empty if nothing."""
     metadata = resource.metadata
@@ -32,9 +47,9 @@ def why_unstorable(resource: Resource) -> str:
     if resource.namespaced and (len(namespace) > 63 or not re.fullmatch(_DNS_LABEL, namespace)):
         return f"{subject}: the namespace {namespace!r} must have at most 63 {_DNS_RULE}"
     for key, value in metadata.labels.items():
-        if not re.fullmatch(f"(?:{_SUBDOMAIN}/)?{_LABEL_WORD}", key):
+        if not is_label_key(key):
             return f"{subject}: {key!r} is not a valid key for a label"
-        if value and not re.fullmatch(_LABEL_WORD, value):
+        if not is_label_value(value):
             return (
                 f"{subject}: the value {value!r} of the label {key!r} must have at most 63 letters,"
                 " digits, '-', '_' and '.', and start and end with a letter or a digit"

@@ -7,11 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from tiphys.spec import keys
+from tiphys.spec.object_names import is_label_key, is_label_value
 from tiphys.spec.problems import InvalidInput
 
-_NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_KEY = re.compile(rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}")
-_VALUE = re.compile(f"(?:{_NAME})?")
 _WORD = r"[^\s,()=!<>]"
 _REQUIREMENT = re.compile(
     rf"""\s*+(?:
@@ -70,14 +68,6 @@ class Selector(Struct, frozen=True):
 
     def __str__(self) -> str:
         return ",".join(map(str, self.requirements))
-
-
-def is_label_key(text: str) -> bool:
-    return bool(_KEY.fullmatch(text))
-
-
-def is_label_value(text: str) -> bool:
-    return bool(_VALUE.fullmatch(text))
 
 
 def parse_selector(text: str) -> Selector:

@@ -8,6 +8,8 @@ from tiphys.operations.fields import template_of
 from tiphys.operations.graph import is_hook
 from tiphys.operations.written import Written
 from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.names import template_scope
+from tiphys.spec.object_names import short_name
 from tiphys.spec.problems import FieldPath, Problem, printable
 from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.kinds import ClusterWorkflowTemplate, CronWorkflow, WorkflowTemplate
@@ -20,7 +22,6 @@ from tiphys.testing._observers import FinishedRun
 # Where a document is, the step within it, and what should have happened to that step.
 _Key: TypeAlias = tuple[str, str, str]
 _RAN, _CALLED, _TRUE, _FALSE = "never ran", "was never called", "never true", "never false"
-_PREFIXES = {WorkflowTemplate: "namespaced", ClusterWorkflowTemplate: "cluster"}
 
 
 class Row(NamedTuple):
@@ -84,10 +85,8 @@ def _percent(rows: list[Row]) -> float:
 
 
 def _place_of(document: Document) -> str:
-    name, metadata = document.source.name, document.resource.metadata
-    if name.startswith("<"):
-        return metadata.name or metadata.generate_name.rstrip("-")
-    return os.path.relpath(name)
+    name = document.source.name
+    return short_name(document.resource.metadata) if name.startswith("<") else os.path.relpath(name)
 
 
 def _identity(document: Document) -> str:
@@ -133,14 +132,14 @@ class _Tracer:
         self._nodes = finished.workflow.status.nodes
         self._written = Written(finished.workflow)
         self._scopes = {
-            f"{_PREFIXES[kind]}/{each.resource.metadata.name}": _identity(each)
+            template_scope(resource.metadata.name, not resource.namespaced): _identity(each)
             for each in finished.documents
-            if (kind := type(each.resource)) in _PREFIXES
+            if isinstance(resource := each.resource, WorkflowTemplate | ClusterWorkflowTemplate)
         }
         self._own = self._inherited = _identity(finished.chosen)
         self._own_names = {template.name for template in finished.workflow.spec.templates}
         if reference := finished.workflow.spec.workflow_template_ref:
-            scope = f"{'cluster' if reference.cluster_scope else 'namespaced'}/{reference.name}"
+            scope = template_scope(reference.name, reference.cluster_scope)
             self._inherited = self._scopes.get(scope, self._own)
 
     def reached(self) -> Iterator[_Key]:
@@ -161,7 +160,7 @@ class _Tracer:
     def _owner(self, node: Node) -> str:
         scope = node.template_scope
         if reference := node.template_ref:
-            scope = f"{'cluster' if reference.cluster_scope else 'namespaced'}/{reference.name}"
+            scope = template_scope(reference.name, reference.cluster_scope)
         own = self._own if node.template_name in self._own_names else self._inherited
         return self._scopes.get(scope, own)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tiphys.spec.problems import did_you_mean
-from tiphys.spec.types.template import Template, members_of, template_type
+from tiphys.spec.types.template import Template, members_of, template_type, with_inline
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.testing._errors import faulty
 
@@ -55,7 +55,6 @@ class Vocabulary:
 
     def __init__(self, specs: Iterable[WorkflowSpec]) -> None:
         self._steps = {"onExit", "hooks"}
-        self._templates: dict[str, None] = {}
         self._leaves: set[str] = set()  # The names that may stand for something that runs.
         templates: list[Template] = []
         for spec in specs:
@@ -65,14 +64,13 @@ class Vocabulary:
         self._templates = dict.fromkeys(template.name for template in templates)
         self._leaves.update(template.name for template in templates if _is_leaf(template))
         groups = self._templates.keys() - self._leaves
-        for template in templates:  # It grows by the inline ones.
+        for template in with_inline(templates):
             for step in members_of(template):
                 self._steps.update([step.name], step.hooks)
                 self._leaves.update(step.hooks)
                 called = step.template_ref.template if step.template_ref else step.template
                 if _is_leaf(step.inline) if step.inline else called not in groups:
                     self._leaves.add(step.name)
-                templates += [step.inline] if step.inline else []
 
     def pattern(self, text: str, *, scripted: bool = False) -> Pattern:
         pattern = Pattern(text)

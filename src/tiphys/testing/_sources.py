@@ -13,6 +13,7 @@ from tiphys.operations.admit import admit
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.submit import apply_options, workflow_from
 from tiphys.spec.config.settings import CONFIG_MAP_NAME, Config
+from tiphys.spec.object_names import short_name
 from tiphys.spec.problems import did_you_mean, raise_errors
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
@@ -81,7 +82,7 @@ class Sources:
 
     def choose(self, name: str) -> Document:
         runnable = [each for each in self.documents if spec_of(each.resource)]
-        candidates = [each for each in runnable if not name or name in _names_of(each.resource)]
+        candidates = [each for each in runnable if not name or name in _names_of(each)]
         for kind in _RUNNABLE:
             found = [each for each in candidates if isinstance(each.resource, kind)]
             # A library of templates has no entrypoint.
@@ -89,9 +90,9 @@ class Sources:
             if len(found) == 1 or (len(whole) == 1 and kind is not Workflow):
                 return (whole or found)[0]
             if found:
-                names = ", ".join(_names_of(each.resource)[0] for each in found)
+                names = ", ".join(_names_of(each)[0] for each in found)
                 raise faulty(f"say with `workflow` which of these to run: {names}", "workflow")
-        hint = did_you_mean(name, [_names_of(each.resource)[0] for each in runnable])
+        hint = did_you_mean(name, [_names_of(each)[0] for each in runnable])
         raise faulty(f"there is no workflow{name and ' named ' + name} to run. {hint}", "workflow")
 
     def submit(
@@ -163,6 +164,5 @@ def _read(reading: Reading, source: object) -> None:
         raise faulty(f"expected a path, YAML, a mapping or a Hera object, not {source!r}", "files")
 
 
-def _names_of(resource: Resource) -> tuple[str, ...]:
-    metadata = resource.metadata
-    return metadata.name or metadata.generate_name.rstrip("-"), metadata.generate_name
+def _names_of(document: Document) -> tuple[str, str]:
+    return short_name(document.resource.metadata), document.resource.metadata.generate_name

@@ -15,7 +15,7 @@ from tiphys.spec.selectors import parse_selector
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Resource, Workflow
-from tiphys.spec.types.status import Node, WorkflowStatus
+from tiphys.spec.types.status import Node, WorkflowStatus, without_large_parts
 
 R = TypeVar("R", bound=Resource)
 T = TypeVar("T")
@@ -143,11 +143,8 @@ def _copy_node(node: Node) -> Node:
 
 def _copy_status(status: WorkflowStatus, nodes: dict[str, Node]) -> WorkflowStatus:
     """Templates are large and frozen, so they are shared."""
-    small = structs.replace(
-        status, nodes={}, stored_templates={}, stored_workflow_template_spec=None
-    )
     return structs.replace(
-        _copy(small),
+        _copy(without_large_parts(status)),
         nodes=nodes,
         stored_templates=dict(status.stored_templates),
         stored_workflow_template_spec=status.stored_workflow_template_spec,

@@ -190,7 +190,7 @@ def test_a_parameter_or_item_that_yaml_respells_gives_a_warning():
     step = "{name: a, template: say, withItems: [3.9, 3.10, '3.20', {c: no}, True]}"
     more = "arguments: {parameters: [{name: p, value: 007}, {name: q, value: 7}]}"
     (document,) = read_text(workflow(f"steps: [[{step}]]", more))
-    assert [each.message for each in document.warnings] == [
+    assert [each.message for each in document.problems] == [
         "3.10 is read as 3.1",
         "no is read as false",
         "007 is read as 7",

@@ -11,6 +11,8 @@ from tiphys.operations.submit import with_parameters
 from tiphys.operations.written import spec_in_force
 from tiphys.service.backend import Backend
 from tiphys.spec.merge import has_value
+from tiphys.spec.names import template_scope
+from tiphys.spec.object_names import short_name
 from tiphys.spec.problems import printable
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
@@ -32,9 +34,9 @@ async def retry_edited(
     if not isinstance(backend, Machine):
         files.leave_out(lambda each: isinstance(each, ConfigMap | Secret), "kubectl applies it")
     edited = _own_document(files, before)
-    templates = {f"namespaced/{t.metadata.name}": t.spec for t in files.of_kind(WorkflowTemplate)}
-    for template in files.of_kind(ClusterWorkflowTemplate):
-        templates[f"cluster/{template.metadata.name}"] = template.spec
+    given: list[WorkflowTemplate | ClusterWorkflowTemplate]
+    given = [*files.of_kind(WorkflowTemplate), *files.of_kind(ClusterWorkflowTemplate)]
+    templates = {template_scope(t.metadata.name, not t.namespaced): t.spec for t in given}
     others = [*files.of_kind(ConfigMap), *files.of_kind(Secret)]
     if edited is None and not others and not any(_uses(before, scope) for scope in templates):
         raise files.refuse(f"found neither a Workflow nor a template of {name} in {files.names}")
@@ -60,8 +62,7 @@ def _own_document(files: Files, workflow: Workflow) -> Resource | None:
     found: list[Resource] = [*files.of_kind(Workflow)] or [*files.of_kind(CronWorkflow)]
     if len(found) > 1:
         own = {workflow.metadata.name, workflow.metadata.generate_name.rstrip("-")}
-        names = ((e, e.metadata.name or e.metadata.generate_name.rstrip("-")) for e in found)
-        found = [each for each, name in names if name in own]
+        found = [each for each in found if short_name(each.metadata) in own]
         if len(found) != 1:
             raise files.refuse(f"cannot tell which workflow in {files.names} is the edited one")
     return found[0] if found else None

@@ -6,8 +6,9 @@ from tiphys.base.errors import NotFound
 from tiphys.service.options import Options
 from tiphys.spec.types.kinds import ClusterWorkflowTemplate, WorkflowTemplate
 from tiphys.spec.types.workflow_spec import WorkflowSpec
+from tiphys.spec.validation.calls import Lookup
 from tiphys.spec.validation.references import fetch_referenced, referenced_templates, spec_of
-from tiphys.spec.validation.validate import Lookup, with_templates_of
+from tiphys.spec.validation.validate import with_templates_of
 from tiphys.spec.yaml.reading import Document
 
 # A namespace (empty for the command's own), a name, and whether it is a cluster template.

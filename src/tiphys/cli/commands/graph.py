@@ -10,11 +10,13 @@ from tiphys.graph.outline import DEEPEST, outline
 from tiphys.graph.svg import as_svg
 from tiphys.graph.text import as_dot, as_mermaid
 from tiphys.spec.merge import join_specs
+from tiphys.spec.object_names import short_name
 from tiphys.spec.problems import InvalidInput, Problem, did_you_mean, raise_errors
 from tiphys.spec.types.kinds import CronWorkflow, Workflow
+from tiphys.spec.types.template import members_of
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.calls import Lookup
-from tiphys.spec.validation.references import spec_of, steps_of
+from tiphys.spec.validation.references import spec_of
 from tiphys.spec.validation.validate import validate
 from tiphys.spec.yaml.reading import Document, nothing_found, read_paths
 
@@ -69,8 +71,7 @@ def graph(
 
 
 def _name(document: Document) -> str:
-    metadata = document.resource.metadata
-    return metadata.name or metadata.generate_name.removesuffix("-")
+    return short_name(document.resource.metadata)
 
 
 def _choose(documents: Sequence[Document], name: str | None, where: str) -> Document:
@@ -116,7 +117,7 @@ def _starts(spec: WorkflowSpec, entrypoint: str | None) -> list[str]:
     called = {
         step.template
         for template in spec.templates
-        for step in steps_of(template)
+        for step in members_of(template)
         if step.template != template.name
     }
     return [name for name in names if name not in called] or names[:1]

@@ -14,7 +14,7 @@ from tiphys.spec.config.settings import CONFIG_MAP_NAME
 from tiphys.spec.problems import WARNING, InvalidInput, Problem, line_order
 from tiphys.spec.types.kinds import ConfigMap
 from tiphys.spec.types.workflow_spec import WorkflowSpec
-from tiphys.spec.validation.validate import validate_each
+from tiphys.spec.validation.validate import validate
 from tiphys.spec.yaml.reading import Document, Reading, nothing_found
 
 KINDS = {
@@ -101,10 +101,10 @@ def lint(
         problems.append(nothing_found(", ".join(paths)))
     defaults = _workflow_defaults(reading.documents)
     lookup = lookup_for(chosen, reading.documents, None if offline else current_options())
-    for document, found in validate_each(
-        chosen + others, lookup, defaults=defaults, submitting=False
-    ):
-        found = document.problems + found
+    for document in chosen + others:
+        own = lookup[document.resource.metadata.namespace]
+        found = validate(document.resource, own, defaults=defaults, submitting=False)
+        found = document.problems + document.place(found)
         # Argo's lint passes over ConfigMaps, Secrets and event bindings.
         problems += found if _kind(document) in kinds else map(_as_warning, found)
 

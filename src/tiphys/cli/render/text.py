@@ -6,15 +6,12 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import IO, Any
 
+import click
+
+from tiphys.expressions.durations import in_words
 from tiphys.spec.problems import printable as printable
 from tiphys.spec.times import to_seconds
 from tiphys.spec.types.base import Timestamp
-
-_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
-_COLOURS = {
-    "bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35,
-    "cyan": 36,
-}  # fmt: skip
 
 
 def printable_lines(text: str) -> str:
@@ -26,7 +23,9 @@ def wants_colour(stream: IO[Any]) -> bool:
 
 
 def coloured(text: str, colour: str) -> str:
-    return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m" if colour else text
+    if colour in ("bold", "dim"):
+        return click.style(text, bold=True) if colour == "bold" else click.style(text, dim=True)
+    return click.style(text, fg=colour) if colour else text
 
 
 def table(rows: Iterable[Sequence[str]], gap: int = 3) -> str:
@@ -50,17 +49,8 @@ def elapsed(start: Timestamp | None, end: Timestamp | None = None) -> float:
 
 def short_duration(seconds: float) -> str:
     """Such as "3m"."""
-    name, size = next((unit for unit in _UNITS if seconds >= unit[1]), _UNITS[-1])
-    return f"{int(seconds // size)}{name[0]}"
-
-
-def long_duration(seconds: float, parts: int = 2) -> str:
-    """Such as "3 minutes 20 seconds"."""
-    words = []
-    for name, size in [unit for unit in _UNITS if max(seconds, 1) >= unit[1]][:parts]:
-        count, seconds = divmod(int(seconds), size)
-        words.append(f"{count} {name}{'' if count == 1 else 's'}")
-    return " ".join(words)
+    count, unit = in_words(seconds, parts=1).split()
+    return count + unit[0]
 
 
 def moment(timestamp: Timestamp | None) -> str:
@@ -69,6 +59,6 @@ def moment(timestamp: Timestamp | None) -> str:
         return "N/A"
     seconds = to_seconds(timestamp)
     age = time.time() - seconds
-    relative = f"{long_duration(abs(age), parts=1)} {'ago' if age > 0 else 'from now'}"
+    relative = f"{in_words(abs(age), parts=1)} {'ago' if age > 0 else 'from now'}"
     clock = time.strftime("%a %b %d %H:%M:%S %z", time.localtime(seconds))
     return f"{clock} ({'now' if abs(age) < 1 else relative})"

@@ -10,8 +10,9 @@ from msgspec import Struct
 from tiphys.cli.render import text
 from tiphys.cli.render.output import print_data
 from tiphys.cli.render.tree import Row, Tree
+from tiphys.expressions.durations import in_words
 from tiphys.operations.steering import awaits_resume, is_suspended
-from tiphys.service.templates import spec_in_force
+from tiphys.operations.written import spec_in_force
 from tiphys.spec import locations
 from tiphys.spec.names import pod_name
 from tiphys.spec.types.kinds import Workflow
@@ -162,9 +163,9 @@ def _header(workflow: Workflow) -> Iterator[tuple[str, object]]:
     if status.finished_at:
         yield "Finished:", text.moment(status.finished_at)
     if status.started_at:
-        yield "Duration:", text.long_duration(text.elapsed(status.started_at, status.finished_at))
+        yield "Duration:", in_words(text.elapsed(status.started_at, status.finished_at))
     if status.phase == Phase.RUNNING and status.estimated_duration:
-        yield "EstimatedDuration:", text.long_duration(status.estimated_duration)
+        yield "EstimatedDuration:", in_words(status.estimated_duration)
     yield "Progress:", status.progress
     if status.resources_duration:
         yield "ResourcesDuration:", _resources(status.resources_duration)

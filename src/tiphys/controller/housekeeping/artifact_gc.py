@@ -1,7 +1,7 @@
 """Deleting a workflow's output artifacts when it completes, or when it is deleted."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Final, NamedTuple
 
 from msgspec import structs
@@ -22,7 +22,7 @@ from tiphys.ports.store import Store
 from tiphys.spec import keys
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import ArtifactGCStatus, Condition
-from tiphys.spec.types.template import Template
+from tiphys.spec.types.template import Template, with_inline
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def wants_finalizer(
     referenced = templates.values() if isinstance(templates, Mapping) else templates
     return any(
         strategy_of(artifact, spec) in STRATEGIES
-        for template in _with_inline([*spec.templates, *referenced, spec.template_defaults])
+        for template in with_inline([*spec.templates, *referenced, spec.template_defaults])
         if template.outputs
         for artifact in template.outputs.artifacts
     )
@@ -94,15 +94,6 @@ async def collect_on_deletion(
         log.warning("%s/%s leaves artifacts behind: %s", namespace, name, failure)
     elif keys.ARTIFACT_GC_FINALIZER in edited.metadata.finalizers:
         raise PortError(failure) if failure else Conflict("a step has left new artifacts")
-
-
-def _with_inline(templates: Iterable[Template | None]) -> Iterator[Template]:
-    for template in templates:
-        if template is not None:
-            yield template
-            yield from _with_inline(step.inline for group in template.steps or () for step in group)
-            if template.dag:
-                yield from _with_inline(task.inline for task in template.dag.tasks)
 
 
 def _is_forced(workflow: Workflow) -> bool:

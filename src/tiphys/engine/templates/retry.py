@@ -12,7 +12,8 @@ from tiphys.engine.catalog import Definition
 from tiphys.engine.errors import SpecError
 from tiphys.engine.outcome import Outcome
 from tiphys.engine.template_call import TemplateCall
-from tiphys.engine.values.numbers import in_words, integer, seconds
+from tiphys.engine.values.numbers import integer, seconds
+from tiphys.expressions.durations import in_words
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import is_true
 from tiphys.spec.cause_reader import cause_of

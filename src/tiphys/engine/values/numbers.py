@@ -19,14 +19,3 @@ def seconds(text: str, field: str) -> float:
         return parse_seconds_or_duration(text)
     except ExpressionError:
         raise SpecError(f"{field} must be a duration such as 30s or 2h, not '{text}'") from None
-
-
-def in_words(duration: float) -> str:
-    """Its two largest units, such as "1 minute 30 seconds"."""
-    rest = int(duration)
-    words: list[str] = []
-    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
-        amount, rest = divmod(rest, size)
-        if amount or words or size == 1:
-            words.append(f"{amount} {unit}{'' if amount == 1 else 's'}")
-    return " ".join(words[:2])

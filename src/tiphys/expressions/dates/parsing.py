@@ -8,7 +8,7 @@ from tiphys.expressions.dates.moments import Time
 from tiphys.expressions.dates.zones import DAY_SECONDS, UTC, Zone, civil_from_days, days_from_civil
 from tiphys.expressions.durations import SECOND
 from tiphys.expressions.errors import ExpressionError
-from tiphys.expressions.limits import LimitError
+from tiphys.expressions.limits import or_none
 from tiphys.expressions.text import quote
 
 _LOOSE, _FIXED = r"\d\d?", r"\d\d"
@@ -53,14 +53,7 @@ def parse_time(layout: str, text: str, zone: Zone = UTC) -> Time:
 
 
 def parse_any(layouts: Iterable[str], text: str, zone: Zone = UTC) -> Time | None:
-    for layout in layouts:
-        try:
-            return parse_time(layout, text, zone)
-        except LimitError:
-            raise
-        except ExpressionError:
-            continue
-    return None
+    return next(filter(None, (or_none(parse_time, each, text, zone) for each in layouts)), None)
 
 
 class _Reader:

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable, Mapping
-from datetime import datetime
 from typing import Any
 
 from tiphys.expressions import numbers, regex
@@ -56,15 +55,6 @@ def as_index(value: Any) -> int:
 def as_key(value: Any) -> Any:
     if isinstance(value, list | tuple | Mapping):
         raise ExpressionError(f"runtime error: hash of unhashable type {type_name(value)}")
-    return value
-
-
-def adopt(value: Any) -> Any:
-    """Turn a caller's datetime into a date of the language. All else passes unchanged."""
-    if isinstance(value, datetime):
-        from tiphys.expressions.dates.moments import from_datetime
-
-        return from_datetime(value)
     return value
 
 
@@ -163,7 +153,7 @@ def fetch(source: Any, key: Any, *, lenient: bool = False) -> Any:
     if isinstance(source, dict | Mapping):
         if not _is_key_of(key, source):
             return None
-        return adopt(source.get(key, "" if type(source) is StringMap and not lenient else None))
+        return source.get(key, "" if type(source) is StringMap and not lenient else None)
     if isinstance(source, list | tuple | str | bytes):
         if isinstance(key, str):
             raise ExpressionError(f"cannot fetch {key} from {type_name(source)}")
@@ -173,7 +163,7 @@ def fetch(source: Any, key: Any, *, lenient: bool = False) -> Any:
         index = as_index(key)
         index += len(source) if index < 0 else 0
         if 0 <= index < len(source):
-            return adopt(source[index])
+            return source[index]
         if not lenient:
             raise ExpressionError(f"index out of range: {index} (array length is {len(source)})")
     elif isinstance(source, GoObject) and (member := source.member(format_value(key))) is not None:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 
 from tiphys.local.supervisor.jobs import descriptor_limit
+from tiphys.pods.needs import runs_executor
 from tiphys.spec.types.template import Template
 
 STARTING_AT_ONCE = 32
@@ -54,7 +55,7 @@ class Admission:
         if starts_plugins:
             lane = self._plugins
         else:
-            lane = self._tasks if is_task(template) else self._containers
+            lane = self._tasks if runs_executor(template) else self._containers
         lane.waiting.append(begin)
         self.admit()
 
@@ -64,8 +65,3 @@ class Admission:
                 if lane.waiting.popleft()(Ticket(self, lane)):
                     lane.room -= 1
                     self.room -= 1
-
-
-def is_task(template: Template) -> bool:
-    """It runs our executor, not a container of the user's."""
-    return template.container is None and template.script is None and not template.container_set

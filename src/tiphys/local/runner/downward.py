@@ -8,6 +8,7 @@ from fractions import Fraction
 
 from tiphys.base.errors import PortError
 from tiphys.base.quantities import parse_quantity
+from tiphys.pods.build import pod_metadata
 from tiphys.ports.runner import Step
 from tiphys.spec import keys
 from tiphys.spec.types.base import KubeObject
@@ -21,7 +22,7 @@ _SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)(?:\['(.*)'\])?")
 
 def field_value(path: str, step: Step, pod: KubeObject) -> str:
     if match := _SUBSCRIPT.fullmatch(path):
-        entries = _labels(step) if match[1] == "labels" else _annotations(step)
+        entries: dict[str, str] = getattr(pod_metadata(step), match[1])
         if match[2] is not None:
             return entries.get(match[2], "")
         return "\n".join(f"{key}={json.dumps(entries[key])}" for key in sorted(entries))
@@ -69,19 +70,3 @@ def _whole_machine(resource: str) -> int:
     if resource == "memory":
         return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return (os.cpu_count() or 1) if resource == "cpu" else 0
-
-
-def _labels(step: Step) -> dict[str, str]:
-    labels = {keys.WORKFLOW: step.workflow.name, keys.COMPLETED: "false"}
-    if step.is_exit_handler:
-        labels[keys.ON_EXIT] = "true"
-    for metadata in filter(None, (step.settings.pod_metadata, step.template.metadata)):
-        labels |= metadata.labels
-    return labels
-
-
-def _annotations(step: Step) -> dict[str, str]:
-    annotations = {keys.NODE_ID: step.node_id, keys.NODE_NAME: step.node_name}
-    for metadata in filter(None, (step.settings.pod_metadata, step.template.metadata)):
-        annotations |= metadata.annotations
-    return annotations

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.admission import is_task
 from tiphys.local.runner.folders import WorkflowFolders
 from tiphys.local.runner.isolation import Setting
 from tiphys.local.runner.journal import Record
@@ -14,6 +13,7 @@ from tiphys.local.runner.sources import Sources, wanted_by_artifacts, wanted_by_
 from tiphys.local.runner.volumes import kind_of
 from tiphys.local.supervisor.jobs import Job
 from tiphys.pods.build import MAIN, RUN_FOLDER, build_pod_spec
+from tiphys.pods.needs import runs_executor
 from tiphys.ports.runner import Step
 from tiphys.spec.config.settings import Config
 from tiphys.spec.types.base import KubeObject
@@ -45,7 +45,7 @@ class Launch:
         self._machine, self._folders, self._step = machine, folders, step
         self._isolation = machine.isolation(record.runner)
         self._sources, self._config = Sources(), config
-        record.is_task = is_task(step.template)
+        record.is_task = runs_executor(step.template)
         record.is_set = step.template.container_set is not None
         record.captures_result = step.captures_result and not record.is_task
         pod: KubeObject = {"initContainers": [], "containers": [], "volumes": []}

@@ -19,6 +19,7 @@ from tiphys.local.runner.volumes import Volumes
 from tiphys.local.supervisor.jobs import Role, new_container
 from tiphys.pods import build
 from tiphys.pods.checks import check_pod_spec
+from tiphys.pods.needs import archives_logs
 from tiphys.ports.runner import Step
 from tiphys.spec.config.settings import Config
 from tiphys.spec.types.artifact import Artifact
@@ -66,9 +67,13 @@ class Preparation:
         self._give_script(sharing)
         self._stage_inputs(sharing)
         main.outputs = output_paths(template)
-        archives_logs = template.archive_location and template.archive_location.archive_logs
         outputs = template.outputs
-        if outputs.parameters or outputs.artifacts or archives_logs or record.captures_result:
+        if (
+            outputs.parameters
+            or outputs.artifacts
+            or archives_logs(template)
+            or record.captures_result
+        ):
             record.template = Template(outputs=outputs, archive_location=template.archive_location)
             record.view, record.writer = main.view, _writer_of(self._step)
         if record.captures_result:

@@ -24,6 +24,7 @@ from tiphys.local.runner.sources import Sources, wanted_by_artifacts
 from tiphys.local.supervisor.jobs import State
 from tiphys.pods import verdict
 from tiphys.pods.build import MAIN
+from tiphys.pods.needs import archives_logs
 from tiphys.pods.verdict import Exit, Verdict
 from tiphys.ports.runner import ContainerReport, StepReport
 from tiphys.spec.causes import other_cause
@@ -144,7 +145,7 @@ def _collect(
         fault = str(error)
     scratch = Path(tempfile.mkdtemp(prefix="collect-", dir=folder))
     logs = {}
-    if template.archive_location and template.archive_location.archive_logs:
+    if archives_logs(template):
         for name in (name for name in state["exits"] if record.roles[name] == "main"):
             logs[name] = scratch / f"{name}.log"
             write_plain_log(log, name, logs[name])

@@ -8,19 +8,19 @@ from collections.abc import Sequence
 
 from tiphys.base.errors import PortError
 from tiphys.base.threads import in_thread
-from tiphys.local.runner.admission import is_task
 from tiphys.local.runner.attempt import Run
 from tiphys.local.runner.folders import write_file
 from tiphys.local.runner.journal import Record
 from tiphys.local.runner.launching import Launch
 from tiphys.local.supervisor.jobs import SUPERVISOR
+from tiphys.pods.needs import runs_executor
 from tiphys.ports.runner import Step
 
 _BEST_SHELL = ["sh", "-c", "if command -v bash >/dev/null; then exec bash; else exec sh; fi"]
 
 
 async def open_shell(run: Run, step: Step, command: Sequence[str]) -> int:
-    if is_task(step.template):
+    if runs_executor(step.template):
         raise PortError("only a container, script or containerSet template has a shell")
     with run.folders.in_use():
         run.folders.note_runner(run.runner)

@@ -10,7 +10,7 @@ from msgspec import structs
 from tiphys.base.errors import NotFound
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Resource, Workflow
-from tiphys.spec.types.status import Node, WorkflowStatus
+from tiphys.spec.types.status import Node, WorkflowStatus, without_large_parts
 from tiphys.stores.children import LONG_LIST, StoredChildren
 
 R = TypeVar("R", bound=Resource)
@@ -191,13 +191,7 @@ def remove(db: Connection, object_id: int) -> None:
 
 
 def _small_status(resource: Resource) -> bytes | None:
-    if not isinstance(resource, Workflow):
-        return None
-    return encode(
-        structs.replace(
-            resource.status, nodes={}, stored_templates={}, stored_workflow_template_spec=None
-        )
-    )
+    return encode(without_large_parts(resource.status)) if isinstance(resource, Workflow) else None
 
 
 def _read_part(db: Connection, object_id: int, part: str) -> bytes:

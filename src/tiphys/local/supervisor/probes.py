@@ -116,13 +116,12 @@ def _passes(probe: Probe, process: Process) -> bool:
 
 def _answers_well(probe: Probe) -> bool:
     import http.client
-    import ssl
+
+    from tiphys.base.tls import unverified_context
 
     scheme, _, path = probe["url"].partition(":")
     connection = http.client.HTTPConnection(*probe["address"])
     if scheme == "https":  # As for a kubelet, any certificate will do.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        connection = http.client.HTTPSConnection(*probe["address"], context=context)
+        connection = http.client.HTTPSConnection(*probe["address"], context=unverified_context())
     connection.request("GET", path, headers=probe["headers"])
     return 200 <= connection.getresponse().status < 400

@@ -20,6 +20,7 @@ from tiphys.ports.store import is_older
 from tiphys.service.selection import Fields, fields_of
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import without_large_parts
 
 Key: TypeAlias = tuple[str, str]  # Namespace and name.
 Position: TypeAlias = tuple[str, str, str]  # Creation time, namespace and name.
@@ -188,7 +189,4 @@ class WorkflowIndex:
 
 
 def without_bulk(workflow: Workflow) -> Workflow:
-    status = structs.replace(
-        workflow.status, nodes={}, stored_templates={}, stored_workflow_template_spec=None
-    )
-    return structs.replace(workflow, status=status)
+    return structs.replace(workflow, status=without_large_parts(workflow.status))

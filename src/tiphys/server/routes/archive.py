@@ -8,7 +8,7 @@ from tiphys.operations.requests import Refused
 from tiphys.server.http.routing import API, Call, Handler, Routes
 from tiphys.server.index.paging import WorkflowPages
 from tiphys.server.routes import messages, workflows
-from tiphys.spec.selectors import is_label_key
+from tiphys.spec.object_names import is_label_key
 from tiphys.spec.types.kinds import Workflow
 
 routes = Routes()

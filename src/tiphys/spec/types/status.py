@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from msgspec import field
+from msgspec import field, structs
 
 from tiphys.spec.types.artifact import ArtifactRepository
 from tiphys.spec.types.base import Frozen, KubeObject, Mutable, Timestamp
@@ -172,3 +172,9 @@ class WorkflowStatus(Mutable):
     artifact_repository_ref: ArtifactRepositoryStatus | None = None
     artifact_gc_status: ArtifactGCStatus | None = field(default=None, name="artifactGCStatus")
     task_results_completion_status: dict[str, bool] = {}
+
+
+def without_large_parts(status: WorkflowStatus) -> WorkflowStatus:
+    return structs.replace(
+        status, nodes={}, stored_templates={}, stored_workflow_template_spec=None
+    )

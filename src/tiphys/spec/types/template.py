@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec import field
@@ -226,6 +227,13 @@ def members_of(template: Template) -> list[WorkflowStep]:
     if template.dag is not None:
         return list(template.dag.tasks)
     return [step for group in template.steps or () for step in group]
+
+
+def with_inline(templates: Iterable[Template | None]) -> Iterator[Template]:
+    """Each template, followed by those that are written inside its steps."""
+    for template in filter(None, templates):
+        yield template
+        yield from with_inline(step.inline for step in members_of(template))
 
 
 def hook_calls(step: WorkflowStep) -> list[WorkflowStep]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from tiphys.expressions.depends import RESULTS, parse_depends
 from tiphys.expressions.errors import ExpressionError
 from tiphys.spec.types.template import DAGTask, DAGTemplate
 from tiphys.spec.validation.calls import Calls, Owner
@@ -18,7 +19,6 @@ from tiphys.spec.validation.scope import Group, Member, Scope, is_open
 from tiphys.spec.validation.variables import check_tags
 
 _LOOP_RESULTS = ("AnySucceeded", "AllFailed")
-_RESULTS = ("Succeeded", "Failed", "Errored", "Skipped", "Omitted", "Daemoned", *_LOOP_RESULTS)
 # Argo picks the names out of `depends` whatever stands between them, and parses it only later.
 OPERAND = re.compile(r"([a-zA-Z0-9][-a-zA-Z0-9]*)(?:\.([A-Z][a-zA-Z]+))?")
 _PLAIN_DEPENDS = re.compile(r"[-\w]++(?: *+&& *+[-\w]++)*+")
@@ -97,10 +97,10 @@ def _operands(depends: str, group: Group, at: Place) -> Iterator[str | None]:
         if member is None:
             is_sound = False
             at.error(f"dependency '{name}' not defined", _operand_advice(name, group, at), name)
-        elif result and result not in _RESULTS:
+        elif result and result not in RESULTS:
             is_sound = False
             message = f"task result '{result}' for task '{name}' is invalid"
-            at.error(message, at.suggest(result, _RESULTS), result)
+            at.error(message, at.suggest(result, RESULTS), result)
         elif result in _LOOP_RESULTS and not member.step.has_loop:
             at.leniently((name, "") in operands).error(
                 f"dependency '{name}' uses the items-based condition .{result} but does not "
@@ -110,8 +110,6 @@ def _operands(depends: str, group: Group, at: Place) -> Iterator[str | None]:
             )
         yield name if member else None
     if is_sound and not _PLAIN_DEPENDS.fullmatch(depends):
-        from tiphys.expressions.depends import parse_depends
-
         try:
             parse_depends(depends)
         except ExpressionError as error:
@@ -121,7 +119,7 @@ def _operands(depends: str, group: Group, at: Place) -> Iterator[str | None]:
 def _operand_advice(name: str, group: Group, at: Place) -> str:
     if operator := _WORD_OPERATORS.get(name.lower()):
         return f"Did you mean '{operator}'?"
-    if result := next((each for each in _RESULTS if each.lower() == name.lower()), None):
+    if result := next((each for each in RESULTS if each.lower() == name.lower()), None):
         return f"Did you mean '.{result}'?"
     return at.suggest(name, group.members)
 

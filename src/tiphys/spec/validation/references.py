@@ -1,6 +1,6 @@
 """Which stored templates a spec refers to, so that they can be fetched ahead of validation."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable
 
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
@@ -8,7 +8,10 @@ from tiphys.spec.types.kinds import (
     Workflow,
     WorkflowTemplate,
 )
-from tiphys.spec.types.template import Template, TemplateRef, WorkflowStep
+from tiphys.spec.types.template import (
+    calls_in,
+    with_inline,
+)
 from tiphys.spec.types.values import Parameter
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.scope import Globals, Scope, is_open, known_value
@@ -24,13 +27,6 @@ def spec_of(resource: object) -> WorkflowSpec | None:
     return getattr(resource, "spec", None) if is_holder else None
 
 
-def steps_of(template: Template) -> list[WorkflowStep]:
-    """Its steps or its tasks."""
-    if template.dag:
-        return list(template.dag.tasks)
-    return [step for stage in template.steps or () for step in stage]
-
-
 def referenced_templates(spec: WorkflowSpec, arguments: Iterable[Parameter] = ()) -> set[Reference]:
     """Those that it names itself, by a name that is known before the run.
 
@@ -41,7 +37,8 @@ def referenced_templates(spec: WorkflowSpec, arguments: Iterable[Parameter] = ()
     }
     values = {f"workflow.parameters.{name}": known_value(value) for name, value in given.items()}
     workflow = Globals(values, has_open_parameters=True)
-    found = {(each.name, each.cluster_scope) for each in _hook_references(spec)}
+    hooks = (hook.template_ref for hook in spec.hooks.values())
+    found = {(each.name, each.cluster_scope) for each in hooks if each}
     if spec.workflow_template_ref:
         found.add((spec.workflow_template_ref.name, spec.workflow_template_ref.cluster_scope))
     for template in spec.templates:
@@ -50,7 +47,8 @@ def referenced_templates(spec: WorkflowSpec, arguments: Iterable[Parameter] = ()
             for p in template.inputs.parameters
         }
         scope = Scope(workflow, inputs)
-        for reference in _template_references(template):
+        calls = (call for each in with_inline([template]) for call in calls_in(each))
+        for reference in filter(None, (call.template_ref for call in calls)):
             found.add((scope.resolve(reference.name), reference.cluster_scope))
     return {(name, is_cluster) for name, is_cluster in found if name and not is_open(name)}
 
@@ -70,17 +68,3 @@ async def fetch_referenced(
             if found:
                 waiting.append(found)
     return fetched
-
-
-def _hook_references(holder: WorkflowSpec | WorkflowStep) -> list[TemplateRef]:
-    return [hook.template_ref for hook in holder.hooks.values() if hook.template_ref]
-
-
-def _template_references(template: Template) -> Iterator[TemplateRef]:
-    for step in steps_of(template):
-        if step.template_ref:
-            yield step.template_ref
-        if step.hooks:
-            yield from _hook_references(step)
-        if step.inline:
-            yield from _template_references(step.inline)

@@ -1,6 +1,6 @@
 """Validating a resource: the way in."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 import msgspec
 
@@ -21,8 +21,6 @@ from tiphys.spec.validation.place import Place, Report, TooManyErrors
 from tiphys.spec.validation.variables import check_expression
 from tiphys.spec.validation.workflow import Subject, check_workflow
 from tiphys.spec.yaml.reading import Document
-
-__all__ = ["Lookup", "validate", "validate_documents", "validate_each", "with_templates_of"]
 
 _LONGEST_NAME = 63  # A name is also the value of a label.
 _LONGEST_CRON_NAME = 52  # Its workflows add a dash and ten digits.
@@ -119,36 +117,6 @@ def _check_metadata(resource: Resource, longest: int, submitting: bool, at: Plac
         placed = msgspec.structs.replace(metadata, namespace=metadata.namespace or "default")
         if fault := why_unstorable(msgspec.structs.replace(resource, metadata=placed)):
             at.warn(fault)
-
-
-def validate_documents(
-    documents: Sequence[Document],
-    lookup: Lookup | None,
-    *,
-    defaults: WorkflowSpec | None = None,
-    submitting: bool = True,
-) -> list[Problem]:
-    """The problems of them all, with positions. Templates among them are found first."""
-    results = validate_each(documents, lookup, defaults=defaults, submitting=submitting)
-    return [problem for _, found in results for problem in found]
-
-
-def validate_each(
-    documents: Sequence[Document],
-    lookup: Lookup | Mapping[str, Lookup] | None,
-    *,
-    defaults: WorkflowSpec | None = None,
-    submitting: bool = True,
-) -> Iterator[tuple[Document, list[Problem]]]:
-    """Each document with its problems. A mapping gives the whole lookup of each namespace."""
-    namespaces = {document.resource.metadata.namespace for document in documents}
-    lookups = lookup or {}
-    if not isinstance(lookups, Mapping):
-        lookups = {each: with_templates_of(documents, each, lookups) for each in namespaces}
-    for document in documents:
-        own = lookups.get(document.resource.metadata.namespace)
-        found = validate(document.resource, own, defaults=defaults, submitting=submitting)
-        yield document, document.place(found)
 
 
 def with_templates_of(documents: Sequence[Document], namespace: str, lookup: Lookup) -> Lookup:

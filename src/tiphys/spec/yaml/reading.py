@@ -25,23 +25,10 @@ from tiphys.spec.problems import (
 from tiphys.spec.types.base import API_VERSION
 from tiphys.spec.types.kinds import AnyResource, ConfigMap, Secret, WorkflowEventBinding
 from tiphys.spec.yaml.conforming import Conformer
-from tiphys.spec.yaml.decoding import build, decode
+from tiphys.spec.yaml.decoding import build
+from tiphys.spec.yaml.decoding import decode as decode
 from tiphys.spec.yaml.source import Source
 from tiphys.spec.yaml.values import TOO_LARGE, parse_documents
-
-__all__ = [
-    "KINDS",
-    "Document",
-    "Reading",
-    "decode",
-    "decode_text",
-    "display_name",
-    "files_at",
-    "parse_yaml",
-    "read_file",
-    "read_paths",
-    "read_text",
-]
 
 KINDS: dict[str, type[AnyResource]] = {kind.__name__: kind for kind in typing.get_args(AnyResource)}
 _EXTENSIONS = (".yaml", ".yml", ".json")
@@ -54,10 +41,6 @@ class Document(Struct):
     source: Source
     root: FieldPath  # The document's index in the file, then the way into a `List`.
     problems: list[Problem] = []
-
-    @property
-    def warnings(self) -> list[Problem]:
-        return [problem for problem in self.problems if not problem.is_error]
 
     def locate(self, problem: Problem) -> Problem:
         """The problem, with the position that its path has in this document."""

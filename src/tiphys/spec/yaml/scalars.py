@@ -9,6 +9,8 @@ import math
 import re
 from typing import TypeAlias
 
+from tiphys.expressions.numbers import plain_float
+
 Scalar: TypeAlias = str | int | float | bool | None
 
 _WORDS: dict[str, Scalar] = {
@@ -77,7 +79,5 @@ def scalar_text(value: Scalar) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
-        from decimal import Decimal
-
-        return format(Decimal(repr(value)), "f").removesuffix(".0")
+        return plain_float(value)
     return "null" if value is None else str(value)
