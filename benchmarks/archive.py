@@ -14,8 +14,8 @@ from pathlib import Path
 from tests.support.sql.servers import Mysql, Postgres
 from tests.support.sql.workflows import finished
 from tiphys.ports.archive import ArchiveQuery
-from tiphys.sql.archive import Archive
-from tiphys.sql.archive_tables import SCHEMA
+from tiphys.sql.archive.archive import Archive
+from tiphys.sql.archive.tables import SCHEMA
 from tiphys.sql.database import connect, open_file
 
 WORKFLOWS = 100_000

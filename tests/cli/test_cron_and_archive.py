@@ -7,7 +7,7 @@ from tests.support.sql.workflows import finished
 from tiphys.cli.errors import exit_status_of
 from tiphys.cli.main import tiphys
 from tiphys.local.ownership import FileOwnership
-from tiphys.sql.archive import Archive
+from tiphys.sql.archive.archive import Archive
 from tiphys.sql.database import open_file
 
 CRON = """

@@ -18,7 +18,7 @@ from tiphys.spec.types.kinds import CronWorkflow, Workflow, WorkflowTemplate
 from tiphys.spec.types.status import Node
 from tiphys.spec.types.values import Outputs
 from tiphys.spec.yaml.reading import decode
-from tiphys.sql.archive import Archive
+from tiphys.sql.archive.archive import Archive
 from tiphys.sql.database import open_file
 
 SPEC = {"entrypoint": "main", "templates": [{"name": "main", "suspend": {}}]}

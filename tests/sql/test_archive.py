@@ -5,8 +5,8 @@ from tiphys.base.errors import NotFound
 from tiphys.ports.archive import ArchiveQuery
 from tiphys.spec import keys
 from tiphys.spec.problems import InvalidInput
-from tiphys.sql import archive_search
-from tiphys.sql.archive import Archive
+from tiphys.sql.archive import search
+from tiphys.sql.archive.archive import Archive
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ async def test_pages_hold_summaries_and_miss_nothing_while_rows_come(archive):
 
 @pytest.mark.parametrize("rare", [1, 1000], ids=["common labels", "rare labels"])
 async def test_queries_choose_the_right_workflows(archive, rare, monkeypatch):
-    monkeypatch.setattr(archive_search, "_RARE", rare)
+    monkeypatch.setattr(search, "_RARE", rare)
     await archive.put(finished("etl-a", 1000, team="red", size="9"))
     await archive.put(finished("etl-b", 2000, team="Red", size="10"))
     await archive.put(finished("web", 3000, "other", size="huge"))

@@ -7,7 +7,7 @@ import pytest
 from tiphys.base.errors import NotFound, PortError
 from tiphys.ports.archive import ArchiveQuery
 from tiphys.spec.types.base import ObjectMeta
-from tiphys.sql.archive import Archive
+from tiphys.sql.archive.archive import Archive
 from tiphys.sql.argo_tables import import_archive
 from tiphys.sql.database import connect
 from tiphys.sql.offload import Offload

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from tests.support.servers import make_certificates
 from tests.support.sql.workflows import finished
 from tiphys.base.errors import NotFound, PortError, Unavailable
-from tiphys.sql.archive import Archive
+from tiphys.sql.archive.archive import Archive
 from tiphys.sql.database import connect, open_file
 from tiphys.sql.migrations import Schema
 

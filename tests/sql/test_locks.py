@@ -7,7 +7,7 @@ import pytest
 
 from tiphys.base.errors import AlreadyExists, NotFound, PortError
 from tiphys.ports.locks import Claim
-from tiphys.sql import locks
+from tiphys.sql.locks import locks
 
 MUTEX, OTHER, POOL = "ns/Database/mtx/m", "ns/Database/mtx/other", "ns/Database/pool"
 
@@ -281,7 +281,7 @@ async def test_a_dead_process_keeps_only_what_its_workflow_records(home, stored)
 WAITING_PROCESS = """
 import asyncio, pathlib, sys
 from tiphys.ports.locks import Claim
-from tiphys.sql.locks import open_home_locks
+from tiphys.sql.locks.locks import open_home_locks
 
 async def main():
     table = open_home_locks(pathlib.Path(sys.argv[1]), None)

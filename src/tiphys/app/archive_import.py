@@ -10,7 +10,7 @@ from tiphys.operations.requests import Refused
 from tiphys.service.backend import Backend
 from tiphys.service.service import Service
 from tiphys.spec.types.base import KeySelector
-from tiphys.sql.archive import Archive
+from tiphys.sql.archive.archive import Archive
 from tiphys.sql.database import Database, connect
 
 _PASSWORD_VARIABLE = "TIPHYS_DATABASE_PASSWORD"

@@ -30,7 +30,7 @@ class Persistence:
         old = self._database
         if section:
             # SQLAlchemy takes 20 MB, which a controller without a database is spared.
-            from tiphys.sql.archive import Archive
+            from tiphys.sql.archive.archive import Archive
             from tiphys.sql.database import connect, secrets_in
             from tiphys.sql.offload import Offload
 

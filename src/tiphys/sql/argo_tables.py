@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tiphys.base.errors import NotFound, PortError, Unavailable
 from tiphys.spec.types.kinds import Workflow
-from tiphys.sql.archive import Archive
+from tiphys.sql.archive.archive import Archive
 from tiphys.sql.database import Database
 from tiphys.sql.packing import to_workflow
 

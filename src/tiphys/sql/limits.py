@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from tiphys.base.errors import AlreadyExists, Conflict, NotFound, PortError
 from tiphys.sql.database import Database
-from tiphys.sql.lock_tables import LockTables
+from tiphys.sql.locks.tables import LockTables
 from tiphys.sql.settings import LockSettings
 
 LARGEST_LIMIT = 2**31 - 1

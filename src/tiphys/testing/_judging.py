@@ -39,7 +39,7 @@ def judge(case: Case) -> Verdict:
     failures = []
     for check in case.checks:
         try:
-            lines = list(_complaints(check, result))
+            lines = list(_mismatches(check, result))
         except ScenarioError as error:
             lines = [str(error)]
         failures += [_failure(case, check.at, lines)] if lines else []
@@ -83,7 +83,7 @@ def _source(case: Case, written: str) -> object:
     return load_object(f"{path}.py", name)
 
 
-def _complaints(check: Check, result: WorkflowResult) -> Iterator[str]:
+def _mismatches(check: Check, result: WorkflowResult) -> Iterator[str]:
     field = f"{check.field}[{check.key!r}]" if check.key else check.field
     actual: list[tuple[str, Any, dict[str, str]]]
     if not check.step:

@@ -11,7 +11,7 @@ from tiphys.spec.config.settings import Config, RetentionPolicy
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import ConfigMap, Workflow
-from tiphys.sql.archive import Archive
+from tiphys.sql.archive.archive import Archive
 from tiphys.sql.database import open_file
 
 

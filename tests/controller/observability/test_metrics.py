@@ -97,7 +97,7 @@ def test_a_deleted_workflow_takes_only_its_own_real_time_gauges_with_it(metrics)
     later = MetricSample(name="own_shared", help="h", kind="gauge", is_real_time=True, since=997)
     metrics.metric(ObjectMeta(uid="2"), later)
     metrics.left(META)
-    metrics.new_census().see(Change(META, deleted=True))
+    metrics.new_workflow_counts().see(Change(META, deleted=True))
     assert shown(metrics, "own") == ["own_plain 1", "own_shared 3"]
 
 

@@ -1,6 +1,6 @@
 import asyncio
 
-from tiphys.kube.runner.lanes import CALLS_OF_WORKFLOW, Lane, Traffic
+from tiphys.kube.runner.lanes import CALLS_OF_WORKFLOW, Lane, LastCaller
 from tiphys.testing.virtual_time import run_in_virtual_time
 
 CALLS, CALL_SECONDS = 400, 0.01
@@ -11,14 +11,14 @@ def seconds_of_fan_out(*, beside_small_workflows):
         async with lane:
             await asyncio.sleep(CALL_SECONDS)
 
-    async def small_workflows(traffic):
+    async def small_workflows(last_caller):
         while beside_small_workflows:
-            await call(Lane(traffic, "small"))
+            await call(Lane(last_caller, "small"))
 
     async def main():
-        loop, traffic = asyncio.get_running_loop(), Traffic()
-        began, lane = loop.time(), Lane(traffic, "big")
-        others = asyncio.create_task(small_workflows(traffic))
+        loop, last_caller = asyncio.get_running_loop(), LastCaller()
+        began, lane = loop.time(), Lane(last_caller, "big")
+        others = asyncio.create_task(small_workflows(last_caller))
         await asyncio.gather(*(call(lane) for _ in range(CALLS)))
         others.cancel()
         return loop.time() - began

@@ -117,7 +117,7 @@ class Work:
                     archive=self._persistence.archive,
                     listener=self._listener,
                     clock=self._clock,
-                    share=self._metrics.new_census().see,
+                    share=self._metrics.new_workflow_counts().see,
                 )
             )
             tasks.create_task(self._events.run())
@@ -127,7 +127,7 @@ class Work:
         if not self._scope.synchronization:
             return MemoryLockTable(self._listener)
         from tiphys.sql.database import secrets_in
-        from tiphys.sql.locks import open_server_locks
+        from tiphys.sql.locks.locks import open_server_locks
 
         secrets = secrets_in(self._store, self._settings.namespace)
         return SplitLockTable(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tiphys.local.store.given import StoredGiven
 from tiphys.spec.types.kinds import Workflow
-from tiphys.sql.archive import Archive
+from tiphys.sql.archive.archive import Archive
 from tiphys.sql.database import open_file
 
 _ASKED_AT_ONCE = 500

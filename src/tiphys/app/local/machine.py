@@ -96,7 +96,7 @@ class Machine(Service):
 
     def _open_locks(self, listener: Listener) -> LockTable:
         from tiphys.local.lock_holders import StoredHolders
-        from tiphys.sql.locks import open_home_locks
+        from tiphys.sql.locks.locks import open_home_locks
 
         return open_home_locks(
             self.home, StoredHolders(self.store).of, partial(listener.fault, None)

@@ -14,7 +14,7 @@ from tiphys.base.errors import PortError
 from tiphys.base.log_throttle import LogThrottle
 from tiphys.controller.observability.custom_metrics import CustomMetrics
 from tiphys.controller.observability.registry import Family, Modifier
-from tiphys.controller.observability.workflow_counts import Census
+from tiphys.controller.observability.workflow_counts import WorkflowCounts
 from tiphys.expressions.errors import ExpressionError
 from tiphys.listeners.transitions import TransitionListener
 from tiphys.pods.verdict import GONE
@@ -149,8 +149,8 @@ class Metrics(TransitionListener):
             self._add_pods(Counter({Phase.RUNNING: 1}), 0)
             self._add_pods(Counter(), 0)
 
-    def new_census(self) -> Census:
-        return Census(self._families["gauge"], self._custom.note_deleted)
+    def new_workflow_counts(self) -> WorkflowCounts:
+        return WorkflowCounts(self._families["gauge"], self._custom.note_deleted)
 
     def loaded(self, workflow: Workflow) -> None:
         super().loaded(workflow)

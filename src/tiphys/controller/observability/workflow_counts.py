@@ -12,7 +12,7 @@ from tiphys.spec.types.status import Phase
 _PHASES = (Phase.PENDING, Phase.RUNNING, Phase.SUCCEEDED, Phase.FAILED, Phase.ERROR)
 
 
-class Census:
+class WorkflowCounts:
     def __init__(self, gauge: Family, note_deleted: Callable[[str], None]) -> None:
         self._gauge = gauge
         self._note_deleted = note_deleted

@@ -18,7 +18,7 @@ from tiphys.kube.client.rate_limit import RateLimit
 from tiphys.kube.client.watch import read_metadata
 from tiphys.kube.election.leadership import LATE_WRITE_SECONDS, Leadership
 from tiphys.kube.runner.cache import PodCache, PodKey
-from tiphys.kube.runner.lanes import Traffic
+from tiphys.kube.runner.lanes import LastCaller
 from tiphys.pods.observed import Pod, read_pod
 from tiphys.pods.own_containers import Installation
 from tiphys.spec.config.settings import Config
@@ -52,7 +52,7 @@ class Context:
         self.config = Config()
         self.cache = PodCache()
         self.rate_limit: RateLimit | None = None
-        self.traffic = Traffic()
+        self.last_caller = LastCaller()
         self._log_throttle = LogThrottle(clock)
         self._tasks: set[asyncio.Task[None]] = set()
         self._has_ended = False

@@ -10,7 +10,7 @@ _RIGHT_OF_WAY_SECONDS = 0.1
 _GIVING_WAY_SECONDS = 0.1
 
 
-class Traffic:
+class LastCaller:
     """Which workflow last had a call to make, and no queue of them."""
 
     def __init__(self) -> None:
@@ -28,18 +28,18 @@ class Traffic:
 class Lane:
     """Enter it for each of one workflow's calls of one kind."""
 
-    def __init__(self, traffic: Traffic, workflow: str) -> None:
-        self._traffic = traffic
+    def __init__(self, last_caller: LastCaller, workflow: str) -> None:
+        self._last_caller = last_caller
         self._workflow = workflow
         self._room = asyncio.Semaphore(CALLS_OF_WORKFLOW)
-        traffic.favour(workflow)  # Its first save is about to be made.
+        last_caller.favour(workflow)  # Its first save is about to be made.
 
     async def __aenter__(self) -> None:
         has_queued = self._room.locked()
         await self._room.acquire()
         if not has_queued:
-            self._traffic.favour(self._workflow)
-        elif self._traffic.favours_another(self._workflow):
+            self._last_caller.favour(self._workflow)
+        elif self._last_caller.favours_another(self._workflow):
             try:
                 await asyncio.sleep(_GIVING_WAY_SECONDS)
             except asyncio.CancelledError:

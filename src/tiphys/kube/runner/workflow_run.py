@@ -40,8 +40,8 @@ class WorkflowRun:
         )
         self.number = number
         self.shared = SharedObjects(self.context, self.workflow)
-        self.starts = Lane(self.context.traffic, workflow.uid)
-        self.releases = Lane(self.context.traffic, workflow.uid)
+        self.starts = Lane(self.context.last_caller, workflow.uid)
+        self.releases = Lane(self.context.last_caller, workflow.uid)
         self.is_closed = False
         self._deliver = deliver
 

@@ -113,7 +113,7 @@ class ClusterSite(Site):
 
     async def limits(self) -> "SemaphoreLimits":
         from tiphys.sql.database import secrets_in
-        from tiphys.sql.locks import open_server_limits
+        from tiphys.sql.locks.locks import open_server_limits
 
         section = self.settings.synchronization
         if not section or not section.get("enableAPI"):

@@ -70,7 +70,7 @@ class MachineSite(Site):
         return await self._service.find_archive()
 
     async def limits(self) -> "SemaphoreLimits":
-        from tiphys.sql.locks import open_home_limits
+        from tiphys.sql.locks.locks import open_home_limits
 
         self._limits = self._limits or open_home_limits(self._home)
         return self._limits

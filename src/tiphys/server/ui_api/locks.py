@@ -11,7 +11,7 @@ from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import FINISHED, Node
 
 
-class Party(Struct, rename="camel", kw_only=True):
+class LockUser(Struct, rename="camel", kw_only=True):
     """A workflow, or one of its steps."""
 
     namespace: str
@@ -26,8 +26,8 @@ class Lock(Struct, rename="camel"):
     name: str
     is_mutex: bool
     limit: int = 0  # 0 if it is not known.
-    holders: list[Party] = []
-    queue: list[Party] = []
+    holders: list[LockUser] = []
+    queue: list[LockUser] = []
 
 
 def locks_of(summary: Workflow) -> set[str]:
@@ -36,7 +36,7 @@ def locks_of(summary: Workflow) -> set[str]:
 
 def hide_namespace(locks: Iterable[Lock], namespace: str) -> None:
     """Its workflows keep their places, and say nothing of themselves."""
-    hidden = Party(namespace="", workflow="", node_id="", step="", since=None, priority=0)
+    hidden = LockUser(namespace="", workflow="", node_id="", step="", since=None, priority=0)
     for lock in locks:
         for parties in (lock.holders, lock.queue):
             parties[:] = [hidden if party.namespace == namespace else party for party in parties]
@@ -62,7 +62,7 @@ def gather_locks(workflows: Iterable[Workflow]) -> list[Lock]:
             locks.setdefault(name, Lock(name, name in mutexes, limit=int(name in mutexes)))
         for name, who in sorted(held):
             node = None if who == workflow.metadata.name else status.nodes.get(who, Node(id=who))
-            locks[name].holders.append(_party(workflow, node))
+            locks[name].holders.append(_user(workflow, node))
         waiters: list[tuple[str, str, Node | None]] = [
             (node.synchronization_status.waiting, node.id, node)
             for node in sorted(status.nodes.values(), key=_arrival)
@@ -70,7 +70,7 @@ def gather_locks(workflows: Iterable[Workflow]) -> list[Lock]:
         ]
         for name, who, node in [(cause_of(status).lock, workflow.metadata.name, None), *waiters]:
             if name in locks and (name, who) not in held:
-                locks[name].queue.append(_party(workflow, node))
+                locks[name].queue.append(_user(workflow, node))
                 locks[name].limit = cause_of(node or status).limit or locks[name].limit
     return sorted(locks.values(), key=lambda lock: lock.name)
 
@@ -88,8 +88,8 @@ def _precedence(workflow: Workflow) -> tuple[int, str]:
     return -_priority(workflow), workflow.metadata.creation_timestamp or ""
 
 
-def _party(workflow: Workflow, node: Node | None) -> Party:
-    return Party(
+def _user(workflow: Workflow, node: Node | None) -> LockUser:
+    return LockUser(
         namespace=workflow.metadata.namespace,
         workflow=workflow.metadata.name,
         node_id=node.id if node else "",

@@ -115,10 +115,10 @@ class Conformer:
         if len(fitted) < len(value):
             # A null is an absent field, known or not: a newer client's export is full of them.
             for key in [key for key in value if key not in fields and value[key] is not None]:
-                self._stranger(key, value[key], fitted, record, (*path, key))
+                self._unknown_field(key, value[key], fitted, record, (*path, key))
         return fitted
 
-    def _stranger(
+    def _unknown_field(
         self, key: str, item: Any, fitted: dict[str, Any], record: Record, path: FieldPath
     ) -> None:
         if plural := SINGULARS.get((record.name, key)):

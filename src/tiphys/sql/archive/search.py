@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from tiphys.ports.archive import ArchiveQuery
 from tiphys.spec.selectors import Requirement, Selector
-from tiphys.sql.archive_tables import LABELS, WORKFLOWS
+from tiphys.sql.archive.tables import LABELS, WORKFLOWS
 
 # A label on fewer workflows than this is looked up first. Any other is checked while walking from
 # the newest workflow, which soon fills a page. The databases' planners often choose wrongly.

@@ -16,8 +16,8 @@ from tiphys.spec.times import to_seconds
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import WorkflowStatus
 from tiphys.spec.types.workflow_spec import WorkflowSpec
-from tiphys.sql.archive_search import Condition, conditions
-from tiphys.sql.archive_tables import BODIES, LABELS, SCHEMA, WORKFLOWS
+from tiphys.sql.archive.search import Condition, conditions
+from tiphys.sql.archive.tables import BODIES, LABELS, SCHEMA, WORKFLOWS
 from tiphys.sql.database import Database
 from tiphys.sql.packing import pack, to_workflow, unpack
 

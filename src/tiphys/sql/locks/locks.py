@@ -18,10 +18,10 @@ from tiphys.base.retrying import growing_pauses
 from tiphys.ports.locks import Claim, LockAnswer, workflow_of
 from tiphys.sql.database import Database, Secrets, connect, open_file
 from tiphys.sql.limits import SemaphoreLimits
-from tiphys.sql.lock_ledger import KeepOnly, Ledger, Order, Release, Request, SetLimit
-from tiphys.sql.lock_owners import Controllers, Owners, Processes
-from tiphys.sql.lock_queue import Waiting
-from tiphys.sql.lock_tables import NAME_LENGTH, LockTables, row_name
+from tiphys.sql.locks.ledger import KeepOnly, Ledger, Order, Release, Request, SetLimit
+from tiphys.sql.locks.owners import Controllers, Owners, Processes
+from tiphys.sql.locks.queue import Waiting
+from tiphys.sql.locks.tables import NAME_LENGTH, LockTables, row_name
 from tiphys.sql.settings import LockSettings, read_settings
 
 log = logging.getLogger(__name__)

@@ -16,9 +16,9 @@ from msgspec import Struct
 from tiphys.ports.locks import Claim, LockAnswer
 from tiphys.spec.locks import is_in_database
 from tiphys.sql.limits import LARGEST_LIMIT
-from tiphys.sql.lock_owners import Owners
-from tiphys.sql.lock_queue import Sizes, Waiting
-from tiphys.sql.lock_tables import (
+from tiphys.sql.locks.owners import Owners
+from tiphys.sql.locks.queue import Sizes, Waiting
+from tiphys.sql.locks.tables import (
     MUTEX,
     LockTables,
     keeps_places,

@@ -15,7 +15,7 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
-from tiphys.sql.lock_tables import LockTables, to_column_time
+from tiphys.sql.locks.tables import LockTables, to_column_time
 from tiphys.sql.settings import LockSettings
 
 

@@ -1,0 +1,1 @@
+"""Mutexes and semaphores that processes share through a database."""
