@@ -24,6 +24,7 @@ CACHED = {"memoize": {"key": "k", "cache": {"configMap": {"name": "given"}}}}
 LIMITED = {"semaphores": [{"configMapKeyRef": {"name": "given", "key": "size"}}]}
 ITEMS = [{"key": "absent", "path": "file"}]
 TOKEN = {"name": "Token", "valueFrom": {"secretKeyRef": {"name": "s", "key": "key"}}}
+BY_FTP = {"name": "a", "path": "/a", "http": {"url": "ftp://127.0.0.1:1/a"}}
 REPOSITORY = "s3: {endpoint: '127.0.0.1:1', bucket: production}"
 
 
@@ -72,6 +73,8 @@ def sandbox(monkeypatch):
         (mounting({"hostPath": {"path": "data"}}), "needs an absolute path"),
         (mounting({"configMap": {"name": "given", "items": ITEMS}}), "couldn't find key absent"),
         (with_container(readinessProbe={"tcpSocket": {"port": "web"}}), "names the port 'web'"),
+        (mounting({"secret": {"items": [{"key": "k", "path": "../x"}]}}), "inside its volume"),
+        (WORK | {"inputs": {"artifacts": [BY_FTP]}}, "invalid URL"),
         (WORK | CACHED, "doesn't have the label"),
         (WORK | {"synchronization": LIMITED}, "must hold the semaphore's size"),
     ],
@@ -128,7 +131,13 @@ def test_a_file_of_tests_can_be_strict_and_one_of_them_not(tmp_path):
 
 @pytest.mark.parametrize(
     "http",
-    [{"url": "example"}, {"url": "http://h:x/"}, {"url": "http://h", "bodyFrom": {"bytes": "*"}}],
+    [
+        {"url": "http://127.0.0.1:1", "timeoutSeconds": 0},
+        {"url": "http://127.0.0.1:1", "headers": [{"name": "A", "value": "a\nb"}]},
+        {"url": "example"},
+        {"url": "http://h:x/"},
+        {"url": "http://h", "bodyFrom": {"bytes": "*"}},
+    ],
 )
 def test_a_request_that_cannot_be_made_fails_as_in_a_run(http):
     run = run_workflow(manifest({"name": "work", "http": http}))

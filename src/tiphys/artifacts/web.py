@@ -49,7 +49,7 @@ def send(
         known = merged.get(name := name.lower())
         separator = "; " if name == "cookie" else ", "
         merged[name] = value if known is None else known + separator + value
-    split_url(url)
+    check_request(url, merged.items())
     opener = urllib.request.OpenerDirector()
     opener.add_handler(_Exchange(merged, body, tls, timeout))
     opener.add_handler(urllib.request.HTTPErrorProcessor())
@@ -59,6 +59,13 @@ def send(
         fault = "redirected to an invalid URL: it must be http://HOST or https://HOST"
         raise ArtifactError(f"{method} {shown(url)}: {fault}") from error
     return response
+
+
+def check_request(url: str, headers: Iterable[tuple[str, str]]) -> None:
+    _split(url)
+    for name, value in headers:
+        if any(character in value for character in "\r\n\0"):  # The value may be a secret.
+            raise ArtifactError(f"invalid value for header {name.lower()!r}: it holds a line break")
 
 
 def read_body(response: Response) -> Iterator[bytes]:
@@ -101,7 +108,7 @@ def is_address(host: str) -> bool:
     return True
 
 
-def split_url(url: str) -> SplitResult:
+def _split(url: str) -> SplitResult:
     try:
         parts = urlsplit(url)
         _ = parts.port
@@ -148,7 +155,7 @@ class _Exchange(urllib.request.HTTPRedirectHandler):
             raise ArtifactError(f"{method} {shown(url)}: stopped after {_MAX_REDIRECTS} redirects")
         if code < 307 and method != "HEAD":
             method, self.body = "GET", None
-        if not _may_share_credentials(split_url(url), split_url(newurl)):
+        if not _may_share_credentials(_split(url), _split(newurl)):
             for name in _FOR_ONE_HOST:
                 self.headers.pop(name, None)
         return urllib.request.Request(newurl, method=method)
@@ -177,15 +184,13 @@ def _send_once(
     tls: ssl.SSLContext | None,
     timeout: float | None,
 ) -> Response:
-    parts = split_url(url)
+    parts = _split(url)
     headers = {"user-agent": f"tiphys/{__version__}"} | headers
     if parts.username is not None:
         headers.setdefault(
             *basic_authorization(unquote(parts.username), unquote(parts.password or ""))
         )
     for name, value in headers.items():
-        if any(character in value for character in "\r\n\0"):  # The value may be a secret.
-            raise ArtifactError(f"invalid value for header {name!r}: it holds a line break")
         headers[name] = value.encode().decode("latin-1")
     target = parts._replace(
         netloc=parts.netloc.rpartition("@")[2],

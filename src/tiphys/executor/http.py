@@ -30,6 +30,7 @@ class _Answer(Struct, frozen=True):
 
 
 def run_http(template: HTTPTemplate, secrets: Secrets) -> Outcome:
+    check_http(template)
     headers = [(header.name, _header_value(header, secrets)) for header in template.headers]
     answer = _ask_in_time(template, headers, _body(template))
     log.info("%s %s: %d", template.method or "GET", web.shown(template.url), answer.status)
@@ -46,9 +47,17 @@ def run_http(template: HTTPTemplate, secrets: Secrets) -> Outcome:
 
 
 def check_http(template: HTTPTemplate) -> None:
-    """Raise what `run_http` would before it has made a request."""
+    """Raises StepFailed or ArtifactError if the request cannot be made, whatever the server."""
     _body(template)
-    web.split_url(template.url)
+    if template.timeout_seconds is not None and template.timeout_seconds <= 0:
+        raise _too_late(template)
+    web.check_request(template.url, ((h.name, h.value) for h in template.headers))
+
+
+def _too_late(template: HTTPTemplate) -> StepFailed:
+    request = f'{template.method or "GET"} "{web.shown(template.url)}"'
+    limit = template.timeout_seconds
+    return StepFailed(f"{request}: context deadline exceeded (timeoutSeconds: {limit})")
 
 
 def _header_value(header: HTTPHeader, secrets: Secrets) -> str:
@@ -69,11 +78,6 @@ def _body(template: HTTPTemplate) -> bytes:
 def _ask_in_time(template: HTTPTemplate, headers: list[tuple[str, str]], body: bytes) -> _Answer:
     """A socket's timeout does not bound a server that answers drop by drop, so a thread waits."""
     method, limit = template.method or "GET", template.timeout_seconds
-    too_late = StepFailed(
-        f'{method} "{web.shown(template.url)}": context deadline exceeded (timeoutSeconds: {limit})'
-    )
-    if limit is not None and limit <= 0:
-        raise too_late
     tls = unverified_context() if template.insecure_skip_verify else None
     answer: Future[_Answer] = Future()
 
@@ -91,7 +95,7 @@ def _ask_in_time(template: HTTPTemplate, headers: list[tuple[str, str]], body: b
     try:
         return answer.result(limit)
     except TimeoutError:
-        raise too_late from None
+        raise _too_late(template) from None
 
 
 def _read_answer(response: web.Response) -> _Answer:

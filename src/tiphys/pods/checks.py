@@ -39,6 +39,10 @@ def _check_mount(mount: KubeObject, volume: KubeObject) -> None:
         raise PortError(f"volume '{name}' needs a mountPath below /")
     if part := mount.get("subPath"):
         check_path_in_volume(part)
+    for source in (volume.get("projected") or {}).get("sources") or [volume]:
+        for kind in ("configMap", "secret", "downwardAPI"):
+            for item in (source.get(kind) or {}).get("items") or ():
+                check_path_in_volume(item.get("path") or "")
     host_path = volume.get("hostPath")
     if host_path is not None and not str(host_path.get("path") or "").startswith("/"):
         raise PortError(f"volume '{name}': hostPath needs an absolute path")

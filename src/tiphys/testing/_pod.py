@@ -1,6 +1,7 @@
 """The pod that a step would get, so that a step which could never start fails its test."""
 
 from tiphys.artifacts.errors import ArtifactError
+from tiphys.base.errors import PortError
 from tiphys.executor.errors import StepFailed
 from tiphys.local.runner.environment import variables_of
 from tiphys.local.runner.probes import probes_of
@@ -18,6 +19,7 @@ from tiphys.pods.manifest import step_manifest
 from tiphys.pods.own_containers import Installation
 from tiphys.ports.runner import Step
 from tiphys.spec.config.settings import Config, Image
+from tiphys.spec.locations import is_complete
 from tiphys.spec.secret_refs import secrets_of
 from tiphys.spec.types.base import KubeObject
 from tiphys.testing._session import Session
@@ -53,7 +55,19 @@ async def pod_spec_of(step: Step, session: Session) -> KubeObject:
             probes_of(container, variables_of(container, step, spec, sources))
     for kind, source in volume_sources(spec):
         sources.files(kind, source)
+    for artifact in template.inputs.artifacts:
+        if (place := artifact.http or artifact.artifactory) and is_complete(artifact):
+            _check_url(artifact.name, place.url)
     return spec
+
+
+def _check_url(artifact: str, url: str) -> None:
+    from tiphys.artifacts.web import check_request  # It loads an HTTP client.
+
+    try:
+        check_request(url, ())
+    except ArtifactError as error:
+        raise PortError(f"artifact {artifact} failed to load: {error}") from None
 
 
 def fault_in_request(step: Step) -> str:
