@@ -123,9 +123,9 @@ class Reading:
             self.problems.append(source.locate(_skipped(kind), root))
 
 
-def read_paths(paths: Sequence[str], *, strict: bool = True) -> list[Document]:
+def read_paths(paths: Sequence[str]) -> list[Document]:
     """The resources in files, folders and "-". Raises InvalidInput with every fault."""
-    reading = Reading(strict=strict)
+    reading = Reading()
     for path in paths:
         reading.add_path(path)
     return reading.checked(", ".join(map(display_name, paths)))
