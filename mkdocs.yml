@@ -41,6 +41,7 @@ nav:
       - operations/security.md
       - operations/database.md
       - operations/monitoring.md
+      - operations/opentelemetry.md
       - operations/cleanup.md
       - operations/home.md
       - operations/reliability.md

@@ -40,6 +40,7 @@ def test_one_step_imports_nothing_heavy(cli):
         "aiohttp",
         "sqlalchemy",
         "prometheus_client",
+        "opentelemetry",
         "rich",
         "obstore",
         "boto3",

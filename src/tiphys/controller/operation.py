@@ -63,7 +63,7 @@ class Operation:
         self._waiting_starts = 0
         self._is_urgent = False
         self._dirty_since: float | None = None
-        self._earliest_save = 0.0
+        self._earliest_save = self._turn_began = 0.0
         self.run = Run(workflow, config, context.host)
         self._steps = context.runner.open(workflow.metadata, self.run.context.number, self._observe)
 
@@ -93,6 +93,7 @@ class Operation:
         if self._is_outdated():
             raise Conflict("the workflow has been changed from outside")
         self._woken.clear()
+        self._turn_began = self._loop.time()
         observations, self._inbox = self._inbox, []
         ready = self.run.advance(observations, self._context.clock(), _TURNS_PER_SLICE)
         self._collect(ready)
@@ -173,6 +174,7 @@ class Operation:
         self._stored_summary = self._summary()
         self._stored_size = len(self._workflow.status.nodes)
         self._dirty_since = None
+        self._context.listener.operated(self._workflow.metadata, ended - self._turn_began, taken)
         self._context.listener.saved(self._workflow, changed)
 
     async def _act(self) -> None:

@@ -168,6 +168,7 @@ class Reconciler:
         context, earlier = self._context, self._metadata
         workflow = await self._loading.run(self._read)
         if earlier is not None and (workflow is None or workflow.metadata.uid != earlier.uid):
+            context.listener.deleted(earlier)
             await self._remove(earlier)
             context.listener.left(earlier)
             self._metadata, self._fatal = None, []
@@ -176,6 +177,7 @@ class Reconciler:
             return None
         self._metadata = workflow.metadata
         if workflow.metadata.deletion_timestamp and workflow.status.phase not in COMPLETED:
+            context.listener.deleted(workflow.metadata)
             await self._remove(workflow.metadata)
             return None
         return workflow

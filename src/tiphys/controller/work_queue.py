@@ -5,6 +5,7 @@ import contextlib
 import heapq
 import logging
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from typing import TypeAlias
 
 from tiphys.base.errors import Conflict, PortError
@@ -36,11 +37,14 @@ class WorkQueue:
         *,
         workers: int = 4,
         longest_retry: float = 60,
+        name: str = "",
     ) -> None:
+        """With a `name`, the listener is told of its work."""
+        self._tell = partial((listener if name else Listener()).queue, name)
         self._title, self._do, self._listener, self._clock = title, do, listener, clock
         self._workers, self._longest_retry = workers, longest_retry
         self._queue: asyncio.Queue[Key] = asyncio.Queue()
-        self._wanted: set[Key] = set()
+        self._wanted: dict[Key, float] = {}  # Each since when.
         self._busy: set[Key] = set()
         self._times: dict[Key, float] = {}
         self._heap: list[tuple[float, Key]] = []
@@ -50,7 +54,8 @@ class WorkQueue:
 
     def add(self, key: Key) -> None:
         if key not in self._wanted:
-            self._wanted.add(key)
+            self._wanted[key] = self._clock()
+            self._tell("added")
             if key not in self._busy:
                 self._queue.put_nowait(key)
 
@@ -99,7 +104,8 @@ class WorkQueue:
     async def _work(self) -> None:
         while True:
             key = await self._queue.get()
-            self._wanted.remove(key)
+            began = self._clock()
+            self._tell("begun", began - self._wanted.pop(key))
             self._busy.add(key)
             if retry := self._retries.pop(key, None):
                 retry.cancel()
@@ -112,11 +118,13 @@ class WorkQueue:
                 if again is not None:
                     self.add_at(key, again)
             self._busy.remove(key)
+            self._tell("ended", self._clock() - began)
             if key in self._wanted:
                 self._queue.put_nowait(key)
             await asyncio.sleep(0)
 
     def _retry_later(self, key: Key, error: Exception) -> None:
+        self._tell("failed")
         if key not in self._failures:
             pauses = growing_pauses(_FIRST_RETRY_SECONDS, self._longest_retry)
             self._failures[key] = pauses, LogThrottle(self._clock)

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from tiphys.artifacts.errors import ArtifactError, describe, file_errors
+from tiphys.executor.spans import tracing
 from tiphys.executor.verbs import VERBS
 from tiphys.ports.task import TASK_FORMAT, TASK_VARIABLE, Outcome, Task
 from tiphys.spec.times import to_timestamp
@@ -42,9 +43,10 @@ def main(arguments: list[str]) -> int:
     if task.in_cluster:
         logging.getLogger().handlers[0].setFormatter(_ArgoLine())
     logging.getLogger("tiphys").setLevel(logging.INFO)
-    outcome = _carry_out(verb, task)
-    if task.outcome_file:
-        _write(Path(task.outcome_file), msgspec.json.encode(outcome))
+    with tracing():
+        outcome = _carry_out(verb, task)
+        if task.outcome_file:
+            _write(Path(task.outcome_file), msgspec.json.encode(outcome))
     if outcome.phase == "Succeeded":
         return 0
     logging.error("%s", outcome.message)

@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound, describe, file_errors
 from tiphys.artifacts.storage import Storage
 from tiphys.executor.paths import clean_path
+from tiphys.executor.spans import span
 from tiphys.spec.locations import clean_key, driver_of, is_located, key_of, placed_at, with_key
 from tiphys.spec.types import artifact as kinds
 from tiphys.spec.types.artifact import ArchiveStrategy, Artifact, ArtifactLocation
@@ -58,13 +59,14 @@ def collect_outputs(
             break  # Argo gives the later ones no value either.
 
     artifacts = []
-    for artifact in template.outputs.artifacts:
-        try:
-            with file_errors():
-                artifacts.append(_save_output(artifact, template, storage, locate, scratch))
-        except ArtifactError as error:
-            if not (artifact.optional and isinstance(error, ArtifactNotFound)):
-                errors.append(f"output artifact '{artifact.name}': {error}")
+    with span("saveArtifacts"):
+        for artifact in template.outputs.artifacts:
+            try:
+                with span("saveArtifact", path=artifact.path), file_errors():
+                    artifacts.append(_save_output(artifact, template, storage, locate, scratch))
+            except ArtifactError as error:
+                if not (artifact.optional and isinstance(error, ArtifactNotFound)):
+                    errors.append(f"output artifact '{artifact.name}': {error}")
 
     archived = archive_logs(template, storage, logs)
     artifacts += archived.outputs.artifacts
@@ -75,15 +77,21 @@ def collect_outputs(
 def archive_logs(template: Template, storage: Storage, logs: Mapping[str, Path]) -> Collected:
     """Save each container's log as `<container>-logs`, if the template's location asks for it."""
     folder = template.archive_location
-    if folder is None or not folder.archive_logs:
+    if folder is None or not (folder.archive_logs and logs):
         return Collected(Outputs())
+    with span("saveLogs"):
+        return _save_logs(folder, storage, logs)
+
+
+def _save_logs(folder: ArtifactLocation, storage: Storage, logs: Mapping[str, Path]) -> Collected:
     artifacts, errors = [], []
     for container, path in logs.items():
         if not path.exists():  # The container never started.
             continue
         try:
             artifact = _in_folder(Artifact(name=f"{container}-logs"), folder, f"{container}.log")
-            storage.save(path, artifact)
+            with span("saveContainerLogs", container_name=container):
+                storage.save(path, artifact)
             artifacts.append(artifact)
         except ArtifactError as error:
             errors.append(f"archiving the log of {container}: {error}")
@@ -152,11 +160,13 @@ def _save_output(
         if archive.none is not None:
             packed, file_name = source, base_name
         elif archive.zip is not None:
-            pack_zip(source, base_name, packed := Path(folder, "archive.zip"))
+            with span("archiveArtifact"):
+                pack_zip(source, base_name, packed := Path(folder, "archive.zip"))
             file_name = f"{artifact.name}.zip"
         else:
             level = archive.tar.compression_level if archive.tar else None
-            pack_tgz(source, base_name, packed := Path(folder, "archive.tgz"), level)
+            with span("archiveArtifact"):
+                pack_tgz(source, base_name, packed := Path(folder, "archive.tgz"), level)
             file_name = f"{artifact.name}.tgz"
         if not is_located(artifact):
             artifact = _in_folder(artifact, template.archive_location, file_name)

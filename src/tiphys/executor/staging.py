@@ -13,6 +13,7 @@ from tiphys.artifacts.files import walk
 from tiphys.artifacts.storage import Storage
 from tiphys.artifacts.unpacking import unpack
 from tiphys.executor.paths import clean_path
+from tiphys.executor.spans import span
 from tiphys.spec.locations import below, driver_of, is_located
 from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.template import Template
@@ -34,7 +35,7 @@ def stage_inputs(
             continue
         artifact = structs.replace(declared, path=clean_path(declared))
         try:
-            with file_errors():
+            with span("loadArtifact", path=artifact.path), file_errors():
                 stage_artifact(artifact, storage, place(artifact))
         except ArtifactError as error:
             if artifact.optional and isinstance(error, ArtifactNotFound):
@@ -56,7 +57,8 @@ def stage_artifact(artifact: Artifact, storage: Storage, destination: Path) -> N
     with tempfile.TemporaryDirectory(prefix=".stage-", dir=near) as scratch:
         loaded, unpacked = Path(scratch, "loaded"), Path(scratch, "unpacked")
         storage.load(artifact, loaded)
-        unpack(loaded, unpacked, artifact.archive)
+        with span("unarchiveArtifact"):
+            unpack(loaded, unpacked, artifact.archive)
         _check_room(unpacked, destination, artifact.path)
         names = [Path()]
         if artifact.recurse_mode and _is_folder(unpacked):

@@ -7,6 +7,7 @@ from tiphys.artifacts.driver import Secrets
 from tiphys.artifacts.errors import ArtifactError, file_errors
 from tiphys.artifacts.storage import Storage
 from tiphys.executor.errors import StepFailed
+from tiphys.executor.spans import span
 from tiphys.expressions.errors import ExpressionError
 from tiphys.ports.task import Outcome, Task
 
@@ -30,7 +31,8 @@ def _run(task: Task, storage: Storage, secrets: Secrets) -> Outcome:
     if template.data is not None:
         from tiphys.executor.data import run_data
 
-        return run_data(template.data, storage)
+        with span("processDataTemplate"):
+            return run_data(template.data, storage)
     if template.plugin is not None:
         from tiphys.executor.plugin import run_plugin
 

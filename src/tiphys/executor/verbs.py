@@ -15,6 +15,7 @@ from tiphys.artifacts.storage import Storage
 from tiphys.executor.collecting import archive_logs, collect_outputs
 from tiphys.executor.deleting import delete_artifacts
 from tiphys.executor.paths import map_path, resolve_links
+from tiphys.executor.spans import span
 from tiphys.executor.staging import stage_inputs
 from tiphys.executor.steps import run_step
 from tiphys.ports.task import Outcome, Task
@@ -33,7 +34,8 @@ def stage(task: Task) -> Outcome:
         from tiphys.executor.plugin import write_tokens
 
         write_tokens(task.plugins)
-    staged = stage_inputs(task.template, _storage(task), place)
+    with span("loadArtifacts"):
+        staged = stage_inputs(task.template, _storage(task), place)
     # Names alone, so that the outcome stays small enough for a termination message.
     return Outcome("Succeeded", outputs=Outputs(artifacts=[Artifact(name=a.name) for a in staged]))
 

@@ -15,9 +15,17 @@ class Listeners(Listener):
         for listener in self._listeners:
             listener.loaded(workflow)
 
+    def operated(self, workflow: ObjectMeta, seconds: float, saving_seconds: float) -> None:
+        for listener in self._listeners:
+            listener.operated(workflow, seconds, saving_seconds)
+
     def saved(self, workflow: Workflow, changed_nodes: Collection[str]) -> None:
         for listener in self._listeners:
             listener.saved(workflow, changed_nodes)
+
+    def deleted(self, workflow: ObjectMeta) -> None:
+        for listener in self._listeners:
+            listener.deleted(workflow)
 
     def left(self, workflow: ObjectMeta) -> None:
         for listener in self._listeners:
@@ -30,6 +38,10 @@ class Listeners(Listener):
     def locks_changed(self, lock: str, holders: int, waiters: int) -> None:
         for listener in self._listeners:
             listener.locks_changed(lock, holders, waiters)
+
+    def queue(self, name: str, event: str, seconds: float = 0) -> None:
+        for listener in self._listeners:
+            listener.queue(name, event, seconds)
 
     def fault(self, workflow: ObjectMeta | None, error: BaseException) -> None:
         for listener in self._listeners:

@@ -19,6 +19,7 @@ CREATOR_LABELS = (CREATOR, f"{CREATOR}-email", f"{CREATOR}-preferred-username")
 # Annotations of a workflow.
 SCHEDULED_TIME = ARGO + "scheduled-time"
 POD_NAME_FORMAT = ARGO + "pod-name-format"
+TRACE_ID = ARGO + "trace-id"  # Its pods have it too.
 # The number of this run, or of the next once it has finished, since `argo retry` leaves it alone.
 # A retry reuses pod names, so steps carry it too.
 RUN_NUMBER = OWN + "run"
@@ -48,6 +49,7 @@ WORKFLOW = ARGO + "workflow"
 ON_EXIT = ARGO + "on-exit"
 NODE_ID = ARGO + "node-id"
 NODE_NAME = ARGO + "node-name"
+SPAN_ID = ARGO + "span-id"
 PROGRESS = ARGO + "progress"
 DISPLAY_NAME = ARGO + "display-name"
 
@@ -61,6 +63,7 @@ _STATE = frozenset(
         COMPLETED,
         ARCHIVING_STATUS,
         POD_NAME_FORMAT,
+        TRACE_ID,
         "kubectl.kubernetes.io/last-applied-configuration",
     }
 )

@@ -1,9 +1,15 @@
+import asyncio
+
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.lab.replicas import total
+from tests.support.simulator.workflows import fan_out, simulated
 from tiphys.base.errors import PortError
 from tiphys.controller.observability import registry as metrics_registry
-from tiphys.controller.observability.metrics import Metrics, read_metrics_settings
+from tiphys.controller.observability.metrics import Metrics
+from tiphys.controller.observability.otlp_metrics import Producer
+from tiphys.controller.observability.settings import read_metrics_settings
 from tiphys.ports.listener import MetricSample
 from tiphys.ports.store import Change
 from tiphys.spec.types.base import ObjectMeta
@@ -147,7 +153,80 @@ def test_modifiers_drop_metrics_and_labels(metrics):
     assert shown(metrics, ("version", "total_count")) == ['total_count{phase="Failed"} 2']
 
 
-@pytest.mark.parametrize("section", [{"port": "high"}, {"metricsTTL": "soon"}])
+@pytest.mark.parametrize(
+    "section",
+    [
+        {"port": "high"},
+        {"metricsTTL": "soon"},
+        {"temporality": "delta"},
+        {"path": "x"},
+        {"prot": 1},
+    ],
+)
 def test_bad_settings_are_refused(section):
     with pytest.raises(PortError, match="metricsConfig"):
         read_metrics_settings(section)
+
+
+def exported(producer, name):
+    (scope,) = producer.produce()
+    return next((each.data for each in scope.metrics if each.name == name), None)
+
+
+@pytest.mark.parametrize(("temporality", "values"), [("Cumulative", [2, 5]), ("Delta", [2, 3])])
+def test_the_export_has_the_temporality_that_is_set(metrics, temporality, values):
+    metrics.configure(read_metrics_settings({"temporality": temporality}))
+    sums, histograms, gauges = (Producer(metrics, "test") for _ in range(3))
+    for value, expected in zip((2, 3), values, strict=True):
+        for kind in ("counter", "histogram", "gauge"):
+            emit(metrics, kind, value, name=f"own_{kind}", buckets=[2])
+        counter = exported(sums, "own_counter")
+        assert counter.aggregation_temporality.name == temporality.upper()
+        assert counter.data_points[0].value == expected
+        (point,) = exported(histograms, "own_histogram").data_points
+        assert (point.sum, point.bucket_counts) == (expected, [expected != 3, value == 3])
+        assert exported(gauges, "own_gauge").data_points[0].value == value
+    assert (exported(sums, "own_counter") is None) == (temporality == "Delta")
+
+
+def test_a_delta_counts_from_nothing_after_its_series_expired(metrics, now):
+    metrics.configure(read_metrics_settings({"temporality": "Delta", "metricsTTL": "1m"}))
+    producer = Producer(metrics, "test")
+    emit(metrics, "counter", 2)
+    exported(producer, "own")
+    now[0] += 61
+    assert shown(metrics, "own") == []
+    emit(metrics, "counter", 3)
+    assert exported(producer, "own").data_points[0].value == 3
+
+
+def test_modifiers_apply_to_the_export(metrics):
+    modifiers = {"version": {"disabled": True}, "own": {"disabledAttributes": ["n"]}}
+    metrics.configure(read_metrics_settings({"modifiers": modifiers}))
+    for name in "ab":
+        emit(metrics, "counter", labels={"n": name, "m": "x"})
+    (point,) = exported(Producer(metrics, "test"), "own").data_points
+    assert (point.attributes, point.value) == ({"m": "x"}, 2)
+    assert exported(Producer(metrics, "test"), "version") is None
+
+
+def test_each_level_of_the_log_has_a_count_from_the_start(metrics):
+    levels = ("debug", "error", "info", "warning")
+    assert shown(metrics, "log_m") == [f'log_messages{{level="{level}"}} 0' for level in levels]
+
+
+@pytest.mark.parametrize(("limit", "waited"), [(None, 0), ({"limit": 0.1, "burst": 1}, 10)])
+@simulated
+async def test_the_limiters_and_the_queues_are_measured(cluster, limit, waited):
+    cluster.configure(resourceRateLimit=limit)
+    replica = cluster.start_replica()
+    cluster.submit("w", fan_out(2, ttlStrategy={"secondsAfterCompletion": 5}))
+    await asyncio.sleep(100)
+    text = replica.metrics.render().decode()
+    assert total(text, "resource_rate_limiter_latency_count") == 2
+    assert total(text, "resource_rate_limiter_latency_sum") == pytest.approx(waited, abs=1)
+    assert total(text, "client_rate_limiter_latency_count") == total(text, "k8s_request_total")
+    assert total(text, "operation_duration_seconds_count") > 1
+    added = total(text, "queue_adds_count", queue_name="workflow_ttl_queue")
+    assert added == total(text, "queue_duration_count", queue_name="workflow_ttl_queue") > 0
+    assert total(text, "workers_busy_count") == total(text, "queue_depth_gauge") == 0

@@ -22,13 +22,14 @@ OWN_NAMESPACE = "argo"
 
 
 class Replica(processes.Process):
-    def __init__(self, network, identity, *, elects=True, skew=0):
+    def __init__(self, network, identity, *, elects=True, skew=0, tracer=None):
         super().__init__(identity)
         self.network = network
         self.random = Random(network.random.random())
         self.clock = lambda: virtual_time.clock() + skew
         self.metrics = Metrics(self.clock)
         self.term = None
+        self._tracer = tracer
         self._settings = ControllerSettings(
             configmap=CONFIG_MAP_NAME,
             executor_image="tiphys",
@@ -59,7 +60,10 @@ class Replica(processes.Process):
 
     async def _run(self):
         health = SimpleNamespace(beat=asyncio.Event().wait, mark_broken=None)
-        await controller_replica.Replica(self._settings, self.metrics, health, lambda _: None).run()
+        replica = controller_replica.Replica(
+            self._settings, self.metrics, health, lambda *_: None, self._tracer
+        )
+        await replica.run()
 
 
 def in_the_model():
@@ -78,14 +82,16 @@ def in_the_model():
 
 
 @asynccontextmanager
-async def _stand_for_election(access, make, failed):
+async def _stand_for_election(access, make, failed, observe):
     replica, terms = processes.current.get(), asyncio.Queue()
 
     def elected(term):
         replica.term = term
         terms.put_nowait(term)
 
-    election = make(KubeClient(replica.network, attempts=1, random=replica.random), elected)
+    election = make(
+        KubeClient(replica.network, attempts=1, random=replica.random, observe=observe), elected
+    )
     running = asyncio.create_task(election.run())
     try:
         yield terms

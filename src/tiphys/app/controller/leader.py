@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -17,17 +17,23 @@ from tiphys.controller.housekeeping.loop import run_housekeeping
 from tiphys.controller.locks.memory_table import MemoryLockTable, SplitLockTable
 from tiphys.controller.observability.metrics import Metrics
 from tiphys.controller.observability.phase_log import PhaseLog
+from tiphys.controller.observability.traces import Traces
 from tiphys.controller.settings import SharedSettings
 from tiphys.kube.client.apis import WORKFLOWS
 from tiphys.kube.client.client import KubeClient
 from tiphys.kube.election.leadership import Leadership
 from tiphys.kube.events import EventRecorder
 from tiphys.kube.runner.runner import PodRunner
+from tiphys.kube.runner.traces import PodTraces
 from tiphys.kube.store.controller_store import ControllerStore
 from tiphys.kube.store.stored_form import offloaded_version
 from tiphys.listeners.combined import Listeners
+from tiphys.ports.listener import Listener
 from tiphys.ports.locks import LockTable
 from tiphys.spec.config.settings import Config
+
+if TYPE_CHECKING:
+    from tiphys.base.tracer import Tracer
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +58,7 @@ class Work:
         leadership: Leadership,
         persistence: Persistence,
         metrics: Metrics,
+        tracer: "Tracer | None" = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._client = client
@@ -68,6 +75,11 @@ class Work:
             packing=msgspec.structs.replace(settings.packing, offload=persistence.offload),
             clock=clock,
         )
+        of_workflows: list[Listener] = [PhaseLog(clock)]  # Housekeeping logs for itself.
+        pod_traces = None
+        if tracer is not None:
+            of_workflows.append(traces := Traces(tracer, clock))
+            pod_traces = PodTraces(tracer, traces.span_of_node, clock)
         self._runner = PodRunner(
             client,
             namespace=scope.namespace,
@@ -76,7 +88,8 @@ class Work:
             image_pull_policy=settings.executor_image_pull_policy,
             leadership=leadership,
             controller_namespace=settings.namespace,
-            observe=self._observe_pod,
+            meter=metrics,
+            traces=pod_traces,
             clock=clock,
             executor_plugins=settings.executor_plugins,
             workflow_plugins=settings.workflow_level_executor_plugins,
@@ -91,7 +104,7 @@ class Work:
             self._runner,
             self._configs,
             locks=self._open_locks,
-            listener=Listeners(self._listener, PhaseLog(clock)),  # Housekeeping logs for itself.
+            listener=Listeners(self._listener, *of_workflows),
             namespace=scope.namespace,
             own_namespace=settings.namespace,
             former_leader_may_act=leadership.former_leader_may_act,
@@ -133,9 +146,6 @@ class Work:
         return SplitLockTable(
             open_server_locks(self._scope.synchronization, secrets), self._listener
         )
-
-    def _observe_pod(self, name: str, labels: dict[str, str]) -> None:
-        self._metrics.count(name, **labels)
 
     async def _prune_offloaded_nodes(self) -> None:
         while True:

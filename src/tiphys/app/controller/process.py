@@ -6,16 +6,15 @@ import signal
 import sys
 from contextlib import closing, suppress
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-
 from tiphys import __version__
 from tiphys.app import memory
+from tiphys.app.controller.metrics_pages import MetricsPages
 from tiphys.app.controller.settings import ControllerSettings
+from tiphys.app.controller.telemetry import exporting
 from tiphys.base.batching_selector import GatheringSelector
 from tiphys.controller.observability.health import Health
 from tiphys.controller.observability.health_server import Answer, PageServer
-from tiphys.controller.observability.metrics import LogCounter, Metrics, MetricsSettings
-from tiphys.controller.observability.registry import CONTENT_TYPE
+from tiphys.controller.observability.metrics import LogCounter, Metrics
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +37,7 @@ def run_controller(settings: ControllerSettings) -> None:
 
     with (
         closing(PageServer(settings.health_port, {"/healthz": probe})) as probes,
-        closing(_MetricsPage(metrics, settings.metrics_port)) as page,
+        closing(MetricsPages(metrics, settings.metrics_port)) as page,
     ):
         ports = {"health_port": probes.port, "metrics_port": page.port}
         log.info("Starting", extra={"version": __version__, "id": settings.identity, **ports})
@@ -52,16 +51,20 @@ async def _run_until_signal(
     settings: ControllerSettings,
     metrics: Metrics,
     health: Health,
-    page: "_MetricsPage",
+    page: MetricsPages,
     selector: GatheringSelector,
 ) -> None:
     # Only now, with probes being answered: on a busy node these imports take seconds.
     from tiphys.app.controller.replica import Replica
 
-    memory.tune_for_long_run()
-    replica = Replica(settings, metrics, health, page.configure)
-    selector.calls_in_flight = replica.calls_in_flight
-    running = asyncio.create_task(replica.run())
+    with exporting(metrics) as tracer:
+        memory.tune_for_long_run()
+        replica = Replica(settings, metrics, health, page.configure, tracer)
+        selector.calls_in_flight = replica.calls_in_flight
+        await _until_signal(asyncio.create_task(replica.run()))
+
+
+async def _until_signal(running: asyncio.Task[None]) -> None:
     loop = asyncio.get_running_loop()
 
     def stop() -> None:
@@ -74,33 +77,3 @@ async def _run_until_signal(
         loop.add_signal_handler(number, stop)
     with suppress(asyncio.CancelledError):
         await running
-
-
-class _MetricsPage:
-    def __init__(self, metrics: Metrics, fixed_port: int | None) -> None:
-        self._metrics = metrics
-        self._fixed_port = fixed_port
-        self._process = CollectorRegistry()
-        ProcessCollector(registry=self._process)
-        usual = MetricsSettings()
-        port = usual.port if fixed_port is None else fixed_port
-        self._server = PageServer(port, {usual.path: self._answer}, usual.secure)
-
-    @property
-    def port(self) -> int:
-        return self._server.port
-
-    def configure(self, settings: MetricsSettings) -> None:
-        """Raises PortError, and changes nothing, if a new port cannot be had."""
-        if self._fixed_port is None and settings.port not in (0, self.port):
-            old, self._server = self._server, PageServer(settings.port, {})
-            old.close()
-        self._server.pages = {settings.path: self._answer} if settings.enabled else {}
-        self._server.secure = settings.secure
-        self._metrics.configure(settings)
-
-    def close(self) -> None:
-        self._server.close()
-
-    def _answer(self) -> Answer:
-        return Answer(200, self._metrics.render() + generate_latest(self._process), CONTENT_TYPE)

@@ -10,7 +10,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
@@ -21,7 +21,13 @@ from tiphys.base.backoff import persist
 from tiphys.base.errors import PortError
 from tiphys.controller.config_watch import follow_config
 from tiphys.controller.observability.health import Health
-from tiphys.controller.observability.metrics import Metrics, MetricsSettings, read_metrics_settings
+from tiphys.controller.observability.metrics import Metrics
+from tiphys.controller.observability.settings import (
+    MetricsSettings,
+    Page,
+    read_metrics_settings,
+    read_telemetry_settings,
+)
 from tiphys.kube.client.apis import PODS
 from tiphys.kube.client.client import Call, KubeClient
 from tiphys.kube.client.http import HttpTransport
@@ -32,6 +38,9 @@ from tiphys.kube.election.thread import stand_for_election
 from tiphys.kube.namespace_limits import follow_namespace_limits
 from tiphys.kube.store.store import KubeStore
 from tiphys.spec.config.settings import Config
+
+if TYPE_CHECKING:
+    from tiphys.base.tracer import Tracer
 
 log = logging.getLogger(__name__)
 
@@ -47,13 +56,15 @@ class Replica:
         settings: ControllerSettings,
         metrics: Metrics,
         health: Health,
-        serve_metrics: Callable[[MetricsSettings], None],
+        serve_metrics: Callable[[MetricsSettings, Page], None],
+        tracer: "Tracer | None" = None,
     ) -> None:
         self._access = find_cluster(settings.kubeconfig, settings.context, settings.overrides)
         self._settings = structs.replace(
             settings, namespace=settings.namespace or self._access.namespace
         )
         self._metrics = metrics
+        self._tracer = tracer
         self._health = health
         self._serve_metrics = serve_metrics
         self._client = KubeClient(
@@ -122,8 +133,9 @@ class Replica:
             log.warning("instanceID is no longer set. It stays %r until a restart", instance_id)
         config = structs.replace(config, instance_id=instance_id)
         metrics_settings = read_metrics_settings(config.metrics_config)
+        telemetry = read_telemetry_settings(config.telemetry_config, metrics_settings)
         self._persistence.configure(config.persistence, instance_id)
-        self._serve_metrics(metrics_settings)
+        self._serve_metrics(metrics_settings, telemetry)
         self._config = config
         _warn_of_unused(config)
         scope = Scope(instance_id, self._managed_namespace(config), config.synchronization)
@@ -171,6 +183,7 @@ class Replica:
                     term,
                     self._persistence,
                     self._metrics,
+                    self._tracer,
                 )
                 await self._work.run()
             except Exception as error:
@@ -206,20 +219,19 @@ class Replica:
                 identities_are_pods=IN_CLUSTER,
             )
 
-        async with stand_for_election(self._access, make, self._health.mark_broken) as terms:
+        failed = self._health.mark_broken
+        async with stand_for_election(self._access, make, failed, self._observe) as terms:
             yield terms
 
     def _observe(self, call: Call) -> None:
         labels = {"kind": call.plural, "verb": call.verb, "status_code": str(call.status)}
         self._metrics.count("k8s_request_total", **labels)
         self._metrics.observe("k8s_request_duration", call.seconds, **labels)
-        if self._settings.qps:
-            self._metrics.observe("client_rate_limiter_latency", call.waited)
+        self._metrics.observe("client_rate_limiter_latency", call.waited)
 
 
 def _warn_of_unused(config: Config) -> None:
     unused = {
-        "telemetryConfig": (config.telemetry_config, "the process_* metrics are on /metrics"),
         "initlessPod": (config.initless_pod, "pods get an init container only when they need one"),
         "artifactDrivers": (config.artifact_drivers, "artifact plugins are not supported"),
         "executor.image": ((config.executor or {}).get("image"), "use --executor-image"),

@@ -19,7 +19,7 @@ from tiphys.controller.cron.status import SPEC_ERROR, STOPPED
 from tiphys.controller.cron.ticks import Ticker, record
 from tiphys.controller.housekeeping.index import Delete, Entry, entry_of
 from tiphys.controller.work_queue import Key, WorkQueue
-from tiphys.ports.listener import Listener
+from tiphys.ports.listener import CRON_QUEUE, Listener
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec.schedule import InvalidSchedule, Timetable, timetable_of
@@ -75,6 +75,7 @@ class CronController:
             clock,
             workers=_WORKERS,
             longest_retry=_LONGEST_RETRY_SECONDS,
+            name=CRON_QUEUE,
         )
 
     def see(self, run: Entry) -> None:

@@ -9,7 +9,7 @@ from tiphys.base.errors import Conflict, NotFound, PortError
 from tiphys.controller.housekeeping.index import Entry, entry_of
 from tiphys.controller.work_queue import Key, WorkQueue
 from tiphys.ports.archive import WorkflowArchive
-from tiphys.ports.listener import Listener
+from tiphys.ports.listener import ARCHIVE_QUEUE, Listener
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec import keys
@@ -38,7 +38,9 @@ class Archiving:
         self._store, self._archive, self._settings = store, archive, settings
         self._namespace, self._clock = namespace, clock
         # Each worker holds one whole workflow.
-        self._copying = WorkQueue("Archiving", self.copy_now, listener, clock, workers=2)
+        self._copying = WorkQueue(
+            "Archiving", self.copy_now, listener, clock, workers=2, name=ARCHIVE_QUEUE
+        )
         self._expiring = WorkQueue("archiveTTL", self._expire, listener, clock, workers=1)
         self._last_copy_failed = False
 

@@ -10,7 +10,7 @@ from tiphys.base.errors import NotFound
 from tiphys.controller.housekeeping.index import Delete, Entry
 from tiphys.controller.work_queue import Key, WorkQueue
 from tiphys.operations.retention import due_for_deletion, recorded_expiry
-from tiphys.ports.listener import Listener
+from tiphys.ports.listener import TTL_QUEUE, Listener
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec import keys
@@ -42,7 +42,9 @@ class Retention:
         self._expiries: dict[Key, float] = {}
         self._unread: set[Key] = set()  # Their metadata does not say when they expire.
         self._surplus: set[Key] = set()
-        self._deletions = WorkQueue("Deleting workflow", self._delete_if_due, listener, clock)
+        self._deletions = WorkQueue(
+            "Deleting workflow", self._delete_if_due, listener, clock, name=TTL_QUEUE
+        )
         self._reading = WorkQueue("Reading TTLs", self._read_expiries, listener, clock, workers=1)
         self._counting = WorkQueue("Retention", self._find_surplus, listener, clock, workers=1)
 

@@ -91,12 +91,12 @@ class CustomMetrics:
         for family in self._all_families() if deleted else ():
             family.remove_those_of(deleted)
 
-    def lines(self) -> Iterator[str]:
+    def families(self) -> Iterator[Family]:
         self._sweep()
         for family in self._all_families():
             if self._ttl:
                 family.clear(unchanged_since=self._clock() - self._ttl)
-            yield from family.lines()
+            yield family
 
     def _all_families(self) -> list[Family]:
         with self._lock:

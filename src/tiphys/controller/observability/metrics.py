@@ -5,25 +5,22 @@ import platform
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
-
-import msgspec
 
 from tiphys import __version__
 from tiphys.base.errors import PortError
 from tiphys.base.log_throttle import LogThrottle
 from tiphys.controller.observability.custom_metrics import CustomMetrics
 from tiphys.controller.observability.registry import Family, Modifier
+from tiphys.controller.observability.settings import MetricsSettings
 from tiphys.controller.observability.workflow_counts import WorkflowCounts
-from tiphys.expressions.errors import ExpressionError
 from tiphys.listeners.transitions import TransitionListener
 from tiphys.pods.verdict import GONE
-from tiphys.ports.listener import MetricSample
+from tiphys.ports.listener import QUEUES, MetricSample
 from tiphys.spec import locks
 from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.times import to_seconds
 from tiphys.spec.ttl import parse_ttl
-from tiphys.spec.types.base import Frozen, ObjectMeta
+from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase
 
@@ -31,6 +28,8 @@ log = logging.getLogger(__name__)
 
 _LIVE_PHASES = (Phase.PENDING, Phase.RUNNING)
 _RECENT_SECONDS = 10
+_CALL_BUCKETS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 60, 180)
+_LOG_LEVELS = {logging.DEBUG: "debug", logging.INFO: "info", logging.WARNING: "warning"}
 
 COUNTERS = {
     "total_count": "Workflows that have entered each phase",
@@ -47,6 +46,8 @@ COUNTERS = {
     "health_failures_total": "Probes that failed, by check",
     "log_messages": "Lines logged, by level",
     "k8s_request_total": "Requests to the Kubernetes API",
+    "queue_adds_count": "Keys that were added to each queue of background work",
+    "queue_retries": "Keys of each queue whose work failed, and will be tried again",
     "version": "The version of this controller",
 }
 GAUGES = {
@@ -55,17 +56,26 @@ GAUGES = {
     "pods_gauge": "Pods of workflows in each phase",
     "locks_held": "Holders of each lock",
     "locks_pending": "Claims that wait for each lock",
+    "queue_depth_gauge": "Keys that wait in each queue of background work",
+    "workers_busy_count": "Keys of each queue that are being worked on",
     "is_leader": "1 if this replica leads, and 0 if it stands by",
 }
 HISTOGRAMS = {
-    "k8s_request_duration": (
-        "Seconds that requests to the Kubernetes API took",
-        (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 60, 180),
-    ),
+    "k8s_request_duration": ("Seconds that requests to the Kubernetes API took", _CALL_BUCKETS),
     "client_rate_limiter_latency": (
         "Seconds that requests waited for --qps",
         (0.01, 0.1, 0.5, 1, 5, 10, 30, 60, 180),
     ),
+    "resource_rate_limiter_latency": (
+        "Seconds that new pods waited for resourceRateLimit",
+        (0, 0.1, 0.5, 1, 5, 10, 30, 60, 180),
+    ),
+    "operation_duration_seconds": (
+        "Seconds that it took to advance a workflow and save it",
+        (0.01, 0.1, 1, 5, 10, 15, 20, 25, 30),
+    ),
+    "queue_latency": ("Seconds that keys waited in each queue", (1, 5, 20, 60, 180)),
+    "queue_duration": ("Seconds that the work on each queue's keys took", _CALL_BUCKETS),
     "workflowtemplate_runtime": (
         "Seconds that the workflows of a template ran",
         (0, 5, 10, 25, 50, 75, 100, 250, 500, 750, 1000, 2500, 5000, 7500, 10000),
@@ -79,55 +89,40 @@ HISTOGRAMS = {
 _LEADERS_GAUGES = [name for name in GAUGES if name != "is_leader"]
 
 
-class MetricsSettings(Frozen, frozen=True):
-    """`metricsConfig`."""
-
-    enabled: bool = True
-    path: str = "/metrics"
-    port: int = 9090
-    secure: bool | None = None
-    metrics_ttl: str = msgspec.field(default="", name="metricsTTL")
-    modifiers: dict[str, Modifier] = {}
-
-
-def read_metrics_settings(section: dict[str, Any] | None) -> MetricsSettings:
-    given = {name: value for name, value in (section or {}).items() if value not in (None, "")}
-    try:
-        settings = msgspec.convert(given, MetricsSettings)
-        parse_ttl(settings.metrics_ttl)
-    except (msgspec.ValidationError, ExpressionError) as error:
-        raise PortError(f"metricsConfig: {error}") from None
-    return settings
-
-
 class Metrics(TransitionListener):
-    """`render`, `count` and `observe` may be called from any thread."""
+    """`render`, `families`, `count` and `observe` may be called from any thread."""
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         super().__init__()
         self._clock = clock
         families = [
-            *(Family(name, "counter", about) for name, about in COUNTERS.items()),
+            *(Family(name, "counter", about, clock=clock) for name, about in COUNTERS.items()),
             *(Family(name, "gauge", about) for name, about in GAUGES.items()),
-            *(Family(name, "histogram", *entry) for name, entry in HISTOGRAMS.items()),
+            *(Family(name, "histogram", *entry, clock, "s") for name, entry in HISTOGRAMS.items()),
         ]
         self._families = {family.name: family for family in families}
         parts = [f"{name}_{part}" for name in HISTOGRAMS for part in ("bucket", "sum", "count")]
         self._log_throttle = LogThrottle(clock)
         self._custom = CustomMetrics({*self._families, *parts}, clock)
         self._pods: dict[str, Counter[str]] = {}  # For each running workflow, by phase.
-        self._waiting_for: dict[str, dict[str, str]] = {}  # Reasons, by workflow and node.
         self._holders: dict[str, int] = {}
+        self.settings = MetricsSettings()
         self.count("version", version=f"v{__version__}", platform=_platform())
         for cause in ("OperationPanic", "CronWorkflowSubmissionError", "CronWorkflowSpecError"):
             self._families["error_count"].add({"cause": cause}, 0)
+        for level in (*_LOG_LEVELS.values(), "error"):
+            self._families["log_messages"].add({"level": level}, 0)
         self.set_leader(False)
 
     def render(self) -> bytes:
-        lines = [line for family in self._families.values() for line in family.lines()]
-        return "\n".join([*lines, *self._custom.lines(), ""]).encode(errors="replace")
+        lines = [line for family in self.families() for line in family.lines()]
+        return "\n".join([*lines, ""]).encode(errors="replace")
+
+    def families(self) -> list[Family]:
+        return [*self._families.values(), *self._custom.families()]
 
     def configure(self, settings: MetricsSettings) -> None:
+        self.settings = settings
         self._custom.configure(parse_ttl(settings.metrics_ttl), settings.modifiers)
         for name, family in self._families.items():
             family.modify(settings.modifiers.get(name, Modifier()))
@@ -148,6 +143,8 @@ class Metrics(TransitionListener):
         if leads:
             self._add_pods(Counter({Phase.RUNNING: 1}), 0)
             self._add_pods(Counter(), 0)
+            for queue in QUEUES:
+                self._move_keys(queue, waiting=0, busy=0)
 
     def new_workflow_counts(self) -> WorkflowCounts:
         return WorkflowCounts(self._families["gauge"], self._custom.note_deleted)
@@ -161,7 +158,6 @@ class Metrics(TransitionListener):
     def left(self, workflow: ObjectMeta) -> None:
         super().left(workflow)
         self._set_pods(workflow.uid, None)
-        self._waiting_for.pop(workflow.uid, None)
         self._custom.forget(workflow.uid)
 
     def workflow_entered(self, workflow: Workflow, before: str) -> None:
@@ -193,6 +189,23 @@ class Metrics(TransitionListener):
             if cause_of(node) == GONE.cause and node.started_at:
                 recent = self._clock() - to_seconds(node.started_at) < _RECENT_SECONDS
                 self.count("pod_missing", node_phase=before, recently_started=str(recent).lower())
+
+    def operated(self, workflow: ObjectMeta, seconds: float, saving_seconds: float) -> None:
+        self.observe("operation_duration_seconds", seconds)
+
+    def queue(self, name: str, event: str, seconds: float = 0) -> None:
+        match event:
+            case "added":
+                self.count("queue_adds_count", queue_name=name)
+                self._move_keys(name, waiting=1, busy=0)
+            case "begun":
+                self.observe("queue_latency", seconds, queue_name=name)
+                self._move_keys(name, waiting=-1, busy=1)
+            case "ended":
+                self.observe("queue_duration", seconds, queue_name=name)
+                self._move_keys(name, waiting=0, busy=-1)
+            case "failed":
+                self.count("queue_retries", queue_name=name)
 
     def metric(self, workflow: ObjectMeta, sample: MetricSample) -> None:
         if problem := self._custom.emit(workflow.uid, sample):
@@ -238,6 +251,10 @@ class Metrics(TransitionListener):
         is_ours = not isinstance(error, PortError)
         self.count("error_count", cause="OperationPanic" if is_ours else type(error).__name__)
 
+    def _move_keys(self, queue: str, *, waiting: int, busy: int) -> None:
+        self._families["queue_depth_gauge"].add({"queue_name": queue}, waiting)
+        self._families["workers_busy_count"].add({"worker_type": queue}, busy)
+
     def _set_pods(self, uid: str, pods: Counter[str] | None) -> None:
         if (before := self._pods.pop(uid, None)) is not None:
             self._add_pods(before, -1)
@@ -265,12 +282,11 @@ class Metrics(TransitionListener):
 
 class LogCounter(logging.Handler):
     def __init__(self, metrics: Metrics) -> None:
-        super().__init__(logging.INFO)
+        super().__init__()
         self._metrics = metrics
 
     def emit(self, record: logging.LogRecord) -> None:
-        level = {logging.INFO: "info", logging.WARNING: "warn"}.get(record.levelno, "error")
-        self._metrics.count("log_messages", level=level)
+        self._metrics.count("log_messages", level=_LOG_LEVELS.get(record.levelno, "error"))
 
 
 def _platform() -> str:

@@ -36,6 +36,7 @@ class Series(Struct):
     value: float = 0  # For a histogram, the sum.
     counts: list[int] = []  # For a histogram: by bucket, and then those above the last.
     since: float | None = None  # The value is the time since then.
+    began: float = 0
     changed: float = 0
     owner: str = ""  # For a real-time gauge, the UID of the workflow that set it last.
 
@@ -50,10 +51,12 @@ class Family:
         help: str,
         buckets: Sequence[float] = (),
         clock: Callable[[], float] = time.time,
+        unit: str = "",
     ) -> None:
         self.name = name
         self.kind = kind
         self.help = help
+        self.unit = unit
         self._buckets = buckets
         self._bounds = _finite_sorted(buckets)
         self._clock = clock
@@ -111,12 +114,12 @@ class Family:
                     del self._series[labels]
 
     def lines(self) -> Iterator[str]:
-        if self._modifier.disabled or not self._series:
+        bounds, merged = self.snapshot()
+        if not merged:
             return
         name = PREFIX + self.name
         yield f"# HELP {name} {_escape(self.help)}"
         yield f"# TYPE {name} {self.kind}"
-        bounds, merged = self._snapshot()
         for labels, series in merged.items():
             if self.kind != "histogram":
                 yield _line(name, labels, series.value)
@@ -126,16 +129,19 @@ class Family:
             yield _line(f"{name}_sum", labels, series.value)
             yield _line(f"{name}_count", labels, sum(series.counts))
 
-    def _snapshot(self) -> tuple[list[float], dict[Labels, Series]]:
+    def snapshot(self) -> tuple[list[float], dict[Labels, Series]]:
         """The present values, summed over the labels that are turned off."""
         merged: dict[Labels, Series] = {}
         now = self._clock()
         with self._lock:
             hidden = self._modifier.disabled_attributes
-            for labels, series in self._series.items():
+            for labels, series in () if self._modifier.disabled else self._series.items():
                 shown = tuple(pair for pair in labels if pair[0] not in hidden)
                 total = merged.setdefault(shown, Series(counts=[0] * len(series.counts)))
-                total.value += series.value if series.since is None else max(now - series.since, 0)
+                since = series.since
+                total.value += series.value if since is None else max(now - since, 0.0)
+                total.changed = max(total.changed, series.changed)
+                total.began = min(total.began or series.began, series.began)
                 total.counts = [a + b for a, b in zip(total.counts, series.counts, strict=True)]
             return self._bounds, merged
 
@@ -144,6 +150,7 @@ class Family:
         # Setting it again moves it to the end of the queue, which a scrape's reads do not.
         series = self._series[key] = self._series.get(key) or Series()
         series.changed = self._clock()
+        series.began = series.began or series.changed
         return series
 
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-from tiphys.kube.client.client import KubeClient
+from tiphys.kube.client.client import Call, KubeClient
 from tiphys.kube.client.http import HttpTransport
 from tiphys.kube.client.kubeconfig import ClusterAccess
 from tiphys.kube.election.lease import Election, Term
@@ -19,6 +19,7 @@ async def stand_for_election(
     access: ClusterAccess,
     make: Callable[[KubeClient, Callable[[Term], None]], Election],
     failed: Callable[[str], None],
+    observe: Callable[[Call], None] | None = None,
 ) -> AsyncIterator[asyncio.Queue[Term]]:
     """Give each term as it is won. On leaving, by when all work must have stopped, resign.
 
@@ -32,7 +33,7 @@ async def stand_for_election(
         caller.call_soon_threadsafe(terms.put_nowait, term)
 
     async def stand() -> None:
-        client = KubeClient(HttpTransport(access), attempts=1)
+        client = KubeClient(HttpTransport(access), attempts=1, observe=observe)
         election = make(client, elected)
         running = asyncio.create_task(election.run())
         while not leaving.is_set() and not running.done():

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
@@ -19,6 +19,7 @@ from tiphys.kube.client.watch import read_metadata
 from tiphys.kube.election.leadership import LATE_WRITE_SECONDS, Leadership
 from tiphys.kube.runner.cache import PodCache, PodKey
 from tiphys.kube.runner.lanes import LastCaller
+from tiphys.kube.runner.traces import PodTraces
 from tiphys.pods.observed import Pod, read_pod
 from tiphys.pods.own_containers import Installation
 from tiphys.spec.config.settings import Config
@@ -27,8 +28,13 @@ from tiphys.spec.types.base import KubeObject, ObjectMeta
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-# Takes the name of one of Argo's pod counters, and its labels.
-Observe = Callable[[str, dict[str, str]], None]
+
+class Meter(Protocol):
+    """Takes Argo's names of the metrics about pods."""
+
+    def count(self, metric: str, /, **labels: str) -> None: ...
+
+    def observe(self, metric: str, value: float, /, **labels: str) -> None: ...
 
 
 class _TaskResult(msgspec.Struct):
@@ -42,13 +48,15 @@ class Context:
         installation: Installation,
         leadership: Leadership,
         clock: Callable[[], float],
-        observe: Observe | None,
+        meter: Meter | None,
+        traces: PodTraces | None,
     ) -> None:
         self.client = client
         self.installation = installation
         self.leadership = leadership
         self.clock = clock
-        self.count: Observe = observe or (lambda name, labels: None)
+        self.meter = meter
+        self.traces = traces
         self.config = Config()
         self.cache = PodCache()
         self.rate_limit: RateLimit | None = None

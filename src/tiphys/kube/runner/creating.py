@@ -62,8 +62,9 @@ class Creator:
     async def create(self, namespace: str, manifest: Manifest) -> Pod:
         """The pod that comes back has only its metadata."""
         context = self._context
-        if context.rate_limit is not None:
-            await context.rate_limit.wait()
+        waited = await context.rate_limit.wait() if context.rate_limit else 0
+        if context.meter:
+            context.meter.observe("resource_rate_limiter_latency", waited)
         answer = await self._send(namespace, manifest)
         if (context.config.pod_spec_log_strategy or {}).get("allPods"):
             log.info("Created pod: %s", msgspec.json.encode(manifest.pod).decode())

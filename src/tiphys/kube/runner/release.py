@@ -162,6 +162,8 @@ class Releaser:
         pod = known.metadata
         changes = _WITHOUT_FINALIZER | UNTRACKED | {"labels": labels}
         answer = await self._context.patch_pod(pod, changes)
+        if self._context.traces and record.FINALIZER in pod.finalizers:
+            self._context.traces.released(known)
         version = read_metadata(answer).resource_version if answer else pod.resource_version
         self._context.cache.forget(pod, as_of=version)
         return answer is not None

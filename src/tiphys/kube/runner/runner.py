@@ -17,13 +17,14 @@ from tiphys.kube.client.watch import Event, watch
 from tiphys.kube.election.leadership import Leadership
 from tiphys.kube.runner.artifacts import ArtifactDeleter
 from tiphys.kube.runner.cache import Known, recognise
-from tiphys.kube.runner.context import Context, Observe
+from tiphys.kube.runner.context import Context, Meter
 from tiphys.kube.runner.creating import Creator, PluginPolicy
 from tiphys.kube.runner.news import News
 from tiphys.kube.runner.orphans import Orphans
 from tiphys.kube.runner.quota import QuotaQueue
 from tiphys.kube.runner.release import Releaser
 from tiphys.kube.runner.removal import wait_for_pods_to_end
+from tiphys.kube.runner.traces import PodTraces
 from tiphys.kube.runner.workflow import PodSteps
 from tiphys.kube.runner.workflow_run import Services, WorkflowRun
 from tiphys.pods import record
@@ -53,7 +54,8 @@ class PodRunner:
         image_pull_policy: str = "",
         leadership: Leadership,
         controller_namespace: str,
-        observe: Observe | None = None,
+        meter: Meter | None = None,
+        traces: PodTraces | None = None,
         clock: Callable[[], float] = time.time,
         executor_plugins: bool = False,
         workflow_plugins: bool = False,
@@ -65,7 +67,7 @@ class PodRunner:
             instance_id=instance_id,
             progress_interval=progress_interval,
         )
-        context = Context(client, installation, leadership, clock, observe)
+        context = Context(client, installation, leadership, clock, meter, traces)
         policy = PluginPolicy(controller_namespace, executor_plugins, workflow_plugins)
         creator = Creator(context, policy)
         self._context, self._cache, self._namespace = context, context.cache, namespace

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from tiphys.base.backoff import Backoff
 from tiphys.base.errors import (
@@ -87,8 +88,10 @@ class Start:
         manifest = await self._run.creator.prepare(step, self._run.number)
         if self._is_cancelled:
             return
+        traces = self._context.traces
         try:
-            pod = await self._run.creator.create(step.workflow.namespace, manifest)
+            with traces.creating(step, manifest.pod) if traces else nullcontext():
+                pod = await self._run.creator.create(step.workflow.namespace, manifest)
         except AlreadyExists:
             if not await self._adopt_or_clear(await self._read()):
                 raise _NameTaken(f"waiting for an earlier pod {step.name} to be deleted") from None

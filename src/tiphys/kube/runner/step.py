@@ -148,8 +148,9 @@ class PodStep:
             return
         namespace = self._run.workflow.namespace
         reason = cause_of(report).kube_reason if report.phase == "Pending" else ""
-        if reason and not (before and cause_of(before).kube_reason == reason):
-            self._context.count("pod_pending_count", {"reason": reason, "namespace": namespace})
+        is_new = reason and not (before and cause_of(before).kube_reason == reason)
+        if is_new and (meter := self._context.meter):
+            meter.count("pod_pending_count", reason=reason, namespace=namespace)
         self._run.deliver(report)
 
     def _conclude(self, report: StepReport) -> None:
@@ -293,13 +294,11 @@ class PodStep:
             self._is_stopped = self._stop in self._jobs
 
     def _count_restart(self, known: Known) -> None:
-        if self._report is not None and self._report.never_ran:
+        if self._report is not None and self._report.never_ran and (meter := self._context.meter):
             status = known.pod.status
             condition = re.search(r"\[(\w+)\]", status.message)  # Such as "[DiskPressure]".
             labels = {"reason": status.reason, "condition": condition[1] if condition else ""}
-            self._context.count(
-                "pod_restarts_total", labels | {"namespace": known.metadata.namespace}
-            )
+            meter.count("pod_restarts_total", namespace=known.metadata.namespace, **labels)
 
     async def _pod_to_release(self, discard: bool) -> Known | None:
         namespace = self._run.workflow.namespace

@@ -105,9 +105,10 @@ class Config(Frozen, frozen=True):
     """The database, with `archive`, `archiveTTL`, `archiveLabelSelector`, `nodeStatusOffLoad`."""
 
     metrics_config: dict[str, Any] | None = None
-    """How metrics are served: `enabled`, `port`, `path`, `secure`, `metricsTTL`, `modifiers`."""
+    """How metrics are served: `enabled`, `port`, `path`, `secure`, `metricsTTL`, `modifiers`, and
+    for OpenTelemetry `temporality`."""
     telemetry_config: dict[str, Any] | None = None
-    """It has no effect, since there is no OpenTelemetry export."""
+    """Serves the `process_*` metrics apart from the others: `enabled`, `port`, `path`, `secure`."""
     node_events: NodeEvents | None = None
     """`enabled: false` turns off events about nodes, and `sendAsPod` attaches them to pods."""
     workflow_events: WorkflowEvents | None = None
