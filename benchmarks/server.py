@@ -22,12 +22,14 @@ from tiphys.spec.types.status import Node, WorkflowStatus
 
 WORKFLOWS = 6000
 ROUNDS = 20
+SUMMARIES = {"fields": "metadata,items.metadata,items.spec,items.status.phase"}  # As the UI asks.
 QUERIES = {
     "newest": {},
     "the last page": {"listOptions__continue": WORKFLOWS - 50},
     "a label that none has": {"listOptions__labelSelector": "team=none"},
     "part of a name": {"listOptions__fieldSelector": "metadata.name=77", "nameFilter": "Contains"},
-    "chosen fields": {"fields": "metadata,items.metadata,items.spec,items.status.phase"},
+    "with nodes": {"fields": ""},
+    "500 with nodes": {"fields": "", "listOptions__limit": 500},
 }
 
 
@@ -51,13 +53,13 @@ def usage(server):
 
 def measure(server):
     wait_for(lambda: server.request("GET", "/readyz").ok, 600)
-    count = len(server.names())
+    count = len(server.names(**SUMMARIES))
     print(f"{count} workflows; so far {usage(server)[0]:.1f} s of CPU, {usage(server)[1]:.0f} MiB")
     for title, query in QUERIES.items():
         times, before = [], usage(server)[0]
         for _ in range(ROUNDS):
             began = time.perf_counter()
-            server.names(listOptions__limit=50, **query)
+            server.names(**{"listOptions__limit": 50} | SUMMARIES | query)
             times.append(time.perf_counter() - began)
         cpu = (usage(server)[0] - before) / ROUNDS
         print(f"  {title:<24}{statistics.median(times) * 1000:6.1f} ms, CPU {cpu * 1000:.1f} ms")

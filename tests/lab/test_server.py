@@ -8,8 +8,14 @@ import pytest
 
 from tests.support.lab.cluster import Namespace, kubectl, skip_outside_the_lab
 from tests.support.lab.replicas import Replicas
-from tests.support.lab.served import ArgoServer, ClusterServer, add_account, allow_cluster_templates
-from tests.support.server import api_suite, cli_suite, hera_suite
+from tests.support.lab.served import (
+    ArgoServer,
+    ClusterServer,
+    add_account,
+    allow_cluster_templates,
+    define_kind,
+)
+from tests.support.server import api_suite, cli_suite, events_suite, hera_suite
 from tests.support.server.harness import (
     ARGO,
     config_map,
@@ -19,6 +25,7 @@ from tests.support.server.harness import (
     shell,
     spec_of,
     unique,
+    wait_for,
 )
 from tests.support.server.provider import log_in, running_provider, sso_objects
 from tests.support.sql.servers import Postgres
@@ -80,6 +87,25 @@ class TestHera(hera_suite.Hera):
     pass
 
 
+class TestArgoEvents(events_suite.ArgoEvents):
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def kinds(cls, server):
+        for kind in ("Sensor", "EventSource"):
+            define_kind(kind)
+
+    @pytest.fixture
+    def run_pod(self, server):
+        def run_pod(name, labels, lines):
+            container = {"name": "main", "image": "busybox", "command": ["printf", "%s\\n", *lines]}
+            metadata = {"name": name, "labels": labels}
+            spec = {"containers": [container], "restartPolicy": "Never"}
+            server.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+            wait_for(lambda: server.place.get(name, "pod")["status"]["phase"] == "Succeeded")
+
+        return run_pod
+
+
 class TestArgoCli(cli_suite.ArgoCli):
     @pytest.fixture
     def cli(self, server):
@@ -132,7 +158,7 @@ def test_every_route_refuses_another_namespaces_token(server, namespace):
             answered[route.operation or path] = answer.status_code
     # These tell nothing of any namespace. A lint reads templates only with the caller's rights.
     harmless = {name for name in answered if name.startswith("Info") or "_Lint" in name}
-    assert answered == dict.fromkeys([*harmless, "/metrics"], 200)
+    assert answered == dict.fromkeys(harmless, 200)
     for path in ("workflows/{ns}/@latest", f"workflows/{namespace.name}/{name}?uid={uid}"):
         assert "private" not in server.request("GET", path, token=stranger).text.replace(name, "")
     assert server.get(name)["status"]["phase"] == "Succeeded"
@@ -152,6 +178,29 @@ def test_a_refusal_is_a_403_that_names_the_verb_and_the_resource(server):
     ):
         answer = server.call(method, path, token=reader, status=403)
         assert (answer["code"], words in answer["message"]) == (7, True)
+
+
+def test_the_previous_log_of_a_sidecar_that_restarted(server):
+    volume = {"volumeMounts": [{"name": "shared", "mountPath": "/s"}]}
+    script = "[ -e /s/ran ] && { echo second; exec sleep 600; }; touch /s/ran; echo first; exit 1"
+    sidecar = shell("", script)["container"] | volume | {"name": "flaky", "restartPolicy": "Always"}
+    volumes = [{"name": "shared", "emptyDir": {}}]
+    name = server.create(
+        spec_of(shell("main", "sleep 600", initContainers=[sidecar]), volumes=volumes)
+    )
+    wait_for(lambda: "second" in server.tiphys("logs", name, "-c", "flaky"))
+    for cli in (server.tiphys, server.argo):
+        assert cli("logs", name, "-c", "flaky", "--previous", "--no-color").split()[1:] == ["first"]
+    assert server.place.tiphys("logs", name, "-c", "flaky", "-p").split()[1:] == ["first"]
+    server.call("DELETE", f"workflows/{{ns}}/{name}")
+
+
+def test_a_workflow_that_is_deleted_with_orphan_leaves_its_finished_pod(server):
+    name = server.create(spec_of(shell("main", "true")))
+    server.archive_only(name, deleteOptions__propagationPolicy="Orphan", force="true")
+    wait_for(lambda: name not in server.names(archived="false"))
+    metadata = server.place.get(name, "pod")["metadata"]
+    assert metadata.keys().isdisjoint({"ownerReferences", "deletionTimestamp"})
 
 
 def test_labels_record_who_acted_and_cannot_be_forged(server):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.server import events_suite
 from tests.support.server.fake_cluster import FakeCluster
+from tests.support.server.harness import manifest
 
 
 @pytest.fixture(scope="module")
@@ -15,12 +16,16 @@ def cluster(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(cluster):
     with cluster.replica() as server:
+        server.apply = lambda given: cluster.create(f"{given['kind'].lower()}s", given)
         yield server
     assert server.errors() == []
 
 
 class TestObjects(events_suite.ArgoEvents):
-    pass
+    @pytest.fixture
+    def run_pod(self, cluster):
+        yield cluster.run_pod
+        cluster.delete_pods()
 
 
 def test_the_callers_own_token_reaches_the_cluster(cluster, server):
@@ -29,6 +34,20 @@ def test_the_callers_own_token_reaches_the_cluster(cluster, server):
     cluster.refused.add(("GET", "sensors"))
     server.call("GET", "sensors/{ns}", status=403)
     cluster.refused.clear()
+
+
+def test_a_malformed_binding_is_a_500_and_an_event_in_argos_words(cluster, server):
+    cluster.create("workfloweventbindings", manifest("WorkflowEventBinding", "malformed", {}))
+    server.call("POST", "events/{ns}/", {}, status=500)
+    with server.stream(
+        "stream/events/{ns}", listOptions__fieldSelector="involvedObject.name=malformed"
+    ) as events:
+        event = next(events)
+    assert (event["reason"], event["message"]) == (
+        "WorkflowEventBindingError",
+        "failed to dispatch event: failed to evaluate workflow template expression: "
+        "unexpected token EOF",
+    )
 
 
 def test_a_sensors_log_is_read_as_json_where_it_is_json(cluster, server):

@@ -30,6 +30,8 @@ class ErrorCode(Enum):
     TOO_LARGE = 413, 8, 1, "The request or the object is too large."
     THROTTLED = 429, 8, 1, "A limit is reached and nothing was done. Try again after a pause."
     INTERNAL = 500, 13, 1, "Tiphys itself is at fault."
+    BINDING_FAILED = 500, 13, 1, "A WorkflowEventBinding cannot submit its workflow for an event."
+    NOT_ENABLED = 501, 12, 1, "The server was started without what the route needs."
     UNAVAILABLE = 503, 14, 1, "A passing fault. The request may have taken effect."
     STORAGE_UNUSABLE = 503, 14, 1, "A file that holds state is damaged or cannot be written."
     DISK_FULL = 503, 14, 1, "There is no room to write."

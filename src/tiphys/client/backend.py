@@ -109,9 +109,16 @@ class RemoteBackend:
         return await self._write("PUT", resource, metadata.name)
 
     async def delete(
-        self, kind: type[Resource], namespace: str, name: str, *, force: bool = False
+        self,
+        kind: type[Resource],
+        namespace: str,
+        name: str,
+        *,
+        force: bool = False,
+        orphan: bool = False,
     ) -> None:
-        await self._server.send("DELETE", _path(kind, namespace, name), None, {"force": force})
+        query = {"force": force, "deleteOptions.propagationPolicy": "Orphan" * orphan}
+        await self._server.send("DELETE", _path(kind, namespace, name), None, query)
 
     async def submit_from(
         self, kind: type[Resource], namespace: str, name: str, options: SubmitOptions
@@ -173,7 +180,7 @@ class RemoteBackend:
         return await remote_streams.list_artifact(self._server, request)
 
     async def list_archived(self, query: Query) -> Page[Workflow]:
-        parameters = _workflow_filters(query) | {"namespace": query.namespace}
+        parameters = _workflow_filters(query) | {"namespace": query.namespace, "stablePages": True}
         return await self._page(Workflow, _ARCHIVE, query, parameters)
 
     async def get_archived(self, uid: str) -> Workflow:

@@ -102,6 +102,7 @@ async def logs(
         "selector": options.selector,
         "logOptions.container": options.container,
         "logOptions.follow": options.follow,
+        "logOptions.previous": options.previous,
         "logOptions.tailLines": options.tail,
         "logOptions.timestamps": is_stamped,
         "separateTimes": True,

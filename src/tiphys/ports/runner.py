@@ -169,3 +169,8 @@ class Logs(Protocol):
         tail: int | None = None,
     ) -> AsyncIterator[LogLine]:
         """A container's output. With `follow`, until it ends. Raises NotFound if there is none."""
+
+    def read_previous_log(
+        self, workflow: ObjectMeta, step: str, container: str, *, tail: int | None = None
+    ) -> AsyncIterator[LogLine]:
+        """What it wrote before it last restarted. Raises NotFound if it never has."""

@@ -60,11 +60,19 @@ class Store(Protocol):
         """
 
     async def delete(
-        self, kind: type[R], namespace: str, name: str, *, uid: str = "", version: str = ""
+        self,
+        kind: type[R],
+        namespace: str,
+        name: str,
+        *,
+        uid: str = "",
+        version: str = "",
+        orphan: bool = False,
     ) -> None:
         """Delete the object, or raise Conflict if it is not of that UID and version.
 
         One that has finalizers gets a deletion time instead, and goes when the last is removed.
+        A store that deletes what an object owns does not do so under `orphan`.
         """
 
     async def save(self, workflow: Workflow, changed_nodes: Collection[str]) -> None:

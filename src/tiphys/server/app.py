@@ -13,11 +13,12 @@ from aiohttp.typedefs import Handler
 from tiphys.server.auth.gate import Gate
 from tiphys.server.auth.webhooks import webhook_caller
 from tiphys.server.http.errors import error_response
-from tiphys.server.http.guard import Guard
+from tiphys.server.http.guard import MORE_HEADERS, Guard
 from tiphys.server.http.metrics import REQUESTS, RequestCounts
 from tiphys.server.http.openapi import openapi_document
 from tiphys.server.http.replies import JSON, OPEN_STREAMS, json_reply
 from tiphys.server.http.routing import Call, Route
+from tiphys.server.routes.info import ARGO_VERSION
 from tiphys.server.routes.table import ROUTES
 from tiphys.server.settings import ServerSettings
 from tiphys.server.sites.site import Site
@@ -29,11 +30,12 @@ _CLIENT_LEFT = 499
 
 def make_app(site: Site, settings: ServerSettings) -> web.Application:
     guard, gate = Guard(settings, is_cluster=site.is_cluster), Gate(site, settings)
-    counts = RequestCounts()
+    counts = RequestCounts(ROUTES, lambda: len(app[OPEN_STREAMS]))
 
     @web.middleware
     async def answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         began = asyncio.get_running_loop().time()
+        counts.begin(request.match_info.route.name or "")
         try:
             guard.check(request)
             is_preflight = request.method == "OPTIONS" and settings.allowed_origin
@@ -86,6 +88,8 @@ def _serving(route: Route, gate: Gate) -> Callable[[web.Request], Awaitable[web.
             call.caller = await webhook_caller(call)
         elif route.access != "public":
             call.caller = await gate.caller_of(request, call.namespace)
+        if route.access != "public":  # As in Argo, only a caller who is known learns the version.
+            request[MORE_HEADERS]["Grpc-Metadata-Argo-Version"] = ARGO_VERSION
         result = await route.handler(call)
         response = result if isinstance(result, web.StreamResponse) else json_reply(result)
         for warning in call.warnings:

@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec import structs
 
-from tiphys.base.errors import AlreadyExists, PortError, Unavailable
+from tiphys.base.error_codes import ErrorCode
+from tiphys.base.errors import AlreadyExists, Forbidden, PortError, Unavailable
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.expr import compile_expression
 from tiphys.expressions.values import to_json
@@ -22,7 +23,14 @@ from tiphys.spec.types.kinds import EventSubmit, Workflow, WorkflowEventBinding
 from tiphys.spec.types.values import Arguments, Parameter
 
 _BINDING_LABEL = keys.ARGO + "workflow-event-binding"
+_SELECTOR = "workflow template expression"  # Argo's words for `event.selector`.
 _PAUSES = (0.1, 0.3, 1)  # Between tries. GitHub waits ten seconds for an answer.
+
+
+class BindingFailed(PortError):
+    """The fault is the binding's owner's to mend, and not that of the event's sender."""
+
+    code = ErrorCode.BINDING_FAILED
 
 
 async def dispatch(site: Site, caller: Caller, namespace: str, event: Mapping[str, Any]) -> None:
@@ -34,7 +42,7 @@ async def dispatch(site: Site, caller: Caller, namespace: str, event: Mapping[st
     faults: list[tuple[Exception, str]] = []
     for binding in bindings:
         try:
-            if (submit := binding.spec.submit) and _selects(binding, event):
+            if _selects(binding, event) and (submit := binding.spec.submit):
                 await _store(backend, _workflow_for(binding.metadata, submit, event))
         except (PortError, InvalidInput) as error:
             faults.append((error, f"{binding.metadata.name}: {error}"))
@@ -45,12 +53,12 @@ async def dispatch(site: Site, caller: Caller, namespace: str, event: Mapping[st
         if any(isinstance(error, Unavailable) for error, _ in faults):
             raise Unavailable(message)
         first = faults[0][0]
-        raise type(first)(message) if isinstance(first, PortError) else Refused(message)
+        raise type(first)(message) if isinstance(first, Forbidden) else BindingFailed(message)
 
 
 def _selects(binding: WorkflowEventBinding, event: Mapping[str, Any]) -> bool:
     selector = binding.spec.event.selector if binding.spec.event else ""
-    if not isinstance(chosen := _evaluate(selector, event, "event.selector"), bool):
+    if not isinstance(chosen := _evaluate(selector, event, _SELECTOR), bool):
         raise Refused(f"event.selector must give true or false, not {to_json(chosen)[:100]}")
     return chosen
 

@@ -9,6 +9,8 @@ HEADER_BYTES = 32 * 1024  # A cookie or a token with many groups in it.
 # For a connection's first bytes, a whole body, each part of an upload, and each write to a client.
 PATIENCE_SECONDS = 60
 IDLE_SECONDS = 75  # Between requests on one connection. Load balancers give up after 60.
+FINISHED_BYTES = 32 * MIB  # Of finished workflows that are kept whole, and compressed, for lists.
+WHOLE_AT_ONCE = 10  # Workflows with their nodes that one list holds.
 STREAMS = 2000  # Watches and logs that are open at once.
 HTTP2_STREAMS = 250  # Requests under way on one connection, as in Argo.
 GRPC_REPLY_BYTES = 100 * MIB  # Of a list. Argo's client takes no more.

@@ -44,6 +44,7 @@ class LogOptions(Struct, frozen=True, kw_only=True):
     pod: str = ""  # Only this pod, which may also be given by its node's ID.
     container: str = "main"
     follow: bool = False  # Go on until the workflow ends.
+    previous: bool = False  # Only of containers that have restarted, from before they last did.
     tail: int | None = None  # Only the last lines of each pod.
     since: float | None = None  # Only lines from then on, in Unix seconds.
     grep: str = ""  # Only lines that match this regular expression.
@@ -91,9 +92,15 @@ class Backend(Protocol):
         """Validate and replace a template or a CronWorkflow. A version, if given, must match."""
 
     async def delete(
-        self, kind: type[Resource], namespace: str, name: str, *, force: bool = False
+        self,
+        kind: type[Resource],
+        namespace: str,
+        name: str,
+        *,
+        force: bool = False,
+        orphan: bool = False,
     ) -> None:
-        """With `force`, finalizers do not hold the object back."""
+        """With `force`, finalizers do not hold it back. With `orphan`, what it owns stays."""
 
     async def submit_from(
         self, kind: type[Resource], namespace: str, name: str, options: SubmitOptions

@@ -92,12 +92,13 @@ class WorkflowLogs:
         self, workflow: Workflow, node: Node, *, follow: bool
     ) -> AsyncGenerator[LogEntry, None]:
         options, pod = self._options, pod_name(workflow.metadata, node)
-        sources: tuple[Callable[[], AsyncIterator[LogLine]], ...] = (
-            lambda: self._logs.read_log(
-                workflow.metadata, pod, options.container, follow=follow, tail=options.tail
-            ),
+        place = (workflow.metadata, pod, options.container)
+        sources: list[Callable[[], AsyncIterator[LogLine]]] = [
+            lambda: self._logs.read_log(*place, follow=follow, tail=options.tail),
             lambda: self._archived_lines(workflow, node),
-        )
+        ]
+        if options.previous:
+            sources = [lambda: self._logs.read_previous_log(*place, tail=options.tail)]
         for source in sources:
             has_read = False
             with suppress(NotFound):

@@ -140,11 +140,17 @@ class Service:
         return await replace_stored(self._store, await self.lint(resource), version)
 
     async def delete(
-        self, kind: type[Resource], namespace: str, name: str, *, force: bool = False
+        self,
+        kind: type[Resource],
+        namespace: str,
+        name: str,
+        *,
+        force: bool = False,
+        orphan: bool = False,
     ) -> None:
         name = await self._resolve(kind, namespace, name)
         namespace = namespace if kind.namespaced else ""
-        await self._store.delete(kind, namespace, name)
+        await self._store.delete(kind, namespace, name, orphan=orphan)
         if force:  # Only now, since a controller would put its finalizer back on a live object.
             with suppress(NotFound):
                 await self._store.edit(kind, namespace, name, _drop_finalizers)
@@ -329,4 +335,7 @@ async def _has_every_claim(workflow: ObjectMeta, name: str) -> bool:
 
 
 def _drop_finalizers(resource: Resource) -> None:
-    resource.metadata.finalizers = []
+    """But for Kubernetes' own, which it removes once what the object owned is safe."""
+    resource.metadata.finalizers = [
+        name for name in resource.metadata.finalizers if name == "orphan"
+    ]

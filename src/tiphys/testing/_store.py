@@ -86,7 +86,14 @@ class MemoryStore:
         return _copy(edited)
 
     async def delete(
-        self, kind: type[R], namespace: str, name: str, *, uid: str = "", version: str = ""
+        self,
+        kind: type[R],
+        namespace: str,
+        name: str,
+        *,
+        uid: str = "",
+        version: str = "",
+        orphan: bool = False,
     ) -> None:
         raise PortError("nothing is deleted during a test")
 

@@ -4,6 +4,7 @@ from random import Random
 import pytest
 
 from tiphys.base.errors import NotFound, Unavailable
+from tiphys.kube.client.errors import Invalid
 from tiphys.kube.runner.logs import PodLogs
 from tiphys.spec.types.base import ObjectMeta
 
@@ -60,3 +61,23 @@ async def test_only_the_workflows_own_containers_are_read():
         await read(Kubelet(), ObjectMeta(name="wf", namespace="ns", uid="other"))
     with pytest.raises(NotFound, match="has no container"):
         await read(Kubelet(), container="wait")
+
+
+class Restarting(Kubelet):
+    async def lines(self, request, verb, api):
+        if request.query["previous"] == "true" and request.query.get("tailLines") == "1":
+            yield LOG[-1].encode()
+        else:
+            raise Invalid("previous terminated container not found")
+
+
+async def test_a_previous_log_is_the_workflows_own_too_and_may_be_absent():
+    async def previous(workflow, **options):
+        lines = PodLogs(Restarting()).read_previous_log(workflow, "pod", "main", **options)
+        return [line.text async for line in lines]
+
+    assert await previous(WORKFLOW, tail=1) == ["last"]
+    with pytest.raises(NotFound, match="previous terminated"):
+        await previous(WORKFLOW)
+    with pytest.raises(NotFound, match="has no pod"):
+        await previous(ObjectMeta(name="wf", namespace="ns", uid="other"), tail=1)

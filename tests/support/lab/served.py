@@ -1,5 +1,6 @@
 """A server on the lab, with a controller, a database and service accounts of its own."""
 
+import json
 import socket
 
 from tests.support.lab.cluster import INSTANCE_ID, kubectl, wait_for
@@ -54,6 +55,24 @@ def allow_cluster_templates(namespace, account):
     )
     subject = f"--serviceaccount={name}:{account}"
     kubectl("create", "clusterrolebinding", name, f"--clusterrole={name}", subject)
+
+
+def define_kind(kind):
+    """A CRD of Argo Events that takes any content, as its own do, unless the cluster has one."""
+    plural = f"{kind.lower()}s"
+    name = f"{plural}.argoproj.io"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": "argoproj.io",
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
+    }
+    crd = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    if not kubectl("get", "crd", name, "--ignore-not-found"):
+        text = json.dumps(crd | {"metadata": {"name": name}, "spec": spec})
+        kubectl("apply", "--server-side", "-f", "-", stdin=text)
+    kubectl("wait", "--for=condition=Established", f"crd/{name}")
 
 
 class ArgoServer(Server):

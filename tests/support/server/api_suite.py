@@ -4,6 +4,7 @@ import hmac
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import parsedate_to_datetime
 
 import pytest
 
@@ -47,7 +48,130 @@ def runs_of(server, binding):
     return server.call("GET", "workflows/{ns}", listOptions__labelSelector=selector)["items"]
 
 
+def metrics_of(server):
+    lines = server.request("GET", "/metrics").text.splitlines()
+    pairs = (line.rpartition(" ") for line in lines if line[0] != "#")
+    return {name: float(value) for name, _, value in pairs}
+
+
 class Api:
+    def test_only_a_known_caller_learns_the_version(self, server):
+        answer, header = server.request("GET", "version"), "Grpc-Metadata-Argo-Version"
+        assert answer.headers[header] == answer.json()["gitTag"]
+        assert all(answer.json().values())
+        assert header not in server.request("GET", "version", token="Bearer wrong").headers
+        assert header not in server.request("GET", "/healthz").headers
+
+    def test_answers_say_how_much_of_the_rate_limit_is_left(self, server):
+        headers = server.request("GET", "version").headers
+        assert 0 < int(headers["X-RateLimit-Remaining"]) < int(headers["X-RateLimit-Limit"]) == 1000
+        assert parsedate_to_datetime(headers["X-RateLimit-Reset"]).tzname() == "UTC"
+        assert "Retry-After" not in headers
+
+    def test_metrics_have_argos_names_and_need_a_token(self, server):
+        call = 'grpc_method="GetWorkflow",grpc_service="workflow.WorkflowService",grpc_type="unary"'
+        before = metrics_of(server)
+        server.call("GET", "workflows/{ns}/absent", status=404)
+        after = metrics_of(server)
+        for name in (
+            f"grpc_server_started_total{{{call}}}",
+            f'grpc_server_handled_total{{grpc_code="NotFound",{call}}}',
+            f'grpc_server_handling_seconds_bucket{{{call},le="+Inf"}}',
+            'tiphys_server_request_seconds_count{operation="WorkflowService_GetWorkflow",status="404"}',
+            'promhttp_metric_handler_requests_total{code="200"}',
+        ):
+            assert after[name] == before.get(name, 0) + 1, name
+        assert after['promhttp_metric_handler_requests_total{code="500"}'] == 0
+        assert after["promhttp_metric_handler_requests_in_flight"] == 1
+        assert after["process_resident_memory_bytes"] > 0
+        for token in ("", "Bearer wrong"):
+            server.call("GET", "/metrics", token=token, status=403)
+
+    def test_single_sign_on_is_not_implemented_unless_it_is_on(self, server):
+        for path in ("/oauth2/redirect", "/oauth2/callback"):
+            assert "--auth-mode sso" in server.call("GET", path, status=501)["message"]
+
+    def test_an_empty_list_has_null_for_its_items(self, server):
+        for path in ("workflows/{ns}", "archived-workflows", "cron-workflows/{ns}"):
+            answer = server.call("GET", path, listOptions__labelSelector=unique("absent"))
+            assert answer["items"] is None, (path, answer)
+
+    def test_a_dry_run_stores_nothing_and_gives_no_uid(self, server):
+        name = unique("dry")
+        body = {"workflow": manifest("Workflow", name, spec_of())}
+        answer = server.call(
+            "POST", "workflows/{ns}", body | {"createOptions": {"dryRun": ["All"]}}
+        )
+        assert (answer["metadata"]["name"], answer["metadata"].get("uid")) == (name, None)
+        server.call("GET", f"workflows/{{ns}}/{name}", status=404)
+
+    def test_a_list_has_nodes_unless_fields_leaves_them_out(self, server):
+        label = unique("nodes")
+        names = [server.create(paused(), f"{label}-{n:02}", labels={label: "x"}) for n in range(12)]
+        for name in names:
+            server.wait_for_gate(name)
+
+        def listed(**query):
+            return server.call("GET", "workflows/{ns}", listOptions__labelSelector=label, **query)
+
+        assert [item["status"]["nodes"] for item in listed()["items"]] == [
+            server.get(name)["status"]["nodes"] for name in reversed(names)
+        ]
+        counting = "ext.showRemainingItemCount=true"
+        page = listed(listOptions__limit=11, listOptions__fieldSelector=counting)
+        assert (len(page["items"]), page["metadata"]["remainingItemCount"]) == (11, 1)
+        for fields in ("-items.status.nodes", "items.status.phase"):
+            status = listed(fields=fields)["items"][0]["status"]
+            assert (status["phase"], status.get("nodes")) == ("Running", None)
+        for name in names:
+            server.call("DELETE", f"workflows/{{ns}}/{name}")
+
+    def test_archived_workflows_are_labelled_and_paged_as_in_argo(self, server):
+        label, status = unique("kept"), ARGO + "workflow-archiving-status"
+        names = [server.create(spec_of(), labels={label: "x"}) for _ in range(3)]
+        only = {"listOptions__labelSelector": label}
+
+        def statuses(**query):
+            items = server.call("GET", "workflows/{ns}", **only, **query)["items"]
+            return [item["metadata"]["labels"].get(status) for item in items]
+
+        wait_for(lambda: statuses(archived="true") == ["Archived"] * 3)
+        assert statuses() == statuses(fields="items.metadata") == ["Persisted"] * 3
+        assert server.get(names[0])["metadata"]["labels"][status] == "Archived"
+
+        def page(token, **query):
+            query |= {"listOptions__limit": 1, "listOptions__continue": token}
+            answer = server.call("GET", "archived-workflows", **only, **query)
+            return answer["items"][0]["metadata"]["uid"], answer["metadata"].get("continue")
+
+        uids, tokens = zip(page(""), page("1"), page("2"), strict=True)
+        assert (len(set(uids)), tokens) == (3, ("1", "2", None))
+        first, token = page("", stablePages="true")
+        server.call("DELETE", f"archived-workflows/{first}")
+        assert page(token, stablePages="true")[0] == uids[1]
+
+    def test_a_cron_workflow_that_is_deleted_with_orphan_leaves_its_runs(self, server):
+        runs = {}
+        for policy in ("Orphan", "Background"):
+            cron = {"schedules": ["0 0 29 2 *"], "workflowSpec": paused()}
+            body = {"cronWorkflow": manifest("CronWorkflow", name := unique("cron"), cron)}
+            server.call("POST", "cron-workflows/{ns}", body)
+            wanted = {"resourceKind": "CronWorkflow", "resourceName": name}
+            run = server.call("POST", "workflows/{ns}/submit", wanted)["metadata"]
+            assert run["ownerReferences"][0]["name"] == name
+            runs[policy] = run["name"]
+            path = f"cron-workflows/{{ns}}/{name}"
+            server.call("DELETE", path, deleteOptions__propagationPolicy=policy)
+        wait_for(lambda: runs["Background"] not in server.names(archived="false"))
+        wait_for(lambda: not server.get(runs["Orphan"])["metadata"].get("ownerReferences"))
+        server.call("DELETE", f"workflows/{{ns}}/{runs['Orphan']}")
+
+    def test_a_container_that_never_restarted_has_no_previous_log(self, server):
+        name = server.create(spec_of(shell("main", "echo only"), archiveLogs=True))
+        server.wait_for_end(name)
+        assert "only" in server.tiphys("logs", name)
+        assert server.tiphys("logs", name, "--previous") == ""
+
     @pytest.mark.parametrize("token", ["", "Bearer wrong", "Bearer ", "Basic d3Jvbmc6d3Jvbmc="])
     def test_every_route_refuses_a_missing_or_wrong_token(self, server, token):
         paths = {(r.method, filled(r, namespace=server.namespace)) for r in GUARDED}
@@ -65,7 +189,6 @@ class Api:
         counting = "ext.showRemainingItemCount=true"
         first = server.call("GET", "workflows/{ns}", **query, listOptions__fieldSelector=counting)
         assert first["metadata"]["remainingItemCount"] == 4
-        assert not any("nodes" in item["status"] for item in first["items"])
         seen, token = [], ""
         while True:
             page = server.call("GET", "workflows/{ns}", **query, listOptions__continue=token)
@@ -94,7 +217,7 @@ class Api:
                     listOptions__continue=token,
                     fields="metadata.continue,items.metadata.name",
                 )
-                items, token = items + page["items"], page["metadata"].get("continue")
+                items, token = items + (page["items"] or []), page["metadata"].get("continue")
             assert sorted(items, key=str) == [{"metadata": {"name": name}} for name in names]
 
     def test_a_watch_takes_up_where_a_list_ended(self, server):
@@ -103,10 +226,10 @@ class Api:
             server.wait_for_end(server.create(spec_of(), labels={label: "x"})) for _ in "ab"
         )
         status = ARGO + "workflow-archiving-status"
-        listed = lambda **more: server.call("GET", "workflows/{ns}", **more)  # noqa: E731
         archived = f"{label},{status}=Archived"
-        wait_for(lambda: len(listed(listOptions__labelSelector=archived)["items"]) == 2)
-        version = listed(listOptions__limit=1)["metadata"]["resourceVersion"]
+        wait_for(lambda: len(server.names(listOptions__labelSelector=archived)) == 2)
+        listed = server.call("GET", "workflows/{ns}", listOptions__limit=1)
+        version = listed["metadata"]["resourceVersion"]
         server.call("DELETE", f"workflows/{{ns}}/{gone['metadata']['name']}")
         query = {"listOptions__labelSelector": label, "listOptions__resourceVersion": version}
         with server.stream("workflow-events/{ns}", **query, fields="-result.object.spec") as events:
@@ -195,8 +318,9 @@ class Api:
 
     def test_an_event_that_cannot_be_dispatched_is_not_accepted(self, server):
         hook = bind_events(server, "payload.a.b > 1")
-        answer = server.call("POST", f"events/{{ns}}/{hook}", {}, status=400)
-        assert f"{hook}: failed to evaluate event.selector" in answer["message"]
+        answer = server.call("POST", f"events/{{ns}}/{hook}", {}, status=500)
+        assert f"{hook}: failed to evaluate workflow template expression" in answer["message"]
+        assert (answer["code"], answer["errorCode"]) == (13, "BINDING_FAILED")
 
     def test_signed_webhooks(self, server):
         hook, kinds = bind_events(server), ("github", "gitlab", "bitbucket", "bitbucketserver")
@@ -229,15 +353,15 @@ class Api:
 
     def test_a_client_that_leaves_is_no_error_and_holds_nothing(self, server):
         name = server.wait_for_gate(server.create(paused()))
-        streams = lambda: server.request("GET", "/metrics").text.split()[-1]  # noqa: E731
+        streams = lambda: metrics_of(server)["tiphys_server_open_streams"]  # noqa: E731
         with (
             server.stream("workflow-events/{ns}") as events,
             server.stream(f"workflows/{{ns}}/{name}/log", logOptions__follow="true"),
             server.stream("stream/events/{ns}"),
         ):
             assert next(events)["type"] == "ADDED"
-            assert streams() == "3"
-        wait_for(lambda: streams() == "0")
+            assert streams() == 3
+        wait_for(lambda: streams() == 0)
         assert server.errors() == []
 
     def test_bad_requests_get_argos_error_body(self, server):

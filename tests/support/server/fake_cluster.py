@@ -21,7 +21,7 @@ class FakeCluster:
     def __init__(self, folder):
         self.tokens, self.refused = {"own", "alice", "bob"}, set()
         self.users = defaultdict(list)  # By plural, who made each request.
-        self._logs = {}
+        self.paths, self._logs = [], {}
         self._folder, self._model = folder, ApiServer()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever)
@@ -62,6 +62,10 @@ class FakeCluster:
         status = {"phase": "Running", "containerStatuses": [{"name": "a", "containerID": name}]}
         self._do(lambda objects: objects.patch("pods", (NAMESPACE, name), {"status": status}))
 
+    def delete_pods(self):
+        while self._logs:
+            self.delete("pods", self._logs.popitem()[0])
+
     def delete(self, plural, name):
         self._do(lambda objects: objects.delete(plural, (NAMESPACE, name)))
 
@@ -83,6 +87,7 @@ class FakeCluster:
         request = Request(given.method, given.path, dict(given.query), given.headers, body)
         user, plural = given.headers["Authorization"].removeprefix("Bearer "), route(given.path)[0]
         self.users[plural].append(user)
+        self.paths.append(given.path)
         if user not in self.tokens:
             return web.json_response(Refusal(401, "Unauthorized", "").status, status=401)
         if (given.method, plural) in self.refused:

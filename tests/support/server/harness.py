@@ -155,12 +155,12 @@ class Server:
         wait_for(lambda: any(node["type"] == "Suspend" for node in nodes()))
         return name
 
-    def archive_only(self, name):
+    def archive_only(self, name, **options):
         """Delete a workflow once it is archived, and return its UID."""
         labels = lambda: self.get(name)["metadata"].get("labels", {})  # noqa: E731
         wait_for(lambda: labels().get(ARGO + "workflow-archiving-status") == "Archived")
         uid = self.get(name)["metadata"]["uid"]
-        self.call("DELETE", f"workflows/{{ns}}/{name}")
+        self.call("DELETE", f"workflows/{{ns}}/{name}", **options)
         return uid
 
     def names(self, path="workflows/{ns}", **parameters):

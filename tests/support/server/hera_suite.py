@@ -1,23 +1,39 @@
-"""Every call of Hera's WorkflowsService, and the classes that are built on it."""
+"""Every call of Hera's services, and the classes that are built on them."""
 
 import inspect
 
 import pytest
 from hera import workflows as hera
+from hera.events import models as event_models
+from hera.events.service import EventsService
 from hera.exceptions import AlreadyExists, BadRequest, NotFound
 from hera.workflows import models
 
+from tests.support.server.api_suite import bind_events, runs_of
 from tests.support.server.harness import paused, unique, wait_for
 
 LINKS = {"get_workflow_link", "get_cron_workflow_link", "close"}  # They call nothing.
 
 
-class Recording(hera.WorkflowsService):
-    called = set()
+def recording(kind, server):
+    """A service whose `uncalled` are the calls that have not been made, and `answer` its last."""
 
-    def _request(self, method, **details):
-        self.called.add(inspect.currentframe().f_back.f_code.co_name)
-        return super()._request(method, **details)
+    class Recording(kind):
+        uncalled = {name for name in vars(kind) if not name.startswith("_")} - LINKS
+
+        def _request(self, method, **details):
+            self.uncalled.discard(inspect.currentframe().f_back.f_code.co_name)
+            self.answer = super()._request(method, **details)
+            return self.answer
+
+    return Recording(
+        host=server.url, token=server.token, namespace=server.namespace, verify_ssl=False
+    )
+
+
+def needs_a_cluster(call):
+    """tests/support/server/events_suite.py makes these calls of the EventsService."""
+    return "sensor" in call or "event_source" in call or call == "watch_events"
 
 
 def step(script, **fields):
@@ -27,48 +43,65 @@ def step(script, **fields):
 class Hera:
     @pytest.mark.filterwarnings("ignore:The `json` method is deprecated")
     def test_every_call(self, server):
-        service = Recording(
-            host=server.url, token=server.token, namespace=server.namespace, verify_ssl=False
-        )
-        Recording.called = set()
+        service = recording(hera.WorkflowsService, server)
         common = {"workflows_service": service, "namespace": server.namespace, "entrypoint": "main"}
         self.about(service)
         self.artifacts_and_logs(server, service, common)
         self.steering_and_archive(server, service)
         self.stored_kinds(server, service, common)
         self.limits(server, service)
-        offered = {name for name in vars(hera.WorkflowsService) if not name.startswith("_")}
-        assert offered - LINKS == Recording.called
+        assert service.uncalled == set()
+
+    @pytest.mark.filterwarnings("ignore:The `json` method is deprecated")
+    def test_the_events_service(self, server):
+        service, hook = recording(EventsService, server), bind_events(server)
+        self.about(service)
+        service.receive_event(hook, event_models.Item({"said": "by Hera"}))
+        [run] = runs_of(server, hook)
+        assert run["spec"]["arguments"]["parameters"][0]["value"] == "by Hera"
+        workflows = recording(hera.WorkflowsService, server)
+        common = {"workflows_service": workflows, "namespace": server.namespace}
+        self.artifacts(server, service, self.run_with_artifacts(server, common))
+        assert all(map(needs_a_cluster, service.uncalled)), service.uncalled
 
     def about(self, service):
         assert service.get_version().git_tag.startswith("v4.")
         assert service.get_info().modals["feedback"] is False
         assert service.get_user_info().email is None
 
-    def artifacts_and_logs(self, server, service, common):
+    def run_with_artifacts(self, server, common):
         given = hera.RawArtifact(name="given", path="/tmp/given", data="raw text")
         made = hera.Artifact(name="made", path="/tmp/made", archive=hera.NoneArchiveStrategy())
-        with hera.Workflow(generate_name="hera-", **common) as workflow:
+        with hera.Workflow(generate_name="hera-", **common | {"entrypoint": "main"}) as workflow:
             step("echo hello; echo made text >/tmp/made", inputs=[given], outputs=[made])
         workflow.lint()
         server.wait_for_end(workflow.create().metadata.name)  # Hera fails on one not yet begun.
         done = workflow.wait(poll_interval=0)
-        name, uid = done.metadata.name, done.metadata.uid
         assert done.status.phase == "Succeeded"
-        assert name in [each.metadata.name for each in service.list_workflows().items]
+        return done.metadata
+
+    def artifacts_and_logs(self, server, service, common):
+        name = (metadata := self.run_with_artifacts(server, common)).name
+        [listed] = service.list_workflows(field_selector=f"metadata.name={name}").items
+        assert listed.status.nodes[name].phase == "Succeeded"
+        assert not service.list_workflows(label_selector=unique("absent")).items
         # Hera reads a stream as one JSON value, so the step prints one line.
         service.workflow_logs(name, container="main")
         service.pod_logs(name, name, container="main")
+        self.artifacts(server, service, metadata)
+        with pytest.raises(NotFound):
+            service.get_workflow("absent")
+        with pytest.raises(BadRequest, match="undefined"):
+            hera.Workflow(name="broken", **common).create()
+
+    def artifacts(self, server, service, metadata):
+        name, uid = metadata.name, metadata.uid
         assert "made text" in service.get_output_artifact(name, name, "made")
         assert "raw text" in service.get_input_artifact(name, name, "given")
         assert "made text" in service.get_artifact_file("workflows", name, name, "made", "outputs")
         server.archive_only(name)
         assert "made text" in service.get_output_artifact_by_uid(uid, name, "made")
         assert "raw text" in service.get_input_artifact_by_uid(uid, name, "given")
-        with pytest.raises(NotFound):
-            service.get_workflow("absent")
-        with pytest.raises(BadRequest, match="undefined"):
-            hera.Workflow(name="broken", **common).create()
 
     def steering_and_archive(self, server, service):
         label = unique("label")

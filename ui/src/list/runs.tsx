@@ -140,6 +140,8 @@ export function Runs({ namespace, selection, toolbar, empty }: RunsProps) {
     "listOptions.limit": PAGE_SIZE,
     "listOptions.continue": tokens.at(-1),
     fields: FIELDS,
+    // Said outright, it keeps the label that tells a live workflow from the archive's copy.
+    archived: "true",
   };
   const loaded = useJson<List<Workflow>>(
     withQuery(apiOf("Workflow", { namespace }), { ...selection, ...paging }),

@@ -188,7 +188,13 @@ class Machine(Service):
         return [each for each in edited if await is_own(type(each), each.metadata)]
 
     async def delete(
-        self, kind: type[Resource], namespace: str, name: str, *, force: bool = False
+        self,
+        kind: type[Resource],
+        namespace: str,
+        name: str,
+        *,
+        force: bool = False,
+        orphan: bool = False,
     ) -> None:
         """Also do what Kubernetes and a resident controller would do after a deletion."""
         name = await self._resolve(kind, namespace, name)
@@ -207,7 +213,11 @@ class Machine(Service):
             async for run in list_all(self, Workflow, runs):
                 if any(owner.get("uid") == metadata.uid for owner in run.metadata.owner_references):
                     with suppress(NotFound):
-                        await self.delete(Workflow, namespace, run.metadata.name)
+                        if orphan:
+                            disown = partial(_disown, metadata.uid)
+                            await self.store.edit(Workflow, namespace, run.metadata.name, disown)
+                        else:
+                            await self.delete(Workflow, namespace, run.metadata.name)
 
     async def delete_as_seen(self, workflow: ObjectMeta) -> None:
         """Raises Conflict if the workflow has been written since, as it has if it was retried."""
@@ -252,6 +262,16 @@ class Machine(Service):
         tail: int | None = None,
     ) -> AsyncIterator[LogLine]:
         return self.runner.read_log(workflow, step, container, follow=follow, tail=tail)
+
+    def read_previous_log(
+        self, workflow: ObjectMeta, step: str, container: str, *, tail: int | None = None
+    ) -> AsyncIterator[LogLine]:
+        raise NotFound("no container restarts on one machine")
+
+
+def _disown(uid: str, workflow: Workflow) -> None:
+    owners = workflow.metadata.owner_references
+    workflow.metadata.owner_references = [owner for owner in owners if owner.get("uid") != uid]
 
 
 @asynccontextmanager

@@ -32,7 +32,7 @@ _POD_COLOURS = ("green", "yellow", "blue", "magenta", "cyan")
 @click.option("-l", "--selector", default="", help="Only pods with these labels.")
 @click.option("--timestamps", is_flag=True, help="Show when each line was written.")
 @click.option("--no-color", is_flag=True, help="Use no colours.")
-@click.option("-p", "--previous", is_flag=True, hidden=True)
+@click.option("-p", "--previous", is_flag=True, help="What a sidecar wrote before it restarted.")
 @with_backend
 async def logs(
     backend: Backend,
@@ -52,12 +52,11 @@ async def logs(
     """Print what a workflow's steps wrote. POD is a pod's name, a node's ID or a step's name."""
     if since is not None and since_time is not None:
         raise click.UsageError("--since and --since-time cannot be given together.")
-    if previous:
-        raise click.UsageError("--previous has nothing to show: each attempt has its own pod.")
     options = LogOptions(
         pod=pod,
         container=container,
         follow=follow,
+        previous=previous,
         tail=None if tail < 0 else tail,
         since=since_time if since is None else time.time() - since,
         grep=grep,

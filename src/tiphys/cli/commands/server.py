@@ -175,5 +175,7 @@ def _settings(flags: dict[str, Any], is_cluster: bool) -> ServerSettings:
         link_protocols=flags["allowed_link_protocol"],
         rate_limit=flags["api_rate_limit"],
         upload_bytes=int(upload) or ServerSettings().upload_bytes,
+        guards_metrics=os.environ.get("ARGO_SERVER_METRICS_AUTH") != "false",
+        artifact_policy=os.environ.get("ARGO_ARTIFACT_CONTENT_SECURITY_POLICY", ""),
         sso_delegates=os.environ.get("SSO_DELEGATE_RBAC_TO_NAMESPACE") == "true",
     )

@@ -69,6 +69,20 @@ class PodLogs:
             except NotFound:
                 return
 
+    async def read_previous_log(
+        self, workflow: ObjectMeta, step: str, container: str, *, tail: int | None = None
+    ) -> AsyncIterator[LogLine]:
+        await self._state(workflow, step, container)  # It checks whose pod this is.
+        query = {"container": container, "timestamps": "true", "previous": "true"}
+        query |= {} if tail is None else {"tailLines": str(tail)}
+        request = Request("GET", PODS.path(workflow.namespace, step, "log"), query)
+        try:
+            async with aclosing(self._client.lines(request, "Get", PODS)) as lines:
+                async for text in lines:
+                    yield _parse(text)
+        except Invalid as error:
+            raise NotFound(str(error)) from None
+
     async def _state(self, workflow: ObjectMeta, step: str, container: str) -> State | None:
         """None while it has yet to start. Raises NotFound if it never will."""
         pod = read_pod(await self._client.get(PODS, workflow.namespace, step))

@@ -127,9 +127,18 @@ class KubeStore:
         raise Conflict(f"{kind.__name__} {name!r} keeps changing. Try again.")
 
     async def delete(
-        self, kind: type[R], namespace: str, name: str, *, uid: str = "", version: str = ""
+        self,
+        kind: type[R],
+        namespace: str,
+        name: str,
+        *,
+        uid: str = "",
+        version: str = "",
+        orphan: bool = False,
     ) -> None:
-        await self._client.delete(APIS[kind], namespace, name, uid=uid, version=version)
+        await self._client.delete(
+            APIS[kind], namespace, name, uid=uid, version=version, orphan=orphan
+        )
 
     async def save(self, workflow: Workflow, changed_nodes: Collection[str]) -> None:
         await self._write(workflow, await self._writer_for(workflow), None)

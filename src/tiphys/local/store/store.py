@@ -161,7 +161,14 @@ class SqliteStore:
         return await self._database.write(kind.__name__, rewrite)
 
     async def delete(
-        self, kind: type[R], namespace: str, name: str, *, uid: str = "", version: str = ""
+        self,
+        kind: type[R],
+        namespace: str,
+        name: str,
+        *,
+        uid: str = "",
+        version: str = "",
+        orphan: bool = False,
     ) -> None:
         def remove(db: Connection) -> None:
             row = rows.find(db, kind, namespace, name)

@@ -3,6 +3,7 @@
 import socket
 import time
 from collections import Counter
+from email.utils import formatdate
 from ipaddress import ip_address
 
 from aiohttp import web
@@ -11,6 +12,8 @@ from tiphys.base.errors import Forbidden, Throttled
 from tiphys.server.settings import ServerSettings, is_loopback
 
 _READING = ("GET", "HEAD", "OPTIONS")
+# For the answer to a request, whoever makes it and however soon its stream begins.
+MORE_HEADERS = web.RequestKey[dict[str, str]]("more_headers")
 
 
 class Guard:
@@ -28,6 +31,7 @@ class Guard:
         self._requests = Counter[str | None]()
 
     def check(self, request: web.Request) -> None:
+        request[MORE_HEADERS] = {}
         self._check_rate(request)
         if not self._is_our_host(request.headers.get("Host", "")):
             raise Forbidden(
@@ -42,6 +46,7 @@ class Guard:
 
     async def add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
         headers, settings = response.headers, self._settings
+        headers.update(request.get(MORE_HEADERS, {}))
         headers["Server"] = "tiphys"
         headers["X-Content-Type-Options"] = "nosniff"
         headers.setdefault("Referrer-Policy", "same-origin")
@@ -62,10 +67,15 @@ class Guard:
     def _check_rate(self, request: web.Request) -> None:
         if not (most := self._settings.rate_limit):
             return
-        if (second := int(time.monotonic())) != self._second:
+        if (second := int(time.time())) != self._second:
             self._second = second
             self._requests.clear()
         self._requests[request.remote] += 1
+        request[MORE_HEADERS] |= {
+            "X-RateLimit-Limit": str(most),
+            "X-RateLimit-Remaining": str(max(most - self._requests[request.remote], 0)),
+            "X-RateLimit-Reset": formatdate(second + 1, usegmt=True),
+        }
         if self._requests[request.remote] > most:
             raise Throttled(f"more than {most} requests in a second (--api-rate-limit)")
 

@@ -86,7 +86,7 @@ def _schema(kind: Any, definitions: dict[str, Schema]) -> Schema:
         case ListOf():
             metadata = {"continue": _TEXT, "resourceVersion": _TEXT}
             return holding(
-                items={"type": "array", "items": _schema(kind.kind, definitions)},
+                items={"type": ["array", "null"], "items": _schema(kind.kind, definitions)},
                 metadata=holding(**metadata, remainingItemCount={"type": "integer"}),
             )
         case StreamOf():

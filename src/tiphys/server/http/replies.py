@@ -90,38 +90,29 @@ async def list_reply(
     """Up to `limit` items, or all if that is 0. Only a page of them is in memory at once."""
     fields = Fields(request.query.get("fields", ""))
     of_item = fields.below("items")
+    in_parts = request.headers.get("Accept") == JSON_SEQUENCE
 
     async def chunks() -> AsyncGenerator[bytes, None]:
+        """In parts, each is a list of its own (RFC 7464), so that gRPC can take them in turn."""
         token, given = request.query.get("listOptions.continue", ""), 0
-        opening, comma = b'{"items":[', b""
+        before, closing = b'{"items":[', b'{"items":null'  # Go writes an empty list as null.
         while True:
             items, token = await read(token, min(limit - given, _PAGE) if limit else _PAGE)
             given += len(items)
             if items and fields.keeps("items"):
-                yield opening + comma + _encode([of_item.apply(item) for item in items])[1:-1]
-                opening, comma = b"", b","
+                page = _encode([of_item.apply(item) for item in items])
+                yield b'\x1e{"items":%b}\n' % page if in_parts else before + page[1:-1]
+                before, closing = b",", b"]"
             if not token or 0 < limit <= given:
                 break
             await asyncio.sleep(0)
         metadata = {"continue": token} if token else {}
         metadata |= await describe_rest(token) if describe_rest else {}
-        yield opening + b'],"metadata":%b}' % _encode(fields.below("metadata").apply(metadata))
+        end = b'"metadata":%b}' % _encode(fields.below("metadata").apply(metadata))
+        yield b"\x1e{%b\n" % end if in_parts else b"%b,%b" % (closing, end)
 
-    in_parts = request.headers.get("Accept") == JSON_SEQUENCE
     response = web.StreamResponse(headers={"Content-Type": JSON_SEQUENCE if in_parts else JSON})
-    return await chunked_reply(request, response, _in_parts(chunks()) if in_parts else chunks())
-
-
-async def _in_parts(chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
-    """Each chunk of a list as a list of its own (RFC 7464), so that gRPC can take them in turn."""
-    async with aclosing(chunks):
-        async for chunk in chunks:
-            if (end := chunk.removeprefix(b'{"items":').lstrip(b"[]nul")).startswith(
-                b',"metadata":'
-            ):
-                yield b"\x1e{%b\n" % end[1:]
-            else:
-                yield b'\x1e{"items":[%b]}\n' % chunk.removeprefix(b'{"items":[').lstrip(b",")
+    return await chunked_reply(request, response, chunks())
 
 
 async def stream_reply(

@@ -1,6 +1,8 @@
 """Pages of workflows: the live ones from the index, then the archived ones that are not live."""
 
+import asyncio
 import base64
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
@@ -8,7 +10,8 @@ from msgspec import Struct
 
 from tiphys.operations.requests import Refused
 from tiphys.ports.archive import WorkflowArchive
-from tiphys.server.index.summaries import Position, WorkflowIndex
+from tiphys.server import limits
+from tiphys.server.index.summaries import Entry, Position, WorkflowIndex
 from tiphys.service.selection import Selection
 from tiphys.spec import keys
 from tiphys.spec.types.kinds import Workflow
@@ -42,33 +45,44 @@ class Cursor(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
 
 class WorkflowPages:
-    """Without an index, it lists the archive alone."""
+    """Without an index, it lists the archive alone.
+
+    With `whole`, live workflows come with their nodes, and so in short pages. Argo lists the
+    archive's copy of a workflow that is still live, and `like_argo` labels it as that copy.
+    """
 
     def __init__(
-        self, selection: Selection, index: WorkflowIndex | None, archive: WorkflowArchive | None
+        self,
+        selection: Selection,
+        index: WorkflowIndex | None,
+        archive: WorkflowArchive | None,
+        *,
+        whole: Callable[[Entry], Awaitable[Workflow | None]] | None = None,
+        like_argo: bool = False,
     ) -> None:
         self._selection = selection
         self._index = index
         self._archive = archive
+        self._whole = whole
+        self._relabels = like_argo and archive is not None
 
     async def read(self, token: str, limit: int) -> tuple[list[Any], str]:
         """Up to `limit` workflows, and the token for the rest."""
         cursor = Cursor.parse(token)
-        items: list[Any] = []
+        live: list[Entry] = []
         skip = cursor.skip
         if self._index and cursor.archive is None:
             await self._index.settle()
-            last = cursor.live
-            for entry in self._index.newest_first():
-                if (last and entry.position >= last) or not self._selection.matches(entry):
-                    continue
+            room = min(limit, limits.WHOLE_AT_ONCE) if self._whole else limit
+            for entry in filter(self._selection.matches, self._index.newest_first(cursor.live)):
                 if skip:
                     skip -= 1
-                elif len(items) == limit:
-                    return items, Cursor(live=last, given=cursor.given + limit).token()
+                elif len(live) == room:
+                    rest = Cursor(live=live[-1].position, given=cursor.given + room)
+                    return await self._items_of(live), rest.token()
                 else:
-                    items.append(entry.summary())
-                    last = entry.position
+                    live.append(entry)
+        items = await self._items_of(live)
         place = await self._add_archived(items, limit, cursor.archive or "", skip)
         if place is None:
             return items, ""
@@ -85,6 +99,16 @@ class WorkflowPages:
             is_counted = self._archive and entry.labels.get(keys.ARCHIVING_STATUS) == "Archived"
             total += not is_counted
         return max(total - Cursor.parse(token).given, 1)
+
+    async def _items_of(self, entries: list[Entry]) -> list[Any]:
+        if self._whole is None:
+            return [self._item_of(entry, None) for entry in entries]
+        return list(map(self._item_of, entries, await asyncio.gather(*map(self._whole, entries))))
+
+    def _item_of(self, entry: Entry, whole: Workflow | None) -> Any:
+        if self._relabels and entry.labels.get(keys.ARCHIVING_STATUS) == "Archived":
+            return _persisted(whole or msgspec.json.decode(entry.summary(), type=Workflow))
+        return whole or entry.summary()
 
     async def _add_archived(
         self, items: list[Any], limit: int, after: str, skip: int

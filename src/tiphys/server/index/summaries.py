@@ -7,6 +7,7 @@ shows it however late the watch is.
 
 import asyncio
 import zlib
+from bisect import bisect_left
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
 from itertools import count
@@ -100,12 +101,14 @@ class WorkflowIndex:
                 if number % 100 == 99:
                     await asyncio.sleep(0)
 
-    def newest_first(self) -> Iterator[Entry]:
+    def newest_first(self, after: Position | None = None) -> Iterator[Entry]:
         """Use it up before the next `await`."""
+        entries = self._entries
         if self._order is None:
-            entries = self._entries
             self._order = sorted(entries, key=lambda key: entries[key].position, reverse=True)
-        return map(self._entries.__getitem__, self._order)
+        order = self._order
+        start = bisect_left(order, True, key=lambda k: entries[k].position < after) if after else 0
+        return (entries[order[number]] for number in range(start, len(order)))
 
     def find(self, namespace: str, name: str) -> Entry | None:
         return self._entries.get((namespace, name))

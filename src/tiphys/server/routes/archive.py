@@ -26,7 +26,7 @@ def _route(method: str, path: str, verb: str, **details: Any) -> Callable[[Handl
     "GET",
     _ALL,
     "ListArchivedWorkflows",
-    query=(*messages.LISTING, "namespace", "namePrefix", "nameFilter"),
+    query=(*messages.LISTING, "namespace", "namePrefix", "nameFilter", "stablePages:boolean"),
     reply=messages.ListOf(Workflow),
 )
 async def list_archived(call: Call) -> Any:
@@ -34,7 +34,7 @@ async def list_archived(call: Call) -> Any:
     await call.caller.require("list", "workflows", selection.namespace)
     selection.in_archive()  # A bad selector is refused even where there is no archive.
     pages = WorkflowPages(selection, None, await call.site.archive())
-    return await workflows.workflow_list(call, pages)
+    return await workflows.workflow_list(call, pages, by_offset=not call.flag("stablePages"))
 
 
 @_route("GET", _ONE, "GetArchivedWorkflow", query=("namespace", "name"), reply=Workflow)

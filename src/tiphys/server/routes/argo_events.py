@@ -117,7 +117,8 @@ def _add_kind(kind: _Kind) -> None:
 
     @add("GET", stream, "Watch{}s", query=streams.WATCHING, reply=changes, **anywhere)
     async def watch(call: Call) -> web.StreamResponse:
-        results = _changes(call, await _client(call, "watch", api.plural), api)
+        client = await _client(call, "watch", api.plural)
+        results = streams.until_timeout(call, _changes(call, client, api))
         return await stream_reply(call.request, results, open_after=streams.FIRST_RESULT_SECONDS)
 
     logging = ("name", "grep", *kind.filters, *(f"podLogOptions.{o}" for o in streams.LOG_OPTIONS))
@@ -149,8 +150,6 @@ async def _object_in(call: Call, kind: _Kind) -> tuple[dict[str, Any], bool]:
 async def _changes(call: Call, client: KubeClient, api: Api) -> AsyncGenerator[Any, None]:
     names = ("labelSelector", "fieldSelector", "resourceVersion")
     query = {name: text for name in names if (text := call.query.get(f"listOptions.{name}"))}
-    if seconds := call.number("listOptions.timeoutSeconds"):
-        query["timeoutSeconds"] = str(seconds)
     request = Request("GET", api.path(_namespace(call)), query | {"watch": "true"})
     async with aclosing(client.lines(request, "Watch", api)) as lines:
         async for line in lines:

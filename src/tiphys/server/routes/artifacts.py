@@ -18,13 +18,10 @@ from tiphys.spec.types.kinds import Workflow
 routes = Routes()
 
 # Without allow-scripts and allow-same-origin, a page can neither run nor read anything of ours.
-_HEADERS = {
-    "Content-Security-Policy": (
-        "sandbox; base-uri 'none'; default-src 'none'; img-src 'self' data:; "
-        "style-src 'self' 'unsafe-inline'"
-    ),
-    "X-Frame-Options": "SAMEORIGIN",
-}
+_POLICY = (
+    "sandbox; base-uri 'none'; default-src 'none'; img-src 'self' data:; "
+    "style-src 'self' 'unsafe-inline'"
+)
 _FILES = "/artifact-files/{namespace}/{idDiscriminator}/{id}/{nodeId}/{artifactDiscriminator}"
 
 
@@ -72,7 +69,7 @@ async def browse(call: Call) -> web.StreamResponse:
     names = dict.fromkeys("".join(file.partition("/")[:2]) for file in files)
     links = "".join(f'<li><a href="./{quote(n)}">{html.escape(n)}</a></li>\n' for n in names)
     page = f'<html><body><ul>\n<li><a href="..">..</a></li>\n{links}</ul></body></html>'
-    return web.Response(text=page, content_type="text/html", headers=_HEADERS)
+    return web.Response(text=page, content_type="text/html", headers=_headers(call))
 
 
 async def _workflow_of(call: Call) -> Workflow:
@@ -102,8 +99,13 @@ async def _send_file(call: Call, reader: ArtifactReader, key: str) -> web.Stream
     disposition = f'filename="{plain}"'
     if plain != name:
         disposition = f"inline; {disposition}; filename*=UTF-8''{quote(name)}"
-    headers = _HEADERS | {"Content-Type": _type_of(name), "Content-Disposition": disposition}
+    headers = _headers(call) | {"Content-Type": _type_of(name), "Content-Disposition": disposition}
     return await chunked_reply(call.request, web.StreamResponse(headers=headers), reader.chunks())
+
+
+def _headers(call: Call) -> dict[str, str]:
+    policy = call.settings.artifact_policy or _POLICY
+    return {"Content-Security-Policy": policy, "X-Frame-Options": "SAMEORIGIN"}
 
 
 def _type_of(name: str) -> str:

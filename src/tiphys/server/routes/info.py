@@ -1,5 +1,6 @@
 """What the server says of itself."""
 
+import os
 import platform
 import sys
 from typing import Any
@@ -7,16 +8,18 @@ from typing import Any
 from aiohttp import web
 
 from tiphys import __version__
-from tiphys.base.errors import Unavailable
+from tiphys.base.errors import Forbidden, Unavailable
 from tiphys.server.auth.identity import Identity
+from tiphys.server.http.errors import Unauthenticated
 from tiphys.server.http.metrics import REQUESTS
-from tiphys.server.http.replies import OPEN_STREAMS
 from tiphys.server.http.routing import API, Call, Routes
 from tiphys.server.routes.messages import Addressed
+from tiphys.spec.times import to_timestamp
 
 routes = Routes()
 
 ARGO_VERSION = "v4.1.2"  # Clients choose features by it.
+_INSTALLED_AT = to_timestamp(os.path.getmtime(__file__))
 # Hera insists on each field.
 _LINK = dict.fromkeys(("name", "scope", "url", "target"), "")
 _COLUMN = dict.fromkeys(("name", "type", "key"), "")
@@ -45,11 +48,11 @@ def _protocol_of(link: dict[str, Any]) -> str:
 async def version(call: Call) -> Any:
     return {
         "version": f"{ARGO_VERSION}+tiphys.{__version__}",
-        "buildDate": "",
-        "gitCommit": "",
+        "buildDate": _INSTALLED_AT,
+        "gitCommit": "unknown",  # A wheel does not record one.
         "gitTag": ARGO_VERSION,
         "gitTreeState": "clean",
-        "goVersion": "",
+        "goVersion": "none",
         "compiler": f"{platform.python_implementation()} {platform.python_version()}",
         "platform": f"{sys.platform}/{platform.machine()}",
     }
@@ -67,10 +70,14 @@ async def track(call: Call) -> Any:
     return {}
 
 
-@routes.add("GET", "/metrics")
+@routes.add("GET", "/metrics", access="public")
 async def metrics(call: Call) -> web.Response:
-    app = call.request.app
-    return web.Response(text=app[REQUESTS].render(len(app[OPEN_STREAMS])))
+    if call.settings.guards_metrics:
+        try:
+            await call.gate.caller_of(call.request)
+        except Unauthenticated as error:  # Argo answers 403 here, and 401 everywhere else.
+            raise Forbidden(str(error)) from None
+    return web.Response(text=call.request.app[REQUESTS].render().decode())
 
 
 @routes.add("GET", "/healthz", access="public")

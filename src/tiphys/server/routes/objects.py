@@ -51,9 +51,12 @@ async def object_in(call: Call, key: str, kind: type[R]) -> tuple[R, CreateReque
 
 async def create_object(call: Call, key: str, kind: type[R]) -> R:
     resource, rest = await object_in(call, key, kind)
-    if rest.is_dry:
-        return await call.caller.try_create(resource)
-    return await call.backend.create(resource)
+    if not rest.is_dry:
+        return await call.backend.create(resource)
+    tried = await call.caller.try_create(resource)
+    if rest.create_options.dry_run:  # In Argo, only `serverDryRun` gives it a UID.
+        tried.metadata.uid = ""
+    return tried
 
 
 async def lint_object(call: Call, key: str, kind: type[R]) -> R:
@@ -73,15 +76,15 @@ def delete_options(call: Call) -> DeleteOptions:
 async def delete_object(call: Call, kind: type[Resource]) -> dict[str, Any]:
     namespace, name = call.namespace, call.name
     uid, version, orphan, is_dry = delete_options(call)
-    if orphan:
-        raise Refused("what an object owns is always deleted with it, and cannot be orphaned")
     if is_dry:
         await call.caller.require("delete", f"{kind.__name__.lower()}s", namespace, name)
         await call.caller.store.get(kind, namespace, name)
     elif uid or version:
-        await call.caller.store.delete(kind, namespace, name, uid=uid, version=version)
+        await call.caller.store.delete(
+            kind, namespace, name, uid=uid, version=version, orphan=orphan
+        )
     else:
-        await call.backend.delete(kind, namespace, name, force=call.flag("force"))
+        await call.backend.delete(kind, namespace, name, force=call.flag("force"), orphan=orphan)
     return {}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from tiphys.operations.requests import Refused
 from tiphys.server.http.routing import API, Call, Handler, Routes
 from tiphys.server.routes import objects
-from tiphys.server.routes.messages import LISTING, Addressed, Holding, ListOf
+from tiphys.server.routes.messages import DELETING, LISTING, Addressed, Holding, ListOf
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     CronWorkflow,
@@ -64,7 +64,7 @@ def _add_kind(kind: type[Resource], path: str, key: str) -> None:
         call.caller.intend("Update")
         return await call.backend.update(resource)
 
-    @add("DELETE", one, "Delete")
+    @add("DELETE", one, "Delete", query=DELETING)
     async def delete(call: Call) -> Any:
         return await objects.delete_object(call, kind)
 

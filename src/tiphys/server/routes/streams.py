@@ -10,7 +10,6 @@ from typing import Any
 
 from aiohttp import web
 
-from tiphys.operations.requests import Refused
 from tiphys.server import limits
 from tiphys.server.http.fields import Fields
 from tiphys.server.http.replies import stream_reply
@@ -76,7 +75,7 @@ async def watch_workflows(call: Call) -> web.StreamResponse:
             async for happened, workflow in events:
                 yield {"type": happened, "object": fields.apply(workflow)}
 
-    return await stream_reply(call.request, _until_timeout(call, results()))
+    return await stream_reply(call.request, until_timeout(call, results()))
 
 
 @routes.add(
@@ -98,10 +97,10 @@ async def watch_events(call: Call) -> web.StreamResponse:
                 yield event
         await asyncio.Event().wait()  # A browser would reconnect at once if it ended.
 
-    return await stream_reply(call.request, _until_timeout(call, results()))
+    return await stream_reply(call.request, until_timeout(call, results()))
 
 
-def _until_timeout(call: Call, results: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+def until_timeout(call: Call, results: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
     if not (seconds := call.number("listOptions.timeoutSeconds")):
         return results
     end = asyncio.get_running_loop().time() + seconds
@@ -175,12 +174,11 @@ def since_of(call: Call, options: str) -> float | None:
 
 
 def _log_options(call: Call) -> LogOptions:
-    if call.flag("logOptions.previous"):
-        raise Refused("a step's containers do not restart, so there is no previous log")
     return LogOptions(
         pod=call.path.get("podName") or call.query.get("podName", ""),
         container=call.query.get("logOptions.container") or "main",
         follow=call.flag("logOptions.follow"),
+        previous=call.flag("logOptions.previous"),
         tail=call.number("logOptions.tailLines"),
         since=since_of(call, "logOptions"),
         grep=call.query.get("grep", ""),

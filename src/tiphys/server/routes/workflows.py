@@ -12,7 +12,7 @@ from tiphys.operations.requests import NodeValues, Refused, ResubmitOptions, Ret
 from tiphys.server.http.fields import Fields
 from tiphys.server.http.replies import list_reply
 from tiphys.server.http.routing import API, Call, Handler, Routes
-from tiphys.server.index.paging import WorkflowPages
+from tiphys.server.index.paging import Cursor, WorkflowPages
 from tiphys.server.routes import messages, objects
 from tiphys.service.selection import Selection
 from tiphys.spec.types.kinds import (
@@ -28,6 +28,7 @@ routes = Routes()
 _COUNTING = "ext.showRemainingItemCount"
 # As in Argo, these ask for nothing when they are empty.
 _OPTIONAL = ("metadata.name", "metadata.namespace", "metadata.creationTimestamp", "spec.finishedAt")
+_BULK = ("nodes", "storedTemplates", "storedWorkflowTemplateSpec")  # What the index leaves out.
 
 ALL = f"{API}/workflows/{{namespace}}"
 ONE = f"{ALL}/{{name}}"
@@ -73,7 +74,7 @@ def _field_terms(call: Call) -> list[Term]:
     return parse_terms(call.query.get("listOptions.fieldSelector", ""))
 
 
-async def workflow_list(call: Call, pages: WorkflowPages) -> Any:
+async def workflow_list(call: Call, pages: WorkflowPages, *, by_offset: bool = False) -> Any:
     version = call.site.index.version
     asked = (term.value.lower() for term in _field_terms(call) if term.field == _COUNTING)
     counts = any(value in ("true", "1") for value in asked)
@@ -82,6 +83,8 @@ async def workflow_list(call: Call, pages: WorkflowPages) -> Any:
         metadata: dict[str, Any] = {"resourceVersion": version}
         if counts:
             metadata["remainingItemCount"] = await pages.remaining(token)
+        if by_offset and token:
+            metadata["continue"] = str(Cursor.parse(token).given)
         return metadata
 
     limit = call.number("listOptions.limit") or 0
@@ -99,10 +102,13 @@ async def workflow_list(call: Call, pages: WorkflowPages) -> Any:
 async def list_workflows(call: Call) -> web.StreamResponse:
     selection = selection_of(call)
     await call.caller.require("list", "workflows", selection.namespace)
-    wants_archived = call.flag("archived") or not call.query.get("archived")
+    like_argo = not call.query.get("archived")  # That parameter is ours.
+    wants_archived = like_argo or call.flag("archived")
     archive = await call.site.archive() if wants_archived and selection.fits_archive() else None
     await call.site.index.settle()
-    pages = WorkflowPages(selection, call.site.index, archive)
+    of_status = Fields(call.query.get("fields", "")).below("items.status")
+    whole = call.site.whole if any(map(of_status.keeps, _BULK)) else None
+    pages = WorkflowPages(selection, call.site.index, archive, whole=whole, like_argo=like_argo)
     response: web.StreamResponse = await workflow_list(call, pages)
     return response
 
@@ -139,7 +145,7 @@ async def get(call: Call) -> Any:
     return fields.apply(workflow)
 
 
-@_route("DELETE", ONE, "DeleteWorkflow", query=("force:boolean",), reply=None)
+@_route("DELETE", ONE, "DeleteWorkflow", query=("force:boolean", *messages.DELETING), reply=None)
 async def delete(call: Call) -> Any:
     return await objects.delete_object(call, Workflow)
 

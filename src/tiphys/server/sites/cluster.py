@@ -22,8 +22,9 @@ from tiphys.ports.archive import WorkflowArchive
 from tiphys.server.answer_cache import AnswerCache
 from tiphys.server.auth.cluster_rights import Rights
 from tiphys.server.auth.identity import Identity
-from tiphys.server.index.summaries import WorkflowIndex
+from tiphys.server.index.summaries import Entry, WorkflowIndex
 from tiphys.server.sites.cluster_caller import ClusterCaller
+from tiphys.server.sites.finished import FinishedWorkflows
 from tiphys.server.sites.site import Caller, Site
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
@@ -73,6 +74,7 @@ class ClusterSite(Site):
         self._database = database
         self._clock = clock
         self._answers = AnswerCache()
+        self._finished = FinishedWorkflows()
         self._limits: tuple[dict[str, Any], SemaphoreLimits] | None = None
 
     @property
@@ -96,11 +98,16 @@ class ClusterSite(Site):
                     log.info("The workflows are listed")
                 elif event.deleted:
                     self.index.remove(event.metadata)
+                    self._finished.remove(event.metadata.uid)
                 else:
-                    self.index.put(read_summary(msgspec.Raw(event.body)))
+                    self.index.put(summary := read_summary(msgspec.Raw(event.body)))
+                    self._finished.put(summary, event.body)
         finally:
             if self._limits:
                 await self._limits[1].close()
+
+    async def whole(self, entry: Entry) -> Workflow | None:
+        return self._finished.get(entry.uid, entry.version) or await super().whole(entry)
 
     def scoped(self, selector: str) -> str:
         return within_instance(selector, self.instance_id)

@@ -101,9 +101,16 @@ class _SigningStore(KubeStore):
         return self._noted(await super().edit(kind, namespace, name, change_and_sign))
 
     async def delete(
-        self, kind: type[R], namespace: str, name: str, *, uid: str = "", version: str = ""
+        self,
+        kind: type[R],
+        namespace: str,
+        name: str,
+        *,
+        uid: str = "",
+        version: str = "",
+        orphan: bool = False,
     ) -> None:
-        await super().delete(kind, namespace, name, uid=uid, version=version)
+        await super().delete(kind, namespace, name, uid=uid, version=version, orphan=orphan)
         if kind is Workflow and self._site.index.find(namespace, name):
             self._site.index.doubt(namespace, name)
 
@@ -140,13 +147,19 @@ class _CheckedService(Service):
         return resource
 
     async def delete(
-        self, kind: type[Resource], namespace: str, name: str, *, force: bool = False
+        self,
+        kind: type[Resource],
+        namespace: str,
+        name: str,
+        *,
+        force: bool = False,
+        orphan: bool = False,
     ) -> None:
         entry = self._site.index.find(namespace, name) if kind is Workflow else None
         if entry and not self._is_ours(entry.labels):
             await self._require("delete", "workflows", namespace, name)
             self._refuse_others(name, entry.labels)
-        await super().delete(kind, namespace, name, force=force)
+        await super().delete(kind, namespace, name, force=force, orphan=orphan)
 
     async def list_page(self, kind: type[R], query: Query) -> Page[R]:
         if kind is not Workflow or not self._site.manages(query.namespace):

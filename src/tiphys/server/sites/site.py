@@ -3,17 +3,19 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from tiphys.base.errors import NotFound
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.store import Store
 from tiphys.server.auth.identity import Identity
-from tiphys.server.index.summaries import WorkflowIndex
+from tiphys.server.index.summaries import Entry, WorkflowIndex
 from tiphys.service.backend import Backend
 from tiphys.spec.config.settings import Config
 from tiphys.spec.object_names import generate_name
-from tiphys.spec.types.kinds import Resource
+from tiphys.spec.types.kinds import Resource, Workflow
 
 if TYPE_CHECKING:
     from tiphys.kube.client.client import KubeClient
@@ -102,6 +104,13 @@ class Site(ABC):
     @abstractmethod
     async def account_annotations(self, namespace: str) -> dict[str, dict[str, str]]:
         """The annotations of each service account, by its name."""
+
+    async def whole(self, entry: Entry) -> Workflow | None:
+        """An indexed workflow with its nodes, or None if it has gone meanwhile."""
+        with suppress(NotFound):
+            workflow = await self.store.get(Workflow, *entry.key)
+            return workflow if workflow.metadata.uid == entry.uid else None
+        return None
 
     async def warn_about(self, resource: Resource, reason: str, message: str) -> None:
         """Tell an object's owner of a fault in it."""

@@ -176,6 +176,8 @@ class _NoPods:
     def read_log(self, *args: Any, **options: Any) -> AsyncIterator[LogLine]:
         raise NotFound("the pod is gone")
 
+    read_previous_log = read_log
+
 
 @routes.add("GET", f"{_ONE}/log")
 async def log(call: Call) -> web.StreamResponse:

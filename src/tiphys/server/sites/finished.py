@@ -1,0 +1,33 @@
+"""Finished workflows whole, as the watch brought them, so that a list need not read each again."""
+
+import zlib
+
+from cachetools import LRUCache
+
+from tiphys.kube.store.stored_form import read_object
+from tiphys.server import limits
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import COMPLETED
+
+
+class FinishedWorkflows:
+    """One that runs changes too often to be worth compressing."""
+
+    def __init__(self, most_bytes: int = limits.FINISHED_BYTES) -> None:
+        # By UID, the version and the compressed JSON.
+        self._kept = LRUCache[str, tuple[str, bytes]](most_bytes, lambda kept: len(kept[1]))
+
+    def put(self, summary: Workflow, body: bytes) -> None:
+        metadata, status = summary.metadata, summary.status
+        self.remove(metadata.uid)
+        if status.phase in COMPLETED and not status.offload_node_status_version:
+            self._kept[metadata.uid] = metadata.resource_version, zlib.compress(body, 1)
+
+    def remove(self, uid: str) -> None:
+        self._kept.pop(uid, None)
+
+    def get(self, uid: str, version: str) -> Workflow | None:
+        kept_version, packed = self._kept.get(uid, (None, b""))
+        return (
+            read_object(zlib.decompress(packed), Workflow)[0] if kept_version == version else None
+        )

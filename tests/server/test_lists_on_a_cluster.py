@@ -1,0 +1,52 @@
+"""Where a list's nodes come from, since the index has none."""
+
+import json
+
+import pytest
+
+from tests.support.server.fake_cluster import FakeCluster
+from tests.support.server.harness import manifest, spec_of, wait_for
+from tiphys.server.sites.finished import FinishedWorkflows
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.yaml.decoding import decode
+
+
+def stored(name, phase, **status):
+    nodes = {name: {"id": name, "name": name, "type": "Suspend", "phase": phase}}
+    return manifest("Workflow", name, spec_of()) | {
+        "status": {"phase": phase, "nodes": nodes} | status
+    }
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with FakeCluster(tmp_path) as cluster:
+        yield cluster
+
+
+def test_only_workflows_that_run_are_read_again_and_only_for_their_nodes(cluster):
+    for number in range(25):
+        cluster.create("workflows", stored(f"done-{number:02}", "Succeeded"))
+    cluster.create("workflows", stored("running", "Running"))
+    cluster.create("workflows", stored("malformed", "Failed", nodes="none"))
+    with cluster.replica() as server:
+        wait_for(lambda: server.logged("The workflows are listed"))
+        reads = lambda: [p for p in cluster.paths if "/workflows/" in p]  # noqa: E731
+        summaries = server.call("GET", "workflows/{ns}", fields="items.status.phase")["items"]
+        assert (len(summaries), reads()) == (27, [])
+        items = server.call("GET", "workflows/{ns}")["items"]
+        nodes = {item["metadata"]["name"]: list(item["status"].get("nodes", ())) for item in items}
+        assert nodes.pop("malformed") == []
+        assert nodes == {name: [name] for name in nodes}
+        assert len(items) == len(nodes) + 1 == 27
+        assert [path.rpartition("/")[2] for path in reads()] == ["running"]
+
+
+def test_finished_workflows_are_kept_within_a_size_and_by_version():
+    kept = FinishedWorkflows(most_bytes=1000)
+    for number in range(50):
+        found = stored("a", "Succeeded")
+        found["metadata"] |= {"uid": str(number), "resourceVersion": "7"}
+        kept.put(decode(found, Workflow), json.dumps(found).encode())
+    assert list(kept.get("49", "7").status.nodes) == ["a"]
+    assert kept.get("49", "8") is kept.get("0", "7") is None
