@@ -242,7 +242,7 @@ def test_an_absent_optional_input_is_left_out(machine, location):
         ("{name: a, path: /safe/../etc, raw: {data: x}}", "Directory traversal"),
         ("{name: a, path: /f, subPath: x, raw: {data: x}}", "raw artifact has no subPath"),
         ("{name: a, path: /f, archive: {zip: {}}, raw: {data: x}}", "not a valid zip"),
-        ("{name: a, path: /f, plugin: {name: p, key: k}}", "plugins are not supported"),
+        ("{name: a, path: /f, plugin: {name: p, key: k}}", "set TIPHYS_ARTIFACT_PLUGINS"),
     ],
 )
 def test_a_bad_input_says_why(machine, artifact, message):

@@ -56,6 +56,10 @@ server:
   readSecrets: false
   args: []
   env: []
+  # Sidecars, such as the artifact plugins that downloads need, and the volumes that they share.
+  extraContainers: []
+  volumes: []
+  volumeMounts: []
   resources:
     requests: {cpu: 100m, memory: 128Mi}
   podAnnotations: {}

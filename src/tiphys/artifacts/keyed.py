@@ -4,7 +4,6 @@ A file's key goes to the store as it is written, since `a//b` and `a/b` are two 
 folder's key is cleaned first, as Argo cleans it, so that each finds the other's folders.
 """
 
-import logging
 import posixpath
 import re
 from abc import ABC, abstractmethod
@@ -15,10 +14,8 @@ from pathlib import Path
 from tiphys.artifacts.driver import Driver
 from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFound, UnsupportedKey
 from tiphys.artifacts.files import inside, write_chunks
-from tiphys.artifacts.unarchived import contents_of
+from tiphys.artifacts.unarchived import files_to_save
 from tiphys.spec.locations import clean_key
-
-log = logging.getLogger(__name__)
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
@@ -98,10 +95,7 @@ class KeyedDriver(Driver, ABC):
         folder = self._folder_key(key)
         if source.is_dir():
             self.prepare_to_save(folder)
-            files, outward_links = contents_of(source)
-            self.write_folder(files, folder)
-            for name in outward_links:  # As in Argo: what such a link leads to is not the folder's.
-                log.warning("'%s' is not saved, since it is a link out of the folder", name)
+            self.write_folder(files_to_save(source), folder)
         elif not folder:
             raise ArtifactError(f"a file needs a key to be saved in {self.name}")
         elif (key := self._file_key(key)).endswith("/"):

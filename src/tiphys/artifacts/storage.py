@@ -8,7 +8,7 @@ from pathlib import Path
 from tiphys.artifacts.driver import Driver, Secrets
 from tiphys.artifacts.drivers.folder import FolderDriver
 from tiphys.artifacts.errors import ArtifactError, file_errors
-from tiphys.spec.locations import driver_of, is_complete, key_of, with_key
+from tiphys.spec.locations import completed, driver_of, is_complete, key_of, placed_at, with_key
 from tiphys.spec.types.artifact import ArtifactLocation
 
 _EXTRAS = ("s3", "azure", "oss", "hdfs")
@@ -68,10 +68,11 @@ class Storage:
         if kind is None:
             raise ArtifactError("the artifact has no location")
         if is_complete(location) or kind == "git":
-            return _open_driver(location, self._secrets)
+            return _open_driver(completed(location, self.repository), self._secrets)
         if self.repository is not None:
             try:
-                return _open_driver(with_key(self.repository, key_of(location)), self._secrets)
+                place = with_key(self.repository, key_of(location))
+                return _open_driver(placed_at(location, place), self._secrets)
             except ValueError as error:
                 raise ArtifactError(f"the artifact repository is unusable: {error}") from error
         if self._home is not None:
@@ -84,11 +85,10 @@ class Storage:
 
 def _open_driver(location: ArtifactLocation, secrets: Secrets) -> Driver:
     kind = driver_of(location)
-    if kind == "plugin":
-        raise ArtifactError(
-            "artifact plugins are not supported. "
-            "Use s3, gcs, azure, oss, hdfs, artifactory, http or git"
-        )
+    if kind == "plugin":  # It is told of the whole artifact, and reads its own Secrets.
+        from tiphys.artifacts.drivers.plugin import PluginDriver
+
+        return PluginDriver(location)
     try:
         module = import_module(f"tiphys.artifacts.drivers.{kind}")
     except ImportError as error:

@@ -8,6 +8,7 @@ from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
 from tiphys.pods import artifact_paths, needs
 from tiphys.pods import own_containers as own
+from tiphys.pods.artifact_plugins import ArtifactPlugins, plugins_of
 from tiphys.pods.build import (
     MAIN,
     PROGRESS_FILE,
@@ -26,6 +27,7 @@ from tiphys.pods.plugins import PluginSidecar, add_plugins
 from tiphys.ports.runner import Step
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config, Image
+from tiphys.spec.types.artifact import Artifact, ArtifactLocation
 from tiphys.spec.types.base import KubeObject
 from tiphys.spec.types.template import ContainerSetTemplate, Template
 from tiphys.spec.types.values import Inputs, Outputs
@@ -69,6 +71,7 @@ class Layout:
         draft = draft_pod(step, config, own.executor_container(installation, config))
         self.spec, self._init, self._wait = draft.spec, draft.init, draft.wait
         self.files = Files(step.workflow)
+        self._artifact_plugins = ArtifactPlugins(config, installation, self.spec)
         wanted = main_names(step.template)
         self.mains = [each for each in self.spec["containers"] if each.get("name") in wanted]
         if not self.mains:
@@ -108,9 +111,18 @@ class Layout:
 
     def _has_neighbours(self) -> bool:
         """Some other container runs while the main one does."""
-        return len(self.spec["containers"]) > 1 or any(
-            each.get("restartPolicy") == "Always" for each in self.spec["initContainers"]
+        return (
+            len(self.spec["containers"]) > 1
+            or any(each.get("restartPolicy") == "Always" for each in self.spec["initContainers"])
+            or bool(self._plugins_for(self._inputs()))
         )
+
+    def _inputs(self) -> list[Artifact]:
+        return artifact_paths.wanted_inputs(self._template.inputs.artifacts)
+
+    def _plugins_for(self, artifacts: Sequence[ArtifactLocation], logs: bool = False) -> list[str]:
+        log = [ArtifactLocation()] if logs and needs.archives_logs(self._template) else []
+        return plugins_of([*artifacts, *log], self._template.archive_location)
 
     def _require_no_linux_container(self) -> None:
         if self.is_executor:
@@ -118,7 +130,7 @@ class Layout:
                 "resource, data, http and plugin templates cannot run on Windows nodes. "
                 "Give this template the nodeSelector `kubernetes.io/os: linux`"
             )
-        if self.launched or artifact_paths.wanted_inputs(self._template.inputs.artifacts):
+        if self.launched or self._inputs():
             raise PortError(
                 "a step on a Windows node cannot have artifacts, archived logs, output parameters, "
                 "a used or memoized result, a container set or a debug pause, since the Tiphys "
@@ -142,10 +154,17 @@ class Layout:
         if self._init["name"] in self._plans:
             own.confine(self._init, self.spec)
             self.spec["initContainers"].insert(0, self._init)
+        self._start_artifact_plugins()
         if not self.launched:
             self._drop_progress()
         self._keep_off_pid_one()
         self._hand_out_plans()
+
+    def _start_artifact_plugins(self) -> None:
+        if self._account:  # A plugin reads its Secrets from the API server.
+            for container in self._artifact_plugins.containers.values():
+                own.mount_account(container, self.spec, own.account_secret(self._account))
+        self._artifact_plugins.start_first()
 
     def _plan(self, container: KubeObject, **fields: Any) -> None:
         self._plans.setdefault(container["name"], {}).update(fields)
@@ -173,7 +192,7 @@ class Layout:
                 add_mounts(container, mounts)
 
     def _stage_inputs(self) -> None:
-        artifacts = artifact_paths.wanted_inputs(self._template.inputs.artifacts)
+        artifacts = self._inputs()
         if not artifacts:
             return
         places, mounts = artifact_paths.route_inputs(artifacts, self._init, self._main, self.spec)
@@ -182,6 +201,7 @@ class Layout:
         task = own.new_task(self._step.workflow, template=part, inputs=places)
         own.run_executor(self._init, self.spec, self.files, "stage", task)
         own.confine_like(self._init, self._main, self.spec)
+        self._artifact_plugins.serve(self._init, self._plugins_for(artifacts))
         self._plan(self._init, outcome_file=own.OUTCOME_FILE)
 
     def _part_of_template(self, **fields: Any) -> Template:
@@ -254,6 +274,7 @@ class Layout:
             )
             own.run_executor(helper, self.spec, self.files, "collect", task)
             own.confine_like(helper, self._main, self.spec)
+            self._artifact_plugins.serve(helper, self._plugins_for(artifacts, logs=True))
             self._plan(helper, outcome_file=own.OUTCOME_FILE)
             is_stranger = not own.can_read_all_of(helper, self._main, self.spec)
             self._plan(self._main, copy=copies, share_copies=is_stranger)
@@ -287,6 +308,11 @@ class Layout:
         )
         own.run_executor(main, self.spec, self.files, "run", task)
         own.confine(main, self.spec)
+        source = template.data.source if template.data else None
+        read = [source.artifact_paths] if source and source.artifact_paths else []
+        used = [*template.inputs.artifacts, *read]
+        has_log = not needs.is_agent_work(template)
+        self._artifact_plugins.serve(main, self._plugins_for(used, logs=has_log))
         self._plan(main, outcome_file=own.OUTCOME_FILE)
         if needs.is_agent_work(template):
             self._trust_agent_authorities()

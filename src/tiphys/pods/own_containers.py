@@ -18,6 +18,7 @@ ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 RUN_MOUNT = {"name": RUN_VOLUME, "mountPath": RUN_FOLDER}
 _SECRETS_FOLDER = "/argo/secret"
 _ACCOUNT_VOLUME = "exec-sa-token"
+_IMAGE_USER = 8737
 
 # What makes a container another user, or confines it in ways that the pod's volumes depend on.
 _INHERITED = ("runAsNonRoot", "seccompProfile", "seLinuxOptions", "appArmorProfile")
@@ -93,6 +94,17 @@ def can_read_all_of(container: KubeObject, main: KubeObject, pod: KubeObject) ->
     )
 
 
+def reachable_by(ours: KubeObject, pod: KubeObject) -> KubeObject:
+    """The securityContext under which another image makes sockets and files that `ours` can use."""
+    context = dict(ours.get("securityContext") or {})
+    user = context.get("runAsUser", (pod.get("securityContext") or {}).get("runAsUser"))
+    if user == 0 and not context.get("capabilities"):
+        context.pop("runAsUser", None)  # Root can use anybody's, so the image may choose.
+    elif user is None:
+        context["runAsUser"] = _IMAGE_USER
+    return context
+
+
 def new_task(workflow: ObjectMeta, **fields: object) -> Task:
     identity = ObjectMeta(name=workflow.name, namespace=workflow.namespace, uid=workflow.uid)
     return Task(
@@ -123,12 +135,16 @@ def run_executor(
     run_launcher_alone(container, pod)
     task_file = files.json_argument(container, TASK_VARIABLE, task)
     container["command"] += ["python", "-m", "tiphys.executor", verb, *task_file]
-    # A volume of its own, so that the step cannot write the executor's outcome.
+    add_scratch(container, pod)
+    _mount_secrets(container, pod, task)
+
+
+def add_scratch(container: KubeObject, pod: KubeObject) -> None:
+    """A volume of its own, so that the step cannot write the executor's outcome."""
     scratch = f"{SCRATCH_VOLUME}-{container['name']}"
     patched = (each for each in pod["volumes"] if each.get("name") == SCRATCH_VOLUME)
     add_volume(pod, next(patched, {"emptyDir": {}}) | {"name": scratch})
     add_mounts(container, [{"name": scratch, "mountPath": SCRATCH_FOLDER}])
-    _mount_secrets(container, pod, task)
 
 
 def _mount_secrets(container: KubeObject, pod: KubeObject, task: Task) -> None:

@@ -77,7 +77,8 @@ async def open_artifact(
     store: Reader, workflow: Workflow, node: Node, artifact: Artifact, folder: Path | None
 ) -> ArtifactReader:
     """`folder` stands in for the repository where none is configured."""
-    repository = None if locations.is_complete(artifact) else Written(workflow).repository_of(node)
+    stands_alone = locations.is_complete(artifact) and artifact.plugin is None
+    repository = None if stands_alone else Written(workflow).repository_of(node)
     storage = await storage_for(store, workflow.metadata.namespace, artifact, repository, folder)
     return ArtifactReader(storage, artifact)
 

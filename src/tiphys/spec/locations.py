@@ -13,6 +13,9 @@ L = TypeVar("L", bound=ArtifactLocation)
 
 DRIVERS = ("s3", "gcs", "azure", "oss", "hdfs", "artifactory", "git", "http", "raw", "plugin")
 DEFAULT_KEY_FORMAT = "{{workflow.name}}/{{pod.name}}"
+# In a pod, the artifact plugin NAME listens at PLUGINS_FOLDER/NAME/PLUGIN_SOCKET.
+PLUGINS_FOLDER = "/tmp/artifact-plugins"
+PLUGIN_SOCKET = "socket"
 # The home serves every namespace, and keeps the files of deleted workflows and of earlier runs.
 _HOME_KEY_FORMAT = "{{workflow.name}}-{{workflow.uid}}/%d/{{pod.name}}"
 
@@ -36,6 +39,11 @@ _PLACE_FIELDS = {
     "plugin": ("name",),
     "raw": (),
 }
+
+
+def plugin_timeout_variable(name: str) -> str:
+    """It tells a pod's executor the `connectionTimeoutSeconds` of a plugin in `artifactDrivers`."""
+    return f"TIPHYS_PLUGIN_TIMEOUT_{name.replace('-', '_')}"
 
 
 def driver_of(location: ArtifactLocation) -> str | None:
@@ -101,10 +109,17 @@ def placed_at(artifact: L, location: ArtifactLocation) -> L:
 
 def completed(artifact: L, repository: ArtifactLocation | None) -> L:
     """A key-only artifact, moved to that key of the repository. Any other is unchanged."""
-    if repository is None or is_complete(artifact) or not is_complete(repository):
+    if repository is None or not is_complete(repository):
+        return artifact
+    if is_complete(artifact) and not _leaves_configuration_to(repository, artifact):
         return artifact
     key = key_of(artifact)
     return placed_at(artifact, with_key(repository, key)) if key else artifact
+
+
+def _leaves_configuration_to(repository: ArtifactLocation, artifact: ArtifactLocation) -> bool:
+    own, default = artifact.plugin, repository.plugin
+    return bool(own and default and own.name == default.name and not own.configuration)
 
 
 def repository_location(repository: ArtifactRepository | None, run: int = 0) -> ArtifactLocation:

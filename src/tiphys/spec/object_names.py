@@ -34,6 +34,10 @@ def is_label_value(text: str) -> bool:
     return not text or bool(re.fullmatch(_LABEL_WORD, text))
 
 
+def is_dns_label(name: str) -> bool:
+    return len(name) <= 63 and bool(re.fullmatch(_DNS_LABEL, name))
+
+
 def why_unstorable(resource: Resource) -> str:
     """What an API server would say against the object's metadata. Empty if nothing."""
     metadata = resource.metadata
@@ -44,7 +48,7 @@ def why_unstorable(resource: Resource) -> str:
     if len(name) > 253 or not re.fullmatch(_SUBDOMAIN, name):
         return f"{subject}: a name must have at most 253 {_DNS_RULE}"
     namespace = metadata.namespace
-    if resource.namespaced and (len(namespace) > 63 or not re.fullmatch(_DNS_LABEL, namespace)):
+    if resource.namespaced and not is_dns_label(namespace):
         return f"{subject}: the namespace {namespace!r} must have at most 63 {_DNS_RULE}"
     for key, value in metadata.labels.items():
         if not is_label_key(key):

@@ -233,7 +233,6 @@ class Replica:
 def _warn_of_unused(config: Config) -> None:
     unused = {
         "initlessPod": (config.initless_pod, "pods get an init container only when they need one"),
-        "artifactDrivers": (config.artifact_drivers, "artifact plugins are not supported"),
         "executor.image": ((config.executor or {}).get("image"), "use --executor-image"),
     }
     for name, (value, why) in unused.items():

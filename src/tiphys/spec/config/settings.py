@@ -31,6 +31,12 @@ class Image(Frozen, frozen=True):
     cmd: list[str] = []
 
 
+class ArtifactDriver(Frozen, frozen=True):
+    name: str = ""
+    image: str = ""
+    connection_timeout_seconds: int = 0
+
+
 class FailedPodRestart(Frozen, frozen=True):
     enabled: bool = False
     max_restarts: int = 3
@@ -99,8 +105,8 @@ class Config(Frozen, frozen=True):
 
     artifact_repository: ArtifactRepository | None = None
     """Where artifacts go if they have no location of their own, and whether to `archiveLogs`."""
-    artifact_drivers: list[dict[str, Any]] = []
-    """It has no effect, since artifact plugins are not supported."""
+    artifact_drivers: list[ArtifactDriver] = []
+    """The artifact plugins that steps may use: `name`, `image`, `connectionTimeoutSeconds`."""
     persistence: dict[str, Any] | None = None
     """The database, with `archive`, `archiveTTL`, `archiveLabelSelector`, `nodeStatusOffLoad`."""
 
