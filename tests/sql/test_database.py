@@ -120,7 +120,33 @@ async def test_postgresql_trusts_the_systems_authorities(postgresql, tmp_path, m
                 await is_encrypted()
 
 
+async def test_under_reconnection_config_a_call_waits_for_the_server(postgresql, monkeypatch):
+    async def pause(seconds):
+        pauses.append(seconds)
+        if len(pauses) == 5:
+            postgresql.start()
+
+    site, pauses = postgresql.new_database(), []
+    patience = {"maxRetries": 3, "baseDelaySeconds": 1, "retryMultiple": 2, "maxDelaySeconds": 5}
+    database = connect(site.settings | {"reconnectionConfig": patience}, site.secrets)
+    await database.read(None, lambda db: None)
+    monkeypatch.setattr(asyncio, "sleep", pause)
+    postgresql.stop()
+    with pytest.raises(Unavailable, match="the database is unavailable"):
+        await database.read(None, lambda db: None)
+    assert await database.read(None, lambda db: db.scalar(sa.select(1))) == 1
+    assert pauses == [2, 4, 5, 2, 4]
+
+    # A transaction that was cut off may have been committed, so it is not repeated.
+    cut_off = sa.text("SELECT pg_terminate_backend(pg_backend_pid())")
+    with pytest.raises(Unavailable):
+        await database.read(None, lambda db: db.execute(cut_off))
+    assert len(pauses) == 5
+    await database.close()
+
+
 SERVER = {"host": "127.0.0.1", "database": "argo"}
+ON = {"enabled": True}
 
 
 @pytest.mark.parametrize(
@@ -131,7 +157,10 @@ SERVER = {"host": "127.0.0.1", "database": "argo"}
         ({"postgresql": {"host": "127.0.0.1"}}, "a host and a database"),
         ({"postgresql": SERVER | {"port": "x"}}, "postgresql.port"),
         ({"postgresql": SERVER | {"tableName": "a;b"}}, "postgresql.tableName"),
-        ({"postgresql": SERVER | {"azureToken": {"enabled": True}}}, "azureToken is not supported"),
+        ({"postgresql": SERVER | {"azureToken": ON}}, "needs postgresql.userNameSecret"),
+        ({"postgresql": SERVER | {"awsRDSToken": ON}}, "SSL must be enabled"),
+        ({"postgresql": SERVER | {"azureToken": ON, "awsRDSToken": ON}}, "only one of"),
+        ({"mysql": SERVER, "reconnectionConfig": {"maxRetries": -1}}, "reconnectionConfig.maxR"),
         ({"mysql": SERVER | {"options": {"tls": "mine"}}}, "mysql.options.tls"),
         ({"mysql": SERVER | {"options": {"serverPubKey": "k"}}}, "mysql.options.serverPubKey"),
         ({"mysql": SERVER, "connectionPool": {"connMaxLifetime": "soon"}}, "connMaxLifetime"),

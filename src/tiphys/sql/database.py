@@ -21,11 +21,16 @@ from tiphys.sql import engines
 from tiphys.sql.migrations import Schema, migrate
 from tiphys.sql.packing import DamagedRow
 from tiphys.sql.settings import DatabaseSettings, read_settings
+from tiphys.sql.tokens import token_source
 
 T = TypeVar("T")
 Secrets: TypeAlias = Callable[[KeySelector], Awaitable[bytes]]
 
 _MYSQL_PACKET_TOO_LARGE = 1153
+
+
+class _NotConnected(Unavailable):
+    """Nothing was sent, so the call is safe to repeat."""
 
 
 def connect(settings: Mapping[str, Any], secrets: Secrets) -> "Database":
@@ -65,6 +70,7 @@ class Database:
         self.is_file = engine.dialect.name == "sqlite"
         self._engine, self._path = engine, path
         self._secrets = secrets
+        self._token = token_source(settings.postgresql) if settings.postgresql else None
         self._login: dict[str, str] = {}
         self._login_is_stale = True
         self._migrated: set[str] = set()
@@ -92,14 +98,21 @@ class Database:
         """
         loop = asyncio.get_running_loop()
         call = partial(self._transact, schema, work, writes, exclusive)
+        reconnection = self.settings.reconnection_config
+        pauses = reconnection.pauses() if reconnection else iter(())
         await self._refresh_login()
-        try:
-            return await loop.run_in_executor(self._threads, call)
-        except Unavailable:
-            self._login_is_stale = True
-            if not await self._refresh_login():
-                raise
-        return await loop.run_in_executor(self._threads, call)
+        while True:
+            try:
+                return await loop.run_in_executor(self._threads, call)
+            except Unavailable as error:
+                self._login_is_stale = True
+                if await self._refresh_login():
+                    continue
+                if not isinstance(error, _NotConnected):
+                    raise
+                if (pause := next(pauses, None)) is None:
+                    raise Unavailable(str(error)) from error.__cause__
+            await asyncio.sleep(pause)
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False)
@@ -117,7 +130,8 @@ class Database:
         server = self.settings.server
         if not self._login_is_stale or server is None or self._secrets is None:
             return False
-        sources = {"user": server.user_name_secret, "password": server.password_secret}
+        password = None if server.uses_token else server.password_secret
+        sources = {"user": server.user_name_secret, "password": password}
         try:
             login = {
                 name: (await self._secrets(source)).decode()
@@ -133,6 +147,17 @@ class Database:
 
     def _add_login(self, _dialect: Any, _record: Any, _args: Any, keywords: dict[str, Any]) -> None:
         keywords.update(self._login)
+        if self._token is not None:
+            keywords["password"] = self._token(keywords)
+
+    def _connect(self) -> sa.Connection:
+        try:
+            with _as_port_errors(), _naming(self._path):
+                return self._engine.connect()
+        except Unavailable as error:
+            if self.is_file:
+                raise
+            raise _NotConnected(str(error)) from error.__cause__
 
     def _transact(
         self,
@@ -141,7 +166,7 @@ class Database:
         writes: bool,
         exclusive: str,
     ) -> T:
-        with _as_port_errors(), _naming(self._path), self._engine.connect() as connection:
+        with _as_port_errors(), _naming(self._path), self._connect() as connection:
             if schema and schema.name not in self._migrated:
                 with _transaction(connection, writes=True, exclusive="migration"):
                     migrate(connection, schema, apply=not self.settings.skip_migration)

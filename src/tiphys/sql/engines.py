@@ -33,6 +33,10 @@ def server_engine(settings: DatabaseSettings) -> sa.Engine:
         raise PortError("the database settings name both postgresql and mysql; choose one")
     if settings.postgresql:
         _require_driver("psycopg", extra="postgres")
+        if settings.postgresql.azure_token.enabled:
+            _require_driver("azure.identity", extra="postgres-azure")
+        if settings.postgresql.aws_rds_token.enabled:
+            _require_driver("boto3", extra="postgres-aws")
         url = _url("postgresql+psycopg", settings.postgresql)
         arguments = postgres.arguments(settings.postgresql, SILENCE_SECONDS)
     elif settings.mysql:

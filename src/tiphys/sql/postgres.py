@@ -4,15 +4,12 @@ import os
 import ssl
 from typing import Any
 
-from tiphys.base.errors import PortError
 from tiphys.sql.settings import PostgresServer
 
 
 def arguments(server: PostgresServer, silence_seconds: int) -> dict[str, Any]:
-    for name, login in (("azureToken", server.azure_token), ("awsRDSToken", server.aws_rds_token)):
-        if login and login.enabled:
-            raise PortError(f"postgresql.{name} is not supported; use passwordSecret")
-    mode = (server.ssl_mode or "prefer") if server.ssl else "disable"
+    without_ssl = "prefer" if server.uses_token else "disable"  # As in Argo.
+    mode = (server.ssl_mode or "prefer") if server.ssl else without_ssl
     return {
         "sslmode": mode,
         # Only when asked to verify: given roots, libpq verifies under `require` too.

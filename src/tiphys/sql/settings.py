@@ -1,6 +1,6 @@
 """The `persistence` and `synchronization` sections of the controller's settings, typed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -11,6 +11,7 @@ from tiphys.spec.types.base import Frozen, KeySelector
 
 _TableName = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=50)]
 _Name = Annotated[str, Meta(max_length=64)]
+_NotNegative = Annotated[float, Meta(ge=0)]
 _Seconds = Annotated[float, Meta(gt=0)]
 
 
@@ -22,16 +23,30 @@ class Server(Frozen, frozen=True):
     user_name_secret: KeySelector | None = None
     password_secret: KeySelector | None = None
 
+    @property
+    def uses_token(self) -> bool:
+        return False
 
-class TokenLogin(Frozen, frozen=True):
+
+class AzureToken(Frozen, frozen=True):
     enabled: bool = False
+    scope: str = "https://ossrdbms-aad.database.windows.net/.default"
+
+
+class AwsToken(Frozen, frozen=True):
+    enabled: bool = False
+    region: str = ""
 
 
 class PostgresServer(Server, frozen=True):
     ssl: bool = False
     ssl_mode: str = ""
-    azure_token: TokenLogin | None = None
-    aws_rds_token: TokenLogin | None = field(default=None, name="awsRDSToken")
+    azure_token: AzureToken = AzureToken()
+    aws_rds_token: AwsToken = field(default=AwsToken(), name="awsRDSToken")
+
+    @property
+    def uses_token(self) -> bool:
+        return self.azure_token.enabled or self.aws_rds_token.enabled
 
 
 class MysqlServer(Server, frozen=True):
@@ -44,6 +59,19 @@ class ConnectionPool(Frozen, frozen=True):
     conn_max_lifetime: str = ""
 
 
+class Reconnection(Frozen, frozen=True):
+    max_retries: Annotated[int, Meta(ge=0)] = 0
+    base_delay_seconds: _NotNegative = 0
+    max_delay_seconds: _NotNegative = 0
+    retry_multiple: _NotNegative = 0
+
+    def pauses(self) -> Iterator[float]:
+        """Argo's, with its value for each field that is 0."""
+        step = (self.base_delay_seconds or 0.1) * (self.retry_multiple or 1)
+        for attempt in range(self.max_retries or 5):
+            yield min(step * (attempt + 1), self.max_delay_seconds or 30)
+
+
 class DatabaseSettings(Frozen, frozen=True):
     postgresql: PostgresServer | None = None
     """A PostgreSQL server: `host`, `port`, `database`, `userNameSecret` and `passwordSecret`."""
@@ -53,6 +81,9 @@ class DatabaseSettings(Frozen, frozen=True):
     """`maxOpenConns`, which is 8 if it is unset, `maxIdleConns` and `connMaxLifetime`."""
     connection_timeout_seconds: int = 0
     """How long to wait for a connection. 0 means 5 seconds."""
+    reconnection_config: Reconnection | None = None
+    """How a call waits for a database that it cannot reach: `maxRetries` (5) pauses, which grow by
+    `baseDelaySeconds` (0.1) times `retryMultiple` (1), up to `maxDelaySeconds` (30)."""
     skip_migration: bool = False
     """Never create or alter a table."""
     cluster_name: _Name = ""
