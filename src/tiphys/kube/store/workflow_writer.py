@@ -19,6 +19,8 @@ from tiphys.spec.types.status import Node, NodeType, Phase
 PLAIN_NODES_A_SECOND = 400
 PLAIN_NODES_AT_ONCE = 600
 _FEW_NODES = 50  # These are never worth hiding from kubectl.
+# Argo writes `finishedAt: null` while a workflow runs, and Metaflow fails if the key is absent.
+_NULL: Any = msgspec.Raw(b"null")
 
 
 class NodeOffload(Protocol):
@@ -117,12 +119,15 @@ class WorkflowWriter:
         return self._body(workflow, nodes={}, compressed_nodes=base64.b64encode(packed).decode())
 
     def _body(self, workflow: Workflow, **in_place_of_nodes: Any) -> bytes:
+        status = msgspec.structs.replace(workflow.status, **in_place_of_nodes)
+        if status.phase and not status.finished_at:
+            status.finished_at = _NULL
         return msgspec.json.encode(
             {
                 "apiVersion": API_VERSION,
                 "kind": "Workflow",
                 "metadata": msgspec.to_builtins(workflow.metadata) | self._more_metadata,
                 "spec": msgspec.Raw(self._spec),
-                "status": msgspec.structs.replace(workflow.status, **in_place_of_nodes),
+                "status": status,
             }
         )
