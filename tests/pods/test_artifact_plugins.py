@@ -2,10 +2,24 @@
 
 import pytest
 
-from tests.support.pods import ARTIFACT, CONTAINER, containers, load, manifest, mounts, variables
+from tests.support.pods import (
+    ARTIFACT,
+    CONTAINER,
+    RUNNING,
+    containers,
+    ended,
+    load,
+    manifest,
+    mounts,
+    reported,
+    variables,
+    waiting,
+)
 from tiphys.base.errors import PortError
+from tiphys.pods.course import is_over
 from tiphys.pods.manifest import deletion_manifest
 from tiphys.pods.own_containers import Installation
+from tiphys.pods.report import final_report
 from tiphys.ports.runner import StoredArtifact
 from tiphys.spec.config.settings import Config
 from tiphys.spec.types.artifact import Artifact, ArtifactLocation, WorkflowArtifactGC
@@ -95,6 +109,21 @@ def test_the_plugin_is_a_user_whose_socket_the_executor_may_open(context, user):
 def test_a_plugin_that_the_settings_do_not_list_is_refused():
     with pytest.raises(PortError, match="artifact driver b not found"):
         manifest(CONTAINER + INPUT)
+
+
+def test_a_plugin_that_ends_fails_only_a_step_that_has_not_begun():
+    made = manifest(CONTAINER + INPUT, config=CONFIG)
+    plugin = {
+        "name": "artifact-plugin-b",
+        "state": waiting("CrashLoopBackOff"),
+        "lastState": ended(2),
+    }
+    status = {"initContainerStatuses": [plugin]}
+    early = reported(made, "Pending", {"main": waiting("PodInitializing")}, status=status)
+    report = final_report(*early, "node")
+    assert is_over(*early)
+    assert (report.phase, report.message) == ("Error", "artifact-plugin-b: Error (exit code 2)")
+    assert not is_over(*reported(made, "Running", {"main": RUNNING}, status=status))
 
 
 def test_the_pod_of_artifact_gc_has_the_plugins_of_its_artifacts():

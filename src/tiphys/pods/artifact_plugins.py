@@ -11,6 +11,7 @@ from tiphys.pods import own_containers as own
 from tiphys.pods.files import add_mounts, add_variables
 from tiphys.spec.config.settings import Config
 from tiphys.spec.locations import (
+    PLUGIN_CONTAINER,
     PLUGIN_SOCKET,
     PLUGINS_FOLDER,
     completed,
@@ -21,8 +22,7 @@ from tiphys.spec.strategic_merge import merge_patch
 from tiphys.spec.types.artifact import ArtifactLocation
 from tiphys.spec.types.base import KubeObject
 
-# Argo's names. It runs a plugin twice, for inputs and for outputs, and a patch may name either.
-PREFIX = "artifact-plugin-"
+# Argo runs a plugin a second time, for inputs, and a patch may name that container too.
 _INIT_PREFIX = "init-artifact-"
 
 
@@ -45,7 +45,7 @@ class ArtifactPlugins:
         for name in self._drivers:
             for field in ("initContainers", "containers"):
                 for each in list(pod.get(field) or ()):
-                    if each.get("name") in (PREFIX + name, _INIT_PREFIX + name):
+                    if each.get("name") in (PLUGIN_CONTAINER + name, _INIT_PREFIX + name):
                         pod[field].remove(each)
                         self._patches[name] = merge_patch(self._patches.get(name, {}), each)
         self.containers: dict[str, KubeObject] = {}
@@ -53,7 +53,7 @@ class ArtifactPlugins:
     def serve(self, client: KubeObject, names: Iterable[str]) -> None:
         """Let a container of ours, whose securityContext is settled, reach these plugins."""
         for name in dict.fromkeys(names):
-            mount = {"name": PREFIX + name, "mountPath": f"{PLUGINS_FOLDER}/{name}"}
+            mount = {"name": PLUGIN_CONTAINER + name, "mountPath": f"{PLUGINS_FOLDER}/{name}"}
             if name not in self.containers:
                 self.containers[name] = self._container(name, mount, client)
                 own.add_volume(self._pod, {"name": mount["name"], "emptyDir": {}})
@@ -77,7 +77,7 @@ class ArtifactPlugins:
             "securityContext": own.reachable_by(client, self._pod),
         }
         container = merge_patch(container, self._patches.get(name, {}))
-        container = container | {"name": PREFIX + name, "restartPolicy": "Always"}
+        container = container | {"name": PLUGIN_CONTAINER + name, "restartPolicy": "Always"}
         if (container.get("securityContext") or {}).get("readOnlyRootFilesystem"):
             own.add_scratch(container, self._pod)
         add_mounts(container, [mount])

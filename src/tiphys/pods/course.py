@@ -5,6 +5,7 @@ from tiphys.pods.envelope import unseal
 from tiphys.pods.missing_command import missing_command
 from tiphys.pods.observed import Condition, ContainerStatus, Pod
 from tiphys.pods.record import ENDED, ENDED_LEFTOVERS, Record
+from tiphys.spec.locations import PLUGIN_CONTAINER
 
 
 def deciding_containers(record: Record) -> tuple[str, ...]:
@@ -41,10 +42,23 @@ def ended_by_itself(pod: Pod, record: Record) -> bool:
 
 
 def can_never_begin(pod: Pod, record: Record) -> bool:
-    """A main container, or one that must run before it, waits for a command that it lacks."""
+    """A main container, or one that must run before it, lacks its command or keeps ending."""
+    if failed_plugins(pod, record):
+        return True
     states = [status.state for status in pod.status.init_container_statuses]
     states += [pod.state_of(name) for name in record.mains]
     return any(state.waiting and missing_command(state) for state in states)
+
+
+def failed_plugins(pod: Pod, record: Record) -> list[ContainerStatus]:
+    """Artifact plugins that ended before the step began, which the kubelet restarts for ever."""
+    ended = [
+        status
+        for status in pod.status.init_container_statuses
+        if status.name.startswith(PLUGIN_CONTAINER) and status.last_state.terminated
+    ]
+    mains = (each for each in pod.status.container_statuses if each.name in record.mains)
+    return ended if ended and not any(map(did_start, mains)) else []
 
 
 def is_being_killed(pod: Pod) -> bool:

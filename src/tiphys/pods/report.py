@@ -14,7 +14,7 @@ from tiphys.pods.record import ENDED, ENDED_DEADLINE, ENDED_LEFTOVERS, ENDED_STO
 from tiphys.pods.usage import resources_duration
 from tiphys.pods.verdict import Exit, Role, Verdict
 from tiphys.ports.runner import ContainerReport, StepReport
-from tiphys.spec.causes import other_cause, with_detail
+from tiphys.spec.causes import exited, other_cause, with_detail
 from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
 from tiphys.spec.types.status import Phase
 
@@ -158,6 +158,9 @@ def _verdict_of_containers(pod: Pod, record: Record, gathered: Gathered) -> Verd
     if failed and record.executor and (outcome := gathered.outcome):
         cause = failed._replace(message=outcome.message).cause
         return Verdict(outcome.phase, other_cause(outcome.message) if record.agent else cause)
+    for plugin in course.failed_plugins(pod, record):
+        if end := _as_under_argo(plugin.last_state):
+            return Verdict(Phase.ERROR, exited(plugin.name, end.exit_code, end.message, end.reason))
     exits = exits or _init_exits(pod)
     if record.helper and (end := _end_of(pod, reporter(record))) and end.exit_code:
         exits.append(Exit(WAIT, "wait", end.exit_code, gathered.error or end.message, end.reason))

@@ -16,6 +16,7 @@ DEFAULT_KEY_FORMAT = "{{workflow.name}}/{{pod.name}}"
 # In a pod, the artifact plugin NAME listens at PLUGINS_FOLDER/NAME/PLUGIN_SOCKET.
 PLUGINS_FOLDER = "/tmp/artifact-plugins"
 PLUGIN_SOCKET = "socket"
+PLUGIN_CONTAINER = "artifact-plugin-"  # Then its name.
 # The home serves every namespace, and keeps the files of deleted workflows and of earlier runs.
 _HOME_KEY_FORMAT = "{{workflow.name}}-{{workflow.uid}}/%d/{{pod.name}}"
 

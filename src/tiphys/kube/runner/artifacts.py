@@ -10,6 +10,7 @@ from msgspec import structs
 from tiphys.base.errors import AlreadyExists, NamespaceEnding, PortError
 from tiphys.kube.runner.context import Context
 from tiphys.kube.runner.creating import Creator
+from tiphys.pods.course import failed_plugins
 from tiphys.pods.manifest import deletion_manifest
 from tiphys.pods.observed import Pod
 from tiphys.pods.outputs import gather, is_stored_apart
@@ -90,11 +91,11 @@ class ArtifactDeleter:
             pod = await self._context.read_pod(namespace, name)
             if pod is None:
                 raise PortError(f"the pod {name} was deleted before it had ended")
-            if pod.state_of("main").terminated or pod.has_ended or now() > give_up:
+            if _is_over(pod) or now() > give_up:
                 return pod
 
     async def _failures_of(self, pod: Pod) -> Failures:
-        if not (pod.state_of("main").terminated or pod.has_ended):
+        if not _is_over(pod):
             raise PortError(f"the pod {pod.metadata.name} did not end: {why_pending(pod).message}")
         stored = ""
         if is_stored_apart(pod, _RECORD):
@@ -103,6 +104,10 @@ class ArtifactDeleter:
         if outcome is not None and (outcome.failures or outcome.phase == "Succeeded"):
             return {(each.node_id, each.name): each.message for each in outcome.failures}
         raise PortError(final_report(pod, _RECORD, "", stored).message)
+
+
+def _is_over(pod: Pod) -> bool:
+    return bool(pod.state_of("main").terminated or pod.has_ended or failed_plugins(pod, _RECORD))
 
 
 def _access(of_workflow: WorkflowArtifactGC | None, own: ArtifactGC | None) -> WorkflowArtifactGC:

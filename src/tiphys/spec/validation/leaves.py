@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from tiphys.spec.locations import PLUGIN_CONTAINER
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.types.template import ContainerSetTemplate, ResourceTemplate, Template
 from tiphys.spec.validation.naming import check_names
@@ -15,7 +16,6 @@ from tiphys.spec.yaml.reading import parse_yaml
 
 _ACTIONS = ("get", "create", "apply", "delete", "replace", "patch")
 _RESERVED_NAMES = ("wait", "supervisor")
-_RESERVED_PREFIX = "artifact-plugin-"
 
 
 def check_leaf(
@@ -94,7 +94,7 @@ def _check_image(
 
 
 def _check_not_reserved(name: str, at: Place) -> None:
-    if name in _RESERVED_NAMES or name.startswith(_RESERVED_PREFIX):
+    if name in _RESERVED_NAMES or name.startswith(PLUGIN_CONTAINER):
         at.error(f'"{name}" is a reserved Argo container name', "Choose another name.")
 
 
