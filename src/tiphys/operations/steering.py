@@ -31,15 +31,25 @@ def suspend(workflow: Workflow) -> None:
     workflow.spec = structs.replace(workflow.spec, suspend=True)
 
 
-def resume(workflow: Workflow, now: float, node_selector: str = "") -> None:
+def resume(workflow: Workflow, now: float, node_selector: str = "", user: str = "") -> None:
+    waiting = list(filter(awaits_resume, workflow.status.nodes.values()))
     if node_selector:
         set_nodes(workflow, now, node_selector, NodeValues(phase=Phase.SUCCEEDED))
-        return
-    if workflow.spec.suspend:
-        workflow.spec = structs.replace(workflow.spec, suspend=None)
-    for node in filter(awaits_resume, workflow.status.nodes.values()):
-        _supply_defaults(workflow, node)
-        node.phase, node.finished_at = Phase.SUCCEEDED, to_timestamp(now)
+    else:
+        if workflow.spec.suspend:
+            workflow.spec = structs.replace(workflow.spec, suspend=None)
+        for node in waiting:
+            _supply_defaults(workflow, node)
+            node.phase, node.finished_at = Phase.SUCCEEDED, to_timestamp(now)
+    for node in waiting:
+        if node.phase == Phase.SUCCEEDED:
+            note_resumption(node, user)
+
+
+def note_resumption(node: Node, user: str) -> None:
+    """Record in a node's message who approved it, if that is known."""
+    if user:
+        set_cause(node, other_cause("; ".join(filter(None, (node.message, f"Resumed by: {user}")))))
 
 
 def stop(workflow: Workflow, now: float, node_selector: str = "", message: str = "") -> None:
@@ -111,7 +121,10 @@ def _supply_defaults(workflow: Workflow, node: Node, *, required: bool = True) -
 
 
 def _supply(workflow: Workflow, node: Node, name: str, value: str) -> None:
-    outputs = node.outputs or Outputs()
+    if not (outputs := node.outputs):
+        raise Refused(
+            "cannot set output parameters because node is not expecting any raw parameters"
+        )
     declared = next((parameter for parameter in outputs.parameters if parameter.name == name), None)
     if declared is None:
         raise Refused(f"node is not expecting output parameter '{name}'")

@@ -70,6 +70,7 @@ class Service:
         given: Given | None = None,
         has_claim: Callable[[ObjectMeta, str], Awaitable[bool]] | None = None,
         clock: Callable[[], float] = time.time,
+        user: str = "",
     ) -> None:
         self.namespace = namespace
         self._store = store
@@ -81,6 +82,7 @@ class Service:
         self._defaults = defaults
         self._artifacts = NodeArtifacts(store, self._given, artifact_folder)
         self._clock = clock
+        self._user = user
         self._events = WorkflowEvents(store, self._scoped(""))
 
     async def find_archive(self) -> WorkflowArchive | None:
@@ -167,8 +169,9 @@ class Service:
         return await self._change(namespace, name, steering.suspend)
 
     async def resume(self, namespace: str, name: str, node_selector: str = "") -> Workflow:
+        now = self._clock()
         return await self._change(
-            namespace, name, lambda found: steering.resume(found, self._clock(), node_selector)
+            namespace, name, lambda found: steering.resume(found, now, node_selector, self._user)
         )
 
     async def stop(

@@ -36,6 +36,16 @@ class Identity(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
             service_account_namespace=namespace,
         )
 
+    def describe(self) -> str:
+        """As Argo names a user in a message, which is how Go prints a map. Empty if unknown."""
+        known = {
+            "Email": self.email,
+            "PreferredUsername": self.preferred_username,
+            "User": self.subject,
+        }
+        text = " ".join(f"{key}:{value}" for key, value in known.items() if value)
+        return text and f"map[{text}]"
+
     def sign(self, metadata: ObjectMeta, action: str = "") -> None:
         """Label an object with its creator or, given an action, with who last acted on it."""
         role = ARGO + ("actor" if action else "creator")

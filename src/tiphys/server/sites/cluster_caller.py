@@ -38,7 +38,7 @@ class ClusterCaller(Caller):
     ) -> None:
         self._rights, self.cluster = rights, rights.client
         self._signing = _SigningStore(site, rights, identity, packing)
-        service = _CheckedService(site, rights, self._signing, config)
+        service = _CheckedService(site, rights, self._signing, config, identity)
         super().__init__(identity, service, self._signing)
 
     async def require(self, verb: str, resource: str, namespace: str = "", name: str = "") -> None:
@@ -124,7 +124,9 @@ class _SigningStore(KubeStore):
 class _CheckedService(Service):
     """`get` reaches the archive only after Kubernetes has said NotFound, and so not Forbidden."""
 
-    def __init__(self, site: Site, rights: Rights, store: KubeStore, config: Config) -> None:
+    def __init__(
+        self, site: Site, rights: Rights, store: KubeStore, config: Config, identity: Identity
+    ) -> None:
         self._site = site  # First, since the base class calls `_scoped`.
         defaults = config.workflow_defaults
         super().__init__(
@@ -134,6 +136,7 @@ class _CheckedService(Service):
             instance_id=site.instance_id,
             has_claim=partial(has_claim, rights.client),
             defaults=defaults.spec if defaults else None,
+            user=identity.describe(),
         )
         self._require = rights.require
 

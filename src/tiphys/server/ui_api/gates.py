@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from tiphys.operations.requests import NodeValues, Refused
-from tiphys.operations.steering import awaits_resume, set_node
+from tiphys.operations.steering import awaits_resume, note_resumption, set_node
 from tiphys.operations.written import path_of
 from tiphys.server.http.routing import Call, Routes
 from tiphys.server.ui_api.workflow import OWN
@@ -57,6 +57,7 @@ async def resume(call: Call) -> Any:
                 raise Refused(f"{approval.label} has already been resumed or has ended")
             values = NodeValues(phase=Phase.SUCCEEDED, output_parameters=approval.values)
             set_node(workflow, time.time(), node, values)
+            note_resumption(node, call.caller.identity.describe())
 
     await call.backend.get(Workflow, call.namespace, call.name)  # It refuses another instance's.
     call.caller.intend("Resume")

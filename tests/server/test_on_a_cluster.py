@@ -1,4 +1,4 @@
-"""Where a list's nodes come from, since the index has none."""
+"""What only a cluster's server does, tried on the simulator's API server."""
 
 import json
 
@@ -50,3 +50,23 @@ def test_finished_workflows_are_kept_within_a_size_and_by_version():
         kept.put(decode(found, Workflow), json.dumps(found).encode())
     assert list(kept.get("49", "7").status.nodes) == ["a"]
     assert kept.get("49", "8") is kept.get("0", "7") is None
+
+
+def test_a_resumed_node_says_who_resumed_it(cluster):
+    def gate(name, **more):
+        return {"id": name, "name": name, "type": "Suspend", "phase": "Running", **more}
+
+    nodes = {"a": gate("a"), "b": gate("b", message="Checked")}
+    cluster.create("workflows", stored("gated", "Running", nodes=nodes))
+    with cluster.replica() as server:
+
+        def resume(user, **body):
+            answer = server.call("PUT", "workflows/{ns}/gated/resume", body, token=f"Bearer {user}")
+            return [node.get("message") for node in answer["status"]["nodes"].values()]
+
+        body = {"nodeFieldSelector": "name=a", "outputParameters": '{"x": "1"}'}
+        refusal = server.call("PUT", "workflows/{ns}/gated/set", body, status=400)["message"]
+        assert refusal.endswith("node is not expecting any raw parameters")
+        by_alice = "Resumed by: map[User:alice]"
+        assert resume("alice", nodeFieldSelector="name=a") == [by_alice, "Checked"]
+        assert resume("bob") == [by_alice, "Checked; Resumed by: map[User:bob]"]
