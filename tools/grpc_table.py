@@ -4,7 +4,8 @@
 
 A field's number and type come from the .proto files, and how it is written in JSON from the Go
 struct. An older checkout adds the fields that have since been removed, which its clients still
-send. It needs Go, to find the modules of Kubernetes and Argo Events that NEWEST depends on.
+send. It warns of what the table cannot say, such as `Cache`, which versions.py deals with.
+It needs Go, to find the modules of Kubernetes and Argo Events that NEWEST depends on.
 """
 
 import json
@@ -34,7 +35,7 @@ DEPENDENCIES = {
     "github.com/argoproj/argo-events": ("pkg/apis/events/v1alpha1",),
 }
 SCALARS = {"string", "bytes", "bool", "int32", "int64", "uint32", "uint64", "float", "double"}
-# Go types that write their own JSON. Any other that does must be added, here or in codec.py.
+# Go types that write their own JSON. The last are converted in encoding.py and decoding.py.
 HOLD_JSON = {"Item", "Object", "Amount", "FieldsV1", "K8SResource", "RawExtension"}
 ARE_THEIR_FIELD = {"Quantity", "Plugin", "ParallelSteps"}
 HAVE_A_CONVERSION = {"Time", "MicroTime", "IntOrString", "Int64OrString"}

@@ -16,10 +16,13 @@ NAMESPACE = "argo"
 
 
 class FakeCluster:
-    """`tokens` are the users that it knows. `refused` holds pairs of a method and a plural."""
+    """`tokens` are the users that it knows. `refused` holds pairs of a method and a plural.
+
+    The user `stranger` may do nothing.
+    """
 
     def __init__(self, folder):
-        self.tokens, self.refused = {"own", "alice", "bob"}, set()
+        self.tokens, self.refused = {"own", "alice", "bob", "stranger"}, set()
         self.users = defaultdict(list)  # By plural, who made each request.
         self.paths, self._logs = [], {}
         self._folder, self._model = folder, ApiServer()
@@ -90,10 +93,12 @@ class FakeCluster:
         self.paths.append(given.path)
         if user not in self.tokens:
             return web.json_response(Refusal(401, "Unauthorized", "").status, status=401)
-        if (given.method, plural) in self.refused:
+        is_allowed = user != "stranger"
+        if (given.method, plural) in self.refused or not (is_allowed or "selfsubject" in plural):
             return web.json_response(Refusal(403, "Forbidden", "forbidden").status, status=403)
         if plural.startswith("selfsubject"):
-            return web.json_response({"status": {"userInfo": {"username": user}, "allowed": True}})
+            status = {"userInfo": {"username": user}, "allowed": is_allowed}
+            return web.json_response({"status": status})
         if given.path.endswith("/log"):
             return web.Response(text=self._logs[route(given.path)[2]])
         if "watch" not in given.query:

@@ -21,6 +21,7 @@ from tiphys.server.grpc.decoding import decode
 from tiphys.server.grpc.encoding import encode
 from tiphys.server.grpc.lists import ListEncoder
 from tiphys.server.grpc.schema import Method, schema
+from tiphys.server.grpc.versions import ClientVersions, Version
 from tiphys.server.http.errors import Failure, failure_of
 from tiphys.server.http.http2 import Headers, Stream
 from tiphys.server.http.relay import Exchange, Http1
@@ -52,6 +53,7 @@ class Services:
     def __init__(self, routes: Iterable[Route]) -> None:
         self._routes = {route.operation: route for route in routes}
         self._lists = ListEncoder()
+        self._versions = ClientVersions()
 
     async def answer(self, http1: Http1, stream: Stream) -> None:
         call = _Call(http1, stream)
@@ -62,7 +64,9 @@ class Services:
                 raise _Failed(ErrorCode.METHOD_NOT_ALLOWED, f"unknown method {path}")
             if stream.header(b":method") != b"POST":
                 raise _Failed(ErrorCode.METHOD_NOT_ALLOWED, "a gRPC call must be a POST")
-            await call.make(method, self._routes[method.operation], self._lists)
+            request, shown = decode(method.request, await call.receive())
+            version = self._versions.for_reply(stream, request, shown)
+            await call.make(method, self._routes[method.operation], request, version, self._lists)
         except (TimeoutError, ProtocolError):  # The client reads no more, or has left.
             raise
         except ConnectionError as error:
@@ -80,8 +84,10 @@ class _Call:
         self._metadata = [h for h in stream.headers if not _OF_THE_PROTOCOL.fullmatch(h[0])]
         self._is_open = False
 
-    async def make(self, method: Method, route: Route, lists: ListEncoder) -> None:
-        target, body = _as_rest(method, route, decode(method.request, await self._receive()))
+    async def make(
+        self, method: Method, route: Route, request: Any, version: Version, lists: ListEncoder
+    ) -> None:
+        target, body = _as_rest(method, route, request)
         is_list = isinstance(route.reply, ListOf)
         headers = [*self._metadata, (b"content-length", b"%d" % len(body))]
         headers += [(b"accept", JSON_SEQUENCE.encode())] if is_list else []
@@ -91,7 +97,7 @@ class _Call:
             await exchange.end()
             response = await _success(exchange)
             if is_list:
-                reply = await lists.encode(method.reply, _records(exchange, b"\x1e"))
+                reply = await lists.encode(method.reply, _records(exchange, b"\x1e"), version)
                 self._open(response.headers)
                 await self._stream.send(_PREFIX.pack(False, reply.size))
                 for part in reply:
@@ -101,9 +107,9 @@ class _Call:
                 async for line in _records(exchange, b"\n"):
                     if error := (message := msgspec.json.decode(line)).get("error"):
                         raise _Failed(ErrorCode[error["errorCode"]], error["message"])
-                    await self._send(encode(method.reply, message.pop("result")))
+                    await self._send(encode(method.reply, message["result"], version))
             else:
-                data = encode(method.reply, msgspec.json.decode(await _whole(exchange)))
+                data = encode(method.reply, msgspec.json.decode(await _whole(exchange)), version)
                 self._open(response.headers)
                 await self._send(data)
 
@@ -128,7 +134,7 @@ class _Call:
     async def _send(self, data: bytes) -> None:
         await self._stream.send(_PREFIX.pack(False, len(data)) + data)
 
-    async def _receive(self) -> bytes:
+    async def receive(self) -> bytes:
         """The one message of the request."""
         received, is_compressed, size = bytearray(), False, None
         try:

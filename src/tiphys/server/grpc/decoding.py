@@ -8,6 +8,7 @@ import msgspec
 from google.protobuf.message import DecodeError
 
 from tiphys.server.grpc.schema import INLINED, WHOLE, Field, schema
+from tiphys.server.grpc.versions import Version
 from tiphys.spec.limits import MAX_VALUES
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.yaml.values import TOO_MANY
@@ -15,10 +16,11 @@ from tiphys.spec.yaml.values import TOO_MANY
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def decode(name: str, data: bytes) -> Any:
-    """Raises InvalidInput. The parser limits the depth, and skips fields that it does not know."""
+def decode(name: str, data: bytes) -> tuple[Any, Version]:
+    """The JSON, and whose it is. The parser limits the depth, and skips unknown fields."""
+    reader = _Reader()
     try:
-        return _Reader().message(name, schema().class_of(name).FromString(data))
+        return reader.message(name, schema().class_of(name).FromString(data)), reader.version
     except (DecodeError, ValueError, OverflowError, RecursionError) as error:
         raise InvalidInput(f"invalid {name}: {error}") from None
 
@@ -27,6 +29,7 @@ class _Reader:
     def __init__(self) -> None:
         self._messages = schema().messages
         self._room = MAX_VALUES
+        self.version = Version.EITHER
 
     def message(self, name: str, parsed: Any) -> Any:
         match name:
@@ -34,6 +37,12 @@ class _Reader:
                 return _time(parsed, has_fraction=name == "MicroTime")
             case "IntOrString" | "Int64OrString":
                 return parsed.f3 if parsed.f1 else parsed.f2
+            case "Cache" if text := parsed.f1.f1:
+                # No name starts with a line feed, which is how a message's first field does.
+                self.version = Version.ARGO_3 if text.startswith("\n") else Version.ARGO_4
+                if self.version is Version.ARGO_3:
+                    text = schema().class_of("LocalObjectReference").FromString(text.encode()).f1
+                return {"configMap": {"name": text}}
         message, result = self._messages[name], dict[str, Any]()
         if whole := message.by_name.get(WHOLE):
             return self._field(whole, getattr(parsed, whole.attribute))
@@ -61,7 +70,7 @@ class _Reader:
         if kind in self._messages:
             return self.message(kind, held)
         if kind == "json":  # It is checked, and kept as it is spelt.
-            return msgspec.json.decode(held, type=msgspec.Raw) if held else None
+            return msgspec.json.decode(held.decode(), type=msgspec.Raw) if held else None
         return base64.b64encode(held).decode() if kind == "bytes" else held
 
 

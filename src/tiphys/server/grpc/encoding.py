@@ -13,32 +13,35 @@ from typing import Any, TypeAlias
 import msgspec
 
 from tiphys.server.grpc.schema import WHOLE, Field, schema
+from tiphys.server.grpc.versions import Version
 
 # From JSON to what a protobuf class is built from. It raises one of _MISFITS.
 _Convert: TypeAlias = Callable[[Any], Any]
 _MISFITS = (TypeError, ValueError, AttributeError)
 
 
-def encode(name: str, value: Any) -> bytes:
-    data: bytes = schema().class_of(name)(**_converter(name)(value)).SerializeToString()
+def encode(name: str, value: Any, version: Version = Version.ARGO_4) -> bytes:
+    data: bytes = schema().class_of(name)(**_converter(name, version)(value)).SerializeToString()
     return data
 
 
 @cache
-def _converter(kind: str) -> _Convert:
+def _converter(kind: str, version: Version) -> _Convert:
     if kind in _OWN_JSON:
         return _OWN_JSON[kind]
+    if kind == "Cache" and version is not Version.ARGO_4:
+        return _cache_of_argo_3 if version is Version.ARGO_3 else lambda _: {}
     message = schema().messages[kind]
     if whole := message.by_name.get(WHOLE):
-        attribute, convert = _plan(whole)
+        attribute, convert = _plan(whole, version)
         return lambda value: {attribute: convert(value)}
     # These are filled on first use, because a message may hold itself.
     plans: dict[str, tuple[str, _Convert]] = {}
-    inlined = [(field.attribute, _converter(field.type)) for field in message.inlined]
+    inlined = [(field.attribute, _converter(field.type, version)) for field in message.inlined]
 
     def convert_object(value: Any) -> dict[str, Any]:
         if not plans:
-            plans.update((name, _plan(field)) for name, field in message.by_name.items())
+            plans.update((name, _plan(field, version)) for name, field in message.by_name.items())
         result = {}
         for name, item in value.items():
             if item is not None and (plan := plans.get(name)):
@@ -54,8 +57,8 @@ def _converter(kind: str) -> _Convert:
     return convert_object
 
 
-def _plan(field: Field) -> tuple[str, _Convert]:
-    convert = _converter(field.type)
+def _plan(field: Field, version: Version) -> tuple[str, _Convert]:
+    convert = _converter(field.type, version)
 
     def convert_list(items: Any) -> list[Any]:
         if type(items) is not list:
@@ -67,6 +70,10 @@ def _plan(field: Field) -> tuple[str, _Convert]:
 
     whole = convert_list if field.is_list else convert_map if field.is_map else convert
     return field.attribute, whole
+
+
+def _cache_of_argo_3(value: Any) -> dict[str, Any]:
+    return {"f1": {"f1": encode("LocalObjectReference", value.get("configMap")).decode()}}
 
 
 def _string(value: Any) -> str:

@@ -12,6 +12,7 @@ from msgspec import Struct
 from tiphys.base.errors import TooLarge
 from tiphys.server import limits
 from tiphys.server.grpc.encoding import encode
+from tiphys.server.grpc.versions import Version
 
 _CACHE_BYTES = 16 * limits.MIB
 _ENTRY_BYTES = 300  # What the cache itself takes for an item.
@@ -41,17 +42,17 @@ class ListReply:
 class ListEncoder:
     def __init__(self) -> None:
         # By a hash of the item's JSON, so a caller gets only what its own REST reply held.
-        self._cache = LRUCache[tuple[str, bytes], _Packed](
+        self._cache = LRUCache[tuple[str, Version, bytes], _Packed](
             _CACHE_BYTES, getsizeof=lambda packed: len(packed.compressed) + _ENTRY_BYTES
         )
 
-    async def encode(self, name: str, pages: AsyncIterator[bytes]) -> ListReply:
+    async def encode(self, name: str, pages: AsyncIterator[bytes], version: Version) -> ListReply:
         """Protobuf messages in a row read as one, which has the items of all."""
         parts, size = [], 0
         async for text in pages:
             page = msgspec.json.decode(text, type=_Part)
             for item in page.items:
-                parts.append(await self._item(name, item))
+                parts.append(await self._item(name, item, version))
                 if (size := size + parts[-1].size) > limits.GRPC_REPLY_BYTES:
                     raise TooLarge(
                         f"the list is larger than {limits.GRPC_REPLY_BYTES // limits.MIB} MiB. "
@@ -61,10 +62,10 @@ class ListEncoder:
                 parts.append(_pack(encode(name, {"metadata": page.metadata})))
         return ListReply(parts)
 
-    async def _item(self, name: str, item: msgspec.Raw) -> _Packed:
-        key = (name, hashlib.sha256(item).digest())
+    async def _item(self, name: str, item: msgspec.Raw, version: Version) -> _Packed:
+        key = (name, version, hashlib.sha256(item).digest())
         if (packed := self._cache.get(key)) is None:
-            packed = _pack(encode(name, {"items": [msgspec.json.decode(item)]}))
+            packed = _pack(encode(name, {"items": [msgspec.json.decode(item)]}, version))
             if len(packed.compressed) < _CACHE_BYTES // 4:
                 self._cache[key] = packed
             await asyncio.sleep(0)
