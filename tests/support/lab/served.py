@@ -78,7 +78,7 @@ def define_kind(kind):
 class ArgoServer(Server):
     """Argo's own, for our client. It reads the ConfigMap `argo`."""
 
-    def __init__(self, folder, namespace):
+    def __init__(self, folder, namespace, program="argo"):
         self.namespace, self.token = namespace.name, ""
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
@@ -86,7 +86,7 @@ class ArgoServer(Server):
         self.url = f"http://{self.address}"
         flags = ["--namespaced", "-n", namespace.name, "--configmap=argo", "--auth-mode=server"]
         port = f"--port={self.address.split(':')[1]}"
-        self._launch(folder, ["argo", "server", "--secure=false", port, *flags], {})
+        self._launch(folder, [program, "server", "--secure=false", port, *flags], {})
         wait_for(lambda: self.process.poll() is not None or self.logged("started successfully"))
         assert self.process.poll() is None, self.lines()
 
