@@ -48,6 +48,12 @@ def test_an_error_has_our_code_too(client):
     assert trailers["tiphys-error-code"] == "NOT_FOUND"
 
 
+def test_a_long_error_is_cut_to_what_clients_take(client):
+    broken = manifest("Workflow", "b", spec_of() | {"entrypoint": "é" * 9000})
+    code, message = client.outcome("LintWorkflow", {"workflow": broken})
+    assert (code, "ééé" in message, message[-3:]) == ("INVALID_ARGUMENT", True, "...")
+
+
 @pytest.mark.parametrize("name", ["x/../NAME", "NAME?", "NAME/log", "NAME\r\nx: y", "%4eAME", ".."])
 def test_a_name_stays_a_name(server, client, name):
     there = server.create(spec_of())
@@ -96,12 +102,13 @@ def test_the_framing_is_checked(server, body, encoding, status):
     assert answer.headers["grpc-status"] == status
 
 
-def test_a_long_request_without_a_token_is_refused_before_it_is_sent(server):
-    headers = {"content-type": "application/grpc", "authorization": ""}
+@pytest.mark.parametrize(("more", "status"), [({}, "16"), ({":authority": "other.example"}, "7")])
+def test_a_long_request_without_a_token_is_refused_before_it_is_sent(server, more, status):
+    headers = {"content-type": "application/grpc", "authorization": ""} | more
     with Http2Client(server) as client:
         stream = client.begin("POST", PATHS["CreateWorkflow"], headers)
         client.send(stream, struct.pack(">?I", False, limits.MIB), end=False)
-        assert client.answer(stream).headers["grpc-status"] == "16"
+        assert client.answer(stream).headers["grpc-status"] == status
 
 
 def test_a_cancelled_watch_is_let_go(server, client):

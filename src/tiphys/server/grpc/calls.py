@@ -6,7 +6,7 @@ import struct
 import zlib
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 import h11
 import msgspec
@@ -35,7 +35,7 @@ _OPENING = [(b":status", b"200"), (b"content-type", b"application/grpc")]
 _OF_THE_PROTOCOL = re.compile(rb"te|expect|(accept|content|grpc)(-.*)?")
 _METADATA = b"grpc-metadata-"  # How Argo's REST API spells a reply's gRPC metadata.
 _UNESCAPED = "".join(map(chr, range(0x20, 0x7F))).replace("%", "")
-_MESSAGE_CHARACTERS = 4000  # Of an error. It is a header, which clients and proxies limit.
+_MESSAGE_BYTES = 3500  # Of an error. It is a header, and nginx takes 4 KiB of those.
 _UNPROVEN_BYTES = 32 * 1024  # A longer request is read only once its token is known to be good.
 
 
@@ -116,8 +116,7 @@ class _Call:
     def end(self, failure: Failure | None) -> None:
         trailers = [(b"grpc-status", b"%d" % (failure.code.grpc_code if failure else 0))]
         if failure:
-            text = quote(failure.message[:_MESSAGE_CHARACTERS], _UNESCAPED, errors="replace")
-            trailers.append((b"grpc-message", text.encode()))
+            trailers.append((b"grpc-message", _escaped(failure.message)))
             trailers.append((b"tiphys-error-code", failure.code.name.encode()))
         self._stream.send_headers(trailers if self._is_open else _OPENING + trailers, end=True)
 
@@ -170,14 +169,26 @@ class _Call:
 
     async def _check_token(self) -> None:
         """REST checks it before it reads a body, but here the body says which route is meant."""
+        try:
+            await self._get(f"{API}/userinfo")
+        except _Failed as error:
+            if error.code is not ErrorCode.FORBIDDEN:
+                raise
+            # Under SSO, a user may have rights only in the namespace that the message names. A
+            # public route tells that from a Host or an Origin that is refused.
+            await self._get("/healthz")
+
+    async def _get(self, path: str) -> None:
         with Exchange(self._http1, self._stream) as exchange:
-            await exchange.begin(b"GET", f"{API}/userinfo".encode(), self._metadata)
-            try:
-                await _success(exchange)
-            except _Failed as error:
-                # Under SSO, a user may have rights only in the namespace that the message names.
-                if error.code is not ErrorCode.FORBIDDEN:
-                    raise
+            await exchange.begin(b"GET", path.encode(), self._metadata)
+            await _success(exchange)
+
+
+def _escaped(message: str) -> bytes:
+    text = quote(message, _UNESCAPED, errors="replace")
+    if len(text) > _MESSAGE_BYTES:
+        text = quote(unquote(text[:_MESSAGE_BYTES], errors="ignore") + "...", _UNESCAPED)
+    return text.encode()
 
 
 def _check_size(size: int) -> None:
