@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import ssl
 from contextlib import ExitStack
 
 import pytest
@@ -15,7 +16,8 @@ from tests.support.lab.served import (
     allow_cluster_templates,
     define_kind,
 )
-from tests.support.server import api_suite, cli_suite, events_suite, hera_suite
+from tests.support.server import api_suite, cli_suite, events_suite, grpc_suite, hera_suite
+from tests.support.server.grpc_client import GrpcClient
 from tests.support.server.harness import (
     ARGO,
     config_map,
@@ -83,6 +85,18 @@ class TestApi(api_suite.Api):
     pass
 
 
+@pytest.fixture(scope="module")
+def client(server):
+    """The server's certificate is self-signed, so it is trusted as it is found."""
+    host, port = server.address.rsplit(":", 1)
+    with GrpcClient(server, ssl.get_server_certificate((host, int(port))).encode()) as client:
+        yield client
+
+
+class TestGrpc(grpc_suite.Grpc):
+    pass
+
+
 class TestHera(hera_suite.Hera):
     pass
 
@@ -130,7 +144,7 @@ class TestOwnCliThroughArgosServer(cli_suite.EveryVerb):
         return server.tiphys
 
 
-def test_every_route_refuses_another_namespaces_token(server, namespace):
+def test_every_route_refuses_another_namespaces_token(server, client, namespace):
     stranger, name = add_account(namespace, "stranger"), unique("private")
     outputs = {"artifacts": [{"name": "x", "path": "/etc/hostname"}]}
     spec = spec_of(shell("main", "echo private", outputs=outputs))
@@ -159,6 +173,7 @@ def test_every_route_refuses_another_namespaces_token(server, namespace):
     # These tell nothing of any namespace. A lint reads templates only with the caller's rights.
     harmless = {name for name in answered if name.startswith("Info") or "_Lint" in name}
     assert answered == dict.fromkeys(harmless, 200)
+    grpc_suite.assert_refused(client, stranger, name, uid)
     for path in ("workflows/{ns}/@latest", f"workflows/{namespace.name}/{name}?uid={uid}"):
         assert "private" not in server.request("GET", path, token=stranger).text.replace(name, "")
     assert server.get(name)["status"]["phase"] == "Succeeded"

@@ -40,7 +40,7 @@ controller:
   # The replicas prefer different nodes if this is empty.
   affinity: {}
 
-# Argo's REST API and the web UI, on port 2746.
+# Argo's gRPC and REST API and the web UI, on port 2746.
 server:
   enabled: true
   replicas: 1

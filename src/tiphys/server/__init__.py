@@ -1,1 +1,1 @@
-"""Argo's REST API, over one machine or a cluster."""
+"""Argo's API, over one machine or a cluster."""

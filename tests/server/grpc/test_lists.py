@@ -15,7 +15,8 @@ async def listed(encoder, *pages):
             yield json.dumps(page).encode()
 
     reply = await encoder.encode("WorkflowList", texts(), Version.ARGO_4)
-    assert len(data := b"".join(reply)) == reply.size
+    data = b"".join(reply)
+    assert len(data) == reply.size
     return as_json("WorkflowList", data)
 
 

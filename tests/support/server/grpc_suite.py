@@ -62,8 +62,10 @@ class Grpc:
             spec = spec_of(shell("main", "echo één; echo two"))
             workflow = manifest("Workflow", name, spec, labels={name: "x"})
             client.call("CreateWorkflow", {"workflow": workflow})
-            assert next(events)["type"] == "ADDED"
-            last = next(e["object"] for e in events if "finishedAt" in e["object"]["status"])
+            event = next(events)
+            assert event["type"] == "ADDED"
+            while "finishedAt" not in (last := event["object"]).get("status", {}):
+                event = next(events)
         assert last["status"]["nodes"][name]["phase"] == "Succeeded"
         for method in ("WorkflowLogs", "PodLogs"):
             with client.stream(method, {"name": name, "logOptions": {"follow": True}}) as lines:
