@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -7,13 +9,19 @@ from tests.support.pods import (
     CONTAINER,
     PARAMETER,
     containers,
+    ended,
     manifest,
     mounts,
+    reported,
     variables,
 )
+from tests.support.servers import web_server
 from tiphys.base.errors import PortError
+from tiphys.pods.envelope import Envelope
 from tiphys.pods.layout import UnknownEntrypoint
 from tiphys.pods.plugins import PluginSidecar
+from tiphys.pods.report import final_report
+from tiphys.ports.task import Outcome
 from tiphys.spec.config.settings import Image
 
 INPUT = "inputs: {artifacts: [{name: i, path: /in, raw: {data: x}}]}\n"
@@ -46,6 +54,31 @@ def test_a_pod_holds_only_what_its_step_needs(template, names, is_launched):
     assert list(containers(spec)) == names
     assert containers(spec)["main"]["command"][0].endswith("launcher") == is_launched
     assert spec.get("shareProcessNamespace", False) != is_launched
+
+
+def test_a_plugins_progress_goes_by_the_launcher_and_then_in_its_outcome():
+    sidecar = PluginSidecar("p", {"name": "p", "image": "p", "ports": [{"containerPort": 4355}]})
+    made = manifest("plugin: {count: 4}", plugins=[sidecar])
+    main = containers(made.pod["spec"])["main"]
+    assert given(main, "TIPHYS_TASK")["progressFile"] == "/var/run/argo/progress"
+    assert given(main, "TIPHYS_PLAN")["progress"]
+    envelope = Envelope(outcome=Outcome("Failed", progress="3/4"))
+    pod, record = reported(made, "Failed", {"main": ended(1, envelope)})
+    assert record.progress
+    assert final_report(pod, record, "node").progress == "3/4"
+
+
+def test_the_executor_logs_as_its_arguments_say():
+    config = "executor: {args: [--gloglevel, '6', --loglevel, error, --log-format=json]}"
+    main = containers(manifest("plugin: {}", config=config).pod["spec"])["main"]
+    own = {name: text for name, text in variables(main).items() if name.startswith("TIPHYS_EX")}
+    with web_server(lambda _: (200, {}, b'{"node": {"phase": "Failed", "message": "no"}}')) as web:
+        task = given(main, "TIPHYS_TASK") | {"plugins": [{"name": "p", "address": web.url}]}
+        task |= {"template": {"plugin": {}}, "outcomeFile": "", "scratchDir": ""}
+        command = [sys.executable, "-m", "tiphys.executor", "run"]
+        own["TIPHYS_TASK"] = json.dumps(task)
+        line = json.loads(subprocess.run(command, env=own, capture_output=True).stderr)
+    assert (line["level"], line["msg"], line["argo"]) == ("ERROR", "no", True)
 
 
 def test_the_users_labels_cannot_hide_a_pod_from_the_watch():

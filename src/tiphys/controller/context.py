@@ -14,6 +14,7 @@ from tiphys.ports.runner import Runner
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec.config.settings import Config
+from tiphys.spec.config.variables import with_variables
 from tiphys.spec.types.base import ObjectMeta
 
 
@@ -37,6 +38,4 @@ class ControllerContext(Struct):
 
             allowed = read_override_allowlist(os.environ)
             config = structs.replace(config, user_override_allowlist=allowed)
-        if not config.transient_error_pattern and (given := os.getenv("TRANSIENT_ERROR_PATTERN")):
-            return structs.replace(config, transient_error_pattern=given)
-        return config
+        return with_variables(config, os.environ)

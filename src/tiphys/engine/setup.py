@@ -113,6 +113,7 @@ class SetUp:
                 # Its arguments may have been changed. If it is Pending, it has yet to run.
                 started_at = None if node.phase == Phase.PENDING else node.started_at
                 context.nodes.update(node, inputs=None, started_at=started_at, finished_at=None)
-        metadata.annotations.setdefault(keys.POD_NAME_FORMAT, "v2")
+        pod_names = "v1" if context.config.name_pods_by_node else "v2"
+        metadata.annotations.setdefault(keys.POD_NAME_FORMAT, pod_names)
         metadata.annotations[keys.BEGUN_RUN] = str(context.number)
         self.has_begun = True

@@ -111,7 +111,7 @@ class TemplateCall(Call):
         """Take the call as far towards having a body as it can go now."""
         if not self.has_begun and not (self.is_wanted() and admission.is_admitted(self)):
             return False
-        if self.site.depth >= MAX_DEPTH:
+        if self.site.depth >= MAX_DEPTH and not self.context.config.disable_max_recursion:
             assert self.site.boundary is not None
             self.context.recursion.note_overflow(self.site.boundary.node.id)
             self.end_unrun(Phase.ERROR, TOO_DEEP)

@@ -9,20 +9,12 @@ from pathlib import Path
 import msgspec
 
 from tiphys.artifacts.errors import ArtifactError, describe, file_errors
+from tiphys.executor.log_lines import set_up_log
 from tiphys.executor.spans import tracing
 from tiphys.executor.verbs import VERBS
 from tiphys.ports.task import TASK_FORMAT, TASK_VARIABLE, Outcome, Task
-from tiphys.spec.times import to_timestamp
 
 _FAILED, _USAGE, _ERROR = 1, 2, 64  # Argo's executor also ends with 64.
-
-
-class _ArgoLine(logging.Formatter):
-    """The form by which a cluster's log pipelines tell the executor's lines from a step's own."""
-
-    def format(self, record: logging.LogRecord) -> str:
-        text = msgspec.json.encode(super().format(record)).decode()
-        return f"time={to_timestamp(record.created)} level={record.levelname} msg={text} argo=true"
 
 
 def main(arguments: list[str]) -> int:
@@ -39,10 +31,7 @@ def main(arguments: list[str]) -> int:
         print(f"cannot read the task: {describe(error)}", file=sys.stderr)
         return _USAGE
 
-    logging.basicConfig(format="%(message)s")
-    if task.in_cluster:
-        logging.getLogger().handlers[0].setFormatter(_ArgoLine())
-    logging.getLogger("tiphys").setLevel(logging.INFO)
+    set_up_log(in_cluster=task.in_cluster)
     with tracing():
         outcome = _carry_out(verb, task)
         if task.outcome_file:

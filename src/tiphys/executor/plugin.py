@@ -22,11 +22,13 @@ log = logging.getLogger(__name__)
 
 START_SECONDS = 120.0  # For a sidecar to have its image pulled and begin to listen.
 _CALL_SECONDS = 30
+_PROGRESS_LENGTH = 40  # The engine takes none as long. The outcome must stay small.
 
 
 class _Node(Frozen, frozen=True):
     phase: str = ""
     message: str = ""
+    progress: str = ""
     outputs: Outputs | None = None
 
 
@@ -64,18 +66,22 @@ def run_plugin(task: Task) -> Outcome:
     for plugin in task.plugins:
         reply = _call(plugin, request)
         if reply.node is not None:
-            return _follow(plugin, request, reply)
+            return _follow(plugin, request, reply, task.progress_file)
     asked = ", ".join(plugin.name for plugin in task.plugins)
     raise StepFailed(
         "no plugin executed the template: " + (f"asked {asked}" if asked else "none is installed")
     )
 
 
-def _follow(plugin: Plugin, request: bytes, reply: _Reply) -> Outcome:
+def _follow(plugin: Plugin, request: bytes, reply: _Reply, progress_file: str) -> Outcome:
+    progress = ""
     while node := reply.node:
         log.info("plugin %s: %s %s", plugin.name, node.phase, node.message)
+        progress = node.progress[:_PROGRESS_LENGTH] or progress
         if node.phase in ("Succeeded", "Failed", "Error"):
-            return Outcome(node.phase, node.message, node.outputs)
+            return Outcome(node.phase, node.message, node.outputs, progress=progress)
+        if progress and progress_file:
+            Path(progress_file).write_text(progress)
         if node.phase not in ("", "Pending", "Running"):
             raise StepFailed(f"plugin {plugin.name} gave the unknown phase '{node.phase}'")
         pause = parse_duration(reply.requeue) if reply.requeue else 0

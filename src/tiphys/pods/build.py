@@ -80,7 +80,8 @@ def draft_pod(step: Step, config: Config, executor: KubeObject) -> Draft:
     spec = draft.spec
     _require_volumes(spec)
     if step.avoid_hosts:
-        spec["affinity"] = avoiding_hosts(spec.get("affinity"), step.avoid_hosts)
+        label = config.retry_host_name_label_key
+        spec["affinity"] = avoiding_hosts(spec.get("affinity"), step.avoid_hosts, label)
     return draft
 
 

@@ -84,7 +84,9 @@ class Layout:
         self._account = needs.executor_account(step)
 
         self.is_executor = needs.runs_executor(step.template)
-        self.progress = not (self.is_executor or self._is_windows) and needs.reports_progress(step)
+        self.progress = step.template.plugin is not None or (
+            not (self.is_executor or self._is_windows) and needs.reports_progress(step)
+        )
         self.helper = not self.is_executor and self._needs_helper()
         self.launched = self.is_executor or self.helper or self._needs_launcher()
         if self._is_windows:
@@ -303,6 +305,7 @@ class Layout:
             self._step.workflow,
             template=template if plugins else part,  # A plugin is sent all of it.
             plugins=plugins,
+            progress_file=PROGRESS_FILE if self.progress else "",
             in_cluster=True,
             kubeconfig=self._mount_kubeconfig(),
         )
@@ -314,6 +317,8 @@ class Layout:
         has_log = not needs.is_agent_work(template)
         self._artifact_plugins.serve(main, self._plugins_for(used, logs=has_log))
         self._plan(main, outcome_file=own.OUTCOME_FILE)
+        if self.progress:
+            self._report_progress(main)
         if needs.is_agent_work(template):
             self._trust_agent_authorities()
         if self._account:

@@ -1,12 +1,14 @@
 """The containers that run our image: whom they run as, and what the executor in them is given."""
 
+from itertools import pairwise
+
 from msgspec import Struct
 
 from tiphys.base.errors import PortError
 from tiphys.pods.build import RUN_FOLDER, RUN_VOLUME, SCRATCH_VOLUME
 from tiphys.pods.files import Files, add_mounts
 from tiphys.pods.plan import LAUNCHER_IN_IMAGE
-from tiphys.ports.task import TASK_VARIABLE, Task
+from tiphys.ports.task import LOG_FORMAT_VARIABLE, LOG_LEVEL_VARIABLE, TASK_VARIABLE, Task
 from tiphys.spec.config.settings import Config
 from tiphys.spec.secret_refs import secrets_of
 from tiphys.spec.types.base import KubeObject, ObjectMeta
@@ -18,6 +20,7 @@ ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 RUN_MOUNT = {"name": RUN_VOLUME, "mountPath": RUN_FOLDER}
 _SECRETS_FOLDER = "/argo/secret"
 _ACCOUNT_VOLUME = "exec-sa-token"
+_LOG_FLAGS = {"--loglevel": LOG_LEVEL_VARIABLE, "--log-format": LOG_FORMAT_VARIABLE}
 _IMAGE_USER = 8737
 
 # What makes a container another user, or confines it in ways that the pod's volumes depend on.
@@ -39,8 +42,16 @@ def executor_container(installation: Installation, config: Config) -> KubeObject
     fields = {
         "image": installation.image,
         "imagePullPolicy": installation.image_pull_policy or given.get("imagePullPolicy"),
-    } | {name: given.get(name) for name in ("env", "resources", "securityContext")}
+        "env": [*_log_variables(given.get("args") or []), *(given.get("env") or ())],
+    } | {name: given.get(name) for name in ("resources", "securityContext")}
     return {name: value for name, value in fields.items() if value}
+
+
+def _log_variables(arguments: list[str]) -> list[KubeObject]:
+    """The flags of `argoexec` that our executor has too."""
+    words = [word for argument in arguments for word in str(argument).split("=", 1)]
+    pairs = pairwise(words)
+    return [{"name": _LOG_FLAGS[flag], "value": text} for flag, text in pairs if flag in _LOG_FLAGS]
 
 
 def confine(container: KubeObject, pod: KubeObject) -> None:

@@ -60,12 +60,12 @@ def _selects_windows(requirement: KubeObject) -> bool:
     )
 
 
-def avoiding_hosts(affinity: KubeObject | None, hosts: list[str]) -> KubeObject:
+def avoiding_hosts(affinity: KubeObject | None, hosts: list[str], label: str) -> KubeObject:
     """The affinity, narrowed so that the pod lands on none of those hosts."""
     affinity = affinity or {}
     of_node = affinity.get("nodeAffinity") or {}
     terms = (of_node.get(_REQUIRED) or {}).get("nodeSelectorTerms") or [{}]
-    elsewhere = {"key": _HOST_LABEL, "operator": "NotIn", "values": hosts}
+    elsewhere = {"key": label or _HOST_LABEL, "operator": "NotIn", "values": hosts}
     # Terms are alternatives, so each one needs the condition.
     terms = [
         term | {"matchExpressions": [*(term.get("matchExpressions") or ()), elsewhere]}

@@ -91,6 +91,7 @@ def final_report(pod: Pod, record: Record, node_id: str, stored: str = "") -> St
         node_id,
         outputs=outputs if did_run or main else None,
         oversized_result=gathered.oversized_result,
+        progress=gathered.outcome.progress if gathered.outcome else "",
         finished_at=max((end.finished_at for end in ends if end and end.finished_at), default=None),
         pod_ip=pod.status.pod_ip,
         host_node_name=pod.spec.node_name,

@@ -7,6 +7,8 @@ from tiphys.spec.types.values import Outputs
 
 TASK_FORMAT = 1
 TASK_VARIABLE = "TIPHYS_TASK"
+LOG_LEVEL_VARIABLE = "TIPHYS_EXECUTOR_LOG_LEVEL"
+LOG_FORMAT_VARIABLE = "TIPHYS_EXECUTOR_LOG_FORMAT"
 
 
 class Plugin(Frozen, frozen=True):
@@ -39,6 +41,7 @@ class Task(Frozen, frozen=True, kw_only=True):
 
     # For `run`. A resource template is refused unless it has one of the two ways to a cluster.
     plugins: list[Plugin] = []
+    progress_file: str = ""  # Where a plugin's progress is written.
     in_cluster: bool = False
     kubeconfig: str = ""
 
@@ -58,3 +61,4 @@ class Outcome(Frozen, frozen=True):
     outputs: Outputs | None = None
     failures: list[DeletionFailure] = []
     oversized_result: int = 0  # As in `StepReport`.
+    progress: str = ""

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from tests.support.local_runner import key, shell, until
+from tests.support.servers import web_server
 from tiphys.spec import keys
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import ConfigMap, Secret
@@ -130,6 +131,18 @@ async def test_a_data_step_lists_the_home(host):
     (folder / "one").touch()
     report = await host.run({"data": {"source": {"artifactPaths": {"s3": {"key": "set"}}}}})
     assert json.loads(report.outputs.result) == ["set/one"]
+
+
+async def test_a_plugins_progress_is_reported(host, monkeypatch):
+    node = {"phase": "Running", "progress": "1/4"}
+    with web_server(
+        lambda _: (200, {}, json.dumps({"node": node, "requeue": "50ms"}).encode())
+    ) as plugin:
+        monkeypatch.setenv("TIPHYS_PLUGINS", plugin.url)
+        host.start({"plugin": {"count": 4}})
+        await host.report(lambda report: report.progress == "1/4")
+        node = {"phase": "Failed", "progress": "3/4"}
+        assert (await host.final()).progress == "3/4"
 
 
 async def test_a_plugin_is_started_from_its_config_map(sandbox):

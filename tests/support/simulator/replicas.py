@@ -22,7 +22,7 @@ OWN_NAMESPACE = "argo"
 
 
 class Replica(processes.Process):
-    def __init__(self, network, identity, *, elects=True, skew=0, tracer=None):
+    def __init__(self, network, identity, *, elects=True, skew=0, tracer=None, **settings):
         super().__init__(identity)
         self.network = network
         self.random = Random(network.random.random())
@@ -49,6 +49,7 @@ class Replica(processes.Process):
             identity=identity,
             election=Timing() if elects else None,
             packing=Packing(),
+            **settings,
         )
         self.main = self.start(self._run())
 

@@ -130,6 +130,7 @@ class Work:
                     archive=self._persistence.archive,
                     listener=self._listener,
                     clock=self._clock,
+                    workers=self._settings.workers,
                     share=self._metrics.new_workflow_counts().see,
                 )
             )

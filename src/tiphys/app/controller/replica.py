@@ -38,6 +38,7 @@ from tiphys.kube.election.thread import stand_for_election
 from tiphys.kube.namespace_limits import follow_namespace_limits
 from tiphys.kube.store.store import KubeStore
 from tiphys.spec.config.settings import Config
+from tiphys.spec.config.variables import with_variables
 
 if TYPE_CHECKING:
     from tiphys.base.tracer import Tracer
@@ -131,7 +132,7 @@ class Replica:
             # A deleted ConfigMap must not set us to work on another controller's workflows.
             instance_id = self._scope.instance_id
             log.warning("instanceID is no longer set. It stays %r until a restart", instance_id)
-        config = structs.replace(config, instance_id=instance_id)
+        config = with_variables(structs.replace(config, instance_id=instance_id), os.environ)
         metrics_settings = read_metrics_settings(config.metrics_config)
         telemetry = read_telemetry_settings(config.telemetry_config, metrics_settings)
         self._persistence.configure(config.persistence, instance_id)

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from tiphys.base.kube_overrides import NO_OVERRIDES, KubeOverrides
+from tiphys.controller.housekeeping.workers import Workers
 from tiphys.kube.election.lease import Timing
 from tiphys.kube.store.workflow_writer import Packing
 
@@ -27,4 +28,5 @@ class ControllerSettings(Struct, frozen=True, kw_only=True):
     election: Timing | None  # None if this is the only replica.
     packing: Packing
     progress_interval: str = ""
+    workers: Workers = Workers()
     overrides: KubeOverrides = NO_OVERRIDES

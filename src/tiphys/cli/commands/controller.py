@@ -12,24 +12,21 @@ from tiphys.app.controller.settings import ControllerSettings
 from tiphys.app.logs import LEVELS, set_up_service_logs
 from tiphys.cli.options import current_options, override_options
 from tiphys.cli.service_flags import flag, switch
+from tiphys.controller.housekeeping.workers import Workers
 from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
 from tiphys.kube.election.lease import Timing
 from tiphys.kube.store.compression import ALGORITHMS
 from tiphys.kube.store.workflow_writer import Packing
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
+from tiphys.spec.config.variables import refuse_unsupported
 
 log = logging.getLogger(__name__)
 
-# Each workflow has a task of its own, so there are no pools to size, and there is no glog.
-_WITHOUT_EFFECT = (
-    "workflow-workers",
-    "workflow-ttl-workers",
-    "pod-cleanup-workers",
-    "cron-workflow-workers",
-    "workflow-archive-workers",
-    "gloglevel",
-)
+# Each workflow and each pod has a task of its own, so they need no pool, and there is no glog.
+_WITHOUT_EFFECT = ("workflow-workers", "pod-cleanup-workers", "gloglevel")
+_COUNT = click.IntRange(1, 1000)
+_WORKERS = Workers()
 _PORT = click.IntRange(0, 65535)
 
 
@@ -56,6 +53,19 @@ def _flags_without_effect(command: Any) -> Any:
 @switch("--workflow-level-executor-plugins", help="Run the plugins that workflows define.")
 @flag("--qps", type=click.FloatRange(0), default=0, help="Requests a second. 0 for no limit.")
 @flag("--burst", type=click.IntRange(1), default=30, help="Requests at once, under --qps.")
+@flag("--cron-workflow-workers", type=_COUNT, default=_WORKERS.cron, help="CronWorkflows at once.")
+@flag(
+    "--workflow-ttl-workers",
+    type=_COUNT,
+    default=_WORKERS.ttl,
+    help="Expired workflows to delete at once.",
+)
+@flag(
+    "--workflow-archive-workers",
+    type=_COUNT,
+    default=_WORKERS.archive,
+    help="Workflows to archive at once.",
+)
 @flag(
     "--loglevel",
     type=click.Choice(list(LEVELS), case_sensitive=False),
@@ -86,7 +96,13 @@ def controller(loglevel: str, log_format: str, **flags: Any) -> None:
     before_verb = current_options()
     for name in ("namespace", "kubeconfig", "context", "instance_id"):
         flags[name] = flags[name] or getattr(before_verb, name)
+    workers = Workers(
+        cron=flags.pop("cron_workflow_workers"),
+        ttl=flags.pop("workflow_ttl_workers"),
+        archive=flags.pop("workflow_archive_workers"),
+    )
     settings = ControllerSettings(
+        workers=workers,
         identity=os.environ.get("LEADER_ELECTION_IDENTITY")
         or f"{socket.gethostname()}_{secrets.token_hex(4)}",
         election=None if _is_true("LEADER_ELECTION_DISABLE") else _timing(),
@@ -102,6 +118,7 @@ def controller(loglevel: str, log_format: str, **flags: Any) -> None:
     from tiphys.spec.config.reading import read_override_allowlist
 
     read_override_allowlist(os.environ)
+    refuse_unsupported(os.environ)
     run_controller(settings)
 
 

@@ -35,7 +35,6 @@ from tiphys.spec.validation.validate import validate
 
 log = logging.getLogger(__name__)
 
-_WORKERS = 8
 _LONGEST_RETRY_SECONDS = 5
 _RECHECK_SECONDS = 30  # For an invalid one, whose missing template may come.
 
@@ -61,6 +60,7 @@ class CronController:
         namespace: str | None,
         listener: Listener,
         clock: Callable[[], float],
+        workers: int,
     ) -> None:
         self._store, self._settings, self._namespace = store, settings, namespace
         self._assign_runner, self._delete = assign_runner, delete
@@ -73,7 +73,7 @@ class CronController:
             self._reconcile,
             listener,
             clock,
-            workers=_WORKERS,
+            workers=workers,
             longest_retry=_LONGEST_RETRY_SECONDS,
             name=CRON_QUEUE,
         )

@@ -34,12 +34,12 @@ class Archiving:
         namespace: str | None,
         listener: Listener,
         clock: Callable[[], float],
+        workers: int = 1,
     ) -> None:
         self._store, self._archive, self._settings = store, archive, settings
         self._namespace, self._clock = namespace, clock
-        # Each worker holds one whole workflow.
         self._copying = WorkQueue(
-            "Archiving", self.copy_now, listener, clock, workers=2, name=ARCHIVE_QUEUE
+            "Archiving", self.copy_now, listener, clock, workers=workers, name=ARCHIVE_QUEUE
         )
         self._expiring = WorkQueue("archiveTTL", self._expire, listener, clock, workers=1)
         self._last_copy_failed = False

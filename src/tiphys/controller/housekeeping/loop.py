@@ -13,6 +13,7 @@ from tiphys.controller.housekeeping.artifact_gc import collect_on_deletion
 from tiphys.controller.housekeeping.cache_gc import collect_caches, read_cache_gc_settings
 from tiphys.controller.housekeeping.index import Entry, entry_of
 from tiphys.controller.housekeeping.retention import Retention
+from tiphys.controller.housekeeping.workers import Workers
 from tiphys.controller.work_queue import Key, WorkQueue
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.listener import Listener
@@ -37,6 +38,7 @@ async def run_housekeeping(
     clock: Callable[[], float] = time.time,
     share: Callable[[Change | None], None] = lambda change: None,
     assign_runner: Callable[[Workflow], None] = lambda workflow: None,
+    workers: Workers | None = None,
 ) -> None:
     """Run cron, TTLs, retention, archiving, artifact GC and cache GC, for ever.
 
@@ -54,6 +56,7 @@ async def run_housekeeping(
         listener or Listener(),
         clock,
         assign_runner,
+        workers or Workers(),
     ).run(share)
 
 
@@ -69,17 +72,20 @@ class _Housekeeping:
         listener: Listener,
         clock: Callable[[], float],
         assign_runner: Callable[[Workflow], None],
+        workers: Workers,
     ) -> None:
         self._store, self._runner, self._namespace, self._clock = store, runner, namespace, clock
         self._own_namespace = own_namespace
         self._entries: dict[Key, Entry] = {}
         self._cron = CronController(
-            store, assign_runner, self._delete, settings, namespace, listener, clock
+            store, assign_runner, self._delete, settings, namespace, listener, clock, workers.cron
         )
         self._retention = Retention(
-            store, self._delete, settings, self._cron.needs, namespace, listener, clock
+            store, self._delete, settings, self._cron.needs, namespace, listener, clock, workers.ttl
         )
-        self._archiving = Archiving(store, archive, settings, namespace, listener, clock)
+        self._archiving = Archiving(
+            store, archive, settings, namespace, listener, clock, workers.archive
+        )
         self._artifacts = WorkQueue(
             "Artifact GC of",
             self._collect_artifacts,

@@ -35,6 +35,7 @@ class Retention:
         namespace: str | None,
         listener: Listener,
         clock: Callable[[], float],
+        workers: int,
     ) -> None:
         self._store, self._settings, self._is_needed = store, settings, is_needed
         self._delete, self._namespace, self._clock = delete, namespace, clock
@@ -43,7 +44,12 @@ class Retention:
         self._unread: set[Key] = set()  # Their metadata does not say when they expire.
         self._surplus: set[Key] = set()
         self._deletions = WorkQueue(
-            "Deleting workflow", self._delete_if_due, listener, clock, name=TTL_QUEUE
+            "Deleting workflow",
+            self._delete_if_due,
+            listener,
+            clock,
+            workers=workers,
+            name=TTL_QUEUE,
         )
         self._reading = WorkQueue("Reading TTLs", self._read_expiries, listener, clock, workers=1)
         self._counting = WorkQueue("Retention", self._find_surplus, listener, clock, workers=1)

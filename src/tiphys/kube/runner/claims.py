@@ -103,6 +103,8 @@ class SharedObjects:
         if present is None or owner_of(present)[1] != self._workflow.uid:
             return
         await self._delete(PERSISTENT_VOLUME_CLAIMS, name, present.uid)
+        if self._context.config.keep_claim_protection:
+            return
         body = {"metadata": _UNPROTECTED | {"uid": present.uid}}
         with suppress(NotFound, Conflict):
             await self._context.call(

@@ -79,7 +79,7 @@ async def final_report(
         outputs=outputs,
         oversized_result=oversized,
         finished_at=to_timestamp(state["time"]),
-        progress=state["progress"],
+        progress=outcome.progress if outcome else state["progress"],
         host_node_name=HOST_NAME,
         containers=_container_reports(record, state, folder),
     )

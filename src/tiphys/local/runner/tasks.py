@@ -79,6 +79,8 @@ def executor_container(
         if content is not None:
             os.makedirs(secret := f"{folder}/secrets/{file_name(selector.name)}", exist_ok=True)
             write_file(f"{secret}/{file_name(selector.key)}", content, 0o600)
+    if plugins:
+        setting.job["progress"] = f"{folder}/progress"
     task = Task(
         workflow=step.workflow,
         template=step.template,
@@ -87,6 +89,7 @@ def executor_container(
         secrets_dir=f"{folder}/secrets",
         home=str(artifact_folder(machine.home)),
         plugins=plugins,
+        progress_file=setting.job["progress"],
     )
     write_file(f"{folder}/task", msgspec.json.encode(task), 0o600)
     argv = [sys.executable, "-P", "-m", "tiphys.executor", "run", f"{folder}/task"]

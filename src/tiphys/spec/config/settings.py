@@ -76,12 +76,14 @@ class Config(Frozen, frozen=True):
     """How long to wait before starting a new workflow, such as `5s`."""
     transient_error_pattern: str = ""
     """A regular expression for further messages that `OnTransientError` retries."""
+    disable_max_recursion: bool = False
+    """Let templates nest more than 100 deep."""
     user_override_allowlist: list[str] = []
     """Further fields of `spec` that a workflow may set under `workflowRestrictions`."""
 
     executor: KubeObject | None = None
     """The `resources`, `env`, `securityContext` and `imagePullPolicy` of the containers `init` and
-    `wait`. Its `image` and `args` have no effect."""
+    `wait`. Of its `args`, `--loglevel` and `--log-format` apply. Its `image` has no effect."""
     main_container: KubeObject | None = None
     """Defaults for the main containers of every step's pod."""
     images: dict[str, Image] = {}
@@ -90,6 +92,12 @@ class Config(Frozen, frozen=True):
     """A kubeconfig for `resource` steps: `secretName`, `secretKey`, `volumeName`, `mountPath`."""
     resource_rate_limit: dict[str, Any] | None = None
     """How many pods may be created in a second (`limit`), and in one burst (`burst`)."""
+    name_pods_by_node: bool = False
+    """Name the pods of new workflows by their nodes' IDs, without the template's name."""
+    retry_host_name_label_key: str = ""
+    """The label of nodes by which `nodeAntiAffinity` avoids them, if not their host name's."""
+    keep_claim_protection: bool = False
+    """Leave the finalizer on a deleted claim, so that it stays until its pods are deleted."""
     pod_gc_grace_period_seconds: int | None = field(default=None, name="podGCGracePeriodSeconds")
     """The grace period with which `podGC` deletes a pod."""
     pod_gc_delete_delay_duration: str = field(default="", name="podGCDeleteDelayDuration")
