@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hmac
 from typing import Any
 
 import msgspec
@@ -44,6 +43,8 @@ class Restrictions:
         if self._is_checked or mode not in ("Strict", "Secure"):
             return
         self._check_spec(mode)
+        import hmac  # It loads OpenSSL, which most runs have no use for.
+
         self._key = context.need(ReadSigningKey())
         self._is_checked = True
         signature = context.workflow.metadata.annotations.get(keys.SIGNATURE, "")
@@ -89,6 +90,8 @@ class Restrictions:
         self.has_dropped_copies = True
 
     def _signature(self) -> bytes:
+        import hmac
+
         assert self._key is not None
         workflow = self._context.workflow
         status, spec = workflow.status, workflow.status.stored_workflow_template_spec

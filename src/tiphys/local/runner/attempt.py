@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -20,8 +21,10 @@ from tiphys.local.runner.machine import Machine
 from tiphys.local.runner.syncing import sync_file_system
 from tiphys.local.supervisor.jobs import KILL_FILE, STOP_FILE, State
 from tiphys.ports.runner import Step, StepReport
+from tiphys.spec.config.settings import Config
 from tiphys.spec.types.base import ObjectMeta
 
+_BURST_SECONDS = 0.1
 _POLL_SECONDS = 0.05
 _POLL_SECONDS_PER_STEP = 0.0005  # So that thousands of adopted steps cost a few percent of a core.
 _LOST = "the step was lost: its supervisor was killed, or the machine restarted"
@@ -36,6 +39,15 @@ class Run(Struct):
     runner: str
     folders: WorkflowFolders
     polled: int = 0  # How many of its steps are followed through their journals.
+    _config: Config | None = None
+    _config_time: float = 0
+
+    async def config(self) -> Config:
+        """The steps of a burst share one read, which would be a tenth of the cost of each."""
+        if self._config is None or time.monotonic() - self._config_time > _BURST_SECONDS:
+            self._config = await self.machine.settings.of(self.workflow)
+            self._config_time = time.monotonic()
+        return self._config
 
 
 class Attempt:
@@ -59,8 +71,7 @@ class Attempt:
         """None if it was stopped before it could start."""
         run = self._run
         record = Record(run=run.number, node_id=step.node_id, runner=run.runner, roles={})
-        config = await run.machine.settings.of(run.workflow)
-        launch = Launch(run.machine, run.folders, self.folder, step, record, config)
+        launch = Launch(run.machine, run.folders, self.folder, step, record, await run.config())
         await launch.read()
         if self.force is not None:
             return None

@@ -31,7 +31,7 @@ async def _open_in_own_folder(run: Run, step: Step, command: Sequence[str]) -> i
     folder = tempfile.mkdtemp(prefix="shell-", dir=run.folders.top)
     record = Record(run=run.number, node_id=step.node_id, runner=run.runner, roles={})
     try:
-        config = await run.machine.settings.of(run.workflow)
+        config = await run.config()
         launch = Launch(run.machine, run.folders, folder, step, record, config)
         launch.setting.interactive = True
         await launch.read()
