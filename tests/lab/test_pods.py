@@ -180,7 +180,8 @@ def test_a_step_cannot_reach_the_credentials_of_its_neighbours(namespace):
     side["env"] = [{"name": "OF_SIDECAR", "value": "seen"}]
     outputs = parameter("/tmp/out") | {"artifacts": [{"name": "a", "path": "/tmp/out"}]}
     alike = {"outputs": outputs, "sidecars": [side], "securityContext": {"runAsUser": 1234}}
-    sharing = shell("sharing", look, podSpecPatch="shareProcessNamespace: true", **alike)
+    patient = f"for i in $(seq 30); do {look}; grep -q passwordOF /tmp/out && break; done"
+    sharing = shell("sharing", patient, podSpecPatch="shareProcessNamespace: true", **alike)
     nodes = run(namespace, together(shell("plain", look, **alike), sharing))
     assert (verdict(nodes["plain"]), value_of(nodes["plain"])) == ("Succeeded: ", "")
     assert value_of(nodes["sharing"]).startswith("passwordOF_SIDECAR=seen")
@@ -260,7 +261,8 @@ def test_a_step_ends_with_its_main_containers_however_they_die(namespace):
     nodes = run(
         namespace,
         together(
-            shell("sidecar", "true", sidecars=[lasting]),
+            # A sidecar that starts only after `main` has ended is ended by the pod's deadline.
+            shell("sidecar", "sleep 5", sidecars=[lasting]),
             {"name": "helped", "container": eat, "outputs": artifact},
             {"name": "set", "containerSet": {"containers": [eat | {"name": "eat"}, after]}},
         ),

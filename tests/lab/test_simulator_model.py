@@ -130,6 +130,8 @@ async def finalizers_and_grace(session):
     )
     await call("gone", "get", PODS, "p")
     await patch("patch the gone", "p", metadata=let_go)
+    await call("create without a finalizer", "create", PODS, pod("r"))
+    await call("delete at once", "delete", PODS, "r")
     await session.events(PODS, since, "seen")
     await call("bound", "create", PODS, pod("q", nodeName="absent"))
     for grace in (None, 0):

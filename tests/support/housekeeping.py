@@ -14,6 +14,7 @@ from tiphys.controller.settings import SharedSettings
 from tiphys.local.store import database as store_database
 from tiphys.local.store.store import SqliteStore
 from tiphys.ports.listener import Listener
+from tiphys.ports.runner import Deletion
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_timestamp
@@ -87,9 +88,9 @@ class Runner:
     async def delete_artifacts(self, workflow, settings, artifacts):
         self.attempts += 1
         if self.is_down:
-            return {(each.node_id, each.artifact.name): "refused" for each in artifacts}
+            return Deletion({(each.node_id, each.artifact.name): "refused" for each in artifacts})
         self.deleted += [(each.artifact.name, each.repository.s3.bucket) for each in artifacts]
-        return {}
+        return Deletion(pods=[f"gc-{self.attempts}"])
 
 
 class Household(Listener):

@@ -21,6 +21,10 @@ class PortError(TiphysError):
     code = ErrorCode.FAILED
 
 
+class InvalidStep(PortError):
+    """No pod can be built from a step's template."""
+
+
 class NotFound(PortError):
     """There is no such object."""
 

@@ -9,10 +9,10 @@ from random import Random
 from typing import Any
 
 import msgspec
-from cachetools import LRUCache
 
 from tiphys.base.backoff import persist
 from tiphys.base.errors import AlreadyExists, Conflict, Forbidden, NotFound, PortError, Unavailable
+from tiphys.controller.estimates import Estimator
 from tiphys.controller.shared_reads import SharedReads
 from tiphys.engine.effects import (
     Answer,
@@ -25,30 +25,24 @@ from tiphys.engine.effects import (
     ReadTemplate,
     WriteCache,
 )
-from tiphys.engine.setup import KINSHIP_LABELS
 from tiphys.ports.given import Given
 from tiphys.ports.store import Store
 from tiphys.spec import keys
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.times import to_seconds, to_timestamp
+from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     ConfigMap,
     Resource,
     Secret,
-    Workflow,
     WorkflowTemplate,
 )
-from tiphys.spec.types.status import Phase
 
 log = logging.getLogger(__name__)
 
 _CACHE = "Cache"
 _SIGNING_SECRET = "tiphys-signing-key"
-_ESTIMATES_KEPT = 1000
-# An estimate is a courtesy. It must not hold a workflow up behind a large backlog.
-_ESTIMATE_TIMEOUT_SECONDS = 0.25
 
 
 class Lookups:
@@ -64,7 +58,7 @@ class Lookups:
         self._store, self._given = store, given
         self.own_namespace = own_namespace
         self._clock = clock
-        self._durations = LRUCache[tuple[str, str, str], int](_ESTIMATES_KEPT)
+        self.estimator = Estimator(store)
         self._keys: dict[str, bytes | None] = {}
         self._shared = SharedReads()
         self._cache_turn = asyncio.Lock()  # Spares a fan-out its conflicts on one ConfigMap.
@@ -79,13 +73,6 @@ class Lookups:
         except (PortError, InvalidInput) as error:
             return Answer(lookup, error=str(error))
 
-    def note_end(self, workflow: Workflow) -> None:
-        if workflow.status.phase == Phase.SUCCEEDED:
-            metadata = workflow.metadata
-            for label in metadata.labels.keys() & KINSHIP_LABELS:
-                source = (metadata.namespace, label, metadata.labels[label])
-                self._durations[source] = _duration(workflow)
-
     async def _look_up(self, workflow: ObjectMeta, lookup: Lookup) -> Any:
         namespace = workflow.namespace
         own_namespace = self.own_namespace or namespace
@@ -97,7 +84,7 @@ class Lookups:
             case ReadTemplate(name, _):
                 return (await self._read(workflow, WorkflowTemplate, namespace, name)).spec
             case ReadEstimates(label, value):
-                return await self._estimate((namespace, label, value))
+                return await self.estimator.estimate(namespace, label, value)
             case ReadSigningKey():
                 return await self._signing_key(own_namespace)
             case ReadCache():
@@ -136,17 +123,6 @@ class Lookups:
                 secret = Secret(metadata=metadata)
             self._keys[namespace] = secret.data.get("key") or None
         return self._keys[namespace]
-
-    async def _estimate(self, source: tuple[str, str, str]) -> int:
-        if source not in self._durations:
-            self._durations[source] = 0
-            namespace, label, value = source
-            selector = f"{label}={value},{keys.PHASE}={Phase.SUCCEEDED}"
-            with contextlib.suppress(TimeoutError, PortError, InvalidInput):
-                async with asyncio.timeout(_ESTIMATE_TIMEOUT_SECONDS):
-                    page = await self._store.list(Workflow, namespace, selector=selector, limit=1)
-                    self._durations[source] = max(map(_duration, page.items), default=0)
-        return self._durations.get(source, 0)
 
     async def _read_cache(self, namespace: str, wanted: ReadCache) -> CacheEntry | None:
         cache = await self._store.get(ConfigMap, namespace, wanted.cache)
@@ -207,8 +183,3 @@ def _entry_in(cache: ConfigMap, key: str) -> CacheEntry | None:
         return decode(cache.data[key], CacheEntry, strict=False)
     except InvalidInput as error:
         raise PortError(f"malformed cache entry '{key}': {error}") from None
-
-
-def _duration(workflow: Workflow) -> int:
-    start, end = workflow.status.started_at, workflow.status.finished_at
-    return int(to_seconds(end) - to_seconds(start)) if start and end else 0

@@ -12,6 +12,8 @@ from tiphys.controller.observability.unanswered_saves import UnansweredSaves
 from tiphys.engine.effects import (
     AcquireLocks,
     AdoptStep,
+    Answer,
+    CreateClaims,
     Effect,
     Lookup,
     Observation,
@@ -26,6 +28,7 @@ from tiphys.ports.listener import MetricSample
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
 from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import ArtifactGCStatus
 
 # Other workflows get the event loop after this much work, which is some 20 ms.
 _TURNS_PER_SLICE = 250
@@ -130,15 +133,28 @@ class Operation:
         ready.effects.clear()  # A step's request is large, and must not be held through the rest.
 
     async def _ask(self, lookup: Lookup) -> None:
-        self._observe(await self._context.lookups.answer(self._workflow.metadata, lookup))
+        if not isinstance(lookup, CreateClaims):
+            self._observe(await self._context.lookups.answer(self._workflow.metadata, lookup))
+            return
+        try:
+            await self._steps.create_claims(self.run.context.claims)
+        except PortError as error:
+            self._observe(Answer(lookup, error=f"pvc create error: {error}"))
+        else:
+            self._observe(Answer(lookup))
 
     def _add_finalizer(self) -> None:
         from tiphys.controller.housekeeping.artifact_gc import wants_finalizer
 
         finalizers = self._workflow.metadata.finalizers
         is_wanted = wants_finalizer(self.run.context.spec, self._workflow.status.stored_templates)
+        # Kubernetes lets no finalizer be added to an object that has been deleted.
+        is_wanted = is_wanted and not self._workflow.metadata.deletion_timestamp
         if is_wanted and keys.ARTIFACT_GC_FINALIZER not in finalizers:
             finalizers.append(keys.ARTIFACT_GC_FINALIZER)
+        status = self._workflow.status  # Go clients read this field without a check for nil.
+        status.artifact_gc_status = status.artifact_gc_status or ArtifactGCStatus()
+        status.artifact_gc_status.not_specified = keys.ARTIFACT_GC_FINALIZER not in finalizers
 
     def _summary(self) -> tuple[object, ...]:
         """What can change without a node changing."""

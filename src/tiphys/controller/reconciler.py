@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from tiphys.base.backoff import Backoff, persist
@@ -10,12 +11,14 @@ from tiphys.base.errors import Conflict, Forbidden, NotFound, PortError, Unavail
 from tiphys.controller.context import ControllerContext
 from tiphys.controller.observability.unanswered_saves import UnansweredSaves
 from tiphys.controller.operation import Operation
-from tiphys.engine.ending import mark_finished
-from tiphys.engine.locks import stored_holdings, stored_waiters
+from tiphys.engine.ending import mark_deleted, mark_finished
+from tiphys.engine.locks import parallelism_locks, stored_holdings, stored_waiters
 from tiphys.expressions.durations import parse_duration
 from tiphys.ports.store import Change, is_older
 from tiphys.spec import keys
 from tiphys.spec.causes import other_cause
+from tiphys.spec.config.settings import Config
+from tiphys.spec.deletion import is_going
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import COMPLETED, Phase
@@ -108,7 +111,7 @@ class Reconciler:
             await self._complete_reopening(workflow)
         config = await context.config_of(workflow.metadata)
         holdings = context.locks.restore(workflow, config)
-        await self._fence(workflow)
+        await self._fence(workflow, config)
         self._on_first_load()
         if not workflow.status.phase and config.initial_delay:
             await asyncio.sleep(parse_duration(config.initial_delay))
@@ -132,7 +135,7 @@ class Reconciler:
         finally:
             self._operation, self._holds_locks = None, bool(stored_holdings(workflow))
         context.locks.forget(self._namespace, self._name)
-        context.lookups.note_end(workflow)
+        context.lookups.estimator.note_end(workflow)
         return workflow
 
     async def _complete_reopening(self, workflow: Workflow) -> None:
@@ -148,12 +151,13 @@ class Reconciler:
             await self._context.store.edit(Workflow, self._namespace, self._name, store)
             raise Conflict("it is loaded again as it was stored")
 
-    async def _fence(self, workflow: Workflow) -> None:
+    async def _fence(self, workflow: Workflow, config: Config) -> None:
         """Make a grant that an earlier leader sent meet a conflict, before we grant any lock."""
         context = self._context
         if context.locks.restored.is_set() or not context.former_leader_may_act():
             return
-        if workflow.status.phase == Phase.PENDING or stored_waiters(workflow):
+        phase, slots = workflow.status.phase, parallelism_locks(config, self._namespace)
+        if phase == Phase.PENDING or (slots and not phase) or stored_waiters(workflow):
             workflow.metadata.annotations[keys.FENCE] = workflow.metadata.resource_version
             await self._loading.run(lambda: context.store.save(workflow, ()))
 
@@ -176,11 +180,23 @@ class Reconciler:
         if workflow is None:
             return None
         self._metadata = workflow.metadata
-        if workflow.metadata.deletion_timestamp and workflow.status.phase not in COMPLETED:
+        if is_going(workflow.metadata) and workflow.status.phase not in COMPLETED:
             context.listener.deleted(workflow.metadata)
             await self._remove(workflow.metadata)
+            if keys.ARTIFACT_GC_FINALIZER in workflow.metadata.finalizers:
+                await self._end_deleted(workflow.metadata)
             return None
         return workflow
+
+    async def _end_deleted(self, deleted: ObjectMeta) -> None:
+        """It stays until its artifacts are gone, which may be long, and must not look alive."""
+
+        def end(stored: Workflow) -> None:
+            if stored.metadata.uid == deleted.uid and stored.status.phase not in COMPLETED:
+                mark_deleted(stored, self._context.clock())
+
+        with suppress(NotFound):
+            await self._context.store.edit(Workflow, self._namespace, self._name, end)
 
     async def _remove(self, metadata: ObjectMeta) -> None:
         # A container runs on through its grace period, and must not meet the next holder.

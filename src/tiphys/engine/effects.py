@@ -58,10 +58,21 @@ class ReadTemplate(Struct, frozen=True):
 
 
 class ReadEstimates(Struct, frozen=True):
-    """Answered with the seconds that the last success with this label took, or 0."""
+    """Answered with the `Estimates` of the last success that had this label."""
 
     label: str
     value: str
+
+
+class Estimates(Struct, frozen=True):
+    """In seconds."""
+
+    workflow: int = 0
+    nodes: dict[str, int] = {}  # By the node's name, less the workflow's.
+
+
+class CreateClaims(Struct, frozen=True):
+    """Answered with an error only if some claim can never be made. Steps wait for the others."""
 
 
 class ReadSigningKey(Struct, frozen=True):
@@ -94,7 +105,13 @@ class WriteCache(Struct, frozen=True):
 
 # These can be repeated without harm, so they wait for no save.
 Lookup: TypeAlias = (
-    ReadConfigMap | ReadTemplate | ReadEstimates | ReadSigningKey | ReadCache | WriteCache
+    ReadConfigMap
+    | ReadTemplate
+    | ReadEstimates
+    | ReadSigningKey
+    | ReadCache
+    | WriteCache
+    | CreateClaims
 )
 
 

@@ -1,13 +1,13 @@
 """What is written on a workflow when it finishes."""
 
 from tiphys.spec import keys
-from tiphys.spec.causes import set_cause
+from tiphys.spec.causes import other_cause, set_cause
 from tiphys.spec.config.settings import Config
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.ttl import expiry_of
 from tiphys.spec.types.cause import Cause
 from tiphys.spec.types.kinds import Workflow
-from tiphys.spec.types.status import Condition, Phase
+from tiphys.spec.types.status import FINISHED, Condition, Phase
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 _LATEST = 253402300799  # The end of the year 9999.
@@ -36,3 +36,14 @@ def mark_finished(
     strategy = spec.volume_claim_gc.strategy if spec.volume_claim_gc else ""
     if status.phase == Phase.SUCCEEDED or strategy == "OnWorkflowCompletion":
         status.persistent_volume_claims = []
+
+
+def mark_deleted(workflow: Workflow, now: float) -> None:
+    """Its steps have been killed. It is not archived, and its claims go when it does."""
+    cause = other_cause("the workflow was deleted")
+    for node in workflow.status.nodes.values():
+        if node.phase not in FINISHED:
+            node.phase, node.finished_at, node.daemoned = Phase.FAILED, to_timestamp(now), None
+            set_cause(node, cause)
+    workflow.status.phase, workflow.status.synchronization = Phase.FAILED, None
+    mark_finished(workflow, WorkflowSpec(), Config(), cause, now)

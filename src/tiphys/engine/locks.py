@@ -109,6 +109,8 @@ class Locks:
             claim = Claim(holder, tuple(names), state.spec.priority or 0, created)
             self._waiting[holder] = (frame, claim)
             state.effects.append(AcquireLocks(claim))
+            if not _is_slot(names[0]) and not (node or state.workflow.status).message:
+                self._say_why(node, LockAnswer(holder, lock=names[0]), is_answered=False)
         answer = self._answers.get(holder)
         if answer is not None and answer.error:
             raise SpecError(answer.error)
@@ -175,10 +177,12 @@ class Locks:
         elif cause_of(status).reason == Reason.LOCK:
             set_cause(status, NO_CAUSE)
 
-    def _say_why(self, node: Node | None, answer: LockAnswer) -> None:
+    def _say_why(self, node: Node | None, answer: LockAnswer, *, is_answered: bool = True) -> None:
         name = locks.stored_name(answer.lock)
-        free = max(answer.limit - len(answer.holders), 0)
-        message = f"Waiting for {name} lock. Lock status: {free}/{answer.limit}"
+        message = f"Waiting for {name} lock"
+        if is_answered:
+            free = max(answer.limit - len(answer.holders), 0)
+            message += f". Lock status: {free}/{answer.limit}"
         if answer.holders:
             more = f" and {len(answer.holders) - 3} more" if len(answer.holders) > 3 else ""
             message += f". Held by {', '.join(answer.holders[:3])}{more}"

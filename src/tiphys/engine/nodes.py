@@ -54,6 +54,7 @@ class Nodes:
         self.pods = Load()
         self.unfinished = 0
         self.running_pods = 0
+        self.estimates: dict[str, int] = {}
         self._by_name = {node.name: node for node in self.by_id.values()}
         self._loads: dict[str, Load] = {}
         self._tally = Tally(workflow.status, self.changed)
@@ -92,6 +93,9 @@ class Nodes:
             raise SpecError(f"two nodes are named '{node.name}'")
         node.id = node.id or self.id_for(node.name)
         node.display_name = node.display_name or self._display_name(node)
+        if self.estimates:
+            own_name = node.name.removeprefix(self._workflow_name)
+            node.estimated_duration = self.estimates.get(own_name, 0)
         self.by_id[node.id] = self._by_name[node.name] = node
         self.changed.add(node.id)
         self._count(node, 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tiphys.engine import metrics
 from tiphys.engine.call import Body, Call, Site
 from tiphys.engine.context import Context
+from tiphys.engine.effects import CreateClaims
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
 from tiphys.engine.frames import Frame
 from tiphys.engine.joining import InvalidSpec
@@ -22,7 +23,7 @@ from tiphys.expressions.tag_scope import Scope
 from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.causes import other_cause, set_cause
 from tiphys.spec.times import to_seconds
-from tiphys.spec.types.cause import NO_CAUSE
+from tiphys.spec.types.cause import NO_CAUSE, Reason
 from tiphys.spec.types.status import FINISHED, STEP_TYPES, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.types.template import NO_ARGUMENTS, LifecycleHook, WorkflowStep
 from tiphys.spec.types.values import Arguments
@@ -33,6 +34,8 @@ _BODIES: dict[str, type[Body]] = {
     NodeType.RETRY: Retry,
     NodeType.SUSPEND: Suspend,
 }
+_ENTRY_ERROR = "error in entry template execution: "
+_EXIT_ERROR = "error in exit template execution : "
 
 
 class Entrypoint(TemplateCall):
@@ -133,9 +136,7 @@ class Root(Frame):
         if node is None:
             return None
         if node.type == NodeType.SKIPPED and node.phase == Phase.ERROR:
-            return Outcome(
-                Phase.ERROR, other_cause(f"error in entry template execution: {node.message}")
-            )
+            return _not_begun(node, _ENTRY_ERROR)
         if node.daemoned:
             self._entry.dismiss()
         hooks = self._hooks = self._hooks or self._make_hooks(node)
@@ -146,11 +147,10 @@ class Root(Frame):
 
     def _verdict(self, node: Node, hooks: Hooks) -> Outcome:
         exit_handler = hooks.exit_call.node if hooks.exit_call else None
-        if exit_handler and exit_handler.type == NodeType.SKIPPED and exit_handler.message:
-            return Outcome(
-                Phase.ERROR,
-                other_cause(f"error in exit template execution : {exit_handler.message}"),
-            )
+        if exit_handler and _could_not_begin(exit_handler):
+            return _not_begun(exit_handler, _EXIT_ERROR)
+        if _could_not_begin(node):
+            return _not_begun(node, _ENTRY_ERROR)
         if node.phase in UNSUCCESSFUL:
             is_stopped = self.context.is_shutting_down(in_exit_handler=False)
             reason = self.context.halt_reason(in_exit_handler=False) if is_stopped else None
@@ -171,7 +171,8 @@ class Root(Frame):
         except SpecError as error:
             message = f"Failed to acquire the synchronization lock. {error}"
             raise InvalidSpec(message) from None
-        if context.workflow.status.phase != Phase.RUNNING:
+        # It is Pending only with a reason, so one that gets a free slot starts in one write.
+        if context.workflow.status.phase != Phase.RUNNING and context.workflow.status.message:
             context.set_phase(Phase.PENDING)
         return False
 
@@ -189,6 +190,8 @@ class Root(Frame):
             context.deadline = context.started + context.spec.active_deadline_seconds
         if status.outputs is not None:
             context.publish_outputs(status.outputs)
+        if context.claims and not context.nodes.by_id:
+            context.need(CreateClaims())
         if context.spec.metrics is not None:
             metrics.emit_for_node(context, context.spec.metrics, None, context.started)
         self._entry = Entrypoint(context, self)
@@ -220,6 +223,15 @@ class Root(Frame):
         if hooks:
             context.globals.set("workflow.failures", '"null"')
         return Hooks(context, self, _top_site(context), node, hooks, scope)
+
+
+def _could_not_begin(node: Node) -> bool:
+    is_refused = node.type == NodeType.SKIPPED or cause_of(node).reason == Reason.INVALID
+    return is_refused and node.phase == Phase.ERROR
+
+
+def _not_begun(node: Node, words: str) -> Outcome:
+    return Outcome(Phase.ERROR, other_cause(words + node.message))
 
 
 def _top_site(context: Context) -> Site:

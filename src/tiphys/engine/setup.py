@@ -59,9 +59,15 @@ class SetUp:
         context.catalog = Catalog(context, context.spec)
         if is_beginning or self.restrictions.has_dropped_copies:
             self._store_copies(spec)
+        status, labels = workflow.status, workflow.metadata.labels
+        label = next((label for label in KINSHIP_LABELS if label in labels), None)
+        if label and (is_beginning or status.estimated_duration):
+            estimates = context.need(ReadEstimates(label, labels[label]))
+            context.nodes.estimates = estimates.nodes
+            if is_beginning:
+                status.estimated_duration = estimates.workflow
         if is_beginning:
             self._begin_run()
-        status = workflow.status
         stored = status.artifact_repository_ref
         repository = stored.artifact_repository if stored else None
         context.repository = repository_location(repository, context.number)
@@ -105,8 +111,6 @@ class SetUp:
         """What is done once for each run, a retry's too."""
         context, workflow = self.context, self.context.workflow
         status, metadata = workflow.status, workflow.metadata
-        if label := next((label for label in KINSHIP_LABELS if label in metadata.labels), None):
-            status.estimated_duration = context.need(ReadEstimates(label, metadata.labels[label]))
         status.synchronization = None
         for node in list(context.nodes.by_id.values()):
             if node.phase not in FINISHED:

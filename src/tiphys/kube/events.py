@@ -127,7 +127,10 @@ class EventRecorder(TransitionListener):
             self._record("Workflow", workflow.metadata, reason, message, warning=warning)
 
         status = workflow.status
-        if status.phase != Phase.PENDING and before != Phase.RUNNING and status.nodes:
+        # It may have begun and ended between two saves.
+        is_set_up = not before and keys.BEGUN_RUN in workflow.metadata.annotations
+        has_run = status.phase == Phase.RUNNING or status.nodes or is_set_up
+        if status.phase != Phase.PENDING and before != Phase.RUNNING and has_run:
             tell("WorkflowRunning", "Workflow Running")
         if status.phase == Phase.SUCCEEDED:
             tell("WorkflowSucceeded", "Workflow completed")

@@ -6,7 +6,7 @@ containers and volumes are new and may be changed in place; replace anything dee
 
 from msgspec import Struct
 
-from tiphys.base.errors import PortError
+from tiphys.base.errors import InvalidStep
 from tiphys.pods.placement import avoiding_hosts, pod_fields
 from tiphys.ports.runner import Step
 from tiphys.spec import keys
@@ -48,7 +48,7 @@ def build_pod_spec(step: Step, config: Config) -> KubeObject:
 
     A script's container has SCRIPT_FILE as its last argument. Putting the source there, and input
     artifacts at their paths, is the runner's work. `activeDeadlineSeconds` is the template's own.
-    Raises PortError if the step can never start.
+    Raises InvalidStep if the step can never start.
     """
     return draft_pod(step, config, {}).spec
 
@@ -129,7 +129,7 @@ def apply_patch(spec: KubeObject, text: str) -> KubeObject:
         raise_errors(checker.problems)
         return merge_patch(spec, patch)
     except InvalidInput as error:
-        raise PortError(f"Error applying PodSpecPatch: {error}") from None
+        raise InvalidStep(f"Error applying PodSpecPatch: {error}") from None
 
 
 def _main_containers(template: Template, config: Config, executor: KubeObject) -> list[KubeObject]:
@@ -175,7 +175,7 @@ def _seconds(value: int | str) -> int:
     try:
         return int(value)
     except ValueError:
-        raise PortError(f"activeDeadlineSeconds must be a whole number, not '{value}'") from None
+        raise InvalidStep(f"activeDeadlineSeconds must be a whole number, not '{value}'") from None
 
 
 def _variables(step: Step) -> list[KubeObject]:
@@ -209,7 +209,7 @@ def _add_used_volumes(spec: KubeObject, offered: list[KubeObject]) -> None:
 
 def _require_volumes(spec: KubeObject) -> None:
     if missing := _missing_volumes(spec):
-        raise PortError(f"volume '{missing[0]}' not found in workflow spec")
+        raise InvalidStep(f"volume '{missing[0]}' not found in workflow spec")
 
 
 def _patched(draft: Draft, patches: list[str], wait_name: str) -> Draft:

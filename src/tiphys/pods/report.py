@@ -108,7 +108,11 @@ def lost_report(pod: Pod, record: Record, node_id: str, why: str = "") -> StepRe
         cause = Cause(Reason.EVICTED, cause.message)
     cause = with_detail(cause, "; ".join(filter(None, (_disruption(pod), why))))
     return Verdict(phase, cause).report(
-        node_id, host_node_name=pod.spec.node_name, containers=_containers(pod, record, phase)
+        node_id,
+        host_node_name=pod.spec.node_name,
+        containers=_containers(pod, record, phase),
+        # A pod that is being deleted can no longer be given a node, so this is its last word.
+        never_ran=pod.is_deleting and not pod.spec.node_name,
     )
 
 

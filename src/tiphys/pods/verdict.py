@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
+from tiphys.base.errors import InvalidStep
 from tiphys.pods.build import WAIT
 from tiphys.ports.runner import STEP_GONE, ContainerReport, StepReport
 from tiphys.spec.causes import as_stored, exited, other_cause
@@ -69,6 +70,11 @@ PAST_DEADLINE = Verdict(
 def errored(message: str) -> Verdict:
     """The step could not be started, followed or collected."""
     return Verdict(Phase.ERROR, other_cause(message))
+
+
+def of_error(error: Exception) -> Verdict:
+    reason = Reason.INVALID if isinstance(error, InvalidStep) else Reason.OTHER
+    return Verdict(Phase.ERROR, Cause(reason, str(error)))
 
 
 def unsaved_outputs(error: str) -> Exit:

@@ -114,6 +114,9 @@ class WorkflowSteps(Protocol):
         With `discard` the step is removed, so that a later `start` of its name runs it anew.
         """
 
+    async def create_claims(self, claims: list[KubeObject]) -> None:
+        """Raises PortError only if one can never be made. A step still waits for its own."""
+
     async def clean_up(self, settings: WorkflowSpec, claims: list[KubeObject], phase: str) -> None:
         """The workflow is ending in `phase`: apply `volumeClaimGC`, `podGC` and the like."""
 
@@ -138,17 +141,21 @@ class Runner(Protocol):
 
     async def delete_artifacts(
         self, workflow: ObjectMeta, settings: WorkflowSpec, artifacts: list["StoredArtifact"]
-    ) -> dict[tuple[str, str], str]:
-        """Delete artifacts, and return why each that remains does, by node ID and name.
-
-        Raises NamespaceEnding if no later attempt could do better.
-        """
+    ) -> "Deletion":
+        """Raises NamespaceEnding if no later attempt could do better."""
 
     async def remove(self, workflow: ObjectMeta, *, wait: bool = False) -> None:
         """The workflow is being deleted: kill its steps, and remove them and its claims.
 
         Only with `wait` must their processes have ended by the time that this returns.
         """
+
+
+class Deletion(Struct):
+    """How an attempt to delete artifacts went."""
+
+    failures: dict[tuple[str, str], str] = {}  # Why each that remains does, by node ID and name.
+    pods: list[str] = []  # Those that were run for it.
 
 
 class StoredArtifact(Struct, frozen=True):

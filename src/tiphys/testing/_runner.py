@@ -9,7 +9,7 @@ from msgspec import structs
 
 from tiphys.base.errors import PortError
 from tiphys.pods import verdict
-from tiphys.ports.runner import Step, StepKey, StepReport, StoredArtifact
+from tiphys.ports.runner import Deletion, Step, StepKey, StepReport, StoredArtifact
 from tiphys.spec.causes import other_cause
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import KubeObject, ObjectMeta
@@ -65,6 +65,9 @@ class ScriptedRunner:
         self._tasks.pop(key.node_id, None)
         self._reports.pop(key.node_id, None)
 
+    async def create_claims(self, claims: list[KubeObject]) -> None:
+        """A scripted step needs none."""
+
     async def clean_up(self, settings: WorkflowSpec, claims: list[KubeObject], phase: str) -> None:
         """A real step's claims go with its temporary home."""
 
@@ -73,9 +76,9 @@ class ScriptedRunner:
 
     async def delete_artifacts(
         self, workflow: ObjectMeta, settings: WorkflowSpec, artifacts: list[StoredArtifact]
-    ) -> dict[tuple[str, str], str]:
+    ) -> Deletion:
         """A scripted artifact may have the key of one that production wrote, so none is touched."""
-        return {}
+        return Deletion()
 
     async def remove(self, workflow: ObjectMeta, *, wait: bool = False) -> None:
         for task in self._tasks.values():
@@ -92,7 +95,7 @@ class ScriptedRunner:
         try:
             pod = await pod_spec_of(step, session)
         except PortError as error:
-            self._end(verdict.errored(str(error)).report(node.id))
+            self._end(verdict.of_error(error).report(node.id))
             return
         if fault := fault_in_request(step):
             self._end(verdict.Verdict(Phase.FAILED, other_cause(fault)).report(node.id))

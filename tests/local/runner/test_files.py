@@ -123,7 +123,8 @@ async def test_artifacts_pass_between_steps_and_are_deleted(bench, tmp_path):
     assert not (tmp_path / "in").exists()
 
     stored = [StoredArtifact("id-a", artifact, None)]
-    assert await bench.runner.delete_artifacts(bench.workflow, WorkflowSpec(), stored) == {}
+    done = await bench.runner.delete_artifacts(bench.workflow, WorkflowSpec(), stored)
+    assert done.failures == {}
     assert not (bench.home / "artifacts/wf/a/out.tgz").exists()
 
 

@@ -168,7 +168,7 @@ class World:
             case effects.ReadSigningKey():
                 return self.signing_key
             case effects.ReadEstimates():
-                return 0
+                return effects.Estimates()
             case effects.ReadConfigMap(_, name) | effects.ReadTemplate(name, _):
                 found = next((each for each in self.objects if each.metadata.name == name), None)
                 return found if found is None or isinstance(found, ConfigMap) else found.spec

@@ -39,6 +39,7 @@ def _exits_at_once(containers):
 
 class Kubelet:
     def __init__(self, objects, random, note):
+        self.is_full = False  # No pod is given a node.
         self.objects, self.random, self.note = objects, random, note
         self.behave = by_arguments
         self.lives = {}  # Of every pod that there has been, by UID.
@@ -142,6 +143,9 @@ class Life:
 
     def _bind(self):
         if self.is_over or self.pod["metadata"].get("deletionTimestamp"):
+            return
+        if self._kubelet.is_full:
+            self._after(1, self._bind)
             return
         self._bound = self._loop.time()
         self._patch({"spec": {"nodeName": "node"}, "status": {"startTime": timestamp()}})

@@ -116,6 +116,10 @@ class Objects:
                 grace, metadata.get("deletionGracePeriodSeconds", grace)
             ),
         }
+        if plural == "pods" and not grace and not metadata.get("finalizers"):
+            # Even a pod that goes at once is first stored with the marks of its deletion.
+            old = self._commit(plural, old, old | {"metadata": metadata | marks}, stays=True)
+            return self._commit(plural, old, dict(old), is_change=True)
         return self._commit(plural, old, old | {"metadata": metadata | marks})
 
     def _update(self, plural, key, old, new):
@@ -152,13 +156,14 @@ class Objects:
         if wanted and wanted != metadata["resourceVersion"]:
             raise Refusal(409, "Conflict", f'{plural} "{key[1]}": the object has been modified')
 
-    def _commit(self, plural, old, new):
-        if new == old:
+    def _commit(self, plural, old, new, *, stays=False, is_change=False):
+        if new == old and not is_change:
             return old
         self.version += 1
         metadata = new["metadata"] = new["metadata"] | {"resourceVersion": str(self.version)}
         key = (metadata["namespace"], metadata["name"])
         is_gone = metadata.get("deletionGracePeriodSeconds") == 0 and not metadata.get("finalizers")
+        is_gone = is_gone and not stays
         if is_gone:
             del self.stored[plural][key]
             self._living.remove(metadata["uid"])

@@ -17,9 +17,10 @@ from tiphys.operations.collected import (
     strategy_of,
 )
 from tiphys.operations.written import spec_in_force
-from tiphys.ports.runner import Runner, StoredArtifact
+from tiphys.ports.runner import Deletion, Runner, StoredArtifact
 from tiphys.ports.store import Store
 from tiphys.spec import keys
+from tiphys.spec.deletion import is_going
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import ArtifactGCStatus, Condition
 from tiphys.spec.types.template import Template, with_inline
@@ -36,6 +37,7 @@ class _Attempt(NamedTuple):
     deleted: set[tuple[str, str]]  # The node ID and name of each artifact that is now gone.
     failure: str = ""  # Why any other is not.
     is_hopeless: bool = False
+    pods: Collection[str] = ()
 
 
 def wants_finalizer(
@@ -60,8 +62,8 @@ async def collect_on_completion(
     """
     if keys.ARTIFACT_GC_FINALIZER not in workflow.metadata.finalizers:
         return set()
-    deleted, failure, _ = await _delete_due(store, runner, own_namespace, workflow, [ON_COMPLETION])
-    changed = _record(workflow, [ON_COMPLETION], deleted, failure)
+    attempt = await _delete_due(store, runner, own_namespace, workflow, [ON_COMPLETION])
+    changed = _record(workflow, [ON_COMPLETION], attempt)
     awaited = [ON_DELETION] if _is_forced(workflow) else STRATEGIES
     if not _remaining(workflow, awaited):
         _remove_finalizer(workflow)
@@ -74,18 +76,17 @@ async def collect_on_deletion(
     """Delete all that remains and let the workflow go, or raise a PortError to be called again."""
     workflow = await store.get(Workflow, namespace, name)
     metadata = workflow.metadata
-    if not metadata.deletion_timestamp or keys.ARTIFACT_GC_FINALIZER not in metadata.finalizers:
+    if not is_going(metadata) or keys.ARTIFACT_GC_FINALIZER not in metadata.finalizers:
         return
-    deleted, failure, is_hopeless = await _delete_due(
-        store, runner, own_namespace, workflow, STRATEGIES
-    )
+    attempt = await _delete_due(store, runner, own_namespace, workflow, STRATEGIES)
+    failure = attempt.failure
     # The workflow is the only record of what is still to be deleted, so time alone never ends this.
-    giving_up = bool(failure) and (is_hopeless or _is_forced(workflow))
+    giving_up = bool(failure) and (attempt.is_hopeless or _is_forced(workflow))
 
     def record(current: Workflow) -> None:
         if current.metadata.uid != workflow.metadata.uid:
             raise Conflict(f"workflow {name} was replaced")
-        _record(current, STRATEGIES, deleted, failure)
+        _record(current, STRATEGIES, attempt)
         if giving_up or not _remaining(current, STRATEGIES):
             _remove_finalizer(current)
 
@@ -122,21 +123,19 @@ async def _delete_due(
     try:
         # First, or a later workflow would get a hit that names a file which is gone.
         await forget_entries(store, own_namespace, workflow, [each.artifact for each in due])
-        failures = await runner.delete_artifacts(workflow.metadata, settings, due)
+        done = await runner.delete_artifacts(workflow.metadata, settings, due)
     except PortError as error:
-        failures = dict.fromkeys(names, str(error))
+        done = Deletion(dict.fromkeys(names, str(error)))
         is_hopeless = isinstance(error, NamespaceEnding)
-    reasons = [f"{name} of {node}: {why}" for (node, name), why in sorted(failures.items())]
+    reasons = [f"{name} of {node}: {why}" for (node, name), why in sorted(done.failures.items())]
     if len(reasons) > _FAILURES_NAMED:
         reasons[_FAILURES_NAMED:] = [f"and {len(reasons) - _FAILURES_NAMED} more"]
     failure = f"Artifact Garbage Collection failed: {'; '.join(reasons)}" if reasons else ""
-    return _Attempt(names - failures.keys(), failure, is_hopeless)
+    return _Attempt(names - done.failures.keys(), failure, is_hopeless, done.pods)
 
 
-def _record(
-    workflow: Workflow, strategies: Iterable[str], deleted: set[tuple[str, str]], failure: str
-) -> set[str]:
-    status = workflow.status
+def _record(workflow: Workflow, strategies: Iterable[str], attempt: _Attempt) -> set[str]:
+    status, deleted, failure = workflow.status, attempt.deleted, attempt.failure
     changed = {node_id for node_id, _ in deleted if node_id in status.nodes}
     for node in (status.nodes[node_id] for node_id in changed):
         if node.outputs:
@@ -148,6 +147,7 @@ def _record(
     forget_discarded(workflow.metadata, deleted)
     status.artifact_gc_status = status.artifact_gc_status or ArtifactGCStatus()
     status.artifact_gc_status.strategies_processed.update(dict.fromkeys(strategies, True))
+    status.artifact_gc_status.pods_recouped.update(dict.fromkeys(attempt.pods, True))
     status.conditions = [each for each in status.conditions if each.type != ERROR_CONDITION]
     if failure:
         status.conditions.append(Condition(ERROR_CONDITION, "True", failure))

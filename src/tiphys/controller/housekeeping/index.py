@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from tiphys.controller.work_queue import Key
 from tiphys.spec import keys
+from tiphys.spec.deletion import is_going
 from tiphys.spec.types.base import ObjectMeta
 
 ARCHIVING_PENDING: Final = "Pending"
@@ -51,7 +52,7 @@ def entry_of(meta: ObjectMeta) -> Entry:
         created=meta.creation_timestamp or "",
         outcome=sys.intern(labels.get(keys.PHASE) or "Unknown") if completed else "",
         awaits_archive=completed and labels.get(keys.ARCHIVING_STATUS) == ARCHIVING_PENDING,
-        is_deleting=bool(meta.deletion_timestamp),
+        is_deleting=is_going(meta),
         cron=sys.intern(labels.get(keys.CRON_WORKFLOW, "")),
         cron_uid=str(next(owners, "")),
     )

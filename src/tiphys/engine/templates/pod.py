@@ -177,11 +177,11 @@ class Pod(Body):
 
     def _is_worth_restarting(self, report: StepReport) -> bool:
         policy = self.context.config.failed_pod_restart
+        limit = policy.max_restarts if policy is not None and policy.enabled else 0
         return (
             report.never_ran
-            and policy is not None
-            and policy.enabled
-            and self.node.failed_pod_restarts < policy.max_restarts
+            # As in Argo, a pod that was deleted while it waited for a node is always made again.
+            and (not report.host_node_name or self.node.failed_pod_restarts < limit)
             and self.stop_cause is None
             and self.call.halt_reason() is None
         )
@@ -191,7 +191,7 @@ class Pod(Body):
             self.node,
             phase=Phase.PENDING,
             cause=other_cause(f"Pod auto-restarting due to {report.message}"),
-            failed_pod_restarts=self.node.failed_pod_restarts + 1,
+            failed_pod_restarts=self.node.failed_pod_restarts + bool(report.host_node_name),
         )
         self.context.effects.append(ReleaseStep(self.key, discard=True))
         self.report = None

@@ -16,7 +16,7 @@ from tiphys.pods.observed import Pod
 from tiphys.pods.outputs import gather, is_stored_apart
 from tiphys.pods.record import RECORD_FORMAT, Record
 from tiphys.pods.report import final_report, why_pending
-from tiphys.ports.runner import StoredArtifact
+from tiphys.ports.runner import Deletion, StoredArtifact
 from tiphys.spec.types.artifact import ArtifactGC, WorkflowArtifactGC
 from tiphys.spec.types.base import Metadata, ObjectMeta
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -36,35 +36,38 @@ class ArtifactDeleter:
 
     async def delete(
         self, workflow: ObjectMeta, settings: WorkflowSpec, artifacts: list[StoredArtifact]
-    ) -> Failures:
+    ) -> Deletion:
         """One pod serves the artifacts that ask for the same account and metadata."""
         groups: dict[bytes, tuple[WorkflowArtifactGC, list[StoredArtifact]]] = {}
         for each in artifacts:
             access = _access(settings.artifact_gc, each.artifact.artifact_gc)
             groups.setdefault(msgspec.json.encode(access), (access, []))[1].append(each)
-        failures: Failures = {}
+        done = Deletion()
         for access, group in groups.values():
             for first in range(0, len(group), _BATCH):
                 batch = group[first : first + _BATCH]
+                # Named by its work, so that a successor finds the pod instead of making another.
+                work = msgspec.json.encode((workflow.uid, access, batch))
+                name = f"{workflow.name}-artgc-{hashlib.sha256(work).hexdigest()[:10]}"
                 try:
-                    failures |= await self._delete_batch(workflow, settings, access, batch)
+                    failures = await self._delete_batch(name, workflow, settings, access, batch)
                 except NamespaceEnding:
                     raise
                 except PortError as error:
-                    failures |= {(each.node_id, each.artifact.name): str(error) for each in batch}
-        return failures
+                    failures = {(each.node_id, each.artifact.name): str(error) for each in batch}
+                done.failures |= failures
+                done.pods.append(name)
+        return done
 
     async def _delete_batch(
         self,
+        name: str,
         workflow: ObjectMeta,
         settings: WorkflowSpec,
         access: WorkflowArtifactGC,
         batch: list[StoredArtifact],
     ) -> Failures:
         context = self._context
-        # Named by its work, so that a successor finds the pod instead of making another.
-        digest = hashlib.sha256(msgspec.json.encode((workflow.uid, access, batch))).hexdigest()
-        name = f"{workflow.name}-artgc-{digest[:10]}"
         manifest = deletion_manifest(
             name,
             workflow,

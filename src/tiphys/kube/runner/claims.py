@@ -27,6 +27,7 @@ class SharedObjects:
         self._client = context.client
         self._workflow = workflow
         self._exist = False
+        self._claims: set[str] = set()  # Those that are known to exist.
         self._turn = asyncio.Lock()
 
     async def ensure(self, step: Step) -> None:
@@ -37,15 +38,21 @@ class SharedObjects:
         async with self._turn:
             if self._exist:
                 return
-            for claim in step.claims:
-                await self._ensure_claim(claim)
+            await self.create_claims(step.claims)
             if budget is not None:
                 await self._ensure_budget(budget)
             self._exist = True
 
+    async def create_claims(self, claims: list[KubeObject]) -> None:
+        for claim in claims:
+            if claim["metadata"]["name"] not in self._claims:
+                await self._ensure_claim(claim)
+                self._claims.add(claim["metadata"]["name"])
+
     async def clean_up(self, settings: WorkflowSpec, claims: list[KubeObject], phase: str) -> None:
         strategy = settings.volume_claim_gc.strategy if settings.volume_claim_gc else ""
         self._exist = False
+        self._claims.clear()
         try:
             if settings.pod_disruption_budget is not None:
                 await self._delete(POD_DISRUPTION_BUDGETS, self._workflow.name)

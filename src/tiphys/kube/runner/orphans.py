@@ -10,6 +10,7 @@ from tiphys.kube.runner.release import Releaser
 from tiphys.pods import course
 from tiphys.pods.report import final_report
 from tiphys.spec import keys
+from tiphys.spec.deletion import is_going
 
 
 class Orphans:
@@ -53,7 +54,7 @@ class Orphans:
         except PortError as error:
             self._context.complain("free the pods of workflow", *identity, error)
             return
-        if workflow is None or workflow.uid != uid or workflow.deletion_timestamp:
+        if workflow is None or workflow.uid != uid or is_going(workflow):
             phase = ""
         elif workflow.labels.get(keys.COMPLETED) == "true":
             phase = workflow.labels.get(keys.PHASE, "Error")

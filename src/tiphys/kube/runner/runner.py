@@ -30,7 +30,7 @@ from tiphys.kube.runner.workflow_run import Services, WorkflowRun
 from tiphys.pods import record
 from tiphys.pods.observed import read_pod
 from tiphys.pods.own_containers import Installation
-from tiphys.ports.runner import StepReport, StoredArtifact
+from tiphys.ports.runner import Deletion, StepReport, StoredArtifact
 from tiphys.spec.config.settings import Config
 from tiphys.spec.selectors import within_instance
 from tiphys.spec.types.base import ObjectMeta
@@ -114,7 +114,7 @@ class PodRunner:
 
     async def delete_artifacts(
         self, workflow: ObjectMeta, settings: WorkflowSpec, artifacts: list[StoredArtifact]
-    ) -> dict[tuple[str, str], str]:
+    ) -> Deletion:
         return await self._artifacts.delete(workflow, settings, artifacts)
 
     async def remove(self, workflow: ObjectMeta, *, wait: bool = False) -> None:

@@ -67,7 +67,7 @@ class Start:
                 async with self._run.starts:
                     await self._attempt(step, read_first=self.may_have_created)
             except PortError as error:
-                if not _is_passing(error):
+                if not is_passing(error):
                     # Admission comes before the check of the name, so the pod may exist already.
                     if self._take(await self._read()):
                         return
@@ -157,7 +157,7 @@ class Start:
             self._run.quota.remove(namespace, self._wake)
 
 
-def _is_passing(error: PortError) -> bool:
+def is_passing(error: PortError) -> bool:
     if "denied the request" in str(error):  # A webhook may deny with any status.
         return False
     if isinstance(error, Unavailable | Unauthorized | QuotaExceeded | Conflict):

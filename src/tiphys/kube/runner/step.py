@@ -192,8 +192,8 @@ class PodStep:
             log.error("A call for pod %s/%s failed: %s", *place, error, exc_info=is_ours)
         # With a pod, the watch or an alarm still ends the step. A failed release is swept up.
         if self.known is None and not self._is_concluding and not self._releases:
-            message = f"internal error: {error!r}" if is_ours else str(error)
-            self._conclude(verdict.errored(message).report(self.key.node_id))
+            ours = verdict.errored(f"internal error: {error!r}")
+            self._conclude((ours if is_ours else verdict.of_error(error)).report(self.key.node_id))
 
     async def _run_start(self, step: Step) -> None:
         if self._repeat_report() or self._releases or self._run.is_closed:
@@ -294,7 +294,10 @@ class PodStep:
             self._is_stopped = self._stop in self._jobs
 
     def _count_restart(self, known: Known) -> None:
-        if self._report is not None and self._report.never_ran and (meter := self._context.meter):
+        is_restart = (
+            self._report is not None and self._report.never_ran and known.pod.spec.node_name
+        )
+        if is_restart and (meter := self._context.meter):
             status = known.pod.status
             condition = re.search(r"\[(\w+)\]", status.message)  # Such as "[DiskPressure]".
             labels = {"reason": status.reason, "condition": condition[1] if condition else ""}

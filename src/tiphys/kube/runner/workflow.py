@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Callable
 
+from tiphys.base.errors import PortError
 from tiphys.kube.runner.cache import Known
+from tiphys.kube.runner.starting import is_passing
 from tiphys.kube.runner.step import PodStep
 from tiphys.kube.runner.workflow_run import WorkflowRun
 from tiphys.ports.runner import Step, StepKey
@@ -32,6 +34,13 @@ class PodSteps:
 
     def release(self, key: StepKey, *, discard: bool = False) -> None:
         self._step(key).release(discard=discard)
+
+    async def create_claims(self, claims: list[KubeObject]) -> None:
+        try:
+            await self.run.shared.create_claims(claims)
+        except PortError as error:
+            if not is_passing(error):
+                raise
 
     async def clean_up(self, settings: WorkflowSpec, claims: list[KubeObject], phase: str) -> None:
         # `podGC` waits until the phase is stored: the runner reads it after `close`.

@@ -17,7 +17,7 @@ from tiphys.local.runner.workflow_steps import LocalSteps
 from tiphys.local.settings import HomeSettings
 from tiphys.local.supervisor.removal import remove_tree
 from tiphys.ports.given import Given
-from tiphys.ports.runner import LogLine, Step, StepReport, StoredArtifact, WorkflowSteps
+from tiphys.ports.runner import Deletion, LogLine, Step, StepReport, StoredArtifact, WorkflowSteps
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
 from tiphys.spec import keys
@@ -49,13 +49,13 @@ class LocalRunner:
 
     async def delete_artifacts(
         self, workflow: ObjectMeta, settings: WorkflowSpec, artifacts: list[StoredArtifact]
-    ) -> dict[tuple[str, str], str]:
+    ) -> Deletion:
         from tiphys.executor.deleting import delete_artifacts
 
         folder = artifact_folder(self._machine.home)
         sources = await self._machine.read_sources(workflow, wanted_by_artifacts(artifacts))
         failures = await in_thread(lambda: delete_artifacts(artifacts, sources.secret, folder))
-        return {(failure.node_id, failure.name): failure.message for failure in failures}
+        return Deletion({(each.node_id, each.name): each.message for each in failures})
 
     async def remove(self, workflow: ObjectMeta, *, wait: bool = False) -> None:
         folders = WorkflowFolders(self._machine.home, workflow)

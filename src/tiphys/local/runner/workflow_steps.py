@@ -85,6 +85,9 @@ class LocalSteps:
         else:
             self._let_go(entry)
 
+    async def create_claims(self, claims: list[KubeObject]) -> None:
+        """Each is a folder, which the first step that mounts it makes."""
+
     async def clean_up(self, settings: WorkflowSpec, claims: list[KubeObject], phase: str) -> None:
         self._has_ended = True
         strategy = settings.volume_claim_gc.strategy if settings.volume_claim_gc else ""
@@ -166,7 +169,7 @@ class LocalSteps:
         try:
             report = await work()
         except (PortError, OSError, ExpressionError) as error:
-            report = _ended(entry, verdict.errored(str(error)))
+            report = _ended(entry, verdict.of_error(error))
         except Exception as error:  # A fault of ours, or a container of a shape we did not foresee.
             log.debug("step %s", entry.name, exc_info=True)
             report = _ended(entry, verdict.errored(f"cannot run the step: {error!r}"))

@@ -8,6 +8,7 @@ from tiphys.spec.types.base import Frozen
 class Reason:
     OTHER: Final = "Other"  # The message is all that is known.
     # A step ended.
+    INVALID: Final = "Invalid"  # Its template gives no pod.
     EXITED: Final = "Exited"
     EVICTED: Final = "Evicted"
     POD_DELETED: Final = "PodDeleted"
