@@ -83,7 +83,7 @@ def hearing_every_holder_first(patch):
 
 
 def fencing_waiters(patch):
-    async def nothing(self, workflow):
+    async def nothing(self, workflow, config):
         pass
 
     patch(Reconciler, "_fence", nothing)
