@@ -212,6 +212,8 @@ def test_the_previous_log_of_a_sidecar_that_restarted(server):
 
 def test_a_workflow_that_is_deleted_with_orphan_leaves_its_finished_pod(server):
     name = server.create(spec_of(shell("main", "true")))
+    server.wait_for_end(name)
+    wait_for(lambda: not server.place.get(name, "pod")["metadata"].get("finalizers"))
     server.archive_only(name, deleteOptions__propagationPolicy="Orphan", force="true")
     wait_for(lambda: name not in server.names(archived="false"))
     metadata = server.place.get(name, "pod")["metadata"]
