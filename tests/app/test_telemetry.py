@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -35,6 +36,11 @@ def cluster(tmp_path):
 
         cluster.start_controller = start_controller
         yield cluster
+
+
+def has_exporter(replica):
+    """Each of them loads protobuf's extension."""
+    return "google/_upb" in Path(f"/proc/{replica.process.pid}/maps").read_text()
 
 
 def submit(cluster, name, suspend):
@@ -88,8 +94,18 @@ def test_without_an_endpoint_the_controller_does_not_load_the_sdk(cluster):
     replica = cluster.start_controller("only", OTEL_EXPORTER_OTLP_ENDPOINT="")
     submit(cluster, "short", {"duration": "0"})
     wait_for(lambda: replica.metric("total_count", phase="Succeeded"))
-    with open(f"/proc/{replica.process.pid}/maps") as maps:
-        assert "google/_upb" not in maps.read()  # Each exporter loads protobuf's extension.
+    assert not has_exporter(replica)
+
+
+@pytest.mark.slow
+def test_a_collector_that_is_down_holds_up_no_workflow(cluster):
+    nobody = f"http://127.0.0.1:{free_ports(1)[0]}"
+    replica = cluster.start_controller("only", OTEL_EXPORTER_OTLP_ENDPOINT=nobody)
+    submit(cluster, "short", {"duration": "0"})
+    wait_for(lambda: replica.metric("total_count", phase="Succeeded"))
+    assert has_exporter(replica)
+    assert replica.stop() == 0
+    assert replica.logged("export")
 
 
 @pytest.mark.parametrize(

@@ -22,3 +22,8 @@ def test_a_variable_that_must_not_be_passed_over_is_refused(cli, name, value):
     cli.environment[name] = value
     done = cli("controller", "--kubeconfig=absent", "--health-port=0", "--metrics-port=0", status=1)
     assert f"{name}={value} is not supported" in done.stderr
+
+
+def test_a_level_of_compression_must_fit_the_algorithm(cli):
+    cli.environment["WORKFLOW_COMPRESSION_LEVEL"] = "11"
+    assert "must be 1 to 9 for gzip" in cli("controller", "--kubeconfig=absent", status=2).stderr

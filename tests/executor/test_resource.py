@@ -1,5 +1,8 @@
 """What needs no cluster. The rest is in tests/lab/test_resource_templates.py."""
 
+import json
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support.artifacts import STORAGE, secrets
@@ -7,6 +10,7 @@ from tests.support.executor import template
 from tiphys.executor import jq_filter
 from tiphys.executor.conditions import Conditions
 from tiphys.executor.errors import StepFailed
+from tiphys.executor.resource import _wait_for
 from tiphys.executor.steps import run_step
 from tiphys.ports.task import Task
 from tiphys.spec.types.base import ObjectMeta
@@ -67,3 +71,17 @@ def test_refusals_come_before_kubectl(resource, kubeconfig, message, monkeypatch
     step = template(f"resource: {resource}")
     task = Task(workflow=ObjectMeta(), template=step, kubeconfig=kubeconfig)
     assert message in run_step(task, STORAGE, secrets).message
+
+
+def test_conditions_are_checked_at_the_interval_that_is_set(monkeypatch):
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j"}}
+    answers, pauses = iter([job, job, job | {"done": "yes"}]), []
+    kubectl = SimpleNamespace(run_once=lambda *_: json.dumps(next(answers)))
+    conditions = Conditions(ResourceTemplate(success_condition="done == yes"))
+    monkeypatch.setattr("time.sleep", pauses.append)
+    monkeypatch.setenv("RESOURCE_STATE_CHECK_INTERVAL", "1m")
+    _wait_for(conditions, job, kubectl)
+    assert pauses == [60, 60]
+    monkeypatch.setenv("RESOURCE_STATE_CHECK_INTERVAL", "often")
+    with pytest.raises(StepFailed, match="RESOURCE_STATE_CHECK_INTERVAL"):
+        _wait_for(conditions, job, kubectl)

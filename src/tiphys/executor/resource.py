@@ -1,8 +1,11 @@
 """The `resource` template: one kubectl action, a wait for conditions, and outputs."""
 
 import logging
+import os
 import re
 import time
+from collections.abc import Iterator
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ from tiphys.executor.jq_filter import apply_filter
 from tiphys.executor.kubectl import Kubectl, KubectlFailed, read_objects
 from tiphys.executor.manifest import names_its_object, prepare_inputs
 from tiphys.expressions import kubectl_jsonpath
+from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
 from tiphys.ports.task import Outcome, Task
 from tiphys.spec.types.template import ResourceTemplate
@@ -25,6 +29,7 @@ log = logging.getLogger(__name__)
 
 ACTIONS = ("get", "create", "apply", "delete", "replace", "patch")
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 5.0
+_INTERVAL_VARIABLE = "RESOURCE_STATE_CHECK_INTERVAL"
 
 
 def run_resource(
@@ -67,6 +72,15 @@ def _arguments(resource: ResourceTemplate, manifest: Path | None, flags: list[st
     return [resource.action, *own, *flags, *target, "-o", output]
 
 
+def _pauses() -> Iterator[float]:
+    if not (given := os.environ.get(_INTERVAL_VARIABLE)):
+        return growing_pauses(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS, factor=1.5)
+    try:
+        return repeat(max(parse_duration(given), _FIRST_PAUSE_SECONDS))
+    except ExpressionError as error:
+        raise StepFailed(f"{_INTERVAL_VARIABLE}: {error}") from None
+
+
 def _wait_for(conditions: Conditions, found: dict[str, Any] | None, kubectl: Kubectl) -> Any:
     """The object as it was when the conditions were met."""
     metadata = (found or {}).get("metadata", {})
@@ -76,7 +90,7 @@ def _wait_for(conditions: Conditions, found: dict[str, Any] | None, kubectl: Kub
     name = f"{found['kind'].lower()}.{version}.{group}/{metadata['name']}"
     place = ["--namespace", metadata["namespace"]] if metadata.get("namespace") else []
     log.info("waiting for the conditions on %s", name)
-    pauses, state = growing_pauses(_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS, factor=1.5), found
+    pauses, state = _pauses(), found
     while True:
         try:
             # Polled, not watched: accounts set up for Argo may only `get`. Never judged by the

@@ -20,6 +20,8 @@ class ServerSettings(Struct, frozen=True, kw_only=True):
     link_protocols: tuple[str, ...] = ("http", "https")
     rate_limit: int = 1000  # Requests a second from one address. 0 for no limit.
     upload_bytes: int = limits.UPLOAD_BYTES
+    address_headers: tuple[str, ...] = ()  # Those in which a proxy gives the client's address.
+    unlisted_labels: str = ""  # A pattern of the keys whose values in the archive are not listed.
     guards_metrics: bool = True  # Whether /metrics needs a login.
     artifact_policy: str = ""  # In place of our Content-Security-Policy for artifacts.
     sso_delegates: bool = False  # A request's own namespace may hold its service account.

@@ -174,3 +174,15 @@ def test_a_data_template_lists_the_bucket_that_it_names(seaweed):
     source = DataSource(artifact_paths=location(s3={"bucket": "bucket"}))
     outcome = run_data(DataTemplate(source=source), Storage(secrets, repository))
     assert "first" in json.loads(outcome.outputs.result)
+
+
+def test_argos_variables_size_the_parts_of_an_upload(stub, file, monkeypatch):
+    file.write_bytes(bytes(11 << 20))
+    monkeypatch.setenv("ARTIFACT_S3_UPLOAD_PART_SIZE_MIB", "5")
+    monkeypatch.setenv("ARTIFACT_S3_UPLOAD_THREADS", "1")
+    STORAGE.save(file, location(s3=stub.place | KEYS))
+    parts = [len(request.body) >> 20 for request in stub.requests if "partNumber" in request.path]
+    assert parts == [5, 5, 1]
+    monkeypatch.setenv("ARTIFACT_S3_UPLOAD_THREADS", "0")
+    with pytest.raises(ArtifactError, match="ARTIFACT_S3_UPLOAD_THREADS must be a number from 1"):
+        STORAGE.save(file, location(s3=stub.place | KEYS))

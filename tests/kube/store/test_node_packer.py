@@ -46,3 +46,14 @@ def test_damaged_or_explosive_content_is_refused(algorithm, monkeypatch):
     monkeypatch.setattr(compression, "LARGEST_CONTENT", 2**20)
     with pytest.raises(ValueError, match="more than 1 MiB"):
         decompress(packed)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_the_level_of_compression_is_the_one_that_is_set(algorithm, monkeypatch):
+    content, sizes = msgspec.json.encode([Node(id=str(n * n)) for n in range(3000)]), []
+    _, lowest, *_, highest = compression.LEVELS[algorithm]
+    for level in (lowest, highest):
+        monkeypatch.setenv("WORKFLOW_COMPRESSION_LEVEL", level)
+        sizes.append(len(packed := compress(content, algorithm)))
+        assert decompress(packed) == content
+    assert sizes[0] != sizes[1]

@@ -1,5 +1,6 @@
 """Who gets into the server of one machine, and how it listens."""
 
+import asyncio
 import socket
 import subprocess
 
@@ -15,7 +16,10 @@ from tests.support.server.harness import (
     unique,
     wait_for,
 )
+from tests.support.sql.workflows import finished
 from tiphys.base.certificates import self_signed
+from tiphys.sql.archive.archive import Archive
+from tiphys.sql.database import open_file
 
 
 @pytest.mark.parametrize(
@@ -127,3 +131,29 @@ def test_settings_change_in_place_and_a_follower_outlives_a_restart(tmp_path):
         lines = [first, *follower.stdout]
     assert lines == [f"{name}: {n}\n" for n in range(1, 61)]
     assert follower.returncode == 0
+
+
+def test_behind_a_proxy_each_client_has_a_rate_of_its_own(tmp_path):
+    def status(address):
+        return server.request("GET", "version", headers={"X-Real-IP": address}).status_code
+
+    variables = {"IP_KEY_FUNC_HEADERS": "X-Forwarded-For, X-Real-IP"}
+    with MachineServer(tmp_path, "--api-rate-limit=1", **variables) as server:
+        assert {status(f"192.0.2.{number}") for number in range(20)} == {200}
+        wait_for(lambda: status("192.0.2.1") == 429)
+
+
+def test_the_values_of_some_labels_in_the_archive_may_be_kept_unlisted(tmp_path):
+    def values(key):
+        selector = {"listOptions.labelSelector": key}
+        return server.call("GET", "archived-workflows-label-values", **selector).get("items")
+
+    async def fill():
+        archive = Archive(open_file(server.home / "archive.db"))
+        await archive.put(finished("w", 1000, "default", team="red", ticket="7"))
+        await archive.close()
+
+    with MachineServer(tmp_path, DISABLE_VALUE_LIST_RETRIEVAL_KEY_PATTERN="^tick") as server:
+        asyncio.run(fill())
+        assert values("team") == ["red"]
+        assert not values("ticket")

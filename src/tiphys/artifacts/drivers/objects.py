@@ -36,6 +36,10 @@ class ObjectDriver(KeyedDriver):
     def __init__(self, name: str, store: ObjectStore) -> None:
         self.name, self._store = name, store
 
+    def upload_parts(self) -> tuple[int, int]:
+        """The bytes in each part of an upload, and how many parts are sent at once."""
+        return _PART_BYTES, _PARTS_AT_ONCE
+
     def store_for(self, key: str) -> ObjectStore:
         """The client that reads and writes this object's content."""
         return self._store
@@ -45,7 +49,8 @@ class ObjectDriver(KeyedDriver):
             return self._chunks(obstore.get(self.store_for(key), self._plain(key)), key)
 
     def write(self, source: Path, key: str) -> None:
-        part_bytes = max(_PART_BYTES, source.stat().st_size // _MAX_PARTS)
+        part_bytes, at_once = self.upload_parts()
+        part_bytes = max(part_bytes, source.stat().st_size // _MAX_PARTS)
         with self._errors():
             obstore.put(
                 self.store_for(key),
@@ -53,7 +58,7 @@ class ObjectDriver(KeyedDriver):
                 source,
                 attributes={"Content-Type": content_type(source.name, key)},
                 chunk_size=part_bytes,
-                max_concurrency=_PARTS_AT_ONCE,
+                max_concurrency=at_once,
             )
 
     def exists(self, key: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import os
 import re
 import ssl
 from collections.abc import Iterator
@@ -77,6 +78,13 @@ class S3Driver(ObjectDriver):
         super().__init__(
             self.name, self._open_store(_managed_encryption(encryption, self._password))
         )
+
+    def upload_parts(self) -> tuple[int, int]:
+        part_bytes, at_once = super().upload_parts()
+        mebibytes = _number_in("ARTIFACT_S3_UPLOAD_PART_SIZE_MIB", 5, 5120)  # S3's own bounds.
+        return mebibytes << 20 or part_bytes, _number_in(
+            "ARTIFACT_S3_UPLOAD_THREADS", 1, 1000
+        ) or at_once
 
     def store_for(self, key: str) -> Any:
         if not (secret := self._customer_key(key)):
@@ -223,3 +231,11 @@ def _managed_encryption(options: S3EncryptionOptions, password: str) -> dict[str
     if options.kms_key_id:
         return {"server_side_encryption": "aws:kms", "sse_kms_key_id": options.kms_key_id}
     return {"server_side_encryption": "AES256"}
+
+
+def _number_in(variable: str, least: int, most: int) -> int:
+    """0 if it is not set."""
+    text = os.environ.get(variable, "")
+    if text and not (text.isdecimal() and least <= int(text) <= most):
+        raise ArtifactError(f"{variable} must be a number from {least} to {most}, not {text!r}")
+    return int(text or 0)

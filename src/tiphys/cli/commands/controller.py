@@ -16,7 +16,8 @@ from tiphys.controller.housekeeping.workers import Workers
 from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
 from tiphys.kube.election.lease import Timing
-from tiphys.kube.store.compression import ALGORITHMS
+from tiphys.kube.store.compression import ALGORITHMS, LEVEL_VARIABLE
+from tiphys.kube.store.compression import LEVELS as COMPRESSION_LEVELS
 from tiphys.kube.store.workflow_writer import Packing
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
 from tiphys.spec.config.variables import refuse_unsupported
@@ -155,6 +156,9 @@ def _packing() -> Packing:
     algorithm = os.environ.get("WORKFLOW_COMPRESSION_ALGORITHM", "").lower() or "gzip"
     if algorithm not in ALGORITHMS:
         raise click.UsageError(f"WORKFLOW_COMPRESSION_ALGORITHM must be {', '.join(ALGORITHMS)}.")
+    if os.environ.get(LEVEL_VARIABLE, "") not in (levels := COMPRESSION_LEVELS[algorithm]):
+        _, lowest, *_, highest = levels
+        raise click.UsageError(f"{LEVEL_VARIABLE} must be {lowest} to {highest} for {algorithm}.")
     return Packing(
         max_size=int(size) or Packing().max_size,
         algorithm=algorithm,

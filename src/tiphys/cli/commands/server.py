@@ -11,6 +11,8 @@ import click
 from tiphys.app.logs import LEVELS, set_up_service_logs
 from tiphys.cli.options import current_options, local_only_options, shared_options
 from tiphys.cli.service_flags import F, flag, switch
+from tiphys.expressions.errors import ExpressionError
+from tiphys.expressions.regex import compile_pattern
 from tiphys.local.detection import WISHES
 from tiphys.server.settings import ServerSettings, is_loopback
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
@@ -175,7 +177,18 @@ def _settings(flags: dict[str, Any], is_cluster: bool) -> ServerSettings:
         link_protocols=flags["allowed_link_protocol"],
         rate_limit=flags["api_rate_limit"],
         upload_bytes=int(upload) or ServerSettings().upload_bytes,
+        address_headers=tuple(os.environ.get("IP_KEY_FUNC_HEADERS", "").replace(",", " ").split()),
+        unlisted_labels=_pattern_in("DISABLE_VALUE_LIST_RETRIEVAL_KEY_PATTERN"),
         guards_metrics=os.environ.get("ARGO_SERVER_METRICS_AUTH") != "false",
         artifact_policy=os.environ.get("ARGO_ARTIFACT_CONTENT_SECURITY_POLICY", ""),
         sso_delegates=os.environ.get("SSO_DELEGATE_RBAC_TO_NAMESPACE") == "true",
     )
+
+
+def _pattern_in(variable: str) -> str:
+    try:
+        if pattern := os.environ.get(variable, ""):
+            compile_pattern(pattern)
+    except ExpressionError as error:
+        raise click.UsageError(f"{variable}: {error}") from None
+    return pattern

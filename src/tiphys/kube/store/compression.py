@@ -3,12 +3,20 @@
 import gzip
 import importlib
 import io
+import os
 import sys
 from typing import Any
 
 from tiphys.base.errors import PortError
 
 ALGORITHMS = ("gzip", "zstd", "brotli")
+LEVEL_VARIABLE = "WORKFLOW_COMPRESSION_LEVEL"
+# The library's level for each of its values. Go's zstd has four, which stand for these.
+LEVELS = {
+    "gzip": {"": 6} | {str(level): level for level in range(1, 10)},
+    "zstd": {"": 3, "1": 1, "2": 3, "3": 7, "4": 11},
+    "brotli": {"": 5} | {str(level): level for level in range(12)},
+}
 # Real nodes shrink about twentyfold. A megabyte that grows past this was made to exhaust memory.
 LARGEST_CONTENT = 128 * 2**20
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -22,11 +30,13 @@ def concatenates(algorithm: str) -> bool:
 
 
 def compress(content: bytes, algorithm: str) -> bytes:
+    levels = LEVELS[algorithm]
+    level = levels.get(os.environ.get(LEVEL_VARIABLE, ""), levels[""])
     if algorithm == "zstd":
-        return bytes(_library(_ZSTD_MODULE).compress(content))
+        return bytes(_library(_ZSTD_MODULE).compress(content, level))
     if algorithm == "brotli":
-        return bytes(_library("brotli").compress(content, quality=5))
-    return gzip.compress(content, compresslevel=6, mtime=0)
+        return bytes(_library("brotli").compress(content, quality=level))
+    return gzip.compress(content, compresslevel=level, mtime=0)
 
 
 def decompress(packed: bytes) -> bytes:

@@ -70,13 +70,15 @@ class Guard:
         if (second := int(time.time())) != self._second:
             self._second = second
             self._requests.clear()
-        self._requests[request.remote] += 1
+        named = map(request.headers.get, self._settings.address_headers)
+        client = next(filter(None, named), request.remote)
+        self._requests[client] += 1
         request[MORE_HEADERS] |= {
             "X-RateLimit-Limit": str(most),
-            "X-RateLimit-Remaining": str(max(most - self._requests[request.remote], 0)),
+            "X-RateLimit-Remaining": str(max(most - self._requests[client], 0)),
             "X-RateLimit-Reset": formatdate(second + 1, usegmt=True),
         }
-        if self._requests[request.remote] > most:
+        if self._requests[client] > most:
             raise Throttled(f"more than {most} requests in a second (--api-rate-limit)")
 
     def _is_our_host(self, host: str) -> bool:

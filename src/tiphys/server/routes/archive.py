@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tiphys.base.errors import NotFound
+from tiphys.expressions.regex import is_match
 from tiphys.operations.requests import Refused
 from tiphys.server.http.routing import API, Call, Handler, Routes
 from tiphys.server.index.paging import WorkflowPages
@@ -88,6 +89,8 @@ async def label_values(call: Call) -> messages.Names:
     namespace, archive = await _listable_namespace(call), await call.site.archive()
     if not is_label_key(key := call.query.get("listOptions.labelSelector", "").strip()):
         raise Refused("listOptions.labelSelector must be the key of one label")
+    if (pattern := call.settings.unlisted_labels) and is_match(pattern, key):
+        return messages.Names([])
     return messages.Names(await archive.label_values(key, namespace) if archive else [])
 
 
