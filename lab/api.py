@@ -7,7 +7,7 @@ import os
 import ssl
 import threading
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -50,12 +50,19 @@ class Api:
     def watch(self, path: str, query: str = "", accept: str = METADATA_ONLY) -> Iterator[Json]:
         """Every object that exists, then every change. Objects may repeat after a reconnect."""
         while True:
-            with closing(self._connect()) as connection:
-                headers = self._login | {"Accept": accept}
-                connection.request("GET", f"{path}?watch=true&{query}", headers=headers)
-                for event in map(json.loads, connection.getresponse()):
+            with self.stream("GET", f"{path}?watch=true&{query}", {"Accept": accept}) as response:
+                for event in map(json.loads, response):
                     if event.get("type") in ("ADDED", "MODIFIED"):
                         yield event["object"]
+
+    @contextmanager
+    def stream(
+        self, method: str, path: str, headers: dict[str, str], body: bytes | None = None
+    ) -> Iterator[http.client.HTTPResponse]:
+        """The answer as it arrives, whatever its status, on a connection of its own."""
+        with closing(self._connect()) as connection:
+            connection.request(method, path, body, self._login | headers)
+            yield connection.getresponse()
 
     def _connect(self) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection(self._host, context=self._tls)

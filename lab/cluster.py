@@ -413,7 +413,7 @@ def boot(lab: Lab) -> None:
     state = json.loads(lab.state.read_bytes())
     lab.resolv_conf.write_text(
         f"nameserver {NODE_IP}\n"
-        "search default.svc.cluster.local svc.cluster.local\n"
+        "search default.svc.cluster.local argo.svc.cluster.local svc.cluster.local\n"
         "options ndots:3\n"
     )
     isolate_mounts(lab, state["cgroups"])

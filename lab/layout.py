@@ -10,6 +10,7 @@ from pathlib import Path
 from lab.images import Store
 
 KUBELAB = Path(__file__).resolve().with_name("kubelab")
+PROJECT = KUBELAB.parents[1]
 
 HOME = Path(os.environ.get("KUBELAB_HOME", "/var/tmp/kubelab")).resolve()
 TOOLS = HOME / "tools"
