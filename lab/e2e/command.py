@@ -15,15 +15,13 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from lab.e2e import installation, suite
+from lab.e2e import installation, services, suite
 from lab.e2e.installation import HOME_NAMESPACE
 from lab.e2e.products import ARGO_PROGRAMS, argo, running, tiphys
 from lab.e2e.redirect import redirected
-from lab.e2e.services import NO_METADATA_LOOKUP
 from lab.errors import LabError
-from lab.layout import HOME, KUBELAB, PROJECT, Lab
+from lab.layout import HOME, KUBELAB, Lab
 
-SETUP_SCRIPTS = ("30-go.sh", "40-seaweedfs.sh", "50-databases.sh")
 # As in Argo's own CI.
 TEST_VARIABLES = {"CI": "true", "E2E_WAIT_TIMEOUT": "90s", "E2E_ENV_FACTOR": "2"}
 
@@ -59,8 +57,7 @@ def enter_the_lab() -> int:
         if subprocess.run([KUBELAB, "status"], capture_output=True).returncode:
             subprocess.run([KUBELAB, "up"], check=True)
             stack.callback(subprocess.run, [KUBELAB, "down"])
-        for script in SETUP_SCRIPTS:
-            subprocess.run(["bash", PROJECT / ".ci/setup" / script], check=True)
+        services.download()
         again = [sys.executable, "-m", "lab.e2e.command", "--inside", *sys.argv[1:]]
         inside = stack.enter_context(subprocess.Popen([KUBELAB, "exec", "--", *again]))
         stack.callback(inside.terminate)
@@ -133,7 +130,7 @@ def dispatch() -> int:
 
 
 if __name__ == "__main__":
-    os.environ |= NO_METADATA_LOOKUP
+    os.environ |= services.NO_METADATA_LOOKUP
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(dispatch())

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from lab.errors import run
-from lab.layout import KUBELAB, PROJECT
+from lab.layout import HOME, KUBELAB, NODE_IP, PROJECT
 
 HERE = Path(__file__).parent
 PORTS = {"minio": 9000, "postgres": 5432, "httpbin": 9100}
@@ -14,6 +14,8 @@ BUCKETS = ("my-bucket-2", "my-bucket-3", "plugin-bucket")
 CLI_IMAGE = "quay.io/argoproj/argocli:latest"
 PLUGIN_IMAGE = "ghcr.io/argoproj-labs/artifact-driver-s3:v0.3.1"
 PLUGIN_PROGRAM = "/artifact-plugin"
+PLUGIN_LIBRARIES = HOME / "argo-e2e-libraries"
+SETUP_SCRIPTS = ("30-go.sh", "40-seaweedfs.sh", "50-databases.sh")
 # Without a key, AWS's libraries would ask the cloud's metadata address for one.
 NO_METADATA_LOOKUP = {"AWS_EC2_METADATA_DISABLED": "true"}
 
@@ -27,6 +29,14 @@ $as_postgres "$bin/initdb" --no-sync --auth=scram-sha-256 --pwfile=password data
 echo 'host all all 10.0.0.0/8 scram-sha-256' >> data/pg_hba.conf
 $as_postgres "$bin/pg_ctl" start -D data -l log -o '-h 0.0.0.0 -F' < /dev/null
 """
+
+
+def download() -> None:
+    """Install what the stand-ins are made of. It cannot be done from inside the lab."""
+    for script in SETUP_SCRIPTS:
+        run("bash", PROJECT / ".ci/setup" / script)
+    pip = ("uv", "pip", "install", "--compile-bytecode", f"--python={sys.executable}")
+    run(*pip, f"--target={PLUGIN_LIBRARIES}", "grpcio", "protobuf")
 
 
 def image(*arguments: str | Path) -> None:
@@ -45,6 +55,20 @@ def start(tree: Path) -> None:
     on_v1 = ("--base=argoproj/argosay:v1", f"--add={argosay}:/argosay")
     image("argoproj/argosay:v2", *on_v1, "--entrypoint=/argosay")
     image(CLI_IMAGE, "--base=busybox", f"--add={tree}/dist/argo:/bin/argo", "--entrypoint=argo")
+    libstdcxx = next(Path("/usr/lib").glob("*/libstdc++.so.6"))
+    libraries = [
+        libstdcxx,
+        *map(libstdcxx.with_name, ("libgcc_s.so.1", "librt.so.1", "libdl.so.2", "libpthread.so.0")),
+    ]
+    image(
+        PLUGIN_IMAGE,
+        "--base=python",
+        f"--add={PLUGIN_LIBRARIES}:/usr/local/lib/python3.11/dist-packages",
+        *(f"--add={path}:{path}" for path in libraries),
+        f"--add={HERE}/artifact-plugin:{PLUGIN_PROGRAM}",
+        f"--entrypoint={PLUGIN_PROGRAM}",
+        f"--env=BUCKETS_URL=http://{NODE_IP}:8888/buckets",
+    )
 
     subprocess.run([PROJECT / "lab/start-s3"], check=True)
     for bucket in BUCKETS:
