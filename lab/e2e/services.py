@@ -58,7 +58,7 @@ def start(tree: Path) -> None:
     libstdcxx = next(Path("/usr/lib").glob("*/libstdc++.so.6"))
     libraries = [
         libstdcxx,
-        *map(libstdcxx.with_name, ("libgcc_s.so.1", "librt.so.1", "libdl.so.2", "libpthread.so.0")),
+        *map(libstdcxx.with_name, ("libgcc_s.so.1", "librt.so.1", "libpthread.so.0")),
     ]
     image(
         PLUGIN_IMAGE,
