@@ -67,7 +67,7 @@ def open_crd(kind: str) -> Json:
     return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec)
 
 
-def rendered(tree: Path, namespace: str, with_server: bool) -> list[Json]:
+def rendered(tree: Path, with_server: bool) -> list[Json]:
     """Argo's profile `minimal`. As in its CI, the tests of the server also have a database."""
     manifests = tree / "test/e2e/manifests"
     files = sorted(set(manifests.glob("minimal/*")) - {manifests / "minimal/kustomization.yaml"})
@@ -78,7 +78,7 @@ def rendered(tree: Path, namespace: str, with_server: bool) -> list[Json]:
         kustomization = {
             "resources": [os.path.relpath(path, folder) for path in files],
             "components": [os.path.relpath(path, folder) for path in components],
-            "namespace": namespace,
+            "namespace": HOME_NAMESPACE,
         }
         Path(folder, "kustomization.yaml").write_text(json.dumps(kustomization))
         text = kubectl("kustomize", "--load-restrictor=LoadRestrictionsNone", folder)
@@ -92,6 +92,7 @@ def adapted(objects: list[Json], namespace: str) -> list[Json]:
         kind, name = item["kind"], item["metadata"]["name"]
         if kind in ("Deployment", "Service", "CustomResourceDefinition"):
             continue
+        item["metadata"].pop("namespace", None)
         if kind == "ClusterRoleBinding":
             item["metadata"]["name"] = f"{name}-{namespace}"
         for subject in item.get("subjects", ()):
@@ -125,14 +126,19 @@ def install(lab: Lab, tree: Path, namespace: str, with_server: bool) -> Installa
     """Prepare the lab, unless an earlier command has, and then the namespace."""
     if kubectl("-n", namespace, "get", "deployments", "-o", "name"):
         raise LabError(f"the namespace {namespace} has Deployments; use a new lab")
-    objects = rendered(tree, namespace, with_server)
     folder = lab.data / "argo-e2e"
+    profile = folder / ("with-server.json" if with_server else "minimal.json")
     with locked(lab.data):
+        # It is kept, since rendering the full CRDs takes ten seconds.
+        objects = (
+            json.loads(profile.read_bytes()) if profile.exists() else rendered(tree, with_server)
+        )
         if not folder.exists():
             services.start(tree)
             crds = [item for item in objects if item["kind"] == "CustomResourceDefinition"]
             apply(namespace, [*crds, open_crd("Sensor"), open_crd("EventSource")])
             folder.mkdir()
+        profile.write_text(json.dumps(objects))
     apply(namespace, adapted(objects, namespace))
     kubeconfig = folder / f"{namespace}.kubeconfig"
     write_kubeconfig(lab, namespace, kubeconfig)
