@@ -46,7 +46,9 @@ def kubectl(*arguments: str, stdin: str | None = None) -> str:
 
 def apply(namespace: str, objects: list[Json]) -> None:
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-    kubectl("apply", "--server-side", "--force-conflicts", "-n", namespace, "-f", "-", stdin=listed)
+    # To validate a list, kubectl would download the schemas of the full CRDs, which takes long.
+    flags = ("--server-side", "--force-conflicts", "--validate=false")
+    kubectl("apply", *flags, "-n", namespace, "-f", "-", stdin=listed)
 
 
 def manifest(api_version: str, kind: str, name: str, **rest: object) -> Json:

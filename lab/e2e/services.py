@@ -22,6 +22,7 @@ NO_METADATA_LOOKUP = {"AWS_EC2_METADATA_DISABLED": "true"}
 # The lab's /run is its own, and in memory.
 POSTGRES = """
 install -d -o postgres /run/postgresql && cd /run/postgresql
+[ ! -e data/postmaster.pid ] || exit 0
 bin=$(printf '%s\\n' /usr/lib/postgresql/*/bin | tail -n 1)
 echo password > password
 as_postgres="setpriv --reuid=postgres --regid=postgres --clear-groups"
