@@ -111,12 +111,13 @@ def test_a_query_is_sent_as_it_is_written():
     assert paths == [f"/old{query}&x=a%20%C3%A9", f"/%C3%A9{query}"]
 
 
-def test_oauth2():
+@pytest.mark.parametrize("grant", [b'{"access_token": "t"}', b"access_token=t&token_type=bearer"])
+def test_oauth2(grant):
     def answer(request):
         if request.path != "/token":
             return 200, {}, request.headers["Authorization"].encode()
         granted = b"client_secret=s" in request.body
-        return (200, {}, b'{"access_token": "t"}') if granted else (401, {}, b"")
+        return (200, {}, grant) if granted else (401, {}, b"")
 
     with web_server(answer) as server:
         oauth2 = {

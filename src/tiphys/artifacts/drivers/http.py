@@ -4,7 +4,7 @@ import json
 import ssl
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import quote_plus, urlencode
+from urllib.parse import parse_qsl, quote_plus, urlencode
 
 from tiphys.artifacts import web
 from tiphys.artifacts.driver import Driver, Secrets, secret_text
@@ -103,7 +103,9 @@ def _fetch_token(auth: OAuth2Auth, secrets: Secrets, tls: ssl.SSLContext | None)
         response = post([], [*form, ("client_id", client), ("client_secret", password)])
     body = web.read_small_body(response, _MAX_TOKEN_BYTES)
     try:
-        return str(json.loads(body)["access_token"])
+        # Some servers answer with a form, as drafts of OAuth 2 had it.
+        fields = json.loads(body) if b"{" in body else dict(parse_qsl(body.decode().strip()))
+        return str(fields["access_token"])
     except (ValueError, KeyError, TypeError):
         raise ArtifactError(
             f"oauth2: the server gave no access token: {response.status} {response.reason}"
