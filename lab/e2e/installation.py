@@ -100,9 +100,9 @@ def adapted(objects: list[Json], namespace: str) -> list[Json]:
         for subject in item.get("subjects", ()):
             subject["namespace"] = namespace
         if (kind, name) == ("ConfigMap", "workflow-controller-configmap"):
-            item["data"]["images"] = json.dumps(ENTRYPOINTS)
+            item["data"]["images"] = yaml.dump(ENTRYPOINTS)
             if namespace != HOME_NAMESPACE:  # The port of the metrics is taken.
-                item["data"]["metricsConfig"] = "enabled: false"
+                item["data"]["metricsConfig"] = "enabled: false\n"
         result.append(item)
     for name, port in services.PORTS.items():
         endpoint = {"addresses": [{"ip": NODE_IP}], "ports": [{"port": port}]}

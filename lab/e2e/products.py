@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab.e2e import services
-from lab.e2e.installation import Installation, kubectl
+from lab.e2e.installation import HOME_NAMESPACE, Installation, kubectl
 from lab.e2e.suite import tidy
 from lab.errors import LabError
 from lab.layout import KUBELAB, PROJECT
@@ -79,6 +79,8 @@ def running(
     """Run the controller, and the server if the installation has one, until the block ends."""
     namespace = installed.namespace
     common = {"KUBECONFIG": str(installed.kubeconfig), "LEADER_ELECTION_IDENTITY": "e2e"}
+    if namespace != HOME_NAMESPACE:
+        common["ARGO_METRICS_PORT"] = "0"
 
     def start(name: str, command: Command, is_ready: Callable[[], object]) -> None:
         log = logs / f"{name}.{namespace}.log"
