@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from lab.e2e import installation, services, suite
+from lab.e2e import database, installation, services, suite
 from lab.e2e.installation import HOME_NAMESPACE
 from lab.e2e.products import ARGO_PROGRAMS, argo, running, tiphys
 from lab.e2e.redirect import redirected
@@ -92,7 +92,8 @@ def run(args: argparse.Namespace, tests: list[suite.Test], results: suite.Result
             running(product, installed, dict(args.env), results.folder),
             redirected(installed) as kubeconfig,
         ):
-            yield os.environ | TEST_VARIABLES | {"KUBECONFIG": str(kubeconfig)} | dict(args.env)
+            variables = os.environ | TEST_VARIABLES | {"KUBECONFIG": str(kubeconfig)}
+            yield variables | ({} if args.argo else database.SEE_EMPTY_TABLES) | dict(args.env)
 
     with claimed(lab.data / f"argo-e2e-{args.namespace}.lock") as is_free:
         if not is_free:

@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from lab.api import Json
-from lab.e2e import services
+from lab.e2e import database, services
 from lab.errors import LabError
 from lab.layout import NODE_IP, Lab, locked
 
@@ -100,6 +100,8 @@ def adapted(objects: list[Json], namespace: str) -> list[Json]:
         for subject in item.get("subjects", ()):
             subject["namespace"] = namespace
         if (kind, name) == ("ConfigMap", "workflow-controller-configmap"):
+            for key, text in item["data"].items():
+                item["data"][key] = text.replace("database: postgres", f"database: {database.NAME}")
             item["data"]["images"] = yaml.dump(ENTRYPOINTS)
             if namespace != HOME_NAMESPACE:  # The port of the metrics is taken.
                 item["data"]["metricsConfig"] = "enabled: false\n"
@@ -141,6 +143,8 @@ def install(lab: Lab, tree: Path, namespace: str, with_server: bool) -> Installa
             apply(namespace, [*crds, open_crd("Sensor"), open_crd("EventSource")])
             folder.mkdir()
         profile.write_text(json.dumps(objects))
+    if with_server:
+        database.create()
     apply(namespace, adapted(objects, namespace))
     kubeconfig = folder / f"{namespace}.kubeconfig"
     write_kubeconfig(lab, namespace, kubeconfig)

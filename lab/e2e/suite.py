@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from lab.e2e import database
 from lab.e2e.installation import kubectl
 from lab.errors import LabError
 
@@ -128,6 +129,8 @@ def run(
 ) -> None:
     """Each test has a process of its own, since the suite exits at its first failure."""
     began = time.monotonic()
+    if test.needs_server:
+        database.empty_archive()
     selector = "/".join(f"^{part}$" for part in test.name.split("/"))
     command = [tree / "dist/e2e.test", "-test.v", "-test.run", selector]
     log = results.path(test, "log")
