@@ -5,6 +5,7 @@
 It shares no code with Tiphys: gRPC's own library serves it, and it reads fields by their numbers.
 """
 
+import os
 import shutil
 import signal
 import sys
@@ -33,9 +34,10 @@ def text(number, data):
 def copy(source, target):
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir():
-        shutil.copytree(source, target, dirs_exist_ok=True)
+        for each in source.iterdir():
+            copy(each, target / each.name)
     else:
-        shutil.copy(source, target)
+        shutil.copyfile(source, target)
 
 
 class Plugin:
@@ -101,4 +103,5 @@ def serving(socket, plugin):
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with serving(sys.argv[1], Plugin()):
+        os.umask(0)  # Pods of different users share the store. The socket keeps the usual mode.
         signal.pause()
