@@ -23,6 +23,8 @@ from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.base import KeySelector
 from tiphys.spec.types.values import Outputs
 
+log = logging.getLogger(__name__)
+
 _POLL_SECONDS = 0.05
 
 
@@ -41,6 +43,8 @@ def stage(task: Task) -> Outcome:
 
 
 def collect(task: Task) -> Outcome:
+    if task.in_cluster:  # Argo's words, by which its users know the log of `wait`.
+        log.info("Starting Workflow Executor. It saves the outputs once the step has ended")
     ended = _wait_for_files([Path(path) for path in task.wait_for], task.grace_seconds)
     logs = {container: _log_file(Path(path)) for container, path in task.logs.items()}
     if not ended:  # Its outputs may be half written, but its log tells what happened.
@@ -67,17 +71,19 @@ def run(task: Task) -> Outcome:
 
     signal.signal(signal.SIGTERM, stop)
     storage = _storage(task)
-    with tempfile.NamedTemporaryFile() as log:
-        logging.getLogger().addHandler(logging.FileHandler(log.name, encoding="utf-8"))
+    with tempfile.NamedTemporaryFile() as copy:
+        logging.getLogger().addHandler(logging.FileHandler(copy.name, encoding="utf-8"))
         try:
             outcome = run_step(task, storage, lambda key: _read_secret(task, key))
         except _Stopped:
             outcome = Outcome("Failed", "terminated")
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        Path(log.name).write_bytes(log.read() + outcome.message.encode(errors="replace"))
+        Path(copy.name).write_bytes(copy.read() + outcome.message.encode(errors="replace"))
         # Argo runs http and plugin steps in no pod of their own, so it keeps no log of them.
         has_log = task.template.resource is not None or task.template.data is not None
-        archived = archive_logs(task.template, storage, {"main": Path(log.name)} if has_log else {})
+        archived = archive_logs(
+            task.template, storage, {"main": Path(copy.name)} if has_log else {}
+        )
     if archived.error and outcome.phase == "Succeeded":
         return Outcome("Error", archived.error, outcome.outputs)
     if logs := archived.outputs.artifacts:
