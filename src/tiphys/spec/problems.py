@@ -19,6 +19,18 @@ _SOURCE_WIDTH = 120  # A JSON file may be one line of megabytes.
 _MESSAGE_WIDTH = 1000
 _MOST_CANDIDATES = 500  # Comparing words is slow, and a DAG may have 100,000 names.
 _MOST_LISTED = 8
+# Scripts match what Argo's server says of a call or a name, so those places are written its way.
+_ARGOS_NOTATION = (
+    (
+        r"^spec\.templates\[([^]]+)]\.dag\.tasks\[([^]]+)](?:\.template)?: ",
+        r"templates.\1.tasks.\2 ",
+    ),
+    (
+        r"^spec\.templates\[([^]]+)]\.(steps\[\d+])\[([^]]+)](?:\.template)?: ",
+        r"templates.\1.\2.\3 ",
+    ),
+    (r"^(\S+)\.name: name ", r"\1.name "),
+)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
 
@@ -65,7 +77,10 @@ class Problem(Struct, frozen=True):
 
     def describe(self) -> str:
         """One line with no file in it, for a status message or an API's reply."""
-        return f"{self._statement()}. {self.suggestion}" if self.suggestion else self._statement()
+        text = self._statement()
+        if not self.position:
+            text = _in_argos_notation(text)
+        return f"{text}. {self.suggestion}" if self.suggestion else text
 
     def render(self) -> str:
         """The problem as a compiler would print it."""
@@ -104,6 +119,12 @@ class InvalidInput(TiphysError):
 
     def render(self) -> str:
         return "\n".join(problem.render() for problem in self.problems)
+
+
+def _in_argos_notation(statement: str) -> str:
+    for pattern, replacement in _ARGOS_NOTATION:
+        statement = re.sub(pattern, replacement, statement)
+    return statement
 
 
 def raise_errors(problems: Collection[Problem]) -> None:

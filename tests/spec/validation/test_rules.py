@@ -1,6 +1,7 @@
 """One row for each rule: a fault, and words that its one problem must hold."""
 
 import pytest
+from msgspec import structs
 
 from tests.support.manifests import SAY, manifest, problems_of, workflow
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -229,3 +230,26 @@ def test_every_expression_of_an_event_binding_is_checked():
         "three",
         "sprig.four",
     ]
+
+
+@pytest.mark.parametrize(
+    ("main", "words"),
+    [
+        (
+            dag("{name: a, template: echo}"),
+            "templates.main.tasks.a templates.echo inputs.parameters.text was not supplied",
+        ),
+        (
+            f"steps: [[{A}], [{{name: b, template: echo}}]]",
+            "templates.main.steps[1].b templates.echo inputs.parameters.text was not supplied",
+        ),
+        (
+            "steps: [[{name: a, template: sya}]]",
+            "templates.main.steps[0].a template name 'sya' undefined",
+        ),
+        (dag("{template: say}"), "spec.templates[main].dag.tasks[0].name is required"),
+    ],
+)
+def test_a_problem_that_has_no_file_is_placed_in_argos_notation(main, words):
+    (problem,) = problems_of(workflow(main))
+    assert structs.replace(problem, position=None).describe().startswith(words)

@@ -95,8 +95,8 @@ def _not_supplied(field: str, name: str, template: Template, given: set[str], at
     spare = given - {each.name for each in getattr(template.inputs, field)}
     if spare and at.suggest(name, spare, "none") != "none":
         advice = f"The call gives {', '.join(sorted(spare))}. Did you mean '{name}'?"
-    of = f" to template '{template.name}'" if template.name else ""
-    at.error(f"inputs.{field}.{name} was not supplied{of}", advice)
+    of = f"templates.{template.name} " if template.name else ""
+    at.error(f"{of}inputs.{field}.{name} was not supplied", advice)
 
 
 def check_inputs(template: Template, scope: Scope, at: Place) -> None:
