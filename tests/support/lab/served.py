@@ -90,6 +90,10 @@ class ArgoServer(Server):
         wait_for(lambda: self.process.poll() is not None or self.logged("started successfully"))
         assert self.process.poll() is None, self.lines()
 
+    def stop(self):
+        self.process.kill()  # Argo 4.0's does not end on SIGTERM.
+        return super().stop()
+
 
 class ClusterServer(Server):
     """It serves one namespace, and that namespace's instance ID."""
