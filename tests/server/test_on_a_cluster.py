@@ -48,7 +48,8 @@ def test_finished_workflows_are_kept_within_a_size_and_by_version():
         found = stored("a", "Succeeded")
         found["metadata"] |= {"uid": str(number), "resourceVersion": "7"}
         kept.put(decode(found, Workflow), json.dumps(found).encode())
-    assert list(kept.get("49", "7").status.nodes) == ["a"]
+    for _ in range(2):
+        assert list(json.loads(bytes(kept.get("49", "7")))["status"]["nodes"]) == ["a"]
     assert kept.get("49", "8") is kept.get("0", "7") is None
 
 

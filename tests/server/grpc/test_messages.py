@@ -86,6 +86,7 @@ def test_only_what_argo_lacks_is_lost(kind):
         ("RetryStrategy", {"limit": "0"}, ...),
         ("WorkflowStep", {"withItems": [None, "", 0, 2**70, 0.1, {"a": []}]}, ...),
         ("Template", {"steps": [[], [{"name": "a"}]], "suspend": {}, "plugin": {"a": {}}}, ...),
+        ("Template", {"steps": [None]}, {"steps": [[]]}),
         ("Artifact", {"s3": {"bucket": "b", "key": "k"}, "archive": {"none": {}}}, ...),
         ("ResourceRequirements", {"limits": {"cpu": 1}}, {"limits": {"cpu": "1"}}),
         ("NodeStatus", {"startedAt": "1970-01-01T00:00:00Z"}, ...),

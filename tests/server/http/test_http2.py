@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
+from tests.support.browser import build_ui
 from tests.support.server.harness import manifest, paused, spec_of, unique
 from tests.support.server.http2_client import Http2Client
 from tiphys.server import limits
@@ -46,6 +47,7 @@ def test_the_checks_are_those_of_http_1(client):
 
 
 def test_the_web_ui_is_served(client):
+    build_ui()
     page = client.request("GET", "/").body.decode()
     script = "/" + re.search(r'"(assets/[^"]+\.js)"', page)[1]
     packed = client.request("GET", script, None, {"accept-encoding": "gzip, br"})

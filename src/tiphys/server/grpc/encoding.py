@@ -37,6 +37,12 @@ def _converter(kind: str, version: Version) -> _Convert:
         return lambda value: {attribute: convert(value)}
     # These are filled on first use, because a message may hold itself.
     plans: dict[str, tuple[str, _Convert]] = {}
+    # Most values are strings, so they are spared a call.
+    strings = {
+        name: field.attribute
+        for name, field in message.by_name.items()
+        if field.type == "string" and not (field.is_list or field.is_map)
+    }
     inlined = [(field.attribute, _converter(field.type, version)) for field in message.inlined]
 
     def convert_object(value: Any) -> dict[str, Any]:
@@ -44,7 +50,9 @@ def _converter(kind: str, version: Version) -> _Convert:
             plans.update((name, _plan(field, version)) for name, field in message.by_name.items())
         result = {}
         for name, item in value.items():
-            if item is not None and (plan := plans.get(name)):
+            if type(item) is str and name in strings:
+                result[strings[name]] = item
+            elif item is not None and (plan := plans.get(name)):
                 try:
                     result[plan[0]] = plan[1](item)
                 except _MISFITS:
@@ -61,9 +69,9 @@ def _plan(field: Field, version: Version) -> tuple[str, _Convert]:
     convert = _converter(field.type, version)
 
     def convert_list(items: Any) -> list[Any]:
-        if type(items) is not list:
+        if items is not None and type(items) is not list:  # Go writes an empty group of steps so.
             raise TypeError
-        return [convert(item) for item in items]
+        return list(map(convert, items or ()))
 
     def convert_map(items: Any) -> list[Any]:
         return [{"f1": key, "f2": convert(item)} for key, item in items.items()]

@@ -14,6 +14,7 @@ from tiphys.server import limits
 from tiphys.server.index.summaries import Entry, Position, WorkflowIndex
 from tiphys.service.selection import Selection
 from tiphys.spec import keys
+from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 
 _ARCHIVE_BATCH = 200
@@ -57,7 +58,7 @@ class WorkflowPages:
         index: WorkflowIndex | None,
         archive: WorkflowArchive | None,
         *,
-        whole: Callable[[Entry], Awaitable[Workflow | None]] | None = None,
+        whole: Callable[[Entry], Awaitable[msgspec.Raw | None]] | None = None,
         like_argo: bool = False,
     ) -> None:
         self._selection = selection
@@ -105,10 +106,13 @@ class WorkflowPages:
             return [self._item_of(entry, None) for entry in entries]
         return list(map(self._item_of, entries, await asyncio.gather(*map(self._whole, entries))))
 
-    def _item_of(self, entry: Entry, whole: Workflow | None) -> Any:
+    def _item_of(self, entry: Entry, whole: msgspec.Raw | None) -> Any:
+        text = whole or entry.summary()
         if self._relabels and entry.labels.get(keys.ARCHIVING_STATUS) == "Archived":
-            return _persisted(whole or msgspec.json.decode(entry.summary(), type=Workflow))
-        return whole or entry.summary()
+            parts = msgspec.json.decode(text, type=dict[str, msgspec.Raw])  # Nodes stay unread.
+            bare = Workflow(metadata=msgspec.json.decode(parts["metadata"], type=ObjectMeta))
+            return msgspec.Raw(msgspec.json.encode(parts | {"metadata": _persisted(bare).metadata}))
+        return text
 
     async def _add_archived(
         self, items: list[Any], limit: int, after: str, skip: int

@@ -106,7 +106,7 @@ class ClusterSite(Site):
             if self._limits:
                 await self._limits[1].close()
 
-    async def whole(self, entry: Entry) -> Workflow | None:
+    async def whole(self, entry: Entry) -> msgspec.Raw | None:
         return self._finished.get(entry.uid, entry.version) or await super().whole(entry)
 
     def scoped(self, selector: str) -> str:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import msgspec
+
 from tiphys.base.errors import NotFound
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.store import Store
@@ -105,11 +107,12 @@ class Site(ABC):
     async def account_annotations(self, namespace: str) -> dict[str, dict[str, str]]:
         """The annotations of each service account, by its name."""
 
-    async def whole(self, entry: Entry) -> Workflow | None:
-        """An indexed workflow with its nodes, or None if it has gone meanwhile."""
+    async def whole(self, entry: Entry) -> msgspec.Raw | None:
+        """An indexed workflow's JSON with its nodes, or None if it has gone meanwhile."""
         with suppress(NotFound):
             workflow = await self.store.get(Workflow, *entry.key)
-            return workflow if workflow.metadata.uid == entry.uid else None
+            if workflow.metadata.uid == entry.uid:
+                return msgspec.Raw(msgspec.json.encode(workflow))
         return None
 
     async def warn_about(self, resource: Resource, reason: str, message: str) -> None:
