@@ -130,6 +130,8 @@ def run(
     """Each test has a process of its own, since the suite exits at its first failure."""
     began = time.monotonic()
     if test.needs_server:
+        # First, or a workflow that the last test left could still end and be archived.
+        kubectl("-n", namespace, "delete", "workflows", "--all", "--wait=false")
         database.empty_archive()
     selector = "/".join(f"^{part}$" for part in test.name.split("/"))
     command = [tree / "dist/e2e.test", "-test.v", "-test.run", selector]
