@@ -18,7 +18,9 @@ from lab.errors import LabError
 SERVER_TAGS = ("metrics", "cli", "api")
 TAGS = ("corefunctional", "functional", "executor", "artifacts", "cron", *SERVER_TAGS)
 # A test with one of these reaches past its own namespace, or names it.
-NOT_REDIRECTED = re.compile(r'ClusterWorkflowTemplate|Exec\(|Kubectl|"argo"|NamespaceLimit')
+NOT_REDIRECTED = re.compile(
+    r'ClusterWorkflowTemplate|Exec\(|Kubectl|"argo"|NamespaceLimit|self-delete'
+)
 EXCEPTIONS = Path(__file__).with_name("exceptions.txt")
 
 
