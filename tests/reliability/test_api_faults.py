@@ -143,6 +143,21 @@ def test_each_write_may_fail_in_turn(fault):
 
 
 @simulated
+async def test_events_by_name_are_in_the_order_in_which_they_happened(cluster):
+    cluster.start_replica(elects=False)
+    cluster.submit("w", single(step("for=5", "exit=1")))
+    await cluster.settle()
+    await asyncio.sleep(60)
+    listed = sorted(cluster.objects.all("events"), key=lambda event: event["metadata"]["name"])
+    reasons = [event["reason"] for event in listed]
+    assert [each for each in reasons if "Node" in each] == [
+        "WorkflowNodeRunning",
+        "WorkflowNodeFailed",
+    ]
+    assert [each for each in reasons if "Node" not in each] == ["WorkflowRunning", "WorkflowFailed"]
+
+
+@simulated
 async def test_a_save_whose_reply_is_lost_still_gives_its_events_log_lines_and_counts(cluster):
     cluster.network.choose_fault = lambda call: "reply lost" * (call.verb == "PUT")
     replica = cluster.start_replica(elects=False)

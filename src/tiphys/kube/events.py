@@ -6,7 +6,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from random import Random
 from typing import Any
 
 from msgspec import Struct
@@ -52,7 +51,7 @@ class _Note(Struct, frozen=True, gc=False):
     reason: str
     message: str
     is_warning: bool
-    time: float
+    nanoseconds: int
     node: Node | None = None
     pod: str = ""
 
@@ -72,6 +71,7 @@ class EventRecorder(TransitionListener):
         self._about_nodes: deque[_Note] = deque(maxlen=BACKLOG)
         self._waiting = asyncio.Event()
         self._rush_ends = 0.0
+        self._last_stamp = 0
 
     async def run(self) -> None:
         """Send events until cancelled."""
@@ -92,7 +92,7 @@ class EventRecorder(TransitionListener):
                     log.log(level, "Cannot record an event: %s", error)
 
     async def _send(self, note: _Note) -> None:
-        event = _event(note, self._client.random)
+        event = _event(note)
         if note.pod:
             await self._move_to_pod(event, note.pod)
         await self._client.create(EVENTS, note.about.namespace, event, metadata_only=True)
@@ -109,10 +109,15 @@ class EventRecorder(TransitionListener):
                 keys.ARGO + "workflow-uid": workflow["uid"],
             }
 
+    def _stamp(self) -> int:
+        """The time in an event's name, which is never the same twice. Lists are sorted by name."""
+        self._last_stamp = max(self._last_stamp + 1, int(self._clock() * 10**9))
+        return self._last_stamp
+
     def _record(
         self, kind: str, about: ObjectMeta, reason: str, message: str, *, warning: bool
     ) -> None:
-        self._urgent.append(_Note(kind, about, reason, message, warning, self._clock()))
+        self._urgent.append(_Note(kind, about, reason, message, warning, self._stamp()))
         self._waiting.set()
 
     def cron(self, cron: ObjectMeta, event: str, detail: str) -> None:
@@ -156,17 +161,18 @@ class EventRecorder(TransitionListener):
         settings, about, now = self._config().node_events, workflow.metadata, self._clock()
         is_about_pod = settings and settings.send_as_pod and node.type == NodeType.POD
         pod = pod_name(about, node) if is_about_pod else ""
+        reason = f"WorkflowNode{phase}"
         self._about_nodes.append(
-            _Note("Workflow", about, f"WorkflowNode{phase}", message, warning, now, outline, pod)
+            _Note("Workflow", about, reason, message, warning, self._stamp(), outline, pod)
         )
         self._waiting.set()
         if len(self._about_nodes) > BURST:
             self._rush_ends = now + _RUSH_ENDS_AFTER_SECONDS
 
 
-def _event(note: _Note, random: Random) -> dict[str, Any]:
-    about, node, when = note.about, note.node, to_timestamp(note.time)
-    metadata: dict[str, Any] = {"name": f"{about.name}.{random.getrandbits(64):016x}"}
+def _event(note: _Note) -> dict[str, Any]:
+    about, node, when = note.about, note.node, to_timestamp(note.nanoseconds // 10**9)
+    metadata: dict[str, Any] = {"name": f"{about.name}.{note.nanoseconds:016x}"}
     if node is not None:
         started = int(to_seconds(node.started_at)) if node.started_at else 0
         metadata["annotations"] = {
