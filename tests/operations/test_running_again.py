@@ -11,6 +11,7 @@ from tests.support.engine.world import START, World
 
 SEEDS = int(os.environ.get("TIPHYS_ENGINE_SEEDS", "100"))
 FAILED = ("Failed", "Error")
+NOT_RUN = ("Skipped", "Omitted")
 
 
 class Trial:
@@ -64,11 +65,17 @@ class Trial:
         # As after any automatic retry, what an earlier attempt exported stays.
         current = {node.id for node in self.nodes()}
         stale = {node.template_name for node in status.nodes.values() if node.id not in current}
-        return status.phase, nodes, exported - (stale - {n.template_name for n in self.nodes()})
+        ran = {node.template_name for node in self.nodes() if node.phase not in NOT_RUN}
+        return status.phase, nodes, exported - (stale - ran)
 
     def failed_work(self):
         pods = (node for node in self.nodes() if node.type == "Pod" and node.phase in FAILED)
         return {(node.template_name, node.inputs.parameters[0].value) for node in pods}
+
+    def has_outlived_a_daemon(self):
+        """One failed, and was no longer needed by the time of its next attempt."""
+        is_attempt = re.compile(r"\(\d+\)$").search
+        return any(is_attempt(node.name) and node.phase == "Skipped" for node in self.nodes())
 
     def _depends_on_a_hit(self, node):
         """Which of two like steps fills the cache is a race. The other has no attempt or hook."""
@@ -129,6 +136,10 @@ def test_it_ends_as_a_clean_run_does(seed, how):
     stays = faults.keys() & trial.failed_work()
     if stays:
         assert len(faults) > 1 or clean.world.workflow.status.phase != "Succeeded"
+    is_daemon = (trial.generator.by_name[template].get("daemon") for template, _ in stays)
+    if any(is_daemon) or (faults and trial.has_outlived_a_daemon()):
+        return  # Whether a daemon fails before it is stopped is a race, which no clean run shows.
+    if stays:
         if any(Timeless.work_of(world.steps[name]) in stays for name in world.starts):
             return  # It stayed in one item of a loop and not in another, which no clean run shows.
         clean = Trial(seed, {each: faults[each] for each in stays})
