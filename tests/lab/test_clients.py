@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from tests.support import kubeflow
 from tests.support.lab.cluster import Namespace, instant, shell, steps, wait_for, workflow
 
 pytestmark = pytest.mark.lab
@@ -97,6 +98,31 @@ def test_a_retry_starts_the_daemon_again(namespace, cli):
     before = {pod["metadata"]["uid"] for pod in namespace.all("pods")}
     namespace.kubectl("create", "configmap", "flag", "--from-literal=up=yes")
     cli("retry", "w")
+    assert namespace.wait_for_end("w")["phase"] == "Succeeded"
+    new = [pod["metadata"] for pod in namespace.all("pods") if pod["metadata"]["uid"] not in before]
+    assert sorted(pod["name"].rpartition("-")[0] for pod in new) == ["w-db", "w-second"]
+
+
+def test_kubeflow_terminates_and_retries_by_editing_the_object(namespace):
+    waits = shell("second", 'test -n "$FLAG" || sleep 600')
+    waits["container"]["env"] = NEEDS_FLAG["container"]["env"]
+    tasks = [{"name": name, "template": name} for name in ("first", "db", "second")]
+    tasks[2]["depends"] = "first && db"
+    templates = [shell("first", "true"), shell("db", "exec sleep 600", daemon=True), waits]
+    namespace.apply(workflow("w", {"name": "main", "dag": {"tasks": tasks}}, *templates))
+    namespace.wait_for_node("w", "second", "Running")
+    namespace.kubectl(
+        "patch", "workflow", "w", "--type=merge", "-p", json.dumps(kubeflow.TERMINATE)
+    )
+    assert namespace.wait_for_end("w")["phase"] == "Failed"
+
+    before = {pod["metadata"]["uid"] for pod in namespace.all("pods")}
+    namespace.kubectl("create", "configmap", "flag", "--from-literal=up=yes")
+    rewritten, forgotten = kubeflow.retried(namespace.get("w"))
+    for node in forgotten:
+        pod = f"w-{node['templateName']}-{node['id'].rpartition('-')[2]}"
+        namespace.kubectl("delete", "pod", pod, "--wait=false")
+    namespace.kubectl("replace", "-f", "-", stdin=json.dumps(rewritten))
     assert namespace.wait_for_end("w")["phase"] == "Succeeded"
     new = [pod["metadata"] for pod in namespace.all("pods") if pod["metadata"]["uid"] not in before]
     assert sorted(pod["name"].rpartition("-")[0] for pod in new) == ["w-db", "w-second"]

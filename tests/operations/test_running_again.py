@@ -147,3 +147,24 @@ def test_it_ends_as_a_clean_run_does(seed, how):
     assert trial.outcome() == clean.outcome()
     for name, daemons in trial.daemons_seen.items():
         assert daemons >= clean.daemons_seen.get(name, set()), name
+
+
+@pytest.mark.parametrize("seed", sorted({*range(SEEDS), 342}))  # 342 keeps a DAG with a slot.
+def test_after_kubeflows_terminate_or_a_failure_its_retry_succeeds(seed):
+    dice, clean = random.Random(seed), Trial(seed)
+    clean.world.play()
+    work = sorted(set(map(Timeless.work_of, clean.world.steps.values())))
+    faults = dict.fromkeys(dice.sample(work, min(len(work), dice.choice((0, 1, 1)))), 1)
+    trial = Trial(seed, faults)
+    world = trial.world
+    if not faults:
+        world.play(dice.randint(0, int(clean.world.now - START)) + 0.5)
+        if world.ready.verdict is None:
+            world.edit(active_deadline_seconds=0)
+    if faults or world.ready.verdict is None:
+        world.play()
+    if clean.world.workflow.status.phase == "Succeeded" != world.workflow.status.phase:
+        trial.faults = {}
+        world.retry_as_kubeflow_does().play()
+        assert world.workflow.status.phase == "Succeeded"
+        assert set(world.starts.values()) <= {1}

@@ -13,6 +13,7 @@ from tiphys.controller.observability.unanswered_saves import UnansweredSaves
 from tiphys.controller.operation import Operation
 from tiphys.engine.ending import mark_deleted, mark_finished
 from tiphys.engine.locks import parallelism_locks, stored_holdings, stored_waiters
+from tiphys.engine.state import run_number
 from tiphys.expressions.durations import parse_duration
 from tiphys.ports.store import Change, is_older
 from tiphys.spec import keys
@@ -107,7 +108,10 @@ class Reconciler:
                 context.listener.metric(workflow.metadata, sample)
         if workflow.status.phase in COMPLETED or len(self._fatal) > 1:
             return await self._close(workflow)
-        if not workflow.status.phase and workflow.status.nodes:
+        # `argo retry` clears the phase. Kubeflow sets it to Running, in a run that has not begun.
+        run = str(run_number(workflow.metadata))
+        has_begun = workflow.metadata.annotations.get(keys.BEGUN_RUN, run) == run
+        if workflow.status.nodes and not (workflow.status.phase and has_begun):
             await self._complete_reopening(workflow)
         config = await context.config_of(workflow.metadata)
         holdings = context.locks.restore(workflow, config)

@@ -111,13 +111,13 @@ def carry_on(
 
 
 def complete_reopening(workflow: Workflow, now: float) -> bool:
-    """Do what Argo's CLI leaves out when it rewrites a workflow. Says whether there was any."""
+    """Do what Argo's CLI or Kubeflow leaves out of its retry. Says whether there was any."""
     if workflow.metadata.annotations.get(keys.REOPENED_RUN) == str(run_number(workflow.metadata)):
         return False  # It would also remove the hooks that were kept on purpose.
     plan = Reopening(workflow)
     plan.take_as_reopened()
     plan.restart_daemons()
-    if not plan.removed and not plan.restarted:
+    if not (plan.removed or plan.restarted or plan.takes_a_slot_early()):
         return False
     workflow.status.nodes = plan.nodes(now)
     return True

@@ -86,6 +86,11 @@ class Reopening:
         for key in self.reopened:
             self._remove(self.run.hooks(self.run.nodes[key]))
 
+    def takes_a_slot_early(self) -> bool:
+        """A node was left Running under `parallelism`, and may starve those that it waits for."""
+        nodes = (self.run.nodes[key] for key in self.reopened)
+        return any(node.phase == Phase.RUNNING and self._needs_a_slot(node) for node in nodes)
+
     def restart_daemons(self) -> None:
         """Those that come before a step that has yet to run, and those that were cut short."""
         known = -1

@@ -6,6 +6,7 @@ from collections import Counter
 import msgspec
 from msgspec import structs
 
+from tests.support import kubeflow
 from tiphys.controller.locks.memory_table import MemoryLockTable
 from tiphys.engine import effects
 from tiphys.engine.locks import stored_holdings
@@ -97,6 +98,12 @@ class World:
 
     def retry(self, **options):
         retry(self.workflow, self.now, RetryOptions(**options))
+        return self._begin_again()
+
+    def retry_as_kubeflow_does(self):
+        rewritten, _ = kubeflow.retried(msgspec.json.decode(msgspec.json.encode(self.workflow)))
+        self.run = Run(msgspec.convert(rewritten, Workflow), self.config)
+        complete_reopening(self.workflow, self.now)
         return self._begin_again()
 
     def resubmit_memoized(self, **options):
