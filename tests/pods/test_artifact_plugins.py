@@ -80,7 +80,7 @@ def test_the_plugin_gets_its_socket_its_patch_and_the_executors_account():
         False,
     )
     assert plugin["args"] == ["/tmp/artifact-plugins/a/socket"]
-    assert variables(plugin) == {"X": "z"}
+    assert variables(plugin) == {"X": "z", "ARGO_CONTAINER_NAME": "artifact-plugin-a"}
     assert (
         mounts(plugin)["/var/run/secrets/kubernetes.io/serviceaccount"]["name"] == "exec-sa-token"
     )
@@ -90,6 +90,13 @@ def test_the_plugin_gets_its_socket_its_patch_and_the_executors_account():
 
 def test_a_patch_of_a_plugin_is_harmless_in_a_pod_that_needs_none():
     assert reached(pod(CONTAINER, f"podSpecPatch: '{PATCH}'")) == {"main": ""}
+
+
+def test_a_patch_of_argos_init_container_is_the_plugins_unless_it_brings_an_image():
+    added = "[{name: init-artifact-b, workingDir: /w}, {name: init-artifact-cache, image: c}]"
+    found = containers(pod(CONTAINER + INPUT, f"podSpecPatch: 'initContainers: {added}'"))
+    assert set(found) == {"artifact-plugin-b", "init", "init-artifact-cache", "main"}
+    assert found["artifact-plugin-b"]["workingDir"] == "/w"
 
 
 @pytest.mark.parametrize(
@@ -134,4 +141,4 @@ def test_the_pod_of_artifact_gc_has_the_plugins_of_its_artifacts():
         "gc", ObjectMeta("wf"), [stored], access, [], config, Installation(image="t")
     )
     assert reached(made.pod["spec"]) == {"artifact-plugin-a": "a", "main": "a"}
-    assert variables(made.pod["spec"]["initContainers"][0]) == {"X": "z"}
+    assert variables(made.pod["spec"]["initContainers"][0])["X"] == "z"

@@ -118,6 +118,13 @@ def test_a_strict_test_needs_every_config_map_and_secret(template, words):
     assert run_workflow(manifest(template), *given, strict=True).phase == "Succeeded"
 
 
+def test_only_a_strict_test_needs_the_settings_to_list_an_artifact_plugin():
+    made = {"name": "a", "path": "/a", "plugin": {"name": "vault", "key": "k"}}
+    template = {"name": "a", "container": {"image": "app"}, "outputs": {"artifacts": [made]}}
+    assert run_workflow(manifest(template)).phase == "Succeeded"
+    assert "driver vault not found" in run_workflow(manifest(template), strict=True).message
+
+
 def test_a_file_of_tests_can_be_strict_and_one_of_them_not(tmp_path):
     tiphys = Shell(tmp_path)
     flow = tiphys.write(manifest(from_map("elsewhere", "key")))

@@ -4,7 +4,7 @@ Each is Kubernetes' own kind of sidecar. The kubelet therefore starts it before 
 only after `wait` has ended, even in a pod that is being killed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from tiphys.base.errors import PortError
 from tiphys.pods import own_containers as own
@@ -22,8 +22,11 @@ from tiphys.spec.strategic_merge import merge_patch
 from tiphys.spec.types.artifact import ArtifactLocation
 from tiphys.spec.types.base import KubeObject
 
-# Argo runs a plugin a second time, for inputs, and a patch may name that container too.
-_INIT_PREFIX = "init-artifact-"
+
+class UnknownDriver(PortError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"artifact driver {name} not found in the setting artifactDrivers")
+        self.name = name
 
 
 def plugins_of(
@@ -36,18 +39,16 @@ def plugins_of(
 class ArtifactPlugins:
     """The plugins of one pod."""
 
-    def __init__(self, config: Config, installation: own.Installation, pod: KubeObject) -> None:
-        """This takes out of the pod what its patches say of plugins' containers."""
+    def __init__(
+        self,
+        config: Config,
+        installation: own.Installation,
+        pod: KubeObject,
+        patches: Mapping[str, KubeObject],
+    ) -> None:
         self._drivers = {each.name: each for each in config.artifact_drivers}
         self._base = own.executor_container(installation, config)
-        self._pod = pod
-        self._patches: dict[str, KubeObject] = {}
-        for name in self._drivers:
-            for field in ("initContainers", "containers"):
-                for each in list(pod.get(field) or ()):
-                    if each.get("name") in (PLUGIN_CONTAINER + name, _INIT_PREFIX + name):
-                        pod[field].remove(each)
-                        self._patches[name] = merge_patch(self._patches.get(name, {}), each)
+        self._pod, self._patches = pod, patches
         self.containers: dict[str, KubeObject] = {}
 
     def serve(self, client: KubeObject, names: Iterable[str]) -> None:
@@ -70,7 +71,7 @@ class ArtifactPlugins:
 
     def _container(self, name: str, mount: KubeObject, client: KubeObject) -> KubeObject:
         if (driver := self._drivers.get(name)) is None:
-            raise PortError(f"artifact driver {name} not found in the setting artifactDrivers")
+            raise UnknownDriver(name)
         container: KubeObject = self._base | {
             "image": driver.image,
             "args": [f"{mount['mountPath']}/{PLUGIN_SOCKET}"],
@@ -81,4 +82,5 @@ class ArtifactPlugins:
         if (container.get("securityContext") or {}).get("readOnlyRootFilesystem"):
             own.add_scratch(container, self._pod)
         add_mounts(container, [mount])
+        add_variables(container, [{"name": "ARGO_CONTAINER_NAME", "value": container["name"]}])
         return container

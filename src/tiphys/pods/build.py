@@ -11,6 +11,7 @@ from tiphys.pods.placement import avoiding_hosts, pod_fields
 from tiphys.ports.runner import Step
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
+from tiphys.spec.locations import PLUGIN_CONTAINER
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import KubeObject, Metadata
 from tiphys.spec.types.template import Template
@@ -24,6 +25,12 @@ _SUPERVISOR = "supervisor"  # What `wait` is called under `initlessPod`.
 RUN_VOLUME = "var-run-argo"
 SCRATCH_VOLUME = "tmp-dir-argo"
 _ARGOS_VOLUMES = [{"name": name, "emptyDir": {}} for name in (RUN_VOLUME, SCRATCH_VOLUME)]
+# Argo runs an artifact plugin twice, for inputs and for outputs. A patch may name either, or ours.
+_PLUGIN_CONTAINERS = (
+    ("initContainers", "init-artifact-"),
+    ("initContainers", PLUGIN_CONTAINER),
+    ("containers", PLUGIN_CONTAINER),
+)
 
 RUN_FOLDER = "/var/run/argo"
 PROGRESS_FILE = f"{RUN_FOLDER}/progress"
@@ -41,6 +48,7 @@ class Draft(Struct, frozen=True):
     spec: KubeObject
     init: KubeObject
     wait: KubeObject
+    plugins: dict[str, KubeObject] = {}  # Patches of artifact plugins, by their names.
 
 
 def build_pod_spec(step: Step, config: Config) -> KubeObject:
@@ -77,6 +85,8 @@ def draft_pod(step: Step, config: Config, executor: KubeObject) -> Draft:
         is_initless = (config.initless_pod or {}).get("enabled")
         draft = _patched(draft, patches, _SUPERVISOR if is_initless else WAIT)
         _add_used_volumes(draft.spec, step.settings.volumes + _ARGOS_VOLUMES)
+        _require_volumes(draft.spec)
+        draft = Draft(draft.spec, draft.init, draft.wait, take_plugin_patches(draft.spec, spec))
     spec = draft.spec
     _require_volumes(spec)
     if step.avoid_hosts:
@@ -224,6 +234,23 @@ def _patched(draft: Draft, patches: list[str], wait_name: str) -> Draft:
     init = _take(spec, "initContainers", INIT) or draft.init
     wait = _take(spec, "containers", wait_name) or draft.wait
     return Draft(spec, init, wait | {"name": WAIT})
+
+
+def take_plugin_patches(spec: KubeObject, unpatched: KubeObject) -> dict[str, KubeObject]:
+    """Remove what patches say of artifact plugins' containers, which a pod may not need."""
+    from tiphys.spec.strategic_merge import merge_patch
+
+    patches: dict[str, KubeObject] = {}
+    for field, prefix in _PLUGIN_CONTAINERS:
+        written = {each.get("name") for each in unpatched.get(field) or ()}
+        for each in spec.get(field) or ():
+            name = each.get("name", "")
+            is_users = name in written or (prefix != PLUGIN_CONTAINER and "image" in each)
+            if name.startswith(prefix) and not is_users:
+                plugin = name.removeprefix(prefix)
+                patches[plugin] = merge_patch(patches.get(plugin, {}), each)
+                _take(spec, field, name)
+    return patches
 
 
 def _take(spec: KubeObject, field: str, name: str) -> KubeObject | None:

@@ -71,7 +71,7 @@ class Layout:
         draft = draft_pod(step, config, own.executor_container(installation, config))
         self.spec, self._init, self._wait = draft.spec, draft.init, draft.wait
         self.files = Files(step.workflow)
-        self._artifact_plugins = ArtifactPlugins(config, installation, self.spec)
+        self._artifact_plugins = ArtifactPlugins(config, installation, self.spec, draft.plugins)
         wanted = main_names(step.template)
         self.mains = [each for each in self.spec["containers"] if each.get("name") in wanted]
         if not self.mains:

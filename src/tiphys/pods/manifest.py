@@ -11,7 +11,13 @@ from tiphys.expressions.errors import ExpressionError
 from tiphys.pods import needs, record
 from tiphys.pods import own_containers as own
 from tiphys.pods.artifact_plugins import ArtifactPlugins, plugins_of
-from tiphys.pods.build import MAIN, apply_patch, pauses_for_debugging, pod_metadata
+from tiphys.pods.build import (
+    MAIN,
+    apply_patch,
+    pauses_for_debugging,
+    pod_metadata,
+    take_plugin_patches,
+)
 from tiphys.pods.files import Files
 from tiphys.pods.layout import Layout, give_plan
 from tiphys.pods.plugins import PluginSidecar
@@ -156,7 +162,7 @@ def deletion_manifest(
     config_map = files.finish(spec)
     if settings.pod_spec_patch:
         spec = apply_patch(spec, settings.pod_spec_patch)
-    plugins = ArtifactPlugins(config, installation, spec)
+    plugins = ArtifactPlugins(config, installation, spec, take_plugin_patches(spec, {}))
     used = [name for each in artifacts for name in plugins_of([each.artifact], each.repository)]
     for container in spec["containers"]:
         if container.get("name") == MAIN:

@@ -1,5 +1,7 @@
 """The pod that a step would get, so that a step which could never start fails its test."""
 
+from msgspec import structs
+
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.base.errors import PortError
 from tiphys.executor.errors import StepFailed
@@ -12,13 +14,14 @@ from tiphys.local.runner.sources import (
     wanted_by_artifacts,
     wanted_by_pod,
 )
+from tiphys.pods.artifact_plugins import UnknownDriver
 from tiphys.pods.build import INIT, WAIT, all_containers
 from tiphys.pods.checks import check_pod_spec
 from tiphys.pods.layout import UnknownEntrypoint
 from tiphys.pods.manifest import step_manifest
 from tiphys.pods.own_containers import Installation
 from tiphys.ports.runner import Step
-from tiphys.spec.config.settings import Config, Image
+from tiphys.spec.config.settings import ArtifactDriver, Image
 from tiphys.spec.locations import is_complete
 from tiphys.spec.secret_refs import secrets_of
 from tiphys.spec.types.base import KubeObject
@@ -40,7 +43,7 @@ class _GivenSources(Sources):
 
 async def pod_spec_of(step: Step, session: Session) -> KubeObject:
     """Raises PortError if the pod cannot be built, or a kubelet could not start it."""
-    pod = _manifest(step, session.config, session.loop.clock())
+    pod = _manifest(step, session)
     spec: KubeObject = {"initContainers": [], "volumes": []} | pod["spec"]
     check_pod_spec(spec)
     sources = Sources() if session.strict else _GivenSources()
@@ -83,10 +86,17 @@ def fault_in_request(step: Step) -> str:
     return ""
 
 
-def _manifest(step: Step, config: Config, now: float) -> KubeObject:
+def _manifest(step: Step, session: Session) -> KubeObject:
+    config, now = session.config, session.loop.clock()
     images: dict[str, Image] = {}
     while True:
         try:
             return step_manifest(step, config, _INSTALLATION, run=1, now=now, images=images).pod
         except UnknownEntrypoint as wanted:
             images[wanted.image] = _ANY_IMAGE
+        except UnknownDriver as wanted:
+            if session.strict:
+                raise
+            # The controller's ConfigMap on the cluster may well list it.
+            drivers = [*config.artifact_drivers, ArtifactDriver(wanted.name, "plugin")]
+            config = structs.replace(config, artifact_drivers=drivers)

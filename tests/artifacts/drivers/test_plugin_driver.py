@@ -168,6 +168,7 @@ def test_a_workflow_uses_a_plugin_on_one_machine(plugin, tmp_path):
     ]
     (store := tmp_path / "store").mkdir()
     repository = {"archiveLogs": True, "plugin": {"name": "disk", "configuration": str(store)}}
+    patch = "containers: [{name: artifact-plugin-disk, env: [{name: A, value: b}]}]"
     objects = [
         {
             "kind": "ConfigMap",
@@ -177,7 +178,7 @@ def test_a_workflow_uses_a_plugin_on_one_machine(plugin, tmp_path):
         {
             "kind": "Workflow",
             "metadata": {"name": "w"},
-            "spec": {"entrypoint": "main", "templates": templates},
+            "spec": {"entrypoint": "main", "templates": templates, "podSpecPatch": patch},
         },
     ]
     (tmp_path / "w.json").write_text(json.dumps(objects))
