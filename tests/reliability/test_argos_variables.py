@@ -72,3 +72,15 @@ async def test_expired_workflows_wait_for_a_worker(cluster, workers, do_wait):
     assert not cluster.objects.stored["workflows"]
     text = replica.metrics.render().decode()
     assert (total(text, "queue_latency_sum", queue_name="workflow_ttl_queue") > 0) == do_wait
+
+
+@pytest.mark.parametrize("value", ["true", "false"])
+@simulated
+async def test_estimates_can_be_skipped(cluster, monkeypatch, value):
+    monkeypatch.setenv("SKIP_WORKFLOW_DURATION_ESTIMATION", value)
+    cluster.put_template("t", single(step("for=30")))
+    cluster.start_replica()
+    for name in ("old", "new"):
+        cluster.submit(name, {"workflowTemplateRef": {"name": "t"}})
+        await cluster.settle()
+    assert ("estimatedDuration" in cluster.status("new")) == (value == "false")

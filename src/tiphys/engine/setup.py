@@ -61,7 +61,8 @@ class SetUp:
             self._store_copies(spec)
         status, labels = workflow.status, workflow.metadata.labels
         label = next((label for label in KINSHIP_LABELS if label in labels), None)
-        if label and (is_beginning or status.estimated_duration):
+        is_wanted = is_beginning or status.estimated_duration
+        if label and is_wanted and not context.config.skip_estimates:
             estimates = context.need(ReadEstimates(label, labels[label]))
             context.nodes.estimates = estimates.nodes
             if is_beginning:

@@ -105,7 +105,8 @@ class TemplateCall(Call):
         # Arguments may depend on the time or on chance, so those that were stored stay in force.
         if self.has_begun and self.node is not None and self.node.inputs is not None:
             return self.node.inputs
-        return take_arguments(self.context, definition.template.inputs, step.arguments)
+        declared = definition.template.inputs
+        return take_arguments(self.context, declared, step.arguments, self.written_arguments())
 
     def _begin(self) -> bool:
         """Take the call as far towards having a body as it can go now."""

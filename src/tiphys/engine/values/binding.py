@@ -59,13 +59,19 @@ class Binding:
         return text
 
 
-def take_arguments(state: RunState, declared: Inputs, arguments: Arguments) -> Inputs:
+def take_arguments(
+    state: RunState, declared: Inputs, arguments: Arguments, written: Arguments
+) -> Inputs:
+    """`written` still has those that were left out for naming a skipped step's output."""
     if not declared.parameters and not declared.artifacts:
         return NO_INPUTS
     parameters = {parameter.name: parameter for parameter in reversed(arguments.parameters)}
     artifacts = {artifact.name: artifact for artifact in reversed(arguments.artifacts)}
     return Inputs(
-        [_take_parameter(state, own, parameters.get(own.name)) for own in declared.parameters],
+        [
+            _take_parameter(state, own, parameters.get(own.name), written)
+            for own in declared.parameters
+        ],
         [_take_artifact(own, artifacts.get(own.name)) for own in declared.artifacts],
     )
 
@@ -95,7 +101,9 @@ def parameters_as_json(parameters: list[Parameter]) -> str:
     return escape_html(msgspec.json.encode(parameters or None).decode())
 
 
-def _take_parameter(state: RunState, declared: Parameter, argument: Parameter | None) -> Parameter:
+def _take_parameter(
+    state: RunState, declared: Parameter, argument: Parameter | None, written: Arguments
+) -> Parameter:
     value = declared.default if declared.value is None else declared.value
     source = declared.value_from
     if argument is not None:
@@ -109,6 +117,11 @@ def _take_parameter(state: RunState, declared: Parameter, argument: Parameter | 
                 f"unable to retrieve inputs.parameters.{declared.name} from ConfigMap: {error}"
             ) from None
     if value is None:
+        if argument is None and any(each.name == declared.name for each in written.parameters):
+            raise SpecError(
+                f"inputs.parameters.{declared.name}: argument references an absent optional "
+                "(skipped/omitted node output with no default)"
+            )
         raise SpecError(f"inputs.parameters.{declared.name} was not supplied")
     return structs.replace(declared, value=value, value_from=source)
 

@@ -94,6 +94,8 @@ class Config(Frozen, frozen=True):
     """How many pods may be created in a second (`limit`), and in one burst (`burst`)."""
     name_pods_by_node: bool = False
     """Name the pods of new workflows by their nodes' IDs, without the template's name."""
+    skip_estimates: bool = False
+    """Give no `estimatedDuration`, which spares a read of an earlier run of the template."""
     retry_host_name_label_key: str = ""
     """The label of nodes by which `nodeAntiAffinity` avoids them, if not their host name's."""
     keep_claim_protection: bool = False

@@ -15,6 +15,7 @@ _TEXTS = {
 # Each with the value that turns its setting on.
 _SWITCHES = {
     "DISABLE_MAX_RECURSION": ("true", "disable_max_recursion"),
+    "SKIP_WORKFLOW_DURATION_ESTIMATION": ("true", "skip_estimates"),
     "POD_NAMES": ("v1", "name_pods_by_node"),
     "ARGO_REMOVE_PVC_PROTECTION_FINALIZER": ("false", "keep_claim_protection"),
 }
