@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import closing
 
 import pytest
@@ -9,6 +10,9 @@ from tests.support.project import PROJECT
 os.environ["PATH"] = os.pathsep.join(
     [str(PROJECT / ".venv/bin"), str(PROJECT / ".tools/bin"), os.environ["PATH"]]
 )
+
+# A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # A test is slow if it needs a database or S3 server, a browser or the released Tiphys.
 SLOW_FIXTURES = {"browser", "mysql", "postgresql", "released_source", "seaweed"}

@@ -18,8 +18,8 @@ HANDLED_INSIDE = {
     "local.store.rows.Unreadable",
     "local.supervisor.loans.Refused",
     # Control flow.
-    "Parked",
-    "Standstill",
+    "LookupPending",
+    "Deadlock",
     "TooManyErrors",
 }
 

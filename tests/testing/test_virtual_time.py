@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from tiphys.testing.virtual_time import Standstill, clock, run_in_virtual_time
+from tiphys.testing.virtual_time import Deadlock, clock, run_in_virtual_time
 
 YEAR = 365 * 86400
 
@@ -48,7 +48,7 @@ def test_a_wait_that_nothing_can_end_raises():
     async def main():
         await asyncio.Event().wait()
 
-    with pytest.raises(Standstill):
+    with pytest.raises(Deadlock):
         run_in_virtual_time(main())
 
 

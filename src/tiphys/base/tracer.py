@@ -17,7 +17,7 @@ from tiphys.base.span_ids import SpanId
 _QUEUED_SPANS = 30_000
 
 
-class _Chosen(IdGenerator):
+class _GivenIds(IdGenerator):
     ids: SpanId
 
     def generate_trace_id(self) -> int:
@@ -31,7 +31,7 @@ class Tracer:
     """For one thread. Spans are sent in batches, from another."""
 
     def __init__(self, service: str, exporter: SpanExporter) -> None:
-        self._chosen = _Chosen()
+        self._chosen = _GivenIds()
         provider = TracerProvider(
             resource=otlp.resource(service), id_generator=self._chosen, shutdown_on_exit=False
         )

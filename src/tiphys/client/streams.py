@@ -30,7 +30,7 @@ _OUTAGE_SECONDS = 120
 _STAMPED = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[-+]\d\d:\d\d)) (.*)", re.DOTALL)
 
 
-class _Patience:
+class _Reconnection:
     """A server that has answered once is given time to restart."""
 
     def __init__(self) -> None:
@@ -40,7 +40,7 @@ class _Patience:
     def note_answer(self) -> None:
         self._answered, self._failing_since = True, None
 
-    async def bear(self, error: Unavailable) -> None:
+    async def wait_after(self, error: Unavailable) -> None:
         if not self._answered:
             raise error
         if self._failing_since is None:
@@ -53,7 +53,7 @@ class _Patience:
 
 async def watch(server: Connection, query: Query) -> AsyncGenerator[WorkflowEvent, None]:
     # Argo passes the selector on to Kubernetes, which knows little but the name.
-    selection, patience = Selection.of(query), _Patience()
+    selection, reconnection = Selection.of(query), _Reconnection()
     parameters = {
         "listOptions.labelSelector": query.selector,
         "listOptions.fieldSelector": f"metadata.name={selection.only_name}"
@@ -66,7 +66,7 @@ async def watch(server: Connection, query: Query) -> AsyncGenerator[WorkflowEven
         try:
             async with aclosing(server.results(path, parameters)) as results:
                 async for result in results:
-                    patience.note_answer()
+                    reconnection.note_answer()
                     if result and (event := _news(result, selection, told)):
                         yield event
             await asyncio.sleep(_PAUSE_SECONDS)
@@ -77,7 +77,7 @@ async def watch(server: Connection, query: Query) -> AsyncGenerator[WorkflowEven
                 yield WorkflowEvent("DELETED", Workflow(metadata=told.popitem()[1]))
             await asyncio.sleep(_PAUSE_SECONDS)
         except Unavailable as error:
-            await patience.bear(error)
+            await reconnection.wait_after(error)
 
 
 def _news(result: Any, selection: Selection, told: dict[str, ObjectMeta]) -> WorkflowEvent | None:
@@ -107,7 +107,7 @@ async def logs(
         "logOptions.timestamps": is_stamped,
         "separateTimes": True,
     }
-    given, patience = Counter[str](), _Patience()
+    given, reconnection = Counter[str](), _Reconnection()
     while True:
         seen = Counter[str]()
         if options.since is not None:
@@ -115,7 +115,7 @@ async def logs(
         try:
             async with aclosing(server.results(path, parameters)) as results:
                 async for result in results:
-                    patience.note_answer()
+                    reconnection.note_answer()
                     if result:
                         entry = _entry_of(result, is_stamped)
                         seen[entry.pod] += 1
@@ -126,7 +126,7 @@ async def logs(
         except Unavailable as error:
             if options.tail is not None or options.since is not None:
                 raise  # Lines cannot be counted off from a start that moves.
-            await patience.bear(error)
+            await reconnection.wait_after(error)
 
 
 def _entry_of(result: Any, is_stamped: bool) -> LogEntry:

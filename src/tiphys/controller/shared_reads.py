@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from tiphys.base.errors import PortError
 
-_PATIENCE_SECONDS = 1  # With another's read, which may have met a dead connection.
+_TIMEOUT_SECONDS = 1  # With another's read, which may have met a dead connection.
 
 
 class _Queue(Struct):
@@ -21,7 +21,7 @@ class _Queue(Struct):
 
     async def take_turn(self) -> bool:
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 return await self.turn.acquire()
         except TimeoutError:
             return False

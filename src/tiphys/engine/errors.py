@@ -7,7 +7,7 @@ class SpecError(Exception):
     """What the author wrote cannot run. The node ends with Error, and with this message."""
 
 
-class Parked(Exception):
+class LookupPending(Exception):
     """The frame has asked for something from outside, and will run again with the answer."""
 
 

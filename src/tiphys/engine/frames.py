@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any, TypeAlias
 
 from tiphys.engine.effects import Answer, Lookup
-from tiphys.engine.errors import Parked, SpecError
+from tiphys.engine.errors import LookupPending, SpecError
 
 # A frame's place in a depth-first walk of the workflow. Of the frames that can run, the earliest
 # does, so the order of starts follows from the state alone, and is Argo's.
@@ -93,13 +93,13 @@ class FrameQueue:
         outer, self._current = self._current, frame
         try:
             frame.advance()
-        except Parked:
+        except LookupPending:
             pass
         finally:
             self._current = outer
 
     def need(self, lookup: Lookup) -> Any:
-        """The answer, if the current frame has it. Otherwise that frame parks until it does."""
+        """The answer, if the current frame has it. Otherwise that frame runs again once it does."""
         frame = self._current
         assert frame is not None
         answer = frame.answers.get(lookup) if frame.answers else None
@@ -107,7 +107,7 @@ class FrameQueue:
             if lookup not in self._askers:
                 self.lookups.append(lookup)
             self._askers.setdefault(lookup, []).append(frame)
-            raise Parked
+            raise LookupPending
         if answer.error:
             raise SpecError(answer.error)
         return answer.value

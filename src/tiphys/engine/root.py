@@ -14,7 +14,7 @@ from tiphys.engine.setup import SetUp
 from tiphys.engine.template_call import TemplateCall
 from tiphys.engine.templates.dag import DAG
 from tiphys.engine.templates.hooks import EXIT, Hooks
-from tiphys.engine.templates.pod import STOP_PATIENCE, Pod
+from tiphys.engine.templates.pod import STOP_TIMEOUT, Pod
 from tiphys.engine.templates.retry import Retry
 from tiphys.engine.templates.steps import Steps
 from tiphys.engine.templates.suspend import Suspend
@@ -87,9 +87,9 @@ class Root(Frame):
             if outcome is None:
                 return
             self.end(outcome)
-        patience = max(self.context.steps.stopping.values(), default=-STOP_PATIENCE) + STOP_PATIENCE
-        if self.context.now < patience:
-            self.wake_at(patience)
+        give_up = max(self.context.steps.stopping.values(), default=-STOP_TIMEOUT) + STOP_TIMEOUT
+        if self.context.now < give_up:
+            self.wake_at(give_up)
         else:
             self.verdict = self._outcome
 

@@ -30,7 +30,7 @@ class SetUp:
         self._is_checked = False
 
     def advance(self) -> None:
-        """Runs on every load. It may park at each lookup, and then runs again from its start."""
+        """Runs on every load. It may wait at each lookup, and then runs again from its start."""
         context, workflow = self.context, self.context.workflow
         context.retry_record = retry_record(workflow.metadata)
         self.restrictions.enforce()

@@ -8,7 +8,7 @@ from tiphys.engine import admission, memo, metrics
 from tiphys.engine.call import Body, Call, Site
 from tiphys.engine.catalog import Definition
 from tiphys.engine.context import Context
-from tiphys.engine.errors import AUTHOR_ERRORS, Parked, SpecError
+from tiphys.engine.errors import AUTHOR_ERRORS, LookupPending, SpecError
 from tiphys.engine.frames import Order
 from tiphys.engine.nodes import Load
 from tiphys.engine.outcome import Outcome
@@ -79,7 +79,7 @@ class TemplateCall(Call):
                         self._finish(outcome)
             except AUTHOR_ERRORS as error:
                 self.end_unrun(Phase.ERROR, other_cause(str(error)))
-            except Parked:
+            except LookupPending:
                 self._reserved = admission.reserve_slot(self)
                 raise
             finally:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from tiphys.base.errors import NotFound
 from tiphys.explain.answer import Explanation, Finding, Kind
 from tiphys.explain.failures import root_causes, shutdown_in_words
+from tiphys.explain.indexed_run import IndexedRun, is_active
 from tiphys.explain.skips import describe_skip, explain_omission
-from tiphys.explain.survey import Survey, is_active
 from tiphys.explain.unstarted import Unstarted, path_of_unstarted
 from tiphys.explain.waits import Waits
 from tiphys.operations.fields import template_of
@@ -31,7 +31,7 @@ def explain(
 
     `others` are unfinished workflows, with or without nodes, among which to find a lock's holders.
     """
-    survey = Survey(workflow, now, others)
+    survey = IndexedRun(workflow, now, others)
     if not node:
         name, phase = workflow.metadata.name, workflow.status.phase or Phase.PENDING
         findings = _of_workflow(survey) + _of_old_values(survey, None)
@@ -47,7 +47,7 @@ def explain(
     return Explanation(name=name, phase=phase, causes=findings[:MOST_CAUSES], more=more)
 
 
-def _of_workflow(survey: Survey) -> list[Finding]:
+def _of_workflow(survey: IndexedRun) -> list[Finding]:
     workflow = survey.workflow
     phase, message = workflow.status.phase, workflow.status.message
     if phase == Phase.SUCCEEDED:
@@ -70,7 +70,7 @@ def _of_workflow(survey: Survey) -> list[Finding]:
     return findings or [survey.finding(None, Kind.CONTROLLER, summary)]
 
 
-def _of_failed_workflow(survey: Survey) -> list[Finding]:
+def _of_failed_workflow(survey: IndexedRun) -> list[Finding]:
     workflow = survey.workflow
     name, message = workflow.metadata.name, workflow.status.message
     decisive = (survey.named.get(name), survey.named.get(f"{name}.onExit"))
@@ -85,7 +85,7 @@ def _of_failed_workflow(survey: Survey) -> list[Finding]:
     ]
 
 
-def _of_nodes(survey: Survey, nodes: list[Node], asked: str) -> tuple[str, list[Finding]]:
+def _of_nodes(survey: IndexedRun, nodes: list[Node], asked: str) -> tuple[str, list[Finding]]:
     """Of a loop's items, those that succeeded matter only if all did."""
     failed = [node for node in nodes if node.phase in UNSUCCESSFUL]
     findings = root_causes(survey, failed)
@@ -103,7 +103,7 @@ def _of_nodes(survey: Survey, nodes: list[Node], asked: str) -> tuple[str, list[
     return Phase.SUCCEEDED if succeeded else nodes[0].phase, findings + succeeded
 
 
-def _describe_success(survey: Survey, node: Node) -> Finding:
+def _describe_success(survey: IndexedRun, node: Node) -> Finding:
     cached = node.memoization_status
     note = f"It did not run: {cached.cache_name} had {cached.key}." if cached and cached.hit else ""
     if is_reused(node):
@@ -111,7 +111,7 @@ def _describe_success(survey: Survey, node: Node) -> Finding:
     return survey.finding(node, Kind.SUCCEEDED, "succeeded", [note])
 
 
-def _of_old_values(survey: Survey, asked: list[Node] | None) -> list[Finding]:
+def _of_old_values(survey: IndexedRun, asked: list[Node] | None) -> list[Finding]:
     """A retry changed a parameter, and kept these steps all the same."""
     nodes = survey.nodes.values()
     inner = (each for node in asked or () for each in survey.with_contents(node))
@@ -122,7 +122,7 @@ def _of_old_values(survey: Survey, asked: list[Node] | None) -> list[Finding]:
     ]
 
 
-def _of_step_without_node(survey: Survey, asked: str) -> list[Finding]:
+def _of_step_without_node(survey: IndexedRun, asked: str) -> list[Finding]:
     name = asked.partition("(")[0]
     callers = _callers(survey)
     if name.rpartition(".")[2] not in callers:
@@ -161,13 +161,13 @@ def _of_step_without_node(survey: Survey, asked: str) -> list[Finding]:
     return [own, *_of_workflow(survey)]
 
 
-def _unstarted_named(survey: Survey, waits: Waits, asked: str) -> list[Unstarted]:
+def _unstarted_named(survey: IndexedRun, waits: Waits, asked: str) -> list[Unstarted]:
     name = asked.rpartition(".")[2]
     found = (waits.unstarted(node).get(name) for node in survey.nodes.values() if is_active(node))
     return [each for each in found if each and asked in (name, path_of_unstarted(survey, each))]
 
 
-def _callers(survey: Survey) -> dict[str, set[str]]:
+def _callers(survey: IndexedRun) -> dict[str, set[str]]:
     """For the name of each step: the names of the steps that call the template that it is in."""
     written = survey.written
     templates = [*written.spec.templates, *survey.workflow.status.stored_templates.values()]
@@ -186,7 +186,7 @@ def _callers(survey: Survey) -> dict[str, set[str]]:
     return callers
 
 
-def _grouped(survey: Survey, findings: list[Finding]) -> list[Finding]:
+def _grouped(survey: IndexedRun, findings: list[Finding]) -> list[Finding]:
     """A thousand items that fail alike are one cause."""
     groups: dict[tuple[str, str], Finding] = {}
     seen = set()

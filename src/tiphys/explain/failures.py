@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tiphys.explain.answer import Finding, Kind
-from tiphys.explain.survey import Survey
+from tiphys.explain.indexed_run import IndexedRun
 from tiphys.pods.verdict import follows_another
 from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.causes import termination_message
@@ -21,7 +21,7 @@ _EXIT_CODES = {
 _OWN_CONTAINERS = {"init": "could not get its inputs", "wait": "could not save its outputs"}
 
 
-def root_causes(survey: Survey, failed: Sequence[Node]) -> list[Finding]:
+def root_causes(survey: IndexedRun, failed: Sequence[Node]) -> list[Finding]:
     found: list[tuple[Node, Node | None]] = []
     work: list[tuple[Node, Node | None]] = [(node, None) for node in reversed(failed)]
     seen = set()
@@ -48,7 +48,7 @@ def root_causes(survey: Survey, failed: Sequence[Node]) -> list[Finding]:
     return findings
 
 
-def describe_failure(survey: Survey, node: Node) -> Finding:
+def describe_failure(survey: IndexedRun, node: Node) -> Finding:
     cause, message = cause_of(node), node.message
     if cause.reason == Reason.SHUTDOWN:
         summary = f"was ended by {shutdown_in_words(cause.strategy)}"
@@ -79,7 +79,7 @@ def shutdown_in_words(strategy: str) -> str:
     return f"a request to {strategy.lower()} the workflow"
 
 
-def _describe_exit(survey: Survey, node: Node, cause: Cause) -> Finding:
+def _describe_exit(survey: IndexedRun, node: Node, cause: Cause) -> Finding:
     container, code, said = cause.container or "main", cause.exit_code, termination_message(cause)
     where = "" if container == "main" or node.type != NodeType.POD else f" in {container}"
     if cause.kube_reason == "OOMKilled":
@@ -97,7 +97,7 @@ def _describe_exit(survey: Survey, node: Node, cause: Cause) -> Finding:
     return survey.with_log(finding, node, container)
 
 
-def _time_limits(survey: Survey, node: Node) -> Iterator[str]:
+def _time_limits(survey: IndexedRun, node: Node) -> Iterator[str]:
     if limit := survey.spec.active_deadline_seconds:
         yield f"The workflow has activeDeadlineSeconds: {limit}."
     if template := survey.written.template_of(node):
@@ -111,14 +111,14 @@ def _time_limits(survey: Survey, node: Node) -> Iterator[str]:
         yield from (f"Its template has {key}: {value}." for key, value in limits.items() if value)
 
 
-def _about_attempts(survey: Survey, retry: Node) -> str:
+def _about_attempts(survey: IndexedRun, retry: Node) -> str:
     attempts = survey.attempts(retry)
     count = "the only attempt" if len(attempts) == 1 else f"the last of {len(attempts)} attempts"
     reason = "" if retry.message in ("", attempts[-1].message) else f": {retry.message}"
     return f"This was {count} at {survey.path(retry)}{reason}."
 
 
-def _inherited_from(survey: Survey, node: Node) -> list[Node]:
+def _inherited_from(survey: IndexedRun, node: Node) -> list[Node]:
     """Nothing if the failure is the node's own."""
     failed = [member for member in survey.members(node) if member.phase in UNSUCCESSFUL]
     if node.type == NodeType.POD:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tiphys.explain.answer import Finding, Kind
-from tiphys.explain.survey import Survey
+from tiphys.explain.indexed_run import IndexedRun
 from tiphys.operations.written import listed, path_of
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import COMPLETED, Node, Phase
@@ -23,7 +23,7 @@ def recorded_locks(workflow: Workflow, *, held: bool) -> Iterator[tuple[str, str
 class Holders:
     """A waiter's record dates from when it last asked. The holders' own records are newer."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: IndexedRun) -> None:
         self._survey = survey
         self._notes: dict[str, str] = {}
         self._present: dict[str, list[tuple[Workflow, str]]] = {}

@@ -4,7 +4,7 @@ from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.task_graph import depends_of
 from tiphys.explain.answer import Finding, Kind
 from tiphys.explain.failures import root_causes
-from tiphys.explain.survey import Survey
+from tiphys.explain.indexed_run import IndexedRun
 from tiphys.explain.variables import values_in
 from tiphys.operations.written import listed
 from tiphys.spec.cause_reader import cause_of
@@ -14,7 +14,7 @@ from tiphys.spec.types.status import UNSUCCESSFUL, Node, Phase
 from tiphys.spec.types.template import DAGTask
 
 
-def describe_skip(survey: Survey, node: Node) -> Finding:
+def describe_skip(survey: IndexedRun, node: Node) -> Finding:
     step = survey.written.step_of(node)
     boundary = survey.nodes.get(node.boundary_id)
     cause = cause_of(node)
@@ -34,7 +34,7 @@ def describe_skip(survey: Survey, node: Node) -> Finding:
     return survey.finding(node, Kind.SKIPPED, summary, details)
 
 
-def explain_omission(survey: Survey, omitted: list[Node]) -> list[Finding]:
+def explain_omission(survey: IndexedRun, omitted: list[Node]) -> list[Finding]:
     """Each node's own condition, then what began it, past the tasks that were omitted in turn."""
     findings = [_describe_omission(survey, node) for node in omitted]
     failed, work, seen = [], list(omitted), {node.id for node in omitted}
@@ -58,7 +58,7 @@ def explain_omission(survey: Survey, omitted: list[Node]) -> list[Finding]:
     return findings + root_causes(survey, failed)
 
 
-def _describe_omission(survey: Survey, node: Node) -> Finding:
+def _describe_omission(survey: IndexedRun, node: Node) -> Finding:
     task, needs = survey.written.step_of(node), _needs(survey, node)
     if not isinstance(task, DAGTask) or cause_of(node).reason != Reason.DEPENDS:
         return survey.finding(node, Kind.OMITTED, "was omitted", [node.message])
@@ -68,12 +68,12 @@ def _describe_omission(survey: Survey, node: Node) -> Finding:
     return survey.finding(node, Kind.OMITTED, summary, [phases and f"{phases}."])
 
 
-def _has_depends(survey: Survey, node: Node) -> bool:
+def _has_depends(survey: IndexedRun, node: Node) -> bool:
     task = survey.written.step_of(node)
     return isinstance(task, DAGTask) and "." in task.depends
 
 
-def _needs(survey: Survey, node: Node) -> list[Node]:
+def _needs(survey: IndexedRun, node: Node) -> list[Node]:
     task, dag = survey.written.step_of(node), survey.nodes.get(node.boundary_id)
     if not isinstance(task, DAGTask) or dag is None:
         return []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.values.items import list_items
 from tiphys.engine.values.slots import Slots
-from tiphys.explain.survey import Survey
+from tiphys.explain.indexed_run import IndexedRun
 from tiphys.explain.variables import values_in
 from tiphys.expressions.tags import substitute
 from tiphys.operations.graph import is_hook
@@ -23,7 +23,7 @@ class Unstarted(NamedTuple):
     items: int | None = 0  # For a loop that has begun: how many are left, if that is known.
 
 
-def unstarted_in(survey: Survey, boundary: Node) -> Iterator[Unstarted]:
+def unstarted_in(survey: IndexedRun, boundary: Node) -> Iterator[Unstarted]:
     template = survey.written.template_of(boundary)
     if template is not None and template.dag is not None:
         yield from _tasks(survey, boundary, template)
@@ -31,12 +31,12 @@ def unstarted_in(survey: Survey, boundary: Node) -> Iterator[Unstarted]:
         yield from _steps(survey, boundary, template)
 
 
-def path_of_unstarted(survey: Survey, unstarted: Unstarted) -> str:
+def path_of_unstarted(survey: IndexedRun, unstarted: Unstarted) -> str:
     is_top = unstarted.boundary.name == survey.workflow.metadata.name
     return ("" if is_top else f"{survey.path(unstarted.boundary)}.") + unstarted.step.name
 
 
-def _tasks(survey: Survey, dag: Node, template: Template) -> Iterator[Unstarted]:
+def _tasks(survey: IndexedRun, dag: Node, template: Template) -> Iterator[Unstarted]:
     graph = survey.graph(template)
     if graph is None:
         return
@@ -58,7 +58,7 @@ def _tasks(survey: Survey, dag: Node, template: Template) -> Iterator[Unstarted]
             yield from _rest_of_loop(survey, dag, task, begun)
 
 
-def _steps(survey: Survey, boundary: Node, template: Template) -> Iterator[Unstarted]:
+def _steps(survey: IndexedRun, boundary: Node, template: Template) -> Iterator[Unstarted]:
     needs: tuple[str, ...] = ()
     awaited: tuple[Node, ...] = ()
     for index, steps in enumerate(template.steps or ()):
@@ -80,7 +80,7 @@ def _steps(survey: Survey, boundary: Node, template: Template) -> Iterator[Unsta
 
 
 def _rest_of_loop(
-    survey: Survey, boundary: Node, step: WorkflowStep, begun: int
+    survey: IndexedRun, boundary: Node, step: WorkflowStep, begun: int
 ) -> Iterator[Unstarted]:
     source = WorkflowStep(with_param=step.with_param, with_sequence=step.with_sequence)
     try:

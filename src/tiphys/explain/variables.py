@@ -2,7 +2,7 @@
 
 import re
 
-from tiphys.explain.survey import Survey
+from tiphys.explain.indexed_run import IndexedRun
 from tiphys.spec.types.status import Node
 from tiphys.spec.types.values import Parameter
 
@@ -10,13 +10,13 @@ _VARIABLE = re.compile(r"\b(?:workflow|inputs|steps|tasks)(?:\.[\w-]+|\[['\"][\w
 _INDEX = re.compile(r"\[['\"]([\w-]+)['\"]\]")
 
 
-def values_in(survey: Survey, boundary: Node, text: str) -> dict[str, str]:
+def values_in(survey: IndexedRun, boundary: Node, text: str) -> dict[str, str]:
     names = (_INDEX.sub(r".\1", found) for found in _VARIABLE.findall(text))
     values = {name: _value(survey, boundary, name) for name in names}
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _value(survey: Survey, boundary: Node, name: str) -> str | None:
+def _value(survey: IndexedRun, boundary: Node, name: str) -> str | None:
     match name.split("."):
         case ["workflow", "parameters", key]:
             return _among(survey.spec.arguments.parameters, key)

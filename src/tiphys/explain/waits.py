@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from tiphys.explain.answer import Finding, Kind
 from tiphys.explain.failures import root_causes
+from tiphys.explain.indexed_run import IndexedRun, is_active
 from tiphys.explain.locks import Holders
-from tiphys.explain.survey import Survey, is_active
 from tiphys.explain.unstarted import Unstarted, path_of_unstarted, unstarted_in
 from tiphys.expressions.durations import in_words
 from tiphys.operations.graph import is_hook
@@ -27,7 +27,7 @@ _TAKE_A_SLOT = (NodeType.POD, NodeType.RETRY, *_BOUNDARIES)
 
 
 class Waits:
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: IndexedRun) -> None:
         self._survey = survey
         self.holders = Holders(survey)
         self._limits: dict[str, tuple[Kind, str, str] | None] = {}

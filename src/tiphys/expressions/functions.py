@@ -78,7 +78,7 @@ class Function(GoObject):
         return result
 
 
-class Peek(Function):
+class ConstantCost(Function):
     """A function whose cost does not grow with its arguments, and whose result is not new."""
 
     __slots__ = ()

@@ -43,7 +43,7 @@ _CRON_REASONS = {
 }
 
 
-class _Note(Struct, frozen=True, gc=False):
+class _QueuedEvent(Struct, frozen=True, gc=False):
     """An event that waits. In a rush most are dropped, so it is written out only when sent."""
 
     kind: str
@@ -67,8 +67,8 @@ class EventRecorder(TransitionListener):
         self._client = client
         self._config = config
         self._clock = clock
-        self._urgent: deque[_Note] = deque(maxlen=BACKLOG)
-        self._about_nodes: deque[_Note] = deque(maxlen=BACKLOG)
+        self._urgent: deque[_QueuedEvent] = deque(maxlen=BACKLOG)
+        self._about_nodes: deque[_QueuedEvent] = deque(maxlen=BACKLOG)
         self._waiting = asyncio.Event()
         self._rush_ends = 0.0
         self._last_stamp = 0
@@ -91,7 +91,7 @@ class EventRecorder(TransitionListener):
                     faults.add(type(error))
                     log.log(level, "Cannot record an event: %s", error)
 
-    async def _send(self, note: _Note) -> None:
+    async def _send(self, note: _QueuedEvent) -> None:
         event = _event(note)
         if note.pod:
             await self._move_to_pod(event, note.pod)
@@ -117,7 +117,7 @@ class EventRecorder(TransitionListener):
     def _record(
         self, kind: str, about: ObjectMeta, reason: str, message: str, *, warning: bool
     ) -> None:
-        self._urgent.append(_Note(kind, about, reason, message, warning, self._stamp()))
+        self._urgent.append(_QueuedEvent(kind, about, reason, message, warning, self._stamp()))
         self._waiting.set()
 
     def cron(self, cron: ObjectMeta, event: str, detail: str) -> None:
@@ -163,14 +163,14 @@ class EventRecorder(TransitionListener):
         pod = pod_name(about, node) if is_about_pod else ""
         reason = f"WorkflowNode{phase}"
         self._about_nodes.append(
-            _Note("Workflow", about, reason, message, warning, self._stamp(), outline, pod)
+            _QueuedEvent("Workflow", about, reason, message, warning, self._stamp(), outline, pod)
         )
         self._waiting.set()
         if len(self._about_nodes) > BURST:
             self._rush_ends = now + _RUSH_ENDS_AFTER_SECONDS
 
 
-def _event(note: _Note) -> dict[str, Any]:
+def _event(note: _QueuedEvent) -> dict[str, Any]:
     about, node, when = note.about, note.node, to_timestamp(note.nanoseconds // 10**9)
     metadata: dict[str, Any] = {"name": f"{about.name}.{note.nanoseconds:016x}"}
     if node is not None:

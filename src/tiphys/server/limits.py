@@ -7,7 +7,7 @@ EVENT_BYTES = 2 * MIB  # As in Argo. A webhook is read before its sender is know
 UPLOAD_BYTES = 1024 * MIB
 HEADER_BYTES = 32 * 1024  # A cookie or a token with many groups in it.
 # For a connection's first bytes, a whole body, each part of an upload, and each write to a client.
-PATIENCE_SECONDS = 60
+CLIENT_TIMEOUT_SECONDS = 60
 IDLE_SECONDS = 75  # Between requests on one connection. Load balancers give up after 60.
 FINISHED_BYTES = 32 * MIB  # Of finished workflows that are kept whole, and compressed, for lists.
 WHOLE_AT_ONCE = 10  # Workflows with their nodes that one list holds.

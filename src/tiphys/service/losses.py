@@ -15,7 +15,7 @@ Opener: TypeAlias = Callable[[Node, Artifact], Awaitable[ArtifactReader]]
 
 _AT_ONCE = 8
 # The user's machine may not reach the repository. What it cannot look at counts as being there.
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 
 async def missing_artifacts(trial: CarriedOn, open_artifact: Opener) -> set[str]:
@@ -25,7 +25,7 @@ async def missing_artifacts(trial: CarriedOn, open_artifact: Opener) -> set[str]
     async def look_until_a_fault(keys: Iterator[str]) -> None:
         with suppress(PortError, TimeoutError):
             for key in keys:
-                async with asyncio.timeout(_PATIENCE_SECONDS):
+                async with asyncio.timeout(_TIMEOUT_SECONDS):
                     if not await (await open_artifact(*trial.kept_artifacts[key])).exists():
                         missing.add(key)
 

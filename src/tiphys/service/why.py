@@ -15,7 +15,7 @@ from tiphys.spec.types.kinds import Workflow
 LOG_LINES = 10
 _HOLDERS_READ = 5  # Only a whole workflow gives the name of the step that holds a lock.
 _LONGEST_LINE = 2000
-_LOG_PATIENCE = 10  # Seconds. The host of a step that failed may itself be gone.
+_LOG_TIMEOUT = 10  # Seconds. The host of a step that failed may itself be gone.
 
 
 async def explain_stored(
@@ -63,7 +63,7 @@ async def _read_log(backend: Backend, workflow: Workflow, finding: Finding, line
     options = LogOptions(pod=finding.pod, container=finding.container, tail=lines)
     stream = backend.logs(workflow.metadata.namespace, workflow.metadata.name, options)
     try:
-        async with asyncio.timeout(_LOG_PATIENCE), aclosing(stream) as entries:
+        async with asyncio.timeout(_LOG_TIMEOUT), aclosing(stream) as entries:
             finding.log = [entry.text[:_LONGEST_LINE] async for entry in entries][-lines:]
     except (PortError, TimeoutError) as error:
         finding.details.append(f"Its log cannot be read: {str(error) or 'timed out'}")

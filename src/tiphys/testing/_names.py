@@ -50,7 +50,7 @@ class Pattern:
         return items, len(self.segments), is_literal, is_step, len(self.text.replace("*", ""))
 
 
-class Vocabulary:
+class DefinedNames:
     """The names that the files define, so that a slip in a test is an error and not a pass."""
 
     def __init__(self, specs: Iterable[WorkflowSpec]) -> None:

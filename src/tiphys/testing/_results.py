@@ -16,7 +16,7 @@ from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase
 from tiphys.spec.types.values import Inputs, Outputs
 from tiphys.testing._attempts import Attempt
 from tiphys.testing._errors import faulty
-from tiphys.testing._names import Segment, Vocabulary, segments_of
+from tiphys.testing._names import DefinedNames, Segment, segments_of
 from tiphys.testing._session import Session
 
 NOT_REACHED = "NotReached"
@@ -50,7 +50,7 @@ class _Entry(NamedTuple):
 class WorkflowResult:
     """A workflow that has ended, or that waits for something which the test never does."""
 
-    def __init__(self, session: Session, vocabulary: Vocabulary) -> None:
+    def __init__(self, session: Session, vocabulary: DefinedNames) -> None:
         self._attempts = session.attempts
         self._start, self._now = session.start, session.loop.clock()
         self._vocabulary = vocabulary

@@ -7,7 +7,7 @@ from tiphys.spec.problems import InvalidInput
 from tiphys.spec.types.status import UNSUCCESSFUL
 from tiphys.testing._behaviors import Behavior
 from tiphys.testing._errors import ScenarioError, faulty
-from tiphys.testing._names import Vocabulary
+from tiphys.testing._names import DefinedNames
 from tiphys.testing._observers import OBSERVERS, FinishedRun
 from tiphys.testing._results import WorkflowResult
 from tiphys.testing._script import Script
@@ -44,7 +44,7 @@ def run_workflow(
     __tracebackhide__ = True
     try:
         read = Sources(sources)
-        vocabulary, config = Vocabulary(read.specs), read.config()
+        vocabulary, config = DefinedNames(read.specs), read.config()
         script, chosen = Script(steps or {}, vocabulary), read.choose(workflow)
         start = int(start_time.replace(tzinfo=start_time.tzinfo or UTC).timestamp())
         submitted = read.submit(chosen, parameters or {}, entrypoint, start)

@@ -8,14 +8,14 @@ from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Node
 from tiphys.testing._behaviors import Behavior
 from tiphys.testing._errors import ScenarioError, faulty
-from tiphys.testing._names import Pattern, Segment, Vocabulary, segments_of
+from tiphys.testing._names import DefinedNames, Pattern, Segment, segments_of
 
 MOST_ATTEMPTS = 1000
 
 
 class Script:
     def __init__(
-        self, steps: Mapping[str, Behavior | Sequence[Behavior]], vocabulary: Vocabulary
+        self, steps: Mapping[str, Behavior | Sequence[Behavior]], vocabulary: DefinedNames
     ) -> None:
         # By the last step's name, so that a long script costs each step little. "" is for globs.
         self._entries: dict[str, list[tuple[Pattern, list[Behavior]]]] = {}

@@ -43,7 +43,7 @@ class Sources:
     def __init__(self, given: Sequence[object]) -> None:
         if not given:
             raise faulty("give at least one file or Hera object", "files")
-        reading = _Remembering()
+        reading = _CachedReading()
         for source in given:
             _read(reading, source)
         self.documents = reading.checked("what the test was given")
@@ -133,7 +133,7 @@ class Sources:
                     raise faulty(f"nothing uses the parameter '{name}'. {hint}", "parameters", name)
 
 
-class _Remembering(Reading):
+class _CachedReading(Reading):
     """The tests of a suite read the same few files. Nothing alters what was read."""
 
     def add_text(self, text: str, name: str) -> None:

@@ -20,7 +20,7 @@ from tiphys.testing._errors import faulty
 from tiphys.testing._runner import ScriptedRunner
 from tiphys.testing._session import Session
 from tiphys.testing._suspensions import Suspensions
-from tiphys.testing.virtual_time import Standstill
+from tiphys.testing.virtual_time import Deadlock
 
 
 def run_controller(
@@ -42,7 +42,7 @@ def run_controller(
 
     def run_loop() -> None:
         try:
-            with asyncio.Runner(loop_factory=lambda: session.loop) as loop, suppress(Standstill):
+            with asyncio.Runner(loop_factory=lambda: session.loop) as loop, suppress(Deadlock):
                 loop.run(main())
         finally:
             runner.remove_real_steps()

@@ -17,7 +17,7 @@ DEFAULT_START: Final = 1_767_225_600.0  # 2026-01-01T00:00:00Z
 _TICK = 2**-18
 
 
-class Standstill(RuntimeError):
+class Deadlock(RuntimeError):
     """Every task waits, and no timer or thread is left that could wake one."""
 
 
@@ -102,7 +102,7 @@ class _JumpingSelector(selectors.DefaultSelector):
             turn.set_result(None)
             return []
         if timeout is None:
-            raise Standstill("every task waits for something that cannot happen")
+            raise Deadlock("every task waits for something that cannot happen")
         self.now = next_timer
         return []
 
@@ -120,6 +120,6 @@ def clock() -> float:
 
 
 def run_in_virtual_time(main: Coroutine[Any, Any, T], *, start: float = DEFAULT_START) -> T:
-    """Like `asyncio.run`. Raises Standstill where that would hang."""
+    """Like `asyncio.run`. Raises Deadlock where that would hang."""
     with asyncio.Runner(loop_factory=lambda: VirtualTimeLoop(start)) as runner:
         return runner.run(main)

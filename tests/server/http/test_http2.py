@@ -116,7 +116,7 @@ async def serving():
 async def test_a_client_that_does_not_read_holds_the_handler_up_and_is_dropped(
     serving, monkeypatch
 ):
-    monkeypatch.setattr(limits, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(limits, "CLIENT_TIMEOUT_SECONDS", 1)
     monkeypatch.setattr(limits, "IDLE_SECONDS", 1)
     written, ended = [], asyncio.Event()
 

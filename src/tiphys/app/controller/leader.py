@@ -48,7 +48,7 @@ class Scope(msgspec.Struct, frozen=True):
     synchronization: dict[str, Any] | None = None
 
 
-class Work:
+class LeaderWork:
     def __init__(
         self,
         client: KubeClient,

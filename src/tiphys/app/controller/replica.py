@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from tiphys.app.controller.leader import Scope, Work
+from tiphys.app.controller.leader import LeaderWork, Scope
 from tiphys.app.controller.settings import ControllerSettings
 from tiphys.app.persistence import Persistence
 from tiphys.base.backoff import persist
@@ -81,7 +81,7 @@ class Replica:
         self._scope = Scope()
         self._scope_is_new = asyncio.Event()
         self._is_configured = False
-        self._work: Work | None = None
+        self._work: LeaderWork | None = None
 
     def calls_in_flight(self) -> int:
         return self._client.in_flight
@@ -176,7 +176,7 @@ class Replica:
         while True:
             self._metrics.set_leader(True)
             try:
-                self._work = Work(
+                self._work = LeaderWork(
                     self._client,
                     self._settings,
                     scope,

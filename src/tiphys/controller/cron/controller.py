@@ -39,7 +39,7 @@ _LONGEST_RETRY_SECONDS = 5
 _RECHECK_SECONDS = 30  # For an invalid one, whose missing template may come.
 
 
-class _Known:
+class _TrackedCron:
     """What we remember of one CronWorkflow."""
 
     def __init__(self, uid: str, ticker: Ticker) -> None:
@@ -66,7 +66,7 @@ class CronController:
         self._assign_runner, self._delete = assign_runner, delete
         self._listener, self._clock, self._started = listener, clock, clock()
         self._runs: dict[Key, dict[str, Entry]] = {}  # By CronWorkflow, then by UID.
-        self._known: dict[Key, _Known] = {}
+        self._known: dict[Key, _TrackedCron] = {}
         self._has_listed = False
         self._queue = WorkQueue(
             "CronWorkflow",
@@ -124,7 +124,7 @@ class CronController:
             self._queue.cancel(key)
         if not deleted and key not in self._known:
             ticker = Ticker(self._store, self._assign_runner, self._listener, self._started)
-            self._known[key] = _Known(uid, ticker)
+            self._known[key] = _TrackedCron(uid, ticker)
         self._wake(key)
 
     async def _reconcile(self, key: Key) -> float | None:
@@ -137,7 +137,7 @@ class CronController:
             return None  # The watch will tell of it.
         return await self._advance(key, cron, known)
 
-    async def _advance(self, key: Key, cron: CronWorkflow, known: _Known) -> float | None:
+    async def _advance(self, key: Key, cron: CronWorkflow, known: _TrackedCron) -> float | None:
         now, spec = self._clock(), cron.spec
         try:
             timetable = timetable_of(cron)
@@ -166,7 +166,7 @@ class CronController:
         return wake
 
     async def _bring_up_to_date(
-        self, key: Key, cron: CronWorkflow, known: _Known, now: float
+        self, key: Key, cron: CronWorkflow, known: _TrackedCron, now: float
     ) -> CronWorkflow:
         runs, departed = dict(self._runs.get(key, {})), dict(known.departed)
         outcomes = departed | {uid: run.outcome for uid, run in runs.items()}

@@ -23,9 +23,9 @@ from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase
 
 # How long a stopped step has to report its end. Its host may be lost, and then it never will.
-STOP_PATIENCE = 90
+STOP_TIMEOUT = 90
 # After a load, a Pending node may have been running for long. Its report gets this long to arrive.
-_REPORT_PATIENCE = 10
+_REPORT_TIMEOUT = 10
 
 
 class Pod(Body):
@@ -62,11 +62,11 @@ class Pod(Body):
         if self.report is not None and self._has_ended():
             return self._outcome(self.report)
         if self.stop_cause is not None:
-            patience = max(self.stop_time, self.opened) + STOP_PATIENCE
-            if self.context.now >= patience:
+            give_up = max(self.stop_time, self.opened) + STOP_TIMEOUT
+            if self.context.now >= give_up:
                 self.asked = False  # So that the workflow does not wait for it again.
                 return Outcome(Phase.FAILED, self.stop_cause)
-            self.call.wake_at(patience)
+            self.call.wake_at(give_up)
         elif not self.asked:
             self._ask()
         return None
@@ -124,7 +124,7 @@ class Pod(Body):
         if is_pending and call.template.pending_timeout:
             limit = call.started + seconds(call.template.pending_timeout, "pendingTimeout")
             if self.report is None and not call.is_new:
-                limit = max(limit, self.opened + _REPORT_PATIENCE)
+                limit = max(limit, self.opened + _REPORT_TIMEOUT)
             limits.append((limit, TIMEOUT))
         if not limits:
             return None

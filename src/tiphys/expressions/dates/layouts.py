@@ -19,7 +19,7 @@ _ELEMENT = re.compile(
 )
 
 
-class Wall(NamedTuple):
+class WallTime(NamedTuple):
     """A moment as a clock in some zone shows it. Only `year` has the year."""
 
     year: int
@@ -46,13 +46,13 @@ def split_layout(layout: str) -> list[str]:
     return _ELEMENT.split(layout)
 
 
-def format_layout(layout: str, wall: Wall) -> str:
+def format_layout(layout: str, wall: WallTime) -> str:
     parts = split_layout(layout)
     parts[1::2] = [_format_element(element, wall) for element in parts[1::2]]
     return "".join(parts)
 
 
-def _format_element(element: str, wall: Wall) -> str:
+def _format_element(element: str, wall: WallTime) -> str:
     match element:
         case "2006":
             return f"{wall.year:05d}" if wall.year < 0 else f"{wall.year:04d}"

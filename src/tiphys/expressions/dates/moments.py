@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from tiphys.expressions import numbers
-from tiphys.expressions.dates.layouts import MONTHS, WEEKDAYS, Wall, format_layout
+from tiphys.expressions.dates.layouts import MONTHS, WEEKDAYS, WallTime, format_layout
 from tiphys.expressions.dates.zones import (
     DAY_SECONDS,
     LOCAL,
@@ -126,12 +126,14 @@ class Time(GoObject):
         return self.nanoseconds // SECOND
 
     @property
-    def wall(self) -> Wall:
+    def wall(self) -> WallTime:
         spend(20)
         abbreviation, offset, _ = self.zone.at(self.unix)
         days, seconds = divmod(self.unix + offset, DAY_SECONDS)
         clock = (seconds // 3600, seconds // 60 % 60, seconds % 60)
-        return Wall(*civil_from_days(days), *clock, self.nanoseconds % SECOND, abbreviation, offset)
+        return WallTime(
+            *civil_from_days(days), *clock, self.nanoseconds % SECOND, abbreviation, offset
+        )
 
     def format(self, layout: str) -> str:
         return format_layout(layout, self.wall)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tiphys.expressions import numbers, text
 from tiphys.expressions.errors import ExpressionError
-from tiphys.expressions.functions import Function, Peek
+from tiphys.expressions.functions import ConstantCost, Function
 from tiphys.expressions.language.operators import as_index, as_key, as_string, fetch
 from tiphys.expressions.language.predicates import sort_by_keys
 from tiphys.expressions.limits import allocate_items, spend
@@ -179,8 +179,8 @@ def _dated(signature: str, name: str) -> Function:
 
 
 BUILTINS: dict[str, Function] = {
-    "len": Peek("any -> int", _length),
-    "type": Peek("any -> string", _type),
+    "len": ConstantCost("any -> int", _length),
+    "type": ConstantCost("any -> string", _type),
     "int": Function("any -> int", to_int),
     "float": Function("any -> float", to_float),
     "string": Function("any -> string", format_value),
@@ -221,9 +221,9 @@ BUILTINS: dict[str, Function] = {
     "date": _dated("any any? any? any? -> time", "date"),
     "duration": _dated("string -> duration", "duration"),
     "timezone": _dated("string", "timezone"),
-    "first": Peek("any", lambda items: _end(items, 0)),
-    "last": Peek("any", lambda items: _end(items, -1)),
-    "get": Peek("any any", lambda source, key: fetch(source, key, lenient=True)),
+    "first": ConstantCost("any", lambda items: _end(items, 0)),
+    "last": ConstantCost("any", lambda items: _end(items, -1)),
+    "get": ConstantCost("any any", lambda source, key: fetch(source, key, lenient=True)),
     "take": Function("list int", _take),
     "keys": Function("map -> list", sorted_keys),
     "values": Function("map -> list", lambda pairs: [pairs[key] for key in sorted_keys(pairs)]),

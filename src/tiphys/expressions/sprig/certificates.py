@@ -1,16 +1,15 @@
 """Sprig's private keys and X.509 certificates."""
 
-import ipaddress
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import dsa, ec, ed25519, rsa
-from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from tiphys.base.certificates import issue, key_as_pem
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.functions import Function
 from tiphys.expressions.host import current_nanoseconds
@@ -47,16 +46,6 @@ class Certificate(GoObject):
         return self.json_value().get(name)
 
 
-def _write_key(key: Any) -> str:
-    formats = serialization.PrivateFormat
-    form = (
-        formats.PKCS8 if isinstance(key, ed25519.Ed25519PrivateKey) else formats.TraditionalOpenSSL
-    )
-    return from_bytes(
-        key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption())
-    )
-
-
 def _read_key(text: str) -> Any:
     spend(_STEPS_PER_KEY)
     try:
@@ -76,7 +65,7 @@ def _generate_key(kind: str) -> str:
     if (generate := _GENERATORS.get(kind or "rsa")) is None:
         return f"Unknown type {kind}"
     spend(_STEPS_PER_KEY * 3)
-    return _write_key(generate())
+    return key_as_pem(generate()).decode()
 
 
 def _from_parts(certificate: str, key: str) -> Certificate:
@@ -84,36 +73,6 @@ def _from_parts(certificate: str, key: str) -> Certificate:
     _read_certificate(result.certificate)
     _read_key(result.key)
     return result
-
-
-def _describe(name: str, days: int, *, is_authority: bool) -> x509.CertificateBuilder:
-    now = datetime.fromtimestamp(current_nanoseconds() / 1e9, UTC)
-    usage = x509.KeyUsage(
-        digital_signature=True,
-        content_commitment=False,
-        key_encipherment=True,
-        data_encipherment=False,
-        key_agreement=False,
-        key_cert_sign=is_authority,
-        crl_sign=False,
-        encipher_only=False,
-        decipher_only=False,
-    )
-    purposes = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
-    return (
-        x509.CertificateBuilder()
-        .subject_name(_subject(name))
-        .serial_number(x509.random_serial_number())
-        .not_valid_before(now)
-        .not_valid_after(now + timedelta(days=days))
-        .add_extension(usage, critical=True)
-        .add_extension(x509.ExtendedKeyUsage(purposes), critical=False)
-        .add_extension(x509.BasicConstraints(is_authority, None), critical=True)
-    )
-
-
-def _subject(name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)] if name else [])
 
 
 def _issue(
@@ -128,28 +87,21 @@ def _issue(
 ) -> Certificate:
     spend(_STEPS_PER_KEY)
     key = rsa.generate_private_key(65537, 2048) if key_text is None else _read_key(key_text)
-    signing_key = _read_key(signer.key) if signer else key
+    authority = (_read_certificate(signer.certificate), _read_key(signer.key)) if signer else None
+    now = datetime.fromtimestamp(current_nanoseconds() / 1e9, UTC)
     try:
-        issuer = _read_certificate(signer.certificate).subject if signer else _subject(name)
-        builder = _describe(name, days, is_authority=is_authority)
-        builder = builder.issuer_name(issuer).public_key(key.public_key())
-        names: list[x509.GeneralName] = [x509.DNSName(as_string(host)) for host in hosts]
-        names += [x509.IPAddress(ipaddress.ip_address(as_string(ip))) for ip in addresses]
-        if names:
-            builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
-        if is_authority:
-            own = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
-            builder = builder.add_extension(own, critical=False)
-        if signer:
-            parent = x509.AuthorityKeyIdentifier.from_issuer_public_key(signing_key.public_key())
-            builder = builder.add_extension(parent, critical=False)
-        is_edwards = isinstance(signing_key, ed25519.Ed25519PrivateKey)
-        certificate = builder.sign(signing_key, None if is_edwards else hashes.SHA256())
+        certificate = issue(
+            key,
+            name,
+            [as_string(host) for host in hosts],
+            [as_string(address) for address in addresses],
+            (now, now + timedelta(days=days)),
+            signer=authority,
+            is_authority=is_authority,
+        )
     except (ValueError, TypeError, OverflowError) as error:
         raise ExpressionError(f"error creating certificate: {error}") from None
-    return Certificate(
-        certificate.public_bytes(serialization.Encoding.PEM).decode(), _write_key(key)
-    )
+    return Certificate(certificate.decode(), key_as_pem(key).decode())
 
 
 def _authority(name: str, days: int, key: str | None = None) -> Certificate:

@@ -22,7 +22,7 @@ from tiphys.spec.types.base import Metadata, ObjectMeta
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 _BATCH = 500  # Their list must fit in a ConfigMap.
-_PATIENCE_SECONDS = 600
+_TIMEOUT_SECONDS = 600
 _POLL_SECONDS = 1
 _RECORD = Record(version=RECORD_FORMAT, launched=True, executor=True)
 
@@ -86,9 +86,9 @@ class ArtifactDeleter:
             await context.delete_pod(pod.metadata)
 
     async def _wait_for_end(self, namespace: str, name: str) -> Pod:
-        """The pod when it has ended, or when our patience has."""
+        """The pod when it has ended, or as it is at the timeout."""
         now = asyncio.get_running_loop().time
-        give_up = now() + _PATIENCE_SECONDS
+        give_up = now() + _TIMEOUT_SECONDS
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             pod = await self._context.read_pod(namespace, name)

@@ -37,8 +37,8 @@ class Entrypoints:
     ) -> Image:
         """Raises Unavailable if the fault may pass."""
         key = (namespace, image)
-        if (known := self._known.get(key)) is not None:
-            return known
+        if (cached := self._known.get(key)) is not None:
+            return cached
         # The steps of a fan-out share one answer, and one wait for a registry that gives none.
         question = (*key, account, *pull_secrets)
         asking = self._asking.get(question)

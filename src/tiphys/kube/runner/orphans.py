@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from tiphys.base.errors import PortError
-from tiphys.kube.runner.cache import Known
+from tiphys.kube.runner.cache import CachedPod
 from tiphys.kube.runner.context import Context
 from tiphys.kube.runner.release import Releaser
 from tiphys.pods import course
@@ -29,15 +29,15 @@ class Orphans:
             self._due.add(workflow_uid)
             self._context.spawn(self._review(workflow_uid, after))
 
-    def release(self, known: Known) -> None:
+    def release(self, cached: CachedPod) -> None:
         """Let go of a pod whose result nothing will ever ask for."""
-        if known.metadata.uid not in self._releasing:
-            self._releasing.add(known.metadata.uid)
-            self._context.spawn(self._release(known))
+        if cached.metadata.uid not in self._releasing:
+            self._releasing.add(cached.metadata.uid)
+            self._context.spawn(self._release(cached))
 
     def _identity(self, workflow_uid: str) -> tuple[str, str] | None:
-        for known in self._context.cache.owned_by(workflow_uid):
-            return known.metadata.namespace, known.owner[0]
+        for cached in self._context.cache.owned_by(workflow_uid):
+            return cached.metadata.namespace, cached.owner[0]
         for kept in self._releaser.kept.get(workflow_uid, {}).values():
             return kept.pod.namespace, kept.workflow_name
         return None
@@ -62,18 +62,18 @@ class Orphans:
             return
         if self._is_driven(uid):
             return
-        await asyncio.gather(*(self._release(known) for known in pods))
+        await asyncio.gather(*(self._release(cached) for cached in pods))
         if not self._is_driven(uid):
             self._releaser.judge_kept(uid, phase)
 
-    async def _release(self, known: Known) -> None:
-        pod = known.pod
+    async def _release(self, cached: CachedPod) -> None:
+        pod = cached.pod
         try:
-            succeeded = course.is_over(pod, known.record) and (
+            succeeded = course.is_over(pod, cached.record) and (
                 pod.status.phase == "Succeeded"
-                or final_report(pod, known.record, "").phase == "Succeeded"
+                or final_report(pod, cached.record, "").phase == "Succeeded"
             )
-            await self._releaser.release(known, succeeded=succeeded)
+            await self._releaser.release(cached, succeeded=succeeded)
         except PortError as error:
             self._context.complain("release pod", pod.metadata.namespace, pod.metadata.name, error)
         finally:

@@ -11,7 +11,7 @@ from tiphys.base.errors import PortError
 from tiphys.kube.client.client import UNTRACKED
 from tiphys.kube.client.errors import QuotaExceeded
 from tiphys.kube.client.watch import read_metadata
-from tiphys.kube.runner.cache import Known
+from tiphys.kube.runner.cache import CachedPod
 from tiphys.kube.runner.context import Context
 from tiphys.pods import course, record
 from tiphys.pods.outputs import is_stored_apart
@@ -29,7 +29,7 @@ _REFUSAL_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 5
 
 
-class Kept(Struct, frozen=True, gc=False):
+class ReleasedPod(Struct, frozen=True, gc=False):
     """A released pod that `podGC` judges by how its workflow ends."""
 
     pod: ObjectMeta  # Only its identity.
@@ -42,19 +42,19 @@ class Releaser:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self.kept: dict[str, dict[str, Kept]] = {}  # By the UIDs of the workflow and the pod.
+        self.kept: dict[str, dict[str, ReleasedPod]] = {}  # By the workflow's UID, then its own.
         self._doomed: set[str] = set()
 
-    async def end(self, known: Known, why: str) -> None:
+    async def end(self, cached: CachedPod, why: str) -> None:
         """Have the kubelet kill the pod's containers. The pod and its logs stay, if it has any."""
-        pod = known.pod
+        pod = cached.pod
         if pod.has_ended:
             return
         is_told = record.ENDED in pod.metadata.annotations
         if not is_told and not await self._lower_deadline(pod.metadata, why):
             return
         # Nobody enforces the deadline of a pod that has no node, or that waits for a volume.
-        if not course.has_begun(known.pod) and not known.pod.is_deleting:
+        if not course.has_begun(cached.pod) and not cached.pod.is_deleting:
             if self._context.may_be_created_late((pod.metadata.namespace, pod.metadata.name)):
                 self._context.spawn(self._delete_unless_begun(pod.metadata))
             else:
@@ -103,42 +103,42 @@ class Releaser:
         while self._context.may_be_created_late((pod.namespace, pod.name)):
             await asyncio.sleep(_LATE_CREATE_POLL_SECONDS)
 
-    async def release(self, known: Known, *, succeeded: bool) -> None:
+    async def release(self, cached: CachedPod, *, succeeded: bool) -> None:
         """Take the finalizer off."""
-        if not course.is_over(known.pod, known.record):
-            await self.end(known, record.ENDED_STOP)
-        elif course.has_running_containers(known.pod) and not _kubelet_will_end(known):
-            await self.end(known, record.ENDED_LEFTOVERS)
-        state = _state_after_release(known, succeeded)
+        if not course.is_over(cached.pod, cached.record):
+            await self.end(cached, record.ENDED_STOP)
+        elif course.has_running_containers(cached.pod) and not _kubelet_will_end(cached):
+            await self.end(cached, record.ENDED_LEFTOVERS)
+        state = _state_after_release(cached, succeeded)
         labels: KubeObject = {keys.COMPLETED: "true", record.STATE: state}
-        if await self._let_go(known, labels) and state and known.record.collection:
-            self.resume(known, state)
-        namespace, uid = known.metadata.namespace, known.metadata.uid
-        if is_stored_apart(known.pod, known.record):
+        if await self._let_go(cached, labels) and state and cached.record.collection:
+            self.resume(cached, state)
+        namespace, uid = cached.metadata.namespace, cached.metadata.uid
+        if is_stored_apart(cached.pod, cached.record):
             await self._context.delete_result(namespace, uid)
-        if known.progress:
+        if cached.progress:
             await self._context.delete_result(namespace, f"{uid}-progress")
 
-    async def discard(self, known: Known) -> None:
+    async def discard(self, cached: CachedPod) -> None:
         """Remove the pod now. It is deleted first, so that a crash cannot leave it for good."""
-        if not known.pod.is_deleting:
-            await self._context.delete_pod(known.metadata)
-        await self._let_go(known, {record.STATE: None})
+        if not cached.pod.is_deleting:
+            await self._context.delete_pod(cached.metadata)
+        await self._let_go(cached, {record.STATE: None})
 
     async def remove_finalizer(self, pod: ObjectMeta) -> None:
         await self._context.patch_pod(pod, _WITHOUT_FINALIZER)
 
-    def resume(self, known: Known, state: str) -> None:
+    def resume(self, cached: CachedPod, state: str) -> None:
         """Take up a released pod that is still to be judged or deleted. Harmless to repeat."""
-        collection, pod = known.record.collection, known.metadata
-        if collection is None or known.pod.is_deleting:
+        collection, pod = cached.record.collection, cached.metadata
+        if collection is None or cached.pod.is_deleting:
             return
         identity = ObjectMeta(name=pod.name, namespace=pod.namespace, uid=pod.uid)
         if state == record.DOOMED:
             self._doom(identity, collection.delay)
         elif state == record.KEPT and pod.uid not in self._doomed:
-            workflow_name, workflow_uid = known.owner
-            kept = Kept(identity, workflow_name, collection)
+            workflow_name, workflow_uid = cached.owner
+            kept = ReleasedPod(identity, workflow_name, collection)
             self.kept.setdefault(workflow_uid, {})[pod.uid] = kept
 
     def forget(self, pod: ObjectMeta) -> None:
@@ -158,12 +158,12 @@ class Releaser:
             else:
                 self._context.spawn(self._stop_watching(kept.pod))
 
-    async def _let_go(self, known: Known, labels: KubeObject) -> bool:
-        pod = known.metadata
+    async def _let_go(self, cached: CachedPod, labels: KubeObject) -> bool:
+        pod = cached.metadata
         changes = _WITHOUT_FINALIZER | UNTRACKED | {"labels": labels}
         answer = await self._context.patch_pod(pod, changes)
         if self._context.traces and record.FINALIZER in pod.finalizers:
-            self._context.traces.released(known)
+            self._context.traces.released(cached)
         version = read_metadata(answer).resource_version if answer else pod.resource_version
         self._context.cache.forget(pod, as_of=version)
         return answer is not None
@@ -190,16 +190,16 @@ class Releaser:
             self._doomed.discard(pod.uid)
 
 
-def _kubelet_will_end(known: Known) -> bool:
-    return known.pod.is_deleting or record.ENDED in known.metadata.annotations
+def _kubelet_will_end(cached: CachedPod) -> bool:
+    return cached.pod.is_deleting or record.ENDED in cached.metadata.annotations
 
 
-def _state_after_release(known: Known, succeeded: bool) -> str | None:
-    collection = known.record.collection
-    if collection is None or known.pod.is_deleting:
+def _state_after_release(cached: CachedPod, succeeded: bool) -> str | None:
+    collection = cached.record.collection
+    if collection is None or cached.pod.is_deleting:
         return None
     if collection.selector and not parse_selector(collection.selector).matches(
-        known.metadata.labels
+        cached.metadata.labels
     ):
         return None
     match collection.strategy:

@@ -16,10 +16,10 @@ from tiphys.kube.client.client import KubeClient
 from tiphys.kube.client.watch import Event, watch
 from tiphys.kube.election.leadership import Leadership
 from tiphys.kube.runner.artifacts import ArtifactDeleter
-from tiphys.kube.runner.cache import Known, recognise
+from tiphys.kube.runner.cache import CachedPod, recognise
 from tiphys.kube.runner.context import Context, Meter
 from tiphys.kube.runner.creating import Creator, PluginPolicy
-from tiphys.kube.runner.news import News
+from tiphys.kube.runner.extra_watches import ExtraWatches
 from tiphys.kube.runner.orphans import Orphans
 from tiphys.kube.runner.quota import QuotaQueue
 from tiphys.kube.runner.release import Releaser
@@ -74,10 +74,12 @@ class PodRunner:
         self._workflows: dict[str, PodSteps] = {}
         self._releaser = Releaser(context)
         self._quota = QuotaQueue()
-        self._news = News(context, namespace, self._route)
+        self._extra_watches = ExtraWatches(context, namespace, self._route)
         self._orphans = Orphans(context, self._releaser, self._workflows.__contains__)
         self._artifacts = ArtifactDeleter(context, creator)
-        self._services = Services(context, creator, self._releaser, self._quota, self._news.notice)
+        self._services = Services(
+            context, creator, self._releaser, self._quota, self._extra_watches.notice
+        )
 
     async def run(self) -> None:
         """Follow the pods until cancelled. A runner that has been cancelled is spent."""
@@ -126,11 +128,11 @@ class PodRunner:
         if wait:
             await wait_for_pods_to_end(self._context, workflow)
 
-    async def _discard(self, known: Known) -> None:
+    async def _discard(self, cached: CachedPod) -> None:
         try:
-            await self._releaser.discard(known)
+            await self._releaser.discard(cached)
         except PortError as error:
-            pod = known.metadata
+            pod = cached.metadata
             self._context.complain("delete pod", pod.namespace, pod.name, error)
 
     def _closed(self, steps: PodSteps) -> None:
@@ -145,8 +147,8 @@ class PodRunner:
             self._take_departure(event)
             return
         if self._cache.is_stale(metadata):
-            if known := self._cache.get(metadata.namespace, metadata.name):
-                known.is_watched |= known.metadata.uid == metadata.uid
+            if cached := self._cache.get(metadata.namespace, metadata.name):
+                cached.is_watched |= cached.metadata.uid == metadata.uid
             return
         pod, state = read_pod(event.body), metadata.labels.get(record.STATE, "")
         if state != record.HELD:
@@ -156,10 +158,10 @@ class PodRunner:
                 self._releaser.resume(released, state)
                 if state == record.KEPT and released.owner[1] not in self._workflows:
                     self._orphans.review(released.owner[1], after=_OPENING_SECONDS)
-        elif (known := self._cache.update(pod)) is not None:
-            known.is_watched = True
-            self._news.notice(known)
-            self._route(known)
+        elif (cached := self._cache.update(pod)) is not None:
+            cached.is_watched = True
+            self._extra_watches.notice(cached)
+            self._route(cached)
         elif record.FINALIZER in metadata.finalizers and pod.is_deleting:
             # Its record was removed, so nothing else would ever let it go.
             self._context.spawn(self._releaser.remove_finalizer(metadata))
@@ -169,17 +171,17 @@ class PodRunner:
     def _take_departure(self, event: Event) -> None:
         """The pod is gone, or someone has taken our label off. Only a read can tell which."""
         metadata = event.metadata
-        known = self._cache.get(metadata.namespace, metadata.name)
+        cached = self._cache.get(metadata.namespace, metadata.name)
         self._releaser.forget(metadata)
         self._quota.wake_next(metadata.namespace)
-        if known is None or known.metadata.uid != metadata.uid:
+        if cached is None or cached.metadata.uid != metadata.uid:
             self._cache.forget(metadata)
             return
-        steps = self._workflows.get(known.owner[1])
-        known.is_watched = False
+        steps = self._workflows.get(cached.owner[1])
+        cached.is_watched = False
         if steps is not None and event.body and not self._cache.is_stale(metadata):
-            known.pod = read_pod(event.body)  # Its last state may hold its result.
-            self._route(known)
+            cached.pod = read_pod(event.body)  # Its last state may hold its result.
+            self._route(cached)
         self._cache.forget(metadata)
         if steps is not None:
             steps.check(metadata.name)
@@ -189,18 +191,18 @@ class PodRunner:
         if (steps := self._workflows.get(record.owner_of(pod)[1])) is not None:
             steps.check(pod.name)
 
-    def _route(self, known: Known) -> None:
-        steps = self._workflows.get(known.owner[1])
+    def _route(self, cached: CachedPod) -> None:
+        steps = self._workflows.get(cached.owner[1])
         if steps is None:
-            self._orphans.review(known.owner[1], after=_OPENING_SECONDS)
-        elif known.record.run == steps.run.number:
-            steps.observe(known)
-        elif known.record.run < steps.run.number:
-            self._orphans.release(known)
+            self._orphans.review(cached.owner[1], after=_OPENING_SECONDS)
+        elif cached.record.run == steps.run.number:
+            steps.observe(cached)
+        elif cached.record.run < steps.run.number:
+            self._orphans.release(cached)
 
     def _route_all(self, workflow_uid: str) -> None:
-        for known in self._cache.owned_by(workflow_uid):
-            self._route(known)
+        for cached in self._cache.owned_by(workflow_uid):
+            self._route(cached)
 
     async def _sweep(self) -> None:
         """Take up again whatever a refused call or a gap between two lists has left undone."""
@@ -213,6 +215,6 @@ class PodRunner:
                 if (driven := self._workflows.get(uid)) is None:
                     self._orphans.review(uid)
                     continue
-                for known in self._cache.owned_by(uid):
-                    if not driven.follows(known):
-                        self._route(known)
+                for cached in self._cache.owned_by(uid):
+                    if not driven.follows(cached):
+                        self._route(cached)

@@ -108,7 +108,7 @@ class Start:
         """Adopt the pod that has the step's name, or clear the name. True if it is adopted."""
         if pod is None:
             return False
-        workflow, known = self._run.workflow, recognise(pod)
+        workflow, cached = self._run.workflow, recognise(pod)
         # `argo retry` deletes a finished pod without raising the run's number.
         is_spent = pod.is_deleting and record.FINALIZER not in pod.metadata.finalizers
         if not is_spent and self._take(pod):
@@ -116,12 +116,16 @@ class Start:
         owner_name, owner_uid = record.owner_of(pod.metadata)
         if owner_name != workflow.name and not pod.is_deleting:
             raise PortError(f"a pod named {pod.metadata.name} exists, and is not this workflow's")
-        if known is not None and owner_uid == workflow.uid and known.record.run > self._run.number:
+        if (
+            cached is not None
+            and owner_uid == workflow.uid
+            and cached.record.run > self._run.number
+        ):
             raise Unavailable("the workflow has been retried since it was read")
         self._context.require_lease()
-        if known is not None and record.FINALIZER in pod.metadata.finalizers:
+        if cached is not None and record.FINALIZER in pod.metadata.finalizers:
             await self._require_present_workflow(owner_uid)
-            await self._run.releaser.discard(known)
+            await self._run.releaser.discard(cached)
         elif not pod.is_deleting:
             await self._require_present_workflow(owner_uid)
             await self._context.delete_pod(pod.metadata)

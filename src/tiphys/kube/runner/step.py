@@ -9,7 +9,7 @@ from functools import partial
 
 from tiphys.base.errors import PortError
 from tiphys.kube.client.apis import PODS
-from tiphys.kube.runner.cache import Known, recognise
+from tiphys.kube.runner.cache import CachedPod, recognise
 from tiphys.kube.runner.starting import Start
 from tiphys.kube.runner.workflow_run import WorkflowRun
 from tiphys.pods import course, record, verdict
@@ -34,7 +34,7 @@ class PodStep:
         self, run: WorkflowRun, key: StepKey, on_idle: Callable[["PodStep"], None]
     ) -> None:
         self.key = key
-        self.known: Known | None = None  # This run's pod.
+        self.cached: CachedPod | None = None  # This run's pod.
         self._run, self._context, self._on_idle = run, run.context, on_idle
         self._jobs: deque[Callable[[], Awaitable[None]]] = deque()
         self._worker: asyncio.Task[None] | None = None
@@ -77,31 +77,31 @@ class PodStep:
 
     # What the cluster shows.
 
-    def observe(self, known: Known) -> None:
+    def observe(self, cached: CachedPod) -> None:
         """The pod of this run is in that state."""
         if self._releases or self._is_concluding or self._run.is_closed:
             return
-        if self.known is not None and self.known.metadata.uid != known.metadata.uid:
+        if self.cached is not None and self.cached.metadata.uid != cached.metadata.uid:
             self._conclude(self._lost())  # Ours went unseen, and a late create took its name.
             return
-        self.known = known
+        self.cached = cached
         self.interrupt()
-        pod = known.pod
-        if course.is_over(pod, known.record):
-            self._finish(known)
+        pod = cached.pod
+        if course.is_over(pod, cached.record):
+            self._finish(cached)
         elif pod.metadata.deletion_grace_period_seconds == 0:
             self._conclude(self._lost())  # Only our finalizer keeps it. Nobody will report on it.
         else:
-            self._follow(known)
+            self._follow(cached)
 
     def check(self) -> None:
         """The watch cannot be relied on to show the pod's end, so read it."""
         if not self._is_concluding and not self._jobs:
             self._enqueue(self._read_again)
 
-    def _follow(self, known: Known) -> None:
-        pod = known.pod
-        if course.is_stuck(pod, known.record):
+    def _follow(self, cached: CachedPod) -> None:
+        pod = cached.pod
+        if course.is_stuck(pod, cached.record):
             self._end(record.ENDED_LEFTOVERS)
         if pod.is_deleting or record.ENDED in pod.metadata.annotations:
             grace = pod.metadata.deletion_grace_period_seconds
@@ -112,28 +112,28 @@ class PodStep:
             seconds = pod.spec.active_deadline_seconds + _DEADLINE_SLACK_SECONDS
             self._set_alarm("deadline", seconds, self._enforce_deadline)
         node_id = self.key.node_id
-        self._deliver(ongoing_report(pod, known.record, node_id, known.progress, known.warning))
+        self._deliver(ongoing_report(pod, cached.record, node_id, cached.progress, cached.warning))
 
-    def _finish(self, known: Known) -> None:
-        if is_stored_apart(known.pod, known.record):
+    def _finish(self, cached: CachedPod) -> None:
+        if is_stored_apart(cached.pod, cached.record):
             self._is_concluding = True
-            self._enqueue(partial(self._finish_with_stored, known))
+            self._enqueue(partial(self._finish_with_stored, cached))
         else:
-            self._conclude(final_report(known.pod, known.record, self.key.node_id))
-        if course.has_running_containers(known.pod):
+            self._conclude(final_report(cached.pod, cached.record, self.key.node_id))
+        if course.has_running_containers(cached.pod):
             self._end(record.ENDED_LEFTOVERS)
 
     def _end(self, why: str) -> None:
-        if not self._is_ending and self.known is not None:
+        if not self._is_ending and self.cached is not None:
             self._is_ending = True
-            self._enqueue(partial(self._run.releaser.end, self.known, why))
+            self._enqueue(partial(self._run.releaser.end, self.cached, why))
 
     def _lost(self, why: str = "") -> StepReport:
-        known = self.known
-        if known is None:
+        cached = self.cached
+        if cached is None:
             report = verdict.GONE.report(self.key.node_id)
         else:
-            report = lost_report(known.pod, known.record, self.key.node_id, why)
+            report = lost_report(cached.pod, cached.record, self.key.node_id, why)
         if self._is_stopped and report.phase == "Error":
             return STOPPED.report(
                 report.node_id, host_node_name=report.host_node_name, containers=report.containers
@@ -158,11 +158,11 @@ class PodStep:
         self._cancel_alarms()
         self._deliver(report)
         logs_failures = (self._context.config.pod_spec_log_strategy or {}).get("failedPod")
-        if logs_failures and report.phase != "Succeeded" and self.known is not None:
+        if logs_failures and report.phase != "Succeeded" and self.cached is not None:
             self._enqueue(self._log_pod)
 
     def _repeat_report(self) -> bool:
-        if self._report is None or not (self.known or self._is_concluding):
+        if self._report is None or not (self.cached or self._is_concluding):
             return False
         self._run.deliver(self._report)
         return True
@@ -182,16 +182,16 @@ class PodStep:
                 self._fail(error)
             self._jobs.popleft()
         self._worker = None
-        if self.known is None and self._report is None and not self._is_stopped:
+        if self.cached is None and self._report is None and not self._is_stopped:
             self._on_idle(self)
 
     def _fail(self, error: Exception) -> None:
         is_ours = not isinstance(error, PortError)
         place = (self._run.workflow.namespace, self.key.name)
-        if is_ours or self.known is not None or self._is_concluding:
+        if is_ours or self.cached is not None or self._is_concluding:
             log.error("A call for pod %s/%s failed: %s", *place, error, exc_info=is_ours)
         # With a pod, the watch or an alarm still ends the step. A failed release is swept up.
-        if self.known is None and not self._is_concluding and not self._releases:
+        if self.cached is None and not self._is_concluding and not self._releases:
             ours = verdict.errored(f"internal error: {error!r}")
             self._conclude((ours if is_ours else verdict.of_error(error)).report(self.key.node_id))
 
@@ -212,43 +212,43 @@ class PodStep:
         pod = await self._context.read_pod(self._run.workflow.namespace, self.key.name)
         if self._take(pod) or self._is_concluding:
             return
-        if self.known is None and pod is not None and record.read_record(pod.metadata) is None:
+        if self.cached is None and pod is not None and record.read_record(pod.metadata) is None:
             why = (
                 "its pod was not made by Tiphys, so its outputs cannot be read. Retry the workflow"
             )
             self._conclude(verdict.errored(why).report(self.key.node_id))
             return
-        if self.known is not None:
-            self._context.cache.forget(self.known.metadata)
+        if self.cached is not None:
+            self._context.cache.forget(self.cached.metadata)
         self._conclude(self._lost())
 
     def _take(self, pod: Pod | None) -> bool:
         """Observe a pod that a call of ours returned. False if it is not this run's."""
-        known = recognise(pod) if pod else None
-        if pod is None or known is None or not self._run.owns(known):
+        cached = recognise(pod) if pod else None
+        if pod is None or cached is None or not self._run.owns(cached):
             return False
         cache = self._context.cache
-        cached = cache.get(pod.metadata.namespace, pod.metadata.name)
-        is_cached = cached is not None and cached.metadata.uid == pod.metadata.uid
+        former = cache.get(pod.metadata.namespace, pod.metadata.name)
+        is_cached = former is not None and former.metadata.uid == pod.metadata.uid
         if cache.is_stale(pod.metadata):
-            known = cached if cached and is_cached else known
+            cached = former if former and is_cached else cached
         elif is_cached or record.FINALIZER in pod.metadata.finalizers:
-            known = cache.update(pod) or known
-        self._run.notice(known)
-        self.observe(known)
+            cached = cache.update(pod) or cached
+        self._run.notice(cached)
+        self.observe(cached)
         return True
 
     async def _stop(self) -> None:
         if self._is_concluding or self._releases:
             return
-        if self.known is None and (self._start is None or self._start.may_have_created):
+        if self.cached is None and (self._start is None or self._start.may_have_created):
             await self._read_again()
-        if self.known is None and not self._is_concluding:
+        if self.cached is None and not self._is_concluding:
             # Should an earlier controller have made the pod, the watch shows it, and it is ended.
             self._conclude(STOPPED.report(self.key.node_id))
-        elif self.known is not None and not (self._is_concluding or self._is_ending):
+        elif self.cached is not None and not (self._is_concluding or self._is_ending):
             self._is_ending = True
-            await self._run.releaser.end(self.known, record.ENDED_STOP)
+            await self._run.releaser.end(self.cached, record.ENDED_STOP)
 
     async def _enforce_deadline(self) -> None:
         await self._read_again()
@@ -260,14 +260,14 @@ class PodStep:
         if not self._is_concluding and not self._releases:
             self._conclude(self._lost(_SILENT_HOST))
 
-    async def _finish_with_stored(self, known: Known) -> None:
+    async def _finish_with_stored(self, cached: CachedPod) -> None:
         try:
-            stored = await self._context.read_stored_envelope(known.metadata)
+            stored = await self._context.read_stored_envelope(cached.metadata)
         except PortError as error:
             message = f"cannot read the step's outputs: {error}"
             self._conclude(verdict.errored(message).report(self.key.node_id))
             return
-        self._conclude(final_report(known.pod, known.record, self.key.node_id, stored))
+        self._conclude(final_report(cached.pod, cached.record, self.key.node_id, stored))
 
     async def _log_pod(self) -> None:
         body = await self._context.client.get(PODS, self._run.workflow.namespace, self.key.name)
@@ -276,40 +276,40 @@ class PodStep:
     async def _release(self, discard: bool) -> None:
         self._cancel_alarms()
         try:
-            known = await self._pod_to_release(discard)
-            if known is not None and discard:
-                self._count_restart(known)
-                await self._run.releaser.discard(known)
-            elif known is not None:
+            cached = await self._pod_to_release(discard)
+            if cached is not None and discard:
+                self._count_restart(cached)
+                await self._run.releaser.discard(cached)
+            elif cached is not None:
                 succeeded = self._report is not None and self._report.phase == "Succeeded"
                 async with self._run.releases:
-                    await self._run.releaser.release(known, succeeded=succeeded)
+                    await self._run.releaser.release(cached, succeeded=succeeded)
         except PortError as error:
             namespace = self._run.workflow.namespace
             self._context.complain("release pod", namespace, self.key.name, error)
         finally:
             self._releases -= 1
-            self.known = self._report = self._start = None
+            self.cached = self._report = self._start = None
             self._is_concluding = self._is_ending = False
             self._is_stopped = self._stop in self._jobs
 
-    def _count_restart(self, known: Known) -> None:
+    def _count_restart(self, cached: CachedPod) -> None:
         is_restart = (
-            self._report is not None and self._report.never_ran and known.pod.spec.node_name
+            self._report is not None and self._report.never_ran and cached.pod.spec.node_name
         )
         if is_restart and (meter := self._context.meter):
-            status = known.pod.status
+            status = cached.pod.status
             condition = re.search(r"\[(\w+)\]", status.message)  # Such as "[DiskPressure]".
             labels = {"reason": status.reason, "condition": condition[1] if condition else ""}
-            meter.count("pod_restarts_total", namespace=known.metadata.namespace, **labels)
+            meter.count("pod_restarts_total", namespace=cached.metadata.namespace, **labels)
 
-    async def _pod_to_release(self, discard: bool) -> Known | None:
+    async def _pod_to_release(self, discard: bool) -> CachedPod | None:
         namespace = self._run.workflow.namespace
-        known = self._context.cache.get(namespace, self.key.name) or self.known
-        if known is None and discard:
+        cached = self._context.cache.get(namespace, self.key.name) or self.cached
+        if cached is None and discard:
             pod = await self._context.read_pod(namespace, self.key.name)
-            known = recognise(pod) if pod else None
-        return known if known is not None and self._run.owns(known) else None
+            cached = recognise(pod) if pod else None
+        return cached if cached is not None and self._run.owns(cached) else None
 
     def _set_alarm(self, name: str, seconds: float, job: Callable[[], Awaitable[None]]) -> None:
         if name not in self._alarms:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from cachetools import FIFOCache
 
 from tiphys.base.span_ids import SpanId, parse_traceparent
-from tiphys.kube.runner.cache import Known
+from tiphys.kube.runner.cache import CachedPod
 from tiphys.pods.build import INIT, WAIT, main_names
 from tiphys.pods.files import add_variables
 from tiphys.ports.runner import Step
@@ -56,15 +56,15 @@ class PodTraces:
             about = {"node_id": step.node_id}
             self._tracer.record("createWorkflowPod", own, node, start, self._clock(), about, error)
 
-    def released(self, known: Known) -> None:
-        notes, status = known.metadata.annotations, known.pod.status
+    def released(self, cached: CachedPod) -> None:
+        notes, status = cached.metadata.annotations, cached.pod.status
         pod = parse_traceparent(f"00-{notes.get(keys.TRACE_ID)}-{notes.get(keys.SPAN_ID)}-01")
-        if pod is None or known.metadata.uid in self._released:
+        if pod is None or cached.metadata.uid in self._released:
             return
-        self._released[known.metadata.uid] = None
+        self._released[cached.metadata.uid] = None
         pod, now = self._tracer.sample(pod), self._clock()
-        about = {"name": known.owner[0], "namespace": known.metadata.namespace}
-        names = _OWN_SPANS | dict.fromkeys(known.record.mains, "runMainContainer")
+        about = {"name": cached.owner[0], "namespace": cached.metadata.namespace}
+        names = _OWN_SPANS | dict.fromkeys(cached.record.mains, "runMainContainer")
         for container in (*status.init_container_statuses, *status.container_statuses):
             ended = container.state.terminated
             ran = ended if ended and ended.did_start else container.state.running

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from tiphys.base.errors import PortError
-from tiphys.kube.runner.cache import Known
+from tiphys.kube.runner.cache import CachedPod
 from tiphys.kube.runner.starting import is_passing
 from tiphys.kube.runner.step import PodStep
 from tiphys.kube.runner.workflow_run import WorkflowRun
@@ -60,23 +60,23 @@ class PodSteps:
 
     # For the runner.
 
-    def observe(self, known: Known) -> None:
+    def observe(self, cached: CachedPod) -> None:
         """A pod of this run that is not released, whether or not it was asked about."""
         if not self.run.is_closed:
-            node_id = known.metadata.annotations.get(keys.NODE_ID, "")
-            self._step(StepKey(known.metadata.name, node_id)).observe(known)
+            node_id = cached.metadata.annotations.get(keys.NODE_ID, "")
+            self._step(StepKey(cached.metadata.name, node_id)).observe(cached)
 
-    def follows(self, known: Known) -> bool:
-        return known.metadata.name in self._steps and self.run.owns(known)
+    def follows(self, cached: CachedPod) -> bool:
+        return cached.metadata.name in self._steps and self.run.owns(cached)
 
     def check(self, name: str) -> None:
-        if (step := self._steps.get(name)) is not None and step.known is not None:
+        if (step := self._steps.get(name)) is not None and step.cached is not None:
             step.check()
 
     def check_unwatched(self) -> None:
         """A pod that came and went between two lists is in neither."""
         for step in list(self._steps.values()):
-            if step.known is not None and not step.known.is_watched:
+            if step.cached is not None and not step.cached.is_watched:
                 step.check()
 
     def _drop(self, step: PodStep) -> None:

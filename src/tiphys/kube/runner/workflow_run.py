@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from tiphys.kube.runner.cache import Known
+from tiphys.kube.runner.cache import CachedPod
 from tiphys.kube.runner.claims import SharedObjects
 from tiphys.kube.runner.context import Context
 from tiphys.kube.runner.creating import Creator
@@ -22,7 +22,7 @@ class Services(Struct, frozen=True):
     creator: Creator
     releaser: Releaser
     quota: QuotaQueue
-    notice: Callable[[Known], None]  # Follow the pod's progress and events, if it has any.
+    notice: Callable[[CachedPod], None]  # Follow the pod's progress and events, if it has any.
 
 
 class WorkflowRun:
@@ -49,5 +49,5 @@ class WorkflowRun:
         if not self.is_closed:
             self._deliver(report)
 
-    def owns(self, known: Known) -> bool:
-        return known.owner[1] == self.workflow.uid and known.record.run == self.number
+    def owns(self, cached: CachedPod) -> bool:
+        return cached.owner[1] == self.workflow.uid and cached.record.run == self.number

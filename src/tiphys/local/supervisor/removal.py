@@ -6,7 +6,7 @@ import stat
 from tiphys.local.supervisor.loop import Loop
 
 
-class Sweeper:
+class Remover:
     """Has one child at a time remove what has gathered."""
 
     def __init__(self, loop: Loop) -> None:

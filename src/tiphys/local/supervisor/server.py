@@ -11,7 +11,7 @@ from tiphys.local.supervisor import jobs
 from tiphys.local.supervisor.jobs import Job, State
 from tiphys.local.supervisor.loop import Loop
 from tiphys.local.supervisor.pod import Pod
-from tiphys.local.supervisor.removal import Sweeper
+from tiphys.local.supervisor.removal import Remover
 
 _TICK_SECONDS = 0.2
 _TICK_SECONDS_PER_STEP = 0.001  # With very many steps, look at their files less often.
@@ -29,7 +29,7 @@ class Server:
         self._pods: dict[str, Pod] = {}
         self._borrowers: dict[Pod, None] = {}
         self._blocked = False
-        self._sweeper = Sweeper(self._loop)
+        self._sweeper = Remover(self._loop)
         connection.setblocking(False)
         self._loop.watch(connection.fileno(), self._receive)
 

@@ -137,7 +137,7 @@ class _Call:
         """The one message of the request."""
         received, is_compressed, size = bytearray(), False, None
         try:
-            async with asyncio.timeout(limits.PATIENCE_SECONDS):
+            async with asyncio.timeout(limits.CLIENT_TIMEOUT_SECONDS):
                 async for data in self._stream.body():
                     received += data
                     if size is None and len(received) >= _PREFIX.size:

@@ -61,7 +61,7 @@ class Stream:
                 self.connection.flush()
             else:
                 self.window_opened.clear()
-                async with asyncio.timeout(limits.PATIENCE_SECONDS):
+                async with asyncio.timeout(limits.CLIENT_TIMEOUT_SECONDS):
                     await self.window_opened.wait()
 
     def end(self) -> None:

@@ -135,7 +135,7 @@ async def _peek(connection: socket.socket) -> bytes:
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(connection, readable.set)
     try:
-        await asyncio.wait_for(readable.wait(), limits.PATIENCE_SECONDS)
+        await asyncio.wait_for(readable.wait(), limits.CLIENT_TIMEOUT_SECONDS)
     finally:
         loop.remove_reader(connection)
     return connection.recv(len(_HTTP2_PREFACE), socket.MSG_PEEK)

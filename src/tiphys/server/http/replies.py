@@ -38,7 +38,7 @@ def json_reply(value: Any) -> web.Response:
 async def send(request: web.Request, response: web.StreamResponse, data: bytes) -> None:
     """Write to a client. Raises ConnectionError if it has left, or has stopped reading."""
     try:
-        async with asyncio.timeout(limits.PATIENCE_SECONDS):
+        async with asyncio.timeout(limits.CLIENT_TIMEOUT_SECONDS):
             await response.prepare(request)
             if data:
                 await response.write(data)

@@ -110,7 +110,7 @@ class Call:
         if self._content is None:
             content = bytearray()
             try:
-                async with asyncio.timeout(limits.PATIENCE_SECONDS):
+                async with asyncio.timeout(limits.CLIENT_TIMEOUT_SECONDS):
                     async for chunk in self.request.content.iter_any():
                         content += chunk
                         if len(content) > most:

@@ -61,7 +61,7 @@ async def _receive(call: Call, file: Path) -> str:
     """Write the form's `file`, and return its own name."""
     most, size = call.settings.upload_bytes, 0
     try:
-        async with asyncio.timeout(limits.PATIENCE_SECONDS) as patience:
+        async with asyncio.timeout(limits.CLIENT_TIMEOUT_SECONDS) as deadline:
             parts = await call.request.multipart()
             part = await parts.next()
             while isinstance(part, BodyPartReader) and part.name != "file":
@@ -73,7 +73,9 @@ async def _receive(call: Call, file: Path) -> str:
                     if (size := size + len(chunk)) > most:
                         raise TooLarge(f"an upload may have at most {most} bytes")
                     await asyncio.to_thread(sink.write, chunk)
-                    patience.reschedule(asyncio.get_running_loop().time() + limits.PATIENCE_SECONDS)
+                    deadline.reschedule(
+                        asyncio.get_running_loop().time() + limits.CLIENT_TIMEOUT_SECONDS
+                    )
     except (AssertionError, KeyError, ValueError, HttpProcessingError, TimeoutError) as error:
         raise Refused(f"send a whole multipart form with the field `file`: {error}") from None
     name = posixpath.basename((part.filename or "").replace("\\", "/"))

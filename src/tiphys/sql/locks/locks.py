@@ -18,9 +18,9 @@ from tiphys.base.retrying import growing_pauses
 from tiphys.ports.locks import Claim, LockAnswer, workflow_of
 from tiphys.sql.database import Database, Secrets, connect, open_file
 from tiphys.sql.limits import SemaphoreLimits
-from tiphys.sql.locks.ledger import KeepOnly, Ledger, Order, Release, Request, SetLimit
 from tiphys.sql.locks.owners import Controllers, Owners, Processes
 from tiphys.sql.locks.queue import Waiting
+from tiphys.sql.locks.rows import KeepOnly, LockRows, Order, Release, Request, SetLimit
 from tiphys.sql.locks.tables import NAME_LENGTH, LockTables, row_name
 from tiphys.sql.settings import LockSettings, read_settings
 
@@ -208,17 +208,17 @@ class SqlLockTable:
         known = set[str]().union(*self._known.values()) if drops_unclaimed else ()
 
         def look(connection: sa.Connection) -> list[LockAnswer] | None:
-            return Ledger(connection, self._tables, self._owners, self._warn).look(waiting)
+            return LockRows(connection, self._tables, self._owners, self._warn).look(waiting)
 
         def settle(connection: sa.Connection) -> list[LockAnswer]:
-            ledger = Ledger(connection, self._tables, self._owners, self._warn)
+            rows = LockRows(connection, self._tables, self._owners, self._warn)
             if beat_is_due:
                 self._owners.beat(connection)
-            ledger.drop_abandoned()
-            ledger.apply(orders)
+            rows.drop_abandoned()
+            rows.apply(orders)
             if drops_unclaimed:
-                ledger.drop_unclaimed(known)
-            return ledger.grant(waiting, fresh) if waiting.claims else []
+                rows.drop_unclaimed(known)
+            return rows.grant(waiting, fresh) if waiting.claims else []
 
         if not (orders or beat_is_due):
             news = await database.run(schema, look, writes=False)
@@ -228,8 +228,8 @@ class SqlLockTable:
         del self._orders[: len(orders)]
         if beat_is_due:
             self._next_beat = now + self._owners.beat_seconds
-            patience = self._settings.inactive_controller_seconds
-            self._settled_at = min(self._settled_at, _loop_time() + patience)
+            inactive = self._settings.inactive_controller_seconds
+            self._settled_at = min(self._settled_at, _loop_time() + inactive)
         return self._deliver(answers) or bool(orders)
 
     def _warn(self, advice: str) -> None:

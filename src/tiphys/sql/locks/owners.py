@@ -110,7 +110,7 @@ class Controllers:
         self.me = settings.controller_name
         self.beat_seconds = settings.heartbeat_seconds
         self._table, self._clock, self._state = tables.heartbeats, clock, tables.state.name
-        self._patience = settings.inactive_controller_seconds
+        self._inactive_seconds = settings.inactive_controller_seconds
         self._first_seen: dict[str, tuple[datetime | None, float]] = {}
 
     def beat(self, connection: sa.Connection) -> None:
@@ -126,9 +126,9 @@ class Controllers:
         if seen is None or seen[0] != beat:
             seen = self._first_seen[owner] = (beat, time.monotonic())
         # The last heartbeat of an owner whose clock is ahead would look recent for too long.
-        if time.monotonic() - seen[1] >= self._patience:
+        if time.monotonic() - seen[1] >= self._inactive_seconds:
             return False
-        return beat is not None and beat > to_column_time(self._clock() - self._patience)
+        return beat is not None and beat > to_column_time(self._clock() - self._inactive_seconds)
 
     def is_abandoned(self, holder: str, *, held: bool) -> bool:
         return False  # Its pods may be running, in a cluster that we cannot see.

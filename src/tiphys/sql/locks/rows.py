@@ -54,7 +54,7 @@ class SetLimit(Struct, frozen=True):
 Order = Request | Release | KeepOnly | SetLimit
 
 
-class Ledger:
+class LockRows:
     """A view of the table within one transaction."""
 
     def __init__(

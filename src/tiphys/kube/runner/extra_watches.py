@@ -12,7 +12,7 @@ import msgspec
 from tiphys.base.errors import PortError
 from tiphys.kube.client.apis import EVENTS, WORKFLOW_TASK_RESULTS, Api
 from tiphys.kube.client.watch import Event, watch
-from tiphys.kube.runner.cache import Known
+from tiphys.kube.runner.cache import CachedPod
 from tiphys.kube.runner.context import Context
 from tiphys.pods.observed import Waiting
 from tiphys.spec import keys
@@ -29,36 +29,36 @@ class _Subject(msgspec.Struct):
     uid: str = ""
 
 
-class _News(msgspec.Struct, rename="camel"):
+class _Fields(msgspec.Struct, rename="camel"):
     progress: str = ""
     involved_object: _Subject | None = None
     reason: str = ""
     message: str = ""
 
 
-class News:
+class ExtraWatches:
     def __init__(
-        self, context: Context, namespace: str | None, changed: Callable[[Known], None]
+        self, context: Context, namespace: str | None, changed: Callable[[CachedPod], None]
     ) -> None:
         self._context = context
         self._namespace = namespace
         self._changed = changed
         self._begun: set[Api] = set()
 
-    def notice(self, known: Known) -> None:
-        if known.record.progress:
+    def notice(self, cached: CachedPod) -> None:
+        if cached.record.progress:
             self._begin(WORKFLOW_TASK_RESULTS, self._take_progress, selector=_PROGRESS_LABEL)
-        status = known.pod.status
+        status = cached.pod.status
         if status.phase == "Pending" and status.container_statuses:
             self._begin(EVENTS, self._take_warning, fields=_WARNINGS)
 
-    def _begin(self, api: Api, take: Callable[[Event, _News], None], **filters: str) -> None:
+    def _begin(self, api: Api, take: Callable[[Event, _Fields], None], **filters: str) -> None:
         if api not in self._begun:
             self._begun.add(api)
             self._context.spawn(self._follow(api, take, **filters))
 
     async def _follow(
-        self, api: Api, take: Callable[[Event, _News], None], selector: str = "", fields: str = ""
+        self, api: Api, take: Callable[[Event, _Fields], None], selector: str = "", fields: str = ""
     ) -> None:
         client = self._context.client
         events = watch(
@@ -67,30 +67,30 @@ class News:
         try:
             async with aclosing(events):
                 async for event in events:
-                    if event is not None and not event.deleted and (news := _read(event)):
-                        take(event, news)
+                    if event is not None and not event.deleted and (read := _read(event)):
+                        take(event, read)
         except PortError as error:
             log.warning("Steps will be reported without what %s say: %s", api.plural, error)
 
-    def _take_progress(self, event: Event, news: _News) -> None:
+    def _take_progress(self, event: Event, read: _Fields) -> None:
         owner = next(iter(event.metadata.owner_references), {})
-        if known := self._find(event, owner.get("name", ""), owner.get("uid", "")):
-            known.progress = news.progress
-            self._changed(known)
+        if cached := self._find(event, owner.get("name", ""), owner.get("uid", "")):
+            cached.progress = read.progress
+            self._changed(cached)
 
-    def _take_warning(self, event: Event, news: _News) -> None:
-        subject = news.involved_object or _Subject()
-        if known := self._find(event, subject.name, subject.uid):
-            known.warning = Waiting(news.reason, news.message[:_MESSAGE_LENGTH])
-            self._changed(known)
+    def _take_warning(self, event: Event, read: _Fields) -> None:
+        subject = read.involved_object or _Subject()
+        if cached := self._find(event, subject.name, subject.uid):
+            cached.warning = Waiting(read.reason, read.message[:_MESSAGE_LENGTH])
+            self._changed(cached)
 
-    def _find(self, event: Event, name: str, uid: str) -> Known | None:
-        known = self._context.cache.get(event.metadata.namespace, name)
-        return known if known is not None and known.metadata.uid == uid else None
+    def _find(self, event: Event, name: str, uid: str) -> CachedPod | None:
+        cached = self._context.cache.get(event.metadata.namespace, name)
+        return cached if cached is not None and cached.metadata.uid == uid else None
 
 
-def _read(event: Event) -> _News | None:
+def _read(event: Event) -> _Fields | None:
     try:
-        return msgspec.json.decode(event.body, type=_News)
+        return msgspec.json.decode(event.body, type=_Fields)
     except msgspec.DecodeError:
         return None  # Any step may write a WorkflowTaskResult.

@@ -12,7 +12,7 @@ from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import FINISHED, Node, NodeType
 
 
-class Survey(StoredRun):
+class IndexedRun(StoredRun):
     def __init__(self, workflow: Workflow, now: float, others: Sequence[Workflow] | None) -> None:
         super().__init__(workflow)
         self.now = now
