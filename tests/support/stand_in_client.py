@@ -57,4 +57,8 @@ elif verb == "run":
     for mount in values("--mount"):
         fields = dict(field.split("=") for field in mount.split(","))
         command = [word.replace(fields["target"], fields["source"]) for word in command]
-    sys.exit(subprocess.call([*inside, "busybox", *command]))
+    # As in the image, each program is BusyBox's. Only some builds of it prefer their own.
+    if not (applets := state / "applets").exists():
+        applets.mkdir()
+        subprocess.check_call(["busybox", "--install", "-s", applets])
+    sys.exit(subprocess.call([*inside, "env", f"PATH={applets}", *command]))
