@@ -96,6 +96,10 @@ class Throttled(Unavailable):
         self.retry_after = retry_after
 
 
+class NotEnabled(PortError):
+    code = ErrorCode.NOT_ENABLED
+
+
 def first_error(error: BaseException) -> BaseException:
     """The error itself, or the first one inside the groups that tasks have put around it."""
     while isinstance(error, BaseExceptionGroup):

@@ -13,5 +13,5 @@ FINISHED_BYTES = 32 * MIB  # Of finished workflows that are kept whole, and comp
 WHOLE_AT_ONCE = 10  # Workflows with their nodes that one list holds.
 STREAMS = 2000  # Watches and logs that are open at once.
 HTTP2_STREAMS = 250  # Requests under way on one connection, as in Argo.
-GRPC_REPLY_BYTES = 100 * MIB  # Of a list. Argo's client takes no more.
+GRPC_LIST_BYTES = 100 * MIB  # Argo's client takes no more, unless it is told to.
 HEARTBEAT_SECONDS = 15  # Proxies end a silent stream after 30 to 60 seconds.

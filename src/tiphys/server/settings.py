@@ -20,6 +20,8 @@ class ServerSettings(Struct, frozen=True, kw_only=True):
     link_protocols: tuple[str, ...] = ("http", "https")
     rate_limit: int = 1000  # Requests a second from one address. 0 for no limit.
     upload_bytes: int = limits.UPLOAD_BYTES
+    grpc_list_bytes: int = limits.GRPC_LIST_BYTES
+    serves_artifacts: bool = True
     address_headers: tuple[str, ...] = ()  # Those in which a proxy gives the client's address.
     unlisted_labels: str = ""  # A pattern of the keys whose values in the archive are not listed.
     guards_metrics: bool = True  # Whether /metrics needs a login.

@@ -25,7 +25,7 @@ def named(*names):
 
 
 async def test_pages_become_one_list_and_only_what_is_new_is_encoded(monkeypatch):
-    encoder, end = lists.ListEncoder(), {"metadata": {"continue": "c"}}
+    encoder, end = lists.ListEncoder(limits.GRPC_LIST_BYTES), {"metadata": {"continue": "c"}}
     whole = await listed(encoder, {"items": named("a", "b")}, {"items": named("c")}, end)
     assert whole == {"items": named("a", "b", "c")} | end
     encoded, encode = [], lists.encode
@@ -34,7 +34,6 @@ async def test_pages_become_one_list_and_only_what_is_new_is_encoded(monkeypatch
     assert encoded == [{"items": named("d")}]
 
 
-async def test_a_list_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(limits, "GRPC_REPLY_BYTES", 100)
+async def test_a_list_past_the_limit_is_refused():
     with pytest.raises(TooLarge, match=r"listOptions\.limit"):
-        await listed(lists.ListEncoder(), {"items": named("a" * 60, "b" * 60)})
+        await listed(lists.ListEncoder(100), {"items": named("a" * 60, "b" * 60)})

@@ -14,6 +14,7 @@ from tiphys.cli.service_flags import F, flag, switch
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.regex import compile_pattern
 from tiphys.local.detection import WISHES
+from tiphys.server import limits
 from tiphys.server.settings import ServerSettings, is_loopback
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
 
@@ -156,9 +157,6 @@ def _settings(flags: dict[str, Any], is_cluster: bool) -> ServerSettings:
     base = "/".join(["", *filter(None, flags["base_href"].split("/")), ""])
     if not re.fullmatch(r"[\w./~-]+", base, re.ASCII):
         raise click.UsageError(f"--base-href must be a plain path, not {flags['base_href']!r}.")
-    upload = os.environ.get("ARGO_SERVER_MAX_ARTIFACT_UPLOAD_BYTES", "") or "0"
-    if not upload.isdecimal():
-        raise click.UsageError("ARGO_SERVER_MAX_ARTIFACT_UPLOAD_BYTES must be a number of bytes.")
     address, secure = flags["address"], flags["secure"]
     if address is None:
         address = "" if is_cluster and "KUBERNETES_SERVICE_HOST" in os.environ else "127.0.0.1"
@@ -176,13 +174,21 @@ def _settings(flags: dict[str, Any], is_cluster: bool) -> ServerSettings:
         frame_options=flags["x_frame_options"],
         link_protocols=flags["allowed_link_protocol"],
         rate_limit=flags["api_rate_limit"],
-        upload_bytes=int(upload) or ServerSettings().upload_bytes,
+        upload_bytes=_bytes_in("ARGO_SERVER_MAX_ARTIFACT_UPLOAD_BYTES") or limits.UPLOAD_BYTES,
+        grpc_list_bytes=_bytes_in("GRPC_MESSAGE_SIZE") or limits.GRPC_LIST_BYTES,
+        serves_artifacts=os.environ.get("ARGO_ARTIFACT_SERVER") != "false",
         address_headers=tuple(os.environ.get("IP_KEY_FUNC_HEADERS", "").replace(",", " ").split()),
         unlisted_labels=_pattern_in("DISABLE_VALUE_LIST_RETRIEVAL_KEY_PATTERN"),
         guards_metrics=os.environ.get("ARGO_SERVER_METRICS_AUTH") != "false",
         artifact_policy=os.environ.get("ARGO_ARTIFACT_CONTENT_SECURITY_POLICY", ""),
         sso_delegates=os.environ.get("SSO_DELEGATE_RBAC_TO_NAMESPACE") == "true",
     )
+
+
+def _bytes_in(variable: str) -> int:
+    if not (text := os.environ.get(variable) or "0").isdecimal():
+        raise click.UsageError(f"{variable} must be a number of bytes.")
+    return int(text)
 
 
 def _pattern_in(variable: str) -> str:

@@ -50,9 +50,9 @@ def is_grpc(stream: Stream) -> bool:
 
 
 class Services:
-    def __init__(self, routes: Iterable[Route]) -> None:
+    def __init__(self, routes: Iterable[Route], list_bytes: int) -> None:
         self._routes = {route.operation: route for route in routes}
-        self._lists = ListEncoder()
+        self._lists = ListEncoder(list_bytes)
         self._versions = ClientVersions()
 
     async def answer(self, http1: Http1, stream: Stream) -> None:

@@ -40,7 +40,8 @@ class ListReply:
 
 
 class ListEncoder:
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
         # By a hash of the item's JSON, so a caller gets only what its own REST reply held.
         self._cache = LRUCache[tuple[str, Version, bytes], _Packed](
             _CACHE_BYTES, getsizeof=lambda packed: len(packed.compressed) + _ENTRY_BYTES
@@ -53,9 +54,9 @@ class ListEncoder:
             page = msgspec.json.decode(text, type=_Part)
             for item in page.items:
                 parts.append(await self._item(name, item, version))
-                if (size := size + parts[-1].size) > limits.GRPC_REPLY_BYTES:
+                if (size := size + parts[-1].size) > self._most_bytes:
                     raise TooLarge(
-                        f"the list is larger than {limits.GRPC_REPLY_BYTES // limits.MIB} MiB. "
+                        f"the list is larger than {self._most_bytes:,} bytes (GRPC_MESSAGE_SIZE). "
                         "Ask for pages with listOptions.limit, or for less with fields."
                     )
             if page.metadata is not None:

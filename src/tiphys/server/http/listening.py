@@ -65,7 +65,7 @@ async def serve_on(
     )
     await runner.setup()
     assert runner.server is not None
-    services, connections = Services(ROUTES), set[http2.Connection]()
+    services, connections = Services(ROUTES, settings.grpc_list_bytes), set[http2.Connection]()
 
     def http2_before(http1: Http1) -> asyncio.Protocol:
         async def answer(stream: http2.Stream) -> None:

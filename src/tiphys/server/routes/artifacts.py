@@ -7,13 +7,15 @@ from urllib.parse import quote
 from aiohttp import web
 
 from tiphys.artifacts.content_type import content_type
-from tiphys.base.errors import NotFound
+from tiphys.base.errors import NotEnabled, NotFound
 from tiphys.operations.requests import Refused
 from tiphys.server.http.replies import chunked_reply, json_reply
 from tiphys.server.http.routing import Call, Routes
 from tiphys.service.artifacts import ArtifactReader, find_artifact, open_artifact
 from tiphys.spec import locations
+from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import Node
 
 routes = Routes()
 
@@ -88,9 +90,21 @@ async def _open(
     if (node := workflow.status.nodes.get(call.path["nodeId"])) is None:
         raise NotFound(f"workflow {workflow.metadata.name} has no node {call.path['nodeId']}")
     artifact = find_artifact(node, call.path["artifactName"], is_input=is_input, path=path)
-    folder = call.site.artifact_folder
-    reader = await open_artifact(call.caller.store, workflow, node, artifact, folder)
+    reader = await open_for_caller(call, workflow, node, artifact)
     return reader, locations.key_of(artifact) or artifact.name
+
+
+async def open_for_caller(
+    call: Call, workflow: Workflow, node: Node, artifact: Artifact
+) -> ArtifactReader:
+    require_artifacts_served(call)
+    folder = call.site.artifact_folder
+    return await open_artifact(call.caller.store, workflow, node, artifact, folder)
+
+
+def require_artifacts_served(call: Call) -> None:
+    if not call.settings.serves_artifacts:
+        raise NotEnabled("this server serves no artifacts, since ARGO_ARTIFACT_SERVER is false")
 
 
 async def _send_file(call: Call, reader: ArtifactReader, key: str) -> web.StreamResponse:

@@ -10,8 +10,7 @@ from typing import Any
 
 from aiohttp import web
 
-from tiphys.base.error_codes import ErrorCode
-from tiphys.base.errors import Forbidden, PortError, Unavailable
+from tiphys.base.errors import Forbidden, NotEnabled, PortError, Unavailable
 from tiphys.server.auth.gate import ARGO_COOKIE, SESSION_COOKIE, cookies_named, is_https
 from tiphys.server.auth.oidc import Attempt
 from tiphys.server.auth.sessions import TokenLogin
@@ -30,10 +29,6 @@ _TOKEN_BYTES = 2**20
 _ATTEMPT_COOKIE = "tiphys-login-"
 _ATTEMPT_SECONDS = 600
 _COOKIE_BYTES = 4000  # A browser drops a larger one without a word.
-
-
-class NotEnabled(PortError):
-    code = ErrorCode.NOT_ENABLED
 
 
 @routes.add("GET", "/auth/modes", access="public")

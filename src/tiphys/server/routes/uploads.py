@@ -17,6 +17,7 @@ from tiphys.engine.joining import DEFAULT_REPOSITORY, REPOSITORIES, read_reposit
 from tiphys.operations.requests import Refused
 from tiphys.server import limits
 from tiphys.server.http.routing import Call, Routes
+from tiphys.server.routes.artifacts import require_artifacts_served
 from tiphys.service.artifacts import blocking, storage_for
 from tiphys.spec import locations
 from tiphys.spec.types.artifact import ArtifactLocation, ArtifactRepository, ArtifactRepositoryRef
@@ -32,6 +33,7 @@ routes = Routes()
     body=bytes,
 )
 async def upload(call: Call) -> Any:
+    require_artifacts_served(call)
     namespace, name = call.namespace, call.path["artifactName"]
     await call.caller.require("create", "workflows", namespace)
     spec = (await call.backend.get(WorkflowTemplate, namespace, call.name)).spec

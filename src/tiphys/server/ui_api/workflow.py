@@ -19,9 +19,10 @@ from tiphys.server import limits
 from tiphys.server.http.replies import chunked_reply, stream_reply
 from tiphys.server.http.routing import Call, Routes
 from tiphys.server.index.summaries import without_bulk
+from tiphys.server.routes.artifacts import open_for_caller
 from tiphys.server.ui_api.deltas import Deltas
 from tiphys.server.ui_api.previews import Preview, preview_of
-from tiphys.service.artifacts import ArtifactReader, find_artifact, open_artifact
+from tiphys.service.artifacts import ArtifactReader, find_artifact
 from tiphys.service.backend import LATEST, LogEntry, LogOptions
 from tiphys.service.logs import WorkflowLogs
 from tiphys.service.templates import template_of_node
@@ -152,8 +153,7 @@ async def _open(
     call: Call, workflow: Workflow, node: Node, name: str, *, is_input: bool = False, path: str = ""
 ) -> ArtifactReader:
     artifact = find_artifact(node, name, is_input=is_input, path=path)
-    folder = call.site.artifact_folder
-    return await open_artifact(call.caller.store, workflow, node, artifact, folder)
+    return await open_for_caller(call, workflow, node, artifact)
 
 
 @routes.add("GET", f"{_ONE}/nodes/{{node}}/{{side}}/{{artifact}}")
