@@ -68,7 +68,7 @@ async def test_the_spec_stays_as_its_author_wrote_it(client, namespace):
 
     await store.edit(Workflow, namespace.name, "w", suspend)
     assert namespace.get("w")["spec"] == written["spec"] | {"suspend": True}
-    assert namespace.status("w") == {"phase": "Running"}
+    assert namespace.status("w") == {"phase": "Running", "finishedAt": None}
 
 
 async def test_an_edit_replaces_an_old_spelling(client, namespace):
@@ -143,7 +143,7 @@ async def test_a_workflow_that_cannot_fit_can_still_be_ended(client, namespace, 
     with pytest.raises(TooLarge):
         await store.save(stored, add_nodes(stored, 20, lambda: secrets.token_hex(50_000)))
     await store.edit(Workflow, namespace.name, "w", lambda w: setattr(w.status, "phase", "Error"))
-    assert namespace.status("w") == {"phase": "Error"}
+    assert namespace.status("w") == {"phase": "Error", "finishedAt": None}
 
 
 POISON = {
