@@ -317,6 +317,20 @@ func TestAStoppedHelperDoesNotWaitForAKilledMain(t *testing.T) {
 	same(t, exists(p.path("saved")), true)
 }
 
+func TestTheHelperSaysThatItHasStartedInTheFormAskedFor(t *testing.T) {
+	said := func(variables ...string) string {
+		p := newPod(t)
+		p.env = append(p.env, variables...)
+		p.start(Plan{HandOver: true}, "true").end(0)
+		helper := p.start(Plan{Container: "wait", Mains: []string{"main"}}, "")
+		helper.end(0)
+		return helper.log.String()
+	}
+	holds(t, said(), ` level=INFO msg="Starting Workflow Executor`)
+	holds(t, said(logFormatVariable+"=json"), `"msg":"Starting Workflow Executor`)
+	same(t, said(logLevelVariable+"=warn"), "")
+}
+
 func TestTheInstalledLauncherIsThisProgram(t *testing.T) {
 	p := newPod(t)
 	p.start(Plan{Container: "init", Install: true}, "").end(0)

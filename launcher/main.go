@@ -3,8 +3,8 @@
 //	TIPHYS_PLAN='{"version":1,…}' tiphys-launcher COMMAND…
 //
 // The controller writes the plan (src/tiphys/pods/plan.py) and reads the report
-// (src/tiphys/pods/envelope.py). The launcher prints nothing unless it fails, since its
-// output is the step's log.
+// (src/tiphys/pods/envelope.py). In a step's container the launcher prints nothing unless it
+// fails, since its output is the step's log.
 package main
 
 import (
@@ -30,15 +30,13 @@ func main() {
 	os.Exit(launch(plan, os.Args[1:]))
 }
 
-// complain writes in the form by which log pipelines tell Argo's own lines from the step's.
-func complain(err error) {
-	fmt.Fprintf(os.Stderr, "time=%s level=ERROR msg=%q argo=true\n", time.Now().UTC().Format(time.RFC3339), err)
-}
-
 // launch carries out the plan, reports on every path, and returns the exit code.
 func launch(plan *Plan, command []string) int {
 	signals := catchSignals()
 	output := &capture{}
+	if len(plan.Mains) > 0 { // Argo's words, by which its users know the log of `wait`.
+		inform("Starting Workflow Executor. It saves the outputs once the step has ended")
+	}
 	if plan.Progress {
 		go publishProgress(plan)
 	}

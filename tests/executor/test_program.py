@@ -107,9 +107,3 @@ def test_a_task_of_a_later_format_is_refused(start):
     process = start("run", version=2)
     assert "it has format 2" in process.communicate()[1]
     assert process.returncode == 2
-
-
-@pytest.mark.parametrize("in_cluster", [True, False])
-def test_only_in_a_pod_does_the_helper_say_that_it_has_started(start, in_cluster):
-    said = start("collect", inCluster=in_cluster).communicate()[1]
-    assert ("Starting Workflow Executor" in said) == in_cluster

@@ -23,8 +23,6 @@ from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.base import KeySelector
 from tiphys.spec.types.values import Outputs
 
-log = logging.getLogger(__name__)
-
 _POLL_SECONDS = 0.05
 
 
@@ -43,8 +41,6 @@ def stage(task: Task) -> Outcome:
 
 
 def collect(task: Task) -> Outcome:
-    if task.in_cluster:  # Argo's words, by which its users know the log of `wait`.
-        log.info("Starting Workflow Executor. It saves the outputs once the step has ended")
     ended = _wait_for_files([Path(path) for path in task.wait_for], task.grace_seconds)
     logs = {container: _log_file(Path(path)) for container, path in task.logs.items()}
     if not ended:  # Its outputs may be half written, but its log tells what happened.
