@@ -9,7 +9,7 @@ from unittest import mock
 
 from tests.support.simulator import processes
 from tiphys.app.controller import replica as controller_replica
-from tiphys.app.controller.leader import Work
+from tiphys.app.controller.leader import LeaderWork
 from tiphys.app.controller.settings import ControllerSettings
 from tiphys.controller.observability.metrics import Metrics
 from tiphys.kube.client.client import KubeClient
@@ -76,7 +76,7 @@ def in_the_model():
         find_cluster=lambda *_: None,
         HttpTransport=lambda _: here().network,
         KubeClient=lambda *given, **options: KubeClient(*given, **options, random=here().random),
-        Work=lambda *given: Work(*given, clock=here().clock),
+        LeaderWork=lambda *given: LeaderWork(*given, clock=here().clock),
         Election=partial(Election, clock=lambda: asyncio.get_running_loop().time()),
         stand_for_election=_stand_for_election,
     )
