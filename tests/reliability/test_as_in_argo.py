@@ -158,3 +158,21 @@ async def test_a_pod_that_cannot_be_built_is_blamed_on_its_template(cluster, bro
     assert cluster.phase("w") == "Error"
     assert cluster.status("w")["message"] == f"{words}volume 'v' not found in workflow spec"
     assert cluster.status("w")["artifactGCStatus"] == {"notSpecified": True}
+
+
+@pytest.mark.parametrize(("may_watch", "phase"), [(True, "Pending"), (False, "Running")])
+@simulated
+async def test_a_namespaced_controller_follows_the_namespaces_limit_if_it_may(
+    cluster, may_watch, phase
+):
+    if not may_watch:
+        cluster.network.choose_fault = lambda call: "403" if call.plural == "namespaces" else ""
+    metadata = {"name": NAMESPACE, "labels": {keys.PARALLELISM_LIMIT: "1"}}
+    cluster.objects.create("namespaces", "", {"metadata": metadata})
+    cluster.start_replica(managed_namespace=NAMESPACE)
+    for name in ("first", "second"):
+        await asyncio.sleep(5)
+        cluster.submit(name, single(step("for=100")))
+    await asyncio.sleep(20)
+    assert cluster.phase("second") == phase
+    assert not [line for line in cluster.log if line.levelname == "WARNING"]

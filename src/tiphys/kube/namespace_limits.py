@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import aclosing
 
+from tiphys.base.errors import PortError
 from tiphys.kube.client.apis import NAMESPACES
 from tiphys.kube.client.client import KubeClient
 from tiphys.kube.client.watch import watch
@@ -13,11 +14,27 @@ log = logging.getLogger(__name__)
 
 
 async def follow_namespace_limits(
-    client: KubeClient, apply: Callable[[dict[str, int]], None]
+    client: KubeClient, apply: Callable[[dict[str, int]], None], *, is_namespaced: bool
 ) -> None:
     """Call `apply` with the limits by namespace whenever they change, until cancelled."""
+    try:
+        await _follow(client, apply, patient=not is_namespaced)
+    except PortError as error:  # A namespaced installation seldom has the right.
+        log.info("The label %s will have no effect: %s", keys.PARALLELISM_LIMIT, error)
+
+
+async def _follow(
+    client: KubeClient, apply: Callable[[dict[str, int]], None], *, patient: bool
+) -> None:
     limits: dict[str, int] = {}
-    stream = watch(client, NAMESPACES, None, selector=keys.PARALLELISM_LIMIT, metadata_only=True)
+    stream = watch(
+        client,
+        NAMESPACES,
+        None,
+        selector=keys.PARALLELISM_LIMIT,
+        metadata_only=True,
+        patient=patient,
+    )
     async with aclosing(stream) as events:
         async for event in events:
             if event is None:

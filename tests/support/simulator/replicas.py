@@ -22,7 +22,17 @@ OWN_NAMESPACE = "argo"
 
 
 class Replica(processes.Process):
-    def __init__(self, network, identity, *, elects=True, skew=0, tracer=None, **settings):
+    def __init__(
+        self,
+        network,
+        identity,
+        *,
+        elects=True,
+        skew=0,
+        tracer=None,
+        managed_namespace="",
+        **settings,
+    ):
         super().__init__(identity)
         self.network = network
         self.random = Random(network.random.random())
@@ -34,8 +44,8 @@ class Replica(processes.Process):
             configmap=CONFIG_MAP_NAME,
             executor_image="tiphys",
             executor_image_pull_policy="",
-            namespaced=False,
-            managed_namespace="",
+            namespaced=bool(managed_namespace),
+            managed_namespace=managed_namespace,
             instance_id="",
             executor_plugins=False,
             workflow_level_executor_plugins=False,

@@ -93,8 +93,11 @@ class Replica:
                 tasks.create_task(self._health.beat())
                 await self._find_executor_image()
                 tasks.create_task(follow_config(self._own_store, namespace, name, self._apply))
-                if not self._settings.namespaced:
-                    tasks.create_task(follow_namespace_limits(self._client, self._apply_limits))
+                tasks.create_task(
+                    follow_namespace_limits(
+                        self._client, self._apply_limits, is_namespaced=self._settings.namespaced
+                    )
+                )
                 await self._scope_is_new.wait()
                 while True:
                     self._scope_is_new.clear()
