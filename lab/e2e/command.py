@@ -9,18 +9,16 @@ import contextlib
 import fcntl
 import os
 import signal
-import subprocess
-import sys
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from lab.e2e import database, installation, services, suite
+from lab.e2e import database, entering, installation, suite
 from lab.e2e.installation import HOME_NAMESPACE
 from lab.e2e.products import ARGO_PROGRAMS, argo, running, tiphys
 from lab.e2e.redirect import redirected
 from lab.errors import LabError
-from lab.layout import HOME, KUBELAB, Lab
+from lab.layout import HOME, Lab
 
 # As in Argo's own CI.
 TEST_VARIABLES = {"CI": "true", "E2E_WAIT_TIMEOUT": "90s", "E2E_ENV_FACTOR": "2"}
@@ -49,19 +47,6 @@ def parser() -> argparse.ArgumentParser:
     add("--timeout", type=int, default=1800, metavar="SECONDS", help="for one test")
     add("--inside", action="store_true", help=argparse.SUPPRESS)
     return parser
-
-
-def enter_the_lab() -> int:
-    """Run this command again in the lab's network, with the lab up."""
-    with contextlib.ExitStack() as stack:
-        if subprocess.run([KUBELAB, "status"], capture_output=True).returncode:
-            subprocess.run([KUBELAB, "up"], check=True)
-            stack.callback(subprocess.run, [KUBELAB, "down"])
-        services.download()
-        again = [sys.executable, "-m", "lab.e2e.command", "--inside", *sys.argv[1:]]
-        inside = stack.enter_context(subprocess.Popen([KUBELAB, "exec", "--", *again]))
-        stack.callback(inside.terminate)
-        return inside.wait()
 
 
 @contextlib.contextmanager
@@ -114,9 +99,8 @@ def run(args: argparse.Namespace, tests: list[suite.Test], results: suite.Result
 
 def dispatch() -> int:
     args = parser().parse_intermixed_args()
-    for name in ("argo", "e2e.test", *(ARGO_PROGRAMS if args.argo else ())):
-        if not args.report and not (args.tree / "dist" / name).is_file():
-            raise LabError(f"{args.tree}/dist/{name} is missing; lab/README.md says what is needed")
+    if not args.report:
+        entering.require_programs(args.tree, "argo", "e2e.test", *(ARGO_PROGRAMS * args.argo))
     tests = suite.select(args.tree, args.patterns or ["*"])
     folder = args.results.resolve() / ("argo" if args.argo else "tiphys")
     results = suite.Results(folder, {} if args.argo else suite.exceptions())
@@ -125,17 +109,10 @@ def dispatch() -> int:
         return 0
     if not (args.report or args.resume or args.failed or args.serve):
         results.forget(tests)
-    if not args.report and (status := enter_the_lab()):
+    if not args.report and (status := entering.enter_the_lab("lab.e2e.command")):
         return status
     return 0 if results.report(tests) else 1
 
 
 if __name__ == "__main__":
-    os.environ |= services.NO_METADATA_LOOKUP
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        sys.exit(dispatch())
-    except (LabError, subprocess.CalledProcessError) as failure:
-        sys.exit(f"argo-e2e: {failure}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    entering.main("argo-e2e", dispatch)

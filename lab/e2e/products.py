@@ -74,7 +74,12 @@ def server_listens() -> bool:
 
 @contextlib.contextmanager
 def running(
-    product: Product, installed: Installation, extra: dict[str, str], logs: Path
+    product: Product,
+    installed: Installation,
+    extra: dict[str, str],
+    logs: Path,
+    *,
+    afresh: bool = True,
 ) -> Iterator[None]:
     """Run the controller, and the server if the installation has one, until the block ends."""
     namespace = installed.namespace
@@ -99,8 +104,9 @@ def running(
         return kubectl("-n", namespace, "get", "leases", "-o", "name")
 
     with contextlib.ExitStack() as stack:
-        tidy(namespace)
-        kubectl("-n", namespace, "delete", "leases", "--all")
+        if afresh:
+            tidy(namespace)
+            kubectl("-n", namespace, "delete", "leases", "--all")
         start("workflow-controller", product.controller, leads)
         if installed.with_server:
             start("argo-server", product.server, server_listens)

@@ -19,7 +19,7 @@ from tests.support.pods import (
 from tests.support.project import PROJECT
 from tiphys.pods import course
 from tiphys.pods.envelope import Envelope, seal, unseal
-from tiphys.pods.observed import Waiting
+from tiphys.pods.observed import TaskResult, Waiting
 from tiphys.pods.plan import PLAN_FORMAT, Plan, Source
 from tiphys.pods.report import final_report, ongoing_report
 from tiphys.ports.task import Outcome
@@ -45,7 +45,7 @@ NEVER = {"startedAt": "1970-01-01T00:00:00Z", "reason": "StartError"}
 
 
 def final(*arguments, stored="", **options):
-    return final_report(*reported(*arguments, **options), "node", stored)
+    return final_report(*reported(*arguments, **options), "node", TaskResult(message=stored))
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from tiphys.engine.ending import mark_deleted, mark_finished
 from tiphys.engine.locks import parallelism_locks, stored_holdings, stored_waiters
 from tiphys.engine.state import run_number
 from tiphys.expressions.durations import parse_duration
+from tiphys.operations.take_over import is_left_by_argo, take_over
 from tiphys.ports.store import Change, is_older
 from tiphys.spec import keys
 from tiphys.spec.causes import other_cause
@@ -108,6 +109,9 @@ class Reconciler:
                 context.listener.metric(workflow.metadata, sample)
         if workflow.status.phase in COMPLETED or len(self._fatal) > 1:
             return await self._close(workflow)
+        if is_left_by_argo(workflow):
+            await context.store.edit(Workflow, self._namespace, self._name, take_over)
+            raise Conflict("it is loaded again as it was stored")
         # `argo retry` clears the phase. Kubeflow sets it to Running, in a run that has not begun.
         run = str(run_number(workflow.metadata))
         has_begun = workflow.metadata.annotations.get(keys.BEGUN_RUN, run) == run

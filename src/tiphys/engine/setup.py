@@ -112,8 +112,9 @@ class SetUp:
         """What is done once for each run, a retry's too."""
         context, workflow = self.context, self.context.workflow
         status, metadata = workflow.status, workflow.metadata
-        status.synchronization = None
-        for node in list(context.nodes.by_id.values()):
+        status.synchronization, status.task_results_completion_status = None, {}
+        is_taken_over = metadata.annotations.get(keys.ARGO_RUN) == str(context.number)
+        for node in () if is_taken_over else list(context.nodes.by_id.values()):
             if node.phase not in FINISHED:
                 # Its arguments may have been changed. If it is Pending, it has yet to run.
                 started_at = None if node.phase == Phase.PENDING else node.started_at

@@ -9,7 +9,7 @@ from tiphys.spec.locations import PLUGIN_CONTAINER
 
 
 def deciding_containers(record: Record) -> tuple[str, ...]:
-    return (*record.mains, WAIT) if record.helper else record.mains
+    return (*record.mains, record.helper_name) if record.helper else record.mains
 
 
 def is_over(pod: Pod, record: Record) -> bool:
@@ -72,9 +72,16 @@ def has_running_containers(pod: Pod) -> bool:
 
 def is_stuck(pod: Pod, record: Record) -> bool:
     """A launcher died without a word, and all that still runs of the step waits to hear from it."""
-    if not record.launched or not has_running_containers(pod) or is_being_killed(pod):
+    if not has_running_containers(pod) or is_being_killed(pod):
         return False
     ends = {name: pod.state_of(name).terminated for name in record.mains}
+    if record.by_argo:  # Argo's controller would end the pod now, and its executor relies on that.
+        failures = [end for end in ends.values() if end and end.exit_code]
+        return any(
+            record.is_set or end.reason != "Error" or end.exit_code > 128 for end in failures
+        )
+    if not record.launched:
+        return False
     silent = {
         name for name, end in ends.items() if end and end.exit_code and not unseal(end.message)
     }

@@ -109,11 +109,11 @@ def _record_of(step: Step, layout: Layout, config: Config, run: int) -> record.R
         parameters=[] if layout.is_executor else step.template.outputs.parameters,
         result=step.captures_result and MAIN in names,
         progress=layout.progress,
-        collection=_collection(step.settings.pod_gc, config),
+        collection=collection_of(step.settings.pod_gc, config),
     )
 
 
-def _collection(pod_gc: PodGC | None, config: Config) -> record.Collection | None:
+def collection_of(pod_gc: PodGC | None, config: Config) -> record.Collection | None:
     if pod_gc is None or not pod_gc.strategy:
         return None
     delay = pod_gc.delete_delay_duration or config.pod_gc_delete_delay_duration

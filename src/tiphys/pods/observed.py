@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from tiphys.spec.types.base import ObjectMeta, Timestamp
+from tiphys.spec.types.values import Outputs
 
 DEFAULT_GRACE_SECONDS = 30
 
@@ -108,6 +109,15 @@ class Pod(_Part, frozen=True):
             if status.name == container:
                 return status.state
         return _UNKNOWN
+
+
+class TaskResult(_Part, frozen=True):
+    """A WorkflowTaskResult, or a node's entry in a WorkflowTaskSet. Ours has only a message."""
+
+    phase: str = ""
+    message: str = ""
+    outputs: Outputs | None = None
+    progress: str = ""
 
 
 _UNKNOWN = State()

@@ -4,11 +4,12 @@ import hashlib
 
 from msgspec import Struct, structs
 
-from tiphys.pods.build import MAIN, WAIT
+from tiphys.pods.build import MAIN
 from tiphys.pods.envelope import Envelope, unseal
-from tiphys.pods.observed import Pod
+from tiphys.pods.observed import Pod, TaskResult
 from tiphys.pods.record import Record
 from tiphys.ports.task import Outcome
+from tiphys.spec import keys
 from tiphys.spec.types.values import Outputs, Parameter
 
 _CUT = (
@@ -24,21 +25,27 @@ class Gathered(Struct, frozen=True):
     outcome: Outcome | None = None  # The executor's.
     oversized_result: int = 0
     why_no_result: str = ""
+    progress: str = ""
 
 
-def is_stored_apart(pod: Pod, record: Record) -> bool:
-    """The outputs are in the WorkflowTaskResult that is named by the pod's UID."""
+def task_result_name(pod: Pod, record: Record) -> str:
+    """That of the WorkflowTaskResult which holds the outputs. Empty if the pod holds them."""
+    if record.by_argo:
+        return pod.metadata.annotations.get(keys.NODE_ID, "")
     envelope = _envelope(pod, record)
-    return envelope is not None and bool(envelope.stored)
+    return pod.metadata.uid if envelope is not None and envelope.stored else ""
 
 
-def gather(pod: Pod, record: Record, stored: str = "") -> Gathered:
-    """`stored` is the message of that WorkflowTaskResult. The exit code is not among these."""
+def gather(pod: Pod, record: Record, stored: TaskResult | None = None) -> Gathered:
+    """`stored` is that WorkflowTaskResult, unless it is gone. The exit code is not among these."""
+    if record.by_argo:
+        return _gather_argos(pod, record, stored)
     envelope = _envelope(pod, record)
     error = ""
     if envelope is not None and envelope.stored:
-        is_same = hashlib.sha256(stored.encode()).hexdigest() == envelope.stored
-        envelope, error = unseal(stored) if is_same else None, _LOST
+        sealed = stored.message if stored else ""
+        is_same = hashlib.sha256(sealed.encode()).hexdigest() == envelope.stored
+        envelope, error = unseal(sealed) if is_same else None, _LOST
     if envelope is None:
         from_files = any(each.value_from and each.value_from.path for each in record.parameters)
         is_needed = from_files or record.result or record.helper or record.executor
@@ -62,9 +69,16 @@ def gather(pod: Pod, record: Record, stored: str = "") -> Gathered:
     return Gathered(outputs, error, outcome, envelope.oversized_result, envelope.why_no_result)
 
 
+def _gather_argos(pod: Pod, record: Record, stored: TaskResult | None) -> Gathered:
+    if stored is not None:
+        return Gathered(stored.outputs or Outputs(), progress=stored.progress)
+    end = pod.state_of(record.helper_name).terminated
+    return Gathered(Outputs(), _LOST if end and not end.exit_code else "")
+
+
 def reporter(record: Record) -> str:
     if record.helper:
-        return WAIT
+        return record.helper_name
     return MAIN if MAIN in record.mains else record.mains[0]
 
 

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from tiphys.pods.build import WAIT
 from tiphys.spec import keys
 from tiphys.spec.types.base import Frozen, ObjectMeta
 from tiphys.spec.types.values import Parameter
@@ -41,6 +42,8 @@ class Record(Frozen, frozen=True, kw_only=True):
     is_set: bool = False
     launched: bool = False  # The main containers run under the launcher.
     helper: bool = False  # The `wait` container reports for them.
+    helper_name: str = WAIT
+    by_argo: bool = False  # Argo's executor runs in it, and reports in a WorkflowTaskResult.
     executor: bool = False  # The main container is ours.
     agent: bool = False  # An http or plugin step.
     parameters: list[Parameter] = []  # The outputs that the template declares.

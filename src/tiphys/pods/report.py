@@ -8,7 +8,7 @@ from tiphys.pods import course, verdict
 from tiphys.pods.build import INIT, MAIN, WAIT
 from tiphys.pods.envelope import looks_sealed, unseal
 from tiphys.pods.missing_command import missing_command
-from tiphys.pods.observed import Pod, State, Terminated, Waiting
+from tiphys.pods.observed import Pod, State, TaskResult, Terminated, Waiting
 from tiphys.pods.outputs import Gathered, gather, reporter
 from tiphys.pods.record import ENDED, ENDED_DEADLINE, ENDED_LEFTOVERS, ENDED_STOP, Record
 from tiphys.pods.usage import resources_duration
@@ -76,7 +76,9 @@ def why_pending(pod: Pod, warning: Waiting | None = None) -> Cause:
     return with_detail(cause, telling.message)
 
 
-def final_report(pod: Pod, record: Record, node_id: str, stored: str = "") -> StepReport:
+def final_report(
+    pod: Pod, record: Record, node_id: str, stored: TaskResult | None = None
+) -> StepReport:
     """For a pod whose step is over. `stored` is as for `gather`."""
     gathered = gather(pod, record, stored)
     ended = _verdict(pod, record, gathered)
@@ -91,7 +93,7 @@ def final_report(pod: Pod, record: Record, node_id: str, stored: str = "") -> St
         node_id,
         outputs=outputs if did_run or main else None,
         oversized_result=gathered.oversized_result,
-        progress=gathered.outcome.progress if gathered.outcome else "",
+        progress=gathered.outcome.progress if gathered.outcome else gathered.progress,
         finished_at=max((end.finished_at for end in ends if end and end.finished_at), default=None),
         pod_ip=pod.status.pod_ip,
         host_node_name=pod.spec.node_name,

@@ -27,6 +27,8 @@ RUN_NUMBER = OWN + "run"
 BEGUN_RUN = OWN + "begun-run"
 # The number of the last run for which Tiphys, and not Argo's CLI, chose what runs again.
 REOPENED_RUN = OWN + "reopened-run"
+# The number of the run that Tiphys took over from Argo's controller.
+ARGO_RUN = OWN + "argo-run"
 # A new leader writes this on a workflow that waits for a lock, only to change its version.
 FENCE = OWN + "fence"
 # Which runner a workflow on one machine uses, so that resuming it finds its steps.

@@ -64,6 +64,10 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [workflowtaskresults]
     verbs: [get, list, watch, delete]
+  # The http and plugin steps that Argo's agent was running at the switch.
+  - apiGroups: [argoproj.io]
+    resources: [workflowtasksets]
+    verbs: [get]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]

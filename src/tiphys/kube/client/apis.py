@@ -51,3 +51,4 @@ CLUSTER_WORKFLOW_TEMPLATES = Api(API_VERSION, "clusterworkflowtemplates", namesp
 CRON_WORKFLOWS = Api(API_VERSION, "cronworkflows")
 WORKFLOW_EVENT_BINDINGS = Api(API_VERSION, "workfloweventbindings")
 WORKFLOW_TASK_RESULTS = Api(API_VERSION, "workflowtaskresults")
+WORKFLOW_TASK_SETS = Api(API_VERSION, "workflowtasksets")

@@ -13,7 +13,7 @@ from tiphys.kube.runner.creating import Creator
 from tiphys.pods.course import failed_plugins
 from tiphys.pods.manifest import deletion_manifest
 from tiphys.pods.observed import Pod
-from tiphys.pods.outputs import gather, is_stored_apart
+from tiphys.pods.outputs import gather, task_result_name
 from tiphys.pods.record import RECORD_FORMAT, Record
 from tiphys.pods.report import final_report, why_pending
 from tiphys.ports.runner import Deletion, StoredArtifact
@@ -100,9 +100,9 @@ class ArtifactDeleter:
     async def _failures_of(self, pod: Pod) -> Failures:
         if not _is_over(pod):
             raise PortError(f"the pod {pod.metadata.name} did not end: {why_pending(pod).message}")
-        stored = ""
-        if is_stored_apart(pod, _RECORD):
-            stored = await self._context.read_stored_envelope(pod.metadata)
+        stored = None
+        if name := task_result_name(pod, _RECORD):
+            stored = await self._context.read_result(pod.metadata.namespace, name)
         outcome = gather(pod, _RECORD, stored).outcome
         if outcome is not None and (outcome.failures or outcome.phase == "Succeeded"):
             return {(each.node_id, each.name): each.message for each in outcome.failures}

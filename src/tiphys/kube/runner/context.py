@@ -20,7 +20,7 @@ from tiphys.kube.election.leadership import LATE_WRITE_SECONDS, Leadership
 from tiphys.kube.runner.cache import PodCache, PodKey
 from tiphys.kube.runner.lanes import LastCaller
 from tiphys.kube.runner.traces import PodTraces
-from tiphys.pods.observed import Pod, read_pod
+from tiphys.pods.observed import Pod, TaskResult, read_pod
 from tiphys.pods.own_containers import Installation
 from tiphys.spec.config.settings import Config
 from tiphys.spec.types.base import KubeObject, ObjectMeta
@@ -35,10 +35,6 @@ class Meter(Protocol):
     def count(self, metric: str, /, **labels: str) -> None: ...
 
     def observe(self, metric: str, value: float, /, **labels: str) -> None: ...
-
-
-class _TaskResult(msgspec.Struct):
-    message: str = ""
 
 
 class Context:
@@ -134,15 +130,12 @@ class Context:
         except NotFound:
             return None
 
-    async def read_stored_envelope(self, pod: ObjectMeta) -> str:
-        """What the pod's launcher put in a WorkflowTaskResult. Empty if that is gone."""
+    async def read_result(self, namespace: str, name: str) -> TaskResult | None:
         try:
-            body = await self.call(
-                lambda: self.client.get(WORKFLOW_TASK_RESULTS, pod.namespace, pod.uid)
-            )
-            return msgspec.json.decode(body, type=_TaskResult).message
+            body = await self.call(lambda: self.client.get(WORKFLOW_TASK_RESULTS, namespace, name))
+            return msgspec.json.decode(body, type=TaskResult)
         except (NotFound, msgspec.DecodeError):
-            return ""
+            return None
 
     async def patch_pod(
         self, pod: ObjectMeta, metadata: KubeObject, spec: KubeObject | None = None

@@ -13,8 +13,8 @@ from tiphys.kube.client.errors import QuotaExceeded
 from tiphys.kube.client.watch import read_metadata
 from tiphys.kube.runner.cache import CachedPod
 from tiphys.kube.runner.context import Context
-from tiphys.pods import course, record
-from tiphys.pods.outputs import is_stored_apart
+from tiphys.pods import course, of_argo, record
+from tiphys.pods.outputs import task_result_name
 from tiphys.pods.record import Collection
 from tiphys.spec import keys
 from tiphys.spec.selectors import parse_selector
@@ -22,7 +22,7 @@ from tiphys.spec.types.base import KubeObject, ObjectMeta
 
 log = logging.getLogger(__name__)
 
-_WITHOUT_FINALIZER = {"$deleteFromPrimitiveList/finalizers": [record.FINALIZER]}
+_WITHOUT_FINALIZER = {"$deleteFromPrimitiveList/finalizers": [record.FINALIZER, of_argo.FINALIZER]}
 _LATE_CREATE_POLL_SECONDS = 1
 # How long a pod that cannot be given a deadline may go on, before it is deleted with its logs.
 _REFUSAL_SECONDS = 60
@@ -114,8 +114,8 @@ class Releaser:
         if await self._let_go(cached, labels) and state and cached.record.collection:
             self.resume(cached, state)
         namespace, uid = cached.metadata.namespace, cached.metadata.uid
-        if is_stored_apart(cached.pod, cached.record):
-            await self._context.delete_result(namespace, uid)
+        if result := task_result_name(cached.pod, cached.record):
+            await self._context.delete_result(namespace, result)
         if cached.progress:
             await self._context.delete_result(namespace, f"{uid}-progress")
 

@@ -82,6 +82,7 @@ class Start:
                 return
 
     async def _attempt(self, step: Step, *, read_first: bool) -> None:
+        read_first |= self._run.argo.is_taken_over  # Argo's pod needs nothing that we prepare.
         if self._is_cancelled or (read_first and await self._adopt_or_clear(await self._read())):
             return
         await self._run.shared.ensure(step)
@@ -102,7 +103,9 @@ class Start:
             self._take(pod)
 
     async def _read(self) -> Pod | None:
-        return await self._context.read_pod(self._run.workflow.namespace, self._key.name)
+        pod = await self._context.read_pod(self._run.workflow.namespace, self._key.name)
+        argo = self._run.argo
+        return await argo.adopt(pod) if pod and argo.is_under_way(pod) else pod
 
     async def _adopt_or_clear(self, pod: Pod | None) -> bool:
         """Adopt the pod that has the step's name, or clear the name. True if it is adopted."""

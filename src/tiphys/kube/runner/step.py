@@ -12,18 +12,20 @@ from tiphys.kube.client.apis import PODS
 from tiphys.kube.runner.cache import CachedPod, recognise
 from tiphys.kube.runner.starting import Start
 from tiphys.kube.runner.workflow_run import WorkflowRun
-from tiphys.pods import course, record, verdict
+from tiphys.pods import course, needs, record, verdict
 from tiphys.pods.observed import Pod
-from tiphys.pods.outputs import is_stored_apart
+from tiphys.pods.outputs import task_result_name
 from tiphys.pods.report import STOPPED, final_report, lost_report, ongoing_report
 from tiphys.ports.runner import Step, StepKey, StepReport
 from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.types.status import COMPLETED
 
 log = logging.getLogger(__name__)
 
 # How long a kubelet may be late: with a deadline, and with a pod's end after its grace period.
 _DEADLINE_SLACK_SECONDS = 5
 _SILENCE_SECONDS = 60
+_AGENT_POLL_SECONDS = 1
 _SILENT_HOST = "its node did not report that it had ended"
 
 
@@ -115,9 +117,9 @@ class PodStep:
         self._deliver(ongoing_report(pod, cached.record, node_id, cached.progress, cached.warning))
 
     def _finish(self, cached: CachedPod) -> None:
-        if is_stored_apart(cached.pod, cached.record):
+        if result := task_result_name(cached.pod, cached.record):
             self._is_concluding = True
-            self._enqueue(partial(self._finish_with_stored, cached))
+            self._enqueue(partial(self._finish_with_stored, cached, result))
         else:
             self._conclude(final_report(cached.pod, cached.record, self.key.node_id))
         if course.has_running_containers(cached.pod):
@@ -198,6 +200,8 @@ class PodStep:
     async def _run_start(self, step: Step) -> None:
         if self._repeat_report() or self._releases or self._run.is_closed:
             return
+        if needs.is_agent_work(step.template) and await self._follow_argos_agent():
+            return
         self._start = Start(self._run, self.key, self._take, self._deliver)
         if not self._is_stopped:
             await self._start.run(step)
@@ -206,16 +210,31 @@ class PodStep:
         if not self._repeat_report():
             await self._read_again()
 
+    async def _follow_argos_agent(self) -> bool:
+        """False if the agent does not have the step. Otherwise it returns when that has ended."""
+        report = await self._run.argo.agent_report(self.key.node_id)
+        if report is None:
+            return False
+        while report is not None and report.phase not in COMPLETED and not self._is_stopped:
+            if self._releases or self._run.is_closed:
+                return True
+            self._deliver(report)
+            await asyncio.sleep(_AGENT_POLL_SECONDS)
+            report = await self._run.argo.agent_report(self.key.node_id)
+        self._conclude(report if report and report.phase in COMPLETED else self._lost())
+        return True
+
     async def _read_again(self) -> None:
         if self._is_concluding or self._releases:
             return
         pod = await self._context.read_pod(self._run.workflow.namespace, self.key.name)
+        pod = await self._run.argo.adopt(pod)
         if self._take(pod) or self._is_concluding:
             return
+        if self.cached is None and pod is None and await self._follow_argos_agent():
+            return
         if self.cached is None and pod is not None and record.read_record(pod.metadata) is None:
-            why = (
-                "its pod was not made by Tiphys, so its outputs cannot be read. Retry the workflow"
-            )
+            why = "its pod was made by neither Tiphys nor Argo. Retry the workflow"
             self._conclude(verdict.errored(why).report(self.key.node_id))
             return
         if self.cached is not None:
@@ -260,9 +279,9 @@ class PodStep:
         if not self._is_concluding and not self._releases:
             self._conclude(self._lost(_SILENT_HOST))
 
-    async def _finish_with_stored(self, cached: CachedPod) -> None:
+    async def _finish_with_stored(self, cached: CachedPod, result: str) -> None:
         try:
-            stored = await self._context.read_stored_envelope(cached.metadata)
+            stored = await self._context.read_result(cached.metadata.namespace, result)
         except PortError as error:
             message = f"cannot read the step's outputs: {error}"
             self._conclude(verdict.errored(message).report(self.key.node_id))

@@ -44,6 +44,7 @@ class PodSteps:
 
     async def clean_up(self, settings: WorkflowSpec, claims: list[KubeObject], phase: str) -> None:
         # `podGC` waits until the phase is stored: the runner reads it after `close`.
+        await self.run.argo.clean_up(settings)
         await self.run.shared.clean_up(settings, claims, phase)
 
     async def close(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from tiphys.kube.runner.argo_work import ArgoWork
 from tiphys.kube.runner.cache import CachedPod
 from tiphys.kube.runner.claims import SharedObjects
 from tiphys.kube.runner.context import Context
@@ -40,6 +41,7 @@ class WorkflowRun:
         )
         self.number = number
         self.shared = SharedObjects(self.context, self.workflow)
+        self.argo = ArgoWork(self.context, workflow, number)
         self.starts = Lane(self.context.last_caller, workflow.uid)
         self.releases = Lane(self.context.last_caller, workflow.uid)
         self.is_closed = False
