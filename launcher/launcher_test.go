@@ -296,6 +296,13 @@ func TestAContainerWaitsForItsDependenciesAndFailsWithThem(t *testing.T) {
 	same(t, exists(p.path("ran")), false)
 }
 
+func TestAContainerEndsAsStoppedIfItsDependencyWasKilled(t *testing.T) {
+	p := newPod(t)
+	p.start(Plan{Container: "a"}, "kill -9 $$").end(137)
+	p.start(Plan{Container: "b", Dependencies: []string{"a"}}, "touch ran").end(143)
+	same(t, exists(p.path("ran")), false)
+}
+
 func TestTheHelperReportsForMainAndSeesItsCopies(t *testing.T) {
 	p := newPod(t)
 	helper := p.start(Plan{Container: "wait", Mains: []string{"main"}, OutcomeFile: "outcome"},

@@ -55,12 +55,18 @@ func awaitFile(name string, signals *signals) ([]byte, error) {
 	}
 }
 
-// A dependency that is killed leaves no marker. The controller sees that and stops the pod.
+// Out of memory, a dependency's launcher may be killed with its command, or may outlive it. In the
+// first case it leaves no marker, and the controller stops the pod. The second must end alike.
+var errKilledDependency = errors.New("a dependency was killed")
+
 func awaitDependencies(plan *Plan, signals *signals) error {
 	for _, name := range plan.Dependencies {
 		code, err := awaitFile(plan.fileOf(name, exitMarker), signals)
 		if err != nil {
 			return err
+		}
+		if string(code) == "137" {
+			return errKilledDependency
 		}
 		if string(code) != "0" {
 			return fmt.Errorf("dependency %q exited with non-zero code: %s", name, code)

@@ -61,7 +61,7 @@ func (s *signals) stopping() bool {
 
 // exitCodeOr ends as a command that SIGTERM killed, if a signal is why a wait failed.
 func (s *signals) exitCodeOr(err error) (int, error) {
-	if s.stopping() {
+	if s.stopping() || err == errKilledDependency {
 		return 128 + int(syscall.SIGTERM), nil
 	}
 	return 0, err

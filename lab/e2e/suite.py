@@ -83,14 +83,23 @@ class Results:
     def outcome(self, test: Test) -> str | None:
         path = self.path(test, "result")
         outcome = path.read_text() if path.exists() else None
-        return "excepted" if outcome == "failed" and test.name in self._exceptions else outcome
+        return "excepted" if outcome == "failed" and self._reasons(test) else outcome
+
+    def _reasons(self, test: Test) -> list[str]:
+        """Why it may fail. If only subtests of it are listed, no other part may have failed."""
+        if test.name in self._exceptions:
+            return [self._exceptions[test.name]]
+        output = self.path(test, "log").read_text(errors="replace")
+        parts = re.findall(rf"--- FAIL: ({test.name}/\S+)", output)
+        reasons = [self._exceptions.get(part, "") for part in parts]
+        return reasons if all(reasons) else []
 
     def report(self, tests: list[Test]) -> bool:
         """Print the results, and say whether every test has run and none has failed."""
         outcomes = {test: self.outcome(test) for test in tests}
         for test, outcome in outcomes.items():
             if outcome == "excepted":
-                print(f"excepted {test.name}: {self._exceptions[test.name]}")
+                print(f"excepted {test.name}: {self._reasons(test)[0]}")
         for test, outcome in outcomes.items():
             if outcome == "failed":
                 print(f"failed {test.name}: {self.path(test, 'log')}")

@@ -257,6 +257,7 @@ def test_a_step_ends_with_its_main_containers_however_they_die(namespace):
     eat["resources"] = {"limits": {"memory": "32Mi"}}
     after = {"name": "after", "image": "busybox", "command": ["true"], "dependencies": ["eat"]}
     lasting = {"name": "lasting", "image": "busybox", "command": ["sleep", "600"]}
+    bad = {"name": "bad", "image": "busybox", "command": ["sh", "-c", "exit 5"]}
     artifact = {"artifacts": [{"name": "a", "path": "/out"}]}
     nodes = run(
         namespace,
@@ -265,12 +266,15 @@ def test_a_step_ends_with_its_main_containers_however_they_die(namespace):
             shell("sidecar", "sleep 5", sidecars=[lasting]),
             {"name": "helped", "container": eat, "outputs": artifact},
             {"name": "set", "containerSet": {"containers": [eat | {"name": "eat"}, after]}},
+            {"name": "pair", "containerSet": {"containers": [bad, lasting]}},
         ),
     )
     assert verdict(nodes["sidecar"]) == "Succeeded: "
     assert verdict(nodes["helped"]).startswith("Failed: main: OOMKilled (exit code 137)")
     assert verdict(nodes["set"]).startswith("Failed: eat: OOMKilled (exit code 137)")
-    phases = ["Failed", "Failed", "Succeeded"]
+    assert nodes["after"]["phase"] == "Failed"
+    assert verdict(nodes["pair"]) == "Failed: bad: Error (exit code 5)"
+    phases = ["Failed", "Failed", "Failed", "Succeeded"]
     wait_for(lambda: sorted(pod["status"]["phase"] for pod in namespace.all("pods")) == phases)
 
 

@@ -206,10 +206,15 @@ def test_another_fault_at_creation_may_pass():
     assert not course.is_over(*reported(BARE, "Pending", states))
 
 
-def test_a_set_is_stuck_only_when_all_that_runs_waits_for_a_killed_container():
-    states = {"a": RUNNING, "b": ended(137, reason="OOMKilled"), "c": RUNNING}
-    assert not course.is_stuck(*reported(SET, "Running", states))
-    assert course.is_stuck(*reported(SET, "Running", states | {"c": ended(0, Envelope())}))
+def test_a_failure_ends_a_set_unless_the_rest_will_end_by_itself():
+    def must_be_ended(**states):
+        return course.must_be_ended(*reported(SET, "Running", {"a": RUNNING} | states))
+
+    done, failed = ended(0, Envelope()), ended(5, Envelope())
+    assert not must_be_ended(b=done, c=RUNNING)
+    assert must_be_ended(b=failed, c=RUNNING)
+    assert not must_be_ended(b=failed, c=done)
+    assert must_be_ended(b=ended(137, reason="OOMKilled"), c=done)
 
 
 def test_only_declared_outputs_are_taken_from_the_step():

@@ -70,30 +70,27 @@ def has_running_containers(pod: Pod) -> bool:
     return any(status.state.terminated is None for status in pod.status.container_statuses)
 
 
-def is_stuck(pod: Pod, record: Record) -> bool:
-    """A launcher died without a word, and all that still runs of the step waits to hear from it."""
+def must_be_ended(pod: Pod, record: Record) -> bool:
+    """A main container has failed, and some of what still runs of the step would not notice."""
     if not has_running_containers(pod) or is_being_killed(pod):
         return False
     ends = {name: pod.state_of(name).terminated for name in record.mains}
-    if record.by_argo:  # Argo's controller would end the pod now, and its executor relies on that.
-        failures = [end for end in ends.values() if end and end.exit_code]
-        return any(
-            record.is_set or end.reason != "Error" or end.exit_code > 128 for end in failures
-        )
+    failed = {name: end for name, end in ends.items() if end and end.exit_code}
+    if not failed:
+        return False
+    if record.by_argo:  # Its executor may have died with the command.
+        signs = (end.reason != "Error" or end.exit_code > 128 for end in failed.values())
+        return record.is_set or any(signs)
     if not record.launched:
         return False
-    silent = {
-        name for name, end in ends.items() if end and end.exit_code and not unseal(end.message)
-    }
-    if not silent:
-        return False
-    running = {name for name, end in ends.items() if end is None}
-    while waiting := {
-        name for name in running if silent.intersection(record.dependencies.get(name, ()))
+    # Those that wait for a failed container end by themselves, unless its launcher died too.
+    gone, running = set(failed), {name for name, end in ends.items() if end is None}
+    while told := {
+        name for name in running if gone.intersection(record.dependencies.get(name, ()))
     }:
-        silent |= waiting
-        running -= waiting
-    return not running
+        gone |= told
+        running -= told
+    return bool(running) or not all(unseal(end.message) for end in failed.values())
 
 
 def has_begun(pod: Pod) -> bool:

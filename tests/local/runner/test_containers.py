@@ -82,6 +82,14 @@ async def test_a_failure_in_a_set_ends_the_others(host):
     assert ends == {"bad": ("Failed", "5"), "after": ("Error", "64"), "long": ("Failed", "143")}
 
 
+async def test_a_member_ends_as_stopped_if_its_dependency_was_killed(host):
+    members = [shell("exit 137", name="bad"), shell("true", name="after", dependencies=["bad"])]
+    report = await host.run({"containerSet": {"containers": members}})
+    ends = {name: (each.phase, each.exit_code) for name, each in report.containers.items()}
+    assert ends == {"bad": ("Failed", "137"), "after": ("Failed", "143")}
+    assert "exit code 137" in report.message
+
+
 @pytest.mark.parametrize("kind", ["exec", "tcpSocket", "httpGet"])
 async def test_a_daemon_is_ready_when_its_probe_passes(bench, outside, kind):
     port = free_port()

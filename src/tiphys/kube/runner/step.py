@@ -103,7 +103,7 @@ class PodStep:
 
     def _follow(self, cached: CachedPod) -> None:
         pod = cached.pod
-        if course.is_stuck(pod, cached.record):
+        if course.must_be_ended(pod, cached.record):
             self._end(record.ENDED_LEFTOVERS)
         if pod.is_deleting or record.ENDED in pod.metadata.annotations:
             grace = pod.metadata.deletion_grace_period_seconds

@@ -149,12 +149,13 @@ class Pod:
     def _fail_dependants(self, failed: str) -> None:
         code = self._exits[failed]["code"]
         message = f'dependency "{failed}" exited with non-zero code: {code}'
+        ended = Exit(code=CANNOT_RUN, message=message, signalled=False)
+        if code == 128 + signal.SIGKILL:  # As in a pod, which is then stopped.
+            ended = Exit(code=128 + signal.SIGTERM, message="", signalled=True)
         for container in list(self._waiting):
             if failed in container["after"] and container["name"] not in self._exits:
                 self._waiting.remove(container)
-                self._exits[container["name"]] = Exit(
-                    code=CANNOT_RUN, message=message, signalled=False
-                )
+                self._exits[container["name"]] = ended
                 self._fail_dependants(container["name"])
 
     def _is_decided(self) -> bool:
