@@ -26,6 +26,13 @@ NAMESPACE = "switch"
 LOGS = HOME / "argo-switch"
 CATALOG = Path(__file__).with_name("workflows.yaml").read_text()
 KINDS = list(yaml.safe_load(CATALOG)["workflows"])
+# Under those of Argo's tests, only ten workflows run at once and only ten are kept.
+SETTINGS = {
+    "executor": "imagePullPolicy: IfNotPresent\n",
+    "namespaceParallelism": None,
+    "retentionPolicy": None,
+    "workflowDefaults": "spec: {podSpecPatch: 'terminationGracePeriodSeconds: 10'}\n",
+}
 TIMEOUT_SECONDS = 600
 SETTLING_SECONDS = 5  # For a controller to store what it has seen, or to start what it must not.
 
@@ -113,6 +120,8 @@ def faults_of_switch(args: argparse.Namespace) -> Iterator[str]:
     LOGS.mkdir(exist_ok=True)
     lab, hold = Lab(Path(os.environ["KUBELAB_DIR"])), Hold()
     installed = installation.install(lab, args.tree, NAMESPACE, with_server=args.offload)
+    patch = ("--type=merge", "--patch", json.dumps({"data": SETTINGS}))
+    kubectl("-n", NAMESPACE, "patch", "configmap", "workflow-controller-configmap", *patch)
     installed, theirs, ours = replace(installed, with_server=False), argo(args.tree), tiphys()
     with running(theirs, installed, {}, LOGS):
         submit(KINDS, hold)
