@@ -7,6 +7,7 @@ If the lab is not up, it is started, and taken down at the end.
 import argparse
 import json
 import os
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -84,8 +85,17 @@ def finish(names: list[str], hold: Hold, tree: Path) -> dict[str, Json]:
         run(tree / "dist/argo", "-n", NAMESPACE, verb, *(n for n in names if kind_of(n) == kind))
     unfinished = "--selector=workflows.argoproj.io/completed!=true"
     wait_for("every workflow to end", lambda: not listed("workflows", unfinished))
-    ended = {each["metadata"]["name"]: each["status"] for each in listed("workflows")}
-    return {name: outcome_of(name, ended[name]) for name in names}
+    return {name: outcome_of(name, status_of(name)) for name in names}
+
+
+def status_of(name: str) -> Json:
+    """kubectl would not show nodes that are offloaded."""
+    command = ["tiphys", "--kube", "-n", NAMESPACE, "get", name, "-o", "json"]
+    printed = subprocess.check_output(
+        command, env=os.environ | {"TIPHYS_CONTROLLER_CONFIG": NAMESPACE}
+    )
+    status: Json = json.loads(printed)["status"]
+    return status
 
 
 def outcome_of(name: str, status: Json) -> Json:
