@@ -79,3 +79,20 @@ podSecurityContext:
 
 # Extend the built-in view, edit and admin roles to workflows. Not with `namespaced`.
 userRoles: true
+
+monitoring:
+  # For the Prometheus Operator, whose CRDs must be installed.
+  serviceMonitor: false
+  # A PrometheusRule. It needs the ServiceMonitor.
+  alerts: false
+  # A ConfigMap that Grafana's sidecar loads.
+  dashboard: false
+  # On those three, for a Prometheus that selects by label.
+  labels: {}
+
+# Close every port but the controller's metrics and the server's API. Outgoing traffic stays open.
+networkPolicy:
+  enabled: false
+  # Who may reach each, as in a NetworkPolicy's `from`. Anyone may if the list is empty.
+  metricsFrom: []
+  serverFrom: []

@@ -103,4 +103,16 @@ spec:
   selector: {{- $labels | nindent 4 }}
   ports:
     - {name: web, port: 2746, targetPort: web}
+{{- if gt (int .Values.server.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- $labels | nindent 6 }}
+{{- end }}
 {{- end }}
