@@ -90,8 +90,10 @@ class Results:
         if test.name in self._exceptions:
             return [self._exceptions[test.name]]
         output = self.path(test, "log").read_text(errors="replace")
-        parts = re.findall(rf"--- FAIL: ({test.name}/\S+)", output)
-        reasons = [self._exceptions.get(part, "") for part in parts]
+        # The suite exits before Go's summary, so a part has failed if it has written a complaint.
+        parts = re.findall(r"^=== (?:RUN|NAME) +(\S+)(.*?)(?=^=== |\Z)", output, re.M | re.S)
+        failed = [name for name, text in parts if re.search(r"^ +\w+\.go:\d+: |^panic", text, re.M)]
+        reasons = [self._exceptions.get(name, "") for name in failed]
         return reasons if all(reasons) else []
 
     def report(self, tests: list[Test]) -> bool:
