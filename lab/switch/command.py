@@ -147,6 +147,8 @@ def faults_of_switch(args: argparse.Namespace) -> Iterator[str]:
     with running(ours, installed, {"LEADER_ELECTION_IDENTITY": "tiphys"}, LOGS, afresh=False):
         wait_for("Tiphys to adopt a pod", lambda: listed("pods", "--selector=tiphys.io/state"))
         print(f"Tiphys took over after {time.monotonic() - began:.0f} s.", flush=True)
+        # Argo ran in no pod, so Tiphys cannot see that it is gone, and would put off `podGC`.
+        kubectl("-n", NAMESPACE, "annotate", "leases", "--all", "tiphys.io/former-holders-")
         time.sleep(SETTLING_SECONDS)
         for name in names:
             if name not in early and hold.steps_of(name) > 1:
