@@ -19,7 +19,7 @@ def node(name, kind, phase, *children, **fields):
         "phase": phase,
         "templateScope": "local/w",
         "startedAt": THEN,
-        "finishedAt": None if phase == "Running" else THEN,
+        **({} if phase == "Running" else {"finishedAt": THEN}),
         "children": [node_id("w", child) for child in children],
         **({} if name == "w" else {"boundaryID": "w"}),
         **fields,
@@ -52,7 +52,7 @@ def left_by_argo(phase, *, second_began=True):
     stored["status"] = {
         "phase": phase,
         "startedAt": THEN,
-        "finishedAt": THEN if phase == "Failed" else None,
+        **({"finishedAt": THEN} if phase == "Failed" else {}),
         "nodes": {each["id"]: each for each in nodes},
         "artifactRepositoryRef": {"default": True, "artifactRepository": {}},
         "artifactGCStatus": {"notSpecified": True},
