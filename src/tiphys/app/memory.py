@@ -1,5 +1,6 @@
 """How a process looks for garbage, and gives memory back."""
 
+import atexit
 import gc
 
 GIVING_BACK_SECONDS = 5
@@ -8,6 +9,7 @@ GIVING_BACK_SECONDS = 5
 def tune_for_command() -> None:
     """Imports and large workflows make many objects that live long, and few cycles."""
     gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)  # Or a tenth of a short command goes on a last search for garbage.
 
 
 def tune_for_long_run() -> None:

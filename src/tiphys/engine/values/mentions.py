@@ -10,11 +10,12 @@ _COMPUTED = r"(?:\?\.)?\[[^\[\]]*(?:\[[^\[\]]*\][^\[\]]*)*\]"
 _NAME = "(?:" + _FIELD.format(r"([\w-]+)") + f"|{_COMPUTED})"
 _OUTPUTS = _FIELD.format("outputs")
 _ARTIFACT = _OUTPUTS + _FIELD.format("artifacts") + _NAME
-_RESULT = re.compile(f"(?:steps|tasks){_NAME}{_OUTPUTS}{_FIELD.format('result')}")
-_OUTCOME = re.compile(f"(?:steps|tasks){_NAME}{_FIELD.format('(?:outputs|status|exitCode)')}")
-_ADDRESS = re.compile(rf"(?:steps|tasks){_NAME}{_FIELD.format('ip')}(?![\w-])")
-_STEP_ARTIFACT = re.compile(f"(?:steps|tasks){_NAME}{_ARTIFACT}")
-_GLOBAL_ARTIFACT = re.compile(f"workflow{_ARTIFACT}")
+# These are compiled at first use, since that takes milliseconds and many runs need none.
+_RESULT = f"(?:steps|tasks){_NAME}{_OUTPUTS}{_FIELD.format('result')}"
+_OUTCOME = f"(?:steps|tasks){_NAME}{_FIELD.format('(?:outputs|status|exitCode)')}"
+_ADDRESS = rf"(?:steps|tasks){_NAME}{_FIELD.format('ip')}(?![\w-])"
+_STEP_ARTIFACT = f"(?:steps|tasks){_NAME}{_ARTIFACT}"
+_GLOBAL_ARTIFACT = f"workflow{_ARTIFACT}"
 
 COMPUTED = ""  # Stands for a name that an expression works out, and so for any.
 
@@ -26,26 +27,26 @@ def is_outcome(variable: str) -> bool:
 
 def results_read_by(value: object) -> frozenset[str]:
     """The steps whose standard output it uses."""
-    return frozenset(_RESULT.findall(_text(value)))
+    return frozenset(re.findall(_RESULT, _text(value)))
 
 
 def outcomes_read_by(value: object) -> frozenset[str]:
     """The steps whose status, exit code or outputs it uses."""
-    return frozenset(_OUTCOME.findall(_text(value)))
+    return frozenset(re.findall(_OUTCOME, _text(value)))
 
 
 def addresses_read_by(value: object) -> frozenset[str]:
     """The daemons whose address it uses."""
-    return frozenset(_ADDRESS.findall(_text(value)))
+    return frozenset(re.findall(_ADDRESS, _text(value)))
 
 
 def artifacts_read_by(value: object) -> list[tuple[str, str]]:
     """Each step, with the name of its artifact."""
-    return _STEP_ARTIFACT.findall(_text(value))
+    return re.findall(_STEP_ARTIFACT, _text(value))
 
 
 def global_artifacts_read_by(value: object) -> list[str]:
-    return _GLOBAL_ARTIFACT.findall(_text(value))
+    return re.findall(_GLOBAL_ARTIFACT, _text(value))
 
 
 def _text(value: object) -> str:
