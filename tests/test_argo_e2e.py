@@ -66,6 +66,7 @@ def test_the_report_excepts_only_listed_failures(tree, capsys):
     passed, excepted, failed, not_run = tests = suite.select(tree, ["*"])
     results = suite.Results(tree / "results", {passed.name: "unused", excepted.name: "no route"})
     for test, outcome in {passed: "passed", excepted: "failed", failed: "failed"}.items():
+        results.path(test, "log").write_text(f"=== RUN   {test.name}\n")
         results.record(test, outcome)
 
     assert not results.report(tests)
@@ -76,6 +77,17 @@ def test_the_report_excepts_only_listed_failures(tree, capsys):
     ]
     assert results.report([passed, excepted])
     assert not results.report([passed, not_run])
+
+
+@pytest.mark.parametrize(("failing", "outcome"), [("A", "excepted"), ("AB", "failed")])
+def test_an_excepted_subtest_hides_no_other_failure(tree, failing, outcome):
+    test = suite.select(tree, ["*"])[0]
+    results = suite.Results(tree / "results", {f"{test.name}/A": "a difference"})
+    complaint = "    steps_test.go:12: \n"
+    parts = (f"=== RUN   {test.name}/{part}\n{complaint * (part in failing)}" for part in "AB")
+    results.path(test, "log").write_text("".join(parts))
+    results.record(test, "failed")
+    assert results.outcome(test) == outcome
 
 
 @pytest.mark.parametrize(
