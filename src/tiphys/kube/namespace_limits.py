@@ -20,7 +20,8 @@ async def follow_namespace_limits(
     try:
         await _follow(client, apply, patient=not is_namespaced)
     except PortError as error:  # A namespaced installation seldom has the right.
-        log.info("The label %s will have no effect: %s", keys.PARALLELISM_LIMIT, error)
+        log.info("Namespaces cannot be watched, so %s has no effect", keys.PARALLELISM_LIMIT)
+        log.debug("The watch of namespaces was refused: %s", error)
 
 
 async def _follow(
