@@ -58,6 +58,7 @@ def test_the_deployed_server_acts_with_its_callers_rights(namespace):
     assert "not allowed to list" in call(*argo, "list", status=1)
     account = f"--serviceaccount={namespace.name}:default"
     namespace.kubectl("create", "rolebinding", "edit", "--clusterrole=edit", account)
+    namespace.wait_for_right("default", "create", "workflows")
     greeting = yaml.safe_dump(workflow("w", shell("main", "echo ahoy")))
     call(*argo, "submit", "--wait", "-", stdin=greeting)
     assert "ahoy" in call(*argo, "logs", "w")

@@ -70,6 +70,7 @@ def grant_results(namespace, account="default"):
     namespace.kubectl("create", "role", "executor", *rights)
     subject = f"--serviceaccount={namespace.name}:{account}"
     namespace.kubectl("create", "rolebinding", "executor", "--role=executor", subject)
+    namespace.wait_for_right(account, "patch", "workflowtaskresults")
 
 
 def test_a_restricted_step_with_no_shell_and_no_rights_returns_its_outputs(namespace):

@@ -93,6 +93,12 @@ class Namespace:
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
         self.kubectl("apply", "--server-side", "--validate=false", "-f", "-", stdin=listed)
 
+    def wait_for_right(self, account, verb, resource):
+        """The API server learns of a new binding through a watch, which lags when it is busy."""
+        user = f"--as=system:serviceaccount:{self.name}:{account}"
+        question = ["kubectl", "-n", self.name, "auth", "can-i", "--quiet", verb, resource, user]
+        wait_for(lambda: subprocess.run(question, capture_output=True).returncode == 0)
+
     def get(self, name, kind="workflow"):
         return json.loads(self.kubectl("get", kind, name, "-o", "json"))
 

@@ -42,6 +42,7 @@ def add_account(namespace, name, rules=EVERYTHING, annotations=None):
             "type": "kubernetes.io/service-account-token",
         },
     )
+    namespace.wait_for_right(name, "get", "workflows")
     template = "go-template={{with .data}}{{.token | base64decode}}{{end}}"
     return "Bearer " + wait_for(
         lambda: namespace.kubectl("get", "secret", token_name, "-o", template)
@@ -55,6 +56,7 @@ def allow_cluster_templates(namespace, account):
     )
     subject = f"--serviceaccount={name}:{account}"
     kubectl("create", "clusterrolebinding", name, f"--clusterrole={name}", subject)
+    namespace.wait_for_right(account, "get", "clusterworkflowtemplates")
 
 
 def define_kind(kind):
