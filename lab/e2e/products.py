@@ -78,8 +78,6 @@ def running(
     installed: Installation,
     extra: dict[str, str],
     logs: Path,
-    *,
-    afresh: bool = True,
 ) -> Iterator[None]:
     """Run the controller, and the server if the installation has one, until the block ends."""
     namespace = installed.namespace
@@ -104,9 +102,8 @@ def running(
         return kubectl("-n", namespace, "get", "leases", "-o", "name")
 
     with contextlib.ExitStack() as stack:
-        if afresh:
-            tidy(namespace)
-            kubectl("-n", namespace, "delete", "leases", "--all")
+        tidy(namespace)
+        kubectl("-n", namespace, "delete", "leases", "--all")
         start("workflow-controller", product.controller, leads)
         if installed.with_server:
             start("argo-server", product.server, server_listens)

@@ -1,165 +1,131 @@
-"""Switch from Argo's controller to Tiphys while workflows run, and compare how they end.
+"""Switch from Argo to Tiphys and back while workflows run, and compare how they end.
 
 TREE is Argo's source, with argo, workflow-controller and argoexec in its folder dist.
 If the lab is not up, it is started, and taken down at the end.
 """
 
 import argparse
-import json
-import os
 import subprocess
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 
-import yaml
-
 from lab.api import Json
-from lab.e2e import entering, installation
-from lab.e2e.installation import apply, kubectl, manifest
-from lab.e2e.products import ARGO_PROGRAMS, argo, running, tiphys
-from lab.errors import LabError, run
-from lab.layout import HOME, Lab
+from lab.e2e import entering
+from lab.e2e.installation import kubectl
+from lab.e2e.products import ARGO_PROGRAMS, tiphys_image
+from lab.switch import runs
 from lab.switch.hold import Hold
-
-NAMESPACE = "switch"
-LOGS = HOME / "argo-switch"
-CATALOG = Path(__file__).with_name("workflows.yaml").read_text()
-KINDS = list(yaml.safe_load(CATALOG)["workflows"])
-# Under those of Argo's tests, only ten workflows run at once and only ten are kept.
-SETTINGS = {
-    "executor": "imagePullPolicy: IfNotPresent\n",
-    "namespaceParallelism": None,
-    "retentionPolicy": None,
-    "workflowDefaults": "spec: {podSpecPatch: 'terminationGracePeriodSeconds: 10'}\n",
-}
-TIMEOUT_SECONDS = 600
-SETTLING_SECONDS = 5  # For a controller to store what it has seen, or to start what it must not.
+from lab.switch.installation import HOME, NAMESPACE, install_argo
+from lab.switch.observers import Observers
+from lab.switch.runs import KINDS, kind_of, listed, wait_for
 
 
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="lab/argo-switch", description=__doc__)
     add = parser.add_argument
     add("tree", metavar="TREE", type=lambda text: Path(text).resolve())
-    add("--copies", type=int, default=5, help=f"of each of {len(KINDS)} workflows (default: 5)")
-    add("--offload", action="store_true", help="have Argo keep every status in PostgreSQL")
+    add("--copies", type=int, default=4, help=f"of each of {len(KINDS)} workflows (default: 4)")
+    add("--no-election", action="store_true", help="run Argo as its Helm chart does by default")
     add("--inside", action="store_true", help=argparse.SUPPRESS)
     return parser
 
 
-def submit(names: list[str], hold: Hold) -> None:
-    catalog = yaml.safe_load(CATALOG.replace("$HOLD", hold.url))
-    limits = manifest("v1", "ConfigMap", "limits", data=dict.fromkeys(names, "1"))
-    objects = [limits]
-    for name in names:
-        spec = catalog["workflows"][kind_of(name)]
-        spec = spec | {"entrypoint": "main", "templates": spec["templates"] + catalog["common"]}
-        objects.append(manifest("argoproj.io/v1alpha1", "Workflow", name, spec=spec))
-    apply(NAMESPACE, objects)
-    wait_for("every workflow to be held", lambda: all(map(hold.steps_of, names)))
-    time.sleep(SETTLING_SECONDS)
+def say(text: str) -> None:
+    print(f"{time.strftime('%T')} {text}", flush=True)
 
 
-def kind_of(name: str) -> str:
-    return name.partition("-")[0]
+def differences(ended: dict[str, Json], expected: dict[str, Json]) -> Iterator[str]:
+    for name, outcome in ended.items():
+        wanted = expected[kind_of(name)]
+        for part in sorted(outcome | wanted):
+            if outcome.get(part) != wanted.get(part):
+                yield f"{name}: {part} is {outcome.get(part)}, and not {wanted.get(part)}"
 
 
-def wait_for(what: str, condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            raise LabError(f"gave up waiting for {what}; the logs are in {LOGS}")
-        time.sleep(1)
+def archived() -> set[str]:
+    items = runs.ask(f"archived-workflows?namespace={NAMESPACE}").get("items") or ()
+    return {each["metadata"]["name"] for each in items}
 
 
-def listed(kind: str, *flags: str) -> list[Json]:
-    items: list[Json] = json.loads(kubectl("-n", NAMESPACE, "get", kind, "-ojson", *flags))["items"]
-    return items
+def archive_and_delete(names: list[str]) -> None:
+    wait_for(f"{names} to be archived", lambda: archived().issuperset(names))
+    kubectl("-n", NAMESPACE, "delete", "workflows", *names)
 
 
-def finish(names: list[str], hold: Hold, tree: Path) -> dict[str, Json]:
-    """Let them all end, and return what must be the same of each."""
-    hold.release(names)
-    for kind, verb in (("gate", "resume"), ("terminated", "terminate")):
-        run(tree / "dist/argo", "-n", NAMESPACE, verb, *(n for n in names if kind_of(n) == kind))
-    unfinished = "--selector=workflows.argoproj.io/completed!=true"
-    wait_for("every workflow to end", lambda: not listed("workflows", unfinished))
-    return {name: outcome_of(name, status_of(name)) for name in names}
-
-
-def status_of(name: str) -> Json:
-    """kubectl would not show nodes that are offloaded."""
-    command = ["tiphys", "--kube", "-n", NAMESPACE, "get", name, "-o", "json"]
-    printed = subprocess.check_output(
-        command, env=os.environ | {"TIPHYS_CONTROLLER_CONFIG": NAMESPACE}
+def faults_of_moment(names: list[str], archive: list[str], hold: Hold) -> Iterator[str]:
+    """Just after a switch."""
+    yield from (f"{name} is not in the archive" for name in set(archive) - archived())
+    yield from (
+        f"{n} started a step that should have waited" for n in names if hold.steps_of(n) > 1
     )
-    status: Json = json.loads(printed)["status"]
-    return status
 
 
-def outcome_of(name: str, status: Json) -> Json:
-    outcome = {"the workflow": status["phase"]}
-    for node in status["nodes"].values():
-        outputs = node.get("outputs", {})
-        is_stopped = "podIP" in node or kind_of(name) == "terminated"  # Its outputs come by chance.
-        outcome[f"node {node['name'].removeprefix(name)}"] = [node["type"], node["phase"]] + (
-            []
-            if is_stopped
-            else [
-                outputs.get("result"),
-                outputs.get("exitCode"),
-                {each["name"]: each.get("value") for each in outputs.get("parameters", ())},
-                sorted(each["name"] for each in outputs.get("artifacts", ())),
-            ]
-        )
-    return outcome
+def faults_of_offload(names: list[str]) -> Iterator[str]:
+    for each in listed("workflows"):
+        name = each["metadata"]["name"]
+        if (
+            name in names
+            and kind_of(name) == "offloaded"
+            and not each["status"].get("offloadNodeStatusVersion")
+        ):
+            yield f"{name} is not offloaded, so this proves nothing of that"
 
 
 def leftovers() -> list[str]:
     return [
-        pod["metadata"]["name"]
+        name
         for pod in listed("pods")
+        if not (name := pod["metadata"]["name"]).startswith("probe")
         if pod["metadata"].get("finalizers")
         or pod["status"]["phase"] in ("Pending", "Running")
-        or kind_of(pod["metadata"]["name"]) == "failure"  # It has podGC.
+        or kind_of(name) == "failure"  # It has podGC.
     ]
 
 
 def faults_of_switch(args: argparse.Namespace) -> Iterator[str]:
-    LOGS.mkdir(exist_ok=True)
-    lab, hold = Lab(Path(os.environ["KUBELAB_DIR"])), Hold()
-    installed = installation.install(lab, args.tree, NAMESPACE, with_server=args.offload)
-    patch = ("--type=merge", "--patch", json.dumps({"data": SETTINGS}))
-    kubectl("-n", NAMESPACE, "patch", "configmap", "workflow-controller-configmap", *patch)
-    installed, theirs, ours = replace(installed, with_server=False), argo(args.tree), tiphys()
-    with running(theirs, installed, {}, LOGS):
-        submit(KINDS, hold)
-        expected = finish(KINDS, hold, args.tree)
-    names = [f"{kind}-{copy}" for copy in range(args.copies) for kind in KINDS]
-    offload = {"ALWAYS_OFFLOAD_NODE_STATUS": json.dumps(args.offload)}
-    with running(theirs, installed, offload, LOGS):
-        submit(names, hold)
-    print(f"Argo has stopped, with {len(names)} workflows in mid-run.", flush=True)
-    early = names[len(KINDS) : 2 * len(KINDS)]  # Their steps end while no controller runs.
-    hold.release(early)
-    began = time.monotonic()
-    with running(ours, installed, {"LEADER_ELECTION_IDENTITY": "tiphys"}, LOGS, afresh=False):
-        wait_for("Tiphys to adopt a pod", lambda: listed("pods", "--selector=tiphys.io/state"))
-        print(f"Tiphys took over after {time.monotonic() - began:.0f} s.", flush=True)
-        # Argo ran in no pod, so Tiphys cannot see that it is gone, and would put off `podGC`.
-        kubectl("-n", NAMESPACE, "annotate", "leases", "--all", "tiphys.io/former-holders-")
-        time.sleep(SETTLING_SECONDS)
-        for name in names:
-            if name not in early and hold.steps_of(name) > 1:
-                yield f"{name} started a step that should have waited"
-        for name, outcome in finish(names, hold, args.tree).items():
-            wanted = expected[kind_of(name)]
-            for part in sorted(outcome | wanted):
-                if outcome.get(part) != wanted.get(part):
-                    yield f"{name}: {part} is {outcome.get(part)}, and not {wanted.get(part)}"
-        yield from (f"{step} ran {times} times" for step, times in hold.asked.items() if times > 1)
-        wait_for("the last pods to end and be released", lambda: not leftovers())
+    image, hold = tiphys_image(), Hold()
+    install_argo(args.tree, elects=not args.no_election)
+    say("Argo runs each workflow once, with no switch.")
+    runs.submit(KINDS, hold)
+    expected = runs.finish(KINDS, hold)
+    archive_and_delete(KINDS)
+
+    of_argo = [f"{kind}-a{copy}" for copy in range(args.copies) for kind in KINDS]
+    runs.submit(of_argo, hold)
+    yield from faults_of_offload(of_argo)
+    say(f"Switching to Tiphys, with {len(of_argo)} workflows in mid-run.")
+    observers = Observers()
+    subprocess.run(["tiphys", "migrate", "switch", "--image", image], check=True)
+    yield from faults_of_moment(of_argo, KINDS, hold)
+    # These stay in Argo's pods through both switches.
+    lasting = [name for name in of_argo[len(KINDS) : 2 * len(KINDS)] if kind_of(name) != "http"]
+    ended = [name for name in of_argo if name not in lasting]
+    yield from differences(runs.finish(ended, hold), expected)
+    archive_and_delete(ended)
+    subprocess.run(["tiphys", "doctor", "--kube", "-n", NAMESPACE], check=True)
+
+    of_tiphys = [f"{kind}-t{copy}" for copy in range(max(args.copies - 1, 1)) for kind in KINDS]
+    runs.submit(of_tiphys, hold)
+    yield from faults_of_offload(of_tiphys)
+    say(f"Going back, with {len(of_tiphys + lasting)} workflows in mid-run.")
+    with subprocess.Popen(["tiphys", "migrate", "back"]) as going_back:
+        try:
+            record = ("-n", HOME, "get", "configmap", "tiphys-switch", "-o=jsonpath={.data}")
+            wait_for("Tiphys to wait for its http steps", lambda: "http-t0" in kubectl(*record))
+            hold.release([name for name in of_tiphys if kind_of(name) == "http"])
+            server = ("-n", HOME, "get", "pods", "-o=name", "-l=app.kubernetes.io/component=server")
+            wait_for("the Tiphys server to stop", lambda: not kubectl(*server))
+            yield from faults_of_moment(of_tiphys + lasting, ended, hold)
+            yield from differences(runs.finish(of_tiphys + lasting, hold), expected)
+            if going_back.wait(runs.TIMEOUT_SECONDS):
+                yield "tiphys migrate back failed"
+        finally:
+            going_back.terminate()
+    yield from observers.faults()
+    say(f"The longest of {len(observers.waits)} new steps waited {max(observers.waits):.0f} s.")
+    yield from (f"{step} ran {times} times" for step, times in hold.asked.items() if times > 1)
+    wait_for("the last pods to end and be released", lambda: not leftovers())
 
 
 def dispatch() -> int:
@@ -170,8 +136,8 @@ def dispatch() -> int:
     faults = 0
     for fault in faults_of_switch(args):
         faults += 1
-        print(fault, flush=True)
-    print(f"{faults} differences from Argo's own runs")
+        say(fault)
+    say(f"{faults} differences from Argo's own runs")
     return bool(faults)
 
 

@@ -1,4 +1,4 @@
-# Each workflow has one step that asks $HOLD for an answer, and is held there during the switch.
+# Each workflow has one step that asks $HOLD for an answer, and is held there during a switch.
 # The templates of `common` are added to each.
 common:
   - name: hold
@@ -126,3 +126,33 @@ workflows:
         container:
           image: busybox
           command: [sh, -c, "wget -qO- $HOLD/{{workflow.name}}/{{pod.name}}; exec sleep 3600"]
+  cached:
+    templates:
+      - name: main
+        steps: [[{name: held, template: hold}], [{name: random, template: random}]]
+      - name: random
+        memoize: {key: one, cache: {configMap: {name: switch}}}
+        container: {image: busybox, command: [cp, /proc/sys/kernel/random/uuid, /tmp/out]}
+        outputs: {parameters: [{name: id, valueFrom: {path: /tmp/out}}]}
+  collected:
+    artifactGC: {strategy: OnWorkflowCompletion}
+    templates:
+      - name: main
+        steps: [[{name: before, template: save}], [{name: held, template: hold}]]
+      - name: save
+        container: {image: busybox, command: [touch, /tmp/out]}
+        outputs: {artifacts: [{name: out, path: /tmp/out}]}
+  offloaded:
+    templates:
+      - name: main
+        steps:
+          - [{name: many, template: instant, withSequence: {count: "600"}}]
+          - [{name: held, template: hold}]
+      - {name: instant, suspend: {duration: "0"}}
+  unread:  # Its command succeeds, but leaves no output.
+    templates:
+      - name: main
+        container:
+          image: busybox
+          command: [wget, -qO-, "$HOLD/{{workflow.name}}/{{pod.name}}"]
+        outputs: {parameters: [{name: absent, valueFrom: {path: /tmp/absent}}]}

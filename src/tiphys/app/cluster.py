@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from tiphys.app.persistence import Persistence
 from tiphys.kube.claims import has_claim
 from tiphys.kube.client.client import KubeClient
 from tiphys.kube.client.http import HttpTransport
 from tiphys.kube.client.kubeconfig import find_cluster
 from tiphys.kube.runner.logs import PodLogs
+from tiphys.kube.store.persistence import Persistence
 from tiphys.kube.store.store import KubeStore
 from tiphys.kube.store.workflow_writer import Packing
 from tiphys.service.backend import Backend
@@ -23,6 +23,11 @@ from tiphys.spec.types.kinds import ConfigMap
 # "NAMESPACE" or "NAMESPACE/NAME" of the controller's ConfigMap. It is opt-in, since most users may
 # not read it, and cannot reach the database that it names.
 CONTROLLER_CONFIG = "TIPHYS_CONTROLLER_CONFIG"
+
+
+def open_client(options: Options) -> KubeClient:
+    access = find_cluster(options.kubeconfig, options.context, options.overrides)
+    return KubeClient(HttpTransport(access))
 
 
 @asynccontextmanager

@@ -58,6 +58,11 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "auth": ("auth:auth", "Print a token or a login link for the server"),
         "controller": ("controller:controller", "Run the controller on Kubernetes"),
     },
+    "Set up a cluster": {
+        "install": ("install:install", "Print or apply the manifests for a cluster"),
+        "migrate": ("migrate:migrate", "Switch a live cluster from Argo, or back"),
+        "doctor": ("doctor:doctor", "Check an installation or this machine, with a small workflow"),
+    },
     "About": {
         "completion": ("about:completion", "Print a completion script for a shell"),
         "version": ("about:version", "Print the version"),

@@ -55,6 +55,20 @@ def override_options(command: F) -> F:
     return command
 
 
+def cluster_options(command: F) -> F:
+    """Add the options of a command that only ever acts on a cluster."""
+    for option in (
+        _option("--instanceid", "instance_id", metavar="ID", help="The controller's instance ID."),
+        override_options,
+        _option("--context", metavar="NAME", help="The kubeconfig context."),
+        _option("--kubeconfig", metavar="FILE", help="The kubeconfig file."),
+        _option("--kube", is_flag=True, hidden=True),
+        _option("-n", "--namespace", metavar="NAME", help="The controller's namespace."),
+    ):
+        command = option(command)
+    return command
+
+
 def shared_options(command: F) -> F:
     """Add the options that choose a backend. `current_options` reads them."""
     for option in (
@@ -116,6 +130,15 @@ def local_only_options() -> Options:
         from tiphys.local.home import find_home
 
         given["home"] = find_home()  # So that the commands that we suggest come here too.
+    return current_options()
+
+
+def cluster_only_options() -> Options:
+    """For a command that acts on a cluster, whatever place the environment names."""
+    given = click.get_current_context().meta.setdefault(_GIVEN, {})
+    if given.keys() & {"server", "home"}:
+        raise click.UsageError("This command acts only on a cluster, through a kubeconfig.")
+    given["kube"] = True
     return current_options()
 
 

@@ -57,7 +57,7 @@ class _Follower:
             return
         try:
             config = read_config(config_map)
-            _check_archiving(config)
+            check_archiving(config)
             if config != self._in_force:
                 self._apply(config)
                 self._in_force = config
@@ -71,7 +71,7 @@ class _Follower:
         self._seen = config_map.data
 
 
-def _check_archiving(config: Config) -> None:
+def check_archiving(config: Config) -> None:
     persistence = config.persistence or {}
     try:
         parse_ttl(str(persistence.get("archiveTTL") or ""))

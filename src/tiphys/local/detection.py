@@ -13,6 +13,7 @@ from tiphys.local.supervisor.jobs import SUPERVISOR, Sandbox, new_container
 
 WISHES = ("auto", "container", "docker", "podman", "sandbox", "host")
 _ENGINES = ("docker", "podman")
+RUNNERS = (*_ENGINES, "sandbox")  # Those that a machine may lack, in the order of preference.
 _ANSWER_SECONDS = 20
 _DOCKER_SOCKET = "/var/run/docker.sock"
 _HOST_ADVICE = "Use --runner host to run steps as plain processes, with no isolation."
@@ -24,13 +25,17 @@ def choose_runner(wish: str) -> str:
         raise PortError(f"unknown runner {wish!r}: use one of {', '.join(WISHES)}")
     if wish == "host":
         return wish
-    candidates = {"auto": (*_ENGINES, "sandbox"), "container": _ENGINES}.get(wish, (wish,))
+    candidates = {"auto": RUNNERS, "container": _ENGINES}.get(wish, (wish,))
     reasons = []
     for runner in candidates:
-        if not (reason := _sandbox_fault() if runner == "sandbox" else _engine_fault(runner)):
+        if not (reason := why_unavailable(runner)):
             return runner
         reasons.append(f"{runner}: {reason}")
     raise PortError(f"no runner is available ({'; '.join(reasons)}). {_HOST_ADVICE}")
+
+
+def why_unavailable(runner: str) -> str:
+    return _sandbox_fault() if runner == "sandbox" else _engine_fault(runner)
 
 
 def describe_runner(runner: str) -> str:

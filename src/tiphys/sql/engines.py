@@ -21,6 +21,10 @@ _DEFAULT_CONNECTIONS = 8
 _HOST_AND_PORT = re.compile(r"\[?(?P<host>[^:]+|(?<=\[).+(?=\]))\]?(?::(?P<port>[0-9]+))?")
 
 
+class MissingDriver(PortError):
+    """The settings may be right, but this Python lacks a package that they need."""
+
+
 def connection_limit(settings: DatabaseSettings) -> int:
     wish = settings.connection_pool.max_open_conns
     return wish if wish > 0 else _DEFAULT_CONNECTIONS
@@ -32,17 +36,17 @@ def server_engine(settings: DatabaseSettings) -> sa.Engine:
     if settings.postgresql and settings.mysql:
         raise PortError("the database settings name both postgresql and mysql; choose one")
     if settings.postgresql:
+        url = _url("postgresql+psycopg", settings.postgresql)
+        arguments = postgres.arguments(settings.postgresql, SILENCE_SECONDS)
         _require_driver("psycopg", extra="postgres")
         if settings.postgresql.azure_token.enabled:
             _require_driver("azure.identity", extra="postgres-azure")
         if settings.postgresql.aws_rds_token.enabled:
             _require_driver("boto3", extra="postgres-aws")
-        url = _url("postgresql+psycopg", settings.postgresql)
-        arguments = postgres.arguments(settings.postgresql, SILENCE_SECONDS)
     elif settings.mysql:
-        _require_driver("pymysql", extra="mysql")
         url = _url("mysql+pymysql", settings.mysql)
         arguments = mysql.arguments(settings.mysql, SILENCE_SECONDS)
+        _require_driver("pymysql", extra="mysql")
     else:
         raise PortError("the database settings name neither postgresql nor mysql")
     pool, limit = settings.connection_pool, connection_limit(settings)
@@ -100,7 +104,9 @@ def _require_driver(module: str, *, extra: str) -> None:
     try:
         importlib.import_module(module)
     except ImportError:
-        raise PortError(f"this database needs a driver: pip install 'tiphys[{extra}]'") from None
+        raise MissingDriver(
+            f"this database needs a driver: pip install 'tiphys[{extra}]'"
+        ) from None
 
 
 def _url(driver: str, server: Server) -> sa.URL:

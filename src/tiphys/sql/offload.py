@@ -22,7 +22,7 @@ from msgspec import Struct, structs
 from tiphys.base.errors import PortError, Unavailable
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.status import Node
-from tiphys.sql.argo_tables import read_offloaded
+from tiphys.sql.argo_tables import read_offloaded, write_offloaded
 from tiphys.sql.database import Database
 from tiphys.sql.migrations import BYTES, TABLE_OPTIONS, Schema, create_tables
 from tiphys.sql.packing import compress, to_workflow, unpack
@@ -92,6 +92,7 @@ class Offload:
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self._database, self._clock = database, clock
         self._ours = _ROWS.c.cluster == database.cluster
+        self._argos_table = (database.settings.server or Server()).table_name
         # By the version that a save made.
         self._children = LRUCache[str, StoredChildren](_REMEMBERED_SAVES)
 
@@ -124,6 +125,19 @@ class Offload:
         if version.startswith("tiphys"):
             raise PortError(f"offloaded nodes of version {version} need a newer Tiphys")
         return await self._database.read(None, partial(self._read_argos, uid, version))
+
+    async def save_for_argo(self, workflow: ObjectMeta, nodes: Mapping[str, Node]) -> str:
+        table, cluster, json = self._argos_table, self._database.cluster, msgspec.json.encode(nodes)
+        return await self._database.write(
+            _SCHEMA, lambda db: write_offloaded(db, table, cluster, workflow, json)
+        )
+
+    async def workflows(self) -> list[ObjectMeta]:
+        """Those that have nodes here, or had until lately."""
+        row = _ROWS.c
+        query = sa.select(row.namespace, row.name, row.uid).where(self._ours).distinct()
+        found = await self._database.read(_SCHEMA, lambda db: db.execute(query).all())
+        return [ObjectMeta(namespace=each[0], name=each[1], uid=each[2]) for each in found]
 
     async def prune(self, current: Callable[[str, str, str], Awaitable[str]]) -> int:
         """Delete the chains that nobody can still want, and say how many.
@@ -207,9 +221,19 @@ class Offload:
         return {node_id: node for node_id, node in nodes.items() if node is not None}
 
     def _read_argos(self, uid: str, version: str, db: sa.Connection) -> dict[str, Node]:
-        table = (self._database.settings.server or Server()).table_name
-        nodes = read_offloaded(db, table, self._database.cluster, uid, version)
+        nodes = read_offloaded(db, self._argos_table, self._database.cluster, uid, version)
         return to_workflow(b'{"status":{"nodes":%b}}' % nodes).status.nodes
 
     def _delete(self, uid: str, chains: Collection[str], db: sa.Connection) -> None:
         db.execute(_ROWS.delete().where(self._ours, _ROWS.c.uid == uid, _ROWS.c.chain.in_(chains)))
+
+
+class ArgoOffload:
+    """Reads the nodes that either of us offloaded, and writes them where Argo finds them."""
+
+    def __init__(self, offload: Offload) -> None:
+        self._offload = offload
+        self.load = offload.load
+
+    async def save(self, workflow: ObjectMeta, nodes: Mapping[str, Node], /, **_: object) -> str:
+        return await self._offload.save_for_argo(workflow, nodes)

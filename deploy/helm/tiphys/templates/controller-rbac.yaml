@@ -18,10 +18,17 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
-  # The settings, and memoization caches.
+  # The settings, memoization caches, and the record of a switch from Argo.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
+  # Whether Argo's controller runs.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   # The database's login, and the pods of the controller's own replicas.
   - apiGroups: [""]
     resources: [secrets, pods]
@@ -61,9 +68,10 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [workflowtemplates]
     verbs: [get]
+  # It writes them only on the way back to Argo, which reads a step's outputs there.
   - apiGroups: [argoproj.io]
     resources: [workflowtaskresults]
-    verbs: [get, list, watch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # The http and plugin steps that Argo's agent was running at the switch.
   - apiGroups: [argoproj.io]
     resources: [workflowtasksets]

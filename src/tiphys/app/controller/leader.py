@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from tiphys.app.controller.settings import ControllerSettings
-from tiphys.app.persistence import Persistence
 from tiphys.base.errors import NotFound, PortError
 from tiphys.controller.controller import Controller
 from tiphys.controller.housekeeping.loop import run_housekeeping
@@ -26,8 +25,10 @@ from tiphys.kube.events import EventRecorder
 from tiphys.kube.runner.runner import PodRunner
 from tiphys.kube.runner.traces import PodTraces
 from tiphys.kube.store.controller_store import ControllerStore
+from tiphys.kube.store.persistence import Persistence
 from tiphys.kube.store.stored_form import offloaded_version
 from tiphys.listeners.combined import Listeners
+from tiphys.migration.controller.tables import keep_argos_archive_copied
 from tiphys.ports.listener import Listener
 from tiphys.ports.locks import LockTable
 from tiphys.spec.config.settings import Config
@@ -96,6 +97,7 @@ class LeaderWork:
             progress_interval=settings.progress_interval,
         )
         self._runner.configure(config)
+        self.hold_new_pods = self._runner.hold_new_pods
         self._configs = SharedSettings(config)
         self._events = EventRecorder(client, lambda: self._configs.config, clock=clock)
         self._listener = Listeners(metrics, self._events)
@@ -116,7 +118,8 @@ class LeaderWork:
         self._configs.replace(config)
         self._runner.configure(config)
 
-    async def run(self) -> None:
+    async def run(self, unwatched_seconds: float = 0) -> None:
+        """Ticks of the last `unwatched_seconds` are run as though we had seen them come."""
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._runner.run())
             tasks.create_task(self._controller.run())
@@ -131,11 +134,13 @@ class LeaderWork:
                     listener=self._listener,
                     clock=self._clock,
                     workers=self._settings.workers,
+                    ticks_since=self._clock() - unwatched_seconds,
                     share=self._metrics.new_workflow_counts().see,
                 )
             )
             tasks.create_task(self._events.run())
             tasks.create_task(self._prune_offloaded_nodes())
+            tasks.create_task(keep_argos_archive_copied(self._persistence))
 
     def _open_locks(self) -> LockTable:
         if not self._scope.synchronization:

@@ -16,7 +16,6 @@ from msgspec import structs
 
 from tiphys.app.controller.leader import LeaderWork, Scope
 from tiphys.app.controller.settings import ControllerSettings
-from tiphys.app.persistence import Persistence
 from tiphys.base.backoff import persist
 from tiphys.base.errors import PortError
 from tiphys.controller.config_watch import follow_config
@@ -33,10 +32,13 @@ from tiphys.kube.client.client import Call, KubeClient
 from tiphys.kube.client.http import HttpTransport
 from tiphys.kube.client.kubeconfig import find_cluster
 from tiphys.kube.client.rate_limit import RateLimit
-from tiphys.kube.election.lease import Election, Term
+from tiphys.kube.election.lease import Election, Term, lease_name
 from tiphys.kube.election.thread import stand_for_election
 from tiphys.kube.namespace_limits import follow_namespace_limits
+from tiphys.kube.store.persistence import Persistence
 from tiphys.kube.store.store import KubeStore
+from tiphys.migration.controller.hand_back import HandBack
+from tiphys.migration.controller.switch import Role, Switch
 from tiphys.spec.config.settings import Config
 from tiphys.spec.config.variables import with_variables
 
@@ -45,8 +47,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# Argo's name, so that in one namespace Argo and Tiphys never lead the same instance at once.
-LEASE_NAME = "workflow-controller"
 PAUSE_AFTER_FAULT_SECONDS = 5
 IN_CLUSTER = "KUBERNETES_SERVICE_HOST" in os.environ
 
@@ -101,7 +101,7 @@ class Replica:
                 await self._scope_is_new.wait()
                 while True:
                     self._scope_is_new.clear()
-                    await _first_of(self._stand(self._scope), self._scope_is_new.wait())
+                    await _first_of(self._serve(self._scope), self._scope_is_new.wait())
         finally:
             await self._persistence.close()
 
@@ -141,7 +141,8 @@ class Replica:
         self._persistence.configure(config.persistence, instance_id)
         self._serve_metrics(metrics_settings, telemetry)
         self._config = config
-        _warn_of_unused(config)
+        for name, why in config.without_effect().items():
+            log.warning("The setting %s has no effect: %s", name, why)
         scope = Scope(instance_id, self._managed_namespace(config), config.synchronization)
         if scope != self._scope or not self._is_configured:
             self._scope, self._is_configured = scope, True
@@ -163,20 +164,32 @@ class Replica:
             return self._settings.managed_namespace or self._settings.namespace
         return config.namespace or self._scope.namespace
 
-    async def _stand(self, scope: Scope) -> None:
+    async def _serve(self, scope: Scope) -> None:
+        switch = Switch(self._client, self._settings.namespace, scope.instance_id)
+        argo = HandBack(self._client, switch, self._persistence, scope.namespace)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(switch.follow())
+            while True:
+                if await switch.wait_for(*Role) is Role.STAND_BY:
+                    await _first_of(argo.stand_by(), switch.wait_for(Role.LEAD, Role.HAND_BACK))
+                else:
+                    await _first_of(self._stand(scope, argo), switch.wait_for(Role.STAND_BY))
+
+    async def _stand(self, scope: Scope, argo: HandBack) -> None:
         async with self._terms(scope) as terms:
             while True:
                 term = await terms.get()
                 try:
-                    await _first_of(self._lead(scope, term), term.wait_until_over())
+                    await _first_of(self._lead(scope, term, argo), term.wait_until_over())
                 finally:
                     term.stood_down = True
                 log.warning("The lease was lost. Standing by")
 
-    async def _lead(self, scope: Scope, term: Term) -> None:
+    async def _lead(self, scope: Scope, term: Term, argo: HandBack) -> None:
         where = {"instance_id": scope.instance_id, "managed_namespace": scope.namespace or "*"}
         log.info("Leading", extra={"id": self._settings.identity, **where})
         while True:
+            await argo.wait_until_we_may_lead()
             self._metrics.set_leader(True)
             try:
                 self._work = LeaderWork(
@@ -189,7 +202,10 @@ class Replica:
                     self._metrics,
                     self._tracer,
                 )
-                await self._work.run()
+                working = self._work.run(argo.since_argo_led())
+                await _first_of(working, argo.wait_until_due(self._work.hold_new_pods))
+                await argo.complete()
+                continue
             except Exception as error:
                 # All state is stored, so starting over here is as good as a restart, and quicker.
                 log.exception("The controller failed, and will start over")
@@ -209,7 +225,7 @@ class Replica:
             terms.put_nowait(only)
             yield terms
             return
-        lease = "-".join(filter(None, [LEASE_NAME, scope.instance_id]))
+        lease = lease_name(scope.instance_id)
         log.info("Standing for election", extra={"lease": f"{settings.namespace}/{lease}"})
 
         def make(client: KubeClient, elected: Callable[[Term], None]) -> Election:
@@ -232,16 +248,6 @@ class Replica:
         self._metrics.count("k8s_request_total", **labels)
         self._metrics.observe("k8s_request_duration", call.seconds, **labels)
         self._metrics.observe("client_rate_limiter_latency", call.waited)
-
-
-def _warn_of_unused(config: Config) -> None:
-    unused = {
-        "initlessPod": (config.initless_pod, "pods get an init container only when they need one"),
-        "executor.image": ((config.executor or {}).get("image"), "use --executor-image"),
-    }
-    for name, (value, why) in unused.items():
-        if value:
-            log.warning("The setting %s has no effect: %s", name, why)
 
 
 async def _first_of(*coroutines: Coroutine[Any, Any, object]) -> None:

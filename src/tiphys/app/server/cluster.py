@@ -5,7 +5,6 @@ import logging
 import ssl
 from typing import Any
 
-from tiphys.app.persistence import Persistence
 from tiphys.app.server.serving import given_certificate, serve_site
 from tiphys.base.certificates import self_signed
 from tiphys.base.errors import PortError
@@ -14,6 +13,7 @@ from tiphys.kube.client.client import KubeClient
 from tiphys.kube.client.http import HttpTransport
 from tiphys.kube.client.kubeconfig import find_cluster
 from tiphys.kube.client.rate_limit import RateLimit
+from tiphys.kube.store.persistence import Persistence
 from tiphys.kube.store.store import KubeStore
 from tiphys.server.auth.sso import read_sso_settings
 from tiphys.server.http import tls

@@ -8,6 +8,7 @@ from pathlib import Path
 from tiphys.artifacts.driver import Driver, Secrets
 from tiphys.artifacts.drivers.operators import OperatorDriver
 from tiphys.artifacts.errors import ArtifactError
+from tiphys.artifacts.unsupported import why_unsupported
 from tiphys.spec.locations import clean_key
 from tiphys.spec.types.artifact import HDFSArtifact
 
@@ -42,19 +43,8 @@ class HdfsDriver(OperatorDriver):
 
 
 def open_driver(details: HDFSArtifact, secrets: Secrets) -> Driver:
-    needs_kerberos = (
-        details.krb_ccache_secret
-        or details.krb_keytab_secret
-        or details.krb_config_config_map
-        or details.krb_username
-        or details.krb_realm
-        or details.krb_service_principal_name
-        or details.data_transfer_protection
-    )
-    if needs_kerberos:
-        raise ArtifactError(
-            "HDFS with Kerberos (the krb* fields and dataTransferProtection) is not supported"
-        )
+    if why := why_unsupported(details):
+        raise ArtifactError(why)
     if not details.hdfs_user:
         raise ArtifactError("hdfs.hdfsUser is required")
     return HdfsDriver(details)

@@ -5,15 +5,16 @@ from urllib.parse import urlsplit
 from tiphys.artifacts.driver import Driver, Secrets, secret_text
 from tiphys.artifacts.drivers.operators import OperatorDriver
 from tiphys.artifacts.errors import ArtifactError
+from tiphys.artifacts.unsupported import why_unsupported
 from tiphys.artifacts.web import is_address
-from tiphys.spec.types.artifact import OSSArtifact, OSSLifecycleRule
+from tiphys.spec.types.artifact import OSSArtifact
 
 
 class OssDriver(OperatorDriver):
     lists_by_prefix = True
 
     def __init__(self, details: OSSArtifact, secrets: Secrets) -> None:
-        self._rule = details.lifecycle_rule or OSSLifecycleRule()
+        self._why_no_saving = why_unsupported(details)
         endpoint = details.endpoint if "://" in details.endpoint else f"https://{details.endpoint}"
         settings = {"bucket": details.bucket, "endpoint": endpoint}
         if is_address(urlsplit(endpoint).hostname or ""):
@@ -32,8 +33,8 @@ class OssDriver(OperatorDriver):
         return self._plain_or_folder(key.lstrip("/"))
 
     def prepare_to_save(self, key: str) -> None:
-        if self._rule.mark_infrequent_access_after_days or self._rule.mark_deletion_after_days:
-            raise ArtifactError("oss.lifecycleRule is not supported: set the rule on the bucket")
+        if self._why_no_saving:
+            raise ArtifactError(self._why_no_saving)
 
 
 def open_driver(details: OSSArtifact, secrets: Secrets) -> Driver:

@@ -25,14 +25,14 @@ from tiphys.spec.config.variables import refuse_unsupported
 log = logging.getLogger(__name__)
 
 # Each workflow and each pod has a task of its own, so they need no pool, and there is no glog.
-_WITHOUT_EFFECT = ("workflow-workers", "pod-cleanup-workers", "gloglevel")
+WITHOUT_EFFECT = ("workflow-workers", "pod-cleanup-workers", "gloglevel")
 _COUNT = click.IntRange(1, 1000)
 _WORKERS = Workers()
 _PORT = click.IntRange(0, 65535)
 
 
 def _flags_without_effect(command: Any) -> Any:
-    for name in _WITHOUT_EFFECT:
+    for name in WITHOUT_EFFECT:
         command = click.option(f"--{name}", type=int, hidden=True)(command)
     return command
 
@@ -86,12 +86,24 @@ def _flags_without_effect(command: Any) -> Any:
 @click.option("--context", default="", metavar="NAME", help="The kubeconfig's context.")
 @override_options
 @_flags_without_effect
-def controller(loglevel: str, log_format: str, **flags: Any) -> None:
+def controller(**flags: Any) -> None:
     """Run workflows on Kubernetes, as one of any number of replicas."""
-    set_up_service_logs(loglevel, log_format)
-    for name in _WITHOUT_EFFECT:
-        if flags.pop(name.replace("-", "_")) is not None:
+    set_up_service_logs(flags["loglevel"], flags["log_format"])
+    for name in WITHOUT_EFFECT:
+        if flags[name.replace("-", "_")] is not None:
             log.info("--%s is accepted, but Tiphys has nothing that it would set", name)
+    settings = read_settings(flags)
+
+    from tiphys.app.controller.process import run_controller
+
+    run_controller(settings)
+
+
+def read_settings(flags: dict[str, Any]) -> ControllerSettings:
+    from tiphys.spec.config.reading import read_override_allowlist
+
+    others = ("loglevel", "log_format", *(name.replace("-", "_") for name in WITHOUT_EFFECT))
+    flags = {name: value for name, value in flags.items() if name not in others}
     if flags["managed_namespace"] and not flags["namespaced"]:
         raise click.UsageError("--managed-namespace needs --namespaced.")
     before_verb = current_options()
@@ -114,13 +126,9 @@ def controller(loglevel: str, log_format: str, **flags: Any) -> None:
     )
     if len(settings.identity.split()) != 1:
         raise click.UsageError("LEADER_ELECTION_IDENTITY must be one word.")
-
-    from tiphys.app.controller.process import run_controller
-    from tiphys.spec.config.reading import read_override_allowlist
-
     read_override_allowlist(os.environ)
     refuse_unsupported(os.environ)
-    run_controller(settings)
+    return settings
 
 
 def _is_true(variable: str) -> bool:

@@ -27,13 +27,19 @@ _MODES = {
     "sso": ["sso"],
     "hybrid": ["client", "server"],
 }
-# An event's workflows are stored before it is answered, so there is no queue to size.
-_WITHOUT_EFFECT = ("event-operation-queue-size", "event-worker-count", "event-async-dispatch")
+# An event's workflows are stored before it is answered, so there is no queue to size. Nor is
+# there a glog.
+WITHOUT_EFFECT = (
+    "event-operation-queue-size",
+    "event-worker-count",
+    "event-async-dispatch",
+    "gloglevel",
+)
 _ONLY_ON_CLUSTERS = ("namespaced", "managed_namespace", "tls_certificate_secret_name")
 
 
 def _flags_without_effect(command: F) -> F:
-    for name in _WITHOUT_EFFECT:
+    for name in WITHOUT_EFFECT:
         command = click.option(f"--{name}", is_flag=False, flag_value="true", hidden=True)(command)
     return command
 
@@ -119,11 +125,10 @@ def server(**flags: Any) -> None:
     if not options.kube:
         options = local_only_options()
     set_up_service_logs("debug" if options.verbose else flags["loglevel"], flags["log_format"])
-    for name in _WITHOUT_EFFECT:
+    for name in WITHOUT_EFFECT:
         if flags[name.replace("-", "_")] is not None:
-            log.info("--%s is accepted, but events are always dispatched at once", name)
-    _check(flags, options.kube)
-    settings = _settings(flags, options.kube)
+            log.info("--%s is accepted, but Tiphys has nothing that it would set", name)
+    settings = read_settings(flags, options.kube)
     if "server" in settings.auth_modes and not options.kube:
         reach = "on this machine" if is_loopback(settings.address) else "who reaches the port"
         log.warning("No token is asked for: anyone %s can run programs as you", reach)
@@ -150,7 +155,8 @@ def _check(flags: dict[str, Any], is_cluster: bool) -> None:
         raise click.UsageError("A certificate is of no use with --secure=false.")
 
 
-def _settings(flags: dict[str, Any], is_cluster: bool) -> ServerSettings:
+def read_settings(flags: dict[str, Any], is_cluster: bool = True) -> ServerSettings:
+    _check(flags, is_cluster)
     words = [word for value in flags["auth_mode"] for word in value.split(",")]
     if unknown := [word for word in words if word not in _MODES]:
         raise click.UsageError(f"--auth-mode is client, server or sso, not {unknown[0]!r}.")

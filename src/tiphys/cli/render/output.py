@@ -43,3 +43,9 @@ def write_bytes(*pieces: bytes) -> None:
 def tell(text: str) -> None:
     """Print a note or a warning, apart from the command's data."""
     click.echo(text, err=True)
+
+
+def print_manifests(manifests: Sequence[dict[str, Any]], heading: str = "") -> None:
+    for index, manifest in enumerate(manifests):
+        comment = f"# {heading}\n" if heading and not index else ""
+        write_bytes(f"---\n{comment}{to_yaml(manifest)}".encode())

@@ -61,12 +61,13 @@ class CronController:
         listener: Listener,
         clock: Callable[[], float],
         workers: int,
+        ticks_since: float,
     ) -> None:
         self._store, self._settings, self._namespace = store, settings, namespace
         self._assign_runner, self._delete = assign_runner, delete
-        self._listener, self._clock, self._started = listener, clock, clock()
+        self._listener, self._clock, self._ticks_since = listener, clock, ticks_since
         self._runs: dict[Key, dict[str, Entry]] = {}  # By CronWorkflow, then by UID.
-        self._known: dict[Key, _TrackedCron] = {}
+        self._tracked: dict[Key, _TrackedCron] = {}
         self._has_listed = False
         self._queue = WorkQueue(
             "CronWorkflow",
@@ -92,16 +93,16 @@ class CronController:
             return
         if not self._runs[key]:
             del self._runs[key]
-        if (known := self._known.get(key)) and run.uid not in known.counted:
-            known.departed[run.uid] = last_outcome or run.outcome
+        if (tracked := self._tracked.get(key)) and run.uid not in tracked.counted:
+            tracked.departed[run.uid] = last_outcome or run.outcome
             self._wake(key)
 
     def needs(self, run: Entry) -> bool:
         """Its CronWorkflow has yet to record this finished run."""
-        known = self._known.get((run.namespace, run.cron))
-        if known is None:
+        tracked = self._tracked.get((run.namespace, run.cron))
+        if tracked is None:
             return bool(run.cron) and not self._has_listed
-        return run.uid not in known.counted
+        return run.uid not in tracked.counted
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -114,17 +115,17 @@ class CronController:
                     self._see_cron((meta.namespace, meta.name), meta.uid, change.deleted)
 
     def _wake(self, key: Key) -> None:
-        if key in self._known:
+        if key in self._tracked:
             self._queue.add(key)
 
     def _see_cron(self, key: Key, uid: str, deleted: bool) -> None:
-        known = self._known.get(key)
-        if known and (deleted or known.uid != uid):
-            del self._known[key]
+        tracked = self._tracked.get(key)
+        if tracked and (deleted or tracked.uid != uid):
+            del self._tracked[key]
             self._queue.cancel(key)
-        if not deleted and key not in self._known:
-            ticker = Ticker(self._store, self._assign_runner, self._listener, self._started)
-            self._known[key] = _TrackedCron(uid, ticker)
+        if not deleted and key not in self._tracked:
+            ticker = Ticker(self._store, self._assign_runner, self._listener, self._ticks_since)
+            self._tracked[key] = _TrackedCron(uid, ticker)
         self._wake(key)
 
     async def _reconcile(self, key: Key) -> float | None:
@@ -132,43 +133,43 @@ class CronController:
             cron = await self._store.get(CronWorkflow, *key)
         except NotFound:
             return None
-        known = self._known.get(key)
-        if known is None or known.uid != cron.metadata.uid:
+        tracked = self._tracked.get(key)
+        if tracked is None or tracked.uid != cron.metadata.uid:
             return None  # The watch will tell of it.
-        return await self._advance(key, cron, known)
+        return await self._advance(key, cron, tracked)
 
-    async def _advance(self, key: Key, cron: CronWorkflow, known: _TrackedCron) -> float | None:
+    async def _advance(self, key: Key, cron: CronWorkflow, tracked: _TrackedCron) -> float | None:
         now, spec = self._clock(), cron.spec
         try:
             timetable = timetable_of(cron)
         except InvalidSchedule as error:
-            timetable, known.checked = Timetable(()), None
-            known.problem = f"cron schedule is malformed: {error}"
+            timetable, tracked.checked = Timetable(()), None
+            tracked.problem = f"cron schedule is malformed: {error}"
         else:
             is_due = timetable.latest(cron_status.settled_until(cron), now) is not None
-            if is_due or known.problem or known.checked != spec:
-                known.problem, known.checked = await self._validate(cron), spec
-        cron = await self._bring_up_to_date(key, cron, known, now)
+            if is_due or tracked.problem or tracked.checked != spec:
+                tracked.problem, tracked.checked = await self._validate(cron), spec
+        cron = await self._bring_up_to_date(key, cron, tracked, now)
         if cron.spec != spec:
             return now
         is_invalid = bool(cron_status.condition(cron, SPEC_ERROR))
         is_over = cron.status.phase == STOPPED or cron.metadata.deletion_timestamp
         if is_invalid or is_over or spec.suspend:
-            known.ticker.hold()
+            tracked.ticker.hold()
             wake = timetable.next_after(now) if is_invalid and not spec.suspend else None
             wake = wake and min(wake, int(now) + _RECHECK_SECONDS)
         else:
-            await known.ticker.handle(cron, timetable, now)
+            await tracked.ticker.handle(cron, timetable, now)
             wake = timetable.next_after(now)
-        runs = [run for run in self._runs.get(key, {}).values() if run.uid in known.counted]
+        runs = [run for run in self._runs.get(key, {}).values() if run.uid in tracked.counted]
         for run in cron_status.beyond_history(cron, runs):
             await self._delete(run)
         return wake
 
     async def _bring_up_to_date(
-        self, key: Key, cron: CronWorkflow, known: _TrackedCron, now: float
+        self, key: Key, cron: CronWorkflow, tracked: _TrackedCron, now: float
     ) -> CronWorkflow:
-        runs, departed = dict(self._runs.get(key, {})), dict(known.departed)
+        runs, departed = dict(self._runs.get(key, {})), dict(tracked.departed)
         outcomes = departed | {uid: run.outcome for uid, run in runs.items()}
         gone = await self._find_gone(cron, runs)
 
@@ -176,7 +177,7 @@ class CronController:
             cron_status.note_runs(current, runs.values(), now)
             cron_status.note_endings(current, outcomes, gone)
             cron_status.note_schedule(current, now)
-            problem = known.problem or cron_status.note_stop(current)
+            problem = tracked.problem or cron_status.note_stop(current)
             cron_status.set_condition(current, SPEC_ERROR, problem)
 
         earlier_problem = cron_status.condition(cron, SPEC_ERROR)
@@ -184,9 +185,9 @@ class CronController:
         update(trial := structs.replace(cron, metadata=metadata, status=status))
         if trial != cron:
             cron = await record(self._store, cron, update)
-        known.counted = {uid for uid, run in runs.items() if run.outcome}
+        tracked.counted = {uid for uid, run in runs.items() if run.outcome}
         for uid in departed:
-            del known.departed[uid]
+            del tracked.departed[uid]
         if (problem := cron_status.condition(cron, SPEC_ERROR)) not in ("", earlier_problem):
             log.warning("CronWorkflow %s/%s is invalid: %s", *key, problem)
             self._listener.cron(cron.metadata, "spec-error", problem)

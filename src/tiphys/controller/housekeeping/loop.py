@@ -39,11 +39,13 @@ async def run_housekeeping(
     share: Callable[[Change | None], None] = lambda change: None,
     assign_runner: Callable[[Workflow], None] = lambda workflow: None,
     workers: Workers | None = None,
+    ticks_since: float | None = None,
 ) -> None:
     """Run cron, TTLs, retention, archiving, artifact GC and cache GC, for ever.
 
     `share` is given all that the watch of workflows says, which saves others a watch of their own.
-    `assign_runner` is given each scheduled run before it is created.
+    `assign_runner` is given each scheduled run before it is created. Ticks after `ticks_since`,
+    which is by default now, count as having come while we were watching.
     """
     present_archive = archive if callable(archive) else lambda: archive
     await _Housekeeping(
@@ -57,6 +59,7 @@ async def run_housekeeping(
         clock,
         assign_runner,
         workers or Workers(),
+        ticks_since or clock(),
     ).run(share)
 
 
@@ -73,12 +76,21 @@ class _Housekeeping:
         clock: Callable[[], float],
         assign_runner: Callable[[Workflow], None],
         workers: Workers,
+        ticks_since: float,
     ) -> None:
         self._store, self._runner, self._namespace, self._clock = store, runner, namespace, clock
         self._own_namespace = own_namespace
         self._entries: dict[Key, Entry] = {}
         self._cron = CronController(
-            store, assign_runner, self._delete, settings, namespace, listener, clock, workers.cron
+            store,
+            assign_runner,
+            self._delete,
+            settings,
+            namespace,
+            listener,
+            clock,
+            workers.cron,
+            ticks_since,
         )
         self._retention = Retention(
             store, self._delete, settings, self._cron.needs, namespace, listener, clock, workers.ttl

@@ -42,6 +42,8 @@ PERSISTENT_VOLUME_CLAIMS = Api("v1", "persistentvolumeclaims")
 PODS = Api("v1", "pods")
 SECRETS = Api("v1", "secrets")
 SERVICE_ACCOUNTS = Api("v1", "serviceaccounts")
+SERVICES = Api("v1", "services")
+DEPLOYMENTS = Api("apps/v1", "deployments")
 LEASES = Api("coordination.k8s.io/v1", "leases")
 POD_DISRUPTION_BUDGETS = Api("policy/v1", "poddisruptionbudgets")
 

@@ -33,6 +33,8 @@ METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v
 # Metadata that makes the API server drop an object's `managedFields`, and stop keeping them until
 # somebody applies it. Working them out is a large part of what a write costs it.
 UNTRACKED: dict[str, Any] = {"managedFields": [{}]}
+_DRY_RUN = {"dryRun": "All"}
+_APPLY = "application/apply-patch+yaml"
 
 # The API server gives up on a request after 60 seconds, so past that the connection is dead.
 REQUEST_SECONDS = 65
@@ -125,15 +127,23 @@ class KubeClient:
         dry_run: bool = False,
         last_check: LastCheck = None,
     ) -> bytes:
-        query = {"dryRun": "All"} if dry_run else {}
+        query = _DRY_RUN if dry_run else {}
         request = _write("POST", api.path(namespace), body, JSON, metadata_only, query)
         return await self.send(request, "Create", api, last_check)
 
     async def replace(
-        self, api: Api, namespace: str, name: str, body: Any, *, metadata_only: bool = False
+        self,
+        api: Api,
+        namespace: str,
+        name: str,
+        body: Any,
+        *,
+        metadata_only: bool = False,
+        dry_run: bool = False,
     ) -> bytes:
         """Write a whole object. Raises Conflict unless it carries the present version."""
-        request = _write("PUT", api.path(namespace, name), body, JSON, metadata_only, {})
+        query = _DRY_RUN if dry_run else {}
+        request = _write("PUT", api.path(namespace, name), body, JSON, metadata_only, query)
         return await self.send(request, "Update", api)
 
     async def patch(
@@ -150,6 +160,14 @@ class KubeClient:
         """A patch is unconditional unless it sets `metadata.resourceVersion` or `metadata.uid`."""
         path = api.path(namespace, name, subresource)
         return await self.send(_write("PATCH", path, body, kind, metadata_only, {}), "Patch", api)
+
+    async def apply(
+        self, api: Api, namespace: str, name: str, body: Any, *, dry_run: bool = False
+    ) -> None:
+        """Create the object, or set those of its fields that `body` has."""
+        query = {"fieldManager": "tiphys", "force": "true"} | (_DRY_RUN if dry_run else {})
+        request = _write("PATCH", api.path(namespace, name), body, _APPLY, True, query)
+        await self.send(request, "Patch", api)
 
     async def delete(
         self,

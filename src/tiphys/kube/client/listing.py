@@ -2,9 +2,12 @@
 
 from collections.abc import AsyncIterator
 
+import msgspec
+
 from tiphys.base.errors import Throttled, Unavailable
 from tiphys.kube.client.apis import WORKFLOWS, Api
 from tiphys.kube.client.client import KubeClient, RawList
+from tiphys.spec.types.base import KubeObject
 
 PAGE_SIZE = 500
 ANY_VERSION = "0"  # Whatever the server's cache has now, which may be old.
@@ -57,3 +60,11 @@ async def list_pages(
         yield page
         if not (after := page.metadata.next):
             return
+
+
+async def list_objects(
+    client: KubeClient, api: Api, namespace: str | None, *, selector: str = "", fields: str = ""
+) -> AsyncIterator[KubeObject]:
+    async for page in list_pages(client, api, namespace, selector=selector, fields=fields):
+        for item in page.items or ():
+            yield msgspec.json.decode(item)

@@ -33,6 +33,11 @@ FORMER_HOLDER_SECONDS = 15 * 60
 _WRITE_ON_ITS_WAY = "(unanswered)"
 
 
+def lease_name(instance_id: str) -> str:
+    """Argo's, so that in one namespace Argo and Tiphys never lead the same instance at once."""
+    return "-".join(filter(None, ["workflow-controller", instance_id]))
+
+
 class Timing(msgspec.Struct, frozen=True):
     lease: float = 15  # Others take over once the record has stayed the same for this long.
     renew_deadline: float = 10  # The leader stands down this long after its last renewal began.

@@ -56,6 +56,7 @@ class Context:
         self.config = Config()
         self.cache = PodCache()
         self.rate_limit: RateLimit | None = None
+        self.why_no_new_pods = ""
         self.last_caller = LastCaller()
         self._log_throttle = LogThrottle(clock)
         self._tasks: set[asyncio.Task[None]] = set()

@@ -125,6 +125,15 @@ class Releaser:
             await self._context.delete_pod(cached.metadata)
         await self._let_go(cached, {record.STATE: None})
 
+    async def give_to_argo(self, pod: ObjectMeta, labels: KubeObject) -> None:
+        """Should we ever meet it again, we adopt it as any other of Argo's."""
+        changes = {
+            "$deleteFromPrimitiveList/finalizers": [record.FINALIZER],
+            "labels": labels | {record.STATE: None},
+            "annotations": {record.RECORD: None},
+        }
+        await self._context.patch_pod(pod, changes)
+
     async def remove_finalizer(self, pod: ObjectMeta) -> None:
         await self._context.patch_pod(pod, _WITHOUT_FINALIZER)
 

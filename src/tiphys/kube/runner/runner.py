@@ -103,6 +103,10 @@ class PodRunner:
     def configure(self, config: Config) -> None:
         self._context.configure(config)
 
+    def hold_new_pods(self, why: str) -> None:
+        """Their steps wait, with that message, until it is called with none."""
+        self._context.why_no_new_pods = why
+
     def open(
         self, workflow: ObjectMeta, run: int, deliver: Callable[[StepReport], None]
     ) -> PodSteps:

@@ -85,6 +85,8 @@ class Start:
         read_first |= self._run.argo.is_taken_over  # Argo's pod needs nothing that we prepare.
         if self._is_cancelled or (read_first and await self._adopt_or_clear(await self._read())):
             return
+        if self._context.why_no_new_pods:
+            raise Unavailable(self._context.why_no_new_pods)
         await self._run.shared.ensure(step)
         manifest = await self._run.creator.prepare(step, self._run.number)
         if self._is_cancelled:

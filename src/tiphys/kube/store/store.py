@@ -272,5 +272,5 @@ def _carry_over(
 
 def _explained(error: NotFound, kind: type[Resource]) -> PortError:
     if "could not find the requested resource" in str(error) or str(error).startswith("HTTP 404"):
-        return PortError(f"the cluster has no kind {kind.__name__}. Install the CRDs: deploy/crds")
+        return PortError(f"the cluster has no kind {kind.__name__}. `tiphys install` has the CRDs")
     return error

@@ -141,3 +141,14 @@ class Config(Frozen, frozen=True):
 
     def parallelism_in(self, namespace: str) -> int:
         return self.namespace_limits.get(namespace, self.namespace_parallelism)
+
+    def without_effect(self) -> dict[str, str]:
+        """Each setting that is given and does nothing, with the reason."""
+        known = {
+            "initlessPod": (self.initless_pod, "pods get an init container only if they need one"),
+            "executor.image": (
+                (self.executor or {}).get("image"),
+                "the helpers run the controller's own image, or --executor-image",
+            ),
+        }
+        return {name: why for name, (value, why) in known.items() if value}

@@ -31,9 +31,9 @@ class Archive:
     """What one controller of one cluster has archived. Several may share a database."""
 
     def __init__(self, database: Database, instance_id: str = "") -> None:
-        self.database = database
-        self._scope = f"{database.cluster}/{instance_id}"
-        self._ours = WORKFLOWS.c.scope == self._scope
+        self.database, self.instance_id = database, instance_id
+        self.scope = f"{database.cluster}/{instance_id}"
+        self._ours = WORKFLOWS.c.scope == self.scope
 
     async def put(self, workflow: Workflow) -> None:
         await self.put_all([workflow])
@@ -137,7 +137,7 @@ class Archive:
         row = WORKFLOWS.c
         same = sa.and_(self._ours, row.uid.in_([each.metadata.uid for each in workflows]))
         db.execute(WORKFLOWS.delete().where(same))
-        db.execute(WORKFLOWS.insert(), [{"scope": self._scope, **_columns(w)} for w in workflows])
+        db.execute(WORKFLOWS.insert(), [{"scope": self.scope, **_columns(w)} for w in workflows])
         inserted = db.execute(sa.select(row.uid, row.id, row.started_at).where(same))
         rows = {uid: {"id": number, "started_at": started} for uid, number, started in inserted}
         bodies, labels = [], []

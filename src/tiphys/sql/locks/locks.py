@@ -57,11 +57,16 @@ def open_home_limits(home: Path) -> SemaphoreLimits:
     return SemaphoreLimits(open_file(home / _HOME_FILE))
 
 
-def open_server_locks(synchronization: Mapping[str, Any], secrets: Secrets) -> "SqlLockTable":
-    """The locks that controllers share, from that section of their settings."""
+def read_lock_settings(synchronization: Mapping[str, Any]) -> LockSettings:
     settings = read_settings(synchronization, LockSettings)
     if not settings.controller_name:
         raise PortError("synchronization.controllerName must give this controller a unique name")
+    return settings
+
+
+def open_server_locks(synchronization: Mapping[str, Any], secrets: Secrets) -> "SqlLockTable":
+    """The locks that controllers share, from that section of their settings."""
+    settings = read_lock_settings(synchronization)
     owners = Controllers(LockTables(settings), settings)
     return SqlLockTable(connect(synchronization, secrets), settings, owners)
 

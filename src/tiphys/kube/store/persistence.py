@@ -4,10 +4,10 @@ import asyncio
 from typing import TYPE_CHECKING, Any
 
 from tiphys.kube.store.workflow_writer import NodeOffload
-from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.store import Store
 
 if TYPE_CHECKING:
+    from tiphys.sql.archive.archive import Archive
     from tiphys.sql.database import Database
     from tiphys.sql.offload import Offload
 
@@ -19,7 +19,7 @@ class Persistence:
         self._namespace = namespace
         self._settings: tuple[dict[str, Any], str] = ({}, "")
         self._database: Database | None = None
-        self._archive: WorkflowArchive | None = None
+        self._archive: Archive | None = None
         self._closing: set[asyncio.Task[None]] = set()
         self.tables: Offload | None = None
 
@@ -44,12 +44,19 @@ class Persistence:
             self._closing.add(task := asyncio.create_task(old.close()))
             task.add_done_callback(self._closing.discard)
 
-    def archive(self) -> WorkflowArchive | None:
+    def archive(self) -> "Archive | None":
         return self._archive if self._settings[0].get("archive") else None
 
     def offload(self, writing: bool) -> NodeOffload | None:
         """Nodes that were offloaded stay readable after the setting is turned off."""
         return self.tables if not writing or self._settings[0].get("nodeStatusOffLoad") else None
+
+    def offload_for_argo(self, writing: bool) -> NodeOffload | None:
+        if self.offload(writing) is None or self.tables is None:
+            return None
+        from tiphys.sql.offload import ArgoOffload
+
+        return ArgoOffload(self.tables)
 
     async def close(self) -> None:
         self.configure(None, "")

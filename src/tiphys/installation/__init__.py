@@ -1,0 +1,1 @@
+"""Installing Tiphys on a cluster, and checking an installation."""

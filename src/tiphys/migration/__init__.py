@@ -1,0 +1,1 @@
+"""Switching between Argo's controller and ours while workflows run."""

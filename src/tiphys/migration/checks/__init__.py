@@ -1,0 +1,1 @@
+"""What would stand in the way of a switch, or differ after it. Nothing here changes a cluster."""
