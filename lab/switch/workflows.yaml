@@ -131,7 +131,7 @@ workflows:
       - name: main
         steps: [[{name: held, template: hold}], [{name: random, template: random}]]
       - name: random
-        memoize: {key: one, cache: {configMap: {name: switch}}}
+        memoize: {key: one, maxAge: 24h, cache: {configMap: {name: switch}}}
         container: {image: busybox, command: [cp, /proc/sys/kernel/random/uuid, /tmp/out]}
         outputs: {parameters: [{name: id, valueFrom: {path: /tmp/out}}]}
   collected:

@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
-  - target: {kind: (Cluster)?Role, name: tiphys-controller}
+  - target: {kind: Role|ClusterRole, name: tiphys-controller}
     patch: |
       - op: add
         path: /rules/-

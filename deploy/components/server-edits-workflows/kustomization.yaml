@@ -3,7 +3,7 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
-  - target: {kind: (Cluster)?Role, name: tiphys-server}
+  - target: {kind: Role|ClusterRole, name: tiphys-server}
     patch: |
       - op: add
         path: /rules/-

@@ -43,7 +43,7 @@ async def copy_from_argo(archive: Archive) -> int:
     is_copied = _is_copied(archive, _ARGO.c.uid, _COPIED.c.argo_finished_at == _ARGO.c.finishedat)
     search = sa.select(_ARGO.c.uid, _ARGO.c.finishedat).where(_theirs(archive), ~is_copied)
     search = search.order_by(_ARGO.c.finishedat.desc()).limit(_ROWS_PER_SEARCH)
-    while rows := await database.read(_SCHEMA, lambda db: db.execute(search).tuples().all()):
+    while rows := await database.read(_SCHEMA, lambda db: db.execute(search).all()):
         for start in range(0, len(rows), argo_tables.UIDS_PER_PAGE):
             theirs = dict(rows[start : start + argo_tables.UIDS_PER_PAGE])
             ours = await database.read(SCHEMA, partial(_finish_times, archive, list(theirs)))
@@ -70,7 +70,7 @@ async def copy_to_argo(archive: Archive) -> None:
         argo_tables.write_archived(db, database.cluster, archive.instance_id, workflow)
         written = sa.select(_ARGO.c.uid, _ARGO.c.finishedat).where(_theirs(archive))
         found = db.execute(written.where(_ARGO.c.uid == workflow.metadata.uid))
-        _note(archive, dict(found.tuples().all()), set(), db)
+        _note(archive, dict(found.all()), set(), db)
 
     while uids := await database.read(_SCHEMA, lambda db: db.scalars(search).all()):
         for uid in uids:
@@ -101,7 +101,7 @@ def _is_copied(
 def _finish_times(archive: Archive, uids: list[str], db: sa.Connection) -> dict[str, int]:
     row = WORKFLOWS.c
     query = sa.select(row.uid, row.finished_at).where(row.scope == archive.scope, row.uid.in_(uids))
-    return dict(db.execute(query).tuples().all())
+    return dict(db.execute(query).all())
 
 
 def _note(
