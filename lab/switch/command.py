@@ -14,6 +14,7 @@ from lab.api import Json
 from lab.e2e import entering
 from lab.e2e.installation import kubectl
 from lab.e2e.products import ARGO_PROGRAMS, tiphys_image
+from lab.errors import LabError
 from lab.switch import runs
 from lab.switch.hold import Hold
 from lab.switch.installation import HOME, NAMESPACE, install_argo
@@ -89,6 +90,9 @@ def faults_of_switch(args: argparse.Namespace) -> Iterator[str]:
     say("Argo runs each workflow once, with no switch.")
     runs.submit(KINDS, hold)
     expected = runs.finish(KINDS, hold)
+    for kind in set(KINDS) - {"failure", "terminated", "unread"}:
+        if expected[kind]["the workflow"] != "Succeeded":
+            raise LabError(f"{kind} fails under Argo itself: {expected[kind]}")
     archive_and_delete(KINDS)
 
     of_argo = [f"{kind}-a{copy}" for copy in range(args.copies) for kind in KINDS]

@@ -74,6 +74,10 @@ def install_argo(tree: Path, *, elects: bool) -> None:
     apply(HOME, [each for each in objects if each["kind"] == "CustomResourceDefinition"])
     apply(HOME, [each for each in objects if each["kind"] != "CustomResourceDefinition"])
     _prepare_namespace(tree)
+    rights = ("--verb=create,get,update", "--resource=configmaps")
+    kubectl("-n", HOME, "create", "role", "memoizer", *rights)
+    binding = ("--role=memoizer", f"--serviceaccount={HOME}:argo")
+    kubectl("-n", HOME, "create", "rolebinding", "memoizer", *binding)
     kubectl("-n", HOME, "rollout", "status", "deployments", "--timeout=300s")
 
 
@@ -94,6 +98,7 @@ def _adapt(container: Json, version: str, elects: bool) -> None:
         container["readinessProbe"] = {"httpGet": {"port": 2746}, "periodSeconds": 2}
     else:
         container["args"] = ["--executor-image", f"quay.io/argoproj/argoexec:{version}"]
+        variables["DEFAULT_REQUEUE_TIME"] = "2s"
         variables |= {} if elects else {"LEADER_ELECTION_DISABLE": "true"}
     container["env"] += [{"name": name, "value": value} for name, value in variables.items()]
 

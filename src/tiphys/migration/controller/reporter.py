@@ -141,8 +141,9 @@ class Reporter:
             stored = await self._context.read_result(pod.metadata.namespace, name)
         report = final_report(pod, cached.record, node.id, stored)
         # It exited with 0, but its outputs could not be read, for example.
-        is_misjudged = report.phase != Phase.SUCCEEDED and pod.status.phase != Phase.FAILED
-        if is_misjudged:
+        ends = (each.state.terminated for each in pod.status.container_statuses)
+        will_fail = pod.status.phase == Phase.FAILED or any(end and end.exit_code for end in ends)
+        if report.phase != Phase.SUCCEEDED and not will_fail:
             await self._context.patch_pod(pod.metadata, {"labels": _HIDDEN})
             await self._releaser.end(cached, record.ENDED_LEFTOVERS)
             change = partial(_fail_node, report)
