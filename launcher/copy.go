@@ -61,7 +61,7 @@ func (c copier) copy(source, target string) error {
 		return os.Symlink(link, target)
 	case info.Mode().IsRegular():
 		err = copyFile(source, target, mode)
-	case info.IsDir() && !os.SameFile(info, c.shared):
+	case info.IsDir() && (c.shared == nil || !os.SameFile(info, c.shared)):
 		err = c.copyFolder(source, target, mode)
 	default: // Sockets, pipes and devices have no content to save.
 		return nil

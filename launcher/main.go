@@ -27,6 +27,9 @@ func main() {
 	}
 	// As under Argo: containers of different users share the files that a step makes.
 	syscall.Umask(0)
+	if plan.Worker != "" {
+		os.Exit(serve(plan, os.Args[1:]))
+	}
 	os.Exit(launch(plan, os.Args[1:]))
 }
 

@@ -35,6 +35,12 @@ type Plan struct {
 	HandOver    bool
 	Progress    bool
 
+	Worker     string
+	Slots      int
+	Volumes    []string
+	Scratch    []string
+	ScriptFile string
+
 	MessageFile   string
 	MessageOfLog  bool
 	SafeBytes     int

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from tests.support.simulator.cluster import NAMESPACE, simulate
-from tests.support.simulator.kubelet import MISSING_IMAGE
+from tests.support.simulator.life import MISSING_IMAGE
 from tests.support.simulator.objects import Refusal
 from tests.support.simulator.workflows import (
     COLLECT_AT_ONCE,

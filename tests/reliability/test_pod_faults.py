@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.support.simulator.kubelet import MISSING_IMAGE, Life
+from tests.support.simulator.life import MISSING_IMAGE, Life
 from tests.support.simulator.objects import Refusal
 from tests.support.simulator.workflows import simulated, single, step
 from tiphys.operations import steering

@@ -24,6 +24,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "list": ("listing:list_workflows", "List workflows"),
         "get": ("get:get", "Show a workflow and its steps"),
         "why": ("why:why", "Say why a workflow or a step failed, waits or was skipped"),
+        "report": ("report:report", "Show where a workflow's time went"),
         "logs": ("logs:logs", "Print what a workflow's steps wrote"),
         "watch": ("waiting:watch", "Show a workflow until it ends"),
         "wait": ("waiting:wait", "Wait for workflows to end"),

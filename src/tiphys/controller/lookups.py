@@ -29,6 +29,7 @@ from tiphys.ports.given import Given
 from tiphys.ports.store import Store
 from tiphys.spec import keys
 from tiphys.spec.problems import InvalidInput
+from tiphys.spec.reuse import with_wish
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import (
@@ -80,9 +81,11 @@ class Lookups:
             case ReadConfigMap(where, name):
                 return await self._read(workflow, ConfigMap, where or own_namespace, name)
             case ReadTemplate(name, True):
-                return (await self._read(workflow, ClusterWorkflowTemplate, "", name)).spec
+                shared = await self._read(workflow, ClusterWorkflowTemplate, "", name)
+                return with_wish(shared.spec, shared.metadata.annotations)
             case ReadTemplate(name, _):
-                return (await self._read(workflow, WorkflowTemplate, namespace, name)).spec
+                stored = await self._read(workflow, WorkflowTemplate, namespace, name)
+                return with_wish(stored.spec, stored.metadata.annotations)
             case ReadEstimates(label, value):
                 return await self.estimator.estimate(namespace, label, value)
             case ReadSigningKey():

@@ -69,6 +69,9 @@ class Operation:
         self._earliest_save = self._turn_began = 0.0
         self.run = Run(workflow, config, context.host)
         self._steps = context.runner.open(workflow.metadata, self.run.context.number, self._observe)
+        self._placer = self._steps.placer
+        if self._placer is not None:
+            self._placer.wake = self.wake
 
     def wake(self) -> None:
         self._woken.set()
@@ -123,7 +126,12 @@ class Operation:
         for effect in ready.effects:
             if isinstance(effect, ReleaseStep):
                 self._under_way.discard(effect.key.node_id)
-            self._waiting_starts += isinstance(effect, StartStep)
+                if self._placer is not None:
+                    self._placer.expect_release(effect.key)
+            elif isinstance(effect, StartStep):
+                self._waiting_starts += 1
+                if self._placer is not None:
+                    self._placer.expect(effect.step)
         self._unsaved |= ready.changed
         self._is_urgent = (
             self._is_urgent
@@ -162,9 +170,11 @@ class Operation:
         return status.phase, status.message, status.synchronization, status.conditions
 
     def _save_time(self, is_settled: bool) -> float | None:
+        now = self._loop.time()
+        if self._placer is not None and self._placer.is_due and is_settled:
+            return now
         if not self._unsaved and self._summary() == self._stored_summary:
             return None
-        now = self._loop.time()
         if self._dirty_since is None:
             self._dirty_since = now
         is_due = self._is_urgent and is_settled
@@ -176,6 +186,8 @@ class Operation:
     async def _save(self) -> None:
         began = self._loop.time()
         changed, self._unsaved = self._unsaved, set()
+        if self._placer is not None and (placements := self._placer.record()):
+            self._workflow.metadata.annotations[keys.WORKERS] = placements
         try:
             await self._context.store.save(self._workflow, changed)
         except Unavailable:
@@ -183,6 +195,8 @@ class Operation:
             self._unanswered.note(self._workflow, changed, samples)
             raise
         self._unanswered.clear()
+        if self._placer is not None:
+            self._placer.confirm()
         ended = self._loop.time()
         taken = ended - began
         pause = min(taken * _PAUSE_PER_SAVE, self._context.lazy_save_delay)

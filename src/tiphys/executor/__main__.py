@@ -1,20 +1,18 @@
 """`python -m tiphys.executor VERB [TASK_FILE]`: what runs in a pod beside or as a step."""
 
-import logging
 import os
 import sys
-import tempfile
 from pathlib import Path
 
 import msgspec
 
-from tiphys.artifacts.errors import ArtifactError, describe, file_errors
+from tiphys.artifacts.errors import describe
 from tiphys.executor.log_lines import set_up_log
 from tiphys.executor.spans import tracing
-from tiphys.executor.verbs import VERBS
-from tiphys.ports.task import TASK_FORMAT, TASK_VARIABLE, Outcome, Task
+from tiphys.executor.verbs import VERBS, carry_out, exit_code_of
+from tiphys.ports.task import TASK_FORMAT, TASK_VARIABLE, Task
 
-_FAILED, _USAGE, _ERROR = 1, 2, 64  # Argo's executor also ends with 64.
+_USAGE = 2
 
 
 def main(arguments: list[str]) -> int:
@@ -33,27 +31,10 @@ def main(arguments: list[str]) -> int:
 
     set_up_log(in_cluster=task.in_cluster)
     with tracing():
-        outcome = _carry_out(verb, task)
+        outcome = carry_out(verb, task)
         if task.outcome_file:
             _write(Path(task.outcome_file), msgspec.json.encode(outcome))
-    if outcome.phase == "Succeeded":
-        return 0
-    logging.error("%s", outcome.message)
-    return _FAILED if verb == "run" and outcome.phase == "Failed" else _ERROR
-
-
-def _carry_out(verb: str, task: Task) -> Outcome:
-    try:
-        with file_errors():
-            if task.scratch_dir:
-                os.makedirs(task.scratch_dir, exist_ok=True)
-                tempfile.tempdir = os.environ["TMPDIR"] = task.scratch_dir
-            return VERBS[verb](task)
-    except ArtifactError as error:
-        return Outcome("Error", str(error))
-    except Exception as error:  # A fault of ours must still end the step, and say so.
-        logging.exception("internal error")
-        return Outcome("Error", f"internal error: {type(error).__name__}: {error}")
+    return exit_code_of(verb, outcome)
 
 
 def _write(path: Path, content: bytes) -> None:

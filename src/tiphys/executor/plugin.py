@@ -11,6 +11,7 @@ from tiphys.artifacts import web
 from tiphys.base.retrying import with_retries
 from tiphys.executor.collecting import MAX_PARAMETER_BYTES
 from tiphys.executor.errors import StepFailed
+from tiphys.executor.following import Follower
 from tiphys.expressions.durations import parse_duration
 from tiphys.ports.task import Outcome, Plugin, Task
 from tiphys.spec.problems import InvalidInput
@@ -55,7 +56,7 @@ def write_tokens(plugins: list[Plugin]) -> None:
         path.chmod(0o644)  # The sidecar runs as another user, and sees only its own token.
 
 
-def run_plugin(task: Task) -> Outcome:
+def run_plugin(task: Task, follower: Follower) -> Outcome:
     """Offer the template to each plugin in turn, and follow the first that takes it to its end."""
     workflow = task.workflow
     metadata = {"name": workflow.name, "namespace": workflow.namespace, "uid": workflow.uid}
@@ -66,22 +67,22 @@ def run_plugin(task: Task) -> Outcome:
     for plugin in task.plugins:
         reply = _call(plugin, request)
         if reply.node is not None:
-            return _follow(plugin, request, reply, task.progress_file)
+            return _follow(plugin, request, reply, follower)
     asked = ", ".join(plugin.name for plugin in task.plugins)
     raise StepFailed(
         "no plugin executed the template: " + (f"asked {asked}" if asked else "none is installed")
     )
 
 
-def _follow(plugin: Plugin, request: bytes, reply: _Reply, progress_file: str) -> Outcome:
+def _follow(plugin: Plugin, request: bytes, reply: _Reply, follower: Follower) -> Outcome:
     progress = ""
     while node := reply.node:
         log.info("plugin %s: %s %s", plugin.name, node.phase, node.message)
         progress = node.progress[:_PROGRESS_LENGTH] or progress
         if node.phase in ("Succeeded", "Failed", "Error"):
             return Outcome(node.phase, node.message, node.outputs, progress=progress)
-        if progress and progress_file:
-            Path(progress_file).write_text(progress)
+        if progress:
+            follower.progress(progress)
         if node.phase not in ("", "Pending", "Running"):
             raise StepFailed(f"plugin {plugin.name} gave the unknown phase '{node.phase}'")
         pause = parse_duration(reply.requeue) if reply.requeue else 0
@@ -90,7 +91,7 @@ def _follow(plugin: Plugin, request: bytes, reply: _Reply, progress_file: str) -
                 f"plugin {plugin.name} gave neither a final phase nor `requeue`, "
                 "so the step could never end"
             )
-        time.sleep(pause)
+        follower.sleep(pause)
         reply = _call(plugin, request)
     raise StepFailed(f"plugin {plugin.name} began the step, and then no longer knew it")
 

@@ -7,21 +7,24 @@ from tiphys.artifacts.driver import Secrets
 from tiphys.artifacts.errors import ArtifactError, file_errors
 from tiphys.artifacts.storage import Storage
 from tiphys.executor.errors import StepFailed
+from tiphys.executor.following import Follower
 from tiphys.executor.spans import span
 from tiphys.expressions.errors import ExpressionError
 from tiphys.ports.task import Outcome, Task
 
 
-def run_step(task: Task, storage: Storage, secrets: Secrets) -> Outcome:
+def run_step(
+    task: Task, storage: Storage, secrets: Secrets, follower: Follower | None = None
+) -> Outcome:
     """Run an http, data, plugin or resource template to its end."""
     try:
         with file_errors():
-            return _run(task, storage, secrets)
+            return _run(task, storage, secrets, follower or Follower(task.progress_file))
     except (StepFailed, ArtifactError, ExpressionError) as error:
         return Outcome("Failed", str(error))
 
 
-def _run(task: Task, storage: Storage, secrets: Secrets) -> Outcome:
+def _run(task: Task, storage: Storage, secrets: Secrets, follower: Follower) -> Outcome:
     # Each step is a new process, which should import only what it uses.
     template = task.template
     if template.http is not None:
@@ -36,7 +39,7 @@ def _run(task: Task, storage: Storage, secrets: Secrets) -> Outcome:
     if template.plugin is not None:
         from tiphys.executor.plugin import run_plugin
 
-        return run_plugin(task)
+        return run_plugin(task, follower)
     if template.resource is not None:
         from tiphys.executor.resource import run_resource
 

@@ -1,19 +1,23 @@
 """What `python -m tiphys.executor` does with a task."""
 
 import logging
+import os
 import signal
 import tempfile
+import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
 
-from tiphys.artifacts.errors import ArtifactError
+from tiphys.artifacts.errors import ArtifactError, file_errors
 from tiphys.artifacts.files import inside
 from tiphys.artifacts.storage import Storage
 from tiphys.executor.collecting import archive_logs, collect_outputs
 from tiphys.executor.deleting import delete_artifacts
+from tiphys.executor.following import Follower
 from tiphys.executor.paths import map_path, resolve_links
 from tiphys.executor.spans import span
 from tiphys.executor.staging import stage_inputs
@@ -23,7 +27,10 @@ from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.base import KeySelector
 from tiphys.spec.types.values import Outputs
 
+log = logging.getLogger(__name__)
+
 _POLL_SECONDS = 0.05
+_FAILED, _ERROR = 1, 64  # Argo's executor also ends with 64.
 
 
 def stage(task: Task) -> Outcome:
@@ -101,6 +108,33 @@ VERBS: dict[str, Callable[[Task], Outcome]] = {
 }
 
 
+def carry_out(verb: str, task: Task, follower: Follower | None = None) -> Outcome:
+    """A worker gives a `follower`. It runs tasks in threads, which signals do not reach."""
+    try:
+        with file_errors():
+            if task.scratch_dir:
+                os.makedirs(task.scratch_dir, exist_ok=True)
+                tempfile.tempdir = os.environ["TMPDIR"] = task.scratch_dir
+            if verb == "run" and follower is not None:
+                outcome = run_step(task, _storage(task), partial(_read_secret, task), follower)
+            else:
+                outcome = VERBS[verb](task)
+    except ArtifactError as error:
+        outcome = Outcome("Error", str(error))
+    except Exception as error:  # A fault of ours must still end the step, and say so.
+        log.exception("internal error")
+        outcome = Outcome("Error", f"internal error: {type(error).__name__}: {error}")
+    if outcome.phase != "Succeeded":
+        log.error("%s", outcome.message)
+    return outcome
+
+
+def exit_code_of(verb: str, outcome: Outcome) -> int:
+    if outcome.phase == "Succeeded":
+        return 0
+    return _FAILED if verb == "run" and outcome.phase == "Failed" else _ERROR
+
+
 class _Stopped(BaseException):
     """SIGTERM came. It is no Exception, so that no library's handler swallows it."""
 
@@ -138,7 +172,8 @@ def _wait_for_files(paths: list[Path], grace_seconds: float) -> bool:
         nonlocal give_up
         give_up = min(give_up, time.monotonic() + grace_seconds)
 
-    signal.signal(signal.SIGTERM, begin_grace)
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, begin_grace)
     while not all(path.exists() for path in paths):
         if time.monotonic() > give_up:
             return False

@@ -6,6 +6,7 @@ from tiphys.base.errors import NotFound
 from tiphys.explain.answer import Explanation, Finding, Kind
 from tiphys.explain.failures import root_causes, shutdown_in_words
 from tiphys.explain.indexed_run import IndexedRun, is_active
+from tiphys.explain.sharing import add_sharing
 from tiphys.explain.skips import describe_skip, explain_omission
 from tiphys.explain.unstarted import Unstarted, path_of_unstarted
 from tiphys.explain.waits import Waits
@@ -42,6 +43,7 @@ def explain(
     else:
         name, phase, findings = node, "", _of_step_without_node(survey, node)
     findings = _grouped(survey, findings)
+    add_sharing(survey, findings, of_workflow=not node)
     findings.sort(key=lambda finding: -1 if finding.name == name else _LAST.get(finding.kind, 0))
     more = max(len(findings) - MOST_CAUSES, 0)
     return Explanation(name=name, phase=phase, causes=findings[:MOST_CAUSES], more=more)

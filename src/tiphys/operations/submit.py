@@ -6,6 +6,7 @@ from msgspec import structs
 
 from tiphys.operations.requests import Refused, SubmitOptions
 from tiphys.spec import keys, locations
+from tiphys.spec.reuse import wish_in
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.artifact import Artifact, S3Artifact
 from tiphys.spec.types.base import API_VERSION, ObjectMeta
@@ -59,7 +60,9 @@ def from_cron(cron: CronWorkflow, now: float) -> Workflow:
         generate_name=f"{owner.name}-",
         namespace=owner.namespace,
         labels=labels | extra.labels,
-        annotations={keys.SCHEDULED_TIME: to_timestamp(now)} | extra.annotations,
+        annotations={keys.SCHEDULED_TIME: to_timestamp(now)}
+        | wish_in(owner.annotations)
+        | extra.annotations,
         finalizers=list(extra.finalizers),
         owner_references=[reference] if owner.uid else [],
     )

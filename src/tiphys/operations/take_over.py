@@ -19,6 +19,7 @@ def take_over(workflow: Workflow) -> None:
     if not is_left_by_argo(workflow):
         return
     workflow.metadata.annotations[keys.ARGO_RUN] = str(run_number(workflow.metadata))
+    workflow.metadata.annotations.pop(keys.WORKERS, None)  # Argo has placed steps since.
     # Argo and its CLI would take a step for unfinished as long as these said so.
     workflow.status.task_results_completion_status = {}
     for node in workflow.status.nodes.values():

@@ -40,6 +40,13 @@ def route_inputs(
     return places, mounts
 
 
+def share_inputs(pod: KubeObject, helper: KubeObject, main: KubeObject) -> None:
+    """For a worker, which copies each step's inputs to their paths, since it cannot mount them."""
+    add_volume(pod, {"name": _INPUTS_VOLUME, "emptyDir": {}})
+    add_mounts(helper, [{"name": _INPUTS_VOLUME, "mountPath": _INPUTS_FOLDER}])
+    add_mounts(main, [{"name": _INPUTS_VOLUME, "mountPath": _INPUTS_FOLDER, "readOnly": True}])
+
+
 def route_outputs(
     artifacts: list[Artifact], helper: KubeObject, main: KubeObject, user_mounts: list[KubeObject]
 ) -> tuple[dict[str, str], list[str]]:

@@ -70,7 +70,7 @@ class Files:
         A shell or Python is told to read its program from the file, which needs no help from it.
         """
         words = [*(container.get("command") or ()), *(container.get("args") or ())]
-        if any(map(_too_long, words)):
+        if any(map(is_too_long, words)):
             words = [self._argument(container, words, index) for index in range(len(words))]
             split = len(container.get("command") or ())
             container["command"], container["args"] = words[:split], words[split:]
@@ -112,7 +112,7 @@ class Files:
         return {"metadata": metadata, "immutable": True, "data": self._data}
 
     def _argument(self, container: KubeObject, words: list[str], index: int) -> str:
-        if not _too_long(words[index]):
+        if not is_too_long(words[index]):
             return words[index]
         path = self._show(container, words[index])
         if index >= 2 and _CODE_FLAG.fullmatch(words[index - 1]):
@@ -152,7 +152,7 @@ def _literal(text: str) -> str:
     return text.replace("$", "$$")
 
 
-def _too_long(text: object, beside: int = 0) -> bool:
+def is_too_long(text: object, beside: int = 0) -> bool:
     # No character takes more than four bytes, so most text need not be encoded to be measured.
     return (
         isinstance(text, str)
@@ -162,7 +162,7 @@ def _too_long(text: object, beside: int = 0) -> bool:
 
 
 def _variable_too_long(variable: KubeObject) -> bool:
-    return _too_long(variable.get("value"), len(variable.get("name", "")) + 1)
+    return is_too_long(variable.get("value"), len(variable.get("name", "")) + 1)
 
 
 def _digest(text: str) -> str:

@@ -19,7 +19,7 @@ def held_pods(instance_id: str) -> str:
 
 
 def would_argo_misjudge(body: bytes) -> bool:
-    """Argo would run an http or plugin step a second time, in its agent.
+    """Argo would run an http or plugin step a second time, and knows nothing of workers.
 
     And it takes a pod for failed if a sidecar had to be killed, unless it finds its own `wait`.
     The sidecars that the launcher ends exit with 0.
@@ -28,7 +28,7 @@ def would_argo_misjudge(body: bytes) -> bool:
     if described is None or described.by_argo:
         return False
     deciding = course.deciding_containers(described)
-    return described.agent or any(
+    return bool(described.agent or described.worker) or any(
         each["name"] not in deciding and each.get("command", [])[:1] != [LAUNCHER_INSTALLED]
         for each in msgspec.json.decode(body)["spec"]["containers"]
     )

@@ -22,9 +22,17 @@ from tiphys.pods.build import (
 from tiphys.pods.files import Files, add_mounts, add_variables
 from tiphys.pods.observed import DEFAULT_GRACE_SECONDS
 from tiphys.pods.placement import is_for_windows
-from tiphys.pods.plan import LAUNCHER_INSTALLED, PLAN_FORMAT, PLAN_VARIABLE, Plan, Source, log_file
+from tiphys.pods.plan import (
+    LAUNCHER_INSTALLED,
+    PLAN_FORMAT,
+    PLAN_VARIABLE,
+    Plan,
+    log_file,
+    sources_of,
+)
 from tiphys.pods.plugins import PluginSidecar, add_plugins
 from tiphys.ports.runner import Step
+from tiphys.ports.task import Task
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config, Image
 from tiphys.spec.types.artifact import Artifact, ArtifactLocation
@@ -81,6 +89,7 @@ class Layout:
         self._is_windows = is_for_windows(self.spec)
         self._user_mounts = list(self._main.get("volumeMounts") or ())
         self._plans: dict[str, dict[str, Any]] = {}
+        self.task: Task | None = None  # What the executor runs in place of a command.
         self._account = needs.executor_account(step)
 
         self.is_executor = needs.runs_executor(step.template)
@@ -142,7 +151,8 @@ class Layout:
     def _lay_out(self, images: Mapping[str, Image], plugins: Sequence[PluginSidecar]) -> None:
         for container in self.spec["containers"]:
             if not (self.is_executor and container is self._main):
-                self._settle_command(container, images)
+                is_launched = self.launched and any(container is each for each in self.mains)
+                settle_command(container, self.spec, self._config, images, is_launched=is_launched)
         for container in all_containers(self.spec):
             self.files.offload(container)
         if self._template.script and (source := self._template.script.get("source")):
@@ -170,22 +180,6 @@ class Layout:
 
     def _plan(self, container: KubeObject, **fields: Any) -> None:
         self._plans.setdefault(container["name"], {}).update(fields)
-
-    def _settle_command(self, container: KubeObject, images: Mapping[str, Image]) -> None:
-        if container.get("command"):
-            return
-        name = container.get("image", "")
-        image = self._config.images.get(name) or images.get(name)
-        is_launched = self.launched and any(container is each for each in self.mains)
-        if image is None:
-            if is_launched:
-                raise UnknownEntrypoint(name, self.spec)
-            return  # The kubelet knows.
-        arguments = image.cmd if container.get("args") is None else container["args"]
-        if words := [*image.entrypoint, *arguments]:
-            container["command"], container["args"] = words[:1], words[1:]
-        elif is_launched:
-            raise PortError(f"container {container['name']} has no command, nor has image {name}")
 
     def _show_to_step(self, mounts: list[KubeObject]) -> None:
         names = mirroring_names(self._template) | {each["name"] for each in self.mains}
@@ -223,12 +217,8 @@ class Layout:
             )
         if (container_set := self._template.container_set) is not None:
             self._order_set(container_set)
-        sources = [
-            Source(each.name, each.value_from.path, each.value_from.default is not None)
-            for each in needs.file_parameters(self._template)
-            if each.value_from
-        ]
         if self._main["name"] == MAIN:
+            sources = sources_of(needs.file_parameters(self._template))
             self._plan(self._main, parameters=sources, result=self._step.captures_result)
         if self.helper:
             self._add_helper()
@@ -309,6 +299,7 @@ class Layout:
             in_cluster=True,
             kubeconfig=self._mount_kubeconfig(),
         )
+        self.task = task
         own.run_executor(main, self.spec, self.files, "run", task)
         own.confine(main, self.spec)
         source = template.data.source if template.data else None
@@ -379,6 +370,29 @@ class Layout:
                     labels=labels,
                     **fields,
                 )
+
+
+def settle_command(
+    container: KubeObject,
+    spec: KubeObject,
+    config: Config,
+    images: Mapping[str, Image],
+    *,
+    is_launched: bool,
+) -> None:
+    if container.get("command"):
+        return
+    name = container.get("image", "")
+    image = config.images.get(name) or images.get(name)
+    if image is None:
+        if is_launched:
+            raise UnknownEntrypoint(name, spec)
+        return  # The kubelet knows.
+    arguments = image.cmd if container.get("args") is None else container["args"]
+    if words := [*image.entrypoint, *arguments]:
+        container["command"], container["args"] = words[:1], words[1:]
+    elif is_launched:
+        raise PortError(f"container {container['name']} has no command, nor has image {name}")
 
 
 def give_plan(container: KubeObject, files: Files, containers_in_pod: int, **fields: Any) -> None:

@@ -59,21 +59,31 @@ def step_manifest(
         left = max(math.ceil(step.deadline - now), 0) + 1
         spec["activeDeadlineSeconds"] = min(left, spec.get("activeDeadlineSeconds") or left)
 
-    names = [each["name"] for each in layout.mains]
     given = pod_metadata(step)
-    labels = given.labels
-    annotations = {_DEFAULT_CONTAINER: MAIN if MAIN in names else names[-1]} | given.annotations
     if needs.is_agent_work(step.template):
-        labels.setdefault(COMPONENT, "agent")  # Network policies written for Argo select it.
+        given.labels.setdefault(COMPONENT, "agent")  # Network policies written for Argo select it.
+    given.annotations.update(layout.files.annotations)
+    described = _record_of(step, layout, config, run)
+    return Manifest(held_pod(step, given, spec, described, installation), config_map)
+
+
+def held_pod(
+    step: Step,
+    given: Metadata,
+    spec: KubeObject,
+    described: record.Record,
+    installation: own.Installation,
+) -> KubeObject:
+    """A pod that the controller follows, and keeps until it has stored its result."""
+    shown = MAIN if MAIN in described.mains else described.mains[-1]
+    labels, annotations = dict(given.labels), {_DEFAULT_CONTAINER: shown} | given.annotations
     # These come last, since a pod that the watch does not see would never end its step.
     labels[record.STATE] = record.HELD
     labels.pop(keys.INSTANCE_ID, None)
     if installation.instance_id:
         labels[keys.INSTANCE_ID] = installation.instance_id
     annotations.pop(record.ENDED, None)
-    annotations |= layout.files.annotations | {
-        record.RECORD: msgspec.json.encode(_record_of(step, layout, config, run)).decode(),
-    }
+    annotations[record.RECORD] = msgspec.json.encode(described).decode()
     metadata = {
         "name": step.name,
         "labels": labels,
@@ -81,7 +91,7 @@ def step_manifest(
         "finalizers": [record.FINALIZER],
         "ownerReferences": record.owned_by(step.workflow),
     }
-    return Manifest(_pod(metadata, spec), config_map)
+    return _pod(metadata, spec)
 
 
 def _pod(metadata: KubeObject, spec: KubeObject) -> KubeObject:

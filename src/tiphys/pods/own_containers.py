@@ -143,9 +143,13 @@ def run_executor(
     container: KubeObject, pod: KubeObject, files: Files, verb: str, task: Task
 ) -> None:
     """Make the container run the executor under the launcher, with the Secrets that it needs."""
-    run_launcher_alone(container, pod)
+    equip_executor(container, pod, task)
     task_file = files.json_argument(container, TASK_VARIABLE, task)
     container["command"] += ["python", "-m", "tiphys.executor", verb, *task_file]
+
+
+def equip_executor(container: KubeObject, pod: KubeObject, task: Task) -> None:
+    run_launcher_alone(container, pod)
     add_scratch(container, pod)
     _mount_secrets(container, pod, task)
 

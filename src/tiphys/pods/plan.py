@@ -2,6 +2,7 @@
 
 from tiphys.pods.build import RUN_FOLDER
 from tiphys.spec.types.base import Frozen
+from tiphys.spec.types.values import Parameter
 
 PLAN_VARIABLE = "TIPHYS_PLAN"
 PLAN_FORMAT = 1
@@ -18,6 +19,14 @@ class Source(Frozen, frozen=True):
     name: str
     path: str
     optional: bool = False  # It has a default.
+
+
+def sources_of(parameters: list[Parameter]) -> list[Source]:
+    return [
+        Source(each.name, each.value_from.path, each.value_from.default is not None)
+        for each in parameters
+        if each.value_from
+    ]
 
 
 class Plan(Frozen, frozen=True, kw_only=True):
@@ -43,6 +52,13 @@ class Plan(Frozen, frozen=True, kw_only=True):
     outcome_file: str = ""  # Where the executor leaves its `Outcome`.
     hand_over: bool = False  # The helper reports for this container.
     progress: bool = False
+
+    # For a worker's container: "alone", "helper" and the one "behind" it, or "agent".
+    worker: str = ""
+    slots: int = 1  # How many steps it runs at once.
+    scratch: list[str] = []  # The folders to empty before each step,
+    volumes: list[str] = []  # and those in which nothing is ever removed.
+    script_file: str = ""
 
     # How to report.
     message_file: str = "/dev/termination-log"

@@ -45,7 +45,8 @@ class Record(Frozen, frozen=True, kw_only=True):
     helper_name: str = WAIT
     by_argo: bool = False  # Argo's executor runs in it, and reports in a WorkflowTaskResult.
     executor: bool = False  # The main container is ours.
-    agent: bool = False  # An http or plugin step.
+    agent: bool = False  # An http or plugin step, or their worker.
+    worker: str = ""  # For a worker, the shape of the steps that it can run.
     parameters: list[Parameter] = []  # The outputs that the template declares.
     result: bool = False
     progress: bool = False

@@ -37,6 +37,7 @@ class Step(Struct, frozen=True, kw_only=True):
     deadline: float | None = None
     captures_result: bool = False  # Something reads `outputs.result`.
     is_exit_handler: bool = False
+    is_resumed: bool = False  # Its node was stored before this load, so it may have begun.
     avoid_hosts: list[str] = []  # Where earlier attempts failed, under `nodeAntiAffinity`.
 
 
@@ -84,6 +85,25 @@ class StepKey(Struct, frozen=True):
     node_id: str
 
 
+class Placer(Protocol):
+    """For a runner that chooses where each step runs, and must have the choice stored first."""
+
+    is_due: bool  # Some step waits for nothing but a save.
+    wake: Callable[[], None]  # The controller sets it, and it is called when that becomes so.
+
+    def expect(self, step: Step) -> None:
+        """It will be started after the next save, which can then hold its place as well."""
+
+    def expect_release(self, key: StepKey) -> None:
+        """The next save has its node as finished."""
+
+    def record(self) -> str:
+        """For the annotation `tiphys.io/workers`, in the save that begins now. It may be empty."""
+
+    def confirm(self) -> None:
+        """That save has succeeded."""
+
+
 class WorkflowSteps(Protocol):
     """The steps of one run of one workflow, for as long as a controller drives it.
 
@@ -91,6 +111,9 @@ class WorkflowSteps(Protocol):
     background, in order for any one step, repeats it through passing faults, and tells of each
     outcome with a report. A step that can never start gets an Error report.
     """
+
+    @property
+    def placer(self) -> Placer | None: ...
 
     def start(self, step: Step) -> None:
         """Start the step unless this run has already done so, and report on it either way.

@@ -44,6 +44,11 @@ DISCARDED_ARTIFACTS = OWN + "discarded-artifacts"
 # Under `templateReferencing`, the controller's proof that it made the copies in the status.
 SIGNATURE = OWN + "signature"
 
+# Which steps have been given to which workers. `spec/reuse.py` has its form.
+WORKERS = OWN + "workers"
+# The one key under our prefix that is a user's to set.
+REUSE_PODS = OWN + "reuse-pods"
+
 ARTIFACT_GC_FINALIZER = ARGO + "artifact-gc"
 
 # Labels and annotations of a pod or a template.
@@ -73,7 +78,7 @@ _STATE = frozenset(
 
 def is_own(key: str) -> bool:
     """Tiphys keeps its state under it, so no value for it is taken from a user."""
-    return key.startswith(OWN)
+    return key.startswith(OWN) and key != REUSE_PODS
 
 
 def without_own(pairs: dict[str, str]) -> dict[str, str]:

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 class ScriptedRunner:
     """A test has one workflow, so this is also that workflow's `WorkflowSteps`."""
 
+    placer = None
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._deliver: Callable[[StepReport], None] | None = None

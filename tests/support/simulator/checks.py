@@ -56,7 +56,7 @@ class Checks:
         self._holders = {}  # Of each lock, by the workflow's UID.
         objects.observers["workflows"].append(self._see_workflow)
         objects.observers["pods"].append(self._see_pod)
-        kubelet.on_start = self._see_start
+        kubelet.on_start, kubelet.on_job, kubelet.fail = self._see_start, self._see_life, self.fail
 
     def fail(self, rule, detail):
         self.violations.append(f"{rule}: {detail}")
@@ -99,13 +99,18 @@ class Checks:
 
     def _see_pod(self, old, new):
         life = self._kubelet.lives.get((new or old)["metadata"]["uid"])
-        if old is not None or life is None or owner_of(life) not in self._workflows:
+        if old is None and life is not None and not life.record.worker:
+            self._see_life(life)
+
+    def _see_life(self, life):
+        if owner_of(life) not in self._workflows:
             return
         node_id = life.metadata["annotations"][keys.NODE_ID]
         lives = self._lives.setdefault((owner_of(life), node_id), [])
         earlier = [each for each in lives if each.run == life.run]
         # Once someone else has deleted a pod, nothing can keep its name taken.
-        if earlier and not any(each.is_disturbed for each in earlier):
+        # A worker needs no name for that, so nothing excuses it.
+        if earlier and (hasattr(life, "job") or not any(each.is_disturbed for each in earlier)):
             self.fail("one pod for each attempt", life.key[1])
         node = nodes_of(self._workflows[owner_of(life)]).get(node_id, {})
         if node.get("phase") == "Succeeded" and life.run > max(
@@ -115,7 +120,8 @@ class Checks:
         lives.append(life)
 
     def _see_start(self, life):
-        if lock := life.metadata["labels"].get(LOCK_LABEL):
+        is_step = keys.NODE_ID in life.metadata["annotations"]
+        if is_step and (lock := life.metadata["labels"].get(LOCK_LABEL)):
             sharers = [
                 each.key[1]
                 for each in self._kubelet.lives.values()
@@ -132,7 +138,7 @@ class Checks:
         if workflow is None or life.is_disturbed:
             return False
         run = workflow["metadata"].get("annotations", {}).get(keys.RUN_NUMBER, "1")
-        node = nodes_of(workflow).get(life.metadata["annotations"][keys.NODE_ID])
+        node = nodes_of(workflow).get(life.metadata["annotations"].get(keys.NODE_ID))
         return int(run) == life.run and node is not None and node["phase"] not in FINISHED
 
     def _see_workflow(self, old, new):
@@ -163,11 +169,13 @@ class Checks:
             if node["phase"] != before.get(node_id, {}).get("phase"):
                 self._note(f"node {node['name']} is {node['phase']} {node.get('message', '')}")
                 if node["phase"] in COMPLETED and node.get("type") == "Pod":
-                    self._judge(node, self._lives.get((uid, node_id), []))
+                    self._judge(node, self._lives.get((uid, node_id), []), uid)
 
-    def _judge(self, node, lives):
+    def _judge(self, node, lives, uid):
         message, outputs = node.get("message", ""), node.get("outputs", {})
-        if any(life.is_disturbed for life in lives):
+        # A step that never ran may have been on its way to a worker.
+        suspects = lives or [each for each in self._kubelet.workers() if owner_of(each) == uid]
+        if any(life.is_disturbed for life in suspects):
             return
         if STEP_GONE in message:
             self.fail("no step is called deleted unless it was", node["name"])

@@ -58,6 +58,7 @@ class Cluster:
         self.objects = self.server.objects
         self.network = Network(self.server, self.random, self.note)
         self.kubelet = Kubelet(self.objects, self.random, self.note)
+        self.network.workers = self.kubelet.workers
         self.checks = Checks(self.objects, self.kubelet, self.note)
         self.replicas = []
         self.expects_exceptions = False

@@ -8,8 +8,9 @@ import msgspec
 
 from tests.support.simulator import processes
 from tests.support.simulator.api_server import expiry_event, route
-from tiphys.base.errors import Unavailable
-from tiphys.kube.client.transport import Response
+from tests.support.simulator.workers import Connection
+from tiphys.base.errors import Forbidden, Unavailable
+from tiphys.kube.client.transport import Attachment, Response
 
 # The API server abandons a request after this long, so no write lands later.
 LATEST_LANDING = 60
@@ -51,6 +52,9 @@ class Network:
         self.cut_at = None  # A longer answer is broken off.
         self.before_sending = lambda process, call: None
         self.after_landing = lambda process, call: None
+        self.before_order = lambda process: None
+        self.may_attach = True
+        self.workers = list
         self.note = note
 
     async def close(self):
@@ -99,6 +103,22 @@ class Network:
                 stream.close()
         else:
             yield await self._exchange(process, request, call)
+
+    @asynccontextmanager
+    async def attach(self, request):
+        _, namespace, name = route(request.path)
+        await asyncio.sleep(0.02)
+        if not self.may_attach:
+            raise Forbidden("cannot attach")
+        workers = self.workers()
+        worker = next((each for each in workers if each.key == (namespace, name)), None)
+        if not (worker and worker.is_running) or self.draw(("refused", "500")):
+            raise Unavailable("cannot attach")
+        connection = Connection(self, worker)
+        try:
+            yield Attachment(connection.send, connection)
+        finally:
+            connection.close()
 
     async def _refuse(self, call):
         self.note(call)

@@ -14,8 +14,8 @@ _SEMAPHORE_SIZE = 2
 
 
 class Scenario:
-    def __init__(self, number):
-        self.number = number
+    def __init__(self, number, *, reuses_pods=False):
+        self.number, self.reuses_pods = number, reuses_pods
         self._random = random = Random(f"scenario {number}")
         # Where nothing depends on how long things take, faults must not change the outcome.
         self.is_timeless = random.random() < 0.65
@@ -27,6 +27,8 @@ class Scenario:
         }
         self._lock_share = random.choice((0, 0.3, 0.7))
         self.specs = {f"w{n}": self._spec() for n in range(random.choice((1, 2, 2, 3)))}
+        for spec in self.specs.values() if reuses_pods else ():
+            spec["podMetadata"] = {"annotations": {keys.REUSE_PODS: "true"}}
         self.submit_times = {name: random.uniform(0, 10) for name in self.specs}
 
     def install(self, cluster):

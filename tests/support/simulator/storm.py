@@ -2,18 +2,20 @@
 
 import asyncio
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from tests.support.simulator.checks import outcome_of, owner_of, phase_of
 from tests.support.simulator.cluster import NAMESPACE, simulate
 from tests.support.simulator.network import CALL_FAULTS, LATEST_LANDING, WATCH_FAULTS
 from tests.support.simulator.objects import Refusal
 from tests.support.simulator.scenario import Scenario
+from tests.support.simulator.workers import CHANNEL_FAULTS
 from tiphys.operations import steering
 from tiphys.operations.requests import Refused
 from tiphys.testing.virtual_time import clock
 
 STORMS_PER_SCENARIO = 5
+FIRST_SEED_WITH_WORKERS = 1_000_000
 
 # Each is likeliest to do harm at a certain moment, so it waits for one: a call of the leader's, the
 # making of a pod, or a write of a workflow.
@@ -41,7 +43,7 @@ def run_seed(seed):
 
 @lru_cache(maxsize=1)
 def _fault_free(number):
-    scenario = Scenario(number)
+    scenario = Scenario(number, reuses_pods=number * STORMS_PER_SCENARIO >= FIRST_SEED_WITH_WORKERS)
 
     async def play(cluster):
         scenario.install(cluster)
@@ -72,6 +74,10 @@ class Storm:
             cluster.start_replica()
         await asyncio.sleep(random.choice((0, 1, 1, 5)))
         faults = random.sample(CALL_FAULTS + WATCH_FAULTS, random.randint(0, 5))
+        if self.scenario.reuses_pods:
+            faults += random.sample(CHANNEL_FAULTS, random.randint(0, 3))
+            network.before_order = self._before_order
+            cluster.kubelet.on_job = partial(self._see_job, cluster.kubelet.on_job)
         network.rates = {fault: random.choice((0.02, 0.05, 0.2)) for fault in faults}
         cluster.note(f"faults: {network.rates}, {self._mishaps}")
         network.before_sending, network.after_landing = self._before_sending, self._after_landing
@@ -139,6 +145,15 @@ class Storm:
                 cluster.network.choose_fault = lambda call: "refused"
                 seconds = self._random.uniform(1, _LONGEST_MISHAP)
                 cluster.later(seconds, setattr, cluster.network, "choose_fault", lambda call: None)
+
+    def _before_order(self, replica):
+        if mishap := self._due(("kill", "pause"), 0.05):
+            self._fell(mishap, replica)
+
+    def _see_job(self, check, life):
+        check(life)
+        if mishap := self._due(AT_A_POD, 0.15):
+            self._soon(self._disturb, mishap, life.worker)
 
     def _after_landing(self, replica, call):
         if call.size and call.plural != "leases" and self._due(["kill after a write"], 0.08):

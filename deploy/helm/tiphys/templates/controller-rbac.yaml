@@ -79,6 +79,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]
+  # To send steps to workers. Without it, every step gets a pod of its own.
+  - apiGroups: [""]
+    resources: [pods/attach]
+    verbs: [get, create]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create]

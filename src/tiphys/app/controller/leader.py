@@ -81,7 +81,7 @@ class LeaderWork:
         if tracer is not None:
             of_workflows.append(traces := Traces(tracer, clock))
             pod_traces = PodTraces(tracer, traces.span_of_node, clock)
-        self._runner = PodRunner(
+        self.runner = PodRunner(
             client,
             namespace=scope.namespace,
             instance_id=scope.instance_id,
@@ -96,14 +96,13 @@ class LeaderWork:
             workflow_plugins=settings.workflow_level_executor_plugins,
             progress_interval=settings.progress_interval,
         )
-        self._runner.configure(config)
-        self.hold_new_pods = self._runner.hold_new_pods
+        self.runner.configure(config)
         self._configs = SharedSettings(config)
         self._events = EventRecorder(client, lambda: self._configs.config, clock=clock)
         self._listener = Listeners(metrics, self._events)
         self._controller = Controller(
             self._store,
-            self._runner,
+            self.runner,
             self._configs,
             locks=self._open_locks,
             listener=Listeners(self._listener, *of_workflows),
@@ -116,17 +115,17 @@ class LeaderWork:
 
     def configure(self, config: Config) -> None:
         self._configs.replace(config)
-        self._runner.configure(config)
+        self.runner.configure(config)
 
     async def run(self, unwatched_seconds: float = 0) -> None:
         """Ticks of the last `unwatched_seconds` are run as though we had seen them come."""
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._runner.run())
+            tasks.create_task(self.runner.run())
             tasks.create_task(self._controller.run())
             tasks.create_task(
                 run_housekeeping(
                     self._store,
-                    self._runner,
+                    self.runner,
                     self._configs,
                     namespace=self._scope.namespace,
                     own_namespace=self._own_namespace,

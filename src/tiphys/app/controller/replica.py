@@ -203,7 +203,7 @@ class Replica:
                     self._tracer,
                 )
                 working = self._work.run(argo.since_argo_led())
-                await _first_of(working, argo.wait_until_due(self._work.hold_new_pods))
+                await _first_of(working, argo.wait_until_due(self._work.runner))
                 await argo.complete()
                 continue
             except Exception as error:

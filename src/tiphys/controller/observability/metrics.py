@@ -41,6 +41,11 @@ COUNTERS = {
     "pod_missing": "Pods that were gone before their result was known",
     "pod_pending_count": "Pods that had to wait, by reason",
     "pod_restarts_total": "Pods that were made again because they failed before they ran",
+    "workers_total": "Workers that have run a step",
+    "worker_steps_total": "Steps that have run in workers",
+    "worker_ready_seconds": "Seconds that workers were there to take steps",
+    "worker_busy_seconds": "Seconds that workers ran steps",
+    "worker_saved_seconds": "Seconds that steps in workers did not wait for a pod to start",
     "locks_taken_total": "Locks that have been taken",
     "error_count": "Errors of the controller, by cause",
     "health_failures_total": "Probes that failed, by check",
@@ -129,6 +134,9 @@ class Metrics(TransitionListener):
 
     def count(self, metric: str, /, **labels: str) -> None:
         self._families[metric].add(labels)
+
+    def add(self, metric: str, amount: float, /, **labels: str) -> None:
+        self._families[metric].add(labels, amount)
 
     def observe(self, metric: str, value: float, /, **labels: str) -> None:
         self._families[metric].observe(labels, value)

@@ -60,6 +60,7 @@ def describe_step(call: Call, key: StepKey, deadline: float | None) -> Step:
         or call.captures_result()
         or keeps_result(template),
         is_exit_handler=call.site.in_exit_handler,
+        is_resumed=not call.is_new,
         avoid_hosts=list(call.site.avoid_hosts),
     )
 

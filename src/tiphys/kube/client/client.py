@@ -19,10 +19,10 @@ import msgspec
 from tiphys.base.backoff import Backoff
 from tiphys.base.call_limiter import CallLimiter
 from tiphys.base.errors import Throttled, Unavailable
-from tiphys.kube.client.apis import Api
+from tiphys.kube.client.apis import PODS, Api
 from tiphys.kube.client.errors import error_for
 from tiphys.kube.client.rate_limit import RateLimit
-from tiphys.kube.client.transport import Request, Response, Transport
+from tiphys.kube.client.transport import Attachment, Request, Response, Transport
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -266,6 +266,12 @@ class KubeClient:
                 raise Unavailable(f"the API server went silent on {request.path}") from None
             if unended:
                 yield b"".join(unended)
+
+    def attach(
+        self, namespace: str, pod: str, container: str
+    ) -> AbstractAsyncContextManager[Attachment]:
+        query = {"container": container, "stdin": "true", "stderr": "true"}
+        return self._transport.attach(Request("GET", PODS.path(namespace, pod, "attach"), query))
 
     async def _send_once(
         self, request: Request, verb: str, api: Api, last_check: LastCheck

@@ -1,5 +1,6 @@
 """The transport to a real API server."""
 
+import asyncio
 import ipaddress
 import ssl
 import urllib.request
@@ -15,8 +16,9 @@ from tiphys import __version__
 from tiphys.base.errors import PortError, Unauthorized, Unavailable
 from tiphys.base.tls import load_pem, verifying_context
 from tiphys.kube.client.credentials import Identity
+from tiphys.kube.client.errors import error_for
 from tiphys.kube.client.kubeconfig import ClusterAccess
-from tiphys.kube.client.transport import Request, Response
+from tiphys.kube.client.transport import Attachment, Request, Response
 
 CONNECT_SECONDS = 10
 # aiohttp uses its idle connections in turn, so a trickle of calls keeps as many of a burst's open
@@ -26,6 +28,8 @@ KEEP_ALIVE_SECONDS = 3
 BULKY_BYTES = 32 * 2**10
 # A misbehaving proxy must not be able to pause us for hours.
 LONGEST_RETRY_AFTER_SECONDS = 60
+# Each message of a WebSocket in this protocol begins with the number of its stream.
+_STREAM_PROTOCOL, _STDIN, _STDERR = "v4.channel.k8s.io", b"\0", b"\2"
 
 
 class HttpTransport:
@@ -53,6 +57,44 @@ class HttpTransport:
             raise PortError(f"{self._access.server!r} is not the address of a server") from None
         except aiohttp.ClientError as error:
             raise self._unavailable(error) from None
+
+    @asynccontextmanager
+    async def attach(self, request: Request) -> AsyncIterator[Attachment]:
+        identity = await self._credentials.current()
+        headers = [*self._access.impersonation]
+        if identity.authorization:
+            headers.append(("Authorization", identity.authorization))
+
+        async def chunks() -> AsyncIterator[bytes]:
+            async for message in socket:
+                if message.type is aiohttp.WSMsgType.BINARY and message.data[:1] == _STDERR:
+                    yield message.data[1:]
+
+        async def send(data: bytes) -> None:
+            try:
+                await socket.send_bytes(_STDIN + data)
+            except (aiohttp.ClientError, OSError) as error:
+                raise self._unavailable(error) from None
+
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS * 2):
+                socket = await self._sessions[False].ws_connect(
+                    self._address(request),
+                    protocols=[_STREAM_PROTOCOL],
+                    headers=headers,
+                    ssl=self._context(identity.certificate),
+                    server_hostname=self._access.server_name or None,
+                    proxy=self._proxy or None,
+                    timeout=aiohttp.ClientWSTimeout(ws_close=1),
+                )
+        except aiohttp.WSServerHandshakeError as error:
+            if error.status == 401:
+                self._credentials.rejected(identity)
+            raise error_for(error.status, f"cannot attach to {request.path}".encode()) from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._unavailable(error) from None
+        async with socket:
+            yield Attachment(send, chunks())
 
     async def close(self) -> None:
         while self._sessions:
@@ -83,13 +125,10 @@ class HttpTransport:
         headers = [*request.headers.items(), *extra]
         if identity.authorization:
             headers.append(("Authorization", identity.authorization))
-        address = self._access.server.rstrip("/") + request.path
-        if request.query:
-            address += "?" + urlencode(request.query)
         try:
             return await session.request(
                 request.method,
-                URL(address, encoded=True),
+                self._address(request),
                 headers=headers,
                 data=request.body,
                 ssl=self._context(identity.certificate),
@@ -103,6 +142,10 @@ class HttpTransport:
             raise self._unavailable(error) from None
         except ValueError as error:
             raise PortError(f"cannot call {self._access.server}: {error}") from None
+
+    def _address(self, request: Request) -> URL:
+        query = f"?{urlencode(request.query)}" if request.query else ""
+        return URL(self._access.server.rstrip("/") + request.path + query, encoded=True)
 
     async def _chunks(self, answer: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         try:

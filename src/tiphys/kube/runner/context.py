@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 import msgspec
+from cachetools import TTLCache
 
 from tiphys.base.backoff import persist
 from tiphys.base.errors import Conflict, NotFound, PortError, Unavailable
@@ -28,11 +29,15 @@ from tiphys.spec.types.base import KubeObject, ObjectMeta
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
+_REFUSAL_SECONDS = 300
+
 
 class Meter(Protocol):
     """Takes Argo's names of the metrics about pods."""
 
     def count(self, metric: str, /, **labels: str) -> None: ...
+
+    def add(self, metric: str, amount: float, /, **labels: str) -> None: ...
 
     def observe(self, metric: str, value: float, /, **labels: str) -> None: ...
 
@@ -56,7 +61,9 @@ class Context:
         self.config = Config()
         self.cache = PodCache()
         self.rate_limit: RateLimit | None = None
-        self.why_no_new_pods = ""
+        self.why_no_new_pods = self.why_no_workers = ""
+        # By namespace, why workers cannot be reached there. Rights may be granted later.
+        self.unattachable = TTLCache[str, str](1000, _REFUSAL_SECONDS, clock)
         self.last_caller = LastCaller()
         self._log_throttle = LogThrottle(clock)
         self._tasks: set[asyncio.Task[None]] = set()

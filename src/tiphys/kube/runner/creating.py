@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 import msgspec
 
@@ -20,6 +23,7 @@ from tiphys.spec import keys
 from tiphys.spec.config.settings import Image
 from tiphys.spec.types.kinds import ConfigMap
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -41,19 +45,20 @@ class Creator:
         context = self._context
         if needs.is_agent_work(step.template) and context.config.disable_agent_pod_creation:
             raise PortError("http and plugin templates are turned off by disableAgentPodCreation")
+        make = partial(step_manifest, step, context.config, context.installation, run=run)
+        return await self.build(
+            step, lambda images, found: make(now=context.clock(), images=images, plugins=found)
+        )
+
+    async def build(
+        self, step: Step, make: Callable[[dict[str, Image], list[plugins.PluginSidecar]], T]
+    ) -> T:
+        """`make` is called with the plugins, and with each entrypoint that it turns out to need."""
         sidecars = await self._plugins(step) if step.template.plugin is not None else []
         images: dict[str, Image] = {}
         while True:
             try:
-                return step_manifest(
-                    step,
-                    context.config,
-                    context.installation,
-                    run=run,
-                    now=context.clock(),
-                    images=images,
-                    plugins=sidecars,
-                )
+                return make(images, sidecars)
             except UnknownEntrypoint as wanted:
                 images[wanted.image] = await self._entrypoints.look_up(
                     wanted.image, step.workflow.namespace, wanted.account, wanted.pull_secrets

@@ -1,7 +1,7 @@
 """The logs of steps, from their pods."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from datetime import datetime
 
@@ -11,9 +11,11 @@ from tiphys.kube.client.apis import PODS
 from tiphys.kube.client.client import KubeClient
 from tiphys.kube.client.errors import Invalid
 from tiphys.kube.client.transport import Request
+from tiphys.kube.runner.workers.logs import WorkerLogs
 from tiphys.pods.observed import Pod, State, read_pod
 from tiphys.pods.record import owner_of
 from tiphys.ports.runner import LogLine
+from tiphys.spec import keys
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
 
@@ -26,6 +28,7 @@ class PodLogs:
 
     def __init__(self, client: KubeClient) -> None:
         self._client = client
+        self._workers = WorkerLogs(client, self._read_pod)
 
     async def read_log(
         self,
@@ -36,6 +39,19 @@ class PodLogs:
         follow: bool = False,
         tail: int | None = None,
     ) -> AsyncIterator[LogLine]:
+        lines = self._read_pod(workflow, step, container, follow, tail)
+        if keys.WORKERS in workflow.annotations:
+            try:
+                await self._client.get(PODS, workflow.namespace, step, metadata_only=True)
+            except NotFound:
+                lines = self._workers.read(workflow, step, container, follow=follow, tail=tail)
+        async with aclosing(lines):
+            async for line in lines:
+                yield line
+
+    async def _read_pod(
+        self, workflow: ObjectMeta, step: str, container: str, follow: bool, tail: int | None = None
+    ) -> AsyncGenerator[LogLine, None]:
         state = await self._state(workflow, step, container)
         while follow and state is None:
             await asyncio.sleep(_POLL_SECONDS)

@@ -73,7 +73,7 @@ class PodRunner:
         self._context, self._cache, self._namespace = context, context.cache, namespace
         self._workflows: dict[str, PodSteps] = {}
         self._releaser = Releaser(context)
-        self._quota = QuotaQueue()
+        self._quota = QuotaQueue(self._retire_idle_workers)
         self._extra_watches = ExtraWatches(context, namespace, self._route)
         self._orphans = Orphans(context, self._releaser, self._workflows.__contains__)
         self._artifacts = ArtifactDeleter(context, creator)
@@ -107,6 +107,12 @@ class PodRunner:
         """Their steps wait, with that message, until it is called with none."""
         self._context.why_no_new_pods = why
 
+    def stop_sharing(self, why: str) -> None:
+        """Further steps get pods of their own, until it is called with no reason."""
+        self._context.why_no_workers = why
+        for steps in self._workflows.values() if why else ():
+            steps.placer.stop_sharing(why)
+
     def open(
         self, workflow: ObjectMeta, run: int, deliver: Callable[[StepReport], None]
     ) -> PodSteps:
@@ -138,6 +144,11 @@ class PodRunner:
         except PortError as error:
             pod = cached.metadata
             self._context.complain("delete pod", pod.namespace, pod.name, error)
+
+    def _retire_idle_workers(self, namespace: str) -> None:
+        for steps in self._workflows.values():
+            if steps.run.workflow.namespace == namespace:
+                steps.placer.retire_idle()
 
     def _closed(self, steps: PodSteps) -> None:
         uid = steps.run.workflow.uid

@@ -18,6 +18,7 @@ from tiphys.kube.client.errors import QuotaExceeded
 from tiphys.kube.runner.cache import recognise
 from tiphys.kube.runner.workflow_run import WorkflowRun
 from tiphys.pods import record
+from tiphys.pods.manifest import Manifest
 from tiphys.pods.observed import Pod
 from tiphys.pods.verdict import Verdict
 from tiphys.ports.runner import Step, StepKey, StepReport
@@ -41,7 +42,9 @@ class Start:
         key: StepKey,
         take: Callable[[Pod | None], bool],
         deliver: Callable[[StepReport], None],
+        manifest: Manifest | None = None,
     ) -> None:
+        self._manifest = manifest
         self.may_have_created = False  # A create got no answer.
         self._run, self._context, self._key = run, run.context, key
         self._take, self._deliver = take, deliver
@@ -88,7 +91,7 @@ class Start:
         if self._context.why_no_new_pods:
             raise Unavailable(self._context.why_no_new_pods)
         await self._run.shared.ensure(step)
-        manifest = await self._run.creator.prepare(step, self._run.number)
+        manifest = self._manifest or await self._run.creator.prepare(step, self._run.number)
         if self._is_cancelled:
             return
         traces = self._context.traces

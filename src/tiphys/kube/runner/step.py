@@ -13,6 +13,7 @@ from tiphys.kube.runner.cache import CachedPod, recognise
 from tiphys.kube.runner.starting import Start
 from tiphys.kube.runner.workflow_run import WorkflowRun
 from tiphys.pods import course, needs, record, verdict
+from tiphys.pods.manifest import Manifest
 from tiphys.pods.observed import Pod
 from tiphys.pods.outputs import task_result_name
 from tiphys.pods.report import STOPPED, final_report, lost_report, ongoing_report
@@ -33,9 +34,13 @@ class PodStep:
     """Calls to the API server go through one queue, so they happen in the order asked for."""
 
     def __init__(
-        self, run: WorkflowRun, key: StepKey, on_idle: Callable[["PodStep"], None]
+        self,
+        run: WorkflowRun,
+        key: StepKey,
+        on_idle: Callable[["PodStep"], None],
+        tell: Callable[[StepReport], None],
     ) -> None:
-        self.key = key
+        self.key, self._tell = key, tell
         self.cached: CachedPod | None = None  # This run's pod.
         self._run, self._context, self._on_idle = run, run.context, on_idle
         self._jobs: deque[Callable[[], Awaitable[None]]] = deque()
@@ -50,8 +55,9 @@ class PodStep:
 
     # What the controller asks for.
 
-    def start(self, step: Step) -> None:
-        self._enqueue(partial(self._run_start, step))
+    def start(self, step: Step, manifest: Manifest | None = None) -> None:
+        """A worker comes with its `manifest`."""
+        self._enqueue(partial(self._run_start, step, manifest))
 
     def adopt(self) -> None:
         self._enqueue(self._adopt)
@@ -153,7 +159,7 @@ class PodStep:
         is_new = reason and not (before and cause_of(before).kube_reason == reason)
         if is_new and (meter := self._context.meter):
             meter.count("pod_pending_count", reason=reason, namespace=namespace)
-        self._run.deliver(report)
+        self._tell(report)
 
     def _conclude(self, report: StepReport) -> None:
         self._is_concluding = True
@@ -166,7 +172,7 @@ class PodStep:
     def _repeat_report(self) -> bool:
         if self._report is None or not (self.cached or self._is_concluding):
             return False
-        self._run.deliver(self._report)
+        self._tell(self._report)
         return True
 
     # Jobs.
@@ -197,12 +203,12 @@ class PodStep:
             ours = verdict.errored(f"internal error: {error!r}")
             self._conclude((ours if is_ours else verdict.of_error(error)).report(self.key.node_id))
 
-    async def _run_start(self, step: Step) -> None:
+    async def _run_start(self, step: Step, manifest: Manifest | None) -> None:
         if self._repeat_report() or self._releases or self._run.is_closed:
             return
         if needs.is_agent_work(step.template) and await self._follow_argos_agent():
             return
-        self._start = Start(self._run, self.key, self._take, self._deliver)
+        self._start = Start(self._run, self.key, self._take, self._deliver, manifest)
         if not self._is_stopped:
             await self._start.run(step)
 

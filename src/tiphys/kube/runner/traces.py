@@ -56,6 +56,11 @@ class PodTraces:
             about = {"node_id": step.node_id}
             self._tracer.record("createWorkflowPod", own, node, start, self._clock(), about, error)
 
+    def context_of(self, step: Step) -> dict[str, str]:
+        """The variables of a step that runs in a worker, and so has no pod's span."""
+        node = self._span_of_node(step.workflow.uid, step.node_id)
+        return {} if node is None else _variables(node, step)
+
     def released(self, cached: CachedPod) -> None:
         notes, status = cached.metadata.annotations, cached.pod.status
         pod = parse_traceparent(f"00-{notes.get(keys.TRACE_ID)}-{notes.get(keys.SPAN_ID)}-01")
@@ -89,9 +94,13 @@ class PodTraces:
 def _add_context(pod: KubeObject, own: SpanId, step: Step) -> None:
     pod["metadata"]["annotations"] |= {keys.TRACE_ID: own.trace, keys.SPAN_ID: own.span}
     with_spans = {*_OWN_SPANS, *main_names(step.template)}
-    state = f"{step.workflow.namespace}/{step.workflow.name}"[:_LONGEST_STATE]
     for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]):
         name = container.get("name", "")
         parent = own.derive(name) if name in with_spans else own
-        context = {"TRACEPARENT": parent.traceparent, "TRACESTATE": f"workflow={state}"}
+        context = _variables(parent, step)
         add_variables(container, [{"name": key, "value": text} for key, text in context.items()])
+
+
+def _variables(parent: SpanId, step: Step) -> dict[str, str]:
+    state = f"{step.workflow.namespace}/{step.workflow.name}"[:_LONGEST_STATE]
+    return {"TRACEPARENT": parent.traceparent, "TRACESTATE": f"workflow={state}"}

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from tiphys.kube.runner.argo_work import ArgoWork
-from tiphys.kube.runner.cache import CachedPod
+from tiphys.kube.runner.cache import CachedPod, recognise
 from tiphys.kube.runner.claims import SharedObjects
 from tiphys.kube.runner.context import Context
 from tiphys.kube.runner.creating import Creator
 from tiphys.kube.runner.lanes import Lane
 from tiphys.kube.runner.quota import QuotaQueue
 from tiphys.kube.runner.release import Releaser
-from tiphys.ports.runner import StepReport
+from tiphys.ports.runner import Step, StepReport
+from tiphys.spec.reuse import read_placements
 from tiphys.spec.types.base import ObjectMeta
 
 
@@ -40,6 +41,8 @@ class WorkflowRun:
             name=workflow.name, namespace=workflow.namespace, uid=workflow.uid
         )
         self.number = number
+        stored = read_placements(workflow.annotations)
+        self.placements = stored if stored is not None and stored.run == number else None
         self.shared = SharedObjects(self.context, self.workflow)
         self.argo = ArgoWork(self.context, workflow, number)
         self.starts = Lane(self.context.last_caller, workflow.uid)
@@ -50,6 +53,14 @@ class WorkflowRun:
     def deliver(self, report: StepReport) -> None:
         if not self.is_closed:
             self._deliver(report)
+
+    async def has_begun(self, step: Step) -> bool:
+        """It has a pod of its own, or Argo's agent has it."""
+        pod = await self.context.read_pod(self.workflow.namespace, step.name)
+        cached = recognise(pod) if pod else None
+        if pod is not None and (self.owns(cached) if cached else self.argo.is_under_way(pod)):
+            return True
+        return await self.argo.agent_report(step.node_id) is not None
 
     def owns(self, cached: CachedPod) -> bool:
         return cached.owner[1] == self.workflow.uid and cached.record.run == self.number

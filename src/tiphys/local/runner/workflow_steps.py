@@ -44,6 +44,8 @@ class _Entry:
 
 
 class LocalSteps:
+    placer = None
+
     def __init__(self, run: Run, deliver: Callable[[StepReport], None]) -> None:
         self._run, self._deliver = run, deliver
         self._loop = asyncio.get_running_loop()

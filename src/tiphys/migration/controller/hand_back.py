@@ -16,6 +16,7 @@ from tiphys.base.log_throttle import LogThrottle
 from tiphys.kube.client.apis import CRON_WORKFLOWS, PODS
 from tiphys.kube.client.client import KubeClient
 from tiphys.kube.client.listing import list_pages
+from tiphys.kube.runner.runner import PodRunner
 from tiphys.kube.store.persistence import Persistence
 from tiphys.migration import record
 from tiphys.migration.controller import tables
@@ -63,7 +64,7 @@ class HandBack:
             0 if led_at is None else asyncio.get_running_loop().time() - led_at + _ARGO_LAG_SECONDS
         )
 
-    async def wait_until_due(self, hold_new_pods: Callable[[str], None]) -> None:
+    async def wait_until_due(self, runner: PodRunner) -> None:
         """It runs beside the leader's work, and returns when that should stop."""
         switch = self._switch
         while True:
@@ -74,14 +75,16 @@ class HandBack:
             if switch.argo_waits:
                 await self._persist(partial(self._give_tables, only_finished=True))
                 await self._wait_for_argo()
+                runner.stop_sharing("the workflow is going back to Argo")
                 # New steps are held only for the pods that began while we waited for the first.
                 await self._wait_for_end_of(await self._persist(self._pods_to_wait_for))
                 await self._wait_between_ticks()
-                hold_new_pods(_HELD)
+                runner.hold_new_pods(_HELD)
                 await self._wait_for_end_of(None)
             if switch.role is Role.HAND_BACK:
                 return
-            hold_new_pods("")
+            runner.hold_new_pods("")
+            runner.stop_sharing("")
 
     async def complete(self) -> None:
         """The leader's work has stopped. If this does not end our role, that work must resume."""

@@ -103,9 +103,11 @@ class Reporter:
                 await self._releaser.discard(cached)
             elif workflow.status.offload_node_status_version:
                 raise Unavailable("its nodes are offloaded, but not in `persistence`")
-            elif node := workflow.status.nodes.get(cached.metadata.annotations[keys.NODE_ID]):
+            elif node := workflow.status.nodes.get(
+                cached.metadata.annotations.get(keys.NODE_ID, "")
+            ):
                 await self._report_on_pod(cached, node)
-            else:  # A retry has removed it.
+            else:  # It is a worker, or a retry has removed its node.
                 await self._releaser.give_to_argo(cached.metadata, {})
 
     async def _report_on_pod(self, cached: CachedPod, node: Node) -> None:

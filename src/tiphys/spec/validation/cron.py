@@ -1,6 +1,7 @@
 """What a CronWorkflow adds to a workflow."""
 
 from tiphys.spec import keys
+from tiphys.spec.reuse import wish_in
 from tiphys.spec.schedule import InvalidSchedule, parse_schedule, parse_timezone
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import CronWorkflow, CronWorkflowSpec
@@ -48,5 +49,7 @@ def workflow_metadata(cron: CronWorkflow) -> ObjectMeta:
     inherited = {key: "" for key in cron.metadata.labels if key == keys.INSTANCE_ID}
     return ObjectMeta(
         labels={keys.CRON_WORKFLOW: cron.metadata.name} | inherited | added.labels,
-        annotations={keys.SCHEDULED_TIME: ""} | added.annotations,
+        annotations={keys.SCHEDULED_TIME: ""}
+        | wish_in(cron.metadata.annotations)
+        | added.annotations,
     )

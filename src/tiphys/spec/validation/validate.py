@@ -18,6 +18,7 @@ from tiphys.spec.types.kinds import (
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.calls import Lookup
 from tiphys.spec.validation.place import Place, Report, TooManyErrors
+from tiphys.spec.validation.reuse import check_reuse
 from tiphys.spec.validation.variables import check_expression
 from tiphys.spec.validation.workflow import Subject, check_workflow
 from tiphys.spec.yaml.reading import Document
@@ -68,6 +69,7 @@ def _check(
             needs_values=submitting and not is_template,
         )
         check_workflow(subject, lookup, at("spec"))
+        check_reuse(resource.spec, metadata, at("spec"))
     elif isinstance(resource, CronWorkflow):
         from tiphys.spec.validation import cron  # Time zones are slow to import.
 
@@ -81,6 +83,7 @@ def _check(
             needs_values=True,
         )
         check_workflow(subject, lookup, at("spec", "workflowSpec"))
+        check_reuse(subject.spec, subject.metadata, at("spec", "workflowSpec"))
     elif isinstance(resource, WorkflowEventBinding):
         _check_binding(resource, at("spec"))
 
@@ -108,6 +111,7 @@ def _check_binding(binding: WorkflowEventBinding, at: Place) -> None:
 
 def _check_metadata(resource: Resource, longest: int, submitting: bool, at: Place) -> None:
     metadata = resource.metadata
+    at.check_reuse_key(metadata)
     if len(metadata.name) > longest:
         at("name").error(
             f'{type(resource).__name__} name "{metadata.name}" must not be more than {longest} '

@@ -1,0 +1,1 @@
+"""Running steps in workers, where their workflow asks for that."""

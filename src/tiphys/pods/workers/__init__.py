@@ -1,0 +1,1 @@
+"""Pods that run step after step for one workflow."""
