@@ -1,5 +1,7 @@
 """The rows of the table: which figures are compared, and how far apart they may be."""
 
+from collections.abc import Callable
+
 from msgspec import Struct, structs
 
 from benchmarks.trials import Trial
@@ -7,6 +9,7 @@ from benchmarks.trials import Trial
 # On one machine, for both Tiphys and `xargs -P`.
 PROCESSES = 8
 _HELD = "held pods"
+_RATE = "pods a second"  # Or steps, where they share pods.
 
 
 class Figure(Struct, frozen=True):
@@ -28,11 +31,11 @@ class Line(Struct, frozen=True):
     reference_label: str = ""
     at_most: float | None = None
     at_least: float | None = None
-    beside_argo: bool = False
+    argo_trial: Trial | None = None  # It is shown beside the others.
 
     @property
     def argo(self) -> Figure | None:
-        return Figure(self.figure.trial.of("argo"), self.figure.name) if self.beside_argo else None
+        return Figure(self.argo_trial, self.figure.name) if self.argo_trial else None
 
     @property
     def figures(self) -> list[Figure]:
@@ -40,8 +43,13 @@ class Line(Struct, frozen=True):
 
 
 def _against_bare(label: str, trial: Trial, name: str, **bound: float) -> Line:
-    bare = Figure(structs.replace(trial, subject="bare", outputs=False), name)
-    return Line(label, Figure(trial, name), bare, "bare pods", beside_argo=True, **bound)
+    bare = Figure(structs.replace(trial, subject="bare", outputs=False, work=""), name)
+    return Line(label, Figure(trial, name), bare, "bare pods", argo_trial=trial.of("argo"), **bound)
+
+
+def _against_held(label: str, trial: Trial, name: str, **bound: float) -> Line:
+    held = Figure(trial.of("held"), name)
+    return Line(label, Figure(trial, name), held, _HELD, argo_trial=trial.of("argo"), **bound)
 
 
 def _against_argo(label: str, trial: Trial, name: str, **bound: float) -> Line:
@@ -61,6 +69,52 @@ def _growth(small: Trial, large: Trial, *, has_target: bool) -> list[Line]:
         _against(label, "MB written", large, small, smaller, **times),
         Line(label, Figure(large, "peak MB"), **memory),
     ]
+
+
+def _worker_rows(
+    sized: Callable[[int], int], real_chain: Trial, real_fan: Trial
+) -> dict[str, list[Line]]:
+    """Pods have the same rate however many there are, so the smaller loads stand for them."""
+    chain = Trial("real", "chain", sized(200), reuse=True)
+    fan = Trial("real", "fan-out", sized(2000), parallelism=20, reuse=True)
+    with_outputs = structs.replace(fan, outputs=True)
+    http_chain = Trial("real", "chain", sized(100), work="http")
+    # Argo's agent makes 16 requests at once.
+    http_fan = Trial("real", "fan-out", sized(1000), parallelism=16, work="http")
+
+    def against_pods(what: str, trial: Trial, pods: Trial, at_least: float) -> list[Line]:
+        label = f"real: {trial.shape} {trial.size} with {what}"
+        bare = Figure(structs.replace(pods, subject="bare", outputs=False, work=""), _RATE)
+        argo = pods.of("argo")
+        return [
+            Line(label, Figure(trial, _RATE), bare, "bare pods", at_least=at_least, argo_trial=argo)
+        ]
+
+    def growth(small: Trial) -> list[Line]:
+        large = structs.replace(small, size=sized(20_000))
+        label = (
+            f"real: fan-out {large.size} with reuse, {'with' if small.offload else 'no'} offload"
+        )
+        return [_against(label, _RATE, large, small, f"fan-out {small.size}", at_least=0.67)]
+
+    artifact, logs = (structs.replace(real_fan, work=work) for work in ("artifact", "logs"))
+    label = f"real: fan-out {fan.size} with reuse and outputs"
+    return {
+        "reuse-chain": against_pods("reuse", chain, real_chain, 30),
+        "reuse-fan-out": against_pods("reuse", fan, real_fan, 30),
+        "reuse-outputs": [_against(label, _RATE, with_outputs, fan, "no outputs", at_least=0.8)],
+        "reuse-artifact": against_pods(
+            "reuse and an artifact", structs.replace(fan, work="artifact"), artifact, 10
+        ),
+        "reuse-growth": growth(fan),
+        "reuse-growth-offload": growth(structs.replace(fan, offload=True)),
+        "http": [
+            _against_argo(f"real: http {each.shape} {each.size}", each, _RATE, at_least=2)
+            for each in (http_chain, http_fan)
+        ],
+        "real-artifact": against_pods("an artifact", artifact, artifact, 0.8),
+        "real-logs": against_pods("archived logs", logs, logs, 0.8),
+    }
 
 
 def rows(*, quick: bool) -> dict[str, list[Line]]:
@@ -94,13 +148,12 @@ def rows(*, quick: bool) -> dict[str, list[Line]]:
                 f"real: fan-out {real_fan.size} with outputs", real_outputs, rate, at_least=0.6
             )
         ],
+        **_worker_rows(sized, real_chain, real_fan),
         "instant-chain": [
-            _against_bare(f"instant: chain {chain.size}", chain, "seconds", at_most=2.5),
-            _against(f"instant: chain {chain.size}", "seconds", chain, chain.of("held"), _HELD),
+            _against_held(f"instant: chain {chain.size}", chain, "seconds", at_most=2.5)
         ],
         "instant-fan-out": [
-            _against_bare(f"instant: fan-out {fan.size}", fan, rate, at_least=0.6),
-            _against(f"instant: fan-out {fan.size}", rate, fan, fan.of("held"), _HELD),
+            _against_held(f"instant: fan-out {fan.size}", fan, rate, at_least=0.6),
             _against_argo(f"instant: fan-out {fan.size}", fan, cpu, at_most=0.1),
         ],
         "instant-offload": _growth(

@@ -16,6 +16,8 @@ class Trial(Struct, frozen=True):
     parallelism: int = 300
     outputs: bool = False
     offload: bool = False
+    reuse: bool = False
+    work: Literal["", "artifact", "logs", "http"] = ""  # What a step does, if more than `true`.
 
     def of(self, subject: str) -> "Trial":
         return structs.replace(self, subject=subject)
@@ -26,7 +28,8 @@ class Trial(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        extras = [word for word in ("outputs", "offload") if getattr(self, word)]
+        extras = [word for word in ("outputs", "offload", "reuse") if getattr(self, word)]
+        extras += [self.work] if self.work else []
         return " ".join([self.place, self.shape, str(self.size), *extras, self.subject])
 
 

@@ -28,6 +28,7 @@ def open_lab(
             _run(KUBELAB, "up", *([] if place == "real" else ["--no-node"]))
         if place == "real":
             _make_images(argo)
+            _run(PROJECT / "lab/start-s3")
 
     def stop() -> None:
         if not is_running:
@@ -40,7 +41,7 @@ def open_lab(
             stop()
             start()
             pods_left = 0
-        pods_left += trial.size
+        pods_left += 0 if trial.reuse or trial.work == "http" else trial.size
         module = (sys.executable, "-m", "benchmarks.cluster.trial")
         answer = _run(KUBELAB, "exec", "--", *module, msgspec.json.encode(trial), *programs)
         return msgspec.json.decode(answer, type=Sample)

@@ -18,7 +18,9 @@ _BETWEEN_PROBES_SECONDS = 0.25
 
 
 class Loads:
-    def __init__(self, api: Api, namespace: str, trial: Trial) -> None:
+    def __init__(self, api: Api, namespace: str, trial: Trial, url: str = "") -> None:
+        """http steps ask for the `url`."""
+        self._url = url
         self._api = api
         self._namespace = namespace
         self._trial = trial
@@ -56,6 +58,15 @@ class Loads:
         if self._trial.outputs:
             step["container"] = _STEP | {"command": ["sh", "-c", "echo done >/tmp/out"]}
             step["outputs"] = {"parameters": [{"name": "out", "valueFrom": {"path": "/tmp/out"}}]}
+        if self._trial.work == "artifact":
+            step["container"] = _STEP | {"command": ["sh", "-c", "echo done >/tmp/out"]}
+            step["outputs"] = {"artifacts": [{"name": "out", "path": "/tmp/out"}]}
+        elif self._trial.work == "logs":
+            step["archiveLocation"] = {"archiveLogs": True}
+        elif self._trial.work == "http":
+            step = {"name": "step", "http": {"url": self._url}}
+        if self._trial.reuse:
+            step["metadata"] = {"annotations": {"tiphys.io/reuse-pods": "true"}}
         templates = [{"name": "main"} | main, step]
         labels = {f"{_ARGO}/controller-instanceid": self._namespace}
         return {

@@ -22,9 +22,19 @@ from benchmarks.cluster.lab import IMAGES, PROJECT
 from benchmarks.cluster.loads import Loads
 from benchmarks.trials import Sample, Trial, TrialFailed
 from lab.api import Api, ApiError
+from lab.layout import NODE_IP
 
 _PATIENCE_SECONDS = 120
 _PATIENCE_FOR_A_POD = {"real": 5, "instant": 0.1}
+_NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true"}
+_WEB_PORT = 9200
+_BUCKET = {
+    "endpoint": f"{NODE_IP}:9000",
+    "bucket": "my-bucket",
+    "insecure": True,
+    "accessKeySecret": {"name": "s3", "key": "user"},
+    "secretKeySecret": {"name": "s3", "key": "password"},
+}
 _RBAC = "rbac.authorization.k8s.io"
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 # Argo's controller watches these, and Tiphys has no use for them.
@@ -51,6 +61,9 @@ class Setting:
         settings = {"instanceID": self.namespace}
         if trial.offload:
             settings["persistence"] = json.dumps(self._start_database())
+        if trial.work in ("artifact", "logs"):
+            settings["artifactRepository"] = json.dumps({"s3": _BUCKET})
+            self._create("secrets", "s3", stringData={"user": "admin", "password": "password"})
         self._create("configmaps", "workflow-controller-configmap", data=settings)
         flags = ["--namespaced", "-n", self.namespace, "--executor-image", IMAGES[trial.subject]]
         if trial.subject == "tiphys":
@@ -62,9 +75,19 @@ class Setting:
             always = str(trial.offload).lower()
             return self._start([*command, *flags], ALWAYS_OFFLOAD_NODE_STATUS=always)
         # A short wait suits a chain. Elsewhere it only makes Argo repeat its passes.
-        requeue = "100ms" if trial.shape == "chain" else "1s"
+        requeue = "100ms" if trial.shape == "chain" or trial.work == "http" else "1s"
         command = [f"{argo}/workflow-controller", *flags, "--qps=500", "--burst=1000"]
-        return self._start(command, DEFAULT_REQUEUE_TIME=requeue, LEADER_ELECTION_DISABLE="true")
+        tuning = {"DEFAULT_REQUEUE_TIME": requeue, "ARGO_AGENT_PATCH_RATE": "100ms"}
+        return self._start(command, **tuning, LEADER_ELECTION_DISABLE="true")
+
+    def start_web_server(self) -> str:
+        """Argo's agent needs its account's token as a Secret."""
+        token = {"annotations": {"kubernetes.io/service-account.name": "default"}}
+        kind = "kubernetes.io/service-account-token"
+        name = "default.service-account-token"
+        self._create("secrets", name, metadata=token | {"name": name}, type=kind)
+        self._start([sys.executable, "-m", "benchmarks.cluster.web_server", str(_WEB_PORT)])
+        return f"http://{NODE_IP}:{_WEB_PORT}/"
 
     def give_up(self, why: str) -> None:
         self._log.seek(0)
@@ -72,7 +95,7 @@ class Setting:
 
     def _start(self, command: list[str], **environment: str) -> int:
         process = subprocess.Popen(
-            command, env=os.environ | environment, stdout=self._log, stderr=self._log
+            command, env=os.environ | _NO_METADATA | environment, stdout=self._log, stderr=self._log
         )
 
         def notice_end(*_: object) -> None:
@@ -152,7 +175,8 @@ def run(trial: Trial, argo: str, stack: ExitStack) -> Sample:
     signal.signal(signal.SIGALRM, lambda *_: setting.give_up("It took too long"))
     signal.alarm(int(_PATIENCE_SECONDS + trial.size * _PATIENCE_FOR_A_POD[trial.place]))
     controller = setting.start_controller(argo) if trial.has_controller else None
-    loads = Loads(setting.api, setting.namespace, trial)
+    url = setting.start_web_server() if trial.work == "http" else ""
+    loads = Loads(setting.api, setting.namespace, trial, url)
     loads.warm_up()
 
     def cpu() -> Sample:

@@ -9,23 +9,10 @@ import pytest
 
 from lab.layout import KUBELAB, NODE_IP
 from tests.support.lab.cluster import call, config_map, kubectl, shell, wait_for, workflow
+from tests.support.lab.steps import REPOSITORY_LOGIN, RESTRICTED, parameter, value_of, verdict
 
 pytestmark = pytest.mark.lab
 
-RESTRICTED = {
-    "runAsNonRoot": True,
-    "runAsUser": 1234,
-    "readOnlyRootFilesystem": True,
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
-REPOSITORY_LOGIN = {
-    "apiVersion": "v1",
-    "kind": "Secret",
-    "metadata": {"name": "my-minio-cred"},
-    "stringData": {"accesskey": "admin", "secretkey": "password"},
-}
 SLEEP = "echo began; sleep 600"
 
 
@@ -34,18 +21,6 @@ def together(*templates, **spec):
     go_on = {"continueOn": {"failed": True, "error": True}}
     calls = [{"name": each["name"], "template": each["name"]} | go_on for each in templates]
     return workflow("w", {"name": "main", "steps": [calls]}, *templates, **spec)
-
-
-def parameter(path, **source):
-    return {"parameters": [{"name": "p", "valueFrom": {"path": path, **source}}]}
-
-
-def value_of(node):
-    return node["outputs"]["parameters"][0]["value"]
-
-
-def verdict(node):
-    return f"{node['phase']}: {node.get('message', '')}"
 
 
 def pod_of(namespace, template):
