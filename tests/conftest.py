@@ -14,8 +14,9 @@ os.environ["PATH"] = os.pathsep.join(
 # A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-# A test is slow if it needs a database or S3 server, a browser or the released Tiphys.
-SLOW_FIXTURES = {"browser", "mysql", "postgresql", "released_source", "seaweed"}
+# A test is slow if it needs a database, S3 or registry server, a browser or the released Tiphys.
+SLOW_FIXTURES = {"browser", "distribution", "released_source", "seaweed"}
+SLOW_FIXTURES |= {"mariadb", "mysql", "postgresql", "postgresql_tls"}
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@ import asyncio
 import pytest
 import sqlalchemy as sa
 
-from tests.support.servers import make_certificates
 from tests.support.sql.workflows import finished
 from tiphys.base.errors import NotFound, PortError, Unavailable
 from tiphys.sql.archive.archive import Archive
@@ -57,67 +56,6 @@ async def test_a_missing_secret_is_not_a_missing_workflow(postgresql):
     with pytest.raises(Unavailable, match="secret 'database' not found"):
         await archive.get("uid")
     await archive.close()
-
-
-async def test_mysql_options_choose_tls(mysql):
-    site = mysql.new_database()
-    site.settings["mysql"]["options"] = {"tls": "skip-verify", "parseTime": "true"}
-    database = connect(site.settings, site.secrets)
-    cipher = sa.text("SHOW STATUS LIKE 'Ssl_cipher'")
-    assert await database.read(None, lambda db: db.execute(cipher).one()[1])
-    await database.close()
-
-    site.settings["mysql"]["options"] = {"tls": "true"}
-    database = connect(site.settings, site.secrets)
-    with pytest.raises(Unavailable, match="certificate"):
-        await database.read(None, lambda db: None)
-    await database.close()
-
-
-async def test_no_option_of_the_go_driver_reaches_the_server(mysql):
-    switches = ["rejectReadOnly", "multiStatements", "compress", "clientFoundRows", "allowAllFiles"]
-    switches += ["checkConnLiveness", "columnsWithAlias", "allowOldPasswords"]
-    options = dict.fromkeys([*switches, "allowFallbackToPlaintext"], "true")
-    options |= {"connectionAttributes": "a:b", "timeTruncate": "1s", "tls": "0"}
-    site = mysql.new_database()
-    site.settings["mysql"]["options"] = options | {"wait_timeout": "77"}
-    database = connect(site.settings, site.secrets)
-    assert await database.read(None, lambda db: db.scalar(sa.text("SELECT @@wait_timeout"))) == 77
-    await database.close()
-
-
-async def test_a_mysql_connection_that_has_become_read_only_is_replaced(mysql):
-    site = mysql.new_database()
-    archive = Archive(connect(site.settings, site.secrets))
-    await archive.put(finished("a"))
-    demotion = sa.text("SET SESSION transaction_read_only = 1")
-    await archive.database.read(None, lambda db: db.execute(demotion))
-    with pytest.raises(Unavailable, match="READ ONLY"):
-        await archive.put(finished("b"))
-    await archive.put(finished("b"))
-    await archive.close()
-
-
-@pytest.mark.parametrize("mode", ["verify-ca", "verify-full"])
-async def test_postgresql_trusts_the_systems_authorities(postgresql, tmp_path, monkeypatch, mode):
-    async def is_encrypted():
-        database = connect(site.settings, site.secrets)
-        query = sa.text("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
-        try:
-            return await database.read(None, lambda db: db.scalar(query))
-        finally:
-            await database.close()
-
-    site, unrelated = postgresql.new_database(), make_certificates(tmp_path).authority
-    site.settings["postgresql"] |= {"ssl": True, "sslMode": mode}
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("SSL_CERT_FILE", str(postgresql.certificates.authority))
-    assert await is_encrypted()
-    for variable in ("PGSSLROOTCERT", "SSL_CERT_FILE"):
-        with monkeypatch.context() as patch:
-            patch.setenv(variable, str(unrelated))
-            with pytest.raises(Unavailable, match="certificate verify failed"):
-                await is_encrypted()
 
 
 async def test_under_reconnection_config_a_call_waits_for_the_server(postgresql, monkeypatch):

@@ -9,7 +9,16 @@ import pytest
 
 from tests.support.cli import Shell
 from tests.support.project import PROJECT
-from tests.support.sql.fixtures import mysql, postgresql, site  # noqa: F401
+from tests.support.sql.fixtures import (  # noqa: F401
+    mariadb,
+    mysql,
+    new_site,
+    pgbouncer_session,
+    pgbouncer_transaction,
+    postgresql,
+    postgresql_tls,
+    servers,
+)
 
 RELEASE = "37be05a"
 
@@ -22,6 +31,11 @@ def released_source(tmp_path_factory):
         pytest.skip(f"needs a clone whose history has {RELEASE}")
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return folder / "src"
+
+
+@pytest.fixture(params=servers("postgresql", "mysql"))
+def site(request):
+    return new_site(request, request.param)
 
 
 @pytest.fixture

@@ -2,18 +2,34 @@
 
 import pytest
 
-from tests.support.sql.servers import Mysql, Postgres
-
-SERVERS = [pytest.param(name, marks=pytest.mark.slow) for name in ("postgresql", "mysql")]
+from tests.support.sql.servers import Mariadb, Mysql, PgBouncer, Postgres, TlsPostgres
 
 
-def serve(kind):
+def servers(*in_ci):
+    """The names of all the servers' fixtures, as parameters. The others are `manual`."""
+    names = ["postgresql", "postgresql_tls", "pgbouncer_session", "pgbouncer_transaction"]
+    return [
+        pytest.param(name, marks=pytest.mark.slow if name in in_ci else pytest.mark.manual)
+        for name in (*names, "mysql", "mariadb")
+    ]
+
+
+def serve(kind, *arguments):
     program = kind.find()
     if not program:
-        pytest.skip(f"needs {kind.kind}: run .ci/setup/50-databases.sh")
-    server = kind(program)
+        pytest.skip(f"needs {kind.__name__}: run .ci/setup/5*.sh")
+    server = kind(program, *arguments)
     yield server
     server.close()
+
+
+def new_site(request, name):
+    """An empty database on the server that has this fixture."""
+    server = request.getfixturevalue(name)
+    if server.demands_tls:
+        authority = str(server.certificates.authority)
+        request.getfixturevalue("monkeypatch").setenv("PGSSLROOTCERT", authority)
+    return server.new_database()
 
 
 @pytest.fixture(scope="package")
@@ -22,10 +38,25 @@ def postgresql():
 
 
 @pytest.fixture(scope="package")
+def postgresql_tls():
+    yield from serve(TlsPostgres)
+
+
+@pytest.fixture(scope="package")
+def pgbouncer_session(postgresql):
+    yield from serve(PgBouncer, postgresql, "session")
+
+
+@pytest.fixture(scope="package")
+def pgbouncer_transaction(postgresql):
+    yield from serve(PgBouncer, postgresql, "transaction")
+
+
+@pytest.fixture(scope="package")
 def mysql():
     yield from serve(Mysql)
 
 
-@pytest.fixture(params=SERVERS)
-def site(request):
-    return request.getfixturevalue(request.param).new_database()
+@pytest.fixture(scope="package")
+def mariadb():
+    yield from serve(Mariadb)

@@ -1,4 +1,4 @@
-"""Real PostgreSQL and MySQL servers on free local ports, each in a folder of its own."""
+"""Real database servers on free local ports, each in a folder of its own."""
 
 import itertools
 import os
@@ -21,6 +21,7 @@ class Server:
     kind = driver = admin = admin_database = ""
     stop_signal = signal.SIGTERM
     user = None  # Whom it runs as.
+    demands_tls = False
 
     def __init__(self, program):
         self.program = Path(program).resolve()
@@ -31,7 +32,8 @@ class Server:
             self.port = probe.getsockname()[1]
         if self.user:
             shutil.chown(self.folder, self.user)
-        self._launch(self.initialize()).wait()
+        if command := self.initialize():
+            self._launch(command).wait()
         self.start()
 
     def _launch(self, command):
@@ -96,12 +98,15 @@ class Postgres(Server):
         return [initdb, "-D", self.folder / "data", "-U", self.admin, "-E", "UTF8", "--no-sync"]
 
     def serve(self):
-        rules = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
-        (self.folder / "data/pg_hba.conf").write_text(rules)
+        (self.folder / "data/pg_hba.conf").write_text(self.access_rules())
         place = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
         tls = ["-l", f"--ssl_cert_file={self.certificates.certificate}"]
         tls.append(f"--ssl_key_file={self.certificates.key}")
         return [self.program, "-D", self.folder / "data", "-F", *place, *tls]
+
+    def access_rules(self):
+        way = "hostssl" if self.demands_tls else "host"
+        return f"host all postgres 127.0.0.1/32 trust\n{way} all all 127.0.0.1/32 scram-sha-256\n"
 
     def create(self, name):
         return [f"CREATE USER {name} PASSWORD '{PASSWORD}'", f"CREATE DATABASE {name} OWNER {name}"]
@@ -111,6 +116,61 @@ class Postgres(Server):
         self.execute(
             f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename='{name}'"
         )
+
+
+class TlsPostgres(Postgres):
+    demands_tls = True
+
+
+class PgBouncer(TlsPostgres):
+    """It stands before a PostgreSQL server, whose users and certificate it shares."""
+
+    stop_signal = signal.SIGKILL
+    user = None  # It gives up root by itself, since `nobody` may be unable to reach its program.
+
+    def __init__(self, program, behind, pooling):
+        self.behind, self.pooling, self.certificates = behind, pooling, behind.certificates
+        super().__init__(program)
+
+    @staticmethod
+    def find():
+        return shutil.which("pgbouncer")
+
+    def initialize(self):
+        self.folder.chmod(0o755)
+        (self.folder / "rules").write_text(self.access_rules())
+        (self.folder / "users").write_text(f'"{self.admin}" ""\n')
+        settings = {
+            "listen_addr": "127.0.0.1",
+            "listen_port": self.port,
+            "unix_socket_dir": "",
+            "auth_type": "hba",
+            "auth_hba_file": self.folder / "rules",
+            "auth_file": self.folder / "users",
+            "auth_user": self.admin,
+            "client_tls_sslmode": "allow",
+            "client_tls_cert_file": self.certificates.certificate,
+            "client_tls_key_file": self.certificates.key,
+            "pool_mode": self.pooling,
+            "server_round_robin": 1,  # So that a client seldom meets the same session twice.
+            "server_login_retry": 1,
+            "server_idle_timeout": 2,  # Each test's database has a pool of its own.
+            **({"user": self.behind.user} if self.behind.user else {}),
+        }
+        lines = ["[databases]", f"* = host=127.0.0.1 port={self.behind.port}", "[pgbouncer]"]
+        lines += [f"{name} = {value}" for name, value in settings.items()]
+        (self.folder / "settings.ini").write_text("\n".join(lines) + "\n")
+
+    def serve(self):
+        return [self.program, self.folder / "settings.ini"]
+
+    def new_database(self):
+        return Site(self, self.behind.new_database().name)
+
+    def set_password(self, name, password):
+        self.behind.set_password(name, password)
+        self.stop()  # As the other servers do, it ends the sessions that had the old one.
+        self.start()
 
 
 class Mysql(Server):
@@ -131,8 +191,10 @@ class Mysql(Server):
         return [*self._common(), "--initialize-insecure"]
 
     def serve(self):
-        place = ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.folder}/sock"]
-        return [*self._common(), "--mysqlx=OFF", *place]
+        return [*self._common(), "--mysqlx=OFF", *self._address()]
+
+    def _address(self):
+        return ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.folder}/sock"]
 
     def create(self, name):
         user = f"CREATE USER {name} IDENTIFIED BY '{PASSWORD}'"
@@ -143,6 +205,30 @@ class Mysql(Server):
         for session in self.execute("SHOW PROCESSLIST"):
             if session.User == name:
                 self.execute(f"KILL {session.Id}")
+
+
+class Mariadb(Mysql):
+    @staticmethod
+    def find():
+        return shutil.which("mariadbd")
+
+    def _options(self):
+        as_root = ["--user=root"] if os.geteuid() == 0 else []
+        place = [f"--basedir={self.program.parents[1]}", f"--datadir={self.folder}/data"]
+        quick = ["--innodb-flush-log-at-trx-commit=0", "--innodb-log-file-size=16M"]
+        return ["--no-defaults", *place, "--skip-name-resolve", *as_root, *quick]
+
+    def initialize(self):
+        install = self.program.parents[1] / "bin/mariadb-install-db"
+        users = ["--auth-root-authentication-method=normal", "--skip-test-db"]
+        return [install, *self._options(), *users]
+
+    def serve(self):
+        self.certificates = make_certificates(self.folder)
+        tls = [f"--ssl-cert={self.certificates.certificate}", f"--ssl-key={self.certificates.key}"]
+        plugins = f"--plugin-dir={self.program.parents[1]}/lib/mysql/plugin"
+        ed25519 = [plugins, "--plugin-load-add=auth_ed25519"]
+        return [self.program, *self._options(), *self._address(), *tls, *ed25519]
 
 
 class Site:
@@ -160,6 +246,8 @@ class Site:
                 "passwordSecret": {"name": "database", "key": "password"},
             }
         }
+        if server.demands_tls:
+            self.settings[server.kind] |= {"ssl": True, "sslMode": "verify-full"}
 
     async def secrets(self, selector):
         return self.secret[selector.key].encode()
