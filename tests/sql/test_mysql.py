@@ -1,10 +1,12 @@
 """What is particular to MySQL and MariaDB."""
 
+import random
+
 import pytest
 import sqlalchemy as sa
 
 from tests.support.sql.workflows import finished
-from tiphys.base.errors import Unavailable
+from tiphys.base.errors import TooLarge, Unavailable
 from tiphys.sql.archive.archive import Archive
 from tiphys.sql.database import connect
 
@@ -50,3 +52,22 @@ async def test_a_mysql_connection_that_has_become_read_only_is_replaced(site):
         await archive.put(finished("b"))
     await archive.put(finished("b"))
     await archive.close()
+
+
+async def test_a_row_beyond_max_allowed_packet_is_too_large_and_no_outage(site):
+    def of_size(size):
+        workflow = finished("a")
+        workflow.status.nodes["a"].message = random.Random(0).randbytes(size).hex()
+        return workflow
+
+    archive, run = Archive(connect(site.settings, site.secrets)), site.server.execute
+    ((usual,),) = run("SELECT @@max_allowed_packet")
+    run(f"SET GLOBAL max_allowed_packet = {1 << 20}")
+    try:
+        await archive.put(of_size(400_000))
+        with pytest.raises(TooLarge, match="max_allowed_packet is 1048576"):
+            await archive.put(of_size(8_000_000))
+        assert (await archive.get("uid-a")).status == of_size(400_000).status
+    finally:
+        run(f"SET GLOBAL max_allowed_packet = {usual}")
+        await archive.close()

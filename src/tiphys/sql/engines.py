@@ -62,7 +62,7 @@ def server_engine(settings: DatabaseSettings) -> sa.Engine:
         pool_recycle=int(lifetime) or -1,
     )
     if settings.mysql:
-        sa.event.listen(engine, "handle_error", mysql.drop_if_read_only)
+        mysql.watch(engine)
     return engine
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from tiphys.base.errors import PortError
+from tiphys.base.errors import PortError, TooLarge
 from tiphys.base.tls import verifying_context
 from tiphys.sql.settings import MysqlServer
 
@@ -26,6 +26,8 @@ _REFUSED = {
 }
 _BOOLEANS = {"1": "true", "0": "false"}
 _READ_ONLY_ERRORS = (1290, 1792, 1836)
+_PACKET_LIMIT = "max_allowed_packet"
+_MOST_BYTES_PER_CHARACTER = 4  # Once it is escaped and encoded.
 
 
 def arguments(server: MysqlServer, silence_seconds: int) -> dict[str, Any]:
@@ -48,7 +50,38 @@ def arguments(server: MysqlServer, silence_seconds: int) -> dict[str, Any]:
     }
 
 
-def drop_if_read_only(context: sa.engine.ExceptionContext) -> None:
+def watch(engine: sa.Engine) -> None:
+    sa.event.listen(engine, "connect", _note_packet_limit)
+    sa.event.listen(engine, "before_cursor_execute", _refuse_if_too_large, named=True)
+    sa.event.listen(engine, "handle_error", _drop_if_read_only)
+
+
+def _note_packet_limit(connection: Any, entry: sa.pool.ConnectionPoolEntry) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT @@max_allowed_packet")
+        (entry.info[_PACKET_LIMIT],) = cursor.fetchone()
+
+
+def _refuse_if_too_large(
+    conn: sa.Connection, cursor: Any, statement: str, parameters: Any, **_: Any
+) -> None:
+    """The server would hang up while we still write, which looks like an outage that will pass."""
+    if not (limit := conn.info.get(_PACKET_LIMIT)):
+        return
+    for row in parameters if isinstance(parameters, list) else [parameters]:
+        values = row.values() if isinstance(row, dict) else row
+        length = len(statement) + sum(len(each) for each in values if isinstance(each, str | bytes))
+        if length * _MOST_BYTES_PER_CHARACTER < limit:
+            continue
+        size = len(cursor.mogrify(statement, row).encode()) + 1  # With the command's own byte.
+        if size >= limit:
+            raise TooLarge(
+                f"too large for the database: a statement has {size} bytes, and the server's "
+                f"max_allowed_packet is {limit}. Raise that setting"
+            )
+
+
+def _drop_if_read_only(context: sa.engine.ExceptionContext) -> None:
     """After a failover, only a new connection reaches the server that now takes writes."""
     if any(code in _READ_ONLY_ERRORS for code in context.original_exception.args[:1]):
         context.is_disconnect = True
