@@ -66,3 +66,15 @@ def test_each_policy_opens_one_port_of_its_pods():
         )
         assert (policy["podSelector"], policy["ingress"]) == (deployment["selector"], [rule])
         assert objects["PodDisruptionBudget", name]["spec"]["selector"] == deployment["selector"]
+
+
+def test_no_pod_names_a_user_so_that_openshift_can_assign_one():
+    plain = (PROJECT / f"deploy/base/{name}.yaml" for name in ("controller", "server"))
+    objects = [each for path in plain for each in yaml.safe_load_all(path.read_text())]
+    objects += rendered().values()
+    pods = [each["spec"]["template"]["spec"] for each in objects if each["kind"] == "Deployment"]
+    assert len(pods) == 4
+    for pod in pods:
+        assert pod["securityContext"]["runAsNonRoot"]
+        for part in (pod, *pod["containers"]):
+            assert not {"runAsUser", "runAsGroup", "fsGroup"} & set(part["securityContext"])

@@ -71,3 +71,15 @@ async def test_a_row_beyond_max_allowed_packet_is_too_large_and_no_outage(site):
     finally:
         run(f"SET GLOBAL max_allowed_packet = {usual}")
         await archive.close()
+
+
+async def test_mariadb_takes_an_ed25519_login_over_verified_tls(mariadb, monkeypatch):
+    site = mariadb.new_database()
+    password = f"PASSWORD('{site.secret['password']}')"
+    mariadb.execute(f"ALTER USER {site.name} IDENTIFIED VIA ed25519 USING {password} REQUIRE SSL")
+    monkeypatch.setenv("SSL_CERT_FILE", str(mariadb.certificates.authority))
+    site.settings["mysql"]["options"] = {"tls": "true"}
+    database = connect(site.settings, site.secrets)
+    user = await database.read(None, lambda db: db.scalar(sa.func.current_user()))
+    assert user == f"{site.name}@%"
+    await database.close()
