@@ -12,9 +12,12 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.support.artifacts import read, secret
+from tests.support.bucket_stub import FOUND, in_bucket
 from tests.support.kube import kubeconfig
 from tests.support.servers import web_server
 from tiphys.artifacts import web
+from tiphys.artifacts.drivers import objects
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.base.errors import PortError
 from tiphys.client.http import Connection
@@ -53,7 +56,7 @@ def server(tmp_path):
     (tmp_path / "key").write_bytes(key.private_bytes(pem, *form))
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "server", tmp_path / "key")
-    with web_server(lambda _: (200, {}, json.dumps(ANSWER).encode()), tls) as server:
+    with web_server(lambda _: (200, FOUND, json.dumps(ANSWER).encode()), tls) as server:
         yield server
 
 
@@ -90,7 +93,18 @@ async def remote(server, bundle, monkeypatch):
         await connection.close()
 
 
-@pytest.mark.parametrize("ask", [cluster, provider, http, registry, remote])
+async def s3(server, bundle, monkeypatch, key="k"):
+    monkeypatch.setitem(objects.RETRIES, "max_retries", 0)
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    place = in_bucket("s3", server, key, caSecret=secret(bundle.read_text()))
+    await asyncio.to_thread(read, place)
+
+
+async def s3_sdk(server, bundle, monkeypatch):
+    await s3(server, bundle, monkeypatch, key="only//boto3/takes")
+
+
+@pytest.mark.parametrize("ask", [cluster, provider, http, registry, remote, s3, s3_sdk])
 async def test_an_intermediate_authority_is_an_anchor(ask, server, tmp_path, monkeypatch):
     # The server does not send the intermediate one, so the root alone vouches for nothing.
     with pytest.raises((PortError, ArtifactError), match="certificate"):

@@ -117,5 +117,7 @@ def summary(error: Exception) -> str:
     if code:
         return f"{code[1]}: {message[1]}" if message else code[1]
     text = " ".join(re.sub(r"(https?://[^\s?]*)\?\S*", r"\1", text).split())
+    if distrust := re.search(r"InvalidCertificate\(\s*(\w+)", debug):
+        return f"{text}: the server's certificate is not trusted ({distrust[1]})"
     causes = re.findall(r'(?:message|error): "([^"]*)"', debug)
     return f"{text}: {causes[-1]}" if causes else text

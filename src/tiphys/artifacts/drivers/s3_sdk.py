@@ -17,6 +17,7 @@ from tiphys.artifacts.content_type import content_type
 from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFound
 from tiphys.artifacts.files import CHUNK_BYTES
 from tiphys.artifacts.keyed import KeyedDriver
+from tiphys.base.tls import verifying_context
 from tiphys.spec.types.artifact import S3EncryptionOptions
 
 if TYPE_CHECKING:
@@ -153,13 +154,12 @@ class SdkDriver(KeyedDriver):
         server, credential = self._server, self._credential
         # With credentials in hand, an AWS_PROFILE that does not exist here is of no concern.
         core = get_session({"profile": (None, None, None, None)} if credential else None)
-        return Session(botocore_session=core, region_name=server.region).client(
+        client = Session(botocore_session=core, region_name=server.region).client(
             "s3",
             endpoint_url=server.url,
             aws_access_key_id=credential and credential["access_key_id"],
             aws_secret_access_key=credential and credential["secret_access_key"],
             aws_session_token=credential and credential.get("token"),
-            verify=self._authorities(),
             # Each of these would otherwise come from a variable or from ~/.aws/config.
             config=Config(
                 s3={
@@ -172,6 +172,8 @@ class SdkDriver(KeyedDriver):
                 request_checksum_calculation="when_required",
             ),
         )
+        client.meta.events.register("before-send", _sender(server.url, self._authorities()))
+        return client
 
     def _authorities(self) -> str | None:
         """A file of those that obstore trusts. boto3 would use a list of its own."""
@@ -214,3 +216,16 @@ def _errors(purpose: str) -> Iterator[None]:
 def _status(error: BaseException | None) -> int | None:
     answer = getattr(error, "response", None)
     return answer["ResponseMetadata"]["HTTPStatusCode"] if answer else None
+
+
+def _sender(url: str, authorities: str | None) -> Callable[..., Any]:
+    """boto3 takes no TLS context, and its own lets no intermediate authority be an anchor."""
+    from botocore.httpsession import URLLib3Session
+    from botocore.utils import get_environ_proxies
+
+    class Http(URLLib3Session):  # type: ignore[misc]
+        def _get_ssl_context(self) -> ssl.SSLContext:
+            return verifying_context()
+
+    http = Http(verify=authorities or True, proxies=get_environ_proxies(url))
+    return lambda request, **_: http.send(request)
