@@ -84,3 +84,18 @@ async def test_estimates_can_be_skipped(cluster, monkeypatch, value):
         cluster.submit(name, {"workflowTemplateRef": {"name": "t"}})
         await cluster.settle()
     assert ("estimatedDuration" in cluster.status("new")) == (value == "false")
+
+
+@pytest.mark.parametrize(("names", "phase"), [("", "Error"), ("volumes, priority", "Succeeded")])
+@simulated
+async def test_the_override_allowlist_lets_a_restricted_workflow_set_more(
+    cluster, monkeypatch, names, phase
+):
+    monkeypatch.setenv("WORKFLOW_USER_OVERRIDE_ALLOWLIST", names)
+    cluster.configure(workflowRestrictions={"templateReferencing": "Strict"})
+    cluster.put_template("t", single(step()))
+    cluster.start_replica()
+    volumes = [{"name": "v", "emptyDir": {}}]
+    cluster.submit("w", {"workflowTemplateRef": {"name": "t"}, "volumes": volumes})
+    await cluster.wait_for(lambda: cluster.phase("w") not in ("", "Running"))
+    assert cluster.phase("w") == phase
