@@ -32,6 +32,7 @@ _MANIFEST_TYPES = ", ".join(
     )
 )
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+_MOST_NESTED_INDEXES = 4
 _ANSWER_BYTES = 4 << 20
 _REQUEST_SECONDS = 30
 
@@ -106,7 +107,9 @@ class _Registry:
                 raise
             self._scheme = "http"
             manifest = await self._get("manifests", self._reference.version)
-        if "manifests" in manifest:
+        for _ in range(_MOST_NESTED_INDEXES):
+            if "manifests" not in manifest:
+                break
             manifest = await self._get("manifests", _digest_of(_for_this_machine(manifest)))
         config = (await self._get("blobs", _digest_of(manifest["config"]))).get("config") or {}
         words = {"entrypoint": config.get("Entrypoint") or [], "cmd": config.get("Cmd") or []}
