@@ -41,6 +41,19 @@ def certificates(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def gcs_emulator(tmp_path_factory):
+    """fake-gcs-server, with a bucket."""
+    if not shutil.which("fake-gcs-server"):
+        pytest.skip("needs fake-gcs-server: see docs/contributing/development.md")
+    folder, (port,) = tmp_path_factory.mktemp("gcs"), free_ports(1)
+    (folder / "data/bucket").mkdir(parents=True)
+    command = ["fake-gcs-server", "-scheme=http", "-backend=memory", f"-data={folder}/data"]
+    command += ["-host=127.0.0.1", f"-port={port}", f"-public-host=127.0.0.1:{port}"]
+    with program(command, folder / "log", [port]):
+        yield SimpleNamespace(url=f"http://127.0.0.1:{port}")
+
+
+@pytest.fixture(scope="session")
 def seaweed(tmp_path_factory, certificates):
     if not shutil.which("weed"):
         pytest.skip("needs SeaweedFS: run .ci/setup/40-seaweedfs.sh")

@@ -1,4 +1,4 @@
-"""Enough of the XML protocol that GCS and OSS share with S3. No emulator of either installs."""
+"""Enough of the XML protocol that GCS and OSS share with S3, and GCS's own uploads."""
 
 import json
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -40,17 +40,19 @@ class BucketStub:
         url = urlsplit(request.path)
         query = dict(parse_qsl(url.query, keep_blank_values=True))
         bucket, _, key = unquote(url.path).removeprefix("/").partition("/")
+        if is_upload := query.get("uploadType") == "media" and request.method == "POST":
+            bucket, key = key.removeprefix("storage/v1/b/").removesuffix("/o"), query["name"]
         if bucket != "bucket":
             return 404, {}, b"<Error><Code>NoSuchBucket</Code></Error>"
         if (RIGHTS[request.method] if key else "list") not in self.rights:
             return 403, {}, b"<Error><Code>AccessDenied</Code></Error>"
         if not key:
             return 200, {}, self._listing(query.get("prefix", ""), query.get("continuation-token"))
-        if "uploads" in query or (request.method == "PUT" and not query):
+        if is_upload or "uploads" in query or (request.method == "PUT" and not query):
             self.types[key] = request.headers["Content-Type"]
         if "uploads" in query or "uploadId" in query:
             return 200, FOUND, self._multipart(request, key, query)
-        if request.method == "PUT":
+        if is_upload or request.method == "PUT":
             self.objects[key] = request.body
             return 200, FOUND, b""
         if key not in self.objects:

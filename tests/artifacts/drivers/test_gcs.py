@@ -8,7 +8,8 @@ from joserfc import jwt
 from tests.support.artifacts import STORAGE, files_in, location, read, secret
 from tests.support.bucket_stub import GOOGLE_KEY, in_bucket
 from tests.support.servers import web_server
-from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
+from tiphys.artifacts import web
+from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFound
 
 
 def test_a_service_account_signs_its_token_whatever_the_variables_say(bucket, file, monkeypatch):
@@ -85,3 +86,40 @@ def test_a_missing_bucket_is_not_a_missing_artifact(bucket):
     with pytest.raises(ArtifactError, match="GCS bucket absent does not exist") as caught:
         read(bucket.at("gcs", "k", bucket="absent"))
     assert not isinstance(caught.value, ArtifactNotFound)
+
+
+def test_a_refused_upload_says_why(file):
+    reason = {"message": "Permission 'storage.objects.create' denied."}
+    answer = json.dumps({"error": {"code": 403, **reason, "errors": [reason]}}).encode()
+    with web_server(lambda _: (403, {}, answer)) as server, pytest.raises(AccessDenied) as caught:
+        STORAGE.save(file, in_bucket("gcs", server, "a b/c"))
+    assert str(caught.value) == f"GCS bucket bucket: {reason['message']}"
+    (request,) = server.requests
+    assert request.path == "/upload/storage/v1/b/bucket/o?uploadType=media&name=a%20b%2Fc"
+
+
+@pytest.mark.manual
+def test_the_emulator_keeps_types_and_lists_by_prefix(gcs_emulator, file, tmp_path):
+    for name in ("part-1.html", "part-2/x", "rest"):
+        STORAGE.save(file, in_bucket("gcs", gcs_emulator, f"typed/{name}"))
+    prefix = in_bucket("gcs", gcs_emulator, "typed/part-")
+    assert STORAGE.list(prefix) == ["typed/part-1.html", "typed/part-2/x"]
+    STORAGE.load(prefix, tmp_path / "parts")
+    assert files_in(tmp_path / "parts") == {"1.html": b"content", "2/x": b"content"}
+    with web.send("GET", f"{gcs_emulator.url}/storage/v1/b/bucket/o/typed%2Fpart-1.html") as about:
+        assert json.loads(about.read())["contentType"] == "text/html; charset=utf-8"
+
+
+@pytest.mark.manual
+def test_the_emulators_gzip_object_is_unpacked(gcs_emulator):
+    query = "uploadType=media&name=packed&contentEncoding=gzip"
+    url = f"{gcs_emulator.url}/upload/storage/v1/b/bucket/o?{query}"
+    with web.send("POST", url, body=gzip.compress(b"content" * 100)) as response:
+        assert json.loads(response.read())["contentEncoding"] == "gzip"
+    assert read(in_bucket("gcs", gcs_emulator, "packed")) == b"content" * 100
+
+
+@pytest.mark.manual
+def test_an_upload_names_the_bucket_that_the_emulator_lacks(gcs_emulator, file):
+    with pytest.raises(ArtifactError, match="GCS bucket absent does not exist"):
+        STORAGE.save(file, in_bucket("gcs", gcs_emulator, "k", bucket="absent"))

@@ -38,6 +38,11 @@ def gcs():
 
 
 @pytest.fixture(scope="module")
+def emulated_gcs(gcs_emulator):
+    return in_bucket("gcs", gcs_emulator, "unused")
+
+
+@pytest.fixture(scope="module")
 def oss():
     with web_server(BucketStub()) as server:
         yield in_bucket("oss", server, "unused")
@@ -89,7 +94,9 @@ def hdfs(tmp_path_factory):
         yield location(hdfs=cluster | {"path": "/unused", "force": True})
 
 
-SLOW_TO_INSTALL = [pytest.param(name, marks=pytest.mark.manual) for name in ("azure", "hdfs")]
+SLOW_TO_INSTALL = [
+    pytest.param(name, marks=pytest.mark.manual) for name in ("azure", "emulated_gcs", "hdfs")
+]
 
 
 @pytest.fixture(

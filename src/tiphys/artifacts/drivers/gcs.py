@@ -1,6 +1,7 @@
 """Google Cloud Storage, through its XML API.
 
 obstore cannot list by a bare prefix, read an object that is stored with gzip, or take every key.
+Uploads go through the JSON API, as Argo's do, since fake-gcs-server takes no others.
 """
 
 import gzip
@@ -33,7 +34,9 @@ class GcsDriver(KeyedDriver):
 
     def __init__(self, bucket: str, login: Login) -> None:
         self.name = f"GCS bucket {bucket}"
-        self._url = f"{login.server.rstrip('/')}/{quote(bucket, safe='')}"
+        server, bucket = login.server.rstrip("/"), quote(bucket, safe="")
+        self._url = f"{server}/{bucket}"
+        self._upload_url = f"{server}/upload/storage/v1/b/{bucket}/o?uploadType=media"
         self._token = login.token
         self._tls = verifying_context()
 
@@ -56,7 +59,7 @@ class GcsDriver(KeyedDriver):
         with_retries(lambda: write_chunks(self._get(key), destination), web.Unreachable)
 
     def write(self, source: Path, key: str) -> None:
-        self._call("PUT", key, source)
+        self._call("POST", key, source)
 
     def exists(self, key: str) -> bool:
         with suppress(ArtifactNotFound):
@@ -113,7 +116,8 @@ class GcsDriver(KeyedDriver):
         headers = [("authorization", f"Bearer {token}")] if (token := self._token()) else []
         if body:
             headers.append(("content-type", content_type(body.name, key)))
-        if query:
+            url = f"{self._upload_url}&name={quote(key, safe='')}"
+        elif query:
             url = f"{self._url}?{urlencode(query, quote_via=quote)}"
         else:
             url = f"{self._url}/{quote(key, safe='')}"
@@ -124,9 +128,10 @@ class GcsDriver(KeyedDriver):
             return response
         text = web.read_small_body(response, _MAX_ANSWER_BYTES).decode(errors="replace")
         said = re.findall("<(?:Code|Message|Details)>([^<\n]*)", text)
-        if "NoSuchBucket" in said:
+        said = said or re.findall(r'"message": *"((?:[^"\\]|\\.)*)"', text)[:1]
+        if "NoSuchBucket" in said or (response.status == 404 and body):
             raise ArtifactError(f"{self.name} does not exist")
-        if response.status == 404 and key and not body:
+        if response.status == 404 and key:
             raise self._missing(key)
         message = f"{self.name}: {': '.join(said) or f'{response.status} {response.reason}'}"
         if response.status in (408, *web.PASSING_STATUSES):
