@@ -2,10 +2,12 @@
 
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from msgspec import structs
@@ -40,6 +42,20 @@ def desktop(docker):
         network.stdout.readline()
         (docker.state / "network").write_text(str(network.pid))
         yield docker
+
+
+@pytest.mark.parametrize(("user", "options"), [(0, ["nofile=99:99", "nproc=99:99"]), (1000, [])])
+async def test_only_roots_podman_is_held_to_our_limits(docker, monkeypatch, user, options):
+    (docker.state / "podman").symlink_to("docker")
+    bench = await Bench(docker.home.with_name("other"), "podman").reopen()
+    limits = SimpleNamespace(**vars(resource) | {"getrlimit": lambda kind: (1, 99)})
+    monkeypatch.setattr("tiphys.local.runner.container.resource", limits)
+    system = SimpleNamespace(**vars(os) | {"geteuid": lambda: user})
+    monkeypatch.setattr("tiphys.local.runner.container.os", system)
+    await bench.run({"container": shell("true")})
+    await bench.close()
+    (create,) = (call for call in docker.calls() if call[0] == "create")
+    assert [each.removeprefix("--ulimit=") for each in create if "--ulimit" in each] == options
 
 
 @needs_busybox

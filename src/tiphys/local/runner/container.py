@@ -38,7 +38,7 @@ _MISLEADING_NAMES = re.compile(
     r"|PATH|HOME|TMPDIR|USER|NOTIFY_SOCKET|(?i:(HTTPS?|ALL|NO)_PROXY)|.*\*.*"
 )
 _FILE_LINE = re.compile(r"[\w.-]+=[^\r\n\0\ud800-\udfff]{0,16000}")
-# What Podman asks for, of both files and processes, even beyond the hard limit.
+# What Podman asks for as root, of both files and processes, even beyond the hard limit.
 _PODMAN_LIMIT = 1 << 20
 
 
@@ -202,7 +202,8 @@ def _limit_options(engine: str, spec: KubeObject) -> list[str]:
         options.append(f"--memory={int(quantity(memory))}")
     if cpu := limits.get("cpu"):
         options.append(f"--cpus={min(float(quantity(cpu)), os.cpu_count() or 1):.3f}")
-    if engine == "podman":
+    # Rootless Podman keeps within its own limits, which may be lower than ours.
+    if engine == "podman" and os.geteuid() == 0:
         for name, kind in ("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC):
             if 0 <= (hard := resource.getrlimit(kind)[1]) < _PODMAN_LIMIT:
                 options.append(f"--ulimit={name}={hard}:{hard}")
