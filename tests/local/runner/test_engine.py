@@ -17,7 +17,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from tests.support.local_runner import Bench, key, open_bench, shell
+from tests.support.local_runner import Bench, key, open_bench, saved, shell, values
 from tiphys.local.runner.engine import qualified
 
 IMAGE = "localhost/tiphys-test:1"
@@ -102,9 +102,10 @@ async def test_dockers_client_understands_what_we_ask(requests_to_create, tmp_pa
 
 
 @pytest.fixture
-async def engine(tmp_path):
+async def engine(tmp_path, monkeypatch):
+    monkeypatch.setattr("tiphys.local.runner.engine._TOOLS_IMAGE", IMAGE)
     bench = await open_bench(tmp_path / 'odd, "home": a=b', ENGINE)
-    names = ("sh", "cat", "sleep", "mkdir", "test", "ln", "id", "stat", "seq")
+    names = ("sh", "cat", "sleep", "mkdir", "test", "ln", "id", "stat", "seq", "rm")
     programs = [shutil.which(name) for name in names]
     linked = subprocess.check_output(["ldd", *programs], text=True)
     with tarfile.open(layer := tmp_path / "layer.tar", "w", dereference=True) as archive:
@@ -183,7 +184,7 @@ async def test_a_daemon_is_probed_adopted_and_stopped(engine):
 
 @pytest.mark.manual
 async def test_variables_arrive_whole_and_do_not_steer_the_client(engine):
-    values = {
+    given = {
         "TEXT": "two\nlines",
         "EMPTY": "",
         "HOME": "/own",
@@ -191,10 +192,10 @@ async def test_variables_arrive_whole_and_do_not_steer_the_client(engine):
         "DOCKER_PASSWORD": ' a "b" #c=\u00e9 ',
         "CONTAINER_NOTE": "two\nlines",
     }
-    script = "printf '%s|' " + " ".join(f'"${{{name}?}}"' for name in values)
-    env = [{"name": name, "value": value} for name, value in values.items()]
+    script = "printf '%s|' " + " ".join(f'"${{{name}?}}"' for name in given)
+    env = [{"name": name, "value": value} for name, value in given.items()]
     report = await engine.run({"container": in_image(script, env=env)}, captures_result=True)
-    assert (report.message, report.outputs.result) == ("", "|".join(values.values()) + "|")
+    assert (report.message, report.outputs.result) == ("", "|".join(given.values()) + "|")
 
 
 @pytest.mark.manual
@@ -246,7 +247,43 @@ async def test_the_security_context_and_limits_apply(engine):
     )
     template = {"container": container, "volumes": [{"name": "v", "emptyDir": {}}]}
     report = await engine.run(template | {"securityContext": {"fsGroup": 9}}, captures_result=True)
-    assert report.outputs.result.split("\n") == ["7", "8 9", "read-only", str(64 << 20)]
+    *context, memory = report.outputs.result.split("\n")
+    assert context == ["7", "8 9", "read-only"]
+    assert (memory == str(64 << 20)) == can_limit_memory()
+
+
+def can_limit_memory():
+    """Without root, an engine cannot under cgroup v1."""
+    if ENGINE != "podman" or os.geteuid() == 0:
+        return True
+    about = json.loads(subprocess.check_output([ENGINE, "info", "--format=json"]))
+    return "memory" in about["host"]["cgroupControllers"]
+
+
+@pytest.mark.manual
+async def test_what_another_user_wrote_is_collected_and_removed(engine):
+    report = await engine.run(f"""
+        inputs: {{artifacts: [{{name: i, path: /in/word, raw: {{data: fleece}}}}]}}
+        script:
+          image: {IMAGE}
+          command: [sh]
+          securityContext: {{runAsUser: 7}}
+          source: umask 077; mkdir /v/own; cat /in/word >/v/own/f; cat /in/word >/tmp/f
+          volumeMounts: [{{name: v, mountPath: /v}}, {{name: v, mountPath: /tmp/v}}]
+        volumes: [{{name: v, emptyDir: {{}}}}]
+        outputs:
+          parameters:
+            - {{name: own, valueFrom: {{path: /tmp/f}}}}
+            - {{name: mounted, valueFrom: {{path: /v/own/f}}}}
+            - {{name: absent, valueFrom: {{path: /v/own/absent, default: none}}}}
+          artifacts: [{{name: out, path: /tmp}}, {{name: inner, path: /v/own}}]
+    """)
+    assert values(report) == ["fleece", "fleece", "none"]
+    assert saved(engine) == {"f": "fleece", "v": None, "v/own": None, "v/own/f": "fleece"}
+    assert saved(engine, artifact="inner") == {"f": "fleece"}
+    await engine.steps.close()
+    await engine.runner.remove(engine.workflow)
+    assert not list(engine.home.rglob("own"))
 
 
 @pytest.mark.manual

@@ -9,8 +9,10 @@ import os
 import posixpath
 import re
 import resource
+import stat
+import tempfile
 from collections import defaultdict
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from tiphys.base.errors import PortError
 from tiphys.local.runner.downward import STEP_IP, quantity
@@ -83,17 +85,17 @@ class ContainerIsolation(Isolation):
         if view is None or name is None:
             return
         remove_tree(view.root)
-        follow = ["--follow-link"] if self._engine.name == "docker" else []  # Podman always does.
-        for path in sorted({view.canonical(path) for path in paths}):
-            target = view.place(path)
-            if view.mount_point_of(path) is None and not target.exists():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                try:
-                    self._engine.call("cp", *follow, f"{name}:{path}", str(target))
-                except PortError as error:
-                    if not _means_absent(str(error)):
-                        remove_tree(view.root)  # No part of an output may pass for the whole.
-                        raise
+        view.copies = {}
+        try:
+            for path in sorted({view.canonical(path) for path in paths}):
+                if view.mount_point_of(path) is None and not view.place(path).exists():
+                    self._copy_out(name, path, view.place(path))
+                for part in (path, *view.mounts_inside(path)):
+                    if view.mount_point_of(part) and not _may_read(view.place(part)):
+                        view.copies[part] = self._copy_from_mount(name, part, view)
+        except PortError:
+            remove_tree(view.root)  # No part of an output may pass for the whole.
+            raise
 
     def dispose(self, record: Record) -> None:
         if names := list(record.engine_names.values()):
@@ -109,6 +111,28 @@ class ContainerIsolation(Isolation):
 
     def remove_folder(self, folder: str) -> None:
         self._engine.remove_folder(folder)
+
+    def _copy_from_mount(self, name: str, path: str, view: View) -> str:
+        copy = Path(tempfile.mkdtemp(dir=os.path.dirname(view.root)), "copy")
+        is_whole = path in view.mounts
+        # Asked for a whole mount under a new name, Podman 4.3 copies nothing, and succeeds.
+        if is_whole and view.place(path).is_dir():
+            copy.mkdir()
+            self._copy_out(name, f"{path}/.", copy)
+        else:
+            self._copy_out(name, path, copy)
+        if is_whole and not copy.exists():
+            raise PortError(f"{path} belongs to another user, and {self._engine.name} gave no copy")
+        return str(copy)
+
+    def _copy_out(self, name: str, path: str, target: Path) -> None:
+        follow = ["--follow-link"] if self._engine.name == "docker" else []  # Podman always does.
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self._engine.call("cp", *follow, f"{name}:{path}", str(target))
+        except PortError as error:
+            if not _means_absent(str(error)):
+                raise
 
     def _make_working_directory(self, name: str, view: View, seed: str) -> None:
         """Podman makes none. Copy in only the missing part, so that the rest keeps its modes."""
@@ -208,6 +232,23 @@ def _limit_options(engine: str, spec: KubeObject) -> list[str]:
             if 0 <= (hard := resource.getrlimit(kind)[1]) < _PODMAN_LIMIT:
                 options.append(f"--ulimit={name}={hard}:{hard}")
     return options
+
+
+def _may_read(top: Path) -> bool:
+    """On a volume, what a container wrote belongs to its user, who may have kept it private."""
+    paths = [top]
+    for path in paths:
+        try:
+            mode = path.lstat().st_mode
+            if stat.S_ISDIR(mode):
+                paths += path.iterdir()
+            elif stat.S_ISREG(mode) and not os.access(path, os.R_OK):
+                return False
+        except PermissionError:
+            return False
+        except OSError:
+            continue  # Collecting it will say what is wrong.
+    return True
 
 
 def _means_absent(message: str) -> bool:

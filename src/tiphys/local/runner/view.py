@@ -23,6 +23,7 @@ class View(Struct):
     mounts: dict[str, Mount] = {}
     shows_host: bool = False  # Where the container has written nothing, it sees the host's files.
     is_copy: bool = False  # `root` is the supervisor's copy, with all that was mounted in a folder.
+    copies: dict[str, str] = {}  # By path, where to find what we may not read on its mount.
 
     def canonical(self, path: str) -> str:
         """The absolute path, with links followed as the container would follow them."""
@@ -34,11 +35,17 @@ class View(Struct):
     def mount_point_of(self, path: str) -> str | None:
         return max((at for at in self.mounts if is_within(path, at)), key=len, default=None)
 
+    def mounts_inside(self, path: str) -> list[str]:
+        return sorted(at for at in self.mounts if at != path and is_within(at, path))
+
     def place(self, path: str) -> Path:
         """Where to write a file that the container is to find at a canonical path."""
         at = self.mount_point_of(path)
         if at is None:
             return Path(self.root + path)
+        for top, copy in self.copies.items():
+            if is_within(path, top) and is_within(top, at):
+                return Path(copy + path[len(top) :])
         source = self.mounts[at].source
         # A hostPath may name a link, which is the host's to follow.
         return Path(os.path.realpath(source) if path == at else source + path[len(at) :])
@@ -46,7 +53,7 @@ class View(Struct):
     def gather(self, path: str, scratch: Path) -> Path:
         """One real file or folder with what the container left at the path, mounts included."""
         path = self.canonical(path)
-        inner = sorted(at for at in self.mounts if at != path and is_within(at, path))
+        inner = self.mounts_inside(path)
         if not inner or (self.is_copy and not self.mount_point_of(path)):
             return self._backing(path)
         whole = scratch / f"gathered-{len(os.listdir(scratch))}"
