@@ -44,10 +44,12 @@ def desktop(docker):
         yield docker
 
 
-@pytest.mark.parametrize(("user", "options"), [(0, ["nofile=99:99", "nproc=99:99"]), (1000, [])])
+@pytest.mark.parametrize(("user", "options"), [(0, ["nofile=99:99", "nproc=50:50"]), (1000, [])])
 async def test_only_roots_podman_is_held_to_our_limits(docker, monkeypatch, user, options):
     (docker.state / "podman").symlink_to("docker")
     bench = await Bench(docker.home.with_name("other"), "podman").reopen()
+    (pid_max := docker.state / "pid_max").write_text("50\n")
+    monkeypatch.setattr("tiphys.local.runner.container._PID_MAX", pid_max)
     limits = SimpleNamespace(**vars(resource) | {"getrlimit": lambda kind: (1, 99)})
     monkeypatch.setattr("tiphys.local.runner.container.resource", limits)
     system = SimpleNamespace(**vars(os) | {"geteuid": lambda: user})

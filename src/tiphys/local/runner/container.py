@@ -4,6 +4,7 @@ A container is created while the step is prepared, and the supervisor runs `star
 process. It is removed only on release, since its outputs are copied out of it.
 """
 
+import contextlib
 import json
 import os
 import posixpath
@@ -42,6 +43,7 @@ _MISLEADING_NAMES = re.compile(
 _FILE_LINE = re.compile(r"[\w.-]+=[^\r\n\0\ud800-\udfff]{0,16000}")
 # What Podman asks for as root, of both files and processes, even beyond the hard limit.
 _PODMAN_LIMIT = 1 << 20
+_PID_MAX = Path("/proc/sys/kernel/pid_max")
 
 
 class ContainerIsolation(Isolation):
@@ -226,12 +228,18 @@ def _limit_options(engine: str, spec: KubeObject) -> list[str]:
         options.append(f"--memory={int(quantity(memory))}")
     if cpu := limits.get("cpu"):
         options.append(f"--cpus={min(float(quantity(cpu)), os.cpu_count() or 1):.3f}")
-    # Rootless Podman keeps within its own limits, which may be lower than ours.
-    if engine == "podman" and os.geteuid() == 0:
-        for name, kind in ("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC):
-            if 0 <= (hard := resource.getrlimit(kind)[1]) < _PODMAN_LIMIT:
-                options.append(f"--ulimit={name}={hard}:{hard}")
+    if engine == "podman" and os.geteuid() == 0:  # Rootless Podman keeps within its limits.
+        options += [f"--ulimit={name}={most}:{most}" for name, most in _podmans_limits().items()]
     return options
+
+
+def _podmans_limits() -> dict[str, int]:
+    """The hard limits of Podman's own process that are lower than what it would ask for."""
+    kinds = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
+    limits = {name: resource.getrlimit(kind)[1] for name, kind in kinds.items()}
+    with contextlib.suppress(OSError):  # It lowers this one to the number of process IDs.
+        limits["nproc"] = min(limits["nproc"], int(_PID_MAX.read_text()))
+    return {name: most for name, most in limits.items() if 0 <= most < _PODMAN_LIMIT}
 
 
 def _may_read(top: Path) -> bool:
