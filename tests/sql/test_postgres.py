@@ -47,6 +47,13 @@ async def test_tls_without_verifying_takes_any_authority(site, tmp_path, monkeyp
     assert await is_encrypted(site)
 
 
+async def test_require_verifies_once_the_user_names_authorities(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("PGSSLROOTCERT", str(make_certificates(tmp_path).authority))
+    site.settings["postgresql"]["sslMode"] = "require"
+    with pytest.raises(Unavailable, match="certificate verify failed"):
+        await is_encrypted(site)
+
+
 async def test_only_verify_full_checks_the_name(site):
     site.settings["postgresql"] |= {"host": "localhost", "sslMode": "verify-ca"}
     assert await is_encrypted(site)
