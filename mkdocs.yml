@@ -31,6 +31,7 @@ nav:
       - guide/debugging.md
       - guide/retry.md
       - guide/artifacts.md
+      - guide/reuse.md
       - guide/cron.md
       - guide/ui.md
   - Operations:

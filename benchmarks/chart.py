@@ -12,7 +12,8 @@ _SUBJECTS = (("Tiphys", "#1f6feb"), ("Tuned Argo", "#d9822b"))
 
 
 def draw(lines: Iterable[Line], samples: Samples) -> str:
-    shown = [line for line in lines if line.argo_trial == line.figure.trial.of("argo") and _share(line, line.figure, samples)]
+    on_pods = (line for line in lines if line.argo_trial and not line.figure.trial.reuse)
+    shown = [line for line in on_pods if _share(line, line.figure, samples)]
     bottom = _TOP + _ROW * len(shown)
     parts = [_text(16, 26, "Speed, as a share of the same pods with no controller", weight="bold")]
     for index, (subject, colour) in enumerate(_SUBJECTS):

@@ -22,6 +22,7 @@ from benchmarks.founding_failures_memory import waves_of_pods, waves_of_workflow
 from benchmarks.founding_failures_pod_gc import pod_gc
 from benchmarks.founding_failures_probes import probes
 from benchmarks.founding_failures_size import one_large_workflow
+from benchmarks.founding_failures_workers import workers
 from tests.support.lab.cluster import Namespace, kubectl
 from tests.support.lab.proxy import FaultProxy
 from tests.support.lab.replicas import Replicas
@@ -44,6 +45,7 @@ RUNS = {
     "f2": (backlog, 6000),
     "f3": (pod_gc, 40),
     "f3-real-node": (partial(pod_gc, on_real_node=True), 1),
+    "f3-workers": (workers, 6),
     "f3b": (waves_of_pods, 12_000),
     "f4": (probes, 1000),
     "f18": (one_large_workflow, 10_000),

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import Shell
-from tests.support.project import PROJECT
+from tests.support.release import unpack_release
 from tests.support.sql.fixtures import (  # noqa: F401
     mariadb,
     mysql,
@@ -20,17 +20,10 @@ from tests.support.sql.fixtures import (  # noqa: F401
     servers,
 )
 
-RELEASE = "37be05a"
-
 
 @pytest.fixture(scope="package")
 def released_source(tmp_path_factory):
-    folder = tmp_path_factory.mktemp(RELEASE)
-    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=PROJECT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"needs a clone whose history has {RELEASE}")
-    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    return folder / "src"
+    return unpack_release(tmp_path_factory.mktemp("release")) / "src"
 
 
 @pytest.fixture(params=servers("postgresql", "mysql"))
