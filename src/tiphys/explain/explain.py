@@ -10,10 +10,10 @@ from tiphys.explain.sharing import add_sharing
 from tiphys.explain.skips import describe_skip, explain_omission
 from tiphys.explain.unstarted import Unstarted, path_of_unstarted
 from tiphys.explain.waits import Waits
-from tiphys.operations.fields import template_of
 from tiphys.operations.old_values import describe_old_value, old_values
 from tiphys.operations.written import find_nodes
 from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.names import template_of
 from tiphys.spec.problems import did_you_mean
 from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.kinds import Workflow

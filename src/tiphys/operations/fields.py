@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from tiphys.operations.requests import Refused
+from tiphys.spec.names import template_of
 from tiphys.spec.types.status import Node
 
 _NODE_FIELDS = (
@@ -62,10 +63,6 @@ class NodeSelector:
     def matches(self, node: Node) -> bool:
         fields = _fields_of(node)
         return all(term.holds(fields.get(term.field, "")) for term in self._terms)
-
-
-def template_of(node: Node) -> str:
-    return node.template_ref.template if node.template_ref else node.template_name
 
 
 def _fields_of(node: Node) -> dict[str, str]:

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from tiphys.operations.fields import template_of
 from tiphys.spec.locations import is_complete, repository_location
 from tiphys.spec.merge import with_template_defaults
-from tiphys.spec.names import pod_name
+from tiphys.spec.names import pod_name, template_of
 from tiphys.spec.types.artifact import ArtifactLocation
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import STEP_TYPES, Node, NodeType

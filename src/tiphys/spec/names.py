@@ -19,11 +19,15 @@ def node_id(workflow_name: str, node_name: str) -> str:
     return workflow_name if node_name == workflow_name else f"{workflow_name}-{fnv1a(node_name)}"
 
 
+def template_of(node: Node) -> str:
+    return node.template_ref.template if node.template_ref else node.template_name
+
+
 def pod_name(workflow: ObjectMeta, node: Node) -> str:
     """The name of the step that runs a Pod, HTTP or Plugin node."""
     if node.id == workflow.name or workflow.annotations.get(keys.POD_NAME_FORMAT) == "v1":
         return node.id
-    template = node.template_ref.template if node.template_ref else node.template_name
+    template = template_of(node)
     prefix = f"{workflow.name}-{template}" if template else workflow.name
     # The hash comes from the ID, not the name, so that a salted ID gives a distinct pod too.
     return f"{prefix[:_POD_PREFIX_LENGTH]}-{node.id.rpartition('-')[2]}"

@@ -4,11 +4,10 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from tiphys.operations.fields import template_of
 from tiphys.operations.graph import is_hook
 from tiphys.operations.written import Written
 from tiphys.spec.cause_reader import cause_of
-from tiphys.spec.names import template_scope
+from tiphys.spec.names import template_of, template_scope
 from tiphys.spec.object_names import short_name
 from tiphys.spec.problems import FieldPath, Problem, printable
 from tiphys.spec.types.cause import Reason

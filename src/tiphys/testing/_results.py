@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from tiphys.base.errors import NotFound
 from tiphys.expressions.durations import format_duration
-from tiphys.operations.fields import template_of
 from tiphys.operations.written import is_attempt
 from tiphys.ports.runner import Step
+from tiphys.spec.names import template_of
 from tiphys.spec.problems import printable
 from tiphys.spec.times import to_seconds
 from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from tiphys.operations.fields import template_of
+from tiphys.spec.names import template_of
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Node
 from tiphys.testing._behaviors import Behavior

@@ -13,10 +13,10 @@ from tiphys.cli import errors
 from tiphys.cli.arguments import complete_workflow
 from tiphys.cli.backends import with_backend
 from tiphys.cli.render import text
-from tiphys.operations.fields import template_of
 from tiphys.operations.requests import Refused
 from tiphys.service.backend import ArtifactRequest, Backend
 from tiphys.spec import locations
+from tiphys.spec.names import template_of
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import NodeType
 

@@ -79,7 +79,7 @@ def failures_text(workflow: Workflow) -> str:
         {
             "displayName": node.display_name,
             "message": node.message,
-            "templateName": node.template_ref.template if node.template_ref else node.template_name,
+            "templateName": names.template_of(node),
             "phase": node.phase,
             "podName": names.pod_name(workflow.metadata, node),
             "finishedAt": node.finished_at,

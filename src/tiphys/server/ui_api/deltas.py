@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from tiphys.operations.fields import template_of
 from tiphys.operations.graph import holders_of
 from tiphys.server.index.summaries import without_bulk
 from tiphys.service.templates import spec_in_force
 from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.causes import as_stored
+from tiphys.spec.names import template_of
 from tiphys.spec.times import to_seconds
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Node, NodeType
