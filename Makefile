@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test lint test-slow test-lab docs
+.PHONY: run test lint test-slow test-lab docs release
 
 run: $(VENV)/.run
 	$(BIN)/python -m tiphys.cli.demo examples/word-count.yaml
@@ -26,6 +26,9 @@ test-lab: $(VENV)/.dev
 docs: $(VENV)/.dev
 	$(BIN)/python docs/generate.py
 	$(BIN)/mkdocs build --strict
+
+release: $(BIN)/uv
+	release/build
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
