@@ -7,9 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from lab.archives import add_archive
 from lab.cluster import boot
 from lab.errors import LabError
-from lab.images import copy_of, import_images, with_tag
+from lab.images import Store, copy_of, import_images, with_tag
 from lab.install import install
 from lab.layout import HOME, Lab, Options
 from lab.lifecycle import down, execute, on_node, read_state, require_up, up
@@ -23,25 +24,33 @@ def image(lab: Lab, args: argparse.Namespace) -> None:
         for name, digest in sorted(lab.images.names().items()):
             print(digest[7:19], name)
         return
+    make_image(lab.images, args)
+    import_images(lab.images, [with_tag(name) for name in args.names], on_node(pid))
+
+
+def make_image(store: Store, args: argparse.Namespace) -> None:
     layer = copy_of(args.root, "/") if args.root else {}
     for addition in args.add:
         source, _, destination = addition.rpartition(":")
         if not source or not destination.startswith("/"):
             raise LabError(f"--add wants SOURCE:/DESTINATION, not {addition!r}")
         layer |= copy_of(Path(source), destination)
-    if not layer and not args.base:
-        raise LabError("an image needs --base, --root or --add")
-    settings = {
+    given = {
         "Entrypoint": args.entrypoint,
         "Cmd": args.cmd,
         "Env": args.env,
         "User": args.user,
         "WorkingDir": args.workdir,
     }
-    lab.images.build(
-        args.names, args.base, layer, {k: v for k, v in settings.items() if v is not None}
-    )
-    import_images(lab.images, [with_tag(name) for name in args.names], on_node(pid))
+    settings = {key: value for key, value in given.items() if value is not None}
+    if args.archive:
+        if layer or args.base or settings:
+            raise LabError("--archive takes no other option: import it, then name it in --base")
+        add_archive(store, args.names, args.archive)
+    elif layer or args.base:
+        store.build(args.names, args.base, layer, settings)
+    else:
+        raise LabError("an image needs --archive, --base, --root or --add")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -66,10 +75,11 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument("--node", action="store_true", help="see the node's mounts and processes too")
     sub.add_argument("command", nargs="+", metavar="-- COMMAND")
 
-    sub = commands.add_parser("image", parents=[located], help="build, alias or list images")
+    sub = commands.add_parser("image", parents=[located], help="build, import or list images")
     sub.add_argument(
         "names", nargs="*", metavar="NAME", help="may hold *; give none to list images"
     )
+    sub.add_argument("--archive", type=Path, metavar="FILE", help="an OCI archive to import")
     sub.add_argument("--base", metavar="NAME", help="the image to build on, or to alias")
     sub.add_argument("--root", type=Path, metavar="FOLDER", help="a folder to lay over /")
     sub.add_argument("--add", action="append", default=[], metavar="SOURCE:/DESTINATION")

@@ -42,6 +42,11 @@ class Folder:
 Layer = dict[str, Path | bytes | Link | Folder]
 
 
+def architecture() -> str:
+    """This machine's, as images name it."""
+    return {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+
+
 def with_tag(name: str) -> str:
     """Check an image name, which may hold `*`, and give it a tag if it has none."""
     word = r"[a-z0-9*]+(?:[._-]+[a-z0-9*]+)*"
@@ -99,18 +104,21 @@ class Store:
             inherited.pop("Cmd", None)
         env = {item.partition("=")[0]: item for item in inherited["Env"] + settings.get("Env", [])}
         config = {
-            "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
+            "architecture": architecture(),
             "os": "linux",
             "config": inherited | settings | {"Env": list(env.values())},
             "rootfs": {"type": "layers", "diff_ids": [item["digest"] for item in layers]},
         }
-        manifest = {
-            "schemaVersion": 2,
-            "mediaType": MANIFEST_TYPE,
-            "config": self._put(CONFIG_TYPE, json_stream(config)),
-            "layers": layers,
-        }
-        self._name(names, self._put(MANIFEST_TYPE, json_stream(manifest))["digest"])
+        self._put_image(names, config, layers)
+
+    def add(self, names: list[str], config: Json, layers: Iterable[IO[bytes]]) -> None:
+        """Store an image that was built elsewhere. Its layers must not be compressed."""
+        names = [with_tag(name) for name in names]
+        self.root.mkdir(parents=True, exist_ok=True)
+        stored = [self._put(LAYER_TYPE, layer) for layer in layers]
+        if [layer["digest"] for layer in stored] != config["rootfs"]["diff_ids"]:
+            raise LabError("the image's layers are not those that its configuration lists")
+        self._put_image(names, config, stored)
 
     def export(self, names: Iterable[str], out: IO[bytes]) -> None:
         """Write the images in the archive format that `ctr images import` reads."""
@@ -130,6 +138,15 @@ class Store:
     def _load(self, digest: str) -> Json:
         document: Json = json.loads(self.blob(digest).read_bytes())
         return document
+
+    def _put_image(self, names: list[str], config: Json, layers: list[Json]) -> None:
+        manifest = {
+            "schemaVersion": 2,
+            "mediaType": MANIFEST_TYPE,
+            "config": self._put(CONFIG_TYPE, json_stream(config)),
+            "layers": layers,
+        }
+        self._name(names, self._put(MANIFEST_TYPE, json_stream(manifest))["digest"])
 
     def _put(self, media_type: str, source: IO[bytes]) -> Json:
         source.seek(0)
