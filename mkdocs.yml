@@ -66,3 +66,4 @@ nav:
       - contributing/development.md
       - contributing/extending.md
       - contributing/guarantees.md
+      - contributing/releasing.md
