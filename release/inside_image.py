@@ -1,6 +1,9 @@
-"""What must work in the image. release/check-image runs this there, with the standard library."""
+"""What must work in the image. release/check-image runs this there."""
+
+# ruff: noqa: PT009, PT027 (the image has no pytest)
 
 import errno
+import faulthandler
 import gzip
 import json
 import os
@@ -23,9 +26,11 @@ from tiphys.artifacts.drivers.git_ssh import ssh_command
 from tiphys.pods.plan import LAUNCHER_IN_IMAGE
 from tiphys.spec.types.artifact import GitArtifact
 
+TIME_LIMIT_SECONDS = 900  # For all of it, with room for emulation.
+
 
 def output_of(*command, **options):
-    return subprocess.check_output(command, text=True, timeout=300, **options)
+    return subprocess.check_output(command, text=True, **options)
 
 
 def no_secrets(selector):
@@ -136,4 +141,5 @@ class Image(unittest.TestCase):
 
 
 if __name__ == "__main__":
+    faulthandler.dump_traceback_later(TIME_LIMIT_SECONDS, exit=True)
     unittest.main()
