@@ -24,11 +24,12 @@ RUN --mount=type=secret,id=ca-certificates,target=/run/ca.crt \
     && TIPHYS_UI=require \
         pip wheel --disable-pip-version-check --no-cache-dir --no-deps --wheel-dir /wheel /source
 
-FROM $KUBECTL_IMAGE AS kubectl
+# Without --platform, buildah 1.28 would keep that of the stage before.
+FROM --platform=$TARGETPLATFORM $KUBECTL_IMAGE AS kubectl
 # buildah 1.28 leaves a container behind for a stage that has no instruction.
 LABEL stage=kubectl
 
-FROM $PYTHON_IMAGE
+FROM --platform=$TARGETPLATFORM $PYTHON_IMAGE
 # Debian's git depends on Perl, whose library is 45 MB, but no command that fetches uses it.
 RUN --mount=type=secret,id=debian.sources,target=/etc/apt/sources.list.d/debian.sources,mode=0444 \
     apt-get update \
