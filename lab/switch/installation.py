@@ -97,7 +97,9 @@ def _adapt(container: Json, version: str, elects: bool) -> None:
         container["args"] += ["--auth-mode", "server", "--secure=false"]
         container["readinessProbe"] = {"httpGet": {"port": 2746}, "periodSeconds": 2}
     else:
-        container["args"] = ["--executor-image", f"quay.io/argoproj/argoexec:{version}"]
+        # At its default of 20 requests a second, Argo itself keeps new steps waiting.
+        tuned = ("--qps", "200", "--burst", "300")
+        container["args"] = ["--executor-image", f"quay.io/argoproj/argoexec:{version}", *tuned]
         variables["DEFAULT_REQUEUE_TIME"] = "2s"
         variables |= {} if elects else {"LEADER_ELECTION_DISABLE": "true"}
     container["env"] += [{"name": name, "value": value} for name, value in variables.items()]

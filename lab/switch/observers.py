@@ -47,7 +47,8 @@ class Observers:
         self._prober.join()
         self._watch.terminate()
         for name, uids in self._pods.items():
-            if len(uids) > 1 and not name.endswith("-agent"):
+            # A probe is deleted at once, and Argo may replace its pod before it hears of that.
+            if len(uids) > 1 and not (name.endswith("-agent") or name.startswith("probe-")):
                 yield f"there were {len(uids)} pods named {name}"
         if max(self.waits) > LONGEST_WAIT_SECONDS:
             yield f"a new step waited {max(self.waits):.0f} s for its pod"
