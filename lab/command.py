@@ -1,6 +1,7 @@
 """A real single-node Kubernetes cluster, offline, inside its own Linux namespaces."""
 
 import argparse
+import fcntl
 import os
 import shlex
 import subprocess
@@ -24,8 +25,10 @@ def image(lab: Lab, args: argparse.Namespace) -> None:
         for name, digest in sorted(lab.images.names().items()):
             print(digest[7:19], name)
         return
-    make_image(lab.images, args)
-    import_images(lab.images, [with_tag(name) for name in args.names], on_node(pid))
+    with (lab.images.root / "import.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # containerd refuses two imports of one name at once.
+        make_image(lab.images, args)
+        import_images(lab.images, [with_tag(name) for name in args.names], on_node(pid))
 
 
 def make_image(store: Store, args: argparse.Namespace) -> None:

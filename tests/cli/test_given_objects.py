@@ -50,6 +50,14 @@ def kept(cli):
         return db.execute("SELECT count(*) FROM given").fetchone()[0]
 
 
+def test_a_step_can_be_debugged_in_a_run_that_has_an_estimate(cli):
+    cli("apply", cli.write(library("sleep 1")))
+    for name in "ab":
+        cli("run", cli.write(user(name)))
+    assert json.loads(cli("get", "b", "-o", "json").stdout)["status"]["estimatedDuration"]
+    assert cli("debug", "b", "main", "--", "echo", "here").stdout == "here\n"
+
+
 def test_they_neither_reach_nor_replace_what_other_runs_see(cli):
     def objects(word):
         return library(cli.mark(f"{word}-$C-$S")), config_map("c", k=word), secret(word)

@@ -1,10 +1,11 @@
 """The released controller, with its own launcher and executor, is replaced in mid-run."""
 
+import json
 import subprocess
 
 import pytest
 
-from tests.support.lab.cluster import shell, wait_for, workflow
+from tests.support.lab.cluster import config_map, kubectl, shell, wait_for, workflow
 from tests.support.lab.replicas import QUICK_ELECTION
 from tests.support.lab.steps import REPOSITORY_LOGIN, parameter, value_of
 from tests.support.project import PROJECT
@@ -13,6 +14,7 @@ from tests.support.release import RELEASE, unpack_release
 pytestmark = [pytest.mark.lab, pytest.mark.timeout(600)]
 
 OLD_IMAGE = f"tiphys:{RELEASE}"
+SETTINGS = "workflow-controller-configmap"
 LOCK = {"mutexes": [{"name": "turn"}]}
 ARTIFACT = {"artifacts": [{"name": "a", "path": "/tmp/a"}]}
 NOTE = {"path": "open", "fieldRef": {"fieldPath": "metadata.annotations['open']"}}
@@ -69,6 +71,8 @@ def let_go(namespace, template):
 def test_an_upgrade_in_mid_run_loses_no_step_output_lock_or_gate(namespace, replicas, tmp_path):
     tree = unpack_release(tmp_path)
     subprocess.run(["tests/lab/image", OLD_IMAGE, tree], cwd=PROJECT, check=True)
+    settings = json.loads(kubectl("-n", "argo", "get", "configmap", SETTINGS, "-o", "json"))
+    namespace.apply(config_map(SETTINGS, **settings["data"]))
     old_code = {"PYTHONPATH": str(tree / "src")}
     old = replicas.start(f"--executor-image={OLD_IMAGE}", **old_code, **QUICK_ELECTION)
     namespace.apply(REPOSITORY_LOGIN, in_flight())

@@ -55,7 +55,7 @@ def test_each_step_has_its_own_outputs_variables_files_processes_and_log(namespa
         having(shell("first", first, outputs=parameter("/tmp/out")), env=variables),
         shell("stale", "true", outputs=parameter("/tmp/out")),
         shell("looks", looks, outputs=parameter("/tmp/seen")),
-        shell("fails", "echo why >/dev/termination-log; exit 3"),
+        shell("fails", "printf why >/dev/termination-log; exit 3"),
         shell("slow", "sleep 600", activeDeadlineSeconds=1),
         having(shell("absent", ""), command=["no-such-program"]),
         shell("image", "true", outputs=parameter("/etc/passwd")),

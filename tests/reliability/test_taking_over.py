@@ -257,8 +257,8 @@ async def test_a_step_in_the_agent_does_not_wait_for_ever(cluster, event, phase)
 
 
 @simulated
-async def test_a_request_that_no_agent_was_started_for_gets_a_pod(cluster):
+async def test_a_request_that_no_agent_was_started_for_gets_a_worker(cluster):
     leave_with_agent(cluster, has_agent=False)
     cluster.start_replica()
-    await cluster.wait_for(lambda: cluster.kubelet.lives, 60)
-    assert record.RECORD in pod_of(cluster)["metadata"]["annotations"]
+    await cluster.wait_for(lambda: cluster.phase("w", "second") == "Succeeded", 60)
+    assert sum("-worker-" in name for _, name in cluster.objects.stored["pods"]) == 1

@@ -35,7 +35,7 @@ class Replay:
             node.phase = Phase.PENDING if key == node_id else Phase.RUNNING
             node.message, node.cause, node.daemoned = "", None, None
             node.started_at, node.finished_at = to_timestamp(now), None
-        status.phase = Phase.RUNNING
+        status.phase, status.estimated_duration = Phase.RUNNING, 0  # So no estimate is looked up.
         had = [f"{name}={value}" for name, value in old_values(status.nodes[node_id]).items()]
         set_old_values(status.nodes[node_id], {})
         copy.spec = _unhindered(with_parameters(copy.spec, had))
