@@ -4,6 +4,7 @@ import http.client
 import socket
 import ssl
 import urllib.request
+from functools import cache
 from typing import Any
 from urllib.parse import SplitResult
 
@@ -18,7 +19,7 @@ def handlers_for(
 ) -> list[urllib.request.BaseHandler]:
     """The handlers that open a connection for this URL."""
     if tls is None and target.scheme == "https":
-        tls = verifying_context()
+        tls = _trusting(ssl.get_default_verify_paths())
     direct = [urllib.request.HTTPHandler(), urllib.request.HTTPSHandler(context=tls)]
     proxy = urllib.request.getproxies().get(target.scheme)
     is_local = target.hostname in ("localhost", "127.0.0.1", "::1")
@@ -34,6 +35,12 @@ def handlers_for(
             "Use http:// or socks5://"
         )
     return [*direct, urllib.request.ProxyHandler({target.scheme: proxy})]
+
+
+@cache
+def _trusting(_: ssl.DefaultVerifyPaths) -> ssl.SSLContext:
+    """Reading the system's authorities takes ten times as long as a request."""
+    return verifying_context()
 
 
 class _SocksHandler(urllib.request.AbstractHTTPHandler):

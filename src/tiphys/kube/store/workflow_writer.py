@@ -12,7 +12,7 @@ from tiphys.kube.client.client import UNTRACKED
 from tiphys.kube.store.node_packer import NodePacker
 from tiphys.spec.types.base import API_VERSION, ObjectMeta
 from tiphys.spec.types.kinds import Workflow
-from tiphys.spec.types.status import Node, NodeType, Phase
+from tiphys.spec.types.status import STEP_TYPES, Node, Phase
 
 # The API server takes far longer over nodes than over the same nodes as one compressed string. So a
 # workflow whose saves hold more nodes than this compresses those that another must soon follow.
@@ -109,9 +109,7 @@ class WorkflowWriter:
         if lately < PLAIN_NODES_AT_ONCE or len(nodes) < _FEW_NODES:
             return False
         newest_first = reversed(nodes.values())
-        return any(
-            node.type == NodeType.POD and node.phase == Phase.PENDING for node in newest_first
-        )
+        return any(node.type in STEP_TYPES and node.phase == Phase.PENDING for node in newest_first)
 
     def _compressed(self, workflow: Workflow, changed: Collection[str] | None) -> bytes:
         nodes = workflow.status.nodes
