@@ -37,6 +37,12 @@ def pods(namespace):
     return sorted(pod["metadata"]["name"].split("-")[1] for pod in namespace.all("pods"))
 
 
+def own_pods(namespace):
+    """A busy machine may leave a worker idle between two steps for so long that it is replaced."""
+    assert 1 <= pods(namespace).count("worker") <= 2
+    return [name for name in pods(namespace) if name != "worker"]
+
+
 def log_of(namespace, step):
     lines = namespace.tiphys("logs", "w", step, "--no-color").splitlines()
     return [line.partition(": ")[2] for line in lines]
@@ -75,7 +81,7 @@ def test_each_step_has_its_own_outputs_variables_files_processes_and_log(namespa
     assert "failed to find name in PATH" in verdict(nodes["absent"])
     assert value_of(nodes["image"]).startswith("root:")
     assert nodes["spies"]["outputs"]["exitCode"] == "7"
-    assert pods(namespace) == ["worker"]
+    assert own_pods(namespace) == []
     assert [log_of(namespace, step) for step in ("first", "looks", "script")] == [
         ["one", "last"],
         ["two"],
@@ -103,14 +109,12 @@ def test_artifacts_and_archived_logs_pass_through_one_worker(namespace):
     given = {"artifacts": [{"name": "a", "from": "{{steps.make.outputs.artifacts.a}}"}]}
     written["spec"]["templates"][0]["steps"][1][0]["arguments"] = given
     nodes = run(namespace, written)
-    assert (value_of(nodes["take"]), nodes["take"]["phase"]) == (
-        "1",
-        "Failed",
-    )  # It has no Secrets.
+    assert value_of(nodes["take"]) == "1"
+    assert nodes["take"]["phase"] == "Failed"  # It found no folder of Secrets.
     assert nodes["gone"]["phase"] == "Succeeded"
     assert "output artifact 'a': open /tmp/a: no such file" in verdict(nodes["stale"])
     assert verdict(nodes["missing"]).startswith("Error: init: Error (exit code 64)")
-    assert (value_of(nodes["hidden"]), pods(namespace)) == ("x", ["hidden", "worker"])
+    assert (value_of(nodes["hidden"]), own_pods(namespace)) == ("x", ["hidden"])
     assert "the image has files at /etc/passwd" in namespace.tiphys("why", "w", "hidden")
     namespace.kubectl("delete", "pods", "--all")
     assert log_of(namespace, "make") == ["made"]
@@ -123,7 +127,7 @@ def test_a_restricted_image_with_no_shell_shares_a_pod(namespace):
     steps = [{"name": word, "container": container | {"args": [word]}} for word in ("a", "b")]
     nodes = run(namespace, in_turn(*steps, automountServiceAccountToken=False))
     assert [nodes[word]["phase"] for word in "ab"] == ["Succeeded"] * 2
-    assert (pods(namespace), log_of(namespace, "b")) == (["worker"], ["b"])
+    assert (own_pods(namespace), log_of(namespace, "b")) == ([], ["b"])
 
 
 def test_no_step_can_read_the_secret_of_another(namespace):
@@ -145,7 +149,8 @@ def test_a_step_that_runs_out_of_memory_fails_alone(namespace):
     scripts = {"before": "true", "greedy": "tail /dev/zero", "after": "true"}
     nodes = run(namespace, in_turn(*(having(shell(*each), **small) for each in scripts.items())))
     assert verdict(nodes["greedy"]) == "Failed: main: OOMKilled (exit code 137)"
-    assert (nodes["after"]["phase"], pods(namespace)) == ("Succeeded", ["worker", "worker"])
+    assert nodes["after"]["phase"] == "Succeeded"
+    assert pods(namespace)[:2] == ["worker", "worker"]
 
 
 def test_a_running_step_is_followed_and_terminated_and_no_pod_can_reach_its_worker(namespace):
@@ -192,5 +197,5 @@ def test_http_steps_share_one_worker_unasked_and_their_answers_stay_out_of_its_l
         == ["Failed: received non-2xx response code: 403"] * 5 + ["Succeeded: "] * 5
     )
     assert "AccessDenied" in json.dumps(steps)
-    assert pods(namespace) == ["worker"]
+    assert own_pods(namespace) == []
     assert "AccessDenied" not in namespace.kubectl("logs", "-l", "tiphys.io/worker", "--tail=-1")

@@ -29,13 +29,13 @@ class Server:
         self._pods: dict[str, Pod] = {}
         self._borrowers: dict[Pod, None] = {}
         self._blocked = False
-        self._sweeper = Remover(self._loop)
+        self._remover = Remover(self._loop)
         connection.setblocking(False)
         self._loop.watch(connection.fileno(), self._receive)
 
     def serve(self) -> None:
         self._tick()
-        while self._connected or self._pods or self._sweeper.is_busy:
+        while self._connected or self._pods or self._remover.is_busy:
             self._loop.turn()
             if self._unsent and not self._blocked:
                 self._send()
@@ -55,7 +55,7 @@ class Server:
             if verb == "start":
                 self._start(*arguments)
             elif verb == "remove":
-                self._sweeper.add(*arguments)
+                self._remover.add(*arguments)
             elif pod := self._pods.get(arguments[0]):
                 pod.stop(force=arguments[1])
         if not data:
