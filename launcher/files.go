@@ -21,6 +21,7 @@ type files struct {
 	cleared map[string]bool // The paths of inputs and outputs that have been seen.
 	own     map[string]bool // The folders that are, or may be, the image's.
 	inputs  []string        // Of the last step.
+	made    []string        // The folders above its inputs and outputs that were not there before it.
 }
 
 func newFiles(plan *Plan) *files {
@@ -42,12 +43,17 @@ func (f *files) clear(job *Job) error {
 			return err
 		}
 	}
-	paths := append(f.inputs, job.Outputs...)
-	f.inputs = nil
-	for path := range job.Inputs {
-		paths = append(paths, path)
+	for _, folder := range f.made {
+		if err := f.remove(folder, func(string, fs.FileInfo) bool { return true }); err != nil {
+			return err
+		}
 	}
-	for _, path := range paths {
+	named, earlier := slices.Clone(job.Outputs), f.inputs
+	for path := range job.Inputs {
+		named = append(named, path)
+	}
+	f.inputs, f.made = nil, nil
+	for _, path := range append(earlier, named...) {
 		path, _ = filepath.Abs(path)
 		// It may be a link, and then what it leads to is taken for the output too.
 		for _, each := range slices.Compact([]string{resolved(path), withinFolder(path)}) {
@@ -56,7 +62,27 @@ func (f *files) clear(job *Job) error {
 			}
 		}
 	}
+	for _, path := range named {
+		if folder := firstMissing(path); folder != "" && !f.isOnVolume(folder) {
+			f.made = append(f.made, folder)
+		}
+	}
 	return nil
+}
+
+// firstMissing is the highest of the path's folders that does not exist, with links followed.
+func firstMissing(path string) (missing string) {
+	path, _ = filepath.Abs(path)
+	for path = filepath.Dir(path); ; path = filepath.Dir(path) {
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		missing = path
+	}
+	if missing == "" {
+		return ""
+	}
+	return withinFolder(missing)
 }
 
 func (f *files) clearChanged(path string) error {

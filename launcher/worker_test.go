@@ -32,7 +32,7 @@ func newController(t *testing.T, env ...string) *controller {
 	c := &controller{pod: newPod(t)}
 	c.plan = Plan{Version: planVersion, Container: "main", Folder: c.path("run"), MessageFile: c.path("message")}
 	plan := c.plan
-	plan.Worker, plan.Scratch = "alone", []string{c.path("scratch")}
+	plan.Worker, plan.Scratch, plan.Volumes = "alone", []string{c.path("scratch")}, []string{c.path("volume")}
 	program, _ := os.Executable()
 	c.process = exec.Command(program)
 	c.process.Dir, c.process.Stdout, c.process.WaitDelay = c.folder, &c.log, time.Second
@@ -139,6 +139,17 @@ func TestAStepFindsNothingOfTheLastAtItsPathsOrAmongItsVariables(t *testing.T) {
 	second := c.job("second", "test ! -e out && test ! -e scratch/f && ! env | grep secret")
 	second.Outputs = first.Outputs
 	same(t, c.run(second).Ends["main"].ExitCode, 0)
+}
+
+func TestAStepCanMakeTheFolderOfItsOutputAgainButAVolumeKeepsItsOwn(t *testing.T) {
+	c := newController(t)
+	_ = os.Mkdir(c.path("volume"), 0o777)
+	for _, id := range []string{"first", "second"} {
+		job := c.job(id, "mkdir above above/out && mkdir -p volume/v && touch above/out/f volume/v/"+id)
+		job.Outputs = []string{c.path("above/out/f"), c.path("volume/v/" + id)}
+		same(t, c.run(job).Ends["main"].ExitCode, 0)
+	}
+	same(t, exists(c.path("volume/v/first")), true)
 }
 
 func TestWhatAStepLeavesRunningIsKilled(t *testing.T) {
