@@ -21,7 +21,7 @@ type files struct {
 	cleared map[string]bool // The paths of inputs and outputs that have been seen.
 	own     map[string]bool // The folders that are, or may be, the image's.
 	inputs  []string        // Of the last step.
-	made    []string        // The folders above its inputs and outputs that were not there before it.
+	made    []string        // Its inputs and outputs, or the folders above them, that were not there before it.
 }
 
 func newFiles(plan *Plan) *files {
@@ -70,10 +70,10 @@ func (f *files) clear(job *Job) error {
 	return nil
 }
 
-// firstMissing is the highest of the path's folders that does not exist, with links followed.
+// firstMissing is the highest part of the path that does not exist, with links followed.
 func firstMissing(path string) (missing string) {
 	path, _ = filepath.Abs(path)
-	for path = filepath.Dir(path); ; path = filepath.Dir(path) {
+	for ; ; path = filepath.Dir(path) {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}

@@ -144,6 +144,9 @@ func TestAStepFindsNothingOfTheLastAtItsPathsOrAmongItsVariables(t *testing.T) {
 func TestAStepCanMakeTheFolderOfItsOutputAgainButAVolumeKeepsItsOwn(t *testing.T) {
 	c := newController(t)
 	_ = os.Mkdir(c.path("volume"), 0o777)
+	whole := c.job("whole", "mkdir above")
+	whole.Outputs = []string{c.path("above")}
+	c.run(whole)
 	for _, id := range []string{"first", "second"} {
 		job := c.job(id, "mkdir above above/out && mkdir -p volume/v && touch above/out/f volume/v/"+id)
 		job.Outputs = []string{c.path("above/out/f"), c.path("volume/v/" + id)}

@@ -6,7 +6,7 @@ from aiohttp import web
 
 
 async def answer(_: web.Request) -> web.Response:
-    return web.Response(text="ok")
+    return web.json_response({})  # A loop gathers its results as JSON.
 
 
 if __name__ == "__main__":

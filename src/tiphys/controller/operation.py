@@ -172,7 +172,7 @@ class Operation:
     def _save_time(self, is_settled: bool) -> float | None:
         now = self._loop.time()
         if self._placer is not None and self._placer.is_due and is_settled:
-            return now
+            return now if self._placer.is_starving() else max(now, self._earliest_save)
         if not self._unsaved and self._summary() == self._stored_summary:
             return None
         if self._dirty_since is None:

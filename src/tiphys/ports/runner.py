@@ -91,6 +91,9 @@ class Placer(Protocol):
     is_due: bool  # Some step waits for nothing but a save.
     wake: Callable[[], None]  # The controller sets it, and it is called when that becomes so.
 
+    def is_starving(self) -> bool:
+        """Half of the steps that have a place wait for nothing but a save."""
+
     def expect(self, step: Step) -> None:
         """It will be started after the next save, which can then hold its place as well."""
 

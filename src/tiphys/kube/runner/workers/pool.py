@@ -70,6 +70,10 @@ class Pool:
 
     # For the controller's saves.
 
+    def is_starving(self) -> bool:
+        placed = (s for w in self._fleet.workers.values() for s in w.steps.values())
+        return 2 * sum(not each.is_stored for each in placed) >= self._placed()
+
     def expect(self, step: Step) -> None:
         if step.node_id in self._steps or not self._may_share(step):
             return

@@ -10,7 +10,7 @@ from tiphys.pods.workers.containers import AGENT_SLOTS
 # there are more than these only once a step has been kept waiting.
 _FIRST_WORKERS = 8
 PATIENCE_SECONDS = 0.5
-_PATIENCE_WHILE_NONE_IS_READY_SECONDS = 8
+_PATIENCE_WHILE_SOME_START_SECONDS = 8
 _STARTING_AT_ONCE = 50  # Or as many as are ready, so that the number doubles.
 
 
@@ -21,10 +21,10 @@ def workers_wanted(waiting: Sequence[SharedStep], workers: Sequence[Worker], now
     ready_at = [each.ready_at for each in workers if each.ready_at]
     starting = len(workers) - len(ready_at)
     wanted = ceil(len(waiting) / (AGENT_SLOTS if form.job.task else 1)) - starting
-    if ready_at:
-        is_overdue = now - max(waiting[0].since, min(ready_at)) >= PATIENCE_SECONDS
+    if starting or not ready_at:
+        is_overdue = now - waiting[0].since >= _PATIENCE_WHILE_SOME_START_SECONDS
     else:
-        is_overdue = now - waiting[0].since >= _PATIENCE_WHILE_NONE_IS_READY_SECONDS
+        is_overdue = now - max(waiting[0].since, max(ready_at)) >= PATIENCE_SECONDS
     if is_overdue:
         return min(wanted, max(_STARTING_AT_ONCE, len(ready_at)) - starting)
     return min(wanted, _FIRST_WORKERS - len(workers))
