@@ -79,8 +79,7 @@ def _worker_rows(
     fan = Trial("real", "fan-out", sized(2000), parallelism=20, reuse=True)
     with_outputs = structs.replace(fan, outputs=True)
     http_chain = Trial("real", "chain", sized(100), work="http")
-    # Argo's agent makes 16 requests at once.
-    http_fan = Trial("real", "fan-out", sized(1000), parallelism=16, work="http")
+    http_fan = Trial("real", "fan-out", sized(1000), work="http")
 
     def against_pods(what: str, trial: Trial, pods: Trial, at_least: float) -> list[Line]:
         label = f"real: {trial.shape} {trial.size} with {what}"

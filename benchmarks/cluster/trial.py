@@ -78,6 +78,8 @@ class Setting:
         requeue = "100ms" if trial.shape == "chain" or trial.work == "http" else "1s"
         command = [f"{argo}/workflow-controller", *flags, "--qps=500", "--burst=1000"]
         tuning = {"DEFAULT_REQUEUE_TIME": requeue, "ARGO_AGENT_PATCH_RATE": "100ms"}
+        # `parallelism` counts no http step, so this is what limits them, as in our worker.
+        tuning["ARGO_AGENT_TASK_WORKERS"] = "64"
         return self._start(command, **tuning, LEADER_ELECTION_DISABLE="true")
 
     def start_web_server(self) -> str:
