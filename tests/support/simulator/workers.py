@@ -28,9 +28,10 @@ class JobLife:
     """One step in a worker. To the checks it is what a pod of its own would be."""
 
     pod = None
-    is_over = is_frozen = has_run_out = is_disturbed = is_running = False
+    is_over = is_frozen = has_run_out = is_running = False
 
     def __init__(self, worker, job, kubelet):
+        self.is_disturbed = worker.is_disturbed  # An evicted pod hears of it only later.
         owner = worker.metadata["ownerReferences"][0]["name"]
         workflow = kubelet.objects.stored["workflows"].get((worker.key[0], owner), {})
         name = nodes_of(workflow).get(job.id, {}).get("name", job.id)
