@@ -49,6 +49,7 @@ class Placements(Mutable):
 
     version: int
     run: int
+    saves: int = 0  # So that each save changes the workflow, and no earlier one can land after it.
     # The workers that may be given steps, and their unfinished ones' node IDs, less the
     # workflow's name.
     workers: dict[str, list[str]] = {}

@@ -29,7 +29,7 @@ class Fleet:
         use: Use,
         delist: Callable[[], None],
     ) -> None:
-        """`delist` asks for a save, which will leave out the workers that are retiring."""
+        """`delist` asks for a save, which will leave out the workers that are spent."""
         self.workers: dict[str, Worker] = {}
         self.listed: set[str] = set()  # Another leader may yet give these a step.
         self.is_empty = asyncio.Event()
@@ -62,7 +62,10 @@ class Fleet:
         if self.workers.get(worker.name) is not worker:
             return
         if worker.end is not None:
-            if not worker.steps:  # Until then its pod must say what became of them.
+            # Its pod must say what became of each step that any save, even a late one, gives it.
+            if not worker.steps and worker.name in self.listed:
+                self._delist()
+            elif not worker.steps:
                 self._let_go(worker)
         elif worker.is_retiring:
             if worker.name in self._overdue:

@@ -109,6 +109,7 @@ class Pool:
                 shared.is_recorded = True
                 placed += [] if shared.is_stored else [(shared, worker)]
         self._fleet.listed |= listed.keys()
+        self._record.saves += 1
         self._saving, self.is_due = (placed, set(listed), set(self._record.own)), False
         use = self._record.use
         rounded = structs.replace(
@@ -126,7 +127,7 @@ class Pool:
             if shared.worker is worker:
                 shared.is_stored = True
                 worker.push(shared)
-        for worker in [each for each in self._fleet.workers.values() if each.is_retiring]:
+        for worker in [each for each in self._fleet.workers.values() if each.is_spent]:
             self._fleet.review(worker, is_wanted=False)
         self._start_own_pods()
 
@@ -182,12 +183,12 @@ class Pool:
 
     async def end(self) -> None:
         """The workflow has ended. What is left after a while is the runner's, as any other pod."""
+        self._fleet.listed.clear()
         for worker in list(self._fleet.workers.values()):
             for shared in list(worker.steps.values()):
                 worker.release(shared)
             self._fleet.retire(worker)
             self._fleet.review(worker, is_wanted=False)
-        self._fleet.listed.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(_ENDING_SECONDS if self._fleet.workers else 0):
                 await self._fleet.is_empty.wait()
@@ -202,6 +203,7 @@ class Pool:
     def notice(self, cached: CachedPod) -> None:
         """A worker that no record lists is of a leader who was lost before it could use it."""
         if cached.metadata.name not in self._fleet.workers:
+            self._fleet.listed.add(cached.metadata.name)  # That leader's save may yet land.
             self._fleet.retire(self._fleet.add(cached.metadata.name))
 
     def retire_idle(self) -> None:
