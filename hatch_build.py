@@ -30,7 +30,7 @@ class BuildFailed(Exception):
     pass
 
 
-class UiBuildHook(BuildHookInterface):
+class WheelHook(BuildHookInterface):
     def dependencies(self) -> list[str]:
         """Node is 60 MB, so it is fetched only if there is work for it and none is installed."""
         has_wheel = sys.platform in ("linux", "darwin") and platform.machine() in (
@@ -44,6 +44,8 @@ class UiBuildHook(BuildHookInterface):
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         build_data["artifacts"].append(f"/{OUTPUT.relative_to(PROJECT).as_posix()}/")
+        if version != "editable":  # `tiphys install` needs the manifests.
+            build_data["force_include"][str(PROJECT / "deploy")] = "tiphys/installation/deploy"
         try:
             build()
         except BuildFailed as failure:

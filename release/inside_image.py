@@ -57,6 +57,11 @@ class Image(unittest.TestCase):
     def test_version(self):
         self.assertIn(f"tiphys: {__version__}\n", output_of("tiphys", "version"))
 
+    def test_it_prints_its_own_manifests(self):
+        printed = output_of("tiphys", "install", "--image", "registry.example/tiphys:1")
+        self.assertIn("image: registry.example/tiphys:1", printed)
+        self.assertIn("kind: CustomResourceDefinition", printed)
+
     def test_a_command_compiles_no_module(self):
         command = [sys.executable, "-v", "/usr/local/bin/tiphys", "version"]
         log = output_of(*command, stderr=subprocess.STDOUT)
