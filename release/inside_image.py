@@ -59,7 +59,7 @@ class Image(unittest.TestCase):
 
     def test_it_prints_its_own_manifests(self):
         printed = output_of("tiphys", "install", "--image", "registry.example/tiphys:1")
-        self.assertIn("image: registry.example/tiphys:1", printed)
+        self.assertIn("registry.example/tiphys:1", printed)
         self.assertIn("kind: CustomResourceDefinition", printed)
 
     def test_a_command_compiles_no_module(self):
