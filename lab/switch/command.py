@@ -44,19 +44,20 @@ def differences(ended: dict[str, Json], expected: dict[str, Json]) -> Iterator[s
                 yield f"{name}: {part} is {outcome.get(part)}, and not {wanted.get(part)}"
 
 
-def archived() -> set[str]:
+def not_yet_archived(names: list[str]) -> set[str]:
     items = runs.ask(f"archived-workflows?namespace={NAMESPACE}").get("items") or ()
-    return {each["metadata"]["name"] for each in items}
+    wanted = {name for name in names if kind_of(name) != "collected"}
+    return wanted - {each["metadata"]["name"] for each in items}
 
 
 def archive_and_delete(names: list[str]) -> None:
-    wait_for(f"{names} to be archived", lambda: archived().issuperset(names))
+    wait_for(f"{names} to be archived", lambda: not not_yet_archived(names))
     kubectl("-n", NAMESPACE, "delete", "workflows", *names)
 
 
 def faults_of_moment(names: list[str], archive: list[str], hold: Hold) -> Iterator[str]:
     """Just after a switch."""
-    yield from (f"{name} is not in the archive" for name in set(archive) - archived())
+    yield from (f"{name} is not in the archive" for name in not_yet_archived(archive))
     yield from (
         f"{n} started a step that should have waited" for n in names if hold.steps_of(n) > 1
     )

@@ -27,6 +27,9 @@ _LOGIN = {
 }
 _PERSISTENCE = {
     "archive": True,
+    "archiveLabelSelector": {
+        "matchExpressions": [{"key": "unarchived", "operator": "DoesNotExist"}]
+    },
     "nodeStatusOffLoad": True,
     "postgresql": {
         "host": NODE_IP,

@@ -135,6 +135,8 @@ workflows:
         container: {image: busybox, command: [cp, /proc/sys/kernel/random/uuid, /tmp/out]}
         outputs: {parameters: [{name: id, valueFrom: {path: /tmp/out}}]}
   collected:
+    # Argo's archiving races with its own artifact GC, which then never removes its finalizer.
+    workflowMetadata: {labels: {unarchived: "true"}}
     artifactGC: {strategy: OnWorkflowCompletion}
     templates:
       - name: main
