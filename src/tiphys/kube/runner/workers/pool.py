@@ -222,8 +222,7 @@ class Pool:
         if worker.ready_at and worker.end is None:
             self._failures[worker.shape] = 0
         waiting = self._waiting.get(worker.shape, {})
-        while waiting and worker.has_room and self._placed() < _MOST_PLACED:
-            self._place(waiting.pop(next(iter(waiting))), worker)
+        self._fill(worker, waiting)
         self._fleet.review(worker, is_wanted=bool(waiting))
         if worker.is_spent or not waiting:
             self._review_soon(0 if worker.is_spent else sizing.PATIENCE_SECONDS)
@@ -330,6 +329,10 @@ class Pool:
         waiting[shared.node_id] = shared
         self._review_soon(0)
 
+    def _fill(self, worker: Worker, waiting: dict[str, SharedStep]) -> None:
+        while waiting and worker.has_room and self._placed() < _MOST_PLACED:
+            self._place(waiting.pop(next(iter(waiting))), worker)
+
     def _place(self, shared: SharedStep, worker: Worker) -> None:
         shared.report = None
         worker.add(shared)
@@ -394,8 +397,7 @@ class Pool:
         self._start_own_pods()
         for shape, waiting in list(self._waiting.items()):
             for worker in self._fleet.of_shape(shape):
-                while waiting and worker.has_room and self._placed() < _MOST_PLACED:
-                    self._place(waiting.pop(next(iter(waiting))), worker)
+                self._fill(worker, waiting)
             if not waiting:
                 del self._waiting[shape]
                 continue
