@@ -18,6 +18,7 @@ def project(tmp_path):
     shutil.copytree(
         hatch_build.SOURCE, tmp_path / "ui", ignore=shutil.ignore_patterns("node_modules")
     )
+    shutil.copytree(hatch_build.PROJECT / "deploy", tmp_path / "deploy")
     (tmp_path / "src/tiphys").mkdir(parents=True)
     shutil.copy(hatch_build.PROJECT / "src/tiphys/__init__.py", tmp_path / "src/tiphys")
     return tmp_path
