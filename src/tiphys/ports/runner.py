@@ -8,6 +8,7 @@ from msgspec import Struct
 from tiphys.spec.types.artifact import Artifact, ArtifactLocation
 from tiphys.spec.types.base import KubeObject, ObjectMeta, Timestamp
 from tiphys.spec.types.cause import Cause
+from tiphys.spec.types.status import Usage
 from tiphys.spec.types.template import Template
 from tiphys.spec.types.values import Outputs
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -72,6 +73,8 @@ class StepReport(Struct, frozen=True, kw_only=True):
     host_node_name: str = ""
     containers: dict[str, ContainerReport] = {}
     resources_duration: dict[str, int] | None = None
+    usage: Usage | None = None
+    cache_miss: str = ""  # As on the node.
     # The host rejected or evicted it before any main container began, so it is safe to run again.
     never_ran: bool = False
 

@@ -159,6 +159,7 @@ class Pod(Body):
             changes["progress"] = report.progress
         if report.phase in COMPLETED:
             changes["resources_duration"] = report.resources_duration
+            changes.update(usage=report.usage, cache_miss=report.cache_miss)
         elif self.stop_cause is None and cause_of(node).reason != Reason.SHUTDOWN:
             changes["cause"] = cause_of(report)
         if report.phase == Phase.RUNNING and not self.call.template.daemon:

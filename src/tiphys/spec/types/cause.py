@@ -24,11 +24,14 @@ class Reason:
     NO_ITEMS: Final = "NoItems"
     DEPENDS: Final = "Depends"
     REUSED: Final = "Reused"
+    CACHED: Final = "Cached"  # On one machine, an earlier run of the same step gave its result.
+    STUBBED: Final = "Stubbed"  # On one machine, the project file gave its result.
     # It waits.
     LOCK: Final = "Lock"
     POSTPONED: Final = "Postponed"
     BACKOFF: Final = "Backoff"
     QUOTA: Final = "Quota"
+    CAPACITY: Final = "Capacity"  # One machine's CPUs, memory or slots are taken.
     SCHEDULER: Final = "Scheduler"
     IMAGE: Final = "Image"
     VOLUME: Final = "Volume"

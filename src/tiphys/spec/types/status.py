@@ -64,6 +64,13 @@ class NodeSynchronizationStatus(Frozen, frozen=True):
     waiting: str = ""
 
 
+class Usage(Frozen, frozen=True, gc=False):
+    """What a step's processes really used. Argo's `resourcesDuration` is only what it asked for."""
+
+    cpu_seconds: float = 0
+    peak_memory_bytes: int = 0
+
+
 class Node(Mutable, gc=False):
     id: str = ""
     name: str = ""
@@ -81,6 +88,8 @@ class Node(Mutable, gc=False):
     estimated_duration: int = 0
     progress: str = ""
     resources_duration: dict[str, int] | None = None
+    usage: Usage | None = None  # Ours, where the runner measures it.
+    cache_miss: str = ""  # Ours. Why the step ran although the run uses the step cache.
     pod_ip: str = field(default="", name="podIP")
     daemoned: bool | None = None
     node_flag: NodeFlag | None = None
