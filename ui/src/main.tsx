@@ -2,12 +2,12 @@ import { render } from "preact";
 import { useEffect, useErrorBoundary, useLayoutEffect } from "preact/hooks";
 import { LOGIN_NEEDED } from "./lib/api";
 import { useJson } from "./lib/hooks";
-import { type Route, startRouting, useRoute } from "./lib/router";
+import { isList, namespaceOf, type Route, startRouting, useRoute } from "./lib/router";
 import { type Info, info, lastNamespace, noteNamespaces, theme } from "./lib/session";
 import { Store, useStore } from "./lib/store";
 import { Bar } from "./pages/bar";
 import { Login } from "./pages/login";
-import { isInNamespace, namespaceOf, Page } from "./pages/routes";
+import { Page } from "./pages/routes";
 import { Overlays } from "./parts/dialog";
 import { Failure } from "./parts/states";
 
@@ -23,14 +23,13 @@ function App() {
   const [route, isLockedOut] = [useRoute(), useStore(needsLogin)];
   const loaded = useJson<Info>("api/v1/info", 60);
   useStore(info);
-  useStore(lastNamespace);
   useLayoutEffect(() => loaded.data && info.set(loaded.data), [loaded.data]);
   const namespace = namespaceOf(route);
-  const isList = isInNamespace(route) && route.segments.length === 2;
+  const isOnList = isList(route);
   useEffect(() => {
     noteNamespaces([namespace]);
-    if (isList) lastNamespace.set(namespace);
-  }, [namespace, isList]);
+    if (isOnList) lastNamespace.set(namespace);
+  }, [namespace, isOnList]);
 
   if (route.segments[0] === "login") return <Login address="" />;
   if (isLockedOut) return <Login address={route.address} />;

@@ -18,7 +18,7 @@ export interface Info {
 
 export const info = new Store<Info>({});
 export const theme = preference("theme", "");
-/** The namespace last chosen. Empty for all of them. */
+/** The namespace last listed, to which the root leads. Empty for all of them. */
 export const lastNamespace = preference("namespace", "");
 /** Those seen so far, to suggest: listing namespaces takes rights that few users have. */
 export const knownNamespaces = new Store<string[]>([]);
@@ -26,8 +26,4 @@ export const knownNamespaces = new Store<string[]>([]);
 export function noteNamespaces(names: (string | undefined)[]): void {
   const all = new Set([...knownNamespaces.value, ...names.flatMap((name) => name || [])]);
   if (all.size > knownNamespaces.value.length) knownNamespaces.set([...all].sort());
-}
-
-export function currentNamespace(): string {
-  return info.value.managedNamespace || lastNamespace.value;
 }

@@ -1,14 +1,22 @@
 /** The bar at the top of every page. */
 
 import { path } from "../lib/api";
-import { navigate, type Route } from "../lib/router";
+import {
+  FIRST_PAGE,
+  isInNamespace,
+  keepingNamespace,
+  listOf,
+  namespaceOf,
+  navigate,
+  type Route,
+  setQuery,
+} from "../lib/router";
 import { info, knownNamespaces, lastNamespace, theme } from "../lib/session";
 import { useStore } from "../lib/store";
 import { brokenStreams } from "../lib/stream";
 import { Button } from "../parts/controls";
 import { Icon, Logo } from "../parts/icon";
 import { Links } from "../parts/links";
-import { isInNamespace, namespaceOf } from "./routes";
 
 const SECTIONS = [
   ["workflows", "Workflows", "archived-workflows"],
@@ -23,11 +31,9 @@ function NamespacePicker({ route }: { route: Route }) {
   const choose = (wanted: string) => {
     if (wanted === namespace) return;
     lastNamespace.set(wanted);
-    const [section = "workflows", , name] = route.segments;
-    const query = new URLSearchParams(name ? "" : route.query);
-    query.delete("namespace");
-    const page = isInNamespace(route) ? path`${section}/${wanted}` : route.address.split("?")[0];
-    navigate(page + (query.size ? `?${query}` : ""));
+    const [section = "workflows"] = route.segments;
+    if (isInNamespace(route)) navigate(listOf(section, wanted));
+    else setQuery({ ...FIRST_PAGE, namespace: wanted }, { replace: false });
   };
   return (
     <label class="namespace">
@@ -59,7 +65,7 @@ export function Bar({ route }: { route: Route }) {
   return (
     <header>
       <div class="top" style={{ borderTopColor: navColor }}>
-        <a class="brand" href="workflows">
+        <a class="brand" href={path`workflows/${namespaceOf(route)}`}>
           <Logo />
           Tiphys
         </a>
@@ -67,7 +73,7 @@ export function Bar({ route }: { route: Route }) {
           {SECTIONS.map(([own, text, other]) => (
             <a
               key={own}
-              href={path`${own}/${namespaceOf(route)}`}
+              href={listOf(own ?? "", namespaceOf(route))}
               aria-current={section === own || section === other ? "page" : undefined}
             >
               {text}
@@ -84,7 +90,12 @@ export function Bar({ route }: { route: Route }) {
             isIconOnly
             onClick={() => theme.set(isDark ? "light" : "dark")}
           />
-          <a class="button quiet square" href="userinfo" aria-label="Account" title="Account">
+          <a
+            class="button quiet square"
+            href={keepingNamespace("userinfo")}
+            aria-label="Account"
+            title="Account"
+          >
             <Icon name="user" />
           </a>
         </div>

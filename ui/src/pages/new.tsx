@@ -6,7 +6,7 @@ import { YamlEditor } from "../editor/yaml";
 import { get, messageOf, withQuery } from "../lib/api";
 import { useTitle } from "../lib/hooks";
 import { apiOf, create, type Encoded, KINDS, type Kind, pageOf } from "../lib/kinds";
-import { navigate } from "../lib/router";
+import { keepingNamespace, navigate } from "../lib/router";
 import { Icon } from "../parts/icon";
 
 const SPEC = `entrypoint: greet
@@ -67,7 +67,7 @@ async function createAll(resources: Encoded[]): Promise<string> {
 
 export function NewLink({ kind }: { kind: Kind }) {
   return (
-    <a class="button primary" href={withQuery("new", { kind })}>
+    <a class="button primary" href={keepingNamespace(withQuery("new", { kind }))}>
       <Icon name="plus" />
       New {KINDS[kind].noun}
     </a>

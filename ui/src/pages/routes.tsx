@@ -2,8 +2,7 @@
 
 import { CronList, CronPage } from "../cron/pages";
 import { isKind } from "../lib/kinds";
-import type { Route } from "../lib/router";
-import { currentNamespace, info } from "../lib/session";
+import { namespaceOf, type Route } from "../lib/router";
 import { WorkflowList } from "../list/page";
 import { Empty } from "../parts/states";
 import { TemplateList, TemplatePage } from "../templates/pages";
@@ -11,26 +10,6 @@ import { WorkflowPage } from "../workflow/page";
 import { LocksPage } from "./locks";
 import { Account } from "./login";
 import { NewPage } from "./new";
-
-const IN_NAMESPACES = [
-  "workflows",
-  "archived-workflows",
-  "workflow-templates",
-  "cron-workflows",
-  "locks",
-];
-
-export function isInNamespace({ segments: [section = "workflows"] }: Route): boolean {
-  return IN_NAMESPACES.includes(section);
-}
-
-/** The one that the address names, or else the one last chosen. Empty for all. */
-export function namespaceOf(route: Route): string {
-  const named = isInNamespace(route) ? route.segments[1] : undefined;
-  return (
-    info.value.managedNamespace || (named ?? route.query.get("namespace") ?? currentNamespace())
-  );
-}
 
 export function Page({ route }: { route: Route }) {
   const [section = "workflows", second = "", name = ""] = route.segments;

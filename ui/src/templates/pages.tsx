@@ -1,6 +1,8 @@
+import { withQuery } from "../lib/api";
 import { seconds } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
 import { apiOf, pageOf } from "../lib/kinds";
+import { keepingNamespace, listOf, useParam } from "../lib/router";
 import { ARGO, type Template } from "../lib/types";
 import { History } from "../list/runs";
 import { NewLink } from "../pages/new";
@@ -16,8 +18,12 @@ interface TemplatesProps {
 
 export function TemplateList({ kind, namespace }: TemplatesProps) {
   useTitle("Templates");
+  const [search] = useParam("search");
   const scope = (own: typeof kind, text: string) => (
-    <a href={pageOf(own, { namespace })} aria-current={own === kind ? "page" : undefined}>
+    <a
+      href={keepingNamespace(withQuery(pageOf(own, { namespace }), { search }))}
+      aria-current={own === kind ? "page" : undefined}
+    >
       {text}
     </a>
   );
@@ -53,16 +59,17 @@ export function TemplateList({ kind, namespace }: TemplatesProps) {
 export function TemplatePage({ kind, namespace, name }: TemplatesProps & { name: string }) {
   useTitle(name);
   const loaded = useJson<Template>(apiOf(kind, { namespace, name }));
+  const list =
+    kind === "WorkflowTemplate"
+      ? listOf("workflow-templates", namespace)
+      : keepingNamespace(pageOf(kind, {}));
   const label = `${ARGO}${kind === "WorkflowTemplate" ? "" : "cluster-"}workflow-template=${name}`;
   return (
     <div class="page">
       <Await loaded={loaded}>
         {(template) => (
           <>
-            <Heading
-              metadata={template.metadata}
-              parent={["Templates", pageOf(kind, { namespace })]}
-            >
+            <Heading metadata={template.metadata} parent={["Templates", list]}>
               <DeleteButton
                 kind={kind}
                 resource={template}

@@ -8,7 +8,7 @@ import { path, send, withQuery } from "../lib/api";
 import { count } from "../lib/format";
 import { useJson } from "../lib/hooks";
 import { apiOf, KINDS, type Kind, pageOf } from "../lib/kinds";
-import { navigate, setQuery, useRoute } from "../lib/router";
+import { keepingNamespace, navigate, setQuery, useParam, useRoute } from "../lib/router";
 import type { List, Resource } from "../lib/types";
 import { Button, Filter, Tabs } from "../parts/controls";
 import { Dialog, showDialog, tell } from "../parts/dialog";
@@ -40,8 +40,9 @@ export function StoredList<T extends Resource>({
 }: ListProps<T>) {
   const fields = ["metadata", ...rest.fields].map((field) => `items.${field}`).join(",");
   const loaded = useJson<List<T>>(withQuery(apiOf(kind, { namespace }), { fields }), 10);
-  const [search, setSearch] = useState("");
-  const [most, setMost] = useState(PAGE_SIZE);
+  const [search, setSearch] = useParam("search");
+  const [limit, setLimit] = useParam("limit");
+  const most = Number(limit) > 0 ? Number(limit) : PAGE_SIZE;
   const { noun } = KINDS[kind];
   const hasNamespaces = !namespace && kind !== "ClusterWorkflowTemplate";
   const matches = ({ metadata }: T) => {
@@ -80,7 +81,10 @@ export function StoredList<T extends Resource>({
             {found.slice(0, most).map((item) => (
               <tr key={item.metadata.uid}>
                 <td class="main">
-                  <Named metadata={item.metadata} href={pageOf(kind, item.metadata)} />
+                  <Named
+                    metadata={item.metadata}
+                    href={keepingNamespace(pageOf(kind, item.metadata))}
+                  />
                 </td>
                 {hasNamespaces && <td class="minor">{item.metadata.namespace}</td>}
                 {columns.map(([title, cell], index) => (
@@ -97,7 +101,7 @@ export function StoredList<T extends Resource>({
             <span class="muted grow">
               {most} of {count(found.length)}
             </span>
-            <Button label="Show more" onClick={() => setMost(most + PAGE_SIZE)} />
+            <Button label="Show more" onClick={() => setLimit(String(most + PAGE_SIZE))} />
           </div>
         )}
       </div>
