@@ -58,6 +58,14 @@ def tab_on(browser, server, *, logged_in=True):
         assert faults == []
 
 
+def add_latency(page, milliseconds=150):
+    """Delay every request of a Chromium page, streams too."""
+    session = page.context.new_cdp_session(page)
+    session.send("Network.enable")
+    unlimited = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
+    session.send("Network.emulateNetworkConditions", {"latency": milliseconds, **unlimited})
+
+
 def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
 
