@@ -69,6 +69,8 @@ def test_the_other_pages(page, audit):
         "locks/elsewhere": "No lock is held",
         "new": "No problems found",
         "workflows/default/absent": "not found",
+        "apidocs?operation=WorkflowService_RetryWorkflow": "Request body",
+        "workflow-templates/default/sales-report?sidePanel=share": "No page may embed",
         "userinfo": "Licences",
         "login": "tiphys auth token",
     }.items():

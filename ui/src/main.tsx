@@ -9,8 +9,10 @@ import { Bar } from "./pages/bar";
 import { Login } from "./pages/login";
 import { Page } from "./pages/routes";
 import { Overlays } from "./parts/dialog";
+import { lazy } from "./parts/lazy";
 import { Failure } from "./parts/states";
 
+const Widget = lazy(async () => (await import("./widgets/page")).Widget);
 const needsLogin = new Store(false);
 
 /** A fault in one page leaves the bar, and so the other pages, working. */
@@ -50,6 +52,16 @@ function App() {
   );
 }
 
+function Root() {
+  if (useRoute().segments[0] === "widgets") return <Widget />;
+  return (
+    <>
+      <App />
+      <Overlays />
+    </>
+  );
+}
+
 function focusSearch(event: KeyboardEvent): void {
   const [target] = event.composedPath();
   const isTyping =
@@ -70,10 +82,4 @@ theme.listen(applyTheme);
 startRouting();
 addEventListener(LOGIN_NEEDED, () => needsLogin.set(true));
 addEventListener("keydown", focusSearch);
-render(
-  <>
-    <App />
-    <Overlays />
-  </>,
-  document.getElementById("app") as HTMLElement,
-);
+render(<Root />, document.getElementById("app") as HTMLElement);

@@ -11,6 +11,7 @@ import { Facts, Heading, Section, When } from "../parts/layout";
 import { PhaseCounts, PhaseIcon } from "../parts/phase";
 import { Await, Notice } from "../parts/states";
 import { DeleteButton, StoredList, StoredTabs, submitFrom } from "../templates/stored";
+import { Share } from "../widgets/share";
 
 const KIND = "CronWorkflow";
 const REFRESH_SECONDS = 10;
@@ -158,6 +159,7 @@ export function CronPage({ namespace, name }: { namespace: string; name: string 
                   onClick={() => switchTo("suspend", "Suspended")}
                 />
               )}
+              <Share namespace={namespace} label={`${ARGO}cron-workflow=${name}`} />
               <DeleteButton
                 kind={KIND}
                 resource={cron}

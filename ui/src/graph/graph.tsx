@@ -35,7 +35,7 @@ function dragToScroll(event: PointerEvent, element: HTMLElement): void {
   addEventListener("pointerup", () => drag.abort(), { signal: drag.signal });
 }
 
-export function Graph({ view }: { view: View }) {
+export function Graph({ view, firstZoom }: { view: View; firstZoom?: number | "fit" }) {
   const ref = useRef<HTMLDivElement>(null);
   const port = useViewport(ref);
   const now = useNow(!view.feed.head.status?.finishedAt);
@@ -48,7 +48,13 @@ export function Graph({ view }: { view: View }) {
 
   const fitting = (space: number, size: number) => (space - 2 * MARGIN) / Math.max(size, 1);
   const [wishedZoom, setZoom] = useState<number>();
-  const zoom = wishedZoom ?? within(fitting(port.width, drawing.width), ZOOM.legible, 1);
+  const whole = Math.min(
+    fitting(port.width, drawing.width),
+    fitting(port.height, drawing.height),
+    1,
+  );
+  const given = firstZoom && within(firstZoom === "fit" ? whole : firstZoom, ZOOM.least, ZOOM.most);
+  const zoom = wishedZoom ?? given ?? within(fitting(port.width, drawing.width), ZOOM.legible, 1);
   const offsetAt = (scale: number) =>
     Math.max(Math.round((port.width - drawing.width * scale) / 2), MARGIN);
   const offset = offsetAt(zoom);
@@ -186,11 +192,7 @@ export function Graph({ view }: { view: View }) {
           icon="fit"
           look="quiet"
           isIconOnly
-          onClick={() =>
-            zoomTo(
-              Math.min(fitting(port.width, drawing.width), fitting(port.height, drawing.height), 1),
-            )
-          }
+          onClick={() => zoomTo(whole)}
         />
         <Button
           label="Unfold all"

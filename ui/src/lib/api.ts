@@ -32,6 +32,13 @@ export function withQuery(address: string, query: Query): string {
 export const LOGIN_NEEDED = "login-needed";
 
 export async function request(address: string, init: RequestInit = {}): Promise<Response> {
+  // Whoever embeds a page can disguise its buttons, and a frame is allowed for the widgets' sake.
+  if (self !== top && (init.method ?? "GET") !== "GET") {
+    throw new ApiError(
+      403,
+      "Nothing can be changed inside a frame. Open this page in its own tab.",
+    );
+  }
   let response: Response;
   try {
     response = await fetch(address, { cache: "no-store", ...init });

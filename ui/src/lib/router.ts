@@ -16,7 +16,7 @@ export interface Route {
 
 const BASE = new URL(document.baseURI).pathname;
 const PAGES =
-  /^((archived-|cron-)?workflows|(cluster-)?workflow-templates|locks|new|login|userinfo)(\/|$)/;
+  /^((archived-|cron-)?workflows|(cluster-)?workflow-templates|apidocs|locks|new|login|userinfo)(\/|$)/;
 /** The sections whose second segment is a namespace. The others have `?namespace=`. */
 const IN_NAMESPACES = [
   "workflows",

@@ -79,6 +79,9 @@ export function Bar({ route }: { route: Route }) {
               {text}
             </a>
           ))}
+          <a href={keepingNamespace("apidocs")} aria-current={section === "apidocs" && "page"}>
+            API
+          </a>
         </nav>
         <div class="row snug unwrapped">
           <Links scope="chat" />

@@ -4,12 +4,15 @@ import { CronList, CronPage } from "../cron/pages";
 import { isKind } from "../lib/kinds";
 import { namespaceOf, type Route } from "../lib/router";
 import { WorkflowList } from "../list/page";
+import { lazy } from "../parts/lazy";
 import { Empty } from "../parts/states";
 import { TemplateList, TemplatePage } from "../templates/pages";
 import { WorkflowPage } from "../workflow/page";
 import { LocksPage } from "./locks";
 import { Account } from "./login";
 import { NewPage } from "./new";
+
+const ApiReference = lazy(async () => (await import("../apidocs/page")).ApiReference);
 
 export function Page({ route }: { route: Route }) {
   const [section = "workflows", second = "", name = ""] = route.segments;
@@ -44,6 +47,8 @@ export function Page({ route }: { route: Route }) {
       return <LocksPage namespace={namespace} />;
     case "new":
       return <NewPage kind={isKind(kind) ? kind : "Workflow"} namespace={namespace || "default"} />;
+    case "apidocs":
+      return <ApiReference />;
     case "userinfo":
       return <Account />;
     default:

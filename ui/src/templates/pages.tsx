@@ -8,6 +8,7 @@ import { History } from "../list/runs";
 import { NewLink } from "../pages/new";
 import { Heading, When } from "../parts/layout";
 import { Await } from "../parts/states";
+import { Share } from "../widgets/share";
 import { DeleteButton, StoredList, StoredTabs } from "./stored";
 import { SubmitForm } from "./submit";
 
@@ -70,6 +71,7 @@ export function TemplatePage({ kind, namespace, name }: TemplatesProps & { name:
         {(template) => (
           <>
             <Heading metadata={template.metadata} parent={["Templates", list]}>
+              <Share namespace={namespace} label={label} />
               <DeleteButton
                 kind={kind}
                 resource={template}

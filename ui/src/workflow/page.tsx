@@ -15,6 +15,7 @@ import { Heading, When } from "../parts/layout";
 import { Links } from "../parts/links";
 import { isFailure, isUnderWay, Phase, PhaseCounts, phaseOf } from "../parts/phase";
 import { Empty, Failure, Loading, Notice } from "../parts/states";
+import { Share } from "../widgets/share";
 import { RetryNotices } from "./affected";
 import { type Feed, ownRoute, type Target, useFeed } from "./feed";
 import { firstFailure } from "./findings";
@@ -80,6 +81,7 @@ function Actions({ view, target }: { view: View; target: Target }) {
   return (
     <>
       <Links scope="workflow" subject={{ ...head, workflow: head }} />
+      <Share namespace={target.namespace} name={target.name} />
       <Operations workflows={[head]} onDone={onDone} resume={waits ? askToResume : undefined} />
     </>
   );

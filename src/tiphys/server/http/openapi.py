@@ -49,9 +49,12 @@ def _operation(route: Route, definitions: dict[str, Schema]) -> dict[str, Any]:
     for name, _, kind in (each.partition(":") for each in route.query):
         parameters.append({"name": name, "in": "query", "schema": {"type": kind or "string"}})
     error = {"application/json": {"schema": {"$ref": "#/definitions/Error"}}}
+    service, _, method = route.operation.partition("_")
+    first, *words = re.findall(r"[A-Z]+[a-z]*", method)
     operation = {
         "operationId": route.operation,
-        "tags": [route.operation.partition("_")[0]],
+        "summary": " ".join([first, *(w if w.isupper() else w.lower() for w in words)]),
+        "tags": [service],
         "parameters": parameters,
         "responses": {
             "200": {"description": "Success", "content": _content(route.reply, definitions)},

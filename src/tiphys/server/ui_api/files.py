@@ -23,6 +23,7 @@ _POLICY = (
 _SECTIONS = (
     *("workflows", "archived-workflows", "workflow-templates", "cluster-workflow-templates"),
     *("cron-workflows", "locks", "new", "login", "userinfo"),
+    *("apidocs", "widgets"),
     # Argo's pages that we lack. A bookmark of one gets a page that says so.
     *("event-flow", "event-sources", "sensors", "workflow-event-bindings", "reports", "plugins"),
 )
