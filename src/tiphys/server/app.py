@@ -22,6 +22,7 @@ from tiphys.server.routes.info import ARGO_VERSION
 from tiphys.server.routes.table import ROUTES
 from tiphys.server.settings import ServerSettings
 from tiphys.server.sites.site import Site
+from tiphys.service.consent import CONSENT
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +91,8 @@ def _serving(route: Route, gate: Gate) -> Callable[[web.Request], Awaitable[web.
             call.caller = await gate.caller_of(request, call.namespace)
         if route.access != "public":  # As in Argo, only a caller who is known learns the version.
             request[MORE_HEADERS]["Grpc-Metadata-Argo-Version"] = ARGO_VERSION
+        if route.method != "GET":  # Only then has the request a task of its own.
+            CONSENT.set(call.consent())
         result = await route.handler(call)
         response = result if isinstance(result, web.StreamResponse) else json_reply(result)
         for warning in call.warnings:

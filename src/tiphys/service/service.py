@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import structs
 
-from tiphys.base.errors import NotFound, Unavailable
+from tiphys.base.errors import AlreadyExists, Conflict, NotFound, Unavailable
 from tiphys.operations import steering
 from tiphys.operations.requests import (
     NodeValues,
@@ -31,6 +31,7 @@ from tiphys.service.backend import (
     WorkflowEvent,
     list_all,
 )
+from tiphys.service.consent import CONSENT
 from tiphys.service.events import WorkflowEvents
 from tiphys.service.lifetime import states_until_end
 from tiphys.service.node_artifacts import NodeArtifacts
@@ -52,6 +53,8 @@ if TYPE_CHECKING:
     from tiphys.service.artifacts import ArtifactReader
 
 R = TypeVar("R", bound=Resource)
+
+_DELETION_TRIES = 5
 
 
 class Service:
@@ -98,13 +101,13 @@ class Service:
     async def get(self, kind: type[R], namespace: str, name: str) -> R:
         name = await self._resolve(kind, namespace, name)
         try:
-            return await self._store.get(kind, namespace if kind.namespaced else "", name)
+            return _as_seen(await self._store.get(kind, namespace if kind.namespaced else "", name))
         except NotFound:
             if issubclass(kind, Workflow) and (archive := await self.find_archive()):
                 with suppress(NotFound, Unavailable):
                     archived = await archive.find(namespace, name)
                     assert isinstance(archived, kind)
-                    return archived
+                    return _as_seen(archived)
             raise
 
     async def list_page(self, kind: type[R], query: Query) -> Page[R]:
@@ -131,7 +134,9 @@ class Service:
 
     async def create(self, resource: R, *, dry_run: bool = False) -> R:
         await self.lint(resource)
-        return resource if dry_run else await self._insert(resource)
+        if dry_run:
+            return resource
+        return await self._insert_once(resource, CONSENT.get().name(resource))
 
     async def update(self, resource: R) -> R:
         if isinstance(resource, Workflow):
@@ -152,7 +157,10 @@ class Service:
     ) -> None:
         name = await self._resolve(kind, namespace, name)
         namespace = namespace if kind.namespaced else ""
-        await self._store.delete(kind, namespace, name, orphan=orphan)
+        if CONSENT.get().covers(kind, name):
+            await self._delete_as_seen(kind, namespace, name, orphan)
+        else:
+            await self._store.delete(kind, namespace, name, orphan=orphan)
         if force:  # Only now, since a controller would put its finalizer back on a live object.
             with suppress(NotFound):
                 await self._store.edit(kind, namespace, name, _drop_finalizers)
@@ -204,7 +212,7 @@ class Service:
 
     async def set_cron_suspended(self, namespace: str, name: str, suspended: bool) -> CronWorkflow:
         def change(cron: CronWorkflow) -> None:
-            cron.spec = structs.replace(cron.spec, suspend=suspended)
+            cron.spec = structs.replace(_as_seen(cron).spec, suspend=suspended)
 
         return await self._store.edit(CronWorkflow, namespace, name, change)
 
@@ -239,9 +247,11 @@ class Service:
         return await archive.page(wanted, limit=query.limit, after=query.after)
 
     async def get_archived(self, uid: str) -> Workflow:
-        return await (await self._required_archive()).get(uid)
+        return _as_seen(await (await self._required_archive()).get(uid))
 
     async def delete_archived(self, uid: str) -> None:
+        if CONSENT.get().seen:
+            await self.get_archived(uid)
         await (await self._required_archive()).delete(uid)
 
     async def retry_archived(self, uid: str, options: RetryOptions) -> Workflow:
@@ -282,7 +292,7 @@ class Service:
         def change(workflow: Workflow) -> None:
             if self._instance_id not in ("", workflow.metadata.labels.get(keys.INSTANCE_ID)):
                 raise Refused(f"'{name}' is not managed by the instance {self._instance_id}")
-            operation(workflow)
+            operation(_as_seen(workflow))
 
         name = await self._resolve(Workflow, namespace, name)
         return await self._store.edit(Workflow, namespace, name, change)
@@ -311,8 +321,34 @@ class Service:
         from tiphys.service.rerun import inherit
 
         new = await self.lint(resubmit(old, options), like=old.metadata)
+        is_named_by_key = CONSENT.get().name(new)
         await inherit(new, old, options, self._artifacts, self._clock)
-        return await self._insert(new, old.metadata)
+        return await self._insert_once(new, is_named_by_key, old.metadata)
+
+    async def _insert_once(
+        self, admitted: R, is_named_by_key: bool, predecessor: ObjectMeta | None = None
+    ) -> R:
+        try:
+            return await self._insert(admitted, predecessor)
+        except AlreadyExists:
+            if not (is_named_by_key and CONSENT.get().is_repeat):
+                raise
+            metadata = admitted.metadata
+            return await self._store.get(type(admitted), metadata.namespace, metadata.name)
+
+    async def _delete_as_seen(
+        self, kind: type[Resource], namespace: str, name: str, orphan: bool
+    ) -> None:
+        for _ in range(_DELETION_TRIES):
+            found = _as_seen(await self._store.get(kind, namespace, name))
+            # A running workflow is written too often for its version to be met.
+            is_running = isinstance(found, Workflow) and not steering.has_ended(found)
+            uid, version = found.metadata.uid, "" if is_running else found.metadata.resource_version
+            with suppress(Conflict):
+                return await self._store.delete(
+                    kind, namespace, name, uid=uid, version=version, orphan=orphan
+                )
+        raise Conflict(f"{name} keeps changing, so it was not deleted")
 
     async def _insert(self, admitted: R, predecessor: ObjectMeta | None = None, /) -> R:
         return await self._store.create(admitted)
@@ -331,6 +367,11 @@ class Service:
         else:
             workflow = await self.get(Workflow, request.namespace, request.workflow)
         return await self._artifacts.open_requested(workflow, request)
+
+
+def _as_seen(resource: R) -> R:
+    CONSENT.get().check(resource)
+    return resource
 
 
 async def _has_every_claim(workflow: ObjectMeta, name: str) -> bool:

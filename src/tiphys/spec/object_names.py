@@ -14,9 +14,14 @@ _SUFFIX_LENGTH = 5
 _DNS_RULE = "lower-case letters, digits and '-', and start and end with a letter or a digit"
 
 
-def generate_name(prefix: str) -> str:
-    """A name for `metadata.generateName`, or "" if that is empty."""
-    letters = (_SUFFIX_LETTERS[byte % len(_SUFFIX_LETTERS)] for byte in os.urandom(_SUFFIX_LENGTH))
+def generate_name(prefix: str, seed: str = "") -> str:
+    """A name for `metadata.generateName`, or "" if that is empty. One seed gives one name."""
+    drawn = os.urandom(_SUFFIX_LENGTH)
+    if seed:
+        from hashlib import sha256  # Importing it would add to the start of every run.
+
+        drawn = sha256(seed.encode()).digest()[:_SUFFIX_LENGTH]
+    letters = (_SUFFIX_LETTERS[byte % len(_SUFFIX_LETTERS)] for byte in drawn)
     return prefix and prefix[: 63 - _SUFFIX_LENGTH] + "".join(letters)
 
 

@@ -1,17 +1,16 @@
-import { path, send, withQuery } from "../lib/api";
+import { path, withQuery } from "../lib/api";
 import { count, moment, seconds } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
 import { apiOf, pageOf } from "../lib/kinds";
 import { ARGO, type Cron } from "../lib/types";
 import { History } from "../list/runs";
 import { NewLink } from "../pages/new";
-import { Button } from "../parts/controls";
-import { attempt } from "../parts/dialog";
 import { Facts, Heading, Section, When } from "../parts/layout";
 import { PhaseCounts, PhaseIcon } from "../parts/phase";
 import { Await, Notice } from "../parts/states";
-import { DeleteButton, StoredList, StoredTabs, submitFrom } from "../templates/stored";
+import { StoredList, StoredTabs } from "../templates/stored";
 import { Share } from "../widgets/share";
+import { CronActions } from "./actions";
 
 const KIND = "CronWorkflow";
 const REFRESH_SECONDS = 10;
@@ -133,8 +132,6 @@ export function CronPage({ namespace, name }: { namespace: string; name: string 
     loaded.reload();
     next.reload();
   };
-  const switchTo = (verb: string, done: string) =>
-    attempt(send("PUT", `${address}/${verb}`, {}), `${done} ${name}`).then(reload);
   return (
     <div class="page">
       <Await loaded={loaded}>
@@ -145,26 +142,8 @@ export function CronPage({ namespace, name }: { namespace: string; name: string 
               parent={["Cron workflows", pageOf(KIND, { namespace })]}
               badge={<State cron={cron} isBadge />}
             >
-              <Button
-                label="Run now"
-                icon="play"
-                onClick={() => attempt(submitFrom(KIND, name, namespace), `Submitted ${name}`)}
-              />
-              {cron.spec.suspend ? (
-                <Button label="Resume" icon="clock" onClick={() => switchTo("resume", "Resumed")} />
-              ) : (
-                <Button
-                  label="Suspend"
-                  icon="pause"
-                  onClick={() => switchTo("suspend", "Suspended")}
-                />
-              )}
               <Share namespace={namespace} label={`${ARGO}cron-workflow=${name}`} />
-              <DeleteButton
-                kind={KIND}
-                resource={cron}
-                warning="The workflows that it started are deleted with it."
-              />
+              <CronActions cron={cron} reload={reload} />
             </Heading>
             {faultsOf(cron).map(({ type, message }) => (
               <Notice key={type}>{message}</Notice>

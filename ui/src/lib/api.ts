@@ -31,6 +31,16 @@ export function withQuery(address: string, query: Query): string {
 
 export const LOGIN_NEEDED = "login-needed";
 
+const PATIENCE_SECONDS = 60;
+
+function unreachable(signal?: AbortSignal | null): ApiError {
+  const late = `The server has not answered in ${PATIENCE_SECONDS} seconds. It may yet act on this.`;
+  return new ApiError(
+    0,
+    signal?.reason?.name === "TimeoutError" ? late : "The server cannot be reached.",
+  );
+}
+
 export async function request(address: string, init: RequestInit = {}): Promise<Response> {
   // Whoever embeds a page can disguise its buttons, and a frame is allowed for the widgets' sake.
   if (self !== top && (init.method ?? "GET") !== "GET") {
@@ -43,7 +53,7 @@ export async function request(address: string, init: RequestInit = {}): Promise<
   try {
     response = await fetch(address, { cache: "no-store", ...init });
   } catch {
-    throw new ApiError(0, "The server cannot be reached.");
+    throw unreachable(init.signal);
   }
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event(LOGIN_NEEDED));
@@ -61,11 +71,21 @@ export async function send<T>(
   method: string,
   address: string,
   value?: object | string,
+  more: Record<string, string> = {},
 ): Promise<T> {
-  const headers = { "Content-Type": "application/json" };
+  const headers = { "Content-Type": "application/json", ...more };
   const body = typeof value === "object" ? JSON.stringify(value) : value;
-  const response = await request(address, { method, headers, body });
-  return response.json().catch(() => ({}));
+  const signal = AbortSignal.timeout(PATIENCE_SECONDS * 1000);
+  const response = await request(address, { method, headers, body, signal });
+  const text = await response.text().catch(() => {
+    throw unreachable(signal);
+  });
+  return JSON.parse(text || "{}");
+}
+
+/** The request may have taken effect all the same. */
+export function isUnanswered(error: unknown): boolean {
+  return error instanceof ApiError && (error.status === 0 || error.status >= 500);
 }
 
 export function messageOf(error: unknown): string {

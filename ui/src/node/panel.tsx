@@ -3,15 +3,14 @@ import { YamlView } from "../editor/yaml";
 import { elapsed, moment } from "../lib/format";
 import { useJson, useNow } from "../lib/hooks";
 import { setQuery } from "../lib/router";
-import type { Workflow } from "../lib/types";
+import { ActionButton } from "../parts/action";
 import { Button, Tabs } from "../parts/controls";
-import { Dialog, showDialog, tell } from "../parts/dialog";
 import { Facts, Section } from "../parts/layout";
 import { Links } from "../parts/links";
 import { isFailure, isUnderWay, Phase, PhaseCounts, PhaseIcon, phaseOf } from "../parts/phase";
 import { Await, Empty, Notice } from "../parts/states";
 import type { Step, Target } from "../workflow/feed";
-import { goToResult, operate } from "../workflow/operations";
+import { askToRetryFrom } from "../workflow/rerun";
 import type { View } from "../workflow/view";
 import { Artifacts } from "./artifacts";
 import { type Detail, detailRoute } from "./detail";
@@ -28,21 +27,6 @@ const TABS: [string, string][] = [
   ["events", "Events"],
   ["yaml", "YAML"],
 ];
-
-function askToRetryFrom(workflow: Workflow, step: Step): void {
-  const action = async () => {
-    goToResult(workflow, await operate(workflow, "Retry", { fromNodes: [step.id] }));
-    tell(`Retrying from ${step.label}`);
-  };
-  showDialog(
-    <Dialog title={`Retry from ${step.label}?`} verb="Retry" action={action}>
-      <p class="muted">
-        This step and all that follow it run again, as do any that failed. Their results and logs
-        are replaced.
-      </p>
-    </Dialog>,
-  );
-}
 
 interface PanelProps {
   target: Target;
@@ -182,10 +166,10 @@ export function NodePanel({ target, view, step, tab: wished }: PanelProps) {
         <Phase phase={step.phase} isBadge />
         <span class="grow" />
         {step.phase === "Suspended" && (
-          <Button
+          <ActionButton
             label="Resume this step"
             icon="play"
-            onClick={() => askToResume([workflow], step.id)}
+            perform={() => askToResume([workflow], step.id)}
           />
         )}
         {!isUnderWay(phaseOf(workflow)) && !view.feed.isDeleted && (

@@ -2,23 +2,23 @@ import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Icon, type IconName } from "./icon";
 
-interface ButtonProps {
+export interface ButtonProps {
   label: string;
   icon?: IconName;
   look?: "primary" | "danger" | "quiet";
   isIconOnly?: boolean;
   disabled?: boolean;
-  /** Without it, the button submits its form. While a promise of it is open, clicks are ignored. */
+  /** Given if the button starts an action, which a double click must do only once. */
+  isBusy?: boolean;
+  /** Without it, the button submits its form. */
   onClick?: () => unknown;
 }
 
-export function Button({ label, icon, look, isIconOnly, disabled, onClick }: ButtonProps) {
-  const [isBusy, setBusy] = useState(false);
-  const click = () => {
-    const result = onClick?.();
-    if (!(result instanceof Promise)) return;
-    setBusy(true);
-    void result.finally(() => setBusy(false));
+export function Button({ label, icon, look, isIconOnly, disabled, isBusy, onClick }: ButtonProps) {
+  const click = (event: MouseEvent) => {
+    // By its second click the button may be the opposite one, or that of a dialog.
+    if (isBusy || (isBusy === false && event.detail > 1)) event.preventDefault();
+    else onClick?.();
   };
   return (
     <button
@@ -28,8 +28,9 @@ export function Button({ label, icon, look, isIconOnly, disabled, onClick }: But
       title={isIconOnly ? label : undefined}
       disabled={disabled}
       // Not disabled, which would take the focus away.
+      aria-disabled={isBusy || undefined}
       aria-busy={isBusy || undefined}
-      onClick={isBusy ? undefined : click}
+      onClick={click}
     >
       {icon && <Icon name={icon} />}
       {!isIconOnly && label}

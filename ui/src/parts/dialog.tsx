@@ -1,22 +1,22 @@
-import type { ComponentChildren } from "preact";
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { messageOf } from "../lib/api";
+import { type ComponentChildren, Fragment } from "preact";
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { LOGIN_NEEDED, messageOf } from "../lib/api";
 import { Store, useStore } from "../lib/store";
+import { ActionState, type Perform, useAction } from "./action";
 import { Button } from "./controls";
-import { Notice } from "./states";
+import { Toasts, tell } from "./toast";
 
-const shown = new Store<ComponentChildren>(null);
-const toast = new Store<{ text: string; isError: boolean } | null>(null);
+export { tell };
 
+const shown = new Store<{ dialog: ComponentChildren; key: number }>({ dialog: null, key: 0 });
+
+/** With a new key, so that it inherits nothing that was entered in the dialog before it. */
 export function showDialog(dialog: ComponentChildren): void {
-  shown.set(dialog);
+  shown.set({ dialog, key: shown.value.key + 1 });
 }
 
-export function tell(text: string, { isError = false } = {}): void {
-  const told = { text, isError };
-  toast.set(told);
-  if (!isError) setTimeout(() => toast.value === told && toast.set(null), 4000);
-}
+// It would cover the login form.
+addEventListener(LOGIN_NEEDED, () => showDialog(null));
 
 /** Do something that needs no question, and say how it went. */
 export function attempt(action: Promise<unknown>, done: string): Promise<void> {
@@ -27,24 +27,11 @@ export function attempt(action: Promise<unknown>, done: string): Promise<void> {
 }
 
 export function Overlays() {
-  const [dialog, told] = [useStore(shown), useStore(toast)];
+  const { dialog, key } = useStore(shown);
   return (
     <>
-      {dialog}
-      <div class="toasts" role="status">
-        {told && (
-          <div class={told.isError ? "toast error" : "toast"}>
-            <span>{told.text}</span>
-            <Button
-              label="Dismiss"
-              icon="close"
-              look="quiet"
-              isIconOnly
-              onClick={() => toast.set(null)}
-            />
-          </div>
-        )}
-      </div>
+      <Fragment key={key}>{dialog}</Fragment>
+      <Toasts />
     </>
   );
 }
@@ -53,38 +40,37 @@ interface DialogProps {
   title: string;
   verb: string;
   isDangerous?: boolean;
-  /** The dialog closes when this succeeds, and shows its error otherwise. Closing it aborts. */
-  action: (cancelled: AbortSignal) => Promise<unknown>;
+  /** The dialog closes when this succeeds, and shows its error otherwise. Closing it cancels. */
+  action: Perform;
   children: ComponentChildren;
 }
 
-export function Dialog({ title, verb, isDangerous, action, children }: DialogProps) {
-  const [ref, id] = [useRef<HTMLDialogElement>(null), useId()];
-  const [isBusy, setBusy] = useState(false);
-  const [error, setError] = useState("");
-  const [cancelling] = useState(() => new AbortController());
-  useLayoutEffect(() => () => cancelling.abort(), [cancelling]);
-  useLayoutEffect(() => ref.current?.showModal(), [ref]);
-  const close = () => ref.current?.close();
-  const submit = (event: Event) => {
-    event.preventDefault();
-    setBusy(true);
-    const { signal } = cancelling;
-    action(signal)
-      .then(close, (caught) =>
-        signal.aborted ? tell(messageOf(caught), { isError: true }) : setError(messageOf(caught)),
-      )
-      .finally(() => setBusy(false));
+export function Dialog({ title, verb, isDangerous, action: perform, children }: DialogProps) {
+  const [ref, id, action] = [useRef<HTMLDialogElement>(null), useId(), useAction()];
+  useLayoutEffect(() => {
+    ref.current?.showModal();
+    return action.cancel;
+  }, []);
+  const close = () => {
+    action.cancel();
+    ref.current?.close();
   };
+  const submit = async (event: Event) => {
+    event.preventDefault();
+    if (await action.start(perform)) close();
+  };
+  const { isBusy, canCancel } = action;
   return (
-    <dialog ref={ref} aria-labelledby={id} onClose={() => shown.set(null)}>
+    <dialog ref={ref} aria-labelledby={id} onClose={() => showDialog(null)}>
       <form onSubmit={submit}>
         <h2 id={id}>{title}</h2>
-        <div class="stack">{children}</div>
-        {error && <Notice>{error}</Notice>}
+        <fieldset class="stack" disabled={isBusy}>
+          {children}
+        </fieldset>
+        <ActionState action={action} />
         <div class="row end">
-          <Button label="Cancel" onClick={close} />
-          <Button label={verb} look={isDangerous ? "danger" : "primary"} disabled={isBusy} />
+          <Button label={isBusy && !canCancel ? "Close" : "Cancel"} onClick={close} />
+          <Button label={verb} look={isDangerous ? "danger" : "primary"} isBusy={isBusy} />
         </div>
       </form>
     </dialog>

@@ -9,7 +9,8 @@ import { NewLink } from "../pages/new";
 import { Heading, When } from "../parts/layout";
 import { Await } from "../parts/states";
 import { Share } from "../widgets/share";
-import { DeleteButton, StoredList, StoredTabs } from "./stored";
+import { DeleteButton } from "./deletion";
+import { StoredList, StoredTabs } from "./stored";
 import { SubmitForm } from "./submit";
 
 interface TemplatesProps {
@@ -75,6 +76,7 @@ export function TemplatePage({ kind, namespace, name }: TemplatesProps & { name:
               <DeleteButton
                 kind={kind}
                 resource={template}
+                reload={loaded.reload}
                 warning="Workflows that refer to it can no longer be submitted."
               />
             </Heading>

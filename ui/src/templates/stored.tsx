@@ -8,13 +8,13 @@ import { path, send, withQuery } from "../lib/api";
 import { count } from "../lib/format";
 import { useJson } from "../lib/hooks";
 import { apiOf, KINDS, type Kind, pageOf } from "../lib/kinds";
-import { keepingNamespace, navigate, setQuery, useParam, useRoute } from "../lib/router";
+import { keepingNamespace, setQuery, useParam, useRoute } from "../lib/router";
 import type { List, Resource } from "../lib/types";
 import { Button, Filter, Tabs } from "../parts/controls";
-import { Dialog, showDialog, tell } from "../parts/dialog";
 import type { IconName } from "../parts/icon";
 import { descriptionOf, Named, titleOf } from "../parts/markdown";
 import { Await, Empty } from "../parts/states";
+import { tell } from "../parts/toast";
 
 const PAGE_SIZE = 100;
 
@@ -118,29 +118,6 @@ export function StoredList<T extends Resource>({
   );
 }
 
-export function DeleteButton({
-  kind,
-  resource: { metadata },
-  warning,
-}: {
-  kind: Kind;
-  resource: Resource;
-  warning: string;
-}) {
-  const action = async () => {
-    await send("DELETE", apiOf(kind, metadata));
-    tell(`Deleted ${metadata.name}`);
-    navigate(pageOf(kind, { namespace: metadata.namespace }));
-  };
-  const ask = () =>
-    showDialog(
-      <Dialog title={`Delete ${metadata.name}?`} verb="Delete" isDangerous action={action}>
-        <p class="muted">{warning} This cannot be undone.</p>
-      </Dialog>,
-    );
-  return <Button label="Delete" icon="trash" onClick={ask} />;
-}
-
 interface StoredProps {
   kind: Kind;
   resource: Resource;
@@ -194,19 +171,4 @@ export function StoredTabs({ children, ...props }: StoredProps & { children: Com
       </Tabs>
     </div>
   );
-}
-
-export async function submitFrom(
-  kind: Kind,
-  name: string,
-  namespace: string,
-  submitOptions: object = {},
-) {
-  const body = { resourceKind: kind, resourceName: name, submitOptions };
-  const workflow = await send<Resource>(
-    "POST",
-    apiOf("Workflow", { namespace, name: "submit" }),
-    body,
-  );
-  navigate(pageOf("Workflow", workflow.metadata));
 }

@@ -1,14 +1,13 @@
 /** The form that submits a template, made from its parameters. */
 
 import { useState } from "preact/hooks";
-import { get, messageOf } from "../lib/api";
-import { apiOf, type Kind } from "../lib/kinds";
+import type { Kind } from "../lib/kinds";
 import { useRoute } from "../lib/router";
 import type { Parameter, Template } from "../lib/types";
+import { ActionState, type Run, useAction } from "../parts/action";
 import { Button } from "../parts/controls";
 import { assignments, type Entered, ParameterFields } from "../parts/parameters";
-import { Notice } from "../parts/states";
-import { submitFrom } from "./stored";
+import { submitFrom } from "./submission";
 
 /** The workflow's own, then those inputs of the entrypoint that they do not fill. */
 function parametersOf({ spec }: Template, entrypoint: string): Parameter[] {
@@ -45,16 +44,10 @@ export function SubmitForm({ kind, template, namespace, reload }: SubmitProps) {
   const entrypoint = names.includes(chosen) ? chosen : (template.spec.entrypoint ?? "");
   const [entered, setEntered] = useState(() => prefilled(query));
   const [labels, setLabels] = useState("");
-  const [error, setError] = useState("");
-  const [isBusy, setBusy] = useState(false);
+  const action = useAction();
   const parameters = parametersOf(template, entrypoint);
 
-  const submitAsShown = async () => {
-    const stored = await get<Template>(apiOf(kind, template.metadata));
-    if (JSON.stringify(stored.spec) !== JSON.stringify(template.spec)) {
-      reload();
-      throw new Error("The template has changed. Check the form, and submit it again.");
-    }
+  const submitAsShown = async (run: Run) => {
     // A default that holds a tag is for the engine to resolve, so only the workflow's own are sent.
     const sent = parameters.map((each) =>
       template.spec.arguments?.parameters?.some(({ name }) => name === each.name)
@@ -62,14 +55,11 @@ export function SubmitForm({ kind, template, namespace, reload }: SubmitProps) {
         : { name: each.name },
     );
     const options = { entryPoint: entrypoint, parameters: assignments(sent, entered), labels };
-    await submitFrom(kind, template.metadata.name, namespace, options);
+    await submitFrom({ kind, object: template }, namespace, run, options);
   };
-  const submit = (event: Event) => {
+  const submit = async (event: Event) => {
     event.preventDefault();
-    setBusy(true);
-    submitAsShown()
-      .catch((caught) => setError(messageOf(caught)))
-      .finally(() => setBusy(false));
+    if (!(await action.start(submitAsShown))) reload();
   };
 
   return (
@@ -109,11 +99,11 @@ export function SubmitForm({ kind, template, namespace, reload }: SubmitProps) {
             </label>
           </div>
         </details>
-        {error && <Notice>{error}</Notice>}
+        <ActionState action={action} />
       </div>
       <div class="row footer">
         <span class="muted grow">Runs in {namespace}</span>
-        <Button label="Submit" icon="play" look="primary" disabled={isBusy} />
+        <Button label="Submit" icon="play" look="primary" isBusy={action.isBusy} />
       </div>
     </form>
   );

@@ -12,9 +12,9 @@ const CHOICES: [string, string][] = [
   ["keep", "Keep their results, made with the old value"],
 ];
 
-/** The server refuses at first. The choice then holds only for the values that it was made for. */
-export function useAffectedSteps(parameters: string[]) {
-  const values = JSON.stringify(parameters);
+/** The server refuses at first. The choice then holds only for the request that it was made for. */
+export function useAffectedSteps(request: object) {
+  const values = JSON.stringify(request);
   const [asked, setAsked] = useState({ values: "", steps: [] as string[], choice: "refuse" });
   const isAsked = asked.values === values;
   const ask = (error: unknown): never => {

@@ -1,218 +1,118 @@
 /** What can be done to a workflow, for its own page and for many at once in the list. */
 
-import { useState } from "preact/hooks";
-import { messageOf, path, send } from "../lib/api";
-import { count } from "../lib/format";
-import { apiOf, isArchived, pageOf } from "../lib/kinds";
-import { navigate } from "../lib/router";
-import { ARGO, type Workflow } from "../lib/types";
-import { Button, Check } from "../parts/controls";
-import { attempt, Dialog, showDialog, tell } from "../parts/dialog";
+import type { Workflow } from "../lib/types";
+import { ActionButton } from "../parts/action";
+import { showDialog } from "../parts/dialog";
 import type { IconName } from "../parts/icon";
-import { assignments, type Entered, ParameterFields } from "../parts/parameters";
 import { isFailure, isUnderWay, phaseOf } from "../parts/phase";
-import { useAffectedSteps } from "./affected";
-
-const AT_ONCE = 4;
+import { Notice } from "../parts/states";
+import { tell } from "../parts/toast";
+import { askToDelete } from "./deletion";
+import { type Asked, Question } from "./question";
+import { type OnDone, operate, subjectOf } from "./requests";
+import { Resubmit, Retry } from "./rerun";
 
 interface Operation {
   verb: string;
-  done: string;
   icon: IconName;
   applies: (workflow: Workflow) => boolean;
-  /** What the user is told before it is done. Without it, nothing is asked. */
-  warning?: string;
-  isDangerous?: boolean;
+  begin: (asked: Asked) => unknown;
 }
 
+const GRACE =
+  "A step that ignores SIGTERM is killed after its grace period, 30 seconds unless it sets another.";
+
 const isLive = (workflow: Workflow) => isUnderWay(phaseOf(workflow));
+const goesOn = (workflow: Workflow) => isLive(workflow) && !workflow.spec?.shutdown;
+const canTerminate = (workflow: Workflow) =>
+  isLive(workflow) && workflow.spec?.shutdown !== "Terminate";
+
+/** One workflow is suspended with no question, since Resume undoes that. */
+async function suspend(asked: Asked): Promise<void> {
+  const [only, another] = asked.workflows;
+  if (!only || another) {
+    const warning = "No more steps begin until they are resumed. Running steps go on.";
+    return showDialog(<Question {...asked} verb="Suspend" done="Suspended" warning={warning} />);
+  }
+  asked.onDone("Suspend", only, await operate(only, "Suspend"));
+  tell(`Suspended ${subjectOf([only])}`);
+}
+
+function shutDown(verb: string, done: string, handlers: string) {
+  const warning = `Running steps are told to end, and no more begin. ${handlers} ${GRACE}`;
+  return (asked: Asked) =>
+    showDialog(<Question {...asked} verb={verb} done={done} warning={warning} isDangerous />);
+}
 
 const OPERATIONS: Operation[] = [
-  { verb: "Resume", done: "Resumed", icon: "play", applies: isLive },
-  {
-    verb: "Suspend",
-    done: "Suspended",
-    icon: "pause",
-    applies: (w) => isLive(w) && !w.spec?.suspend,
-  },
+  { verb: "Suspend", icon: "pause", applies: (w) => goesOn(w) && !w.spec?.suspend, begin: suspend },
   {
     verb: "Stop",
-    done: "Stopping",
     icon: "stop",
-    applies: (w) => isLive(w) && !w.spec?.shutdown,
-    warning: "Running steps are ended and no more begin. Exit handlers still run.",
-    isDangerous: true,
+    applies: goesOn,
+    begin: shutDown("Stop", "Stopping", "Exit handlers still run."),
   },
   {
     verb: "Terminate",
-    done: "Terminating",
     icon: "terminate",
-    applies: isLive,
-    warning: "Running steps are ended at once, and exit handlers do not run.",
-    isDangerous: true,
+    applies: canTerminate,
+    begin: shutDown("Terminate", "Terminating", "Exit handlers do not run."),
   },
   {
     verb: "Retry",
-    done: "Retrying",
     icon: "retry",
     applies: (w) => isFailure(phaseOf(w)),
-    warning:
-      "Failed steps, and all that follow them, run again. Their results and logs are replaced.",
+    begin: (asked) => showDialog(<Retry {...asked} />),
   },
   {
     verb: "Resubmit",
-    done: "Resubmitted",
     icon: "repeat",
     applies: () => true,
-    warning: "A new workflow starts from the same specification.",
+    begin: (asked) => showDialog(<Resubmit {...asked} />),
   },
-  {
-    verb: "Delete",
-    done: "Deleted",
-    icon: "trash",
-    applies: () => true,
-    warning: "Running steps are ended, and results and logs are removed. This cannot be undone.",
-    isDangerous: true,
-  },
+  { verb: "Delete", icon: "trash", applies: () => true, begin: askToDelete },
 ];
-
-function archiveRoute({ metadata }: Workflow): string {
-  return path`api/v1/archived-workflows/${metadata.uid}`;
-}
-
-export function operate(workflow: Workflow, verb: string, body: object = {}): Promise<Workflow> {
-  const { namespace, name } = workflow.metadata;
-  const address = isArchived(workflow)
-    ? archiveRoute(workflow)
-    : apiOf("Workflow", workflow.metadata);
-  if (verb === "Delete") return send("DELETE", address);
-  return send("PUT", `${address}/${verb.toLowerCase()}`, { namespace, name, ...body });
-}
-
-/** After a retry or a resubmit, the workflow to look at may be another. */
-export function goToResult(workflow: Workflow, result: Workflow): void {
-  if (result.metadata.uid !== workflow.metadata.uid) navigate(pageOf("Workflow", result.metadata));
-}
-
-const hasArchivedCopy = ({ metadata }: Workflow) =>
-  metadata.labels?.[`${ARGO}workflow-archiving-status`] === "Archived";
-
-/** Tries them all, and then reports those that failed. Once cancelled, it begins no more. */
-export async function operateOnEach<T extends Workflow>(
-  workflows: T[],
-  act: (workflow: T) => Promise<unknown>,
-  cancelled?: AbortSignal,
-) {
-  const [queue, faults] = [[...workflows], [] as string[]];
-  const work = async () => {
-    while (queue.length && !cancelled?.aborted) {
-      const workflow = queue.shift() as T;
-      const { name } = workflow.metadata;
-      await act(workflow).catch((error) => faults.push(`${name}: ${messageOf(error)}`));
-    }
-  };
-  await Promise.all(Array.from({ length: AT_ONCE }, work));
-  if (!faults.length && !queue.length) return;
-  const total = workflows.length;
-  const summary = total > 1 && faults.length ? [`${faults.length} of ${total} failed.`] : [];
-  if (queue.length) summary.unshift(`Cancelled, with ${queue.length} of ${total} not begun.`);
-  throw new Error([...summary, ...faults.slice(0, 5)].join("\n"));
-}
-
-interface QuestionProps {
-  operation: Operation;
-  workflows: Workflow[];
-  onDone: (verb: string, workflow: Workflow, result: Workflow) => void;
-}
-
-function Question({ operation, workflows, onDone }: QuestionProps) {
-  const { verb, done, warning, isDangerous } = operation;
-  const [entered, setEntered] = useState<Entered>({});
-  const [isMemoized, setMemoized] = useState(false);
-  const [isThorough, setThorough] = useState(false);
-  const [finished] = useState(new Set<Workflow>());
-  const only = workflows.length === 1 ? workflows[0] : undefined;
-  const subject = only?.metadata.name ?? count(workflows.length, "workflow");
-  const isRerun = verb === "Retry" || verb === "Resubmit";
-  const parameters = (isRerun && only?.spec?.arguments?.parameters) || [];
-  const given = assignments(parameters, entered);
-  const affected = useAffectedSteps(given);
-
-  const act = async (workflow: Workflow) => {
-    const body = {
-      parameters: given,
-      memoized: isMemoized || undefined,
-      affectedSteps: affected.choice,
-    };
-    const result = await operate(workflow, verb, isRerun ? body : {}).catch(affected.ask);
-    finished.add(workflow);
-    if (isThorough && hasArchivedCopy(workflow)) await send("DELETE", archiveRoute(workflow));
-    onDone(verb, workflow, result);
-  };
-  // If some fail, a second try must not repeat the others.
-  const action = (cancelled: AbortSignal) =>
-    operateOnEach(
-      workflows.filter((workflow) => !finished.has(workflow)),
-      act,
-      cancelled,
-    ).then(() => tell(`${done} ${subject}`));
-
-  return (
-    <Dialog title={`${verb} ${subject}?`} verb={verb} isDangerous={isDangerous} action={action}>
-      <p class="muted">{warning}</p>
-      <ParameterFields parameters={parameters} entered={entered} onChange={setEntered} />
-      {verb === "Resubmit" && workflows.every((workflow) => isFailure(phaseOf(workflow))) && (
-        <Check
-          label="Reuse the results of steps that succeeded"
-          checked={isMemoized}
-          onChange={setMemoized}
-        />
-      )}
-      {affected.question}
-      {verb === "Delete" && workflows.some(hasArchivedCopy) && (
-        <Check label="Delete from the archive too" checked={isThorough} onChange={setThorough} />
-      )}
-    </Dialog>
-  );
-}
 
 interface OperationsProps {
   workflows: Workflow[];
-  onDone: QuestionProps["onDone"];
+  onDone: OnDone;
   /** It asks what to resume. Without it, there is no such button. */
   resume?: (workflows: Workflow[]) => Promise<void>;
 }
 
 /** A button for each operation that applies to one of them at least. */
 export function Operations({ workflows, onDone, resume }: OperationsProps) {
-  const begin = (operation: Operation, chosen: Workflow[]) => {
-    const { verb, done, warning } = operation;
-    if (verb === "Resume") return resume?.(chosen);
-    if (warning)
-      return showDialog(<Question operation={operation} workflows={chosen} onDone={onDone} />);
-    const subject =
-      chosen.length === 1 ? chosen[0]?.metadata.name : count(chosen.length, "workflow");
-    const act = async (workflow: Workflow) => onDone(verb, workflow, await operate(workflow, verb));
-    return attempt(operateOnEach(chosen, act), `${done} ${subject}`);
-  };
+  const resumable = workflows.filter(canTerminate);
   return (
     <>
-      {OPERATIONS.map((operation) => {
-        const { verb, icon, applies } = operation;
-        const chosen = verb === "Resume" && !resume ? [] : workflows.filter(applies);
-        const look = verb === "Resume" ? "primary" : undefined;
+      {resume && resumable.length > 0 && (
+        <ActionButton label="Resume" icon="play" look="primary" perform={() => resume(resumable)} />
+      )}
+      {OPERATIONS.map(({ verb, icon, applies, begin }) => {
+        const chosen = workflows.filter(applies);
+        const asked = { workflows: chosen, others: workflows.length - chosen.length, onDone };
+        const perform = async () => begin(asked);
         return (
           chosen.length > 0 && (
-            <Button
-              key={verb}
-              label={verb}
-              icon={icon}
-              look={look}
-              onClick={() => begin(operation, chosen)}
-            />
+            <ActionButton key={verb} label={verb} icon={icon} perform={perform} />
           )
         );
       })}
     </>
+  );
+}
+
+/** Stop and Terminate take effect only once the running steps have ended. */
+export function ShutdownNotice({ workflow }: { workflow: Workflow }) {
+  const { shutdown } = workflow.spec ?? {};
+  if (!shutdown || !isLive(workflow)) return null;
+  const wait =
+    shutdown === "Stop"
+      ? "Stopping: it waits for its running steps to end, and then for its exit handlers."
+      : "Terminating: it waits for its running steps to end.";
+  return (
+    <Notice phase="Pending">
+      {wait} {GRACE}
+    </Notice>
   );
 }

@@ -19,7 +19,8 @@ import { Share } from "../widgets/share";
 import { RetryNotices } from "./affected";
 import { type Feed, ownRoute, type Target, useFeed } from "./feed";
 import { firstFailure } from "./findings";
-import { goToResult, Operations } from "./operations";
+import { Operations, ShutdownNotice } from "./operations";
+import { goToResult } from "./rerun";
 import { Manifest, Summary } from "./summary";
 import { NodeTable } from "./table";
 import { Timeline } from "./timeline";
@@ -181,6 +182,7 @@ function Shown({ feed, target }: { feed: Feed; target: Target }) {
         {!feed.isDeleted && <Actions view={view} target={target} />}
       </Heading>
       <Trouble view={view} target={target} />
+      {!feed.isDeleted && <ShutdownNotice workflow={feed.head} />}
       <RetryNotices workflow={feed.head} />
       <div class="split">
         <div class="card fill">

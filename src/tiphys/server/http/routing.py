@@ -18,6 +18,7 @@ from tiphys.operations.requests import Refused
 from tiphys.server import limits
 from tiphys.server.sites.site import Caller, Site
 from tiphys.service.backend import Backend
+from tiphys.service.consent import Consent
 from tiphys.spec.problems import ERROR, WARNING, InvalidInput, raise_errors
 from tiphys.spec.yaml.conforming import Conformer
 from tiphys.spec.yaml.decoding import build
@@ -32,6 +33,7 @@ Handler: TypeAlias = Callable[["Call"], Awaitable[Any]]
 API = "/api/v1"
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _SHOWN_WARNINGS = 10
+_ACTION = "Tiphys-Action"
 
 
 class Route(Struct, frozen=True, kw_only=True):
@@ -91,6 +93,14 @@ class Call:
                 raise Refused(f"the path lacks its {key}")
         if self.namespace and not _NAMESPACE.fullmatch(self.namespace):
             raise Refused(f"{self.namespace!r} is not a valid namespace")
+
+    def consent(self) -> Consent:
+        """What the web UI says that its user saw. Other clients say nothing."""
+        try:
+            text = self.request.headers.get(_ACTION, "{}").encode(errors="replace")
+            return msgspec.json.decode(text, type=Consent)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise Refused(f"the header {_ACTION} is not valid: {error}") from None
 
     def flag(self, name: str) -> bool:
         text = self.query.get(name, "").lower()

@@ -10,6 +10,7 @@ from tiphys.operations.steering import awaits_resume, note_resumption, set_node
 from tiphys.operations.written import path_of
 from tiphys.server.http.routing import Call, Routes
 from tiphys.server.ui_api.workflow import OWN
+from tiphys.service.consent import CONSENT
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Phase
 
@@ -37,6 +38,8 @@ async def gates(call: Call) -> Any:
     waiting = filter(awaits_resume, workflow.status.nodes.values())
     return {
         "uid": workflow.metadata.uid,
+        "metadata": workflow.metadata,
+        "status": {"phase": workflow.status.phase},
         "isSuspended": bool(workflow.spec.suspend),
         "gates": [{"label": path_of(workflow, node), "node": node} for node in waiting],
     }
@@ -49,6 +52,7 @@ async def resume(call: Call) -> Any:
     def change(workflow: Workflow) -> None:
         if workflow.metadata.uid != wanted.uid:
             raise Refused("another workflow has taken this name, so nothing was resumed")
+        CONSENT.get().check(workflow)
         if wanted.lifts_suspension:
             workflow.spec = structs.replace(workflow.spec, suspend=None)
         for approval in wanted.approvals:

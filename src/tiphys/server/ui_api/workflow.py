@@ -14,6 +14,7 @@ from tiphys.base.errors import NotFound
 from tiphys.operations.graph import attempts_of
 from tiphys.operations.requests import Refused
 from tiphys.operations.steering import has_ended
+from tiphys.operations.written import is_attempt, path_of
 from tiphys.ports.runner import LogLine
 from tiphys.server import limits
 from tiphys.server.http.replies import chunked_reply, stream_reply
@@ -112,6 +113,16 @@ async def manifest(call: Call) -> Any:
     workflow.status.stored_workflow_template_spec = stored
     workflow.status.task_results_completion_status = {}
     return to_yaml({"apiVersion": workflow.api_version} | msgspec.to_builtins(workflow))
+
+
+@routes.add("GET", f"{_ONE}/retry-starts")
+async def retry_starts(call: Call) -> Any:
+    """The steps that a retry may begin from, by their paths."""
+    workflow = await _load(call)
+    parts = (NodeType.STEP_GROUP, NodeType.CONTAINER)
+    nodes = (n for n in workflow.status.nodes.values() if n.type not in parts and not is_attempt(n))
+    in_order = sorted(nodes, key=lambda node: node.started_at or "")
+    return [{"id": node.id, "label": path_of(workflow, node)} for node in in_order]
 
 
 @routes.add("GET", f"{_ONE}/why")

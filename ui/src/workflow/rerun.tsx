@@ -1,0 +1,109 @@
+/** The dialogs of Retry and Resubmit. */
+
+import { useState } from "preact/hooks";
+import { useJson } from "../lib/hooks";
+import { isArchived, pageOf } from "../lib/kinds";
+import { navigate } from "../lib/router";
+import type { Workflow } from "../lib/types";
+import { Check } from "../parts/controls";
+import { showDialog } from "../parts/dialog";
+import { assignments, type Entered, ParameterFields } from "../parts/parameters";
+import { isFailure, phaseOf } from "../parts/phase";
+import { useAffectedSteps } from "./affected";
+import { ownRoute } from "./feed";
+import { type Asked, Question } from "./question";
+import { operate } from "./requests";
+
+interface Start {
+  id: string;
+  label: string;
+}
+
+/** After a retry or a resubmit, the workflow to look at may be another. */
+export function goToResult(workflow: Workflow, result: Workflow): void {
+  if (result.metadata.uid !== workflow.metadata.uid) navigate(pageOf("Workflow", result.metadata));
+}
+
+/** The parameters of one workflow can be changed. The answer about them holds for `scope` only. */
+function useRerun(verb: string, workflows: Workflow[], scope: object) {
+  const [entered, setEntered] = useState<Entered>({});
+  const parameters = (workflows.length === 1 && workflows[0]?.spec?.arguments?.parameters) || [];
+  const body = { parameters: assignments(parameters, entered), ...scope };
+  const affected = useAffectedSteps(body);
+  const perform = (workflow: Workflow) =>
+    operate(workflow, verb, { ...body, affectedSteps: affected.choice }).catch(affected.ask);
+  const fields = (
+    <>
+      <ParameterFields parameters={parameters} entered={entered} onChange={setEntered} />
+      {affected.question}
+    </>
+  );
+  return { perform, fields };
+}
+
+function startsRoute(workflow: Workflow): string {
+  const { namespace = "", name, uid = "" } = workflow.metadata;
+  return ownRoute({ namespace, name, uid: isArchived(workflow) ? uid : "" }, "retry-starts");
+}
+
+export function Retry({ from: first, ...asked }: Asked & { from?: Start }) {
+  const { workflows } = asked;
+  const only = workflows.length === 1 ? workflows[0] : undefined;
+  const [id, setId] = useState(first?.id ?? "");
+  const listed = useJson<Start[]>(only && startsRoute(only)).data ?? [];
+  const starts =
+    !first || listed.some((each) => each.id === first.id) ? listed : [first, ...listed];
+  const from = starts.find((each) => each.id === id);
+  const { perform, fields } = useRerun("Retry", workflows, { fromNodes: from ? [from.id] : [] });
+  const what = from
+    ? "This step and all that follow it run again, as do any that failed."
+    : "Failed steps, and all that follow them, run again.";
+  return (
+    <Question
+      {...asked}
+      verb="Retry"
+      done="Retrying"
+      title={from && `Retry from ${from.label}?`}
+      warning={`${what} Their results and logs are replaced.`}
+      perform={perform}
+    >
+      {only && (
+        <label class="field">
+          From the step
+          <select value={id} onChange={(event) => setId(event.currentTarget.value)}>
+            {isFailure(phaseOf(only)) && <option value="">Those that failed</option>}
+            {starts.map((each) => (
+              <option key={each.id} value={each.id}>
+                {each.label}
+              </option>
+            ))}
+          </select>
+        </label>
+      )}
+      {fields}
+    </Question>
+  );
+}
+
+export function askToRetryFrom(workflow: Workflow, { id, label }: Start): void {
+  const onDone = (_: string, old: Workflow, result: Workflow) => goToResult(old, result);
+  showDialog(<Retry workflows={[workflow]} from={{ id, label }} onDone={onDone} />);
+}
+
+export function Resubmit(asked: Asked) {
+  const [memoized, setMemoized] = useState(false);
+  const { perform, fields } = useRerun("Resubmit", asked.workflows, { memoized });
+  const warning = "A new workflow starts from the same specification.";
+  return (
+    <Question {...asked} verb="Resubmit" done="Resubmitted" warning={warning} perform={perform}>
+      {asked.workflows.every((workflow) => isFailure(phaseOf(workflow))) && (
+        <Check
+          label="Reuse the results of steps that succeeded"
+          checked={memoized}
+          onChange={setMemoized}
+        />
+      )}
+      {fields}
+    </Question>
+  );
+}
