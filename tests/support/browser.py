@@ -28,13 +28,14 @@ def build_ui():
 
 
 @contextmanager
-def chromium():
+def chromium(*flags, wrapper=None):
+    """`wrapper` is a script that runs Chromium with its arguments."""
     if not (program := shutil.which("chromium")):
         pytest.skip("needs Chromium: run .ci/setup/70-browser.sh")
     build_ui()
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+        yield playwright.chromium.launch(executable_path=wrapper or program, args=(*FLAGS, *flags))
 
 
 @contextmanager

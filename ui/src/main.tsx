@@ -2,6 +2,7 @@ import { render } from "preact";
 import { useEffect, useErrorBoundary, useLayoutEffect } from "preact/hooks";
 import { LOGIN_NEEDED } from "./lib/api";
 import { useJson } from "./lib/hooks";
+import { useOwnNamespace } from "./lib/own_namespace";
 import { isList, namespaceOf, type Route, startRouting, useRoute } from "./lib/router";
 import { type Info, info, lastNamespace, noteNamespaces, theme } from "./lib/session";
 import { Store, useStore } from "./lib/store";
@@ -27,6 +28,7 @@ function App() {
   useStore(info);
   useLayoutEffect(() => loaded.data && info.set(loaded.data), [loaded.data]);
   const namespace = namespaceOf(route);
+  useOwnNamespace(route.segments[0] ?? "", namespace);
   const isOnList = isList(route);
   useEffect(() => {
     noteNamespaces([namespace]);

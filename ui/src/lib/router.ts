@@ -107,6 +107,13 @@ export function setQuery(changes: Query, { replace = true } = {}): void {
   go(changed(route.value.address, changes), replace);
 }
 
+/** In place of a page over all namespaces, the same page in one. */
+export function narrowTo(namespace: string): void {
+  const [section = ""] = route.value.segments;
+  if (isInNamespace(route.value)) go(path`${section}/${namespace}` + location.search, true);
+  else setQuery({ namespace });
+}
+
 /** As `useState`, but in the address. The fallback is left out of it. */
 export function useParam(name: string, fallback = ""): [string, (value: string) => void] {
   const set = (value: string) => setQuery({ [name]: value !== fallback && value });

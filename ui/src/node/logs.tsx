@@ -137,7 +137,7 @@ export function Logs({ target, pod, containers, isLive, stepOf }: LogsProps) {
           onScroll={setFollowing}
           row={row}
         />
-      ) : isLive ? (
+      ) : log.error ? null : isLive ? (
         <Empty icon="file" title="No output yet" text="Lines appear here as they are written." />
       ) : log.isDone ? (
         <Empty

@@ -10,6 +10,7 @@ import msgspec
 from aiohttp import web
 
 from tiphys.base.errors import Forbidden, NotFound, PortError
+from tiphys.operations.requests import Refused
 from tiphys.server.http.replies import stream_reply
 from tiphys.server.http.routing import Call, Routes
 from tiphys.server.routes.workflows import selection_of
@@ -101,14 +102,19 @@ async def locks(call: Call) -> list[Lock]:
         except Forbidden:
             hide_namespace(found, namespace)
     for lock in found:
-        lock.limit = await _configured_limit(call, lock.name) or lock.limit
+        if not lock.is_mutex:
+            lock.limit = await _configured_limit(call, lock.name) or lock.limit
     return found
 
 
 async def _configured_limit(call: Call, lock: str) -> int:
-    """0 unless it is in a ConfigMap that the caller may read."""
+    """0 unless it is in a ConfigMap or a database that the caller may read."""
     match lock.split("/"):
         case [namespace, "ConfigMap", name, key]:
             with suppress(PortError, KeyError, ValueError):
                 return int((await call.caller.store.get(ConfigMap, namespace, name)).data[key])
+        case [namespace, "Database", key]:
+            with suppress(PortError, Refused):
+                await call.caller.require("get", "workflows", namespace)
+                return await (await call.site.limits()).get(namespace, key)
     return 0
