@@ -89,7 +89,9 @@ def _place_of(document: Document) -> str:
 
 
 def _identity(document: Document) -> str:
-    return f"{_place_of(document)}#{document.root}"
+    # Each object of a Python file is the first document of a text of its own.
+    name = short_name(document.resource.metadata)
+    return f"{_place_of(document)}#{document.root}#{type(document.resource).__name__}/{name}"
 
 
 def _points_of(document: Document) -> Iterator[tuple[_Key, FieldPath]]:

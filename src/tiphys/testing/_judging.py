@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tiphys.spec.problems import FieldPath, Position, Problem, printable
-from tiphys.testing._errors import ScenarioError, faulty
-from tiphys.testing._hera import load_object
+from tiphys.testing._errors import ScenarioError
 from tiphys.testing._results import NOT_REACHED, StepResult, WorkflowResult
 from tiphys.testing._running import run_workflow
 from tiphys.testing._suite import Case, Check
@@ -72,15 +71,10 @@ def _failure(case: Case, at: FieldPath, lines: list[str]) -> Failure:
     return Failure(position_of(case, at), lines)
 
 
-def _source(case: Case, written: str) -> object:
-    """A path is relative to the test's file. `flow.py:name` is a Hera object in a Python file."""
-    file, _, name = written.partition(".py:")
-    path = os.path.normpath(os.path.join(os.path.dirname(case.source.name), file))
-    if not name:
-        if path.endswith(".py"):
-            raise faulty(f"name the Hera object in the file, as in {written}:workflow", "files")
-        return os.path.join(".", path) if path == "-" else path
-    return load_object(f"{path}.py", name)
+def _source(case: Case, written: str) -> str:
+    """A path is relative to the test's file."""
+    path = os.path.normpath(os.path.join(os.path.dirname(case.source.name), written))
+    return os.path.join(".", path) if path == "-" else path
 
 
 def _mismatches(check: Check, result: WorkflowResult) -> Iterator[str]:

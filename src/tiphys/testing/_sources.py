@@ -13,12 +13,13 @@ from tiphys.operations.admit import admit
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.submit import apply_options, workflow_from
 from tiphys.spec.config.settings import CONFIG_MAP_NAME, Config
+from tiphys.spec.hera.source import PythonSource, came_along
 from tiphys.spec.object_names import short_name
 from tiphys.spec.problems import did_you_mean, raise_errors
+from tiphys.spec.runnable import likeliest_to_run
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     ConfigMap,
-    CronWorkflow,
     Resource,
     Secret,
     Workflow,
@@ -31,8 +32,6 @@ from tiphys.spec.yaml.reading import Document, Reading
 from tiphys.testing._errors import faulty
 from tiphys.testing._values import to_text
 
-# What to run when a test does not say: the first kind of which there is any.
-_RUNNABLE = (Workflow, CronWorkflow, WorkflowTemplate | ClusterWorkflowTemplate)
 _REFERRED_TO = WorkflowTemplate | ClusterWorkflowTemplate | ConfigMap | Secret
 _NAMESPACE = "default"
 
@@ -47,6 +46,9 @@ class Sources:
         for source in given:
             _read(reading, source)
         self.documents = reading.checked("what the test was given")
+        for document in self.documents:
+            if isinstance(document.source, PythonSource):
+                admit(document.resource)
 
     @property
     def specs(self) -> list[WorkflowSpec]:
@@ -82,16 +84,15 @@ class Sources:
 
     def choose(self, name: str) -> Document:
         runnable = [each for each in self.documents if spec_of(each.resource)]
-        candidates = [each for each in runnable if not name or name in _names_of(each)]
-        for kind in _RUNNABLE:
-            found = [each for each in candidates if isinstance(each.resource, kind)]
-            # A library of templates has no entrypoint.
-            whole = [each for each in found if (s := spec_of(each.resource)) and s.entrypoint]
-            if len(found) == 1 or (len(whole) == 1 and kind is not Workflow):
-                return (whole or found)[0]
-            if found:
-                names = ", ".join(_names_of(each)[0] for each in found)
-                raise faulty(f"say with `workflow` which of these to run: {names}", "workflow")
+        if name:
+            candidates = [each for each in runnable if name in _names_of(each)]
+        else:
+            candidates = [each for each in runnable if not came_along(each.source)]
+        if len(found := likeliest_to_run(candidates)) == 1:
+            return found[0]
+        if found:
+            names = ", ".join(_names_of(each)[0] for each in found)
+            raise faulty(f"say with `workflow` which of these to run: {names}", "workflow")
         hint = did_you_mean(name, [_names_of(each)[0] for each in runnable])
         raise faulty(f"there is no workflow{name and ' named ' + name} to run. {hint}", "workflow")
 

@@ -8,6 +8,7 @@ from tiphys.operations.admit import admit, problems_of
 from tiphys.service.backend import Backend
 from tiphys.service.templates import Getter, templates_for
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
+from tiphys.spec.hera.target import python_target
 from tiphys.spec.limits import MAX_FILE_BYTES
 from tiphys.spec.problems import WARNING, InvalidInput, Position, Problem, raise_errors
 from tiphys.spec.types.base import ObjectMeta
@@ -36,6 +37,8 @@ class Files:
         reading = Reading(strict=strict)
         for path in paths:
             if path.startswith(_URL_SCHEMES):
+                if python_target(path):
+                    raise InvalidInput(f"{path} is a program, so Tiphys runs it only from a file")
                 reading.add_text(_download(path), path)
             else:
                 reading.add_path(path)

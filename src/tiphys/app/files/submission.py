@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from tiphys.app.files.documents import Files
+from tiphys.app.files.python_choice import implied_source
 from tiphys.app.local.machine import Machine
 from tiphys.base.errors import BadUsage
 from tiphys.local.detection import describe_runner
@@ -34,6 +35,7 @@ async def prepare(
 ) -> list[Workflow]:
     """The workflows to create, with the overrides applied. They and the files are then valid."""
     derived = []
+    source = source or implied_source(files, gives_templates=isinstance(backend, Machine))
     if source:
         kind, name = source
         found = next((each for each in files.of_kind(kind) if each.metadata.name == name), None)

@@ -9,6 +9,7 @@ from tiphys.cli.options import current_options, shared_options
 from tiphys.graph.outline import DEEPEST, outline
 from tiphys.graph.svg import as_svg
 from tiphys.graph.text import as_dot, as_mermaid
+from tiphys.spec.hera.source import came_along
 from tiphys.spec.merge import join_specs
 from tiphys.spec.object_names import short_name
 from tiphys.spec.problems import InvalidInput, Problem, did_you_mean, raise_errors
@@ -85,6 +86,8 @@ def _choose(documents: Sequence[Document], name: str | None, where: str) -> Docu
         if not drawable:
             message = f"nothing in {where} is named '{name}'"
             raise InvalidInput(Problem(message, suggestion=did_you_mean(name, names)))
+    else:
+        drawable = [each for each in drawable if not came_along(each.source)]
     workflows = [each for each in drawable if isinstance(each.resource, Workflow | CronWorkflow)]
     choices = workflows or drawable
     if len(choices) > 1 and name is None:

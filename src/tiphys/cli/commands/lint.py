@@ -11,6 +11,7 @@ from tiphys.cli.options import current_options, shared_options
 from tiphys.cli.render.problems import FORMATS, print_problems
 from tiphys.spec.config.reading import read_config
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
+from tiphys.spec.hera.target import python_target
 from tiphys.spec.problems import WARNING, InvalidInput, Problem, line_order
 from tiphys.spec.types.kinds import ConfigMap
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -85,6 +86,8 @@ def lint(
 ) -> int:
     """Check workflows, templates and cron workflows in files, folders or "-".
 
+    FILE.py, or FILE.py:NAME, stands for the Hera objects in a Python file.
+
     An error is what Argo would refuse. A warning is what it would accept, and is likely to fail or
     surprise during the run. The exit status is 2 if there is an error.
     """
@@ -93,7 +96,10 @@ def lint(
         reading.add_path(path, skips_others=skip_other_files)
     given, problems = list(reading.documents), list(reading.problems)
     for path in templates:
+        known = len(reading.problems)
         reading.add_path(path)
+        if python_target(path):  # Or its templates would seem to be missing for no reason.
+            problems += reading.problems[known:]
 
     chosen = [each for each in given if _kind(each) in kinds]
     others = [each for each in given if _kind(each) not in KINDS.values()]

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from tiphys.spec.hera.target import Target, python_target
 from tiphys.spec.limits import MAX_FILE_BYTES, MAX_PROBLEMS
 from tiphys.spec.problems import (
     ERROR,
@@ -75,7 +76,11 @@ class Reading:
         """Read a file, every manifest below a folder, or standard input for "-".
 
         In a folder, or with `skips_others`, a file that never mentions Argo raises no complaint.
+        A Python file is run, but only if it is named itself.
         """
+        if target := python_target(path):
+            self._add_python(target, skips_others)
+            return
         in_folder = path != "-" and os.path.isdir(path)
         for file in files_at(path):
             if (real := os.path.realpath(file)) in self._files:
@@ -92,12 +97,7 @@ class Reading:
                 del self.problems[known:]
 
     def add_text(self, text: str, name: str) -> None:
-        source = Source(name, text)
-        try:
-            for index, value in enumerate(parse_documents(source, self.problems)):
-                self._add_value(value, source, (index,))
-        except InvalidInput as error:
-            self.problems += error.problems
+        self._add_source(Source(name, text))
 
     def checked(self, what: str) -> list[Document]:
         """The documents, if there are any and all could be read in full."""
@@ -106,6 +106,29 @@ class Reading:
             raise InvalidInput([*self.problems, nothing_found(what)])
         self.documents[0].problems[:0] = self.problems
         return self.documents
+
+    def _add_python(self, target: Target, skips_others: bool) -> None:
+        from tiphys.spec.hera.loading import load  # Most files are YAML.
+
+        try:
+            sources = load(target, self.problems, skips_others=skips_others)
+        except InvalidInput as error:
+            self.problems += error.problems
+            return
+        for source in sources:
+            # Several files may import one template. The text is the same each time.
+            same = next((d for d in self.documents if d.source.text == source.text), None)
+            if same is None:
+                self._add_source(source)
+            elif source.is_chosen:
+                same.source = source
+
+    def _add_source(self, source: Source) -> None:
+        try:
+            for index, value in enumerate(parse_documents(source, self.problems)):
+                self._add_value(value, source, (index,))
+        except InvalidInput as error:
+            self.problems += error.problems
 
     def _add_value(self, value: Any, source: Source, root: FieldPath, implied: str = "") -> None:
         if isinstance(value, list):

@@ -1,0 +1,103 @@
+"""Cutting Hera off from its server, so that a file which calls `w.create()` creates nothing."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import inspect
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+KINDS = ("Workflow", "WorkflowTemplate", "ClusterWorkflowTemplate", "CronWorkflow")
+_SENDERS = ("create", "create_as_workflow", "update", "lint")
+_SERVICES = (
+    ("hera.workflows.service", "WorkflowsService"),
+    ("hera.workflows.async_service", "AsyncWorkflowsService"),
+    ("hera.events.service", "EventsService"),
+)
+
+
+class Waits(BaseException):
+    """What follows in the file would act on a result that does not exist."""
+
+
+class AsksServer(Exception):
+    pass
+
+
+def has_hera() -> bool:
+    """A project's folder that is called `hera` is not it."""
+    spec = importlib.util.find_spec("hera")
+    return spec is not None and spec.origin is not None
+
+
+def cut_off(sent: list[Any]) -> None:
+    """Each object that the file sends to a server, or writes as YAML, is added to `sent`."""
+    hera = importlib.import_module("hera.workflows")
+
+    def send(self: Any, *arguments: Any, **options: Any) -> Any:
+        sent.append(self)
+        if options.get("wait") or any(each is True for each in arguments):
+            raise Waits
+        name = self.name or self.generate_name
+        metadata = hera.models.ObjectMeta(name=name, namespace=self.namespace)
+        return SimpleNamespace(metadata=metadata, status=None)
+
+    def to_yaml(self: Any, *arguments: Any, **options: Any) -> Any:
+        sent.append(self)
+        return original_to_yaml(self, *arguments, **options)
+
+    original_to_yaml, hera.Workflow.to_yaml = hera.Workflow.to_yaml, to_yaml
+    for kind in (getattr(hera, name) for name in KINDS):
+        for name in _SENDERS:
+            _replace(kind, name, send)
+            _replace(kind, f"async_{name}", send)
+        _replace(kind, "wait", _wait)
+        _replace(kind, "async_wait", _wait)
+        _replace(kind, "get_workflow_link", lambda self: "")
+    for module, name in _SERVICES:
+        try:
+            service = getattr(importlib.import_module(module), name)
+        except ImportError:
+            continue  # Only some versions of Hera have it.
+        _cut_off_service(service, sent)
+
+
+def _cut_off_service(service: Any, sent: list[Any]) -> None:
+    def set_up(self: Any, *arguments: Any, **options: Any) -> None:
+        """Hera's own would run the token generator, which may log in somewhere."""
+        vars(self).update(host="", token=None, namespace=None, verify_ssl=True)
+        vars(self).update(options)
+
+    def send(self: Any, *arguments: Any, **options: Any) -> Any:
+        for request in (*arguments, *options.values()):
+            for field in ("workflow", "template", "cron_workflow"):
+                if (model := getattr(request, field, None)) is not None:
+                    sent.append(model)
+                    return model
+        raise AsksServer
+
+    for name, member in list(vars(service).items()):
+        if name in ("close", "get_workflow_link", "get_cron_workflow_link"):
+            _replace(service, name, lambda *arguments: "")
+        elif inspect.isfunction(member) and not name.startswith("__"):
+            is_sender = name.startswith(("create_", "update_", "lint_"))
+            _replace(service, name, send if is_sender else _refuse)
+    service.__init__ = set_up
+
+
+def _replace(kind: type, name: str, function: Callable[..., Any]) -> None:
+    async def awaited(*arguments: Any, **options: Any) -> Any:
+        return function(*arguments, **options)
+
+    if name in vars(kind):
+        setattr(kind, name, awaited if inspect.iscoroutinefunction(vars(kind)[name]) else function)
+
+
+def _wait(*arguments: Any, **options: Any) -> None:
+    raise Waits
+
+
+def _refuse(*arguments: Any, **options: Any) -> None:
+    raise AsksServer

@@ -1,0 +1,43 @@
+"""What `flow.py:name` means: the file, the name, and how Python would import that file."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+_PROJECT_MARKS = ("tiphys.yaml", "pyproject.toml", "setup.py", ".git")
+
+
+class Target(NamedTuple):
+    path: str
+    name: str  # Empty for all that the file defines.
+
+
+class Import(NamedTuple):
+    module: str  # Hera writes it into the command of a runner script.
+    first: list[str]  # The folders to search before the installed packages,
+    last: list[str]  # and those to search after them.
+
+
+def python_target(argument: str) -> Target | None:
+    """None unless it names a Python file. A folder never does, whatever it is called."""
+    found = re.fullmatch(r"(.+\.py)(?::([^/:]*))?", argument, re.DOTALL)
+    if not found or os.path.isdir(argument) or (found[2] and os.path.exists(argument)):
+        return None
+    return Target(found[1], found[2] or "")
+
+
+def import_of(file: Path, text: bytes) -> Import:
+    """`file` is absolute, and `text` is its content."""
+    marked = (at for at in file.parents if any(os.path.exists(at / m) for m in _PROJECT_MARKS))
+    project = next(marked, None)
+    tops = [project / "src", project] if project else []
+    root = next((at for at in file.parents if not (at / "__init__.py").exists()), file.parent)
+    if root == file.parent and re.search(rb"^from \.", text, re.MULTILINE):
+        # It is in a package that has no __init__.py.
+        root = next((top for top in tops if top in root.parents), root.parent)
+    parts = [*file.parent.relative_to(root).parts, file.stem.replace(".", "_")]
+    module = ".".join(parts).removesuffix(".__init__")
+    first = [str(each) for each in dict.fromkeys([root, *tops]) if each.is_dir()]
+    last = [each for each in dict.fromkeys([str(file.parent), os.getcwd()]) if each not in first]
+    return Import(module, first, last)

@@ -1,0 +1,79 @@
+"""Each command that takes files takes Hera's."""
+
+import json
+import shlex
+import sys
+
+import pytest
+
+from tiphys.cli.main import main
+
+FLOW = """\
+from hera.workflows import Steps, Step, Workflow, WorkflowTemplate, script
+from hera.workflows.models import TemplateRef
+
+@script(command=[PYTHON])
+def say():
+    print("hello")
+
+with WorkflowTemplate(name="lib", entrypoint="say") as lib:
+    say()
+print("importing")
+"""
+USER = """
+with Workflow(name="NAME", entrypoint="main") as NAME, Steps(name="main"):
+    Step(name="greet", template_ref=TemplateRef(name="lib", template="say"))
+NAME.create()
+"""
+
+
+def flow(*names):
+    users = (USER.replace("NAME", name) for name in names)
+    return FLOW.replace("PYTHON", repr(sys.executable)) + "".join(users)
+
+
+@pytest.fixture
+def tiphys(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TIPHYS_HOME", str(tmp_path / ".home"))
+    for name, users in (("none", ""), ("one", "a"), ("two", "ab")):
+        (tmp_path / f"{name}.py").write_text(flow(*users))
+
+    def run(line):
+        with pytest.raises(SystemExit) as exit_:
+            main(shlex.split(line))
+        return exit_.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("lint two.py", 0, "Checked 3 objects: no errors."),
+        ("lint two.py:lib", 0, "Checked 1 object: no errors."),
+        ("lint --templates absent.py one.py", 2, "absent.py"),
+        ("graph two.py:b", 0, "greet"),
+        ("graph two.py", 2, "Choose one with --name: a, b."),
+        ("submit --dry-run two.py", 2, "Name one: two.py:a, two.py:b"),
+        ("submit --dry-run two.py:b", 0, "  name: b\n"),
+        ("submit --dry-run none.py", 0, "generateName: lib-"),
+        ("submit --dry-run two.py:lib", 0, "generateName: lib-"),
+        ("submit --dry-run http://127.0.0.1/flow.py", 2, "runs it only from a file"),
+        ("apply none.py", 0, "WorkflowTemplate 'lib' created"),
+        ("template create two.py:lib", 0, "lib"),
+    ],
+)
+def test_commands(tiphys, line, status, words):
+    found, output = tiphys(line)
+    assert (found, words in output) == (status, True), output
+
+
+@pytest.mark.slow
+def test_a_run_fails_and_is_retried_with_the_edited_file(cli):
+    (cli.folder / "flow.py").write_text(flow("a").replace('print("hello")', "exit(1)"))
+    failed = json.loads(cli("run", "flow.py", "-o", "json", status=1).stdout)
+    assert failed["status"]["phase"] == "Failed"
+    (cli.folder / "flow.py").write_text(flow("a"))
+    cli("retry", "a", "--file", "flow.py:a", "--wait")
+    assert "hello" in cli("logs", "a").stdout
