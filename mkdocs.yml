@@ -26,6 +26,7 @@ nav:
       - guide/tutorial.md
       - guide/running.md
       - guide/runners.md
+      - guide/hera.md
       - guide/lint.md
       - guide/testing.md
       - guide/debugging.md

@@ -146,6 +146,7 @@ def test_what_the_file_prints_goes_to_standard_error(capsys):
         ("raise SystemExit(3)", "", "SystemExit: 3"),
         ("import os; os._exit(4)", "", "Python ended with the status 4"),
         ("input()", "", "EOFError"),
+        ("from hera.events.service import *; EventsService().list_sensors()", "", "Argo's server"),
         ("WorkflowsService().list_workflows()", "", "it calls Argo's server as it is imported"),
     ],
 )

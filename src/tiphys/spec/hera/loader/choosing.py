@@ -53,7 +53,8 @@ def described(
     homes = {id(each): home for home in (module, *others) for each in _held_by(home)}
     known = [*sent, *(each for home in (module, *others) for each in _held_by(home))]
     spare = [each for each in _distinct(known) if _kind_of(each) in _TEMPLATE_KINDS]
-    waiting, by_text = list(chosen), {}
+    waiting = list(chosen)
+    by_text: dict[str, dict[str, Any]] = {}
     for index, each in enumerate(waiting):  # It grows by the templates.
         manifest = _manifest(each)
         home = homes.get(id(each), module)

@@ -5,17 +5,19 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import inspect
+import sys
 from collections.abc import Callable
-from types import SimpleNamespace
+from importlib.machinery import SourceFileLoader
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 KINDS = ("Workflow", "WorkflowTemplate", "ClusterWorkflowTemplate", "CronWorkflow")
 _SENDERS = ("create", "create_as_workflow", "update", "lint")
-_SERVICES = (
-    ("hera.workflows.service", "WorkflowsService"),
-    ("hera.workflows.async_service", "AsyncWorkflowsService"),
-    ("hera.events.service", "EventsService"),
-)
+_SERVICES = {
+    "hera.workflows.service": "WorkflowsService",
+    "hera.workflows.async_service": "AsyncWorkflowsService",
+    "hera.events.service": "EventsService",
+}
 
 
 class Waits(BaseException):
@@ -56,12 +58,17 @@ def cut_off(sent: list[Any]) -> None:
         _replace(kind, "wait", _wait)
         _replace(kind, "async_wait", _wait)
         _replace(kind, "get_workflow_link", lambda self: "")
-    for module, name in _SERVICES:
-        try:
-            service = getattr(importlib.import_module(module), name)
-        except ImportError:
-            continue  # Only some versions of Hera have it.
-        _cut_off_service(service, sent)
+    for module in _SERVICES.keys() & sys.modules.keys():
+        _cut_off_service(getattr(sys.modules[module], _SERVICES[module]), sent)
+
+    def exec_module(self: SourceFileLoader, module: ModuleType) -> None:
+        """The other services are slow to import, and few files use them."""
+        original_exec(self, module)
+        if module.__name__ in _SERVICES:
+            _cut_off_service(getattr(module, _SERVICES[module.__name__]), sent)
+
+    original_exec = SourceFileLoader.exec_module
+    SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign]
 
 
 def _cut_off_service(service: Any, sent: list[Any]) -> None:
