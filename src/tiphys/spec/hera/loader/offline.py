@@ -68,7 +68,7 @@ def cut_off(sent: list[Any]) -> None:
             _cut_off_service(getattr(module, _SERVICES[module.__name__]), sent)
 
     original_exec = SourceFileLoader.exec_module
-    SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign]
+    SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign, assignment]
 
 
 def _cut_off_service(service: Any, sent: list[Any]) -> None:
