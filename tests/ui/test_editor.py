@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import button, open_tab, paste
+from tests.support.browser import add_latency, button, open_tab, paste
 from tests.support.server.harness import manifest, shell, spec_of, unique, wait_for
 
 ITEMS = [1234567890123456789, "0X1F", "0O17", "1e1_0", "a\x85b", "\ta\nb", "a\u2028b", "a\n\tb\n"]
@@ -24,6 +24,12 @@ def items_of(server, name):
 
 def editor_of(page):
     return page.get_by_role("textbox", name="Manifest")
+
+
+@pytest.fixture
+def page(page):
+    add_latency(page)
+    return page
 
 
 @pytest.fixture
@@ -65,10 +71,68 @@ def test_a_conflict_stays_on_show_through_a_reload_until_it_is_discarded(page, s
     with page.expect_response("**/lint"):
         editor_of(page).press("Space")
     expect(page.get_by_role("alert")).to_be_visible()
+    theirs = page.get_by_role("region", name="What was changed meanwhile")
+    expect(theirs.locator("del")).to_contain_text("first")
+    expect(theirs.locator("ins")).to_contain_text("other")
     assert items_of(server, name) == ["other"]
     button(page, "Discard changes").click()
     expect(editor_of(page)).to_contain_text("other")
     expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_conflict_is_merged_or_overwritten(page, server, name):
+    address, path = (
+        f"/tiphys/v1/text/WorkflowTemplate/{{ns}}/{name}",
+        f"workflow-templates/{{ns}}/{name}",
+    )
+    text = server.call("GET", address)["text"]
+    other = template(name)
+    other["metadata"]["labels"] = {"by": "another"}
+    server.call("PUT", path, {"template": other})
+    paste(page, text.replace("- a\n", "- mine\n"))
+    button(page, "Save").click()
+    button(page, "Merge into my text").click()
+    expect(editor_of(page)).to_contain_text("by: another")
+    button(page, "Save").click()
+    expect(page.get_by_text(f"Saved {name}")).to_be_visible()
+    assert items_of(server, name) == ["mine"]
+    assert server.call("GET", path)["metadata"]["labels"] == {"by": "another"}
+
+    server.call("PUT", path, {"template": template(name, ["theirs"])})
+    paste(page, text.replace("- a\n", "- again\n"))
+    button(page, "Save").click()
+    expect(page.get_by_text("Both changed the same lines.")).to_be_visible()
+    button(page, "Overwrite with my text").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    wait_for(lambda: page.title() and items_of(server, name) == ["again"])
+
+
+def test_a_save_shows_its_wait_and_its_error_goes_with_the_next(page, name):
+    held = []
+    page.route("**/text/**", lambda route: held.append(route), times=1)
+    paste(page, f"# Why\n{json.dumps(template(name, ['typed']))}")
+    expect(page.get_by_text("YAML comments are not stored.")).to_be_visible()
+    button(page, "Save").click()
+    wait_for(lambda: page.title() and held)
+    expect(page.get_by_text("Waiting for the server.")).to_be_visible()
+    expect(button(page, "Save")).to_be_disabled()
+    held[0].abort()
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    button(page, "Save").click()
+    expect(page.get_by_text(f"Saved {name}")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_form_outlives_a_reload_and_logging_out_asks_first(page):
+    page.goto("workflow-templates/default/sales-report")
+    page.get_by_label("stores").fill("41")
+    page.goto("userinfo")
+    button(page, "Log out").click()
+    expect(page.get_by_role("dialog")).to_contain_text("This discards 1 draft")
+    page.goto("workflow-templates/default/sales-report")
+    expect(page.get_by_label("stores")).to_have_value("41")
+    button(page, "Reset").click()
+    expect(page.get_by_label("stores")).not_to_have_value("41")
 
 
 def test_text_outlives_a_change_of_tab_and_the_end_of_a_login(page, server, name):
@@ -105,6 +169,19 @@ def test_a_name_in_use_stops_every_document(page, server, name):
     button(page, "Create").click()
     expect(page.get_by_role("alert")).to_contain_text(f"{name} already exists. Nothing was created")
     assert first["metadata"]["name"] not in server.names("workflow-templates/{ns}")
+
+
+def test_templates_are_created_in_any_order_and_named_afterwards(page):
+    caller, called = template(), template()
+    names = [each["metadata"]["name"] for each in (called, caller)]
+    step = {"name": "call", "templateRef": {"name": names[0], "template": "do"}}
+    caller["spec"]["templates"][0]["steps"] = [[step]]
+    page.goto("new?kind=WorkflowTemplate")
+    paste(page, "\n---\n".join(map(json.dumps, [caller, called])))
+    button(page, "Create").click()
+    expect(
+        page.get_by_text("Created the template {}, the template {}".format(*names))
+    ).to_be_visible()
 
 
 def test_an_edit_keeps_what_the_controller_and_the_suspend_button_wrote(server):

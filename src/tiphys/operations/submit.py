@@ -77,7 +77,9 @@ def apply_options(
     if options.generate_name:
         metadata.name, metadata.generate_name = "", options.generate_name
     metadata.name = options.name or metadata.name
-    labels = parse_pairs(filter(None, options.labels.split(",")), "label")
+    # No label holds a space, so those around its parts mean nothing.
+    written = parse_pairs(filter(str.strip, options.labels.split(",")), "label")
+    labels = {key.strip(): value.strip() for key, value in written.items()}
     annotations = parse_pairs(filter(None, options.annotations.split(",")), "annotation")
     for key in filter(keys.is_own, (*labels, *annotations)):
         raise Refused(keys.describe_reserved(key))

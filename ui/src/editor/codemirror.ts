@@ -2,12 +2,20 @@
 
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { yaml } from "@codemirror/lang-yaml";
-import { foldGutter, HighlightStyle, syntaxHighlighting } from "@codemirror/language";
+import {
+  ensureSyntaxTree,
+  foldGutter,
+  HighlightStyle,
+  syntaxHighlighting,
+} from "@codemirror/language";
 import { lintKeymap, setDiagnostics } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
 import { EditorState, type Text, Transaction } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
+import { messageOf } from "../lib/api";
+import { tell } from "../parts/toast";
+import { textOf } from "./files";
 
 export interface Problem {
   message: string;
@@ -22,6 +30,8 @@ export interface Editor {
   text(): string;
   /** It cannot be undone, unlike what the user does. */
   setText(text: string): void;
+  /** A `#` in a script is no comment of YAML's. */
+  hasComments(): boolean;
   mark(problems: Problem[]): void;
   goTo(problem: Problem): void;
   destroy(): void;
@@ -64,8 +74,9 @@ function replacing(view: EditorView, text: string) {
 function drop({ dataTransfer }: DragEvent, view: EditorView): boolean {
   const files = [...(dataTransfer?.files ?? [])];
   if (!files.length || view.state.readOnly) return false;
-  void Promise.all(files.map((file) => file.text())).then((texts) =>
-    view.dispatch(replacing(view, texts.join("\n---\n"))),
+  Promise.all(files.map(textOf)).then(
+    (texts) => view.dispatch(replacing(view, texts.join("\n---\n"))),
+    (error) => tell(messageOf(error), { isError: true }),
   );
   return true;
 }
@@ -98,6 +109,12 @@ export function mount(host: HTMLElement, label: string, onChange?: (text: string
     setText(text) {
       if (text === this.text()) return;
       view.dispatch({ ...replacing(view, text), annotations: Transaction.addToHistory.of(false) });
+    },
+    hasComments() {
+      if (!this.text().includes("#")) return false;
+      const cursor = ensureSyntaxTree(view.state, view.state.doc.length)?.cursor();
+      while (cursor?.next()) if (cursor.name === "Comment") return true;
+      return !cursor; // A text too long to parse in time may have some.
     },
     mark(problems) {
       const marks = problems.map((problem) => ({ ...problem, ...span(view.state.doc, problem) }));

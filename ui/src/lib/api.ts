@@ -56,10 +56,19 @@ export async function request(address: string, init: RequestInit = {}): Promise<
     throw unreachable(init.signal);
   }
   if (response.ok) return response;
-  if (response.status === 401) dispatchEvent(new Event(LOGIN_NEEDED));
-  const body = await response.json().catch(() => ({}));
-  const message = body.message ?? body.error?.message ?? `The server answered ${response.status}.`;
-  throw new ApiError(response.status, message, body.affectedSteps);
+  throw refusal(response.status, await response.json().catch(() => ({})));
+}
+
+interface Refusal {
+  message?: string;
+  error?: { message?: string };
+  affectedSteps?: string[];
+}
+
+function refusal(status: number, body: Refusal): ApiError {
+  if (status === 401) dispatchEvent(new Event(LOGIN_NEEDED));
+  const message = body.message ?? body.error?.message ?? `The server answered ${status}.`;
+  return new ApiError(status, message, body.affectedSteps);
 }
 
 export async function get<T>(address: string, signal?: AbortSignal): Promise<T> {
@@ -81,6 +90,29 @@ export async function send<T>(
     throw unreachable(signal);
   });
   return JSON.parse(text || "{}");
+}
+
+/** Post a file as a form. Not with `fetch`, which tells nothing of its progress. */
+export function upload<T>(
+  address: string,
+  file: File,
+  onProgress: (share: number) => void,
+  cancelled: AbortSignal,
+): Promise<T> {
+  const [sending, form] = [new XMLHttpRequest(), new FormData()];
+  form.append("file", file);
+  return new Promise((resolve, reject) => {
+    cancelled.throwIfAborted();
+    cancelled.addEventListener("abort", () => sending.abort());
+    sending.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    sending.onloadend = () => {
+      if (sending.status === 200) resolve(sending.response);
+      else reject(sending.status ? refusal(sending.status, sending.response ?? {}) : unreachable());
+    };
+    sending.open("POST", address);
+    sending.responseType = "json";
+    sending.send(form);
+  });
 }
 
 /** The request may have taken effect all the same. */

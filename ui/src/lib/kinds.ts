@@ -1,7 +1,7 @@
 /** Where each kind of object has its page, and how Argo's API stores it. */
 
-import { path, send, withQuery } from "./api";
-import { ARGO, type Metadata, type Resource, type Workflow } from "./types";
+import { path, withQuery } from "./api";
+import { ARGO, type Metadata, type Workflow } from "./types";
 
 export const KINDS = {
   Workflow: { segment: "workflows", field: "workflow", noun: "workflow" },
@@ -45,8 +45,4 @@ export interface Encoded {
   kind: Kind;
   metadata: Metadata;
   json: string;
-}
-
-export function create({ kind, metadata: { namespace }, json }: Encoded): Promise<Resource> {
-  return send("POST", apiOf(kind, { namespace }), `{"${KINDS[kind].field}":${json}}`);
 }

@@ -36,7 +36,7 @@ export function useSelection(query: URLSearchParams): Query {
   );
   const phases = query.getAll("phase");
   const labels = [
-    ...query.getAll("label"),
+    ...query.getAll("label").flatMap((list) => list.split(",").filter((term) => term.trim())),
     ...(phases.length ? [`${ARGO}phase in (${phases})`] : []),
   ];
   const nameFilter = NAME_TESTS.find((test) => query.get(test));

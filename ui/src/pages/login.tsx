@@ -1,9 +1,10 @@
 import { useState } from "preact/hooks";
-import { forgetDrafts } from "../editor/drafts";
+import { draftKeys, forgetDrafts } from "../editor/drafts";
 import { messageOf, send, withQuery } from "../lib/api";
+import { count } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
 import { Button } from "../parts/controls";
-import { attempt } from "../parts/dialog";
+import { attempt, Dialog, showDialog } from "../parts/dialog";
 import { Logo } from "../parts/icon";
 import { Facts } from "../parts/layout";
 import { Await, Notice } from "../parts/states";
@@ -87,13 +88,21 @@ export function Login({ address }: { address: string }) {
   );
 }
 
+/** Drafts are discarded, since the next to log in may be someone else. */
 function logOut(destination: string): void {
-  void attempt(
-    send("POST", "auth/logout").then(() => {
-      forgetDrafts();
-      location.assign(destination);
-    }),
-    "Logged out",
+  const leave = async () => {
+    await send("POST", "auth/logout");
+    forgetDrafts();
+    location.assign(destination);
+  };
+  const drafts = draftKeys().length;
+  if (!drafts) return void attempt(leave(), "Logged out");
+  showDialog(
+    <Dialog title="Log out?" verb="Log out" isDangerous action={leave}>
+      <p class="muted">
+        This discards {count(drafts, "draft")} that you have not saved or submitted.
+      </p>
+    </Dialog>,
   );
 }
 

@@ -3,11 +3,15 @@
 import { useState } from "preact/hooks";
 import type { Draft } from "../editor/drafts";
 import { YamlEditor } from "../editor/yaml";
-import { get, messageOf, withQuery } from "../lib/api";
+import { act } from "../lib/acting";
+import { ApiError, messageOf, withQuery } from "../lib/api";
 import { useTitle } from "../lib/hooks";
-import { apiOf, create, type Encoded, KINDS, type Kind, pageOf } from "../lib/kinds";
-import { keepingNamespace, navigate } from "../lib/router";
+import { apiOf, type Encoded, KINDS, type Kind, pageOf } from "../lib/kinds";
+import { keepingNamespace } from "../lib/router";
+import type { Metadata, Resource } from "../lib/types";
+import type { Run } from "../parts/action";
 import { Icon } from "../parts/icon";
+import { tell } from "../parts/toast";
 
 const SPEC = `entrypoint: greet
 arguments:
@@ -29,40 +33,45 @@ function example(kind: Kind): string {
   return `apiVersion: argoproj.io/v1alpha1\nkind: ${kind}\nmetadata:\n  ${name}\nspec:\n${indent(spec)}\n`;
 }
 
-/** A name that is in use stops all of them. A workflow of the archive leaves its name free. */
-async function refuseTakenNames(resources: Encoded[]): Promise<void> {
-  const seen = new Set<string>();
-  for (const { kind, metadata } of resources.filter(({ metadata }) => metadata.name)) {
-    const address = apiOf(kind, metadata);
-    const exists = () =>
-      get(address).then(
-        () => true,
-        () => false,
-      );
-    if (seen.has(address) || (kind !== "Workflow" && (await exists()))) {
-      const fault = seen.has(address) ? "is given twice" : "already exists";
-      throw new Error(`The ${KINDS[kind].noun} ${metadata.name} ${fault}. Nothing was created.`);
-    }
-    seen.add(address);
-  }
+/** Each may refer to those of an earlier kind, and a template to another of its own. */
+const ORDER = ["ClusterWorkflowTemplate", "WorkflowTemplate", "CronWorkflow", "Workflow"];
+
+/** By the JSON that was sent, what has been created of it. A second try leaves those out. */
+type Created = Map<string, { kind: Kind; metadata: Metadata }>;
+
+function listed(created: Created): string {
+  const names = [...created.values()].map(
+    ({ kind, metadata }) => `the ${KINDS[kind].noun} ${metadata.name}`,
+  );
+  return names.join(", ");
 }
 
-/** Gives the page of the last. If one fails, the error names those that were created. */
-async function createAll(resources: Encoded[]): Promise<string> {
-  await refuseTakenNames(resources);
-  // Workflows go last, since they may refer to the templates beside them.
-  const rank = ({ kind }: Encoded) => ["CronWorkflow", "Workflow"].indexOf(kind);
-  const created: string[] = [];
-  let page = "";
-  for (const resource of resources.toSorted((a, b) => rank(a) - rank(b))) {
-    const { metadata } = await create(resource).catch((error) => {
-      const before = created.length ? `Created only ${created.join(", ")}. ` : "";
-      throw new Error(before + messageOf(error));
-    });
-    created.push(`the ${KINDS[resource.kind].noun} ${metadata.name}`);
-    page = pageOf(resource.kind, metadata);
+async function createAll(resources: Encoded[], created: Created, run: Run): Promise<void> {
+  // Two workflows may be written alike, and differ only in the name that each will get.
+  const seen = resources.map((resource, index) => {
+    const twins = resources.slice(0, index).filter(({ json }) => json === resource.json).length;
+    return { ...resource, key: `${resource.metadata.namespace} ${twins} ${resource.json}` };
+  });
+  for (const wanted of ORDER) {
+    const queue = seen.filter(({ kind, key }) => kind === wanted && !created.has(key));
+    let refusals = 0;
+    for (let next = queue.shift(); next; next = queue.shift()) {
+      const { kind, metadata, json, key } = next;
+      if (resources.length > 1) run.report(`${created.size} of ${resources.length} created.`, true);
+      if (run.cancelled.aborted) throw new Error("Cancelled.");
+      try {
+        const address = apiOf(kind, { namespace: metadata.namespace });
+        const made = await act<Resource>("POST", address, `{"${KINDS[kind].field}":${json}}`);
+        created.set(key, { kind, metadata: made.metadata });
+        refusals = 0;
+      } catch (error) {
+        // It may refer to a template that is still in the queue.
+        const isInvalid = error instanceof ApiError && error.status === 400;
+        if (!isInvalid || !kind.endsWith("Template") || ++refusals > queue.length) throw error;
+        queue.push(next);
+      }
+    }
   }
-  return page;
 }
 
 export function NewLink({ kind }: { kind: Kind }) {
@@ -77,13 +86,20 @@ export function NewLink({ kind }: { kind: Kind }) {
 export function NewPage({ kind, namespace }: { kind: Kind; namespace: string }) {
   const title = `New ${KINDS[kind].noun}`;
   useTitle(title);
-  const [discards, setDiscards] = useState(0);
-  const save = async (_: Draft, resources: Encoded[]) => {
+  const [restarts, setRestarts] = useState(0);
+  const [created] = useState<Created>(new Map());
+  const save = async (_: Draft, resources: Encoded[], run: Run) => {
     const placed = resources.map(({ metadata, ...rest }) => ({
       ...rest,
       metadata: { ...metadata, namespace: metadata.namespace || namespace },
     }));
-    navigate(await createAll(placed));
+    await createAll(placed, created, run).catch((error) => {
+      const before = created.size ? `Created only ${listed(created)}. ` : "";
+      throw new Error(before + messageOf(error));
+    });
+    const last = [...created.values()].at(-1);
+    if (created.size > 1) tell(`Created ${listed(created)}`);
+    if (last) run.goTo(pageOf(last.kind, last.metadata));
     return undefined;
   };
   return (
@@ -100,11 +116,11 @@ export function NewPage({ kind, namespace }: { kind: Kind; namespace: string }) 
         </div>
       </div>
       <YamlEditor
-        key={`${kind} ${discards}`}
+        key={`${kind} ${restarts}`}
         subject={kind}
         stored={{ text: example(kind) }}
-        onDiscard={() => setDiscards(discards + 1)}
-        namespace={namespace}
+        restart={() => setRestarts(restarts + 1)}
+        destination={{ namespace }}
         verb={kind === "Workflow" ? "Submit" : "Create"}
         save={save}
       />

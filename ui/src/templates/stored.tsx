@@ -2,9 +2,10 @@
 
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { type Comparison, Conflict } from "../editor/conflict";
 import type { Draft } from "../editor/drafts";
 import { YamlEditor } from "../editor/yaml";
-import { path, send, withQuery } from "../lib/api";
+import { ApiError, path, send, withQuery } from "../lib/api";
 import { count } from "../lib/format";
 import { useJson } from "../lib/hooks";
 import { apiOf, KINDS, type Kind, pageOf } from "../lib/kinds";
@@ -124,12 +125,16 @@ interface StoredProps {
   reload: () => void;
 }
 
-function Edit({ kind, resource, reload, onDiscard }: StoredProps & { onDiscard: () => void }) {
+function Edit({ kind, resource, reload, restart }: StoredProps & { restart: () => void }) {
   const { name, namespace = "" } = resource.metadata;
   const address = path`tiphys/v1/text/${kind}/${namespace}/${name}`;
   const loaded = useJson<Draft>(address);
   const save = async (draft: Draft) => {
-    const base = await send<object>("PUT", address, draft);
+    const base = await send<object>("PUT", address, draft).catch(async (error) => {
+      if (!(error instanceof ApiError && error.status === 409)) throw error;
+      const comparison = await send<Comparison>("POST", `${address}/comparison`, draft);
+      throw new Conflict(error, draft.text, comparison);
+    });
     tell(`Saved ${name}`);
     reload();
     return base;
@@ -140,10 +145,10 @@ function Edit({ kind, resource, reload, onDiscard }: StoredProps & { onDiscard: 
         <YamlEditor
           subject={address}
           stored={stored}
-          namespace={namespace}
+          destination={{ namespace, edited: { kind, namespace, name } }}
           verb="Save"
           save={save}
-          onDiscard={onDiscard}
+          restart={restart}
         />
       )}
     </Await>
@@ -153,7 +158,7 @@ function Edit({ kind, resource, reload, onDiscard }: StoredProps & { onDiscard: 
 /** An overview, and the editor. */
 export function StoredTabs({ children, ...props }: StoredProps & { children: ComponentChildren }) {
   const tab = useRoute().query.get("tab") === "manifest" ? "manifest" : "overview";
-  const [discards, setDiscards] = useState(0);
+  const [restarts, setRestarts] = useState(0);
   const tabs: [string, string][] = [
     ["overview", "Overview"],
     ["manifest", "Edit"],
@@ -162,7 +167,7 @@ export function StoredTabs({ children, ...props }: StoredProps & { children: Com
     <div class="fill bare">
       <Tabs label="Views" tabs={tabs} current={tab} onChange={(key) => setQuery({ tab: key })}>
         {tab === "manifest" && (
-          <Edit key={discards} {...props} onDiscard={() => setDiscards(discards + 1)} />
+          <Edit key={restarts} {...props} restart={() => setRestarts(restarts + 1)} />
         )}
         {/* It stays, so that the submit form keeps what was entered. */}
         <div class="beside" hidden={tab === "manifest"}>

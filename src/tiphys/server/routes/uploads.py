@@ -21,7 +21,7 @@ from tiphys.server.routes.artifacts import require_artifacts_served
 from tiphys.service.artifacts import blocking, storage_for
 from tiphys.spec import locations
 from tiphys.spec.types.artifact import ArtifactLocation, ArtifactRepository, ArtifactRepositoryRef
-from tiphys.spec.types.kinds import ConfigMap, WorkflowTemplate
+from tiphys.spec.types.kinds import ClusterWorkflowTemplate, ConfigMap, WorkflowTemplate
 
 routes = Routes()
 
@@ -30,16 +30,22 @@ routes = Routes()
     "POST",
     "/upload-artifacts/{namespace}/{name}/{artifactName}",
     operation="ArtifactService_UploadInputArtifact",
+    query=("clusterScope:boolean",),  # Ours: the name is that of a ClusterWorkflowTemplate.
     body=bytes,
 )
 async def upload(call: Call) -> Any:
     require_artifacts_served(call)
     namespace, name = call.namespace, call.path["artifactName"]
     await call.caller.require("create", "workflows", namespace)
-    spec = (await call.backend.get(WorkflowTemplate, namespace, call.name)).spec
+    template: WorkflowTemplate | ClusterWorkflowTemplate
+    if call.flag("clusterScope"):
+        template = await call.backend.get(ClusterWorkflowTemplate, "", call.name)
+    else:
+        template = await call.backend.get(WorkflowTemplate, namespace, call.name)
+    spec, kind = template.spec, type(template).__name__
     place: ArtifactLocation | None = {a.name: a for a in spec.arguments.artifacts}.get(name)
     if place is None:
-        raise NotFound(f"WorkflowTemplate {call.name} has no artifact {name} in its arguments")
+        raise NotFound(f"{kind} {call.name} has no artifact {name} in its arguments")
     if not locations.is_complete(place):
         try:
             repository = await _repository(call, spec.artifact_repository_ref)

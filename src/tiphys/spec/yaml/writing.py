@@ -7,6 +7,7 @@ from typing import Any
 
 _PLAIN = r"[A-Za-z_/][\w./()\[\]=+@,-]*(?: [\w./()\[\]=+@,-]+)*"
 _NOT_TEXT = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
+_LONGEST_PLAIN_KEY = 1000  # YAML wants `?` before a key of more than 1,024 characters.
 
 
 def to_yaml(value: Any) -> str:
@@ -30,6 +31,9 @@ def _add_block(value: Any, first: str, indent: str, lines: list[str]) -> None:
         head, item = (
             (f"{first}{_text(entry)}:", value[entry]) if is_mapping else (f"{first}-", entry)
         )
+        if len(head) - len(first) > _LONGEST_PLAIN_KEY:
+            lines.append(f"{first}? {_text(entry)}")
+            head = f"{indent}:"
         first = indent
         if isinstance(item, str):
             if "\n" in item and _fits_literal_block(item):
