@@ -72,7 +72,8 @@ def differences(one, other, path=()):
 def test_only_what_argo_lacks_is_lost(kind):
     given = full(struct_shape(kind))
     lost = set(differences(given, as_json(kind.__name__, encode(kind.__name__, given))))
-    assert lost - {"status.cause", "key.cause", "key.usage", "key.cacheMiss"} <= TYPE_META
+    ours = {"status.cause", "key.cause", "key.usage", "key.cacheMiss", "key.keptFromTry"}
+    assert lost - ours <= TYPE_META
 
 
 @pytest.mark.parametrize(

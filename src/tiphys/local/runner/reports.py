@@ -30,7 +30,7 @@ from tiphys.ports.runner import ContainerReport, StepReport
 from tiphys.spec.causes import other_cause
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
-from tiphys.spec.types.status import Phase
+from tiphys.spec.types.status import Phase, Usage
 from tiphys.spec.types.values import Outputs
 
 if TYPE_CHECKING:
@@ -82,7 +82,14 @@ async def final_report(
         progress=outcome.progress if outcome else state["progress"],
         host_node_name=HOST_NAME,
         containers=_container_reports(record, state, folder),
+        usage=_usage(state),
     )
+
+
+def _usage(state: State) -> Usage | None:
+    if not (used := state.get("used")):
+        return None
+    return Usage(used["cpu_seconds"], used["peak_bytes"], used["below_bytes"], used["seconds"])
 
 
 def _verdict(record: Record, state: State, folder: str, outputs_error: str) -> Verdict:

@@ -41,7 +41,7 @@ def _run(container: Container) -> int:
     if not container["sandbox"]:
         argv, env, cwd = container["argv"], container["env"], container["cwd"]
         return exit_code(os.waitpid(spawn(argv, env, cwd, (0, 1, 2), own_group=False), 0)[1])
-    pid, status = sandboxes().start(container, (0, 1, 2), 1, interactive=True)
+    pid, status, _ = sandboxes().start(container, (0, 1, 2), 1, interactive=True)
     fault = os.read(status, 4096)[1:]
     os.close(status)
     code = exit_code(os.waitpid(pid, 0)[1])

@@ -8,7 +8,7 @@ import marshal
 import resource
 import signal
 import sys
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 JOURNAL = "journal"
 STOP_FILE = "stop"
@@ -103,6 +103,13 @@ class Exit(TypedDict):
     signalled: bool  # We had asked it to end.
 
 
+class Used(TypedDict):
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+    below_bytes: int  # In place of a peak that was too small to tell.
+
+
 class State(TypedDict):
     phase: Literal["Pending", "Running", "Ended"]
     time: float
@@ -112,6 +119,7 @@ class State(TypedDict):
     timed_out: bool
     running: list[str]
     exits: dict[str, Exit]  # In the order in which they ended.
+    used: NotRequired[Used | None]  # Once it has ended. An earlier release recorded none.
 
 
 def new_container(name: str, role: Role, argv: list[str], env: dict[str, str]) -> Container:

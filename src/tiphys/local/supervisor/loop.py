@@ -2,12 +2,14 @@
 
 import heapq
 import os
+import resource
 import selectors
 import signal
 import time
 from collections.abc import Callable
 
 Callback = Callable[[], None]
+OnExit = Callable[[int, resource.struct_rusage], None]
 
 
 class Timer:
@@ -28,7 +30,7 @@ class Loop:
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
         self._timers: list[Timer] = []
-        self._children: dict[int, Callable[[int], None]] = {}
+        self._children: dict[int, OnExit] = {}
         self._wakeup, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
@@ -48,6 +50,9 @@ class Loop:
         return timer
 
     def on_exit(self, pid: int, callback: Callable[[int], None]) -> None:
+        self.on_exit_with_usage(pid, lambda code, _: callback(code))
+
+    def on_exit_with_usage(self, pid: int, callback: OnExit) -> None:
         self._children[pid] = callback
 
     def turn(self) -> None:
@@ -68,13 +73,13 @@ class Loop:
         os.read(self._wakeup, 4096)
         while True:
             try:
-                pid, status = os.waitpid(-1, os.WNOHANG)
+                pid, status, usage = os.wait4(-1, os.WNOHANG)
             except ChildProcessError:
                 return
             if not pid:
                 return
             if callback := self._children.pop(pid, None):
-                callback(exit_code(status))
+                callback(exit_code(status), usage)
 
 
 def exit_code(status: int) -> int:

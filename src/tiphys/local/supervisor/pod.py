@@ -20,6 +20,7 @@ from tiphys.local.supervisor.jobs import (
 )
 from tiphys.local.supervisor.loop import Loop, Timer
 from tiphys.local.supervisor.process import Process
+from tiphys.local.supervisor.usage import Meter
 
 if TYPE_CHECKING:
     from tiphys.local.supervisor.loans import Borrower
@@ -47,6 +48,7 @@ class Pod:
         self._exits: dict[str, Exit] = {}
         self._borrower: Borrower | None = None
         self._timers: list[Timer] = []
+        self._meter = Meter()
         self._fault = self._progress = ""
         self._began = self._timed_out = self._unsettled = self._main_started = False
         self._ending: signal.Signals | None = None
@@ -61,6 +63,7 @@ class Pod:
         except (OSError, ValueError) as error:
             self._fault = f"cannot start the step: {error}"
         self._began = not self._fault
+        self._meter = Meter()  # A wait for a path is no part of its time.
         if (limit := self.job["time_limit"]) is not None:
             self._later(limit, self._time_out)
         self._advance()
@@ -87,6 +90,14 @@ class Pod:
         if _PROGRESS.fullmatch(last) and last.decode() != self._progress:
             self._progress = last.decode()
             self._tell_soon()
+
+    def sample_memory(self) -> None:
+        programs: list[int] = []
+        inits: list[int] = []
+        for each in self._processes.values():
+            if each.started and not each.exit and not each.container["signal_command"]:
+                (inits if each.container["sandbox"] else programs).append(each.pid)
+        self._meter.sample(programs, inits)
 
     def _host_copies(self) -> Copies | None:
         """A sandbox copies its own outputs."""
@@ -180,7 +191,7 @@ class Pod:
         self._resting.discard(container["name"])
         log = container_log(self.job["log"], container["name"])
         self._processes[container["name"]] = Process(
-            self._loop, container, log, attempts_made + 1, self._advance
+            self._loop, container, log, attempts_made + 1, self._advance, self._meter
         )
         if container["probes"]:
             self._later(0, self._advance)
@@ -251,6 +262,7 @@ class Pod:
             "timed_out": self._timed_out,
             "running": [each.container["name"] for each in running],
             "exits": self._exits,
+            "used": self._meter.total() if self.ended else None,
         }
 
     def _is_ready(self) -> bool:

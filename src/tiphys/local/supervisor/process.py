@@ -1,6 +1,7 @@
 """One run of one container's command."""
 
 import os
+import resource
 import signal
 from collections.abc import Callable
 from functools import cache
@@ -11,9 +12,10 @@ from tiphys.local.supervisor.jobs import CANNOT_RUN, KILL_COMMAND, Container, Ex
 from tiphys.local.supervisor.loop import Loop
 from tiphys.local.supervisor.output import Output
 from tiphys.local.supervisor.spawning import CannotRun, Streams, signal_group, spawn
+from tiphys.local.supervisor.usage import Meter, reaped
 
 if TYPE_CHECKING:
-    from tiphys.local.supervisor.sandbox import Sandboxes
+    from tiphys.local.supervisor.sandbox import Sandboxes, UsagePage
 
 # How long a killed sandbox's PID 1 has to copy the outputs, which may be on a disk that hangs.
 _COPYING_SECONDS = 30
@@ -35,14 +37,21 @@ class Process:
     """`changed` is called from the loop when it has `started`, and when it has an `exit`."""
 
     def __init__(
-        self, loop: Loop, container: Container, log: str, attempt: int, changed: Callable[[], None]
+        self,
+        loop: Loop,
+        container: Container,
+        log: str,
+        attempt: int,
+        changed: Callable[[], None],
+        meter: Meter,
     ) -> None:
         self.container, self.attempt = container, attempt
         self.pid = 0
         self.started = False
         self.exit: Exit | None = None
         self.fault = ""  # Why it could not run, when that is not the command's own doing.
-        self._loop, self._changed = loop, changed
+        self._loop, self._changed, self._meter = loop, changed, meter
+        self._usage_page: UsagePage | None = None
         self._message = ""
         self._signalled = False
         self._status = -1
@@ -56,7 +65,7 @@ class Process:
         for output in self._outputs:
             os.close(output.writing_end)
         if self.pid:
-            loop.on_exit(self.pid, self._on_exit)
+            loop.on_exit_with_usage(self.pid, self._on_reaped)
         else:
             loop.later(0, lambda: self._on_exit(CANNOT_RUN))
 
@@ -81,7 +90,8 @@ class Process:
         outputs.append(Output(self._loop, log, container["name"]))
         streams = null_device(), outputs[0].writing_end, outputs[-1].writing_end
         if container["sandbox"]:
-            self.pid, self._status = sandboxes().start(container, streams, self.attempt)
+            started = sandboxes().start(container, streams, self.attempt)
+            self.pid, self._status, self._usage_page = started
             self._loop.watch(self._status, self._on_status)
         else:
             self.pid = spawn(container["argv"], container["env"], container["cwd"], streams)
@@ -106,6 +116,14 @@ class Process:
             self._message = said[1:].decode(errors="replace")
         else:
             self.fault = said[1:].decode(errors="replace")
+
+    def _on_reaped(self, code: int, usage: resource.struct_rusage) -> None:
+        if self._usage_page:
+            if used := self._usage_page.take():
+                self._meter.add(used)
+        elif not self.container["signal_command"]:  # That would be the engine's client.
+            self._meter.add(reaped(usage))
+        self._on_exit(code)
 
     def _on_exit(self, code: int) -> None:
         if self._status >= 0:

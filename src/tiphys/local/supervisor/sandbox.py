@@ -6,8 +6,11 @@ seen as the program saw them, so PID 1 copies the outputs before it ends.
 """
 
 import contextlib
+import mmap
 import os
+import resource
 import signal
+import struct
 import time
 from typing import NoReturn
 
@@ -17,6 +20,7 @@ from tiphys.local.supervisor.jobs import CANNOT_RUN, KILL_COMMAND, Container, Co
 from tiphys.local.supervisor.loop import exit_code
 from tiphys.local.supervisor.root import Host, Root
 from tiphys.local.supervisor.spawning import CannotRun, Streams, signal_group, spawn
+from tiphys.local.supervisor.usage import Reaped, reaped
 
 # The first byte of what the child writes to its status pipe. It writes nothing if all is well.
 COMMAND_FAULT = b"c"
@@ -29,6 +33,27 @@ _DROPPED_CAPABILITIES = (12, 16, 17, 21, 22, 25)
 _STATUS = 3
 
 
+class UsagePage:
+    """Memory in which PID 1 leaves what the command used, apart from what PID 1 itself did."""
+
+    _LAYOUT = struct.Struct("dQ?")
+
+    def __init__(self) -> None:
+        self._page = mmap.mmap(-1, self._LAYOUT.size)
+
+    def hide_from_later_forks(self) -> None:
+        self._page.madvise(mmap.MADV_DONTFORK)
+
+    def put(self, used: Reaped) -> None:
+        self._LAYOUT.pack_into(self._page, 0, *used)
+
+    def take(self) -> Reaped | None:
+        """None if PID 1 was killed, or the command never started."""
+        with self._page:
+            used = Reaped(*self._LAYOUT.unpack(self._page))
+        return used if used.peak_bytes else None
+
+
 class Sandboxes:
     def __init__(self) -> None:
         self._host = Host()
@@ -37,13 +62,14 @@ class Sandboxes:
 
     def start(
         self, container: Container, streams: Streams, attempt: int, *, interactive: bool = False
-    ) -> tuple[int, int]:
-        """Its PID 1, and a pipe that closes once the command has started or cannot."""
+    ) -> tuple[int, int, UsagePage]:
+        """Its PID 1, a pipe that closes once the command has started or cannot, and its usage."""
         sandbox = container["sandbox"]
         assert sandbox
         if time.monotonic() > self._host.expires:
             self._host = Host()
         identity = os.geteuid(), os.getegid()
+        page = UsagePage()
         status, report = os.pipe()
         # A signal that comes before PID 1 is ready for it is lost, unless it is blocked.
         signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
@@ -51,7 +77,7 @@ class Sandboxes:
             pid = self._clone()
             if pid == 0:
                 self._be_init(
-                    container, sandbox, identity, (*streams, report), attempt, interactive
+                    container, sandbox, identity, (*streams, report), attempt, interactive, page
                 )
         except OSError:
             os.close(status)
@@ -59,7 +85,8 @@ class Sandboxes:
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _AWAITED)
             os.close(report)
-        return pid, status
+        page.hide_from_later_forks()
+        return pid, status, page
 
     def join(self, pid: int) -> None:
         """Make this process see the files that a running sandbox sees."""
@@ -87,6 +114,7 @@ class Sandboxes:
         descriptors: tuple[int, ...],
         attempt: int,
         interactive: bool,
+        page: UsagePage,
     ) -> NoReturn:
         code = CANNOT_RUN
         try:
@@ -110,6 +138,8 @@ class Sandboxes:
             pid = spawn(argv, env, cwd, (0, 1, 2), own_group=not interactive)
             os.close(_STATUS)
             code = _wait_as_init(pid)
+            _reap_the_rest()
+            page.put(reaped(resource.getrusage(resource.RUSAGE_CHILDREN)))
             if copies:
                 _copy_outputs(copies, sandbox, outside)
         except CannotRun as error:
@@ -164,11 +194,14 @@ def _kill_the_rest() -> None:
         os.kill(-1, signal.SIGKILL)
 
 
-def _copy_outputs(copies: Copies, sandbox: Sandbox, step_folder: int) -> None:
+def _reap_the_rest() -> None:
     _kill_the_rest()
     with contextlib.suppress(ChildProcessError):
         while True:
             os.wait()
+
+
+def _copy_outputs(copies: Copies, sandbox: Sandbox, step_folder: int) -> None:
     # From here on an absolute path is the container's, and a relative one is in the step's folder.
     os.fchdir(step_folder)
     folder, upper = os.path.basename(copies["folder"]), os.path.basename(sandbox["root"])

@@ -109,6 +109,7 @@ class Server:
         for folder, pod in list(self._pods.items()):
             if pod.job["progress"]:
                 pod.read_progress()
+            pod.sample_memory()
             if os.access(f"{folder}/{jobs.KILL_FILE}", os.F_OK) or not os.access(folder, os.F_OK):
                 pod.stop(force=True)
             elif os.access(f"{folder}/{jobs.STOP_FILE}", os.F_OK):

@@ -69,6 +69,8 @@ class Usage(Frozen, frozen=True, gc=False):
 
     cpu_seconds: float = 0
     peak_memory_bytes: int = 0
+    memory_below_bytes: int = 0  # In place of a peak that was too small to measure.
+    run_seconds: float = 0  # Without any wait to start. A node's times have only whole seconds.
 
 
 class Node(Mutable, gc=False):
@@ -90,6 +92,7 @@ class Node(Mutable, gc=False):
     resources_duration: dict[str, int] | None = None
     usage: Usage | None = None  # Ours, where the runner measures it.
     cache_miss: str = ""  # Ours. Why the step ran although the run uses the step cache.
+    kept_from_try: int = 0  # Ours. The try in which it ran, if a retry has kept its result.
     pod_ip: str = field(default="", name="podIP")
     daemoned: bool | None = None
     node_flag: NodeFlag | None = None
