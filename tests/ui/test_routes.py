@@ -10,6 +10,7 @@ import pytest
 from benchmarks.shapes import fan_out, run_to_end, workflow_of
 from tests.support.browser import build_ui
 from tests.support.server.harness import manifest, shell, spec_of, unique, wait_for
+from tiphys.server.ui_api import compare as ui_compare
 from tiphys.server.ui_api import editing as ui_editing
 from tiphys.server.ui_api import files as ui_files
 from tiphys.server.ui_api import gates as ui_gates
@@ -69,7 +70,13 @@ def test_a_preview_of_a_huge_file_is_cut():
 
 @pytest.mark.parametrize(
     "route",
-    [*ui_editing.routes, *ui_gates.routes, *ui_routes.routes, *ui_workflow.routes],
+    [
+        *ui_compare.routes,
+        *ui_editing.routes,
+        *ui_gates.routes,
+        *ui_routes.routes,
+        *ui_workflow.routes,
+    ],
     ids=lambda route: f"{route.method} {route.path}",
 )
 def test_every_route_with_data_needs_a_login(server, route):

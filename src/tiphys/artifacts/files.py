@@ -1,6 +1,7 @@
 """Reading, writing and walking local files, in constant memory."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
@@ -21,6 +22,14 @@ def write_chunks(chunks: Iterable[bytes], destination: Path) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
     with destination.open("wb") as file:
         file.writelines(chunks)
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """For a file that is only ever replaced, and never changed in place."""
+    try:
+        os.link(source, target)
+    except OSError:  # Another file system, or one without hard links.
+        shutil.copy2(source, target)
 
 
 def walk(folder: Path) -> Iterator[Path]:

@@ -63,6 +63,13 @@ class Storage:
         with file_errors():
             return self._open(location).stream(key_of(location))
 
+    def link_into(self, location: ArtifactLocation, root: Path) -> bool:
+        """Keep it under its key in another folder. False unless it is in a folder itself."""
+        with file_errors():
+            if isinstance(driver := self._open(location), FolderDriver):
+                driver.link_into(FolderDriver(root), key_of(location))
+        return isinstance(driver, FolderDriver)
+
     def _open(self, location: ArtifactLocation) -> Driver:
         kind = driver_of(location)
         if kind is None:

@@ -18,6 +18,7 @@ from tiphys.artifacts.packing import forget_members
 from tiphys.spec.types.artifact import ArchiveStrategy
 
 _DAMAGED = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
+DAMAGED = (*_DAMAGED, RuntimeError, ValueError)  # What reading a bad archive raises.
 _MAX_LINK_BYTES = 4096
 
 
@@ -26,22 +27,28 @@ def unpack(source: Path, destination: Path, archive: ArchiveStrategy | None = No
 
     An archive's only top-level entry becomes the destination itself.
     """
-    archive = archive or ArchiveStrategy()
     with file_errors():
-        is_packed = archive.tar is not None or archive.zip is not None
-        if archive.none is not None or source.is_dir() or not (is_packed or _is_tgz(source)):
+        if not (kind := packing_of(source, archive)):
             shutil.move(source, destination)
             return
-        is_zip = archive.tar is None and archive.zip is not None
         with tempfile.TemporaryDirectory(prefix=".unpack-", dir=destination.parent) as scratch:
             tree = _Tree(Path(scratch).resolve() / "tree")
             try:
-                (_unzip if is_zip else _untar)(source, tree)
-            except (*_DAMAGED, RuntimeError, ValueError) as error:
-                kind = "zip" if is_zip else "tar"
+                (_unzip if kind == "zip" else _untar)(source, tree)
+            except DAMAGED as error:
                 raise ArtifactError(f"not a valid {kind} archive: {error}") from error
             tree.finish().rename(destination)
         source.unlink()
+
+
+def packing_of(source: Path, archive: ArchiveStrategy | None) -> str:
+    """Either tar or zip, or nothing for what is to be used as it is."""
+    archive = archive or ArchiveStrategy()
+    if archive.none is not None or source.is_dir():
+        return ""
+    if archive.tar is None and archive.zip is not None:
+        return "zip"
+    return "tar" if archive.tar is not None or _is_tgz(source) else ""
 
 
 class _Tree:

@@ -79,6 +79,14 @@ class RemoteBackend:
     async def get(self, kind: type[R], namespace: str, name: str) -> R:
         return _read(await self._server.get(_path(kind, namespace, name)), kind)
 
+    async def get_try(self, namespace: str, name: str) -> Workflow:
+        if "@" not in name[1:]:
+            return await self.get(Workflow, namespace, name)
+        if not await self._is_tiphys():
+            raise Refused("Argo keeps no earlier tries of a workflow")
+        path = path_of("tiphys", "v1", "tries", namespace, name)
+        return _read(await self._server.get(path), Workflow)
+
     async def list_page(self, kind: type[R], query: Query) -> Page[R]:
         parameters: dict[str, object] = {}
         if kind is Workflow:

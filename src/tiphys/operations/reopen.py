@@ -283,6 +283,7 @@ class Reopening:
         fresh = structs.replace(
             node, message="", cause=None, outputs=None, finished_at=None, memoization_status=None
         )
+        fresh.usage, fresh.cache_miss = None, ""
         if node.id in self.restarted or self._needs_a_slot(node):
             # A daemon keeps its address, so that a failure to start it again is not forgiven.
             kind = NodeType.POD if is_reused(node) else node.type

@@ -89,6 +89,9 @@ def _renamed(old_nodes: dict[str, Node], old_name: str, name: str, now: float) -
             started_at=node.started_at and to_timestamp(now),
             finished_at=node.finished_at and to_timestamp(now),
             resources_duration=None,
+            usage=None,
+            cache_miss="",
+            kept_from_try=0,
         )
         for key, node in old_nodes.items()
     }

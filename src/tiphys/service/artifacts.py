@@ -1,21 +1,26 @@
 """Reading the artifacts that a workflow's nodes name."""
 
 import asyncio
+import hashlib
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
+
+import msgspec
 
 from tiphys.artifacts.errors import ArtifactError, ArtifactNotFound
 from tiphys.artifacts.storage import Storage
 from tiphys.base.errors import NotFound, PortError
 from tiphys.base.threads import in_thread
 from tiphys.operations.requests import Refused
+from tiphys.operations.tries import earlier_try, tries_of
 from tiphys.operations.written import Written
 from tiphys.ports.given import Reader
+from tiphys.ports.tries import Tries
 from tiphys.spec import locations
 from tiphys.spec.secret_refs import secrets_of
-from tiphys.spec.types.artifact import Artifact, ArtifactLocation
+from tiphys.spec.types.artifact import Artifact, ArtifactLocation, S3Artifact
 from tiphys.spec.types.base import KeySelector
 from tiphys.spec.types.kinds import Secret, Workflow
 from tiphys.spec.types.status import Node
@@ -48,6 +53,12 @@ class ArtifactReader:
         except ArtifactError as error:
             raise PortError(str(error)) from error
 
+    def link_into(self, root: Path) -> bool:
+        return self._storage.link_into(self._artifact, root)
+
+    def root_in(self, copies: Path) -> Path:
+        return _root_in(copies, self._artifact, self._storage.repository)
+
     async def files(self) -> list[str]:
         """The paths inside a folder, and none for a file."""
         folder = locations.clean_key(locations.key_of(self._artifact)).lstrip("/")
@@ -74,13 +85,50 @@ def find_artifact(node: Node, name: str, *, is_input: bool = False, path: str = 
 
 
 async def open_artifact(
-    store: Reader, workflow: Workflow, node: Node, artifact: Artifact, folder: Path | None
+    store: Reader,
+    workflow: Workflow,
+    node: Node,
+    artifact: Artifact,
+    folder: Path | None,
+    tries: Tries | None = None,
 ) -> ArtifactReader:
     """`folder` stands in for the repository where none is configured."""
     stands_alone = locations.is_complete(artifact) and artifact.plugin is None
     repository = None if stands_alone else Written(workflow).repository_of(node)
+    if copy := await _as_in_earlier_try(workflow, artifact, repository, tries):
+        return copy
     storage = await storage_for(store, workflow.metadata.namespace, artifact, repository, folder)
     return ArtifactReader(storage, artifact)
+
+
+async def _as_in_earlier_try(
+    workflow: Workflow, artifact: Artifact, repository: ArtifactLocation | None, tries: Tries | None
+) -> ArtifactReader | None:
+    """None if the repository still has what the try wrote."""
+    earlier, key = earlier_try(workflow.metadata), locations.key_of(artifact)
+    if earlier is None or not key:
+        return None
+    own, overwriter = tries_of(workflow.metadata).number, earlier.overwriter_of(key)
+    # The retry that discarded its step made the copy, and that need not have been the first.
+    for number in range(own, overwriter or own + 1):
+        if tries:
+            root = _root_in(tries.artifacts_of(workflow.metadata, number), artifact, repository)
+            storage = Storage(lambda _: b"", None, root)
+            if await (copy := ArtifactReader(storage, Artifact(s3=S3Artifact(key=key)))).exists():
+                return copy
+    if overwriter:
+        raise NotFound(
+            f"the artifact {artifact.name} of try {own} is not kept, since try {overwriter} "
+            f"wrote to the same key, {key}"
+        )
+    return None
+
+
+def _root_in(copies: Path, artifact: Artifact, repository: ArtifactLocation | None) -> Path:
+    """Each bucket has a folder of its own among a try's copies."""
+    place = locations.placed_at(ArtifactLocation(), locations.completed(artifact, repository))
+    bucket = msgspec.json.encode(locations.with_key(place, ""))
+    return copies / hashlib.sha256(bucket).hexdigest()[:16]
 
 
 async def storage_for(

@@ -65,6 +65,8 @@ class ArtifactRequest(Struct, frozen=True, kw_only=True):
     is_input: bool = False
     archived_uid: str = ""  # Take the workflow from the archive, by this and not by its name.
     path: str = ""  # A file inside an artifact that is a folder.
+    # The workflow, if the caller has just read it. It then need not be read for each artifact.
+    as_read: Workflow | None = None
 
 
 class Backend(Protocol):
@@ -78,6 +80,9 @@ class Backend(Protocol):
 
     async def get(self, kind: type[R], namespace: str, name: str) -> R:
         """The whole object. A workflow that is gone comes from the archive, if it is there."""
+
+    async def get_try(self, namespace: str, name: str) -> Workflow:
+        """As `get`, but `NAME@NUMBER` gives that try. `logs` and artifacts take such names too."""
 
     async def list_page(self, kind: type[R], query: Query) -> Page[R]:
         """One page, which may be short or empty. Workflows come without their nodes."""

@@ -9,6 +9,8 @@ from typing import TypeAlias, cast
 
 from tiphys.base.errors import NotFound
 from tiphys.operations.requests import Refused
+from tiphys.operations.tries import earlier_try, tries_of
+from tiphys.operations.written import listed
 from tiphys.ports.runner import LogLine, Logs
 from tiphys.service.backend import LogEntry, LogOptions
 from tiphys.service.queued import Put, queued
@@ -26,6 +28,10 @@ _LONGEST_LINE = 1 << 20
 _DRAIN_SECONDS = 2  # How long a finished pod's last lines may hold up those of the next.
 
 
+class _NotKept(Exception):
+    """The log of an earlier try's pod is gone."""
+
+
 class WorkflowLogs:
     def __init__(self, logs: Logs, read_output: ReadOutput, options: LogOptions) -> None:
         self._logs = logs
@@ -39,10 +45,25 @@ class WorkflowLogs:
         nodes = self._pods(workflow)
         if self._options.pod and not nodes:
             raise NotFound(_describe_absent(workflow, self._options.pod))
+        earlier = earlier_try(workflow.metadata)
+        replaced = set(earlier.lost_logs if earlier else ())
+        lost = []
         for node in nodes:
-            async with aclosing(self._entries(workflow, node, follow=False)) as entries:
-                async for entry in entries:
-                    yield entry
+            try:
+                stream = self._entries(
+                    workflow, node, follow=False, has_pod=node.id not in replaced
+                )
+                async with aclosing(stream) as entries:
+                    async for entry in entries:
+                        yield entry
+            except _NotKept:
+                lost.append(node.display_name)
+        if lost:
+            raise NotFound(
+                f"try {tries_of(workflow.metadata).number} has no log of {listed(lost)} any more. "
+                "A pod that ran again keeps its earlier log only on one machine, or if archiveLogs "
+                "saved it under a key that no later try wrote."
+            )
 
     def follow(self, states: AsyncGenerator[Workflow, None]) -> AsyncGenerator[LogEntry, None]:
         """Every line, until the states end."""
@@ -89,7 +110,7 @@ class WorkflowLogs:
         return sorted(chosen, key=lambda node: (node.started_at or "~", node.finished_at or "~"))
 
     async def _entries(
-        self, workflow: Workflow, node: Node, *, follow: bool
+        self, workflow: Workflow, node: Node, *, follow: bool, has_pod: bool = True
     ) -> AsyncGenerator[LogEntry, None]:
         options, pod = self._options, pod_name(workflow.metadata, node)
         place = (workflow.metadata, pod, options.container)
@@ -99,7 +120,7 @@ class WorkflowLogs:
         ]
         if options.previous:
             sources = [lambda: self._logs.read_previous_log(*place, tail=options.tail)]
-        for source in sources:
+        for source in sources if has_pod else sources[1:]:  # Another may have taken its name.
             has_read = False
             with suppress(NotFound):
                 async with aclosing(cast(AsyncGenerator[LogLine, None], source())) as lines:
@@ -111,11 +132,13 @@ class WorkflowLogs:
                 return
             if has_read:
                 return
+        if not has_pod:
+            raise _NotKept
 
     async def _archived_lines(self, workflow: Workflow, node: Node) -> AsyncIterator[LogLine]:
         name = f"{self._options.container}-logs"
         if not (node.outputs and any(each.name == name for each in node.outputs.artifacts)):
-            return
+            raise NotFound(f"the log of {node.display_name} was not archived")
         tail = self._options.tail
         last: deque[str] = deque(maxlen=max(tail or 0, 0))
         async for lines in _lines_of(self._read_output(workflow, node, name)):

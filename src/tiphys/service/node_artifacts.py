@@ -1,12 +1,14 @@
 """Opening the artifacts of a workflow's nodes. The drivers are imported only once one is read."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tiphys.base.errors import NotFound
 from tiphys.ports.given import Given, Reader
+from tiphys.ports.tries import Tries
 from tiphys.service.backend import ArtifactRequest
 from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.kinds import Workflow
@@ -19,8 +21,10 @@ if TYPE_CHECKING:
 
 
 class NodeArtifacts:
-    def __init__(self, store: Reader, given: Given, folder: Path | None) -> None:
-        self._store, self._given, self._folder = store, given, folder
+    def __init__(
+        self, store: Reader, given: Given, folder: Path | None, tries: Tries | None
+    ) -> None:
+        self._store, self._given, self._folder, self._tries = store, given, folder, tries
 
     async def open_requested(
         self, workflow: Workflow, request: ArtifactRequest
@@ -48,8 +52,26 @@ class NodeArtifacts:
 
         return await missing_artifacts(trial, partial(self._open, workflow))
 
+    async def copy_discarded(
+        self, workflow: Workflow, retry: Callable[[Workflow], "CarriedOn"]
+    ) -> Path | None:
+        """A new folder with copies of what the next try may overwrite, if there is any."""
+        nodes = workflow.status.nodes.values()
+        if not (self._tries and any(node.outputs and node.outputs.artifacts for node in nodes)):
+            return None
+        from tiphys.service.copies import at_risk, copy_artifacts
+
+        if not (
+            at_risk(workflow, nodes)
+            and (artifacts := at_risk(workflow, retry(deepcopy(workflow)).discarded))
+        ):
+            return None
+        folder = self._tries.new_folder(workflow.metadata)
+        await copy_artifacts(artifacts, partial(self._open, workflow), folder)
+        return folder
+
     async def _open(self, workflow: Workflow, node: Node, artifact: Artifact) -> "ArtifactReader":
         from tiphys.service.artifacts import open_artifact
 
         secrets = WorkflowReader(workflow.metadata, self._given, self._store)
-        return await open_artifact(secrets, workflow, node, artifact, self._folder)
+        return await open_artifact(secrets, workflow, node, artifact, self._folder, self._tries)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec import structs
 
 from tiphys.base.errors import NotFound
+from tiphys.operations.carry_on import CarriedOn
 from tiphys.operations.lost import Losses
 from tiphys.operations.requests import Refused, ResubmitOptions, RetryOptions
 from tiphys.operations.resubmit import reuse_results
@@ -30,7 +31,7 @@ async def prepare_retry(
     get: Getter,
     artifacts: NodeArtifacts,
     clock: Callable[[], float],
-) -> Callable[[Workflow], object]:
+) -> Callable[[Workflow], CarriedOn]:
     """The operation. It is first tried on the copy, to learn what it would need."""
     if options.is_edit:
         defaults = defaults or await _evident_defaults(copy, get)

@@ -22,6 +22,7 @@ from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.given import Given, Reader
 from tiphys.ports.runner import Logs
 from tiphys.ports.store import Page, Store
+from tiphys.ports.tries import Tries
 from tiphys.service.backend import (
     LATEST,
     ArtifactRequest,
@@ -50,6 +51,7 @@ from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.stores.given import NothingGiven, WorkflowReader
 
 if TYPE_CHECKING:
+    from tiphys.operations.carry_on import CarriedOn
     from tiphys.service.artifacts import ArtifactReader
 
 R = TypeVar("R", bound=Resource)
@@ -71,6 +73,7 @@ class Service:
         defaults: WorkflowSpec | None = None,
         artifact_folder: Path | None = None,
         given: Given | None = None,
+        tries: Tries | None = None,
         has_claim: Callable[[ObjectMeta, str], Awaitable[bool]] | None = None,
         clock: Callable[[], float] = time.time,
         user: str = "",
@@ -83,7 +86,8 @@ class Service:
         self._instance_id = instance_id
         self._archive = archive
         self._defaults = defaults
-        self._artifacts = NodeArtifacts(store, self._given, artifact_folder)
+        self.tries = tries
+        self._artifacts = NodeArtifacts(store, self._given, artifact_folder, tries)
         self._clock = clock
         self._user = user
         self._events = WorkflowEvents(store, self._scoped(""))
@@ -109,6 +113,16 @@ class Service:
                     assert isinstance(archived, kind)
                     return _as_seen(archived)
             raise
+
+    async def get_try(self, namespace: str, name: str) -> Workflow:
+        if "@" not in name[1:]:
+            return await self.get(Workflow, namespace, name)
+        from tiphys.operations.tries import split_try
+        from tiphys.service.tries import read_try
+
+        name, number = split_try(name)
+        workflow = await self.get(Workflow, namespace, name)
+        return workflow if number is None else await read_try(workflow, number, self.tries)
 
     async def list_page(self, kind: type[R], query: Query) -> Page[R]:
         selection = Selection.of(query)
@@ -202,10 +216,16 @@ class Service:
         )
 
     async def retry(self, namespace: str, name: str, options: RetryOptions) -> Workflow:
+        from tiphys.service.tries import as_next_try, retry_and_keep
+
         copy = await self.get(Workflow, namespace, name)
-        return await self._change(
-            namespace, copy.metadata.name, await self._retrying(copy, options)
-        )
+        name, operation = copy.metadata.name, await self._retrying(copy, options)
+        if self.tries is None:
+            return await self._change(namespace, name, as_next_try(operation, is_stored=False))
+        change = self._if_managed(as_next_try(operation, is_stored=True))
+        copy = await self.get(Workflow, namespace, name)  # The first has been retried, as a trial.
+        copies = await self._artifacts.copy_discarded(copy, operation)
+        return await retry_and_keep(self.tries, copy.metadata, change, copies)
 
     async def resubmit(self, namespace: str, name: str, options: ResubmitOptions) -> Workflow:
         return await self._resubmit(await self.get(Workflow, namespace, name), options)
@@ -225,7 +245,7 @@ class Service:
         from tiphys.service.logs import WorkflowLogs
 
         logs = WorkflowLogs(self._logs, self._artifacts.read_output, options)
-        workflow = await self.get(Workflow, namespace, name)
+        workflow = await self.get_try(namespace, name)
         if options.follow and not steering.has_ended(workflow):
             stream = logs.follow(states_until_end(self, workflow))
         else:
@@ -256,9 +276,11 @@ class Service:
 
     async def retry_archived(self, uid: str, options: RetryOptions) -> Workflow:
         from tiphys.operations.admit import readmit
+        from tiphys.service.tries import as_next_try
 
         copy, workflow = await self.get_archived(uid), await self.get_archived(uid)
-        (await self._retrying(copy, options, is_archived=True))(workflow)
+        operation = await self._retrying(copy, options, is_archived=True)
+        as_next_try(operation, is_stored=False)(workflow)
         readmit(workflow, self.namespace, self._instance_id)
         return await self._insert(workflow, copy.metadata)
 
@@ -272,6 +294,11 @@ class Service:
         return await (await self._required_archive()).label_values(key)
 
     async def _resolve(self, kind: type[Resource], namespace: str, name: str) -> str:
+        if kind is Workflow and "@" in name[1:]:
+            raise NotFound(
+                f'there is no workflow "{name}". A try, as in NAME@1, can be named only in get, '
+                "logs, outputs, cp, diff and report."
+            )
         if name != LATEST or kind is not Workflow:
             return name
         newest = ("", "")
@@ -289,17 +316,21 @@ class Service:
     async def _change(
         self, namespace: str, name: str, operation: Callable[[Workflow], object]
     ) -> Workflow:
+        name = await self._resolve(Workflow, namespace, name)
+        return await self._store.edit(Workflow, namespace, name, self._if_managed(operation))
+
+    def _if_managed(self, operation: Callable[[Workflow], object]) -> Callable[[Workflow], None]:
         def change(workflow: Workflow) -> None:
             if self._instance_id not in ("", workflow.metadata.labels.get(keys.INSTANCE_ID)):
+                name = workflow.metadata.name
                 raise Refused(f"'{name}' is not managed by the instance {self._instance_id}")
             operation(_as_seen(workflow))
 
-        name = await self._resolve(Workflow, namespace, name)
-        return await self._store.edit(Workflow, namespace, name, change)
+        return change
 
     async def _retrying(
         self, copy: Workflow, options: RetryOptions, *, is_archived: bool = False
-    ) -> Callable[[Workflow], object]:
+    ) -> Callable[[Workflow], "CarriedOn"]:
         from tiphys.service.rerun import prepare_retry
 
         defaults = await self.workflow_defaults(copy.metadata) if options.is_edit else None
@@ -362,10 +393,12 @@ class Service:
         return archive
 
     async def _open_requested(self, request: ArtifactRequest) -> "ArtifactReader":
-        if request.archived_uid:
+        if request.as_read:
+            workflow = request.as_read
+        elif request.archived_uid:
             workflow = await self.get_archived(request.archived_uid)
         else:
-            workflow = await self.get(Workflow, request.namespace, request.workflow)
+            workflow = await self.get_try(request.namespace, request.workflow)
         return await self._artifacts.open_requested(workflow, request)
 
 

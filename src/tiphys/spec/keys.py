@@ -41,6 +41,10 @@ NEVER = "never"  # Its value when there is no TTL. Workflows that Argo finished 
 RETRY = OWN + "retry"
 # The artifacts of the steps that retries have removed, which artifact GC has yet to delete.
 DISCARDED_ARTIFACTS = OWN + "discarded-artifacts"
+# Which try this is, and on a cluster the earlier ones. `operations/tries.py` has its form.
+TRIES = OWN + "tries"
+# Never stored. It marks what was read as an earlier try of a workflow.
+EARLIER_TRY = OWN + "earlier-try"
 # Under `templateReferencing`, the controller's proof that it made the copies in the status.
 SIGNATURE = OWN + "signature"
 

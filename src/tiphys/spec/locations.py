@@ -8,6 +8,7 @@ from msgspec import structs
 
 from tiphys.spec.types import artifact as kinds
 from tiphys.spec.types.artifact import ArtifactLocation, ArtifactRepository
+from tiphys.spec.types.base import ObjectMeta
 
 L = TypeVar("L", bound=ArtifactLocation)
 
@@ -132,6 +133,11 @@ def repository_location(repository: ArtifactRepository | None, run: int = 0) -> 
     if is_complete(location):
         return location
     return _folder_in(repository or ArtifactRepository(), _HOME_KEY_FORMAT % run)
+
+
+def is_run_key(key: str, workflow: ObjectMeta) -> bool:
+    """The home gave it to one run of this workflow, so no other run writes to it."""
+    return key.startswith(f"{workflow.name}-{workflow.uid}/")
 
 
 def _folder_in(repository: ArtifactRepository, default: str) -> ArtifactLocation:

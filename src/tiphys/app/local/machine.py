@@ -18,6 +18,7 @@ from tiphys.local.ownership import FileOwnership
 from tiphys.local.settings import HomeSettings
 from tiphys.local.store.given import Bundle
 from tiphys.local.store.store import SqliteStore
+from tiphys.local.tries import HomeTries
 from tiphys.operations.requests import RetryOptions
 from tiphys.operations.steering import has_ended
 from tiphys.ports.archive import WorkflowArchive
@@ -61,6 +62,7 @@ class Machine(Service):
             instance_id=instance_id,
             artifact_folder=artifact_folder(home),
             given=self.store.given,
+            tries=HomeTries(home, self.store),
             has_claim=self._has_claim_folder,
         )
 

@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from tiphys.artifacts.errors import ArtifactError, UnsupportedKey
-from tiphys.artifacts.files import read_chunks, regular_files
+from tiphys.artifacts.files import link_or_copy, read_chunks, regular_files
 from tiphys.artifacts.keyed import KeyedDriver
 
 _PARTIAL = ".tiphys-partial-"
@@ -71,6 +71,20 @@ class FolderDriver(KeyedDriver):
                 partial.write_text(json.dumps([*files]))
                 _move(partial, own, key)
         super().write_folder(files, key)
+
+    def adopt(self, file: Path, key: str) -> None:
+        """Take a file that nobody will change, without copying it."""
+        target = self._path(self._file_key(key))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.unlink(missing_ok=True)
+        link_or_copy(file, target)
+
+    def link_into(self, other: "FolderDriver", key: str) -> None:
+        """Give another folder this file or folder as it is now, whatever is saved here later."""
+        for each in self.list(key) if self.is_directory(key) else [key]:
+            if not self.exists(each := self._file_key(each)):
+                raise self._missing(each)
+            other.adopt(self._find(each), each)
 
     def exists(self, key: str) -> bool:
         return self._find(key).is_file()

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from contextlib import aclosing
 from pathlib import Path
 
 import click
@@ -13,11 +12,12 @@ from tiphys.cli import errors
 from tiphys.cli.arguments import complete_workflow
 from tiphys.cli.backends import with_backend
 from tiphys.cli.render import text
+from tiphys.cli.tries import read_try, try_option
 from tiphys.operations.requests import Refused
-from tiphys.service.backend import ArtifactRequest, Backend
+from tiphys.service.backend import Backend
+from tiphys.service.fetching import download, request_for
 from tiphys.spec import locations
 from tiphys.spec.names import template_of
-from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import NodeType
 
 
@@ -34,6 +34,7 @@ from tiphys.spec.types.status import NodeType
     show_default=True,
     help="Where each goes in the folder. It may also use {templateName}.",
 )
+@try_option
 @with_backend
 async def cp(
     backend: Backend,
@@ -43,9 +44,10 @@ async def cp(
     template_name: str,
     artifact_name: str,
     layout: str,
+    try_number: int | None,
 ) -> int:
     """Copy a workflow's output artifacts to a folder, as they are stored."""
-    workflow = await backend.get(Workflow, backend.namespace, name)
+    workflow = await read_try(backend, name, try_number)
     namespace, name = workflow.metadata.namespace, workflow.metadata.name
     chosen = [
         (node, artifact)
@@ -73,9 +75,7 @@ async def cp(
         place = "".join(values.get(part, part) for part in re.split(r"(\{\w+\})", layout))
         key = locations.key_of(artifact)
         stored_as = posixpath.basename(key.rstrip("/"))
-        request = ArtifactRequest(
-            namespace=namespace, workflow=name, node_id=node.id, name=artifact.name
-        )
+        request = request_for(workflow, node.id, artifact.name)
         try:
             for path in await backend.list_artifact(request) or [""]:
                 target = _inside(folder, f"{place}/{stored_as}/{path}")
@@ -83,7 +83,7 @@ async def cp(
                 if (first := copied.setdefault(target, (key, path))) != (key, path):
                     one, other = (first[1], path) if first[0] == key else (first[0], key)
                     raise Refused(f"{one!r} and {other!r} would be copied to the same file")
-                await _download(backend, structs.replace(request, path=path), target)
+                await download(backend, structs.replace(request, path=path), target)
                 click.echo(f'Created "{text.printable(str(target))}"')
         except PortError as error:
             errors.report(error, subject=f"{artifact.name} of {node.id}")
@@ -97,16 +97,3 @@ def _inside(folder: Path, relative: str) -> Path:
     if ".." in parts or "\0" in relative:
         raise Refused(f"{relative!r} would be outside {folder}")
     return folder.joinpath(*parts)
-
-
-async def _download(backend: Backend, request: ArtifactRequest, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            async with aclosing(backend.read_artifact(request)) as chunks:
-                async for chunk in chunks:
-                    file.write(chunk)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -12,8 +12,8 @@ from tiphys.cli.render import text
 from tiphys.cli.render.advice import mention_if_orphaned
 from tiphys.cli.render.output import output_option
 from tiphys.cli.render.workflow import Style, print_workflow
+from tiphys.cli.tries import read_try, try_option
 from tiphys.service.backend import Backend
-from tiphys.spec.types.kinds import Workflow
 
 
 @click.command()
@@ -23,6 +23,7 @@ from tiphys.spec.types.kinds import Workflow
 @click.option("--fold", is_flag=True, help="Show a few steps of each loop, and count the rest.")
 @click.option("--no-color", is_flag=True, help="Use no colours.")
 @click.option("--no-utf8", is_flag=True, help="Use only ASCII.")
+@try_option
 @with_backend
 async def get(
     backend: Backend,
@@ -33,8 +34,9 @@ async def get(
     fold: bool,
     no_color: bool,
     no_utf8: bool,
+    try_number: int | None,
 ) -> None:
-    """Show workflows and their steps. The name @latest means the newest."""
+    """Show workflows and their steps. The name @latest means the newest, and NAME@1 a first try."""
     style = Style(
         colour=text.wants_colour(sys.stdout) and not no_color,
         utf8=not no_utf8,
@@ -44,7 +46,7 @@ async def get(
     await catch_up(backend)
     gc.disable()  # Looking for cycles among 100,000 nodes would take a sixth of the time.
     for name in names:
-        workflow = await backend.get(Workflow, backend.namespace, name)
+        workflow = await read_try(backend, name, try_number)
         print_workflow(workflow, output, style)
         if output in (None, "wide", "short"):
             mention_if_orphaned(backend, workflow)

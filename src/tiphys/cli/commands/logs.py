@@ -14,8 +14,8 @@ from tiphys.cli.arguments import complete_workflow, duration, timestamp
 from tiphys.cli.backends import with_backend
 from tiphys.cli.render import text
 from tiphys.cli.render.advice import mention_if_orphaned
+from tiphys.cli.tries import try_option, with_try
 from tiphys.service.backend import Backend, LogOptions
-from tiphys.spec.types.kinds import Workflow
 
 _POD_COLOURS = ("green", "yellow", "blue", "magenta", "cyan")
 
@@ -33,6 +33,7 @@ _POD_COLOURS = ("green", "yellow", "blue", "magenta", "cyan")
 @click.option("--timestamps", is_flag=True, help="Show when each line was written.")
 @click.option("--no-color", is_flag=True, help="Use no colours.")
 @click.option("-p", "--previous", is_flag=True, help="What a sidecar wrote before it restarted.")
+@try_option
 @with_backend
 async def logs(
     backend: Backend,
@@ -48,10 +49,12 @@ async def logs(
     timestamps: bool,
     no_color: bool,
     previous: bool,
+    try_number: int | None,
 ) -> None:
     """Print what a workflow's steps wrote. POD is a pod's name, a node's ID or a step's name."""
     if since is not None and since_time is not None:
         raise click.UsageError("--since and --since-time cannot be given together.")
+    name = with_try(name, try_number)
     options = LogOptions(
         pod=pod,
         container=container,
@@ -63,7 +66,7 @@ async def logs(
         selector=selector,
     )
     if follow and isinstance(backend, Machine):
-        mention_if_orphaned(backend, await backend.get(Workflow, backend.namespace, name))
+        mention_if_orphaned(backend, await backend.get_try(backend.namespace, name))
     await print_logs(
         backend, backend.namespace, name, options, sys.stdout, plain=no_color, timed=timestamps
     )

@@ -26,12 +26,16 @@ def print_data(value: Resource | Sequence[Resource], output: str | None) -> bool
             metadata = resource.metadata
             sys.stdout.write(f"{metadata.name or metadata.generate_name}\n")
     elif output == "json":
-        write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=4), b"\n")
+        print_json(value)
     elif output == "yaml":
         write_bytes(to_yaml(msgspec.to_builtins(value)).encode())
     else:
         return False
     return True
+
+
+def print_json(value: object) -> None:
+    write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=4), b"\n")
 
 
 def write_bytes(*pieces: bytes) -> None:

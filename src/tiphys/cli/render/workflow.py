@@ -12,6 +12,7 @@ from tiphys.cli.render.output import print_data
 from tiphys.cli.render.tree import Row, Tree
 from tiphys.expressions.durations import in_words
 from tiphys.operations.steering import awaits_resume, is_suspended
+from tiphys.operations.tries import earlier_try, tries_of
 from tiphys.operations.written import spec_in_force
 from tiphys.spec import locations
 from tiphys.spec.names import pod_name
@@ -151,6 +152,9 @@ def _header(workflow: Workflow) -> Iterator[tuple[str, object]]:
         spec.service_account_name or ("unset" if workflow.spec.workflow_template_ref else unset),
     )
     yield "Status:", status_of(workflow)
+    if (number := tries_of(metadata).number) > 1 or earlier_try(metadata):
+        before = f". The one before is {metadata.name}@{number - 1}." if number > 1 else ""
+        yield "Try:", f"{number}{', which was retried' * bool(earlier_try(metadata))}{before}"
     if status.message:
         yield "Message:", status.message
     if status.conditions:

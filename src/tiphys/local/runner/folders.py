@@ -2,6 +2,7 @@
 
 steps/UID/live/STEP/   a step's journal and files, from its start until it is released
 steps/UID/logs/STEP    its log, which stays; those of other containers than main are in STEP+/
+steps/UID/tries/N/     the logs of an earlier try, and copies of artifacts that it may lose
 steps/UID/released     the final reports of released steps
 steps/UID/claims/NAME  the workflow's volume claims
 steps/UID/runner       the name of the workflow's runner
@@ -75,6 +76,9 @@ class WorkflowFolders:
 
     def of_claim(self, name: str) -> str:
         return f"{self.claims}/{file_name(name)}"
+
+    def of_try(self, number: int) -> str:
+        return f"{self.top}/tries/{number}"
 
     def log_of(self, name: str) -> str:
         return f"{self.logs}/{file_name(name)}"

@@ -5,6 +5,7 @@ version and their names. Their lines are in files of their own, or in this one i
 """
 
 import asyncio
+import contextlib
 import os
 from collections import deque
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator
@@ -32,6 +33,8 @@ def begin_log(log: str, containers: Collection[str]) -> None:
         path = container_log(log, name)
         if name != MAIN:
             os.makedirs(os.path.dirname(path), exist_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)  # An earlier try may have a link to the same file.
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         try:
             if name == MAIN and names != MAIN:

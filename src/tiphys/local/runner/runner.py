@@ -80,6 +80,10 @@ class LocalRunner:
         tail: int | None = None,
     ) -> AsyncIterator[LogLine]:
         folders = WorkflowFolders(self._machine.home, workflow)
+        if keys.EARLIER_TRY in workflow.annotations:
+            from tiphys.operations.tries import tries_of
+
+            folders.logs, follow = f"{folders.of_try(tries_of(workflow).number)}/logs", False
         return logs.read_log(folders, step, container, follow=follow, tail=tail)
 
     async def open_shell(self, step: Step, command: Sequence[str] = ()) -> int:

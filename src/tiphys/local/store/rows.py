@@ -22,6 +22,8 @@ ROW = "id, version, metadata, status"
 _NODES_AT_ONCE = 500  # So that the text of a large workflow is never all in memory.
 _BODY = "body"  # The object, but for its metadata and a workflow's status.
 _TEMPLATES = "templates"  # The templates that a workflow's status keeps.
+_ATTACHED = "attached "  # Then a name. The store keeps it with the object, and never looks into it.
+_PART = "SELECT data FROM parts WHERE object = ? AND part = ?"
 # A long list of children is kept apart from its node, in pieces named "children POSITION NODE".
 _CHILDREN = "object = ? AND part > 'children ' AND part < 'children!'"
 
@@ -183,6 +185,15 @@ def _owner_of(part: str) -> str:
     return part.split(" ", 2)[2]
 
 
+def write_attachment(db: Connection, object_id: int, name: str, content: bytes) -> None:
+    db.execute("REPLACE INTO parts VALUES (?, ?, ?)", (object_id, _ATTACHED + name, content))
+
+
+def read_attachment(db: Connection, object_id: int, name: str) -> bytes | None:
+    found = db.execute(_PART, (object_id, _ATTACHED + name)).fetchone()
+    return found[0] if found else None
+
+
 def remove(db: Connection, object_id: int) -> None:
     db.execute("DELETE FROM nodes WHERE object = ?", (object_id,))
     db.execute("DELETE FROM parts WHERE object = ?", (object_id,))
@@ -195,8 +206,7 @@ def _small_status(resource: Resource) -> bytes | None:
 
 
 def _read_part(db: Connection, object_id: int, part: str) -> bytes:
-    query = "SELECT data FROM parts WHERE object = ? AND part = ?"
-    found = db.execute(query, (object_id, part)).fetchone()
+    found = db.execute(_PART, (object_id, part)).fetchone()
     if found is None or not isinstance(found[0], bytes):
         raise Unreadable(f"an object lacks its {part}")
     return found[0]

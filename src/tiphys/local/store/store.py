@@ -3,7 +3,7 @@
 import copy
 import os
 import time
-from collections.abc import AsyncGenerator, Callable, Collection
+from collections.abc import AsyncGenerator, Callable, Collection, Mapping
 from pathlib import Path
 from sqlite3 import Connection, IntegrityError
 from typing import TypeVar
@@ -141,13 +141,36 @@ class SqliteStore:
     async def edit(
         self, kind: type[R], namespace: str, name: str, change: Callable[[R], None]
     ) -> R:
+        def attach_nothing(resource: R) -> dict[str, bytes]:
+            change(resource)
+            return {}
+
+        return await self.edit_and_attach(kind, namespace, name, attach_nothing)
+
+    async def attachment(self, workflow: ObjectMeta, name: str) -> bytes | None:
+        def read(db: Connection) -> bytes | None:
+            try:
+                row = rows.find(db, Workflow, workflow.namespace, workflow.name)
+            except NotFound:
+                return None
+            is_same = rows.decode(row.metadata, ObjectMeta).uid == workflow.uid
+            return rows.read_attachment(db, row.id, name) if is_same else None
+
+        return await self._database.read(read)
+
+    async def edit_and_attach(
+        self, kind: type[R], namespace: str, name: str, change: Callable[[R], Mapping[str, bytes]]
+    ) -> R:
+        """What `change` returns is stored with the edit, by name, and deleted with the object."""
+
         def rewrite(db: Connection) -> R:
             row = rows.find(db, kind, namespace, name)
             resource = rows.read_whole(db, kind, row)
             nodes = resource.status.nodes if isinstance(resource, Workflow) else {}
             stored_nodes = {key: rows.encode(node) for key, node in nodes.items()}
             before = structs.replace(resource.metadata)
-            change(resource)
+            for attached, content in change(resource).items():
+                rows.write_attachment(db, row.id, attached, content)
             metadata = resource.metadata
             _keep_identity(metadata, before)
             if metadata.deletion_timestamp and not metadata.finalizers:

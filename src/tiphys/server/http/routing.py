@@ -58,6 +58,11 @@ class Routes(list[Route]):
         return register
 
 
+def check_namespace(namespace: str) -> None:
+    if namespace and not _NAMESPACE.fullmatch(namespace):
+        raise Refused(f"{namespace!r} is not a valid namespace")
+
+
 class Call:
     caller: Caller  # Absent on a public route.
 
@@ -91,8 +96,7 @@ class Call:
         for key, value in self.path.items():
             if not value and key not in route.optional and f"{{{key}*}}" not in route.path:
                 raise Refused(f"the path lacks its {key}")
-        if self.namespace and not _NAMESPACE.fullmatch(self.namespace):
-            raise Refused(f"{self.namespace!r} is not a valid namespace")
+        check_namespace(self.namespace)
 
     def consent(self) -> Consent:
         """What the web UI says that its user saw. Other clients say nothing."""

@@ -38,7 +38,7 @@ def _add_download(path: str, verb: str, *, is_input: bool) -> None:
         if uid := call.path.get("uid"):
             workflow = await call.backend.get_archived(uid)
         else:
-            workflow = await call.backend.get(Workflow, call.namespace, call.name)
+            workflow = await call.backend.get_try(call.namespace, call.name)
         return await _send_file(call, *await _open(call, workflow, is_input, ""))
 
 
@@ -77,7 +77,7 @@ async def browse(call: Call) -> web.StreamResponse:
 async def _workflow_of(call: Call) -> Workflow:
     match call.path["idDiscriminator"]:
         case "workflows":
-            return await call.backend.get(Workflow, call.namespace, call.path["id"])
+            return await call.backend.get_try(call.namespace, call.path["id"])
         case "archived-workflows":
             return await call.backend.get_archived(call.path["id"])
         case other:
@@ -99,7 +99,7 @@ async def open_for_caller(
 ) -> ArtifactReader:
     require_artifacts_served(call)
     folder = call.site.artifact_folder
-    return await open_artifact(call.caller.store, workflow, node, artifact, folder)
+    return await open_artifact(call.caller.store, workflow, node, artifact, folder, call.site.tries)
 
 
 def require_artifacts_served(call: Call) -> None:

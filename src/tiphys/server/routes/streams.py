@@ -159,7 +159,7 @@ async def logs(call: Call) -> web.StreamResponse:
                     yield messages.LogEntry(text, entry.pod)
 
     if options.follow:  # The stream opens before its first line, and then a status is too late.
-        await call.backend.get(Workflow, call.namespace, call.name)
+        await call.backend.get_try(call.namespace, call.name)
     wait = FIRST_RESULT_SECONDS if options.follow else limits.HEARTBEAT_SECONDS
     return await stream_reply(call.request, results(), open_after=wait)
 

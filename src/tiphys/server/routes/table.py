@@ -15,6 +15,7 @@ from tiphys.server.routes import (
     uploads,
     workflows,
 )
+from tiphys.server.ui_api import compare as ui_compare
 from tiphys.server.ui_api import editing as ui_editing
 from tiphys.server.ui_api import files as ui_files
 from tiphys.server.ui_api import gates as ui_gates
@@ -35,6 +36,7 @@ ROUTES: list[Route] = [
     *info.routes,
     *login.routes,
     *ui_workflow.routes,
+    *ui_compare.routes,
     *ui_gates.routes,
     *ui_editing.routes,
     *ui_routes.routes,

@@ -34,6 +34,7 @@ class MachineSite(Site):
     ) -> None:
         self.namespace = service.namespace
         self.artifact_folder = artifact_folder(home)
+        self.tries = service.tries
         self.store = store
         self.index = WorkflowIndex(partial(store.get_summary, Workflow))
         self.token = HomeToken(home)

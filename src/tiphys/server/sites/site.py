@@ -12,6 +12,7 @@ import msgspec
 from tiphys.base.errors import NotFound
 from tiphys.ports.archive import WorkflowArchive
 from tiphys.ports.store import Store
+from tiphys.ports.tries import Tries
 from tiphys.server.auth.identity import Identity
 from tiphys.server.index.summaries import Entry, WorkflowIndex
 from tiphys.service.backend import Backend
@@ -66,6 +67,7 @@ class Site(ABC):
     managed_namespace: str = ""  # The only one that is served, if there is only one.
     instance_id: str = ""
     artifact_folder: Path | None = None
+    tries: Tries | None = None
     store: Store  # With the server's own rights.
     index: WorkflowIndex
 
