@@ -56,6 +56,7 @@ def test_a_step_can_be_debugged_in_a_run_that_has_an_estimate(cli):
         cli("run", cli.write(user(name)))
     assert json.loads(cli("get", "b", "-o", "json").stdout)["status"]["estimatedDuration"]
     assert cli("debug", "b", "main", "--", "echo", "here").stdout == "here\n"
+    assert "PATH=" in cli("debug", "b", "--", "env").stdout  # It is the only step.
 
 
 def test_they_neither_reach_nor_replace_what_other_runs_see(cli):

@@ -15,6 +15,7 @@ def test_why_debug_and_a_rerun_with_a_fix(cli):
     before = cli.get()
     shelled = cli("debug", "w", input="cat /tmp/f; echo $X; exit 9", status=9)
     assert (shelled.stdout, "Its command: sh -c" in shelled.stderr) == ("42\nmon\n", True)
+    assert cli("debug", "w", "--", "cat", "/tmp/f").stdout == "42\n"
     both = cli.write(pipeline(make="echo 43 > /tmp/f", use="cat /tmp/f"))
     refusal = cli("retry", "w", "--from", "use", "--file", both, status=2).stderr
     assert "make: the edit changes container.command in its template make" in refusal

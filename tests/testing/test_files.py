@@ -214,3 +214,35 @@ def test_pytest_collects_files_shows_the_workflow_and_gathers_coverage(tmp_path)
 def test_the_example_passes_and_reaches_everything():
     status, output = run_pytest(PROJECT, "examples/sales-report", "--tiphys-fail-under=100")
     assert (status, "11 passed" in output) == (0, True), output
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "shown"),
+    [
+        ([], 1, "lib.yaml"),
+        (["--cover", "flow.yaml"], 0, "Reached"),
+        (["--omit", "vendor"], 0, "Reached"),
+        (["--cover", "flow.test.yaml"], 1, "No test ran a workflow from the files that count."),
+    ],
+)
+def test_coverage_can_leave_out_files_of_others(tiphys_test, tmp_path, words, status, shown):
+    unused = [{"name": f"t{index}", "suspend": {}} for index in range(50)]
+    library = {"kind": "WorkflowTemplate", "metadata": {"name": "l"}, "spec": {"templates": unused}}
+    (tmp_path / "vendor").mkdir()
+    (tmp_path / "vendor/lib.yaml").write_text(str(library))
+    header = HEADER.replace("flow.yaml", "flow.yaml, vendor")
+    found, output = tiphys_test(header + HEADS, "--fail-under", "30", *words)
+    assert (found, shown in output, "lib.yaml" in output) == (status, True, not words), output
+    if words == ["--omit", "vendor"]:
+        found, output = run_pytest(tmp_path, "--tiphys-omit=vendor", "--tiphys-fail-under=30")
+        assert (found, "flow.yaml:" in output, "lib.yaml" in output) == (0, True, False), output
+
+
+@pytest.mark.slow
+def test_a_function_may_be_a_script_of_a_hera_file_that_creates_its_workflow(tiphys_test, tmp_path):
+    (tmp_path / "etl.py").write_text(f"{HERA}flow.create()\n")
+    test = "  - name: t\n    steps: {hello: {call: 'etl.py:hello'}}\n"
+    test += "    expect: {steps: {hello: {result: hello}}}"
+    status, output = tiphys_test(HEADER.replace("flow.yaml", "etl.py") + test)
+    assert status == 0, output
+    assert sys.modules["hera.workflows"].Workflow.create.__name__ == "create"

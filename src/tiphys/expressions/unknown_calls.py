@@ -5,6 +5,7 @@ It reads tokens and not the tree, since a misspelt `filter(items, # > 1)` does n
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from tiphys.expressions.dates import moments
@@ -47,7 +48,13 @@ def find_unknown_calls(source: str, *, extras: bool = True) -> Iterator[UnknownC
         if not is_member and name not in plain and name not in declared:
             yield UnknownCall(written, name, _sprig(extras) | _spelt(plain))
         elif is_member and owner_name not in (*declared, "$env") and name not in _METHODS:
-            yield UnknownCall(written, name, _sprig(extras) | _spelt(plain | _METHODS))
+            yield UnknownCall(written, name, _methods_and_functions(plain, owner_name, extras))
+
+
+def _methods_and_functions(plain: set[str], owner: str, extras: bool) -> dict[str, str]:
+    own, sprig = _spelt(plain | _METHODS), _sprig(extras)
+    is_slip = SequenceMatcher(None, owner.lower(), "sprig").ratio() >= 0.8
+    return own | sprig if is_slip else sprig | own
 
 
 def _tokens(source: str) -> list[Token]:

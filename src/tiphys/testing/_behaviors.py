@@ -1,6 +1,6 @@
 """What a test can make one attempt at a step do."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TypeAlias
 
@@ -25,7 +25,7 @@ class _Timed:
 class _WithOutputs(_Timed):
     result: object = None  # What it prints.
     outputs: Mapping[str, object] = field(default_factory=dict)  # Its output parameters.
-    artifacts: Mapping[str, object] = field(default_factory=dict)  # The text of each file.
+    artifacts: Mapping[str, object] = field(default_factory=dict)  # Text, bytes or a Path.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,4 +70,11 @@ class Real(_Timed):
     """The step runs on this machine, as under `tiphys run`."""
 
 
-Behavior: TypeAlias = Succeed | Fail | Error | Evict | Real
+Scripted: TypeAlias = Succeed | Fail | Error | Evict
+Function: TypeAlias = Callable[..., object]
+Behavior: TypeAlias = Scripted | Real | Function
+
+
+def is_behavior(value: object) -> bool:
+    """A class is callable too, but `Fail` is only a slip for `Fail()`."""
+    return isinstance(value, Scripted | Real) or (callable(value) and not isinstance(value, type))

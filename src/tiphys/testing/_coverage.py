@@ -1,7 +1,8 @@
 """Which steps and branches no test reached."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from tiphys.operations.graph import is_hook
@@ -34,16 +35,27 @@ class Row(NamedTuple):
 
 
 class Coverage:
-    def __init__(self) -> None:
+    def __init__(self, covered: Sequence[str] = (), omitted: Sequence[str] = ()) -> None:
+        """If there are `covered` files and folders, only they count."""
+        self._covered = [Path(each).resolve() for each in covered]
+        self._omitted = [Path(each).resolve() for each in omitted]
         self._points: dict[_Key, tuple[Document, FieldPath]] = {}
         self._reached: set[_Key] = set()
         self._merged: list[Row] = []
 
     def add(self, finished: FinishedRun) -> None:
-        for document in finished.documents:
+        for document in filter(self._counts, finished.documents):
             for key, path in _points_of(document):
                 self._points.setdefault(key, (document, path))
         self._reached.update(_Tracer(finished).reached())
+
+    def _counts(self, document: Document) -> bool:
+        if (name := document.source.name).startswith("<"):
+            # It has no file. A Hera object is the project's, while a test's own text is not.
+            return name == "<object>" or not self._covered
+        is_below = Path(name).resolve().is_relative_to
+        is_covered = not self._covered or any(map(is_below, self._covered))
+        return is_covered and not any(map(is_below, self._omitted))
 
     def merge(self, rows: Iterable[Row]) -> None:
         self._merged += rows
@@ -52,7 +64,8 @@ class Coverage:
         rows = list(self._merged)
         for key, (document, path) in self._points.items():
             position = document.locate(Problem("", path=path)).position
-            line = position.line if position and document.source.name != "<object>" else 0
+            is_written = document.source.name not in ("<object>", "<mapping>")
+            line = position.line if position and is_written else 0
             is_branch = key[2] in (_TRUE, _FALSE) or key[2].startswith("hook ")
             text = f"{key[1]}: its condition was {key[2]}" if key[2] in (_TRUE, _FALSE) else ""
             text = text or (f"{key[1]}: {key[2]}" if is_branch else f"{key[1]} {key[2]}")
@@ -66,6 +79,9 @@ def shortfall(rows: list[Row], least: float) -> str:
 
 
 def describe(rows: list[Row]) -> list[str]:
+    if not rows:
+        return ["No test ran a workflow from the files that count."]
+
     def share(is_branch: bool) -> str:
         own = [row.is_reached for row in rows if row.is_branch == is_branch]
         return f"{sum(own)} of {len(own)}"

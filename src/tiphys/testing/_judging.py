@@ -1,14 +1,15 @@
 """Running one test of a file, and saying what went wrong as pytest would."""
 
-import os
-from collections.abc import Iterator
+import traceback
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tiphys.spec.problems import FieldPath, Position, Problem, printable
+from tiphys.testing._artifacts import Contents
 from tiphys.testing._errors import ScenarioError
 from tiphys.testing._results import NOT_REACHED, StepResult, WorkflowResult
 from tiphys.testing._running import run_workflow
-from tiphys.testing._suite import Case, Check
+from tiphys.testing._suite import Case, Check, beside
 
 _LINES_ABOVE = 3
 _STEPS_SHOWN = 3
@@ -21,7 +22,8 @@ class Failure(NamedTuple):
 
 class Verdict(NamedTuple):
     failures: list[Failure]
-    result: WorkflowResult | None  # None if the workflow could not be run.
+    result: WorkflowResult | None  # None if the workflow did not come to an end.
+    has_run: bool = True  # If not, the test is at fault, and not the workflow.
 
     @property
     def summary(self) -> str:
@@ -30,11 +32,19 @@ class Verdict(NamedTuple):
 
 def judge(case: Case) -> Verdict:
     try:
-        result = run_workflow(*(_source(case, file) for file in case.files), **case.arguments)
+        result = run_workflow(*(beside(case.source, file) for file in case.files), **case.arguments)
     except ScenarioError as error:
         place = error._place
         at = (*case.at, *place) if not place or place in case.own else (case.at[0], *place)
-        return Verdict([_failure(case, at, str(error).splitlines())], None)
+        return Verdict([_failure(case, at, str(error).splitlines())], None, has_run=False)
+    except AssertionError as error:  # In a function that stands for a step.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        lines = [
+            frame.line or "assert",
+            *str(error).splitlines(),
+            f" +  at {frame.filename}:{frame.lineno}",
+        ]
+        return Verdict([_failure(case, case.at, lines)], None)
     failures = []
     for check in case.checks:
         try:
@@ -58,7 +68,7 @@ def describe(case: Case, verdict: Verdict) -> list[str]:
         lines += ["", *(f"    {text}" for text in written[top - 1 : max(line - 1, 0)])]
         lines += [f">   {text}" for text in written[line - 1 : line] if line]
         lines += [f"E   {reason}" for reason in reasons]
-        kind = "AssertionError" if verdict.result else "ScenarioError"
+        kind = "AssertionError" if verdict.has_run else "ScenarioError"
         lines += ["", f"{position.file}:{line}: {kind}"]
     return [printable(line) for line in lines]
 
@@ -71,15 +81,9 @@ def _failure(case: Case, at: FieldPath, lines: list[str]) -> Failure:
     return Failure(position_of(case, at), lines)
 
 
-def _source(case: Case, written: str) -> str:
-    """A path is relative to the test's file."""
-    path = os.path.normpath(os.path.join(os.path.dirname(case.source.name), written))
-    return os.path.join(".", path) if path == "-" else path
-
-
 def _mismatches(check: Check, result: WorkflowResult) -> Iterator[str]:
     field = f"{check.field}[{check.key!r}]" if check.key else check.field
-    actual: list[tuple[str, Any, dict[str, str]]]
+    actual: list[tuple[str, Any, Mapping[str, Any]]]
     if not check.step:
         actual = [(f"workflow.{field}", *_read(result, check))]
     elif check.field == "count":
@@ -98,8 +102,14 @@ def _mismatches(check: Check, result: WorkflowResult) -> Iterator[str]:
         yield f"and {len(wrong) - _STEPS_SHOWN:,} more steps"
 
 
-def _read(subject: WorkflowResult | StepResult, check: Check) -> tuple[Any, dict[str, str]]:
+def _read(subject: WorkflowResult | StepResult, check: Check) -> tuple[Any, Mapping[str, Any]]:
     value = getattr(subject, check.field)
+    if isinstance(value, Contents):
+        name, _, inner = check.key.partition("/")
+        if not (inner or check.matcher.reads_content):
+            return (name if name in value else None), value
+        if inner and isinstance(folder := value.get(name), dict):
+            return folder.get(inner), dict.fromkeys(folder, "...")
     return (value.get(check.key), value) if check.key else (value, {})
 
 

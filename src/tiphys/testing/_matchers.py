@@ -3,15 +3,18 @@
 import json
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tiphys.expressions.durations import format_duration
 from tiphys.spec.problems import did_you_mean
 from tiphys.spec.types.status import FINISHED, Phase
+from tiphys.testing._artifacts import Content, content_of
 from tiphys.testing._errors import faulty
 from tiphys.testing._results import NOT_REACHED
 from tiphys.testing._values import to_duration, to_text
 
+_MOST_SHOWN = 400
 _PHASES = FINISHED | {Phase.PENDING, Phase.RUNNING, NOT_REACHED}
 
 
@@ -19,6 +22,7 @@ class Matcher(NamedTuple):
     accepts: Callable[[Any], bool]
     claim: str  # What follows the actual value in `assert ...`.
     show: Callable[[Any], str] = repr
+    reads_content: bool = True  # Of an artifact.
 
 
 def phase(expected: Any) -> Matcher:
@@ -46,6 +50,34 @@ def text(expected: Any) -> Matcher:
     return Matcher(
         lambda actual: actual is not None and _joined(actual) == wanted, f"== {wanted!r}"
     )
+
+
+def artifact(expected: Any) -> Matcher:
+    """A Path stands for the content of that file or folder. What is absent is None."""
+    if isinstance(expected, Path):
+        wanted = content_of(expected)
+        return Matcher(lambda actual: actual == wanted, f"== the content of {expected}", _short)
+    if isinstance(expected, dict) and expected.keys() == {"exists"}:
+        if not isinstance(exists := expected["exists"], bool):
+            raise faulty("exists must be true or false")
+        claim = "exists" if exists else "does not exist"
+        return Matcher(lambda actual: (actual is not None) == exists, claim, _short, False)
+    inner = text(expected)
+    searches = isinstance(expected, dict) and expected.keys() <= {"contains", "matches"}
+
+    def accepts(actual: Content | None) -> bool:
+        if isinstance(actual, bytes):
+            actual = actual.decode(errors="replace")
+        elif isinstance(actual, dict) and searches:
+            actual = "\n".join(actual)
+        return actual is not None and inner.accepts(actual)
+
+    return Matcher(accepts, inner.claim, _short)
+
+
+def _short(content: Content | None) -> str:
+    shown = repr(content)
+    return shown if len(shown) <= _MOST_SHOWN else f"{shown[:_MOST_SHOWN]}..."
 
 
 def number(expected: Any) -> Matcher:

@@ -30,6 +30,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="PERCENT",
         help="Fail if the tests reach less than this share of the steps and branches.",
     )
+    group.addoption(
+        "--tiphys-cover",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="Report coverage, and count only this file or folder.",
+    )
+    group.addoption(
+        "--tiphys-omit",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="Report coverage, and leave this file or folder out.",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -55,10 +69,13 @@ class Recorder:
         self._recent: list[FinishedRun] = []
         self._report: list[str] = []
         self._coverage: Coverage | None = None
-        if config.getoption("tiphys_coverage") or self._least is not None:
+        covered, omitted = config.getoption("tiphys_cover"), config.getoption("tiphys_omit")
+        if absent := [path for path in (*covered, *omitted) if not Path(path).exists()]:
+            raise pytest.UsageError(f"{absent[0]}, a path for workflow coverage, does not exist")
+        if config.getoption("tiphys_coverage") or covered or omitted or self._least is not None:
             from tiphys.testing import _coverage
 
-            self._coverage = _coverage.Coverage()
+            self._coverage = _coverage.Coverage(covered, omitted)
 
     def note(self, run: FinishedRun) -> None:
         self._recent = [*self._recent, run][-_RUNS_SHOWN:]

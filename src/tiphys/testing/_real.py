@@ -14,6 +14,7 @@ from msgspec import structs
 from tiphys.base.errors import NotFound, PortError
 from tiphys.controller.settings import SharedSettings
 from tiphys.local.detection import choose_runner
+from tiphys.local.home import artifact_folder
 from tiphys.local.runner.runner import LocalRunner
 from tiphys.local.supervisor.removal import remove_tree
 from tiphys.ports.runner import Step, StepKey, StepReport
@@ -38,6 +39,7 @@ class RealSteps:
             raise faulty(f"cannot run a step for real: {advice}") from None
         self._session = session
         self._home = Path(tempfile.mkdtemp(prefix="tiphys-test-"))
+        artifact_folder(self._home).symlink_to(session.artifacts.repository)
         workflow = session.workflow.metadata
         # A container engine names what it makes after the UID, and tests may run side by side.
         annotations = workflow.annotations | {keys.RUNNER: runner}

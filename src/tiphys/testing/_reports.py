@@ -1,9 +1,11 @@
 """The report that a runner would give on a step that behaved as scripted, in a runner's words."""
 
+import os
 from collections.abc import Collection, Iterable
 
 from msgspec import structs
 
+from tiphys.artifacts.errors import ArtifactError
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import expand
@@ -13,15 +15,16 @@ from tiphys.pods.needs import is_agent_work, runs_executor
 from tiphys.pods.verdict import Exit, Role, Verdict
 from tiphys.ports.runner import Step, StepReport
 from tiphys.spec.causes import other_cause
-from tiphys.spec.locations import is_located, placed_at
+from tiphys.spec.locations import is_located
 from tiphys.spec.problems import did_you_mean
-from tiphys.spec.types.artifact import Artifact, ArtifactLocation, RawArtifact, S3Artifact
+from tiphys.spec.types.artifact import Artifact, S3Artifact
 from tiphys.spec.types.base import KubeObject
 from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.status import Phase
 from tiphys.spec.types.template import Template
 from tiphys.spec.types.values import Outputs, Parameter
-from tiphys.testing._behaviors import Error, Evict, Fail, Succeed
+from tiphys.testing._artifacts import UNSCRIPTED, Artifacts
+from tiphys.testing._behaviors import Error, Evict, Fail, Scripted, Succeed
 from tiphys.testing._errors import faulty
 from tiphys.testing._values import to_text
 
@@ -29,7 +32,7 @@ _EVICTED = Verdict(Phase.FAILED, Cause(Reason.EVICTED, "The node was low on reso
 
 
 def scripted_report(
-    step: Step, pod: KubeObject, name: str, behavior: Succeed | Fail | Error | Evict
+    step: Step, pod: KubeObject, name: str, behavior: Scripted, store: Artifacts
 ) -> StepReport:
     """`pod` is the spec of its pod, and `name` is the one under which the test scripts it."""
     if isinstance(behavior, Error):  # The test gives a runner's message, and no cause.
@@ -44,7 +47,7 @@ def scripted_report(
     if ended.role == "init":
         return judged.report(step.node_id)
     code = ended.code if ended.role == "main" else 0
-    outputs = _outputs(step, name, behavior, has_failed=bool(code))
+    outputs = _outputs(step, name, behavior, store, has_failed=bool(code))
     if is_agent_work(step.template):  # It has no container of the user's.
         judged = Verdict(judged.phase, other_cause(ended.message))
         return judged.report(step.node_id, outputs=outputs)
@@ -116,7 +119,9 @@ def refuse_undeclared(
             raise faulty(f"step '{name}' has no output {what} '{output}'. {hint}", "steps", name)
 
 
-def _outputs(step: Step, name: str, behavior: Succeed | Fail, *, has_failed: bool) -> Outputs:
+def _outputs(
+    step: Step, name: str, behavior: Succeed | Fail, store: Artifacts, *, has_failed: bool
+) -> Outputs:
     """A command that has failed has written only what the test says."""
     template, inputs = step.template, step.template.inputs.parameters
     declared = {each.name: each for each in template.outputs.parameters}
@@ -133,9 +138,13 @@ def _outputs(step: Step, name: str, behavior: Succeed | Fail, *, has_failed: boo
     artifacts = []
     for artifact in template.outputs.artifacts:
         if artifact.name in behavior.artifacts:
-            text = filled(behavior.artifacts[artifact.name], inputs, name)
-            raw = placed_at(artifact, ArtifactLocation(raw=RawArtifact(text)))
-            artifacts.append(structs.replace(raw, archive=None))
+            content = behavior.artifacts[artifact.name]
+            if not isinstance(content, bytes | os.PathLike):
+                content = filled(content, inputs, name)
+            try:
+                artifacts.append(store.write(artifact, content))
+            except ArtifactError as error:
+                raise faulty(f"step '{name}': {error}", "steps", name) from None
         elif not has_failed:
             artifacts.append(_placeholder(step, artifact))
     result = None if behavior.result is None else filled(behavior.result, inputs, name)
@@ -149,5 +158,5 @@ def _artifact_names(template: Template) -> list[str]:
 
 
 def _placeholder(step: Step, artifact: Artifact) -> Artifact:
-    key = f"unscripted/{step.name}/{artifact.name}"
+    key = f"{UNSCRIPTED}{step.name}/{artifact.name}"
     return artifact if is_located(artifact) else structs.replace(artifact, s3=S3Artifact(key=key))

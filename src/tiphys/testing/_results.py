@@ -1,5 +1,6 @@
 """What a test asserts on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -14,6 +15,7 @@ from tiphys.spec.problems import printable
 from tiphys.spec.times import to_seconds
 from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase
 from tiphys.spec.types.values import Inputs, Outputs
+from tiphys.testing._artifacts import Content, Contents
 from tiphys.testing._attempts import Attempt
 from tiphys.testing._errors import faulty
 from tiphys.testing._names import DefinedNames, Segment, segments_of
@@ -34,6 +36,8 @@ class StepResult:
     message: str = ""
     inputs: dict[str, str] = field(default_factory=dict, repr=False)
     outputs: dict[str, str] = field(default_factory=dict, repr=False)
+    artifacts: Mapping[str, Content] = field(default_factory=dict, repr=False, compare=False)
+    input_artifacts: Mapping[str, Content] = field(default_factory=dict, repr=False, compare=False)
     result: str | None = field(default=None, repr=False)
     exit_code: int | None = field(default=None, repr=False)
     command: list[str] = field(default_factory=list, repr=False)
@@ -51,7 +55,7 @@ class WorkflowResult:
     """A workflow that has ended, or that waits for something which the test never does."""
 
     def __init__(self, session: Session, vocabulary: DefinedNames) -> None:
-        self._attempts = session.attempts
+        self._attempts, self._artifacts = session.attempts, session.artifacts
         self._start, self._now = session.start, session.loop.clock()
         self._vocabulary = vocabulary
         self._workflow = session.workflow
@@ -79,6 +83,13 @@ class WorkflowResult:
         """The entrypoint's output parameters, and those that have a `globalName`."""
         entry = self._nodes.get(self._workflow.metadata.name)
         return _values(entry.outputs if entry else None) | _values(self._workflow.status.outputs)
+
+    @property
+    def artifacts(self) -> Mapping[str, Content]:
+        """The entrypoint's output artifacts, and those that have a `globalName`."""
+        entry = self._nodes.get(self._workflow.metadata.name)
+        sections = filter(None, (entry.outputs if entry else None, self._workflow.status.outputs))
+        return Contents(self._artifacts, (each for at in sections for each in at.artifacts))
 
     @property
     def order(self) -> list[str]:
@@ -186,6 +197,7 @@ class WorkflowResult:
         tries = [each for earlier in entry.nodes for each in self._tries(earlier)]
         attempt = self._attempts.by_node.get(tries[-1].id) if tries else None
         outputs = node.outputs or Outputs()
+        inputs = attempt.step.template.inputs if attempt and attempt.step else node.inputs
         started = self._seconds(node.started_at)
         return StepResult(
             name=self._name(node),
@@ -194,6 +206,8 @@ class WorkflowResult:
             message=node.message,
             inputs=_values(node.inputs) | _values(tries[-1].inputs if tries else None),
             outputs=_values(outputs),
+            artifacts=Contents(self._artifacts, outputs.artifacts),
+            input_artifacts=Contents(self._artifacts, inputs.artifacts if inputs else ()),
             result=attempt.result if attempt and outputs.result is None else outputs.result,
             exit_code=int(outputs.exit_code) if outputs.exit_code else None,
             command=_command(attempt.step) if attempt and attempt.step else [],

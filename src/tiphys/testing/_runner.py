@@ -16,7 +16,8 @@ from tiphys.spec.types.base import KubeObject, ObjectMeta
 from tiphys.spec.types.status import COMPLETED, Phase
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.testing import _reports
-from tiphys.testing._behaviors import Behavior, Real, Succeed
+from tiphys.testing._behaviors import Real, Scripted, Succeed
+from tiphys.testing._functions import call
 from tiphys.testing._pod import fault_in_request, pod_spec_of
 from tiphys.testing._session import ADDRESS, Session
 
@@ -94,6 +95,7 @@ class ScriptedRunner:
         session = self._session
         node = session.workflow.status.nodes[step.node_id]
         name, behavior = session.script.next_for(session.workflow, node) or ("", Succeed())
+        step = session.artifacts.with_local_inputs(step)
         try:
             pod = await pod_spec_of(step, session)
         except PortError as error:
@@ -103,6 +105,8 @@ class ScriptedRunner:
             self._end(verdict.Verdict(Phase.FAILED, other_cause(fault)).report(node.id))
             return
         attempt = session.attempts.begin(node.id, step)
+        if callable(behavior):
+            behavior, attempt.log = call(behavior, name, step, session.artifacts)
         seconds, limit = _seconds_of(step, behavior), pod.get("activeDeadlineSeconds", math.inf)
         # Taken now, so that steps which end at one instant do so in the order that they began.
         end = session.loop.turn_after(min(seconds, limit))
@@ -112,7 +116,7 @@ class ScriptedRunner:
             else:
                 self._report(_running(step))
                 with session.evaluating():
-                    report = _reports.scripted_report(step, pod, name, behavior)
+                    report = _reports.scripted_report(step, pod, name, behavior, session.artifacts)
                 if isinstance(behavior, Succeed):
                     attempt.unscripted = _reports.unscripted_outputs(step, behavior)
                 await end
@@ -132,6 +136,7 @@ class ScriptedRunner:
         if not step.template.daemon:
             self._report(_running(step))
             report = await real.run(step)
+            self._session.artifacts.note_outputs(report.outputs)
             await end
             return report
         if (report := await real.run(step)).phase in COMPLETED:
@@ -161,7 +166,7 @@ def _running(step: Step) -> StepReport:
     return StepReport(node_id=step.node_id, phase=Phase.RUNNING, ready=True, pod_ip=ADDRESS)
 
 
-def _seconds_of(step: Step, behavior: Behavior) -> float:
+def _seconds_of(step: Step, behavior: Scripted | Real) -> float:
     is_healthy = isinstance(behavior, Real) or (
         isinstance(behavior, Succeed) and not behavior.duration
     )

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.types.status import UNSUCCESSFUL
+from tiphys.testing._artifacts import Artifacts
 from tiphys.testing._behaviors import Behavior
 from tiphys.testing._errors import ScenarioError, faulty
 from tiphys.testing._names import DefinedNames
@@ -22,6 +23,7 @@ _START = datetime(2026, 1, 1, tzinfo=UTC)
 def run_workflow(
     *sources: object,
     parameters: Mapping[str, object] | None = None,
+    artifacts: Mapping[str, object] | None = None,
     steps: Mapping[str, Behavior | Sequence[Behavior]] | None = None,
     workflow: str = "",
     entrypoint: str = "",
@@ -35,7 +37,8 @@ def run_workflow(
 
     `sources` are paths, YAML text, mappings and Hera objects. They hold the workflow, and the
     templates and ConfigMaps that it uses. `steps` says what steps do, by name, path or template.
-    A list gives one behavior for each attempt. Any other step succeeds at once.
+    A list gives one behavior for each attempt, and a function is called with the step's inputs.
+    Any other step succeeds at once. `artifacts` gives input artifacts as a Path, bytes or text.
     `seed` decides what the random functions of expressions give. With `strict`, a step ends in
     Error if a ConfigMap or Secret that it uses is not among the sources, as under `tiphys run`.
 
@@ -48,10 +51,14 @@ def run_workflow(
         script, chosen = Script(steps or {}, vocabulary), read.choose(workflow)
         start = int(start_time.replace(tzinfo=start_time.tzinfo or UTC).timestamp())
         submitted = read.submit(chosen, parameters or {}, entrypoint, start)
+        files = Artifacts()
+        for name, value in (artifacts or {}).items():
+            files.give(name, value)
+        read.pass_artifacts(submitted, files.given)
         stop, terminate = (
             None if after is None else to_duration(after) for after in (stop_after, terminate_after)
         )
-        session = Session(submitted.metadata, script, config, start, seed, strict)
+        session = Session(submitted.metadata, script, config, start, seed, strict, files)
         run_controller(session, [submitted, *read.stored_with(chosen)], stop, terminate)
         status = session.workflow.status
         if status.phase in UNSUCCESSFUL and not status.nodes:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from tiphys.spec.names import template_of
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Node
-from tiphys.testing._behaviors import Behavior
+from tiphys.testing._behaviors import Behavior, is_behavior
 from tiphys.testing._errors import ScenarioError, faulty
 from tiphys.testing._names import DefinedNames, Pattern, Segment, segments_of
 
@@ -24,8 +24,8 @@ class Script:
         self._seen: dict[tuple[Segment, ...], None] = {}
         for name, given in steps.items():
             behaviors = list(given) if isinstance(given, Sequence) else [given]
-            if not behaviors or not all(isinstance(each, Behavior) for each in behaviors):
-                wanted = "Succeed(), Fail(), Error(), Evict(), Real() or a list of them"
+            if not behaviors or not all(map(is_behavior, behaviors)):
+                wanted = "Succeed(), Fail(), Error(), Evict(), Real(), a function or a list of them"
                 raise faulty(f"step '{name}': expected {wanted}, not {given!r}", "steps", name)
             try:
                 pattern = vocabulary.pattern(name, scripted=True)

@@ -10,6 +10,7 @@ from tiphys.expressions.host import Host, evaluating_at
 from tiphys.spec.config.settings import Config
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
+from tiphys.testing._artifacts import Artifacts
 from tiphys.testing._attempts import Attempts
 from tiphys.testing._script import Script
 from tiphys.testing._store import MemoryStore
@@ -27,10 +28,11 @@ class Session:
         start: float,
         seed: int,
         strict: bool,
+        artifacts: Artifacts,
     ) -> None:
         self.namespace, self.name = metadata.namespace, metadata.name
         self.script, self.config, self.start = script, config, start
-        self.strict = strict
+        self.strict, self.artifacts = strict, artifacts
         self.loop = VirtualTimeLoop(start)
         self.store = MemoryStore(self.loop.clock)
         self.host = Host(Random(seed), lambda name: ADDRESS)

@@ -14,9 +14,11 @@ from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.submit import apply_options, workflow_from
 from tiphys.spec.config.settings import CONFIG_MAP_NAME, Config
 from tiphys.spec.hera.source import PythonSource, came_along
+from tiphys.spec.locations import placed_at
 from tiphys.spec.object_names import short_name
 from tiphys.spec.problems import did_you_mean, raise_errors
 from tiphys.spec.runnable import likeliest_to_run
+from tiphys.spec.types.artifact import Artifact, ArtifactLocation
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     ConfigMap,
@@ -25,6 +27,7 @@ from tiphys.spec.types.kinds import (
     Workflow,
     WorkflowTemplate,
 )
+from tiphys.spec.types.template import with_inline
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.references import spec_of
 from tiphys.spec.validation.validate import validate, with_templates_of
@@ -114,6 +117,24 @@ class Sources:
         metadata.name = metadata.name or f"{metadata.generate_name}test"
         return workflow
 
+    def pass_artifacts(self, workflow: Workflow, given: Mapping[str, ArtifactLocation]) -> None:
+        """Make them arguments of the workflow, which is how its entrypoint gets inputs."""
+        if not given:
+            return
+        declared = {each.name for spec in self.specs for each in spec.arguments.artifacts}
+        for template in with_inline([each for spec in self.specs for each in spec.templates]):
+            declared.update(each.name for each in template.inputs.artifacts)
+        for name in given.keys() - declared:
+            hint = did_you_mean(str(name), declared)
+            raise faulty(f"nothing takes the artifact '{name}'. {hint}", "artifacts", name)
+        arguments = workflow.spec.arguments
+        own = {each.name: each for each in arguments.artifacts}
+        own |= {
+            name: placed_at(own.get(name, Artifact(name=name)), at) for name, at in given.items()
+        }
+        arguments = structs.replace(arguments, artifacts=list(own.values()))
+        workflow.spec = structs.replace(workflow.spec, arguments=arguments)
+
     def refuse_invalid(self, chosen: Document, workflow: Workflow, config: Config) -> None:
         """Say with files and lines what the engine has found wrong."""
         defaults = config.workflow_defaults.spec if config.workflow_defaults else None
@@ -160,7 +181,7 @@ def _read(reading: Reading, source: object) -> None:
     elif callable(to_dict := getattr(source, "to_dict", None)):  # Hera's objects have it.
         reading.add_text(json.dumps(to_dict(), indent=1, default=str), "<object>")
     elif isinstance(source, Mapping):
-        reading.add_text(json.dumps(dict(source), indent=1, default=str), "<object>")
+        reading.add_text(json.dumps(dict(source), indent=1, default=str), "<mapping>")
     else:
         raise faulty(f"expected a path, YAML, a mapping or a Hera object, not {source!r}", "files")
 

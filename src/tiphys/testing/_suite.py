@@ -1,12 +1,15 @@
 """Reading a file of tests. Every fault in it is reported with its line."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct, structs
 
+from tiphys.spec.hera.target import python_target
 from tiphys.spec.problems import FieldPath, InvalidInput, Problem, did_you_mean, line_order
 from tiphys.spec.yaml.conforming import Conformer
 from tiphys.spec.yaml.decoding import build
@@ -29,7 +32,10 @@ _BEHAVIORS: dict[str, tuple[Callable[..., Behavior], type[Struct]]] = {
     "evict": (Evict, _format.Timed),
     "real": (Real, _format.Timed),
 }
+_ARTIFACTS = ("artifacts", "input_artifacts")
+_MERGED = ("parameters", "artifacts", "steps")
 _MATCHERS = {
+    **dict.fromkeys(_ARTIFACTS, _matchers.artifact),
     "phase": _matchers.phase,
     **dict.fromkeys(("elapsed", "started"), _matchers.duration),
     **dict.fromkeys(("count", "attempts", "exit_code", "max_parallel"), _matchers.number),
@@ -40,7 +46,7 @@ class Check(NamedTuple):
     at: FieldPath
     step: str  # Empty for the workflow.
     field: str
-    key: str  # Of `inputs` or `outputs`.
+    key: str  # Of a field that is a mapping.
     matcher: Matcher
 
 
@@ -70,6 +76,12 @@ def read_cases(path: str) -> list[Case]:
     if reader.problems:
         raise InvalidInput(sorted(reader.problems, key=line_order))
     return cases
+
+
+def beside(source: Source, written: str) -> str:
+    """A path in a file of tests is relative to that file."""
+    path = os.path.normpath(os.path.join(os.path.dirname(source.name), written))
+    return os.path.join(".", path) if path == "-" else path
 
 
 class _Reader:
@@ -106,7 +118,7 @@ class _Reader:
         if not (files := [*file.files, *case.files]):
             self.refuse(at, "there is nothing to test", "List the workflow's files under 'files'.")
         own = self._arguments(case, at)
-        arguments = shared | own | {key: shared[key] | own[key] for key in ("parameters", "steps")}
+        arguments = shared | own | {key: shared[key] | own[key] for key in _MERGED}
         for field, key in (("stop_after", "stopAfter"), ("terminate_after", "terminateAfter")):
             with self._faults_at((*at, key)):
                 if getattr(case, field) is not None:
@@ -125,7 +137,7 @@ class _Reader:
             )
         settings: set[tuple[str, ...]] = {(key,) for key in own}
         settings |= {("files",)} if case.files else set()
-        settings |= {(key, name) for key in ("parameters", "steps") for name in own[key]}
+        settings |= {(key, name) for key in _MERGED for name in own[key]}
         return Case(case.name, self._source, at, files, arguments, checks, expect.order, settings)
 
     def _arguments(self, setting: _format.Setting, at: FieldPath) -> dict[str, Any]:
@@ -134,6 +146,13 @@ class _Reader:
             for name, written in setting.steps.items()
         }
         arguments: dict[str, Any] = {"parameters": setting.parameters, "steps": steps}
+        arguments["artifacts"] = {}
+        for name, written in setting.artifacts.items():
+            with self._faults_at((*at, "artifacts", name)):
+                if isinstance(written, str) and os.path.isfile(beside(self._source, written)):
+                    raise faulty(f"this is text. For the file, write {{fromFile: {written}}}")
+                content = self._content(written)
+                arguments["artifacts"][name] = content.encode() if type(content) is str else content
         arguments |= {key: v for key in ("workflow", "entrypoint") if (v := getattr(setting, key))}
         arguments |= {k: v for k in ("seed", "strict") if (v := getattr(setting, k)) is not None}
         try:
@@ -155,28 +174,49 @@ class _Reader:
     def _behavior(self, written: Any, at: FieldPath) -> list[Behavior]:
         fields = {written: None} if isinstance(written, str) else written
         words = [word for word in fields if word != "times"] if isinstance(fields, dict) else []
-        if len(words) != 1 or words[0] not in _BEHAVIORS:
-            slip = next((word for word in words if word not in _BEHAVIORS), "")
-            hint = did_you_mean(slip, _BEHAVIORS, "For example: 'succeed: {result: 42}'.")
-            raise faulty(f"expected one of {', '.join(_BEHAVIORS)}. {hint}")
+        known = [*_BEHAVIORS, "call"]
+        if len(words) != 1 or words[0] not in known:
+            slip = next((word for word in words if word not in known), "")
+            hint = did_you_mean(slip, known, "For example: 'succeed: {result: 42}'.")
+            raise faulty(f"expected one of {', '.join(known)}. {hint}")
         times = fields.get("times", 1)
         if type(times) is not int or not 0 < times < MOST_ATTEMPTS:
             raise faulty(f"times must be a whole number from 1 to {MOST_ATTEMPTS - 1}")
+        if words == ["call"]:
+            return [self._function(fields["call"])] * times
         make, shape = _BEHAVIORS[words[0]]
         given = structs.asdict(self._struct(fields[words[0]], shape, (*at, words[0])))
+        if "artifacts" in given:
+            given["artifacts"] = {k: self._content(v) for k, v in given["artifacts"].items()}
         return [make(**{key: value for key, value in given.items() if value is not None})] * times
+
+    def _function(self, written: Any) -> Behavior:
+        from tiphys.testing._function_files import load_function
+
+        target = python_target(beside(self._source, written)) if isinstance(written, str) else None
+        if not (target and target.name):
+            raise faulty("expected a file and a function, as in 'call: steps.py:total'")
+        return load_function(target)
+
+    def _content(self, written: Any) -> Any:
+        """A Path for `{fromFile: PATH}`."""
+        if not (isinstance(written, dict) and written.keys() == {"fromFile"}):
+            return written
+        if not os.path.exists(path := beside(self._source, str(written["fromFile"]))):
+            raise faulty(f"{path} does not exist")
+        return Path(path)
 
     def _checks(self, expected: Struct, step: str, at: FieldPath) -> Iterator[Check]:
         for field in structs.fields(expected):
             value = getattr(expected, field.name)
             if value is None or field.name in ("order", "steps"):
                 continue
-            for key, each in (
-                value.items() if field.name in ("inputs", "outputs") else [("", value)]
-            ):
+            is_mapping = field.name in ("inputs", "outputs", *_ARTIFACTS)
+            for key, each in value.items() if is_mapping else [("", value)]:
                 place = (*at, field.encode_name, *filter(None, [key]))
                 with self._faults_at(place):
-                    matcher = _MATCHERS.get(field.name, _matchers.text)(each)
+                    wanted = self._content(each) if field.name in _ARTIFACTS else each
+                    matcher = _MATCHERS.get(field.name, _matchers.text)(wanted)
                     yield Check(place, step, field.name, key, matcher)
 
     def _struct(self, value: Any, kind: type[S], at: FieldPath) -> S:

@@ -78,6 +78,14 @@ WARNINGS = [
     (f"{BOX}, retryStrategy: {{expression: 'asint({{{{workflow.name}}}}) > 1'}}", "'asInt'?"),
     ("http: {url: u, successCondition: 'asInt(response.body) > 1'}", "without sprig or asInt"),
     ("steps: [[{name: a, template: say, when: 'len(a) > 1'}]]", "only inside {{="),
+    ("steps: [[{name: a, template: say, when: 'lenn(a) > 1'}]]", "Did you mean 'len'?"),
+    ("steps: [[{name: a, template: say, when: 'sprig.trim(a) == a'}]]", "function 'sprig.trim'"),
+    (
+        "steps: [[{name: a, template: say, when: 'odd({{workflow.name}}{{workflow.uid}})'}]]",
+        "unknown function 'odd'",
+    ),
+    (running("{{= sprg.trim('a') }}"), "Did you mean 'sprig.trim(...)'?"),
+    (running("{{= sprig.env('A') }}"), "cannot read the controller's environment"),
     (
         "steps: [[{name: a, template: say, hooks: {u: {template: say, expression: lenn(a)}}}]]",
         "unknown function 'lenn'",

@@ -30,10 +30,7 @@ def choose_node(workflow: Workflow, asked: str) -> Node:
     if not asked:
         causes = explain(workflow, now=time.time()).causes
         asked = next((cause.node_id for cause in causes if cause.pod), "")
-        if not asked:
-            raise Refused(
-                f"no step of {workflow.metadata.name} has failed or is running. Name one."
-            )
+        asked = asked or _only_step(workflow)
     if not (found := find_nodes(workflow, asked)):
         pods = [path_of(workflow, node) for node in nodes.values() if _was_pod(node)]
         hint = did_you_mean(asked, pods)
@@ -51,6 +48,15 @@ def choose_node(workflow: Workflow, asked: str) -> Node:
         names = ", ".join(shlex.quote(path_of(workflow, node)) for node in steps[:8])
         raise Refused(f"{asked} is {len(steps):,} steps. Name one, such as {names}")
     return steps[0]
+
+
+def _only_step(workflow: Workflow) -> str:
+    by_path = {path_of(workflow, n): n.id for n in workflow.status.nodes.values() if _was_pod(n)}
+    if len(by_path) == 1:
+        return next(iter(by_path.values()))
+    names = ", ".join(map(shlex.quote, list(by_path)[:8]))
+    advice = f" Name one, such as {names}" if names else ""
+    raise Refused(f"no step of {workflow.metadata.name} has failed or is running.{advice}")
 
 
 def _was_pod(node: Node) -> bool:

@@ -23,10 +23,20 @@ from tiphys.spec import keys
 from tiphys.spec.types.kinds import Workflow
 
 
-@click.command()
+class _DebugCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """click would take the first word after `--` for the step."""
+        words = args[args.index("--") + 1 :] if "--" in args else []
+        rest = super().parse_args(ctx, args)
+        if words and words == [ctx.params["node"], *(ctx.params["command"] or ())]:
+            ctx.params.update(node="", command=tuple(words))
+        return rest
+
+
+@click.command(cls=_DebugCommand)
 @click.argument("name", metavar="WORKFLOW", shell_complete=complete_workflow)
-@click.argument("node", default="", metavar="[STEP")
-@click.argument("command", nargs=-1, metavar="[-- COMMAND...]]")
+@click.argument("node", default="", metavar="[STEP]")
+@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 @runner_option
 @click.option("--secrets", is_flag=True, help="Copy the Secrets that it uses from the cluster.")
 @with_backend
@@ -40,8 +50,9 @@ async def debug(
 ) -> int:
     """Bring a step to this machine with its inputs, and open a shell in it.
 
-    Without STEP it is the one that failed the workflow. With COMMAND, that runs in place of the
-    shell. The exit status is the shell's. The workflow's record does not change.
+    Without STEP it is the one that failed the workflow, or else its only step. With COMMAND, that
+    runs in place of the shell. The exit status is the shell's. The workflow's record does not
+    change.
     """
     workflow = await backend.get(Workflow, backend.namespace, name)
     chosen = choose_node(workflow, node)

@@ -36,6 +36,18 @@ _MARKS = {"passed": ".", "failed": "F", "error": "E"}
     metavar="PERCENT",
     help="Fail if the tests reach less than this share of the steps and branches.",
 )
+@click.option(
+    "--cover",
+    multiple=True,
+    type=click.Path(exists=True),
+    help="Count only this file or folder in the coverage.",
+)
+@click.option(
+    "--omit",
+    multiple=True,
+    type=click.Path(exists=True),
+    help="Leave this file or folder out of the coverage.",
+)
 @click.option("--junit-xml", "--junitxml", metavar="FILE", help="Write the outcomes as JUnit XML.")
 def test(
     paths: tuple[str, ...],
@@ -44,6 +56,8 @@ def test(
     verbose: bool,
     coverage: bool,
     fail_under: float,
+    cover: tuple[str, ...],
+    omit: tuple[str, ...],
     junit_xml: str | None,
 ) -> int:
     """Test workflows on the real controller, with scripted steps and a virtual clock.
@@ -51,7 +65,7 @@ def test(
     A folder is searched for *.test.yaml, and the default is the present one.
     """
     began = time.perf_counter()
-    reached = _coverage.Coverage()
+    reached = _coverage.Coverage(cover, omit)
     outcomes: list[Outcome] = []
     OBSERVERS.append(reached.add)
     try:
@@ -68,7 +82,7 @@ def test(
     _show_faults(outcomes)
     rows = reached.rows()
     shortfall = _coverage.shortfall(rows, fail_under)
-    if rows and (coverage or shortfall):
+    if shortfall or (coverage and (rows or cover or omit)):
         click.echo("\n".join([_rule("coverage"), *_coverage.describe(rows), shortfall]).rstrip())
     _show_summary(outcomes, time.perf_counter() - began)
     if junit_xml:
@@ -112,7 +126,7 @@ def _run(case: Case) -> Outcome:
     lines = describe(case, verdict)
     if verdict.result is not None:
         lines += [_rule("Captured workflow", "-"), str(verdict.result)]
-    status = "failed" if verdict.result is not None else "error"
+    status = "failed" if verdict.has_run else "error"
     details = "\n".join(lines)
     return Outcome(case.source.name, case.name, status, seconds, line, verdict.summary, details)
 

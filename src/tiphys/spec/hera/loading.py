@@ -1,13 +1,12 @@
 """From `flow.py:name` to manifests, with every fault told in the terms of the user's file."""
 
 import os
-import re
 import sys
 from pathlib import Path
 
 from tiphys.spec.hera.process import Fault, Reply, run_loader
 from tiphys.spec.hera.source import Origin, PythonSource, lines_of
-from tiphys.spec.hera.target import Target, import_of
+from tiphys.spec.hera.target import Target, import_of, imports_hera
 from tiphys.spec.problems import WARNING, InvalidInput, Position, Problem, closest
 
 _CALLERS_SHOWN = 5
@@ -24,7 +23,7 @@ def load(target: Target, problems: list[Problem], *, skips_others: bool) -> list
     except OSError as error:
         raise InvalidInput(f"cannot load {target.path}: {error.strerror}") from None
     may_be_other = skips_others and not target.name
-    if may_be_other and not re.search(rb"\b(from|import) hera\b", text):
+    if may_be_other and not imports_hera(text):
         return []
     how = import_of(file, text)
     name = target.name or ("__main__" if file.name == "__main__.py" else "")

@@ -27,6 +27,10 @@ def python_target(argument: str) -> Target | None:
     return Target(found[1], found[2] or "")
 
 
+def imports_hera(text: bytes) -> bool:
+    return bool(re.search(rb"\b(from|import) hera\b", text))
+
+
 def import_of(file: Path, text: bytes) -> Import:
     """`file` is absolute, and `text` is its content."""
     marked = (at for at in file.parents if any(os.path.exists(at / m) for m in _PROJECT_MARKS))

@@ -11,11 +11,13 @@ from tiphys.spec.types.policy import RetryStrategy, Synchronization
 from tiphys.spec.types.template import WorkflowStep
 from tiphys.spec.validation.place import Place
 from tiphys.spec.validation.scope import Scope, fill_tags, is_open
-from tiphys.spec.validation.variables import check_expression
+from tiphys.spec.validation.variables import advice_on_call, check_expression
 from tiphys.spec.yaml.reading import parse_yaml
 
 RETRY_POLICIES = ("Always", "OnFailure", "OnError", "OnTransientError")
 INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_CALL = re.compile(r"(?<![\w.])(?!(?:in|IN)\b)([A-Za-z_][\w.]*) ?\(")
 
 
 def without_tags(text: str, filler: str) -> str:
@@ -34,10 +36,16 @@ def check_condition(text: str, at: Place) -> None:
         if not (reason := _failure(check_when, without_tags(text, filler))):
             return
         first_reason = first_reason or reason
-    if not re.search(r"\}\}\s*\{\{", text):
-        is_call = "Undefined function" in first_reason
-        advice = "A condition has functions only inside {{= ... }}." if is_call else ""
-        at.warn(f"the condition will fail: {first_reason}", advice)
+    bare = _QUOTED.sub("''", without_tags(text, "0"))
+    if call := _CALL.search(bare):
+        from tiphys.expressions.unknown_calls import find_unknown_calls
+
+        advice = ["A condition has functions only inside {{= ... }}."]
+        advice += [advice_on_call(*each[1:], at) for each in find_unknown_calls(f"{call[0]})")]
+        message = f"the condition will fail: unknown function '{call[1]}'"
+        at.warn(message, " ".join(advice).strip(), call[1])
+    elif not re.search(r"\}\}\s*\{\{", text):
+        at.warn(f"the condition will fail: {first_reason}")
 
 
 def check_duration(text: str, scope: Scope, at: Place, *, needs_unit: bool = False) -> None:

@@ -73,15 +73,21 @@ def _calls_the_unknown(source: str, at: Place, extras: bool) -> bool:
 
     calls = list(find_unknown_calls(fill_tags(source, lambda _: "(x)"), extras=extras))
     for written, name, candidates in calls:
-        advice = ""
-        if name in candidates:
-            advice = f"Did you mean '{candidates[name]}(...)'?"
-        elif match := at.closest(name, candidates):
-            advice = f"Did you mean '{candidates[match]}'?"
+        advice = advice_on_call(name, candidates, at)
         if not extras:
             advice = f"Only expr's own functions exist here, without sprig or asInt. {advice}"
         at.warn(f"the expression will fail: unknown function '{written}'", advice.strip(), name)
     return bool(calls)
+
+
+def advice_on_call(name: str, candidates: dict[str, str], at: Place) -> str:
+    """The arguments are those of an `UnknownCall`."""
+    if name in ("env", "expandenv"):
+        return "As in Argo, an expression cannot read the controller's environment."
+    if name in candidates:
+        return f"Did you mean '{candidates[name]}(...)'?"
+    match = at.closest(name, candidates)
+    return f"Did you mean '{candidates[match]}'?" if match else ""
 
 
 def _tagged_texts(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:

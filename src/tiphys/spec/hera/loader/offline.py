@@ -11,6 +11,8 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+Patch = Callable[[Any, str, Any], Any]
+
 KINDS = ("Workflow", "WorkflowTemplate", "ClusterWorkflowTemplate", "CronWorkflow")
 _SENDERS = ("create", "create_as_workflow", "update", "lint")
 _SERVICES = {
@@ -34,7 +36,7 @@ def has_hera() -> bool:
     return spec is not None and spec.origin is not None
 
 
-def cut_off(sent: list[Any]) -> None:
+def cut_off(sent: list[Any], patch: Patch = setattr) -> None:
     """Each object that the file sends to a server, or writes as YAML, is added to `sent`."""
     hera = importlib.import_module("hera.workflows")
 
@@ -50,28 +52,29 @@ def cut_off(sent: list[Any]) -> None:
         sent.append(self)
         return original_to_yaml(self, *arguments, **options)
 
-    original_to_yaml, hera.Workflow.to_yaml = hera.Workflow.to_yaml, to_yaml
+    original_to_yaml = hera.Workflow.to_yaml
+    patch(hera.Workflow, "to_yaml", to_yaml)
     for kind in (getattr(hera, name) for name in KINDS):
         for name in _SENDERS:
-            _replace(kind, name, send)
-            _replace(kind, f"async_{name}", send)
-        _replace(kind, "wait", _wait)
-        _replace(kind, "async_wait", _wait)
-        _replace(kind, "get_workflow_link", lambda self: "")
+            _replace(patch, kind, name, send)
+            _replace(patch, kind, f"async_{name}", send)
+        _replace(patch, kind, "wait", _wait)
+        _replace(patch, kind, "async_wait", _wait)
+        _replace(patch, kind, "get_workflow_link", lambda self: "")
     for module in _SERVICES.keys() & sys.modules.keys():
-        _cut_off_service(getattr(sys.modules[module], _SERVICES[module]), sent)
+        _cut_off_service(getattr(sys.modules[module], _SERVICES[module]), sent, patch)
 
     def exec_module(self: SourceFileLoader, module: ModuleType) -> None:
         """The other services are slow to import, and few files use them."""
         original_exec(self, module)
         if module.__name__ in _SERVICES:
-            _cut_off_service(getattr(module, _SERVICES[module.__name__]), sent)
+            _cut_off_service(getattr(module, _SERVICES[module.__name__]), sent, patch)
 
     original_exec = SourceFileLoader.exec_module
-    SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign, assignment]
+    patch(SourceFileLoader, "exec_module", exec_module)
 
 
-def _cut_off_service(service: Any, sent: list[Any]) -> None:
+def _cut_off_service(service: Any, sent: list[Any], patch: Patch) -> None:
     def set_up(self: Any, *arguments: Any, **options: Any) -> None:
         """Hera's own would run the token generator, which may log in somewhere."""
         vars(self).update(host="", token=None, namespace=None, verify_ssl=True)
@@ -87,19 +90,19 @@ def _cut_off_service(service: Any, sent: list[Any]) -> None:
 
     for name, member in list(vars(service).items()):
         if name in ("close", "get_workflow_link", "get_cron_workflow_link"):
-            _replace(service, name, lambda *arguments: "")
+            _replace(patch, service, name, lambda *arguments: "")
         elif inspect.isfunction(member) and not name.startswith("__"):
             is_sender = name.startswith(("create_", "update_", "lint_"))
-            _replace(service, name, send if is_sender else _refuse)
-    service.__init__ = set_up
+            _replace(patch, service, name, send if is_sender else _refuse)
+    patch(service, "__init__", set_up)
 
 
-def _replace(kind: type, name: str, function: Callable[..., Any]) -> None:
+def _replace(patch: Patch, kind: type, name: str, function: Callable[..., Any]) -> None:
     async def awaited(*arguments: Any, **options: Any) -> Any:
         return function(*arguments, **options)
 
     if name in vars(kind):
-        setattr(kind, name, awaited if inspect.iscoroutinefunction(vars(kind)[name]) else function)
+        patch(kind, name, awaited if inspect.iscoroutinefunction(vars(kind)[name]) else function)
 
 
 def _wait(*arguments: Any, **options: Any) -> None:
