@@ -39,6 +39,8 @@ def tiphys(tmp_path, monkeypatch, capsys):
     for name, users in (("none", ""), ("one", "a"), ("two", "ab")):
         (tmp_path / f"{name}.py").write_text(flow(*users))
 
+    (tmp_path / "empty.py").touch()
+
     def run(line):
         with pytest.raises(SystemExit) as exit_:
             main(shlex.split(line))
@@ -51,6 +53,8 @@ def tiphys(tmp_path, monkeypatch, capsys):
     ("line", "status", "words"),
     [
         ("lint two.py", 0, "Checked 3 objects: no errors."),
+        ("lint one.py empty.py", 0, "empty.py defines no Hera workflow"),
+        ("lint empty.py", 2, "empty.py:__main__"),
         ("lint two.py:lib", 0, "Checked 1 object: no errors."),
         ("lint --templates absent.py one.py", 2, "absent.py"),
         ("graph two.py:b", 0, "greet"),

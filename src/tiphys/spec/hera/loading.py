@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+from msgspec import structs
+
 from tiphys.spec.hera.process import Fault, Reply, run_loader
 from tiphys.spec.hera.source import Origin, PythonSource, lines_of
 from tiphys.spec.hera.target import Target, import_of, imports_hera
@@ -22,16 +24,19 @@ def load(target: Target, problems: list[Problem], *, skips_others: bool) -> list
         text = file.read_bytes()
     except OSError as error:
         raise InvalidInput(f"cannot load {target.path}: {error.strerror}") from None
-    may_be_other = skips_others and not target.name
-    if may_be_other and not imports_hera(text):
+    if skips_others and not target.name and not imports_hera(text):
         return []
     how = import_of(file, text)
     name = target.name or ("__main__" if file.name == "__main__.py" else "")
     reply = run_loader(file, name, how.module, [how.first, how.last])
     # Standard output is the command's own, and may have to be JSON.
     sys.stderr.write(reply.output)
-    if reply.fault and not (may_be_other and reply.fault.is_about_name):
-        raise InvalidInput(_problem(target, reply, reply.fault))
+    if reply.fault:
+        problem = _problem(target, reply, reply.fault)
+        if target.name or not reply.fault.is_about_name:
+            raise InvalidInput(problem)
+        # `flows/*.py` takes in modules that only serve the others.
+        problems += [] if skips_others else [structs.replace(problem, severity=WARNING)]
     if reply.stop:
         message = "this needs Argo's server, so the rest of the file was not run"
         problems.append(Problem(message, WARNING, position=_position(target, *reply.stop[-1])))
