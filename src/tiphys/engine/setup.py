@@ -93,9 +93,8 @@ class SetUp:
             workflow.metadata.labels = joined.labels
             workflow.metadata.annotations = joined.annotations
         if reference := spec.workflow_template_ref:
-            is_cluster = reference.cluster_scope
-            label = keys.CLUSTER_WORKFLOW_TEMPLATE if is_cluster else keys.WORKFLOW_TEMPLATE
-            workflow.metadata.labels[label] = reference.name[:63].rstrip("-.")
+            key, name = keys.template_label(reference.name, is_cluster_wide=reference.cluster_scope)
+            workflow.metadata.labels[key] = name
 
     def _store_copies(self, spec: WorkflowSpec) -> None:
         """Of what the run takes from other objects, so that later edits of those don't reach it."""

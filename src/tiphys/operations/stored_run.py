@@ -119,7 +119,7 @@ class StoredRun:
         found = [each for each in failed if is_hook(each) and each.type == NodeType.SKIPPED]
         steps = [each for each in failed if not is_hook(each)]
         if graph := self.graph(template if node.type == NodeType.DAG else None):
-            found += failures_of_dag(graph, self._tasks(node, graph), graph.targets)
+            found += failures_of_dag(graph, self.tasks_in(node, graph), graph.targets)
         elif node.type == NodeType.STEPS:
             found += [each for each in steps if each.type in GROUPS or self._is_lost_daemon(each)]
         else:
@@ -133,7 +133,7 @@ class StoredRun:
         step = self.written.step_of(node)
         return step is None or is_unforgiven(step, node)
 
-    def _tasks(self, dag: Node, graph: TaskGraph) -> dict[str, Result]:
+    def tasks_in(self, dag: Node, graph: TaskGraph) -> dict[str, Result]:
         tasks = {}
         for name in graph.position:
             if node := self.named.get(f"{dag.name}.{name}"):

@@ -35,9 +35,9 @@ def workflow_from(source: Resource, options: SubmitOptions, now: float) -> Workf
 
 
 def from_template(name: str, *, cluster_scope: bool = False) -> Workflow:
-    label = keys.CLUSTER_WORKFLOW_TEMPLATE if cluster_scope else keys.WORKFLOW_TEMPLATE
+    key, value = keys.template_label(name, is_cluster_wide=cluster_scope)
     return Workflow(
-        metadata=ObjectMeta(generate_name=f"{name}-", labels={label: name}),
+        metadata=ObjectMeta(generate_name=f"{name}-", labels={key: value}),
         spec=WorkflowSpec(workflow_template_ref=WorkflowTemplateRef(name, cluster_scope)),
     )
 

@@ -1,11 +1,15 @@
 """The archive: finished workflows, kept after the store has let go of them."""
 
-from typing import Literal, Protocol
+from collections.abc import Callable, Collection
+from typing import Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
 from tiphys.ports.store import Page
 from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import Node
+
+T = TypeVar("T")
 
 
 class ArchiveQuery(Struct, frozen=True, kw_only=True):
@@ -34,6 +38,14 @@ class WorkflowArchive(Protocol):
 
     async def find(self, namespace: str, name: str) -> Workflow:
         """The whole of the latest workflow that had this name."""
+
+    async def map_nodes(
+        self, uids: Collection[str], use: Callable[[str, dict[str, Node]], T]
+    ) -> dict[str, T]:
+        """By UID, what `use` makes of each workflow's nodes. It is called in another thread.
+
+        Only one workflow is unpacked at a time. One that is absent or damaged is left out.
+        """
 
     async def page(
         self, query: ArchiveQuery, *, limit: int = 500, after: str = "", offset: int = 0

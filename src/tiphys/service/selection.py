@@ -85,6 +85,7 @@ class Selection:
             raise Refused(f"nameFilter must be one of {', '.join(_NAME_TESTS)}")
         self.namespace = namespace  # "" for all.
         self.name = ""
+        self.live_uids: set[str] | None = None  # If it is set, nothing else matches.
         self._name_filter, self._prefix = name_filter, name_prefix
         self._labels, self._selector = labels, parse_selector(labels)
         self._terms: list[Term] = []
@@ -116,7 +117,8 @@ class Selection:
         return self._holds(fields_of(Resource(metadata=metadata)), terms)
 
     def fits_archive(self) -> bool:
-        return all((term.field, term.operator) in _IN_ARCHIVE for term in self._terms)
+        fits = all((term.field, term.operator) in _IN_ARCHIVE for term in self._terms)
+        return fits and self.live_uids is None
 
     def in_archive(self) -> ArchiveQuery:
         given: dict[str, Any] = {"name_filter": self._name_filter}
@@ -137,6 +139,7 @@ class Selection:
             (not self.namespace or fields.namespace in ("", self.namespace))
             and (not self.name or _NAME_TESTS[self._name_filter](fields.name, self.name))
             and fields.name.startswith(self._prefix)
+            and (self.live_uids is None or fields.uid in self.live_uids)
             and (not terms or all(t.holds(getattr(fields, _ATTRIBUTES[t.field])) for t in terms))
         )
 

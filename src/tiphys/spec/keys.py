@@ -80,6 +80,12 @@ _STATE = frozenset(
 )
 
 
+def template_label(name: str, *, is_cluster_wide: bool = False) -> tuple[str, str]:
+    """The label of a template's runs. Its value has at most 63 characters."""
+    key = CLUSTER_WORKFLOW_TEMPLATE if is_cluster_wide else WORKFLOW_TEMPLATE
+    return key, name[:63].rstrip("-.")
+
+
 def is_own(key: str) -> bool:
     """Tiphys keeps its state under it, so no value for it is taken from a user."""
     return key.startswith(OWN) and key != REUSE_PODS

@@ -18,11 +18,12 @@ NAMESPACE = "argo"
 class FakeCluster:
     """`tokens` are the users that it knows. `refused` holds pairs of a method and a plural.
 
-    The user `stranger` may do nothing.
+    The user `stranger` may do nothing. One in `readers` may only read, in the namespaces given.
     """
 
     def __init__(self, folder):
         self.tokens, self.refused = {"own", "alice", "bob", "stranger"}, set()
+        self.readers = {}
         self.users = defaultdict(list)  # By plural, who made each request.
         self.paths, self._logs = [], {}
         self._folder, self._model = folder, ApiServer()
@@ -52,8 +53,11 @@ class FakeCluster:
         flags = (*scope, "--secure=false", *flags)
         return Server(self._folder, *flags, namespace=NAMESPACE, token="Bearer alice")
 
-    def create(self, plural, body):
-        self._do(lambda objects: objects.create(plural, NAMESPACE, body))
+    def create(self, plural, body, namespace=NAMESPACE):
+        self._do(lambda objects: objects.create(plural, namespace, body))
+
+    def patch(self, plural, name, changes):
+        self._do(lambda objects: objects.patch(plural, (NAMESPACE, name), changes))
 
     def run_pod(self, name, labels, lines):
         self._logs[name] = "".join(f"{line}\n" for line in lines)
@@ -94,6 +98,12 @@ class FakeCluster:
         if user not in self.tokens:
             return web.json_response(Refusal(401, "Unauthorized", "").status, status=401)
         is_allowed = user != "stranger"
+        if user in self.readers:
+            asked = json.loads(body or "{}").get("spec", {}).get("resourceAttributes", {})
+            reads = given.method == "GET" or asked.get("verb") in ("get", "list", "watch")
+            is_allowed = (
+                reads and asked.get("namespace", route(given.path)[1]) in self.readers[user]
+            )
         if (given.method, plural) in self.refused or not (is_allowed or "selfsubject" in plural):
             return web.json_response(Refusal(403, "Forbidden", "forbidden").status, status=403)
         if plural.startswith("selfsubject"):

@@ -16,7 +16,7 @@ export interface Route {
 
 const BASE = new URL(document.baseURI).pathname;
 const PAGES =
-  /^((archived-|cron-)?workflows|(cluster-)?workflow-templates|apidocs|locks|new|login|userinfo)(\/|$)/;
+  /^((archived-|cron-)?workflows|(cluster-)?workflow-templates|apidocs|locks|inbox|reports|new|login|userinfo)(\/|$)/;
 /** The sections whose second segment is a namespace. The others have `?namespace=`. */
 const IN_NAMESPACES = [
   "workflows",
@@ -24,6 +24,8 @@ const IN_NAMESPACES = [
   "workflow-templates",
   "cron-workflows",
   "locks",
+  "inbox",
+  "reports",
 ];
 
 function decode(segment: string): string {

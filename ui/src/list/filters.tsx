@@ -1,6 +1,7 @@
 /** The list's filters. They live in the address, under the names that Argo's UI gives them. */
 
 import { useMemo } from "preact/hooks";
+import { WaitingFilter } from "../inbox/waiting";
 import type { Query } from "../lib/api";
 import { setQuery } from "../lib/router";
 import { ARGO } from "../lib/types";
@@ -9,7 +10,15 @@ import { PhaseIcon } from "../parts/phase";
 
 const PHASES = ["Running", "Pending", "Succeeded", "Failed", "Error"];
 const NAME_TESTS = ["Contains", "Prefix", "Exact"];
-const KEYS = ["phase", "label", "within", "createdAfter", "finishedBefore", ...NAME_TESTS];
+const KEYS = [
+  "phase",
+  "waiting",
+  "label",
+  "within",
+  "createdAfter",
+  "finishedBefore",
+  ...NAME_TESTS,
+];
 const SPANS: [string, string][] = [
   ["", "Any time"],
   ["3600", "Last hour"],
@@ -51,6 +60,7 @@ export function useSelection(query: URLSearchParams): Query {
     "listOptions.labelSelector": labels.join(","),
     "listOptions.fieldSelector": name && `metadata.name=${name}`,
     nameFilter,
+    waiting: query.get("waiting") ?? "",
     createdAfter: since || query.get("createdAfter") || "",
     finishedBefore: query.get("finishedBefore") ?? "",
   };
@@ -104,6 +114,7 @@ export function Filters({ query }: { query: URLSearchParams }) {
             {phase}
           </button>
         ))}
+        <WaitingFilter />
       </div>
       <Filter
         label="Labels"

@@ -2,6 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { useWaiting, WaitingChip } from "../inbox/waiting";
 import { path, type Query, withQuery } from "../lib/api";
 import { count, elapsed, seconds } from "../lib/format";
 import { useJson, useNow } from "../lib/hooks";
@@ -37,11 +38,12 @@ function Took({ workflow: { status } }: { workflow: Workflow }) {
 interface TableProps {
   workflows: Workflow[];
   hasNamespaces: boolean;
+  waiting: Set<string | undefined>;
   picked: Set<string | undefined>;
   pick: (workflows: Workflow[], isPicked: boolean) => void;
 }
 
-function Table({ workflows, hasNamespaces, picked, pick }: TableProps) {
+function Table({ workflows, hasNamespaces, waiting, picked, pick }: TableProps) {
   const { columns = [] } = useStore(info);
   const isPicked = ({ metadata }: Workflow) => picked.has(metadata.uid);
   return (
@@ -91,6 +93,7 @@ function Table({ workflows, hasNamespaces, picked, pick }: TableProps) {
                       <Icon name="archive" /> Archived
                     </span>
                   )}
+                  {waiting.has(metadata.uid) && <WaitingChip namespace={metadata.namespace} />}
                   {metadata.deletionTimestamp && <span class="chip">Deleting</span>}
                 </div>
               </td>
@@ -147,6 +150,7 @@ export function Runs({ namespace, selection, toolbar, empty }: RunsProps) {
     withQuery(apiOf("Workflow", { namespace }), { ...selection, ...paging }),
   );
   const { data, reload } = loaded;
+  const waiting = useWaiting(namespace, data);
   useEffect(
     () => follow(path`tiphys/v1/changes/${namespace}`, reload, reload),
     [namespace, reload],
@@ -199,7 +203,13 @@ export function Runs({ namespace, selection, toolbar, empty }: RunsProps) {
         {() =>
           workflows.length ? (
             <div class="scrolls">
-              <Table workflows={workflows} hasNamespaces={!namespace} picked={picked} pick={pick} />
+              <Table
+                workflows={workflows}
+                hasNamespaces={!namespace}
+                waiting={waiting}
+                picked={picked}
+                pick={pick}
+              />
             </div>
           ) : (
             empty

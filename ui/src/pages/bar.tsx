@@ -22,7 +22,9 @@ const SECTIONS = [
   ["workflows", "Workflows", "archived-workflows"],
   ["workflow-templates", "Templates", "cluster-workflow-templates"],
   ["cron-workflows", "Cron"],
+  ["inbox", "Inbox"],
   ["locks", "Locks"],
+  ["reports", "Reports"],
 ];
 
 function NamespacePicker({ route }: { route: Route }) {

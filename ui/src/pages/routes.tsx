@@ -1,11 +1,13 @@
 /** Which page an address leads to. The addresses are Argo's. */
 
 import { CronList, CronPage } from "../cron/pages";
+import { InboxPage } from "../inbox/page";
 import { isKind } from "../lib/kinds";
 import { namespaceOf, type Route } from "../lib/router";
 import { WorkflowList } from "../list/page";
 import { lazy } from "../parts/lazy";
 import { Empty } from "../parts/states";
+import { ReportsPage } from "../reports/page";
 import { TemplateList, TemplatePage } from "../templates/pages";
 import { WorkflowPage } from "../workflow/page";
 import { LocksPage } from "./locks";
@@ -45,6 +47,10 @@ export function Page({ route }: { route: Route }) {
       );
     case "locks":
       return <LocksPage namespace={namespace} />;
+    case "inbox":
+      return <InboxPage namespace={namespace} />;
+    case "reports":
+      return <ReportsPage namespace={namespace} />;
     case "new":
       return <NewPage kind={isKind(kind) ? kind : "Workflow"} namespace={namespace || "default"} />;
     case "apidocs":
@@ -56,7 +62,7 @@ export function Page({ route }: { route: Route }) {
         <Empty
           icon="search"
           title="There is no such page"
-          text="Tiphys has no pages for Argo Events, reports or plugins."
+          text="Tiphys has no pages for Argo Events or plugins."
         >
           <a class="button" href="workflows">
             Go to the workflows

@@ -5,6 +5,7 @@ import { useState } from "preact/hooks";
 import { type Comparison, Conflict } from "../editor/conflict";
 import type { Draft } from "../editor/drafts";
 import { YamlEditor } from "../editor/yaml";
+import { HistoryTab } from "../history/page";
 import { ApiError, path, send, withQuery } from "../lib/api";
 import { count } from "../lib/format";
 import { useJson } from "../lib/hooks";
@@ -157,10 +158,12 @@ function Edit({ kind, resource, reload, restart }: StoredProps & { restart: () =
 
 /** An overview, and the editor. */
 export function StoredTabs({ children, ...props }: StoredProps & { children: ComponentChildren }) {
-  const tab = useRoute().query.get("tab") === "manifest" ? "manifest" : "overview";
+  const wanted = useRoute().query.get("tab");
+  const tab = wanted === "manifest" || wanted === "history" ? wanted : "overview";
   const [restarts, setRestarts] = useState(0);
   const tabs: [string, string][] = [
     ["overview", "Overview"],
+    ["history", "History"],
     ["manifest", "Edit"],
   ];
   return (
@@ -169,8 +172,9 @@ export function StoredTabs({ children, ...props }: StoredProps & { children: Com
         {tab === "manifest" && (
           <Edit key={restarts} {...props} restart={() => setRestarts(restarts + 1)} />
         )}
+        {tab === "history" && <HistoryTab kind={props.kind} name={props.resource.metadata.name} />}
         {/* It stays, so that the submit form keeps what was entered. */}
-        <div class="beside" hidden={tab === "manifest"}>
+        <div class="beside" hidden={tab !== "overview"}>
           {children}
         </div>
       </Tabs>

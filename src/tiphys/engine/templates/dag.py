@@ -5,9 +5,9 @@ from __future__ import annotations
 from tiphys.engine import edges
 from tiphys.engine.call import Call
 from tiphys.engine.errors import AUTHOR_ERRORS
-from tiphys.engine.forgiveness import failures_of_dag, unforgiven_in
+from tiphys.engine.forgiveness import failures_of_dag
 from tiphys.engine.outcome import Outcome
-from tiphys.engine.task_graph import depends_of
+from tiphys.engine.task_results import may_start
 from tiphys.engine.templates.boundary import FAILED_FAST, Boundary
 from tiphys.engine.templates.loop import member_for
 from tiphys.engine.values.results import Result
@@ -15,14 +15,6 @@ from tiphys.spec.causes import other_cause
 from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
 from tiphys.spec.types.template import DAGTask
-
-_PHASES = {
-    "Succeeded": Phase.SUCCEEDED,
-    "Failed": Phase.FAILED,
-    "Errored": Phase.ERROR,
-    "Skipped": Phase.SKIPPED,
-    "Omitted": Phase.OMITTED,
-}
 
 _NOT_MET = Cause(Reason.DEPENDS, "omitted: depends condition not met")
 
@@ -90,33 +82,12 @@ class DAG(Boundary):
 
     def _refusal(self, task: DAGTask) -> Outcome | None:
         try:
-            if task.depends:
-                is_met = depends_of(task).evaluate(self._has_result)
-            else:
-                is_met = all(self._lets_go_on(name) for name in task.dependencies)
+            is_met = may_start(task, self.scope.results)
         except AUTHOR_ERRORS as error:
             return Outcome(
                 Phase.ERROR, other_cause(f"unable to evaluate depends '{task.depends}': {error}")
             )
         return None if is_met else Outcome(Phase.OMITTED, _NOT_MET)
-
-    def _lets_go_on(self, name: str) -> bool:
-        result = self.scope.results[name]
-        if result.node.phase in UNSUCCESSFUL:
-            return unforgiven_in(result) is None
-        return result.node.phase in (Phase.SUCCEEDED, Phase.SKIPPED) or bool(result.node.daemoned)
-
-    def _has_result(self, name: str, wanted: str) -> bool:
-        if not wanted:
-            return self._lets_go_on(name)
-        result = self.scope.results[name]
-        if wanted == "Daemoned":
-            return bool(result.node.daemoned)
-        if wanted == "AnySucceeded":
-            return any(item.phase == Phase.SUCCEEDED for item in result.items or ())
-        if wanted == "AllFailed":
-            return bool(result.items) and all(i.phase == Phase.FAILED for i in result.items or ())
-        return result.node.phase == _PHASES[wanted]
 
     def _phase(self) -> str:
         results, targets = self.scope.results, self._graph.targets

@@ -19,6 +19,8 @@ from tiphys.server.ui_api import compare as ui_compare
 from tiphys.server.ui_api import editing as ui_editing
 from tiphys.server.ui_api import files as ui_files
 from tiphys.server.ui_api import gates as ui_gates
+from tiphys.server.ui_api import history as ui_history
+from tiphys.server.ui_api import inbox as ui_inbox
 from tiphys.server.ui_api import routes as ui_routes
 from tiphys.server.ui_api import workflow as ui_workflow
 
@@ -38,6 +40,8 @@ ROUTES: list[Route] = [
     *ui_workflow.routes,
     *ui_compare.routes,
     *ui_gates.routes,
+    *ui_history.routes,
+    *ui_inbox.routes,
     *ui_editing.routes,
     *ui_routes.routes,
     *ui_files.routes,

@@ -14,6 +14,7 @@ from tiphys.server.http.replies import list_reply
 from tiphys.server.http.routing import API, Call, Handler, Routes
 from tiphys.server.index.paging import Cursor, WorkflowPages
 from tiphys.server.routes import messages, objects
+from tiphys.server.waiting import waiting_uids
 from tiphys.service.selection import Selection
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
@@ -96,12 +97,21 @@ async def workflow_list(call: Call, pages: WorkflowPages, *, by_offset: bool = F
     ALL,
     "ListWorkflows",
     optional=("namespace",),
-    query=(*messages.LISTING, "nameFilter", "createdAfter", "finishedBefore", "archived:boolean"),
+    query=(
+        *messages.LISTING,
+        "nameFilter",
+        "createdAfter",
+        "finishedBefore",
+        "archived:boolean",
+        "waiting:boolean",
+    ),
     reply=messages.ListOf(Workflow),
 )
 async def list_workflows(call: Call) -> web.StreamResponse:
     selection = selection_of(call)
     await call.caller.require("list", "workflows", selection.namespace)
+    if call.flag("waiting"):
+        selection.live_uids = set(await waiting_uids(call.site, selection))
     like_argo = not call.query.get("archived")  # That parameter is ours.
     wants_archived = like_argo or call.flag("archived")
     archive = await call.site.archive() if wants_archived and selection.fits_archive() else None

@@ -31,6 +31,7 @@ from tiphys.spec.config.settings import Config
 from tiphys.spec.selectors import within_instance
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.kinds import Resource, Secret, Workflow
+from tiphys.spec.types.status import Node
 
 if TYPE_CHECKING:
     from tiphys.sql.limits import SemaphoreLimits
@@ -108,6 +109,9 @@ class ClusterSite(Site):
 
     async def whole(self, entry: Entry) -> msgspec.Raw | None:
         return self._finished.get(entry.uid, entry.version) or await super().whole(entry)
+
+    async def nodes_of(self, entry: Entry) -> dict[str, Node]:
+        return self._finished.nodes(entry.uid, entry.version) or await super().nodes_of(entry)
 
     def scoped(self, selector: str) -> str:
         return within_instance(selector, self.instance_id)

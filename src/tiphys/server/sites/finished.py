@@ -8,7 +8,8 @@ from cachetools import LRUCache
 from tiphys.kube.store.stored_form import read_object
 from tiphys.server import limits
 from tiphys.spec.types.kinds import Workflow
-from tiphys.spec.types.status import COMPLETED
+from tiphys.spec.types.status import COMPLETED, Node
+from tiphys.stores.nodes_only import plain_nodes
 
 
 class FinishedWorkflows:
@@ -37,3 +38,10 @@ class FinishedWorkflows:
             text = msgspec.json.encode(read_object(text, Workflow)[0])
             self._kept[uid] = version, zlib.compress(text, 1), True
         return msgspec.Raw(text)
+
+    def nodes(self, uid: str, version: str) -> dict[str, Node] | None:
+        kept_version, packed, _ = self._kept.get(uid, (None, b"", False))
+        if kept_version != version:
+            return None
+        text = zlib.decompress(packed)
+        return plain_nodes(text) or read_object(text, Workflow)[0].status.nodes

@@ -19,6 +19,7 @@ from tiphys.service.backend import Backend
 from tiphys.spec.config.settings import Config
 from tiphys.spec.object_names import generate_name
 from tiphys.spec.types.kinds import Resource, Workflow
+from tiphys.spec.types.status import Node
 
 if TYPE_CHECKING:
     from tiphys.kube.client.client import KubeClient
@@ -116,6 +117,13 @@ class Site(ABC):
             if workflow.metadata.uid == entry.uid:
                 return msgspec.Raw(msgspec.json.encode(workflow))
         return None
+
+    async def nodes_of(self, entry: Entry) -> dict[str, Node]:
+        """Those of an indexed workflow. Raises NotFound if it has gone meanwhile."""
+        workflow = await self.store.get(Workflow, *entry.key)
+        if workflow.metadata.uid != entry.uid:
+            raise NotFound(f"another workflow has taken the name {entry.name}")
+        return workflow.status.nodes
 
     async def warn_about(self, resource: Resource, reason: str, message: str) -> None:
         """Tell an object's owner of a fault in it."""

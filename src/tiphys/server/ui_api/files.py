@@ -23,9 +23,10 @@ _POLICY = (
 _SECTIONS = (
     *("workflows", "archived-workflows", "workflow-templates", "cluster-workflow-templates"),
     *("cron-workflows", "locks", "new", "login", "userinfo"),
+    *("inbox", "reports"),
     *("apidocs", "widgets"),
     # Argo's pages that we lack. A bookmark of one gets a page that says so.
-    *("event-flow", "event-sources", "sensors", "workflow-event-bindings", "reports", "plugins"),
+    *("event-flow", "event-sources", "sensors", "workflow-event-bindings", "plugins"),
 )
 # The host's own table of types may lack these, and `nosniff` makes a wrong one fatal.
 _TYPES = {

@@ -1,7 +1,9 @@
 """The archive of finished workflows."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from typing import TypeVar
 
 import sqlalchemy as sa
 from msgspec import structs
@@ -14,12 +16,15 @@ from tiphys.spec.problems import InvalidInput
 from tiphys.spec.selectors import parse_selector
 from tiphys.spec.times import to_seconds
 from tiphys.spec.types.kinds import Workflow
-from tiphys.spec.types.status import WorkflowStatus
+from tiphys.spec.types.status import Node, WorkflowStatus
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.sql.archive.search import Condition, conditions
 from tiphys.sql.archive.tables import BODIES, LABELS, SCHEMA, WORKFLOWS
 from tiphys.sql.database import Database
 from tiphys.sql.packing import pack, to_workflow, unpack
+from tiphys.stores.nodes_only import plain_nodes
+
+T = TypeVar("T")
 
 PERSISTED = "Persisted"  # The archiving status of the archive's own copy.
 _DELETE_BATCH = 500
@@ -53,6 +58,22 @@ class Archive:
         """Which of these are in the archive."""
         query = sa.select(WORKFLOWS.c.uid).where(self._ours, WORKFLOWS.c.uid.in_(uids))
         return await self.database.read(SCHEMA, lambda db: set(db.scalars(query)))
+
+    async def map_nodes(
+        self, uids: Collection[str], use: Callable[[str, dict[str, Node]], T]
+    ) -> dict[str, T]:
+        query = sa.select(WORKFLOWS.c.uid, BODIES.c.workflow).select_from(WORKFLOWS.join(BODIES))
+        query = query.where(self._ours, WORKFLOWS.c.uid.in_(list(uids)))
+
+        def read(db: sa.Connection) -> dict[str, T]:
+            made = {}
+            for uid, body in db.execute(query):
+                with suppress(PortError):
+                    json = unpack(body)
+                    made[uid] = use(uid, plain_nodes(json) or to_workflow(json).status.nodes)
+            return made
+
+        return await self.database.read(SCHEMA, read)
 
     async def page(
         self, query: ArchiveQuery, *, limit: int = 500, after: str = "", offset: int = 0
