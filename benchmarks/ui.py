@@ -2,6 +2,7 @@
 
 Run it from the project's root: python -m benchmarks.ui
 The large workflows run in the real engine and store. Only their steps are scripted.
+Then comes a template's history, which `--history` measures alone.
 """
 
 import asyncio
@@ -16,6 +17,7 @@ from pathlib import Path
 
 from playwright.async_api import Browser, Page, async_playwright
 
+from benchmarks import ui_history
 from benchmarks.shapes import SHAPES, fan_out, run_to_end, workflow_of
 from tests.support.browser import FLAGS, build_ui
 from tests.support.server.harness import MachineServer
@@ -132,8 +134,6 @@ async def watch(page: Page, scripted: Scripted) -> list[float]:
 
 async def measure(browser: Browser, url: str, store: SqliteStore) -> bool:
     print("| Page | Drawn after | Frame, median | 95th percentile | Longest |\n" + "|---" * 5 + "|")
-    # Chromium's own start goes on through its first pages.
-    await (await load(browser, f"{url}/userinfo", ".facts"))[0].close()
     page, drawn = await load(browser, f"{url}/workflows/default", "tbody tr")
     print(f"| List over {WORKFLOWS:,} workflows | {drawn:.0f} ms | | | |", flush=True)
     is_met = drawn <= LIST_LIMIT_MS
@@ -155,7 +155,10 @@ async def main(folder: Path) -> int:
     build_ui()
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     store = SqliteStore(folder / "home")
-    await fill(store)
+    is_whole = "--history" not in sys.argv
+    if is_whole:
+        await fill(store)
+    await ui_history.fill(folder / "home", store)
     server = MachineServer(folder, "--auth-mode=server")
     try:
         server.token = ""
@@ -163,7 +166,10 @@ async def main(folder: Path) -> int:
         async with async_playwright() as playwright:
             program = shutil.which("chromium")
             browser = await playwright.chromium.launch(executable_path=program, args=FLAGS)
-            is_met = await measure(browser, server.url, store)
+            # Chromium's own start goes on through its first pages.
+            await (await load(browser, f"{server.url}/userinfo", ".facts"))[0].close()
+            is_met = await measure(browser, server.url, store) if is_whole else True
+            is_met &= await ui_history.measure(browser, server)
     finally:
         server.stop()
         store.close()
