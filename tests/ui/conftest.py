@@ -1,7 +1,14 @@
 import pytest
+from playwright.sync_api import expect
 
+import hatch_build
 from tests.support.browser import SHOWCASE, chromium, tab_on
 from tests.support.server.harness import MachineServer
+
+AXE = hatch_build.SOURCE / "node_modules/axe-core/axe.min.js"
+SERIOUS_FAULTS = """async (options) => (await axe.run({...options, resultTypes: ["violations"]}))
+    .violations.filter(({impact}) => ["serious", "critical"].includes(impact))
+    .flatMap(({id, nodes}) => nodes.map(({html, failureSummary}) => [id, html, failureSummary]))"""
 
 
 # Not for the session: Playwright keeps an event loop running, under which no async test can start.
@@ -26,3 +33,25 @@ def server(tmp_path_factory):
 def page(browser, server):
     with tab_on(browser, server) as page:
         yield page
+
+
+@pytest.fixture
+def audit(page):
+    if not AXE.is_file():
+        pytest.skip("needs axe: run .ci/setup/70-browser.sh")
+    page.add_init_script(path=AXE)
+
+    def audit(ready):
+        expect(ready.first).to_be_visible()
+        # Its preloading of styles would break the page's security policy.
+        faults = page.evaluate(SERIOUS_FAULTS, {"preload": False})
+        page.emulate_media(color_scheme="dark")
+        faults += page.evaluate(SERIOUS_FAULTS, {"preload": False, "runOnly": ["color-contrast"]})
+        page.emulate_media(color_scheme="light")
+        assert faults == [], page.url
+        size = page.viewport_size
+        page.set_viewport_size({"width": 360, "height": 740})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, page.url
+        page.set_viewport_size(size)
+
+    return audit

@@ -41,6 +41,8 @@ def test_the_inbox_has_the_namespaces_that_a_token_may_list_and_no_other(cluster
         names, answer = inbox(server, token="Bearer bob")
         assert (names, answer["page"]["count"]) == (["in-one", "in-two"], 2)
         assert answer["resumable"] == []
+        names, answer = inbox(server, "one", token="Bearer bob")
+        assert (names, answer["elsewhere"]) == (["in-one"], 1)
         assert [path for path in cluster.paths if "/secret/" in path] == []
         assert inbox(server, token="Bearer stranger")[1]["page"]["count"] == 0
         for path in ("inbox/secret", "waiting/secret", "waiting/"):

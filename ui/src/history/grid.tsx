@@ -178,7 +178,7 @@ export function Grid({ runs, rows, chosen, choose }: GridProps) {
 
 export function Legend() {
   return (
-    <ul class="row legend grow" aria-label="Legend">
+    <ul class="row grid-legend grow" aria-label="Legend">
       {LEGEND.map((state) => (
         <li key={state}>
           <span class="square" data-phase={state} /> {state}

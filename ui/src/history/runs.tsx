@@ -63,10 +63,13 @@ export function useManyRuns<T extends ManyRuns>(
   useEffect(() => {
     if (data?.unread) reload();
   }, [data, reload]);
+  // The stream's first tick asks again, which must not hold up the first answer.
+  const isShown = !!data;
   useEffect(() => {
+    if (!isShown) return;
     const changes = withQuery(path`tiphys/v1/changes/${namespace}`, { every: REFRESH_SECONDS });
     return follow(changes, reload, reload);
-  }, [namespace, reload]);
+  }, [namespace, isShown, reload]);
   return loaded;
 }
 

@@ -15,7 +15,7 @@ import { type Fact, Facts, When } from "../parts/layout";
 import { Named } from "../parts/markdown";
 import { Value } from "../parts/parameters";
 import { PhaseIcon } from "../parts/phase";
-import { Await, Empty } from "../parts/states";
+import { Await, Empty, Notice } from "../parts/states";
 import { type NextStep, Starts } from "./starts";
 
 /** Without a `nodeId`, it is the workflow that is suspended. */
@@ -39,6 +39,8 @@ interface Waiting {
 interface Inbox {
   items: Waiting[];
   page: Paged;
+  /** How many wait in the user's other namespaces. */
+  elsewhere: number;
   /** The namespaces in which the user may resume. */
   resumable: string[];
 }
@@ -147,12 +149,17 @@ export function InboxPage({ namespace }: { namespace: string }) {
               `${count(total, "workflow")} ${total > 1 ? "wait" : "waits"} for a person`}
           </span>
         </div>
-        {namespace && (
+      </div>
+      {!!data?.elsewhere && (
+        <Notice phase="Suspended">
+          <span class="grow">
+            Other namespaces have {count(data.elsewhere, "waiting workflow")}.
+          </span>
           <a class="button" href="inbox">
             Show all namespaces
           </a>
-        )}
-      </div>
+        </Notice>
+      )}
       <Await loaded={loaded}>
         {({ items, page, resumable }) =>
           items.length ? (

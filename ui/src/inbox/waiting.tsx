@@ -19,7 +19,7 @@ export function useWaiting(namespace: string, list?: List<Workflow>): Set<string
 
 export function WaitingChip({ namespace }: { namespace?: string }) {
   return (
-    <a class="chip waiting" data-phase="Suspended" href={path`inbox/${namespace}`}>
+    <a class="chip for-person" data-phase="Suspended" href={path`inbox/${namespace}`}>
       <PhaseIcon phase="Suspended" isLabelled />
       <span>Waits for a person</span>
     </a>
@@ -29,14 +29,16 @@ export function WaitingChip({ namespace }: { namespace?: string }) {
 export function WaitingFilter() {
   const [isOn] = useFlag("waiting");
   return (
-    <button
-      type="button"
-      title="Those that wait for a person"
-      aria-pressed={isOn}
-      onClick={() => setQuery({ ...FIRST_PAGE, waiting: !isOn })}
-    >
-      <PhaseIcon phase="Suspended" isLabelled />
-      Waiting
-    </button>
+    <div class="toggles alone">
+      <button
+        type="button"
+        title="Those that wait for a person"
+        aria-pressed={isOn}
+        onClick={() => setQuery({ ...FIRST_PAGE, waiting: !isOn })}
+      >
+        <PhaseIcon phase="Suspended" isLabelled />
+        Waiting
+      </button>
+    </div>
   );
 }

@@ -114,8 +114,8 @@ export function Filters({ query }: { query: URLSearchParams }) {
             {phase}
           </button>
         ))}
-        <WaitingFilter />
       </div>
+      <WaitingFilter />
       <Filter
         label="Labels"
         placeholder="Labels: team=data"

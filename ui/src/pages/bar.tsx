@@ -81,7 +81,10 @@ export function Bar({ route }: { route: Route }) {
               {text}
             </a>
           ))}
-          <a href={keepingNamespace("apidocs")} aria-current={section === "apidocs" && "page"}>
+          <a
+            href={keepingNamespace("apidocs")}
+            aria-current={section === "apidocs" ? "page" : undefined}
+          >
             API
           </a>
         </nav>

@@ -75,9 +75,15 @@ class _Tally:
         has_failed = is_item and rank in _FAILURES
         self.items += is_item
         self.failed += has_failed
-        self.rank, self.level = max(self.rank, rank), min(self.level, level)
-        self.start = min(self.start, node.started_at or "~")
-        self.end = max(self.end, node.finished_at or "")
+        # This runs for every node of every run, and `min` and `max` would double its time.
+        if rank > self.rank:
+            self.rank = rank
+        if level < self.level:
+            self.level = level
+        if node.started_at and node.started_at < self.start:
+            self.start = node.started_at
+        if node.finished_at and node.finished_at > self.end:
+            self.end = node.finished_at
         weight = (has_failed, rank * 2 + (not is_item))
         if weight > self.weight or (weight == self.weight and _is_before(node, self.node)):
             self.node, self.weight = node, weight
@@ -223,6 +229,8 @@ def _levels(name: str, nodes: Mapping[str, Node]) -> dict[str, int]:
 
 
 def _state_of(node: Node) -> str:
+    if node.type == NodeType.POD and not (node.message or node.memoization_status):
+        return node.phase
     if is_reused(node) or is_cache_hit(node) or cause_of(node).reason in _NOT_RUN:
         return node.phase if node.phase in UNSUCCESSFUL else REUSED
     return SUSPENDED if awaits_resume(node) else node.phase
@@ -230,4 +238,4 @@ def _state_of(node: Node) -> str:
 
 def _is_before(node: Node, other: Node) -> bool:
     """A cluster keeps nodes in the order of their IDs, which must not decide where a link leads."""
-    return (node.started_at or "~", node.name) < (other.started_at or "~", other.name)
+    return (len(node.name), node.name) < (len(other.name), other.name)

@@ -8,6 +8,7 @@ from tiphys.server.http.routing import Call, Routes
 from tiphys.server.routes.workflows import selection_of
 from tiphys.server.ui_api.workflow import OWN
 from tiphys.server.waiting import candidates, waiting_among, waiting_uids
+from tiphys.service.selection import Selection
 
 routes = Routes()
 
@@ -25,18 +26,22 @@ async def waiting(call: Call) -> list[str]:
 
 @routes.add("GET", f"{OWN}/inbox/{{namespace}}", optional=("namespace",))
 async def inbox(call: Call) -> Any:
-    """Without a namespace, it has all those that the caller may list, and no sign of the rest."""
-    selection = selection_of(call)
-    if selection.namespace:
-        await call.caller.require("list", "workflows", selection.namespace)
-    entries = await candidates(call.site, selection)
+    """It covers the namespaces that the caller may list, and has no sign of the rest.
+
+    With a namespace, it only counts what waits in the others.
+    """
+    if namespace := selection_of(call).namespace:
+        await call.caller.require("list", "workflows", namespace)
+    entries = await candidates(call.site, Selection("", call.site.scoped("")))
     visible = await _allowed(call, "list", {entry.namespace for entry in entries})
-    found = await waiting_among(call.site, (e for e in entries if e.namespace in visible))
+    everywhere = await waiting_among(call.site, (e for e in entries if e.namespace in visible))
+    found = [pair for pair in everywhere if namespace in ("", pair[0].namespace)]
     offset = min(call.number("offset") or 0, max(len(found) - 1, 0) // _PAGE * _PAGE)
     page = found[offset : offset + _PAGE]
     return {
         "items": [item for _, item in page],
         "page": {"offset": offset, "count": len(found), "size": _PAGE},
+        "elsewhere": len(everywhere) - len(found),
         "resumable": sorted(await _allowed(call, "update", {e.namespace for e, _ in page})),
     }
 
