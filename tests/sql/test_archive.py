@@ -41,6 +41,14 @@ async def test_a_workflow_comes_back_whole_and_is_replaced_by_its_uid(archive):
             await call
 
 
+async def test_the_nodes_of_several_workflows_are_read_at_once(archive):
+    workflows = [finished(name) for name in "abc"]
+    await archive.put_all(workflows)
+    found = await archive.map_nodes(["uid-a", "uid-c", "absent"], lambda uid, nodes: (uid, nodes))
+    assert found == {w.metadata.uid: (w.metadata.uid, w.status.nodes) for w in workflows[::2]}
+    assert workflows[0].status.nodes
+
+
 async def test_pages_hold_summaries_and_miss_nothing_while_rows_come(archive):
     await archive.put_all([finished(f"w{n}", started=1000 + n // 4) for n in range(10)])
     seen, after = [], ""
