@@ -71,3 +71,18 @@ def test_a_resumed_node_says_who_resumed_it(cluster):
         by_alice = "Resumed by: map[User:alice]"
         assert resume("alice", nodeFieldSelector="name=a") == [by_alice, "Checked"]
         assert resume("bob") == [by_alice, "Checked; Resumed by: map[User:bob]"]
+
+
+def test_a_retry_keeps_the_try_before_for_those_who_may_read_the_workflow(cluster):
+    cluster.create("workflows", stored("w", "Failed", message="the first time"))
+    with cluster.replica() as server:
+        server.call("PUT", "workflows/{ns}/w/retry", {})
+        first = json.loads(server.tiphys("get", "w@1", "-o", "json"))
+        assert first["status"]["message"] == "the first time"
+        compare = "/tiphys/v1/compare/{ns}?left=w@1&right=w"
+        answer = server.call("GET", compare)
+        assert [each["phase"] for each in answer["rightTries"]] == ["Failed", "Pending"]
+        assert [each["left"]["phase"] for each in answer["diff"]["steps"]] == ["Failed"]
+        for path in (compare, "/tiphys/v1/tries/{ns}/w@1"):
+            server.call("GET", path, token="Bearer stranger", status=403)
+        server.call("GET", "/tiphys/v1/compare/{ns}?left=../w&right=w", status=400)
