@@ -31,6 +31,7 @@ nav:
       - guide/testing.md
       - guide/debugging.md
       - guide/retry.md
+      - guide/results.md
       - guide/artifacts.md
       - guide/reuse.md
       - guide/cron.md

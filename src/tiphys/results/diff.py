@@ -17,6 +17,7 @@ from tiphys.spec.names import pod_name, template_of, template_scope
 from tiphys.spec.types.artifact import Artifact, ArtifactLocation
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import UNSUCCESSFUL, Node, NodeType, Phase
+from tiphys.spec.types.template import Template, container_names
 from tiphys.spec.types.values import Arguments, Inputs, Outputs
 
 _BORROWED = ("cached", "reused", "memoized")
@@ -44,6 +45,7 @@ class StepSide(Cost, frozen=True, kw_only=True):
     origin: str = ""  # Such as "cached". Empty if it ran in this try.
     cache_miss: str = ""
     pod: str = ""
+    containers: list[str] = []
     outputs: dict[str, str] = {}  # Its parameters, and `result`.
     artifacts: list[str] = []
 
@@ -210,6 +212,7 @@ def _key(run: RunSteps, node: Node, form: str) -> tuple[str, ...]:
 def _side(run: RunSteps, node: Node, now: float) -> StepSide:
     origin, outputs = run.origin(node), node.outputs or Outputs()
     cost = cost_of(node, now) if node.usage or not origin else Cost()
+    is_pod = node.type == NodeType.POD
     return StepSide(
         **structs.asdict(cost),
         name=run.name(node),
@@ -217,7 +220,8 @@ def _side(run: RunSteps, node: Node, now: float) -> StepSide:
         phase=node.phase or Phase.PENDING,
         origin=origin,
         cache_miss=node.cache_miss,
-        pod=pod_name(run.workflow.metadata, node) if node.type == NodeType.POD else "",
+        pod=pod_name(run.workflow.metadata, node) if is_pod else "",
+        containers=container_names(run.run.written.in_force(node) or Template()) if is_pod else [],
         outputs=_values(outputs) | ({} if outputs.result is None else {"result": outputs.result}),
         artifacts=list(_artifacts(node)),
     )

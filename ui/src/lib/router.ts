@@ -16,13 +16,14 @@ export interface Route {
 
 const BASE = new URL(document.baseURI).pathname;
 const PAGES =
-  /^((archived-|cron-)?workflows|(cluster-)?workflow-templates|apidocs|locks|inbox|reports|new|login|userinfo)(\/|$)/;
+  /^((archived-|cron-)?workflows|(cluster-)?workflow-templates|apidocs|compare|locks|inbox|reports|new|login|userinfo)(\/|$)/;
 /** The sections whose second segment is a namespace. The others have `?namespace=`. */
 const IN_NAMESPACES = [
   "workflows",
   "archived-workflows",
   "workflow-templates",
   "cron-workflows",
+  "compare",
   "locks",
   "inbox",
   "reports",

@@ -2,6 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { ComparePair } from "../compare/link";
 import { useWaiting, WaitingChip } from "../inbox/waiting";
 import { path, type Query, withQuery } from "../lib/api";
 import { count, elapsed, seconds } from "../lib/format";
@@ -187,6 +188,7 @@ export function Runs({ namespace, selection, toolbar, empty }: RunsProps) {
           <strong class="grow" role="status">
             {count(chosen.length)} selected
           </strong>
+          <ComparePair workflows={chosen} />
           <Operations workflows={chosen} onDone={onDone} resume={askToResume} />
           <Button
             label="Clear the selection"

@@ -15,6 +15,7 @@ import { Account } from "./login";
 import { NewPage } from "./new";
 
 const ApiReference = lazy(async () => (await import("../apidocs/page")).ApiReference);
+const ComparePage = lazy(async () => (await import("../compare/page")).ComparePage);
 
 export function Page({ route }: { route: Route }) {
   const [section = "workflows", second = "", name = ""] = route.segments;
@@ -53,6 +54,8 @@ export function Page({ route }: { route: Route }) {
       return <ReportsPage namespace={namespace} />;
     case "new":
       return <NewPage kind={isKind(kind) ? kind : "Workflow"} namespace={namespace || "default"} />;
+    case "compare":
+      return <ComparePage namespace={namespace} />;
     case "apidocs":
       return <ApiReference />;
     case "userinfo":

@@ -1,4 +1,5 @@
 import { useMemo } from "preact/hooks";
+import { CompareLink } from "../compare/link";
 import { Graph } from "../graph/graph";
 import { elapsed, seconds } from "../lib/format";
 import { useJson, useNow, useTitle } from "../lib/hooks";
@@ -82,6 +83,7 @@ function Actions({ view, target }: { view: View; target: Target }) {
   return (
     <>
       <Links scope="workflow" subject={{ ...head, workflow: head }} />
+      <CompareLink workflow={head} />
       <Share namespace={target.namespace} name={target.name} />
       <Operations workflows={[head]} onDone={onDone} resume={waits ? askToResume : undefined} />
     </>

@@ -24,7 +24,7 @@ _SECTIONS = (
     *("workflows", "archived-workflows", "workflow-templates", "cluster-workflow-templates"),
     *("cron-workflows", "locks", "new", "login", "userinfo"),
     *("inbox", "reports"),
-    *("apidocs", "widgets"),
+    *("apidocs", "compare", "widgets"),
     # Argo's pages that we lack. A bookmark of one gets a page that says so.
     *("event-flow", "event-sources", "sensors", "workflow-event-bindings", "plugins"),
 )

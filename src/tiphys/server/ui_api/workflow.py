@@ -32,6 +32,7 @@ from tiphys.spec import keys, locations
 from tiphys.spec.names import pod_name
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Node, NodeType
+from tiphys.spec.types.template import Template, container_names
 from tiphys.spec.yaml.writing import to_yaml
 
 routes = Routes()
@@ -143,9 +144,7 @@ async def node_detail(call: Call) -> Any:
     detail["yaml"] = to_yaml(msgspec.to_builtins(shown | {"status": detail["node"]}))
     if (pod := _pod_of(workflow, node)) is not None:
         names = [node.display_name] if node.type == NodeType.CONTAINER else []
-        listed = [] if template is None else [*template.init_containers, *template.sidecars]
-        mains = template.container_set.containers if template and template.container_set else [{}]
-        names += [container.get("name") or "main" for container in (*mains, *listed)]
+        names += container_names(template or Template())
         detail |= {"pod": pod_name(workflow.metadata, pod), "containers": [*dict.fromkeys(names)]}
     return detail
 

@@ -223,6 +223,13 @@ def template_type(template: Template) -> str | None:
     return None
 
 
+def container_names(template: Template) -> list[str]:
+    """Those that have logs, the main ones first."""
+    mains = template.container_set.containers if template.container_set else [{}]
+    listed = (*mains, *template.init_containers, *template.sidecars)
+    return [container.get("name") or "main" for container in listed]
+
+
 def members_of(template: Template) -> list[WorkflowStep]:
     if template.dag is not None:
         return list(template.dag.tasks)
