@@ -99,3 +99,14 @@ def test_artifacts_are_the_same_only_if_their_contents_are_known_to_be():
         True,
         [("changed", "added c; changed a; removed b")],
     )
+
+
+def test_a_long_value_is_cut_around_where_it_differs():
+    runs = (played(steps([step("a", out=f"{'x' * 500}{word}{'y' * 500}")])) for word in ("A", "B"))
+    text = describe_diff(compared(*runs), shows_all=False, colour=False)
+    assert ("xAy" in text, "xBy" in text, "Add --all" in text, "y" * 300 in text) == (
+        True,
+        True,
+        True,
+        False,
+    )

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.engine.graphs import finished
+from tests.support.engine.world import START
 from tests.support.played import dag, played, step, steps, task
 from tiphys.cli.render.report import describe_report
 from tiphys.cli.render.report_page import report_page
@@ -35,6 +36,7 @@ PATHS = {
         {"onExit": "short"},
         "a a.onExit b onExit",
     ),
+    "a daemon": ([dag(task("d", template="daemon"), task("a", "d", s=5))], {}, "a"),
     "one step": ([], {"entrypoint": "short"}, "w"),
 }
 
@@ -48,8 +50,8 @@ def test_the_critical_path_takes_as_long_as_the_run(templates, spec, path):
 
 def test_measured_times_choose_among_steps_that_end_in_one_second():
     world = played(dag(task("a"), task("b"), task("c")))
-    for name, seconds in {"a": 0.1, "b": 0.7, "c": 0.2}.items():
-        world.node(f"w.{name}").usage = Usage(run_seconds=seconds)
+    for name, (start, seconds) in {"a": (0, 0.5), "b": (0.6, 0.1), "c": (0, 0.2)}.items():
+        world.node(f"w.{name}").usage = Usage(start_time=START + start, run_seconds=seconds)
     assert report_on(world.workflow, 0).critical_path == ["b"]
 
 

@@ -18,6 +18,7 @@ TEMPLATES = """
   container: {image: x, args: [for=4, "exit={{=1 - asInt(retries)}}"]}
 - {name: short, container: {image: x, args: [for=2]}}
 - {name: long, container: {image: x, args: [for=50]}}
+- {name: daemon, daemon: true, container: {image: x, args: [for=1000]}}
 - {name: make, container: {image: x}, outputs: {artifacts: [{name: f, path: /f}]}}
 """
 

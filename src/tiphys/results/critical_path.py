@@ -14,34 +14,32 @@ _TOP = ""  # Holds the entrypoint, the workflow's hooks and its exit handler.
 
 
 class _Chain(NamedTuple):
-    """Chains compare by their end. That is in whole seconds, so their length settles a tie."""
+    """Chains compare by their end. That may be in whole seconds, so their length settles a tie."""
 
-    end: str = ""
+    end: float = 0
     seconds: float = 0
     steps: int = 0
 
 
-def critical_path(run: StoredRun, seconds: Mapping[str, float]) -> list[str]:
+def critical_path(run: StoredRun, times: Mapping[str, tuple[float, float]]) -> list[str]:
     """The step that ended last, preceded by the last to end of those that it waited for, and so on.
 
-    `seconds` has the time of each step that counts, by node ID.
+    `times` has the start and the length of each step that counts, by node ID.
     """
     members: dict[str, list[str]] = {_TOP: []}
     for key, node in run.nodes.items():
         members.setdefault(_holder_of(run, node), []).append(key)
     holders = [_TOP]
     for holder in holders:  # Outer ones first. Those that hold each other are never reached.
-        holders += (key for key in members[holder] if key in members and key not in seconds)
+        holders += (key for key in members[holder] if key in members and key not in times)
     needs = _needs(run)
-    chains = {
-        key: _Chain(run.nodes[key].finished_at or "~", each, 1) for key, each in seconds.items()
-    }
+    chains = {key: _Chain(start + length, length, 1) for key, (start, length) in times.items()}
     inside: dict[str, list[str]] = {}
     for holder in reversed(holders):
         inside[holder], chains[holder] = _longest(members[holder], needs, chains)
     path, work = [], [_TOP]
     while work:
-        if (key := work.pop()) in seconds:
+        if (key := work.pop()) in times:
             path.append(key)
         else:
             work += inside.get(key, ())

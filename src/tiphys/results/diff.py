@@ -1,6 +1,5 @@
 """How two runs differ in spec, parameters, outputs and time, for the CLI and the server alike."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,6 +10,7 @@ from tiphys.operations.stored_run import has_steps
 from tiphys.operations.tries import tries_of
 from tiphys.operations.written import listed, spec_in_force
 from tiphys.results.changes import Change, changes
+from tiphys.results.pairing import pair_steps
 from tiphys.results.steps import Cost, Data, RunHead, RunSteps, cost_of, head_of
 from tiphys.spec.locations import completed, key_of, placed_at
 from tiphys.spec.names import pod_name, template_of, template_scope
@@ -21,9 +21,6 @@ from tiphys.spec.types.template import Template, container_names
 from tiphys.spec.types.values import Arguments, Inputs, Outputs
 
 _BORROWED = ("cached", "reused", "memoized")
-_ITEM = re.compile(r"\((\d+):(.*)\)", re.DOTALL)
-# How the items of a loop are matched, in turn: as they are, by value, and by position.
-_MATCHES = (r"\g<0>", r"(:\2)", r"(\1:)")
 
 
 class Place(NamedTuple):
@@ -80,7 +77,7 @@ class Comparison:
 
     def __init__(self, left: Workflow, right: Workflow) -> None:
         self._runs = RunSteps(left), RunSteps(right)
-        self._pairs = _pairs(*self._runs)
+        self._pairs = pair_steps(*self._runs)
 
     def to_read(self) -> Iterator[tuple[Place, Artifact]]:
         for left, right in self._pairs:
@@ -175,38 +172,6 @@ def _location(run: RunSteps, node: Node, name: str) -> ArtifactLocation:
 
 def _try_of(run: RunSteps, node: Node) -> int:
     return node.kept_from_try or tries_of(run.workflow.metadata).number
-
-
-def _pairs(ours: RunSteps, theirs: RunSteps) -> list[tuple[Node | None, Node | None]]:
-    """In the right run's order, and then the steps that only the left one has."""
-    left, right = (
-        {
-            node.id: node
-            for node in run.outcomes()
-            if run.path(node) or not has_steps(node) or node.outputs
-        }
-        for run in (ours, theirs)
-    )
-    matched: dict[str, Node] = {}
-    for form in _MATCHES:
-        waiting: dict[tuple[str, ...], list[Node]] = {}
-        for node in reversed(left.values()):
-            waiting.setdefault(_key(ours, node, form), []).append(node)
-        for key, node in right.items():
-            if key not in matched and (found := waiting.get(_key(theirs, node, form))):
-                matched[key] = left.pop(found.pop().id)
-    pairs: list[tuple[Node | None, Node | None]] = [(matched.get(k), n) for k, n in right.items()]
-    pairs += [(node, None) for node in left.values()]
-    if any(head_of(run.workflow, 0).is_partial for run in (ours, theirs)):
-        # Such a try lacks the steps that its retry kept, which are no news.
-        return [
-            (a, b) for a, b in pairs if (a and b) or not any(n and n.kept_from_try for n in (a, b))
-        ]
-    return pairs
-
-
-def _key(run: RunSteps, node: Node, form: str) -> tuple[str, ...]:
-    return tuple(_ITEM.sub(form, part) if "(" in part else part for part in run.path(node))
 
 
 def _side(run: RunSteps, node: Node, now: float) -> StepSide:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
+from tiphys.engine.forgiveness import was_daemon
 from tiphys.operations.written import path_of
 from tiphys.results.critical_path import critical_path
 from tiphys.results.requests import RequestReader
-from tiphys.results.steps import Cost, Data, RunHead, RunSteps, cost_of, head_of
+from tiphys.results.steps import Cost, Data, RunHead, RunSteps, cost_of, head_of, start_of
 from tiphys.spec.names import template_of
 from tiphys.spec.reuse import Use, read_placements
 from tiphys.spec.times import to_seconds
@@ -47,7 +48,8 @@ class Report(Data, frozen=True, kw_only=True):
 
 def report_on(workflow: Workflow, now: float) -> Report:
     steps = RunSteps(workflow)
-    requests, began = RequestReader(steps.run.written), workflow.status.started_at
+    requests, started = RequestReader(steps.run.written), workflow.status.started_at
+    began = to_seconds(started) if started else 0
     nodes = steps.in_order(filter(_is_step, steps.run.nodes.values()))
     origins = {node.id: steps.origin(node) for node in nodes}
     # A kept step has the figures of the try that ran it. One that never ran here has none.
@@ -57,12 +59,13 @@ def report_on(workflow: Workflow, now: float) -> Report:
     }
     ran = {key: cost for key, cost in costs.items() if not origins[key]}
     times = {key: cost.seconds for key, cost in ran.items() if cost.seconds is not None}
-    path = critical_path(steps.run, times)
+    # A daemon ends because the other steps have, so it holds nothing up.
+    awaited = (node for node in nodes if node.id in times and not was_daemon(node))
+    path = critical_path(steps.run, {node.id: (start_of(node), times[node.id]) for node in awaited})
     critical = set(path)
 
     def use_of(node: Node) -> StepUse:
         cost, asked = costs[node.id], requests.of(node)
-        start = node.started_at if node.id in times else None
         return StepUse(
             **{field: getattr(cost, field) for field in Cost.__struct_fields__},
             name=path_of(workflow, node),
@@ -70,9 +73,7 @@ def report_on(workflow: Workflow, now: float) -> Report:
             phase=node.phase or Phase.PENDING,
             origin=origins[node.id],
             cache_miss=node.cache_miss,
-            start_seconds=max(to_seconds(start) - to_seconds(began), 0)
-            if start and began
-            else None,
+            start_seconds=round(max(start_of(node) - began, 0), 3) if node.id in times else None,
             requested_cpus=asked.cpus,
             requested_memory_bytes=asked.memory_bytes,
             is_critical=node.id in critical,

@@ -155,14 +155,20 @@ def cost_of(node: Node, now: float) -> Cost:
     if usage is None:
         return Cost(seconds=whole)
     # A node's times are cut to whole seconds, so less than two may be no wait at all.
-    waited = (whole or 0) - usage.run_seconds if usage.run_seconds else 0
+    waited = start_of(node) - to_seconds(node.started_at) if node.started_at else 0
     return Cost(
         seconds=usage.run_seconds or whole,
-        waited_seconds=round(waited) if waited >= 2 else None,
+        waited_seconds=int(waited) if waited >= 2 else None,
         cpu_seconds=usage.cpu_seconds,
         peak_memory_bytes=usage.peak_memory_bytes or None,
         memory_below_bytes=usage.memory_below_bytes or None,
     )
+
+
+def start_of(node: Node) -> float:
+    """When it began to run, as exactly as that is known. 0 if it has not."""
+    stored = to_seconds(node.started_at) if node.started_at else 0
+    return (node.usage.start_time if node.usage else 0) or stored
 
 
 def _elapsed(start: Timestamp | None, end: Timestamp | None, now: float) -> float | None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 from tiphys.cli.render import amounts, text
@@ -69,7 +70,13 @@ class _Writer:
             yield from (f"{margin}  {self._marked(self._short(line))}" for line in shown)
             yield from [f"{margin}  ..."] * (len(shown) < len(change.lines))
         else:
-            left, right = self._value(change.left, "red"), self._value(change.right, "green")
+            left, right = _as_text(change.left), _as_text(change.right)
+            # So that what is cut off a long value is not the part that differs.
+            unlike = (at for at, (a, b) in enumerate(zip_longest(left, right)) if a != b)
+            start = next(unlike, 0) - _LONGEST_VALUE // 4
+            if start > 0 and not self._shows_all and max(len(left), len(right)) > _LONGEST_VALUE:
+                left, right, self._has_cut = f"...{left[start:]}", f"...{right[start:]}", True
+            left, right = self._value(left, "red"), self._value(right, "green")
             yield f"{margin}{path}: {left} -> {right}"
 
     def _times(self, steps: list[StepDiff]) -> list[str]:
@@ -89,10 +96,9 @@ class _Writer:
         hidden = len(steps) - len(rows) + 1
         return [text.table(rows), *[f"and {hidden:,} steps whose time changed less"] * bool(hidden)]
 
-    def _value(self, value: Any, colour: str) -> str:
-        shown = "(none)" if value is None else json.dumps(value, ensure_ascii=False)
-        shown = text.printable(self._short(shown))
-        return text.coloured(shown, colour) if self._colour and value is not None else shown
+    def _value(self, value: str, colour: str) -> str:
+        shown = text.printable(self._short(value))
+        return text.coloured(shown, colour) if self._colour else shown
 
     def _marked(self, line: str) -> str:
         line = text.printable(line.expandtabs(4))
@@ -109,6 +115,12 @@ class _Writer:
             return items
         self._has_cut = True
         return items[:most]
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str) and '"' in value:  # Often JSON, which escapes would make unreadable.
+        return repr(value)
+    return "(none)" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def _head(run: RunHead) -> str:

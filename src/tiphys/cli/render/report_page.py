@@ -64,19 +64,12 @@ def _article(report: Report) -> str:
         notes.append(f"{hidden:,} shorter steps are not shown.")
     if run.is_partial:
         notes.append("This try was too large to keep whole, and has only the steps that ran again.")
-    span = max(
-        [
-            run.seconds or 0,
-            *(
-                _start(each) + (each.seconds or 0)
-                for each in shown
-                if each.start_seconds is not None
-            ),
-        ]
-    )
+    bars = [(s.start_seconds, s.seconds or 0) for s in shown if s.start_seconds is not None]
+    first = min((start for start, _ in bars), default=0)
+    span = max((start + length for start, length in bars), default=0) - first
     started = f", started {run.started_at}" if run.started_at else ""
     path = "".join(f"<li>{_text(name)}</li>" for name in report.critical_path[:_MOST_STEPS])
-    steps = "".join(_step_row(each, span or 1) for each in shown)
+    steps = "".join(_step_row(each, first, span or 1) for each in shown)
     templates = "".join(f"<tr>{_cells(template_cells(each))}</tr>\n" for each in report.templates)
     return f"""<article>
 <header><h1>{_text(run.name)}</h1>{_phase(run.phase)}</header>
@@ -94,11 +87,11 @@ def _article(report: Report) -> str:
 """
 
 
-def _step_row(step: StepUse, span: float) -> str:
+def _step_row(step: StepUse, first: float, span: float) -> str:
     phase, *figures, note = step_cells(step)
     bar = ""
     if step.start_seconds is not None:
-        left, width = _start(step) / span, (step.seconds or 0) / span
+        left, width = (step.start_seconds - first) / span, (step.seconds or 0) / span
         kind = ' class="critical"' if step.is_critical else ""
         bar = f'<i{kind} style="left:{left:.2%};width:{width:.2%}"></i>'
     note = note and f'<small class="{"over" * is_over_request(step)}">{_text(note)}</small>'
@@ -106,10 +99,6 @@ def _step_row(step: StepUse, span: float) -> str:
         f'<tr><th scope="row">{_text(step.name)}{note}</th><td>{_phase(phase)}</td>'
         f'{_cells(tuple(figures))}<td class="timeline"><div>{bar}</div></td></tr>\n'
     )
-
-
-def _start(step: StepUse) -> float:
-    return (step.start_seconds or 0) + (step.waited_seconds or 0)
 
 
 def _table(headings: tuple[str, ...], rows: str) -> str:

@@ -89,7 +89,13 @@ async def final_report(
 def _usage(state: State) -> Usage | None:
     if not (used := state.get("used")):
         return None
-    return Usage(used["cpu_seconds"], used["peak_bytes"], used["below_bytes"], used["seconds"])
+    return Usage(
+        cpu_seconds=used["cpu_seconds"],
+        peak_memory_bytes=used["peak_bytes"],
+        memory_below_bytes=used["below_bytes"],
+        start_time=used["start"],
+        run_seconds=used["seconds"],
+    )
 
 
 def _verdict(record: Record, state: State, folder: str, outputs_error: str) -> Verdict:

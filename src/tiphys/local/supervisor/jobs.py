@@ -104,6 +104,7 @@ class Exit(TypedDict):
 
 
 class Used(TypedDict):
+    start: float
     seconds: float
     cpu_seconds: float
     peak_bytes: int

@@ -38,7 +38,7 @@ class Meter:
     """Of one step, over all its containers and their attempts."""
 
     def __init__(self) -> None:
-        self._began = time.monotonic()
+        self._began, self._start = time.monotonic(), time.time()
         self._cpu_seconds = 0.0
         self._next_sample = self._began + _LOADING_SECONDS
         self._family: set[int] = set()
@@ -75,6 +75,7 @@ class Meter:
         if self._ended is None:
             return None
         return Used(
+            start=round(self._start, 3),
             seconds=round(self._ended - self._began, 3),
             cpu_seconds=round(self._cpu_seconds, 3),
             peak_bytes=self._peak,

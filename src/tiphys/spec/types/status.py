@@ -70,7 +70,10 @@ class Usage(Frozen, frozen=True, gc=False):
     cpu_seconds: float = 0
     peak_memory_bytes: int = 0
     memory_below_bytes: int = 0  # In place of a peak that was too small to measure.
-    run_seconds: float = 0  # Without any wait to start. A node's times have only whole seconds.
+    # When they began, in Unix seconds, and for how long they ran. A node's own times have only
+    # whole seconds, and include any wait to start.
+    start_time: float = 0
+    run_seconds: float = 0
 
 
 class Node(Mutable, gc=False):
