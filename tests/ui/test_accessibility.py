@@ -26,6 +26,8 @@ def test_a_workflows_views(page, server, audit):
         audit(panel.get_by_text(said))
     button(page, "Retry").click()
     audit(page.get_by_role("dialog"))
+    page.goto(f"compare/default?left={name}&right={name}&step=fetch")
+    audit(page.get_by_text("fetching europe"))
     page.goto("workflows")
     page.get_by_label(f"Select {name}").check()
     audit(page.get_by_text("1 selected"))
