@@ -19,6 +19,14 @@ const needsLogin = new Store(false);
 /** A fault in one page leaves the bar, and so the other pages, working. */
 function Guarded({ route }: { route: Route }) {
   const [error, reset] = useErrorBoundary((caught) => console.error(caught));
+  useLayoutEffect(
+    () => () => {
+      // The focus would go with this page, and a screen reader would say nothing of the next.
+      const main = document.querySelector("main");
+      if (main?.contains(document.activeElement)) main.focus({ preventScroll: true });
+    },
+    [],
+  );
   return error ? <Failure error={error} retry={reset} /> : <Page route={route} />;
 }
 

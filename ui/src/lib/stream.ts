@@ -26,6 +26,8 @@ async function readEvents<T>(response: Response, receive: (results: T[]) => void
       .map((line) => JSON.parse(line.slice(5)));
     receive(events.flatMap((event) => (event.result ? [event.result] : [])));
     const fault = events.find((event) => event.error)?.error;
+    // The session that opened it has ended. The next request finds a newer one, or asks for a login.
+    if (fault?.http_code === 401) throw new Error(fault.message);
     if (fault) throw new ApiError(fault.http_code ?? 500, fault.message);
   }
 }

@@ -1,5 +1,6 @@
 /** The bar at the top of every page. */
 
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { path } from "../lib/api";
 import {
   FIRST_PAGE,
@@ -30,6 +31,11 @@ const SECTIONS = [
 function NamespacePicker({ route }: { route: Route }) {
   const [known, { managedNamespace }] = [useStore(knownNamespaces), useStore(info)];
   const namespace = namespaceOf(route);
+  // A `value` would undo typing at each render, and a `key` would lose the focus.
+  const field = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => {
+    if (field.current) field.current.value = namespace;
+  }, [namespace]);
   const choose = (wanted: string) => {
     if (wanted === namespace) return;
     lastNamespace.set(wanted);
@@ -41,13 +47,12 @@ function NamespacePicker({ route }: { route: Route }) {
     <label class="namespace">
       <span>Namespace</span>
       <input
-        key={namespace}
+        ref={field}
         type="text"
         list="namespaces"
         placeholder="All"
         spellcheck={false}
         readOnly={!!managedNamespace}
-        defaultValue={namespace}
         onChange={(event) => choose(event.currentTarget.value.trim())}
       />
       <datalist id="namespaces">
