@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import add_latency, button, card, confirm, expect_phase, open_tab
+from tests.support.browser import add_latency, button, card, confirm, expect_phase, open_tab, submit
 from tests.support.server.harness import manifest, paused, shell, spec_of, unique, wait_for
 
 GATE = {"name": "gate", "suspend": {}}
@@ -211,8 +211,10 @@ def test_a_retry_takes_a_step_and_parameters_wherever_it_begins(page, server):
     page.goto(f"workflows/default/{server.create(spec)}")
     dialog = page.get_by_role("dialog")
     button(page, "Retry").click()
+    expect(dialog.locator(".plan")).to_have_text("check")
     dialog.get_by_label("From the step").select_option(label="early")
     expect(dialog.get_by_role("heading")).to_have_text("Retry from early?")
+    expect(dialog).to_contain_text("2 steps will run again")
     dialog.get_by_label("status").fill("0")
     with page.expect_request("**/retry") as sent:
         confirm(page, "Retry")
@@ -223,6 +225,42 @@ def test_a_retry_takes_a_step_and_parameters_wherever_it_begins(page, server):
     dialog.get_by_label("status").fill("3")
     confirm(page, "Retry")
     expect(page.get_by_role("alert").first).to_contain_text("exit code 3")
+
+
+@pytest.mark.slow
+def test_a_retry_says_beforehand_that_it_repeats_the_writer_of_a_lost_claim(server):
+    steps = [[{"name": name, "template": name}] for name in ("write", "read")]
+    templates = [shell("write", "echo kept >/work/file"), shell("read", "cat /work/file")]
+    for template in templates:
+        template["container"]["volumeMounts"] = [{"name": "work", "mountPath": "/work"}]
+    claim = {"metadata": {"name": "work"}, "spec": {"accessModes": ["ReadWriteOnce"]}}
+    spec = spec_of({"name": "main", "steps": steps}, *templates, volumeClaimTemplates=[claim])
+    name = server.create(spec)
+    server.wait_for_end(name)
+    plan = f"/tiphys/v1/workflows/{{ns}}/{name}/retry-plan?from=read"
+    wait_for(lambda: sorted(server.call("GET", plan)) == ["read", "write"])
+    assert server.get(name)["status"]["phase"] == "Succeeded"
+    server.call("PUT", f"workflows/{{ns}}/{name}/retry", {"fromNodes": ["read"]})
+    assert server.wait_for_end(name)["status"]["phase"] == "Succeeded"
+
+
+def test_a_resubmission_gets_the_values_that_its_dialog_showed(page, server):
+    arguments = {"parameters": [{"name": "env", "value": "staging"}]}
+    template = create_template(server, spec_of(arguments=arguments))
+    name = submit(server, template["metadata"]["name"], unique("first"))
+    server.wait_for_end(name)
+    template["spec"]["arguments"]["parameters"][0]["value"] = "production"
+    server.call(
+        "PUT", f"workflow-templates/{{ns}}/{template['metadata']['name']}", {"template": template}
+    )
+    page.goto(f"workflows/default/{name}")
+    button(page, "Resubmit").click()
+    expect(page.get_by_role("dialog").get_by_label("env")).to_have_value("staging")
+    confirm(page, "Resubmit")
+    [new] = set(runs_of(server, template)) - {name}
+    assert server.get(new)["spec"]["arguments"] == {
+        "parameters": [{"name": "env", "value": "staging"}]
+    }
 
 
 def test_an_approver_tells_two_gates_apart_by_their_paths_and_inputs(page, server):

@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from msgspec import structs
+from msgspec import json, structs
 
 from tiphys.base.errors import AlreadyExists, Conflict, NotFound, Unavailable
 from tiphys.operations import steering
@@ -226,6 +226,15 @@ class Service:
         copy = await self.get(Workflow, namespace, name)  # The first has been retried, as a trial.
         copies = await self._artifacts.copy_discarded(copy, operation)
         return await retry_and_keep(self.tries, copy.metadata, change, copies)
+
+    async def as_retried(
+        self, workflow: Workflow, options: RetryOptions, is_archived: bool
+    ) -> Workflow:
+        """What a retry would make of a workflow. Nothing is stored."""
+        encoded = json.encode(workflow)
+        trial, result = (json.decode(encoded, type=Workflow) for _ in range(2))
+        (await self._retrying(trial, options, is_archived=is_archived))(result)
+        return result
 
     async def resubmit(self, namespace: str, name: str, options: ResubmitOptions) -> Workflow:
         return await self._resubmit(await self.get(Workflow, namespace, name), options)

@@ -12,9 +12,11 @@ export interface Seen {
 
 const RUN = "tiphys.io/run";
 const CONFLICT = 409;
+/** After so long, the same request is taken for a new one. */
+const REPEAT_MS = 10 * 60_000;
 
 /** The keys of the requests that got no answer, and so may have taken effect. */
-const unanswered = new Map<string, string>();
+const unanswered = new Map<string, { key: string; until: number }>();
 
 export function runOf({ metadata }: Seen["object"]): number {
   return Number(metadata.annotations?.[RUN]) || 1;
@@ -29,7 +31,8 @@ function describe({ kind, object }: Seen): object {
 
 async function sendOnce<T>(method: string, address: string, body?: object | string, seen?: Seen) {
   const request = JSON.stringify([method, address, body]);
-  const earlier = unanswered.get(request);
+  const last = unanswered.get(request);
+  const earlier = last && last.until > Date.now() ? last.key : undefined;
   const key = earlier ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
   const action = { seen: seen && describe(seen), key, isRepeat: !!earlier };
   try {
@@ -39,8 +42,10 @@ async function sendOnce<T>(method: string, address: string, body?: object | stri
     unanswered.delete(request);
     return result;
   } catch (error) {
-    if (isUnanswered(error)) unanswered.set(request, key);
-    throw error;
+    if (!isUnanswered(error)) throw error;
+    unanswered.set(request, { key, until: Date.now() + REPEAT_MS });
+    const advice = "If it was done all the same, trying again will not do it twice.";
+    throw new ApiError(error.status, `${error.message.replace(/[^.]$/, "$&.")} ${advice}`);
   }
 }
 

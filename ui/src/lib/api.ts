@@ -34,7 +34,7 @@ export const LOGIN_NEEDED = "login-needed";
 const PATIENCE_SECONDS = 60;
 
 function unreachable(signal?: AbortSignal | null): ApiError {
-  const late = `The server has not answered in ${PATIENCE_SECONDS} seconds. It may yet act on this.`;
+  const late = `The server has not answered in ${PATIENCE_SECONDS} seconds.`;
   return new ApiError(
     0,
     signal?.reason?.name === "TimeoutError" ? late : "The server cannot be reached.",
@@ -116,7 +116,7 @@ export function upload<T>(
 }
 
 /** The request may have taken effect all the same. */
-export function isUnanswered(error: unknown): boolean {
+export function isUnanswered(error: unknown): error is ApiError {
   return error instanceof ApiError && (error.status === 0 || error.status >= 500);
 }
 

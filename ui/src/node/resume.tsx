@@ -13,6 +13,8 @@ import { ownRoute } from "../workflow/feed";
 import { subjectOf } from "../workflow/requests";
 import { ParameterValues } from "./values";
 
+const READ_AT_ONCE = 20;
+
 /** An output to supply takes its choices and its description from the input of the same name. */
 function wanted({ inputs, outputs }: NodeStatus): Parameter[] {
   const supplied = outputs?.parameters?.filter(({ valueFrom }) => valueFrom?.supplied) ?? [];
@@ -138,7 +140,12 @@ export async function askToResume(workflows: Resource[], nodeId?: string, onDone
     return { ...found, isSuspended: false, gates };
   };
   try {
-    const found = await Promise.all(workflows.map(waitingIn));
+    const found: Waiting[] = [];
+    for (let start = 0; start < workflows.length; start += READ_AT_ONCE) {
+      found.push(
+        ...(await Promise.all(workflows.slice(start, start + READ_AT_ONCE).map(waitingIn))),
+      );
+    }
     const waiting = found.filter(({ isSuspended, gates }) => isSuspended || gates.length);
     const [first] = waiting;
     if (!first) return tell("Nothing waits to be resumed");

@@ -3,8 +3,9 @@ import { draftKeys, forgetDrafts } from "../editor/drafts";
 import { messageOf, send, withQuery } from "../lib/api";
 import { count } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
+import { ActionButton } from "../parts/action";
 import { Button } from "../parts/controls";
-import { attempt, Dialog, showDialog } from "../parts/dialog";
+import { Dialog, showDialog } from "../parts/dialog";
 import { Logo } from "../parts/icon";
 import { Facts } from "../parts/layout";
 import { Await, Notice } from "../parts/states";
@@ -78,7 +79,7 @@ export function Login({ address }: { address: string }) {
                 <TokenForm isCluster={cluster} destination={destination} />
               )}
               {modes.includes("server") && (
-                <Button label="Go on as the server" onClick={() => logOut(destination)} />
+                <ActionButton label="Go on as the server" perform={() => logOut(destination)} />
               )}
             </>
           )}
@@ -89,14 +90,14 @@ export function Login({ address }: { address: string }) {
 }
 
 /** Drafts are discarded, since the next to log in may be someone else. */
-function logOut(destination: string): void {
+async function logOut(destination: string): Promise<void> {
   const leave = async () => {
     await send("POST", "auth/logout");
     forgetDrafts();
     location.assign(destination);
   };
   const drafts = draftKeys().length;
-  if (!drafts) return void attempt(leave(), "Logged out");
+  if (!drafts) return leave();
   showDialog(
     <Dialog title="Log out?" verb="Log out" isDangerous action={leave}>
       <p class="muted">
@@ -127,7 +128,7 @@ export function Account() {
       <div class="heading">
         <h1>Account</h1>
         {server?.modes.some((mode) => mode !== "server") && (
-          <Button label="Log out" onClick={() => logOut("login")} />
+          <ActionButton label="Log out" perform={() => logOut("login")} />
         )}
       </div>
       <div class="card padded">

@@ -1,12 +1,12 @@
 import { type ComponentChildren, Fragment } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
-import { LOGIN_NEEDED, messageOf } from "../lib/api";
+import { LOGIN_NEEDED } from "../lib/api";
 import { Store, useStore } from "../lib/store";
 import { ActionState, type Perform, useAction } from "./action";
 import { Button } from "./controls";
-import { Toasts, tell } from "./toast";
+import { Toasts } from "./toast";
 
-export { tell };
+export { tell } from "./toast";
 
 const shown = new Store<{ dialog: ComponentChildren; key: number }>({ dialog: null, key: 0 });
 
@@ -17,14 +17,6 @@ export function showDialog(dialog: ComponentChildren): void {
 
 // It would cover the login form.
 addEventListener(LOGIN_NEEDED, () => showDialog(null));
-
-/** Do something that needs no question, and say how it went. */
-export function attempt(action: Promise<unknown>, done: string): Promise<void> {
-  return action.then(
-    () => tell(done),
-    (error) => tell(messageOf(error), { isError: true }),
-  );
-}
 
 export function Overlays() {
   const { dialog, key } = useStore(shown);

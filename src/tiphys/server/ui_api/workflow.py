@@ -12,9 +12,8 @@ from msgspec import structs
 
 from tiphys.base.errors import NotFound
 from tiphys.operations.graph import attempts_of
-from tiphys.operations.requests import Refused
+from tiphys.operations.requests import RERUN, Refused, RetryOptions
 from tiphys.operations.steering import has_ended
-from tiphys.operations.written import is_attempt, path_of
 from tiphys.ports.runner import LogLine
 from tiphys.server import limits
 from tiphys.server.http.replies import chunked_reply, stream_reply
@@ -23,9 +22,11 @@ from tiphys.server.index.summaries import without_bulk
 from tiphys.server.routes.artifacts import open_for_caller
 from tiphys.server.ui_api.deltas import Deltas
 from tiphys.server.ui_api.previews import Preview, preview_of
+from tiphys.server.ui_api.retrying import starts_in, steps_reopened
 from tiphys.service.artifacts import ArtifactReader, find_artifact
 from tiphys.service.backend import LATEST, LogEntry, LogOptions
 from tiphys.service.logs import WorkflowLogs
+from tiphys.service.service import Service
 from tiphys.service.templates import template_of_node
 from tiphys.service.why import explain_stored
 from tiphys.spec import keys, locations
@@ -118,12 +119,20 @@ async def manifest(call: Call) -> Any:
 
 @routes.add("GET", f"{_ONE}/retry-starts")
 async def retry_starts(call: Call) -> Any:
-    """The steps that a retry may begin from, by their paths."""
-    workflow = await _load(call)
-    parts = (NodeType.STEP_GROUP, NodeType.CONTAINER)
-    nodes = (n for n in workflow.status.nodes.values() if n.type not in parts and not is_attempt(n))
-    in_order = sorted(nodes, key=lambda node: node.started_at or "")
-    return [{"id": node.id, "label": path_of(workflow, node)} for node in in_order]
+    return starts_in(await _load(call))
+
+
+@routes.add("GET", f"{_ONE}/retry-plan")
+async def retry_plan(call: Call) -> list[str]:
+    """The steps that a retry would run again."""
+    options = RetryOptions(
+        from_nodes=call.query.getall("from", []),
+        parameters=call.query.getall("parameter", []),
+        affected_steps=RERUN,
+    )
+    assert isinstance(call.backend, Service)
+    workflow, is_archived = await _load(call), bool(call.query.get("uid"))
+    return steps_reopened(workflow, await call.backend.as_retried(workflow, options, is_archived))
 
 
 @routes.add("GET", f"{_ONE}/why")
