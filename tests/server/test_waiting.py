@@ -75,6 +75,32 @@ def test_the_gates_of_a_loop_wait_for_each_other(kind):
     }
 
 
+@pytest.mark.parametrize("kind", ["steps", "dag"])
+def test_a_gate_in_a_loop_of_one_item_at_a_time_starts_the_next_item_first(kind):
+    region = {"name": "region", "steps": [[call("ask", "gate")], [call("push")]]}
+    loop = call("each", "region", withItems=["a", "b"])
+    body = {"steps": [[loop], [call("go")]], "dag": {"tasks": [loop, call("go", depends="each")]}}
+    assert starts(play({"name": "main", "parallelism": 1, kind: body[kind]}, region)) == {
+        "each(0:a).ask": [
+            ("each(0:a).push",),
+            ("each", "each(0:a).push"),
+            ("go", "each(0:a).push and each"),
+        ]
+    }
+
+
+def test_gates_with_and_in_exit_handlers():
+    main = {"name": "main", "steps": [[call("ask", "gate", onExit="work")]]}
+    assert starts(play(main)) == {"ask": [("ask.onExit",)]}
+    end = {"name": "end", "steps": [[call("ask", "gate")], [call("clean")]]}
+    assert starts(play(end, entrypoint="work", onExit="end")) == {"onExit.ask": [("onExit.clean",)]}
+
+
+def test_a_gate_of_a_suspended_workflow_starts_nothing_by_itself():
+    world = play({"name": "main", "steps": [[call("ask", "gate")], [call("go")]]})
+    assert starts(world.edit(suspend=True))["ask"] == [("go", "the workflow is resumed")]
+
+
 @pytest.mark.parametrize(("duration", "waits"), [("1h", False), ("", True)])
 def test_a_suspend_step_with_a_duration_waits_for_nobody(duration, waits):
     world = play({"name": "main", "steps": [[call("a", "timed", {"d": duration})]]})

@@ -46,13 +46,18 @@ def awaits_person(survey: IndexedRun, node: Node) -> bool:
 def after_gate(survey: IndexedRun, gate: Node) -> Iterator[NextStep]:
     """The nearest first. A template's end lets the steps after its caller go on, and so upward."""
     node, seen = gate, {gate.id}
-    after: list[str] = []  # What else must end before `node` does.
+    # What else must come before `node` ends.
+    after = ["the workflow is resumed"] if survey.workflow.spec.suspend else []
     while (holder := survey.holder(node)) and holder.id not in seen:
         seen.add(holder.id)
-        if holder.type in BOUNDARIES and not is_hook(node) and (step := _step_of(survey, node)):
-            yield from _hooks(survey, holder, step, after)
+        boundary = survey.nodes.get(node.boundary_id, holder)
+        is_step = holder.type in (NodeType.STEP_GROUP, NodeType.DAG) and not is_hook(node)
+        if is_step and (step := survey.written.step_of(node)):
+            yield from _hooks(survey, boundary, step, after)
+        held = [_describe(survey, boundary, each, after) for each in _held_back(survey, holder)]
+        yield from held
         if holder.type in GROUPS:
-            after = after + _unfinished(survey, holder, node)
+            after = [*after, *_unfinished(survey, holder, node), *(each.name for each in held)]
         elif holder.type == NodeType.STEPS and (index := group_index(node)) is not None:
             for group in _groups(survey, holder)[index + 1 :]:
                 yield from (_describe(survey, holder, step, after) for step in group)
@@ -61,7 +66,7 @@ def after_gate(survey: IndexedRun, gate: Node) -> Iterator[NextStep]:
             tasks = list(_tasks_after(survey, holder, node, after))
             yield from tasks
             awaited = {name for task in tasks for name in task.after}
-            ends = [task.name for task in tasks] or after
+            ends = [task.name for task in (*held, *tasks)] or after
             after = [n for n in (*ends, *_unfinished(survey, holder, node)) if n not in awaited]
         node = holder
     if not is_hook(node):
@@ -92,7 +97,7 @@ def after_suspension(survey: IndexedRun) -> Iterator[NextStep]:
 
 def _tasks_after(survey: IndexedRun, dag: Node, node: Node, after: list[str]) -> Iterator[NextStep]:
     graph = survey.graph(survey.written.template_of(dag))
-    if graph is None or (own := _step_of(survey, node)) is None:
+    if graph is None or (own := survey.written.step_of(node)) is None:
         return
     results = survey.tasks_in(dag, graph)
     unfinished = {name for name in graph.position if not _has_ended(results.get(name))}
@@ -122,8 +127,16 @@ def _has_ended(task: Result | None) -> bool:
     return task is not None and (task.node.phase in FINISHED or bool(task.node.daemoned))
 
 
-def _step_of(survey: IndexedRun, node: Node) -> WorkflowStep | None:
-    return None if node.type == NodeType.STEP_GROUP else survey.written.step_of(node)
+def _held_back(survey: IndexedRun, holder: Node) -> list[WorkflowStep]:
+    """The steps, or the rest of a loop, that wait only for a place under `parallelism`."""
+    boundary = survey.nodes.get(holder.boundary_id) if holder.type in GROUPS else holder
+    if boundary is None or holder.type not in (*GROUPS, NodeType.DAG):
+        return []
+    loop = survey.written.step_of(holder) if holder.type == NodeType.TASK_GROUP else None
+    ready = [each for each in unstarted_in(survey, boundary) if not each.needs]
+    if holder.type == NodeType.DAG:
+        return [each.step for each in ready if each.items == 0]
+    return [each.step for each in ready if loop is None or each.step.name == loop.name]
 
 
 def _hooks(

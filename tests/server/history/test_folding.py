@@ -5,6 +5,7 @@ import random
 from tests.support.engine.world import World
 from tiphys.server.history.folding import Column
 from tiphys.server.history.grid import Grid
+from tiphys.spec.types.status import Node, Usage
 
 WORK = {
     "name": "work",
@@ -96,6 +97,22 @@ def test_what_has_not_ended_has_no_time():
     main = {"name": "main", "steps": [[step("a", "for=9"), {"name": "b", "template": "gate"}]]}
     found = cells_of(play(main, gate, seconds=2))
     assert [cell[:3] for cell in found] == [("a", "Running", -1), ("b", "Suspended", -1)]
+
+
+def test_the_containers_of_a_set_are_its_steps_and_a_pod_s_usage_counts_once():
+    def node(name, kind, phase, **more):
+        used = Usage(cpu_seconds=1.5, peak_memory_bytes=len(name))
+        return Node(id=name, name=name, type=kind, phase=phase, usage=used, **more)
+
+    nodes = [
+        node("w", "DAG", "Failed", children=["w.set", "w.b"]),
+        node("w.set", "Pod", "Failed", boundary_id="w", children=["w.set.a"]),
+        node("w.set.a", "Container", "Failed", boundary_id="w.set"),
+        node("w.b", "Pod", "Succeeded", boundary_id="w"),
+    ]
+    column = Column("w", {each.id: each for each in nodes})
+    assert (Grid([column]).steps, column.failed) == (["b", "set", "set.a"], ("set.a",))
+    assert (column.cpu_seconds, column.peak_memory_bytes) == (3, 5)
 
 
 def test_a_reused_step_is_no_part_of_the_trend():

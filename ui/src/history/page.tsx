@@ -55,13 +55,17 @@ function Times({ data: { runs, chosen, window } }: { data: History }) {
   );
 }
 
-function Failing({ data: { failing, failingCount } }: { data: History }) {
+function Failing({ data }: { data: History }) {
+  const { runs, covered, unread, failing, failingCount } = data;
+  const read = covered - unread;
   const [chosen, choose] = useParam("step");
   const worst = Math.max(...failing.map(({ failures }) => failures), 1);
   return (
     <section class="card padded failing">
       <div class="row">
-        <h2 class="grow">Steps that fail most</h2>
+        <h2 class="grow">
+          Steps that fail most{read < runs.length && `, in ${count(read, "run")}`}
+        </h2>
         {failingCount > failing.length && (
           <small>
             {failing.length} of {count(failingCount)}
@@ -70,7 +74,7 @@ function Failing({ data: { failing, failingCount } }: { data: History }) {
       </div>
       {!failing.length && <p class="none">No step has failed.</p>}
       <ol>
-        {failing.map(({ step, runs, failures, retried }) => (
+        {failing.map(({ step, runs: of, failures, retried }) => (
           <li key={step} data-phase="Failed">
             <button
               type="button"
@@ -82,7 +86,7 @@ function Failing({ data: { failing, failingCount } }: { data: History }) {
               {step}
             </button>
             <small>
-              {count(failures)} of {count(runs, "run")}
+              {count(failures)} of {count(of, "run")}
               {retried > 0 && `, retried in ${count(retried)}`}
             </small>
             <span class="meter">

@@ -29,6 +29,7 @@ interface Report extends ManyRuns {
 
 // What one second of `resourcesDuration` stands for. Of any other resource, it is one.
 const UNITS: Record<string, string> = {
+  cpu: "1 core",
   memory: "100 MiB",
   storage: "10 GiB",
   "ephemeral-storage": "10 GiB",
@@ -44,7 +45,7 @@ function chartsOf({ runs, requested, measured }: Report): [string, Bar[], Scale]
     barsOf(runs, (_, index) => ({ value: amounts?.[index]?.[name] ?? undefined }));
   const resources = [...new Set(requested.flatMap(Object.keys))].sort();
   const charts = resources.map((name): [string, Bar[], Scale] => [
-    `Requested ${name === "cpu" ? "CPU" : name}, as the time of ${UNITS[name] ?? "one"}`,
+    `Requested ${name === "cpu" ? "CPU" : name}, in time × ${UNITS[name] ?? "1"}`,
     of(requested, name),
     TIME,
   ]);
