@@ -49,6 +49,16 @@ async def test_the_nodes_of_several_workflows_are_read_at_once(archive):
     assert workflows[0].status.nodes
 
 
+async def test_a_search_finds_a_name_or_a_title_which_is_no_label(archive):
+    titled = finished("a", 2000)
+    titled.metadata.annotations[keys.TITLE] = "Größe: 100% ETL\0 " + "long " * 100
+    await archive.put_all([titled, finished("etl-b", 1000)])
+    for text, expected in (("etl", ["a", "etl-b"]), ("größe: 100%", ["a"]), ("1%l", [])):
+        assert await names(archive, name=text, name_filter="NameOrTitle") == expected
+    assert await names(archive, uids=("uid-a", "absent")) == ["a"]
+    assert await archive.label_keys() == [keys.ARCHIVING_STATUS]
+
+
 async def test_pages_hold_summaries_and_miss_nothing_while_rows_come(archive):
     await archive.put_all([finished(f"w{n}", started=1000 + n // 4) for n in range(10)])
     seen, after = [], ""

@@ -101,6 +101,13 @@ async def test_waiters_of_two_owners_go_by_priority_then_age(world):
     assert answer.holders == ("ns/first",)
     await one.ask("ns/old", MUTEX, created=20)
     await two.ask("ns/urgent", MUTEX, priority=5, created=40)
+    claims = await world.limits.claims_on([MUTEX, OTHER])
+    assert [holder for holder, held in claims[MUTEX].items() if not held] == [
+        "ns/urgent",
+        "ns/old",
+        "ns/young",
+    ]
+    assert (claims[MUTEX]["ns/first"], claims[OTHER]) == (True, {})
 
     one.table.release("ns/first")
     await two.gets("ns/urgent")

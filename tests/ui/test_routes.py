@@ -5,18 +5,16 @@ import io
 import re
 import tarfile
 
+import msgspec
 import pytest
 
 from benchmarks.shapes import fan_out, run_to_end, workflow_of
 from tests.support.browser import build_ui
-from tests.support.server.harness import manifest, shell, spec_of, unique, wait_for
-from tiphys.server.ui_api import compare as ui_compare
-from tiphys.server.ui_api import editing as ui_editing
+from tests.support.server.harness import manifest, paused, shell, spec_of, unique, wait_for
+from tiphys.base.errors import NotFound
+from tiphys.server.routes.table import ROUTES
 from tiphys.server.ui_api import files as ui_files
-from tiphys.server.ui_api import gates as ui_gates
-from tiphys.server.ui_api import history as ui_history
-from tiphys.server.ui_api import inbox as ui_inbox
-from tiphys.server.ui_api import routes as ui_routes
+from tiphys.server.ui_api import previews
 from tiphys.server.ui_api import workflow as ui_workflow
 from tiphys.server.ui_api.deltas import Deltas
 from tiphys.server.ui_api.previews import preview_of_file
@@ -54,33 +52,71 @@ def packed(**files):
 
 def test_previews():
     content = packed(a=b'{"n":12345678901234567890123}', b=b"\x89PNG\0", c=b"\0\1", d=b"")
-    preview = lambda file: preview_of_file("x.tgz", content, False, file)  # noqa: E731
-    assert (preview("").files, preview("").has_more_files) == (["a", "b", "c", "d"], False)
+    preview = lambda file: preview_of_file("x.tgz", [content[:9], content[9:]], file)  # noqa: E731
+    assert (preview("").files, preview("").total) == (["a", "b", "c", "d"], 4)
     assert preview("").text == '{\n  "n": 12345678901234567890123\n}'
     assert preview("b").image.startswith("data:image/png;base64,")
     assert not preview("c").text
     assert preview("d").text == ""
-    assert preview_of_file("x.txt", b"{not JSON", False, "").text == "{not JSON"
-    assert preview_of_file("x.gz", gzip.compress(b"plain"), False, "").text == "plain"
+    assert preview_of_file("x.txt", [b"{not JSON"]).text == "{not JSON"
+    assert preview_of_file("x.gz", [gzip.compress(b"plain")]).text == "plain"
 
 
 def test_a_preview_of_a_huge_file_is_cut():
-    preview = preview_of_file("x.tgz", packed(big="é".encode() * 10**7), False, "")
-    assert (preview.is_cut, preview.has_more_files) == (True, True)
+    preview = preview_of_file("x.tgz", [packed(big="é".encode() * 10**7, last=b"")])
+    assert (preview.is_cut, preview.files, preview.total) == (True, ["big", "last"], 2)
     assert preview.text == "é" * 2**17
 
 
 @pytest.mark.parametrize(
+    ("limit", "value", "listed"), [("_MOST_FILES", 2, 2), ("_TAR_BYTES", 50_000, 2), ("", 0, 3)]
+)
+def test_a_preview_that_stops_early_claims_no_total(monkeypatch, limit, value, listed):
+    content = gzip.decompress(packed(**dict.fromkeys("abcd", b"x" * 40000)))
+    if limit:
+        monkeypatch.setattr(previews, limit, value)
+    preview = preview_of_file("x.tar", [content if limit else content[:100_000]])
+    assert (len(preview.files), preview.total) == (listed, None)
+    with pytest.raises(NotFound, match="in the part that a preview reads"):
+        preview_of_file("x.tar", [content if limit else content[:100_000]], "d")
+
+
+def test_json_too_deep_to_indent_is_shown_as_it_is():
+    text = "[" * 200 + ",".join("1" * 5000) + "]" * 200
+    assert preview_of_file("x.json", [text.encode()]).text == text
+
+
+def test_a_snapshot_takes_about_a_hundred_bytes_a_node():
+    workflow = workflow_of(fan_out(500))
+    run_to_end(workflow)
+    assert len(msgspec.json.encode(Deltas().message_for(workflow)["nodes"])) < 500 * 120
+
+
+def test_a_total_counts_a_retried_workflow_once_and_a_span_of_time_is_the_servers(server):
+    team = unique("team")
+    spec = paused()
+    retried, gone = (server.wait_for_gate(server.create(spec, labels={"team": team})) for _ in "ab")
+    for name in (retried, gone):
+        server.call("PUT", f"workflows/{{ns}}/{name}/stop", {})
+    server.archive_only(gone)
+    wait_for(lambda: "Archived" in server.get(retried)["metadata"]["labels"].values())
+    server.call("PUT", f"workflows/{{ns}}/{retried}/retry", {})
+
+    def listed(**query):
+        query |= {"listOptions__labelSelector": f"team={team}"}
+        names = server.names(**query)
+        assert server.call("GET", "/tiphys/v1/total/{ns}", **query) == len(names)
+        return names
+
+    assert listed(archived="true", createdWithin=86400) == [retried, gone]
+    assert (listed(archived="false"), listed(archivedOnly="true")) == ([retried], [gone])
+    wait_for(lambda: not server.names(createdWithin=1, listOptions__labelSelector=f"team={team}"))
+    server.call("DELETE", f"workflows/{{ns}}/{retried}")
+
+
+@pytest.mark.parametrize(
     "route",
-    [
-        *ui_compare.routes,
-        *ui_editing.routes,
-        *ui_gates.routes,
-        *ui_history.routes,
-        *ui_inbox.routes,
-        *ui_routes.routes,
-        *ui_workflow.routes,
-    ],
+    [route for route in ROUTES if route.path.startswith(ui_workflow.OWN)],
     ids=lambda route: f"{route.method} {route.path}",
 )
 def test_every_route_with_data_needs_a_login(server, route):

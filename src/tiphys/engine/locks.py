@@ -38,6 +38,14 @@ def holder_of(workflow: Workflow, node: Node | None = None) -> str:
     return own if node is None else f"{own}/{node.id}"
 
 
+def claim_of(
+    workflow: Workflow, node: Node | None, names: tuple[str, ...], priority: int | None, now: float
+) -> Claim:
+    stamp = workflow.metadata.creation_timestamp
+    created = to_seconds(stamp) if stamp else now
+    return Claim(holder_of(workflow, node), names, priority or 0, created)
+
+
 def parallelism_locks(config: Config, namespace: str) -> list[str]:
     limits = (
         (config.parallelism, locks.CONTROLLER_PARALLELISM),
@@ -50,7 +58,7 @@ def stored_holdings(workflow: Workflow) -> dict[str, list[str]]:
     """The locks of each holder that the status lists and that is still under way."""
     status = workflow.status.synchronization or SynchronizationStatus()
     pairs = [
-        (held.holder, held.mutex.replace("/Database/", "/Database/mtx/", 1))
+        (held.holder, locks.mutex_from_stored(held.mutex))
         for held in (status.mutex.holding if status.mutex else ())
     ]
     for semaphore in status.semaphore.holding if status.semaphore else ():
@@ -105,8 +113,8 @@ class Locks:
                 names += parallelism_locks(state.config, state.workflow.metadata.namespace)
             if not names:
                 return True
-            created = to_seconds(state.workflow.metadata.creation_timestamp or state.timestamp)
-            claim = Claim(holder, tuple(names), state.spec.priority or 0, created)
+            now = to_seconds(state.timestamp)
+            claim = claim_of(state.workflow, node, tuple(names), state.spec.priority, now)
             self._waiting[holder] = (frame, claim)
             state.effects.append(AcquireLocks(claim))
             if not _is_slot(names[0]) and not (node or state.workflow.status).message:

@@ -6,6 +6,7 @@ from tiphys.explain.answer import Finding, Kind
 from tiphys.explain.failures import root_causes
 from tiphys.explain.indexed_run import IndexedRun, is_active
 from tiphys.explain.locks import Holders
+from tiphys.explain.suspensions import duration_of, resume_time
 from tiphys.explain.unstarted import Unstarted, path_of_unstarted, unstarted_in
 from tiphys.expressions.durations import in_words
 from tiphys.operations.graph import is_hook
@@ -162,15 +163,16 @@ class Waits:
         return self._survey.finding(node, kind, summary, [node.message])
 
     def _describe_suspension(self, node: Node) -> Finding:
-        template = self._survey.written.template_of(node)
-        duration = template.suspend.duration if template and template.suspend else ""
+        survey = self._survey
+        duration, due = duration_of(survey.written, node), resume_time(survey.written, node)
         outputs = node.outputs.parameters if node.outputs else ()
         wanted = [each.name for each in outputs if each.value is None]
         details = [
-            f"It goes on by itself after its duration, {duration}." if duration else "",
+            f"It goes on by itself in {in_words(max(due - survey.now, 0))}." if due else "",
             f"It takes the output parameters {listed(wanted)}." if wanted else "",
         ]
-        return self._survey.finding(node, Kind.SUSPENDED, "waits to be resumed", details)
+        summary = f"waits out its duration, {duration}" if duration else "waits to be resumed"
+        return survey.finding(node, Kind.SUSPENDED, summary, details)
 
     def _describe_backoff(self, retry: Node) -> Finding:
         survey = self._survey

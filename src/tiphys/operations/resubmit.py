@@ -92,6 +92,7 @@ def _renamed(old_nodes: dict[str, Node], old_name: str, name: str, now: float) -
             usage=None,
             cache_miss="",
             kept_from_try=0,
+            worker="",
         )
         for key, node in old_nodes.items()
     }

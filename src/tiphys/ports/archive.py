@@ -6,10 +6,14 @@ from typing import Literal, Protocol, TypeVar
 from msgspec import Struct
 
 from tiphys.ports.store import Page
+from tiphys.spec import keys
+from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Node
 
 T = TypeVar("T")
+
+_LONGEST_TITLE = 256
 
 
 class ArchiveQuery(Struct, frozen=True, kw_only=True):
@@ -18,13 +22,20 @@ class ArchiveQuery(Struct, frozen=True, kw_only=True):
     namespace: str | None = None
     not_namespace: str = ""
     name: str = ""
-    name_filter: Literal["Exact", "Contains", "Prefix", "NotEquals"] = "Exact"
+    name_filter: Literal["Exact", "Contains", "Prefix", "NotEquals", "NameOrTitle"] = "Exact"
     name_prefix: str = ""
     selector: str = ""
     started_after: float | None = None
     started_before: float | None = None
     created_after: float | None = None
     finished_before: float | None = None
+    uids: tuple[str, ...] | None = None  # Only among these.
+
+
+def searched_title(metadata: ObjectMeta) -> str:
+    """What "NameOrTitle" looks in: as much of the title as a database keeps, in lower case."""
+    title = metadata.annotations.get(keys.TITLE, "").lower()
+    return title.replace("\0", "")[:_LONGEST_TITLE]
 
 
 class WorkflowArchive(Protocol):

@@ -17,6 +17,11 @@ class Claim(Struct, frozen=True):
     # machine. Every holder counts against them.
     sizes: tuple[tuple[str, int], ...] = ()
 
+    @property
+    def rank(self) -> tuple[int, float]:
+        """The lowest is served first."""
+        return -self.priority, self.created
+
 
 def workflow_of(holder: str) -> str:
     return "/".join(holder.split("/", 2)[:2])

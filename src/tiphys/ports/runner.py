@@ -1,7 +1,7 @@
 """The Runner: what runs steps, as processes, containers or pods."""
 
 from collections.abc import AsyncIterator, Callable
-from typing import Protocol
+from typing import Protocol, Self
 
 from msgspec import Struct
 
@@ -75,6 +75,7 @@ class StepReport(Struct, frozen=True, kw_only=True):
     resources_duration: dict[str, int] | None = None
     usage: Usage | None = None
     cache_miss: str = ""  # As on the node.
+    worker: str = ""  # As on the node.
     # The host rejected or evicted it before any main container began, so it is safe to run again.
     never_ran: bool = False
 
@@ -156,6 +157,16 @@ class WorkflowSteps(Protocol):
 class LogLine(Struct, frozen=True):
     text: str  # Without its line end.
     time: float | None = None
+    raw: bytes = b""  # What was written, if that is not UTF-8.
+    # So far, a line that `\r` redraws, as a progress bar does. It comes again once it has ended.
+    is_unfinished: bool = False
+
+    @classmethod
+    def of(cls, written: bytes, time: float | None = None) -> Self:
+        try:
+            return cls(written.decode(), time)
+        except UnicodeDecodeError:
+            return cls(written.decode(errors="replace"), time, written)
 
 
 class Runner(Protocol):

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -37,6 +37,14 @@ class ArtifactReader:
         stream = await blocking(lambda: self._storage.stream(self._artifact))
         while (chunk := await blocking(lambda: next(stream, None))) is not None:
             yield chunk
+
+    async def read_with(self, read: Callable[[Iterator[bytes]], T]) -> T:
+        """`read` gets the content, on another thread."""
+        return await blocking(lambda: read(self._storage.stream(self._artifact)))
+
+    def inside(self, path: str) -> "ArtifactReader":
+        """One file of a folder."""
+        return ArtifactReader(self._storage, _inside(self._artifact, path))
 
     async def exists(self) -> bool:
         """The caller may give up on a repository that does not answer."""
@@ -75,10 +83,12 @@ def find_artifact(node: Node, name: str, *, is_input: bool = False, path: str = 
         raise NotFound(f"node {node.id} has no {'input' if is_input else 'output'} artifact {name}")
     if artifact.deleted:
         raise NotFound(f"the artifact {name} of node {node.id} has been garbage collected")
-    if not path:
-        return artifact
+    return _inside(artifact, path) if path else artifact
+
+
+def _inside(artifact: Artifact, path: str) -> Artifact:
     if ".." in path.split("/") or "\0" in path or not locations.key_of(artifact):
-        raise Refused(f"{path!r} is not a path inside the artifact {name}")
+        raise Refused(f"{path!r} is not a path inside the artifact {artifact.name}")
     # The path stays as it is written: `a//b` and `a/b` are two files of a bucket's folder.
     folder = locations.clean_key(locations.key_of(artifact))
     return locations.with_key(artifact, f"{folder}/{path}" if folder else path)

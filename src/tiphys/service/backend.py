@@ -49,12 +49,18 @@ class LogOptions(Struct, frozen=True, kw_only=True):
     since: float | None = None  # Only lines from then on, in Unix seconds.
     grep: str = ""  # Only lines that match this regular expression.
     selector: str = ""  # Only pods with such labels.
+    # These two are for the server's own use. Argo's API cannot ask for them.
+    every_container: bool = False  # In place of `container`, all that the pod's template names.
+    unfinished: bool = False  # Also the lines that are still being redrawn.
 
 
 class LogEntry(Struct, frozen=True):
     pod: str
     text: str
     time: float | None = None  # Archived logs have no times.
+    container: str = "main"  # Only with `every_container`.
+    raw: bytes = b""  # These two are as in a `LogLine`.
+    is_unfinished: bool = False
 
 
 class ArtifactRequest(Struct, frozen=True, kw_only=True):

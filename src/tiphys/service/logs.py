@@ -1,7 +1,6 @@
 """The logs of a workflow's pods as one stream, from the runner or else from archived logs."""
 
 import asyncio
-import codecs
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, suppress
@@ -10,7 +9,7 @@ from typing import TypeAlias, cast
 from tiphys.base.errors import NotFound
 from tiphys.operations.requests import Refused
 from tiphys.operations.tries import earlier_try, tries_of
-from tiphys.operations.written import listed
+from tiphys.operations.written import Written, listed
 from tiphys.ports.runner import LogLine, Logs
 from tiphys.service.backend import LogEntry, LogOptions
 from tiphys.service.queued import Put, queued
@@ -49,16 +48,16 @@ class WorkflowLogs:
         replaced = set(earlier.lost_logs if earlier else ())
         lost = []
         for node in nodes:
-            try:
-                stream = self._entries(
-                    workflow, node, follow=False, has_pod=node.id not in replaced
-                )
-                async with aclosing(stream) as entries:
-                    async for entry in entries:
-                        yield entry
-            except _NotKept:
-                lost.append(node.display_name)
-        if lost:
+            has_pod = node.id not in replaced
+            for name in self._containers(workflow, node):
+                try:
+                    stream = self._entries(workflow, node, name, follow=False, has_pod=has_pod)
+                    async with aclosing(stream) as entries:
+                        async for entry in entries:
+                            yield entry
+                except _NotKept:
+                    lost.append(node.display_name)
+        if lost := list(dict.fromkeys(lost)):
             raise NotFound(
                 f"try {tries_of(workflow.metadata).number} has no log of {listed(lost)} any more. "
                 "A pod that ran again keeps its earlier log only on one machine, or if archiveLogs "
@@ -70,27 +69,29 @@ class WorkflowLogs:
         return queued(lambda put: self._copy_all(states, put))
 
     async def _copy_all(self, states: AsyncGenerator[Workflow, None], put: Put[LogEntry]) -> None:
-        async def copy(workflow: Workflow, node: Node, *, follow: bool) -> None:
-            async with aclosing(self._entries(workflow, node, follow=follow)) as entries:
+        async def copy(workflow: Workflow, node: Node, container: str, *, follow: bool) -> None:
+            async with aclosing(self._entries(workflow, node, container, follow=follow)) as entries:
                 async for entry in entries:
                     await put(entry)
 
         seen: set[str] = set()
-        live: dict[str, asyncio.Task[None]] = {}
+        live: dict[str, list[asyncio.Task[None]]] = {}
         async with asyncio.TaskGroup() as tasks, aclosing(states):
             async for workflow in states:
                 nodes = self._pods(workflow)
-                ended = [live.pop(n.id) for n in nodes if n.id in live and n.phase in FINISHED]
+                ended = [task for n in nodes if n.phase in FINISHED for task in live.pop(n.id, ())]
                 if ended:
                     await asyncio.wait(ended, timeout=_DRAIN_SECONDS)
                 for node in nodes:
                     if node.id in seen or node.phase == Phase.PENDING:
                         continue
                     seen.add(node.id)
-                    if node.phase in FINISHED:
-                        await copy(workflow, node, follow=False)
-                    else:
-                        live[node.id] = tasks.create_task(copy(workflow, node, follow=True))
+                    for name in self._containers(workflow, node):
+                        if node.phase in FINISHED:
+                            await copy(workflow, node, name, follow=False)
+                        else:
+                            task = tasks.create_task(copy(workflow, node, name, follow=True))
+                            live.setdefault(node.id, []).append(task)
                 if self._options.pod and nodes and all(n.phase in FINISHED for n in nodes):
                     return
 
@@ -109,14 +110,20 @@ class WorkflowLogs:
             chosen = [node for node in chosen if self._selector.matches(_labels(workflow, node))]
         return sorted(chosen, key=lambda node: (node.started_at or "~", node.finished_at or "~"))
 
+    def _containers(self, workflow: Workflow, node: Node) -> list[str]:
+        if self._options.every_container:
+            return containers_of(workflow, node)
+        return [self._options.container]
+
     async def _entries(
-        self, workflow: Workflow, node: Node, *, follow: bool, has_pod: bool = True
+        self, workflow: Workflow, node: Node, container: str, *, follow: bool, has_pod: bool = True
     ) -> AsyncGenerator[LogEntry, None]:
         options, pod = self._options, pod_name(workflow.metadata, node)
-        place = (workflow.metadata, pod, options.container)
+        place = (workflow.metadata, pod, container)
+        source_name = container if options.every_container else "main"
         sources: list[Callable[[], AsyncIterator[LogLine]]] = [
             lambda: self._logs.read_log(*place, follow=follow, tail=options.tail),
-            lambda: self._archived_lines(workflow, node),
+            lambda: self._archived_lines(workflow, node, container),
         ]
         if options.previous:
             sources = [lambda: self._logs.read_previous_log(*place, tail=options.tail)]
@@ -125,30 +132,45 @@ class WorkflowLogs:
             with suppress(NotFound):
                 async with aclosing(cast(AsyncGenerator[LogLine, None], source())) as lines:
                     async for line in lines:
+                        if line.is_unfinished and not options.unfinished:
+                            continue
                         has_read = True
                         is_old = options.since and line.time and line.time < options.since
                         if not is_old and self._is_wanted(line.text):
-                            yield LogEntry(pod, line.text, line.time)
+                            yield LogEntry(
+                                pod, line.text, line.time, source_name, line.raw, line.is_unfinished
+                            )
                 return
             if has_read:
                 return
         if not has_pod:
             raise _NotKept
 
-    async def _archived_lines(self, workflow: Workflow, node: Node) -> AsyncIterator[LogLine]:
-        name = f"{self._options.container}-logs"
+    async def _archived_lines(
+        self, workflow: Workflow, node: Node, container: str
+    ) -> AsyncIterator[LogLine]:
+        name = f"{container}-logs"
         if not (node.outputs and any(each.name == name for each in node.outputs.artifacts)):
             raise NotFound(f"the log of {node.display_name} was not archived")
         tail = self._options.tail
-        last: deque[str] = deque(maxlen=max(tail or 0, 0))
+        last: deque[bytes] = deque(maxlen=max(tail or 0, 0))
         async for lines in _lines_of(self._read_output(workflow, node, name)):
             if tail is None:
                 for text in lines:
-                    yield LogLine(text)
+                    yield LogLine.of(text)
             else:
                 last += lines
         for text in last:
-            yield LogLine(text)
+            yield LogLine.of(text)
+
+
+def containers_of(workflow: Workflow, pod: Node) -> list[str]:
+    """Those that a pod's template names, in the order that they start."""
+    if (template := Written(workflow).in_force(pod)) is None:
+        return ["main"]
+    mains = template.container_set.containers if template.container_set else [{}]
+    listed = (*template.init_containers, *mains, *template.sidecars)
+    return list(dict.fromkeys(container.get("name") or "main" for container in listed))
 
 
 def _describe_absent(workflow: Workflow, pod: str) -> str:
@@ -160,17 +182,18 @@ def _describe_absent(workflow: Workflow, pod: str) -> str:
     return message
 
 
-async def _lines_of(chunks: AsyncGenerator[bytes, None]) -> AsyncIterator[list[str]]:
-    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-    rest = ""
+async def _lines_of(chunks: AsyncGenerator[bytes, None]) -> AsyncIterator[list[bytes]]:
+    rest = b""
     async with aclosing(chunks):
         async for chunk in chunks:
-            *lines, rest = (rest + decoder.decode(chunk)).split("\n")
+            *lines, rest = (rest + chunk).split(b"\n")
             if len(rest) > _LONGEST_LINE:
-                lines.append(rest)
-                rest = ""
+                # It is broken between two characters: only a continuation byte is 10xxxxxx.
+                cut = next((n for n in (-1, -2, -3) if rest[n] & 0xC0 != 0x80), -4)
+                lines.append(rest[:cut])
+                rest = rest[cut:]
             yield lines
-    if rest := rest + decoder.decode(b"", final=True):
+    if rest:
         yield [rest]
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tiphys.operations.fields import Term, parse_terms
 from tiphys.operations.requests import Refused
-from tiphys.ports.archive import ArchiveQuery
+from tiphys.ports.archive import ArchiveQuery, searched_title
 from tiphys.service.backend import Query
 from tiphys.spec.selectors import parse_selector
 from tiphys.spec.times import to_seconds
@@ -28,11 +28,13 @@ _TIMES = {
     "spec.finishedAt": "finished_at",
 }
 _ATTRIBUTES = _TEXTS | _TIMES
+_SEARCH = "NameOrTitle"  # Ours. Either holds the text, in any case.
 _NAME_TESTS: dict[str, Callable[[str, str], bool]] = {
     "Exact": str.__eq__,
     "Contains": str.__contains__,
     "Prefix": str.startswith,
     "NotEquals": str.__ne__,
+    _SEARCH: str.__contains__,
 }
 _IN_ARCHIVE = {
     ("metadata.namespace", "!="): "not_namespace",
@@ -54,6 +56,7 @@ class Fields(Struct, frozen=True, gc=False):
     phase: str
     started_at: str
     finished_at: str
+    title: str  # As a search sees it.
 
 
 def fields_of(resource: Resource) -> Fields:
@@ -68,6 +71,7 @@ def fields_of(resource: Resource) -> Fields:
         status.phase if status else "",
         (status and status.started_at) or "",
         (status and status.finished_at) or "",
+        searched_title(metadata),
     )
 
 
@@ -137,11 +141,16 @@ class Selection:
     def _holds(self, fields: Fields, terms: list[Term]) -> bool:
         return (
             (not self.namespace or fields.namespace in ("", self.namespace))
-            and (not self.name or _NAME_TESTS[self._name_filter](fields.name, self.name))
+            and (not self.name or self._has_name(fields))
             and fields.name.startswith(self._prefix)
             and (self.live_uids is None or fields.uid in self.live_uids)
             and (not terms or all(t.holds(getattr(fields, _ATTRIBUTES[t.field])) for t in terms))
         )
+
+    def _has_name(self, fields: Fields) -> bool:
+        if self._name_filter == _SEARCH and self.name in fields.title:
+            return True
+        return _NAME_TESTS[self._name_filter](fields.name, self.name)
 
     def _add(self, term: Term) -> None:
         """An empty name stays a term, so that an unset variable in a script selects nothing."""
@@ -154,7 +163,7 @@ class Selection:
                 )
             self.namespace = value
         elif field == "metadata.name" and operator in ("=", "!=") and value and not self.name:
-            self.name = value
+            self.name = value.lower() if self._name_filter == _SEARCH else value
             self._name_filter = "NotEquals" if operator == "!=" else self._name_filter
         elif field in _TEXTS and operator in ("=", "!="):
             self._terms.append(term)

@@ -63,6 +63,7 @@ NODE_NAME = ARGO + "node-name"
 SPAN_ID = ARGO + "span-id"
 PROGRESS = ARGO + "progress"
 DISPLAY_NAME = ARGO + "display-name"
+TITLE = ARGO + "title"
 
 CONFIG_MAP_TYPE = ARGO + "configmap-type"
 PARALLELISM_LIMIT = ARGO + "parallelism-limit"

@@ -41,3 +41,7 @@ def is_in_database(lock: str) -> bool:
 def stored_name(lock: str) -> str:
     """Argo's status does not mark a database mutex, since it lists mutexes apart."""
     return lock.replace("/Database/mtx/", "/Database/", 1) if is_mutex(lock) else lock
+
+
+def mutex_from_stored(name: str) -> str:
+    return name.replace("/Database/", "/Database/mtx/", 1)

@@ -1,10 +1,12 @@
-"""The sizes of database semaphores."""
+"""The sizes of database semaphores, and who holds or awaits the locks of a database."""
+
+from collections.abc import Iterable
 
 import sqlalchemy as sa
 
 from tiphys.base.errors import AlreadyExists, Conflict, NotFound, PortError
 from tiphys.sql.database import Database
-from tiphys.sql.locks.tables import LockTables
+from tiphys.sql.locks.tables import LockTables, queue_order, row_name
 from tiphys.sql.settings import LockSettings
 
 LARGEST_LIMIT = 2**31 - 1
@@ -16,6 +18,7 @@ class SemaphoreLimits:
     def __init__(self, database: Database, settings: LockSettings | None = None) -> None:
         tables = LockTables(settings or LockSettings())
         self._database, self._schema, self._table = database, tables.schema, tables.limits
+        self._state = tables.state
 
     async def get(self, namespace: str, key: str) -> int:
         query = sa.select(self._table.c.sizelimit).where(self._row(namespace, key))
@@ -44,6 +47,20 @@ class SemaphoreLimits:
 
     async def delete(self, namespace: str, key: str) -> None:
         await self._change(self._table.delete(), namespace, key)
+
+    async def claims_on(self, locks: Iterable[str]) -> dict[str, dict[str, bool]]:
+        """By lock, each claimant in the order that they are served, and whether it holds."""
+        by_row, row = {row_name(lock): lock for lock in locks}, self._state.c
+        query = sa.select(row.name, row.workflowkey, row.held).where(row.name.in_(by_row))
+
+        def read(db: sa.Connection) -> dict[str, dict[str, bool]]:
+            found: dict[str, dict[str, bool]] = {lock: {} for lock in by_row.values()}
+            for name, holder, held in db.execute(query.order_by(*queue_order(db, self._state))):
+                if name in by_row:  # A database may compare names without regard to case.
+                    found[by_row[name]][holder] = bool(held)
+            return found
+
+        return await self._database.read(self._schema, read)
 
     async def close(self) -> None:
         await self._database.close()

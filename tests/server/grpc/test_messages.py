@@ -72,7 +72,14 @@ def differences(one, other, path=()):
 def test_only_what_argo_lacks_is_lost(kind):
     given = full(struct_shape(kind))
     lost = set(differences(given, as_json(kind.__name__, encode(kind.__name__, given))))
-    ours = {"status.cause", "key.cause", "key.usage", "key.cacheMiss", "key.keptFromTry"}
+    ours = {
+        "status.cause",
+        "key.cause",
+        "key.usage",
+        "key.cacheMiss",
+        "key.keptFromTry",
+        "key.worker",
+    }
     assert lost - ours <= TYPE_META
 
 

@@ -1,7 +1,8 @@
-import { path, withQuery } from "../lib/api";
+import { ApiError, path, withQuery } from "../lib/api";
 import { count, moment, seconds } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
-import { apiOf, pageOf } from "../lib/kinds";
+import { apiOf } from "../lib/kinds";
+import { listOf } from "../lib/router";
 import { ARGO, type Cron } from "../lib/types";
 import { History } from "../list/runs";
 import { NewLink } from "../pages/new";
@@ -15,22 +16,34 @@ import { CronActions } from "./actions";
 const KIND = "CronWorkflow";
 const REFRESH_SECONDS = 10;
 
-/** By "namespace/name", the times of the next runs. */
-function useNextRuns(namespace: string, name?: string) {
-  const address = withQuery(path`tiphys/v1/next-runs/${namespace}`, { name });
-  return useJson<Record<string, number[]>>(address, REFRESH_SECONDS);
+/** What the controller will do with one, by its own rules. */
+interface Outlook {
+  /** Why it starts no runs. Empty if it does. */
+  hold: string;
+  faults: string[];
+  times: number[];
+  provisos: string[];
 }
 
-const faultsOf = ({ status }: Cron) =>
-  status?.conditions?.filter((each) => each.status === "True" && each.message) ?? [];
+const HOLDS: Record<string, [string, string]> = {
+  Suspended: ["Suspended", "Suspended"],
+  Invalid: ["Error", "Faulty"],
+};
+const DELETED: Outlook = { hold: "Deleted", faults: [], times: [], provisos: [] };
 
-function State({ cron, isBadge }: { cron: Cron; isBadge?: boolean }) {
-  let [phase, text] = ["Succeeded", "Active"];
-  if (faultsOf(cron).length) [phase, text] = ["Error", "Faulty"];
-  if (cron.status?.phase === "Stopped") [phase, text] = ["Omitted", "Stopped"];
-  if (cron.spec.suspend) [phase, text] = ["Suspended", "Suspended"];
+/** By "namespace/name". */
+function useOutlooks(namespace: string, name?: string) {
+  const address = withQuery(path`tiphys/v1/next-runs/${namespace}`, { name });
+  return useJson<Record<string, Outlook>>(address, REFRESH_SECONDS);
+}
+
+function State({ outlook, isBadge }: { outlook?: Outlook; isBadge?: boolean }) {
+  if (!outlook) return null;
+  const { hold, faults } = outlook;
+  const unheld = faults.length ? ["Error", "Last run not submitted"] : ["Succeeded", "Active"];
+  const [phase = "", text] = hold ? (HOLDS[hold] ?? ["Omitted", hold]) : unheld;
   return (
-    <span class={isBadge ? "phase badge" : "phase"} data-phase={phase}>
+    <span class={isBadge ? "phase badge" : "phase"} data-phase={phase} title={faults.join("\n")}>
       <PhaseIcon phase={phase} isLabelled />
       {text}
     </span>
@@ -50,7 +63,8 @@ function Schedules({ cron: { spec } }: { cron: Cron }) {
 
 export function CronList({ namespace }: { namespace: string }) {
   useTitle("Cron workflows");
-  const next = useNextRuns(namespace).data;
+  const outlooks = useOutlooks(namespace).data;
+  const outlookOf = ({ metadata }: Cron) => outlooks?.[`${metadata.namespace}/${metadata.name}`];
   return (
     <div class="page">
       <div class="heading">
@@ -64,14 +78,9 @@ export function CronList({ namespace }: { namespace: string }) {
         purpose="A cron workflow submits a workflow on a schedule."
         fields={["spec.schedules", "spec.timezone", "spec.suspend", "status"]}
         columns={[
-          ["State", (cron) => <State cron={cron} />],
+          ["State", (cron) => <State outlook={outlookOf(cron)} />],
           ["Schedule", (cron) => <Schedules cron={cron} />],
-          [
-            "Next run",
-            ({ metadata }) => (
-              <When time={next?.[`${metadata.namespace}/${metadata.name}`]?.[0] ?? 0} />
-            ),
-          ],
+          ["Next run", (cron) => <When time={outlookOf(cron)?.times[0] ?? 0} />],
           ["Last run", ({ status }) => <When time={seconds(status?.lastScheduledTime)} />],
           [
             "Results",
@@ -87,7 +96,8 @@ export function CronList({ namespace }: { namespace: string }) {
   );
 }
 
-function Timetable({ cron, times }: { cron: Cron; times?: number[] }) {
+function Timetable({ cron, outlook }: { cron: Cron; outlook?: Outlook }) {
+  const times = outlook?.times;
   const { spec, status } = cron;
   return (
     <div class="card">
@@ -118,6 +128,9 @@ function Timetable({ cron, times }: { cron: Cron; times?: number[] }) {
               </li>
             ))}
           </ol>
+          {outlook?.provisos.map((text) => (
+            <small key={text}>{text}</small>
+          ))}
         </Section>
       </div>
     </div>
@@ -127,29 +140,37 @@ function Timetable({ cron, times }: { cron: Cron; times?: number[] }) {
 export function CronPage({ namespace, name }: { namespace: string; name: string }) {
   useTitle(name);
   const address = apiOf(KIND, { namespace, name });
-  const [loaded, next] = [useJson<Cron>(address, REFRESH_SECONDS), useNextRuns(namespace, name)];
+  const [loaded, next] = [useJson<Cron>(address, REFRESH_SECONDS), useOutlooks(namespace, name)];
+  const isDeleted = [loaded, next].some(
+    ({ error }) => error instanceof ApiError && error.status === 404,
+  );
+  const outlook = isDeleted ? DELETED : next.data?.[`${namespace}/${name}`];
   const reload = () => {
     loaded.reload();
     next.reload();
   };
   return (
     <div class="page">
-      <Await loaded={loaded}>
+      <Await loaded={isDeleted && loaded.data ? { ...loaded, error: undefined } : loaded}>
         {(cron) => (
           <>
             <Heading
               metadata={cron.metadata}
-              parent={["Cron workflows", pageOf(KIND, { namespace })]}
-              badge={<State cron={cron} isBadge />}
+              parent={["Cron workflows", listOf("cron-workflows", namespace)]}
+              badge={<State outlook={outlook} isBadge />}
             >
               <Share namespace={namespace} label={`${ARGO}cron-workflow=${name}`} />
-              <CronActions cron={cron} reload={reload} />
+              {!isDeleted && <CronActions cron={cron} reload={reload} />}
             </Heading>
-            {faultsOf(cron).map(({ type, message }) => (
-              <Notice key={type}>{message}</Notice>
+            {isDeleted && <Notice phase="Omitted">This cron workflow has been deleted.</Notice>}
+            {next.error && !loaded.error && !isDeleted && (
+              <Notice>Its next runs may be out of date. {next.error.message}</Notice>
+            )}
+            {outlook?.faults.map((fault) => (
+              <Notice key={fault}>{fault}</Notice>
             ))}
             <StoredTabs kind={KIND} resource={cron} reload={reload}>
-              <Timetable cron={cron} times={next.data?.[`${namespace}/${name}`]} />
+              <Timetable cron={cron} outlook={outlook} />
               <History namespace={namespace} label={`${ARGO}cron-workflow=${name}`} />
             </StoredTabs>
           </>

@@ -1,6 +1,7 @@
-import { count, elapsed } from "../lib/format";
+import { count, relative } from "../lib/format";
 import { Icon } from "../parts/icon";
 import { PhaseCounts, PhaseIcon } from "../parts/phase";
+import { Mark, usageOf } from "../workflow/marks";
 import { isLoop, LOOP, type Unit } from "../workflow/tree";
 import type { View } from "../workflow/view";
 import type { Placed } from "./drawing";
@@ -10,10 +11,13 @@ function contents(unit: Unit): string {
   return unit.isRetried ? count(unit.members.length, "attempt") : "";
 }
 
-/** The second line: why it failed or waits if it says so, and otherwise what it runs. */
-function remark({ step }: Unit): string {
-  if (step.phase === "Suspended") return "Waiting to be resumed";
+/** The second line: why it failed or waits if it says so, and otherwise what it used or runs. */
+function remark({ step }: Unit, now: number): string {
+  if (step.until > 0) return `Goes on ${relative(Math.max(step.until, now), now)}`;
+  if (step.phase === "Suspended")
+    return step.until ? "Waiting out its duration" : "Waiting to be resumed";
   if (step.message && step.phase !== "Succeeded") return step.message;
+  if (step.cpu || step.memory) return usageOf(step);
   return step.template && step.template !== step.label ? step.template : step.phase;
 }
 
@@ -45,19 +49,20 @@ export function Card({
         class="face"
         data-id={step.id}
         tabIndex={isTabStop ? 0 : -1}
-        title={[name, step.message].filter(Boolean).join("\n")}
+        title={[step.type === "StepGroup" ? name : view.pathOf(step), step.message, usageOf(step)]
+          .filter(Boolean)
+          .join("\n")}
         onClick={() => (step.type === LOOP ? view.toggle(unit) : view.choose(step.id))}
       >
         <span class="line">
           <PhaseIcon phase={step.phase} />
           <strong>{name}</strong>
-          <small>
-            {contents(unit) || (step.type !== "Skipped" && elapsed(step.start, step.end, now))}
-          </small>
+          <small>{contents(unit) || (step.type !== "Skipped" && view.took(unit, now))}</small>
         </span>
         {!isOpen && (
           <span class="remark">
-            {isGroup ? <PhaseCounts counts={unit.counts} /> : remark(unit)}
+            <Mark step={step} />
+            {isGroup ? <PhaseCounts counts={unit.counts} /> : remark(unit, now)}
           </span>
         )}
       </button>

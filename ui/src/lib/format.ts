@@ -37,6 +37,12 @@ export function count(number: number, noun = ""): string {
 }
 
 export function bytes(size: number): string {
-  if (size < 1024) return `${size} B`;
-  return size < 2 ** 20 ? `${(size / 1024).toFixed(1)} KiB` : `${(size / 2 ** 20).toFixed(1)} MiB`;
+  const power = Math.min(Math.floor(Math.log2(size || 1) / 10), 4);
+  return power ? `${(size / 1024 ** power).toFixed(1)} ${"KMGT"[power - 1]}iB` : `${size} B`;
+}
+
+/** Unlike a step's times, processor time is known to less than a second. */
+export function cpuTime(span: number): string {
+  if (span < 1) return `${Math.round(span * 1000)}ms`;
+  return span < 60 ? `${span.toFixed(1)}s` : duration(span);
 }

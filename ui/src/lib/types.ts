@@ -101,6 +101,7 @@ export interface NodeStatus {
   hostNodeName?: string;
   inputs?: Values;
   outputs?: Values;
+  cacheMiss?: string;
   memoizationStatus?: { hit: boolean; key: string };
 }
 

@@ -1,9 +1,8 @@
 /** The list's filters. They live in the address, under the names that Argo's UI gives them. */
 
-import { useMemo } from "preact/hooks";
 import { WaitingFilter } from "../inbox/waiting";
 import type { Query } from "../lib/api";
-import { setQuery } from "../lib/router";
+import { FIRST_PAGE, setQuery } from "../lib/router";
 import { ARGO } from "../lib/types";
 import { Button, Filter, Select } from "../parts/controls";
 import { PhaseIcon } from "../parts/phase";
@@ -14,6 +13,7 @@ const KEYS = [
   "phase",
   "waiting",
   "label",
+  "in",
   "within",
   "createdAfter",
   "finishedBefore",
@@ -28,24 +28,39 @@ const SPANS: [string, string][] = [
   ["custom", "Between…"],
 ];
 
+const PLACES: [string, string][] = [
+  ["", "Live and archived"],
+  ["live", "Live only"],
+  ["archived", "Archived only"],
+];
+
+function setFilter(changes: Query): void {
+  setQuery({ ...changes, ...FIRST_PAGE });
+}
+
 export function isFiltered(query: URLSearchParams): boolean {
   return KEYS.some((key) => query.get(key));
 }
 
 export function clearFilters(): void {
-  setQuery(Object.fromEntries(KEYS.map((key) => [key, ""])));
+  setFilter(Object.fromEntries(KEYS.map((key) => [key, ""])));
+}
+
+/** As people type them: with spaces in place of commas, or with a comma to spare. */
+function labelTerms(text: string): string[] {
+  return text
+    .replace(/(=\s*[\w.-]+|\))\s+(?=[\w!])/g, "$1,")
+    .split(/,(?![^(]*\))/)
+    .map((term) => term.trim())
+    .filter(Boolean);
 }
 
 /** The filters as parameters of Argo's list route. */
-export function useSelection(query: URLSearchParams): Query {
-  const span = Number(query.get("within"));
-  const since = useMemo(
-    () => (span > 0 && span < 1e10 ? new Date(Date.now() - span * 1000).toISOString() : ""),
-    [span],
-  );
+export function selectionOf(query: URLSearchParams): Query {
+  const span = Math.floor(Number(query.get("within")));
   const phases = query.getAll("phase");
   const labels = [
-    ...query.getAll("label").flatMap((list) => list.split(",").filter((term) => term.trim())),
+    ...query.getAll("label").flatMap(labelTerms),
     ...(phases.length ? [`${ARGO}phase in (${phases})`] : []),
   ];
   const nameFilter = NAME_TESTS.find((test) => query.get(test));
@@ -59,9 +74,12 @@ export function useSelection(query: URLSearchParams): Query {
   return {
     "listOptions.labelSelector": labels.join(","),
     "listOptions.fieldSelector": name && `metadata.name=${name}`,
-    nameFilter,
+    nameFilter: nameFilter === "Contains" ? "NameOrTitle" : nameFilter,
+    archived: query.get("in") === "live" ? "false" : "true",
+    archivedOnly: query.get("in") === "archived",
     waiting: query.get("waiting") ?? "",
-    createdAfter: since || query.get("createdAfter") || "",
+    createdWithin: span > 0 && span < 1e10 && span,
+    createdAfter: query.get("createdAfter") ?? "",
     finishedBefore: query.get("finishedBefore") ?? "",
   };
 }
@@ -76,7 +94,7 @@ function Moment({ label, name, query }: { label: string; name: string; query: UR
         type="datetime-local"
         value={local.toJSON()?.slice(0, 16) ?? ""}
         onChange={({ currentTarget }) =>
-          setQuery({ [name]: new Date(currentTarget.value).toJSON() ?? "" })
+          setFilter({ [name]: new Date(currentTarget.value).toJSON() ?? "" })
         }
       />
     </label>
@@ -91,15 +109,16 @@ export function Filters({ query }: { query: URLSearchParams }) {
       ? "custom"
       : (query.get("within") ?? "");
   const toggle = (phase: string) =>
-    setQuery({
+    setFilter({
       phase: phases.includes(phase) ? phases.filter((each) => each !== phase) : [...phases, phase],
     });
   return (
     <>
       <Filter
         label="Search by name"
+        placeholder={nameTest === "Contains" ? "Search by name or title" : undefined}
         value={query.get(nameTest) ?? ""}
-        onChange={(name) => setQuery({ [nameTest]: name })}
+        onChange={(name) => setFilter({ [nameTest]: name })}
         isSearch
       />
       <div class="toggles" role="group" aria-label="Phase">
@@ -120,13 +139,19 @@ export function Filters({ query }: { query: URLSearchParams }) {
         label="Labels"
         placeholder="Labels: team=data"
         value={query.getAll("label").join(",")}
-        onChange={(label) => setQuery({ label })}
+        onChange={(label) => setFilter({ label })}
+      />
+      <Select
+        label="Archived"
+        value={query.get("in") ?? ""}
+        options={PLACES}
+        onChange={(place) => setFilter({ in: place })}
       />
       <Select
         label="Time"
         value={span}
         options={SPANS}
-        onChange={(within) => setQuery({ within, createdAfter: "", finishedBefore: "" })}
+        onChange={(within) => setFilter({ within, createdAfter: "", finishedBefore: "" })}
       />
       {span === "custom" && (
         <>

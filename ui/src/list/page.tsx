@@ -5,7 +5,7 @@ import { NewLink } from "../pages/new";
 import { Button } from "../parts/controls";
 import { Links } from "../parts/links";
 import { Empty } from "../parts/states";
-import { clearFilters, Filters, isFiltered, useSelection } from "./filters";
+import { clearFilters, Filters, isFiltered, selectionOf } from "./filters";
 import { Runs } from "./runs";
 
 export function WorkflowList({ namespace }: { namespace: string }) {
@@ -41,7 +41,7 @@ export function WorkflowList({ namespace }: { namespace: string }) {
       </div>
       <Runs
         namespace={namespace}
-        selection={useSelection(query)}
+        selection={selectionOf(query)}
         toolbar={<Filters query={query} />}
         empty={empty}
       />

@@ -1,27 +1,27 @@
 /** A live page of workflows, for the list and for the history of a template or a cron workflow. */
 
 import type { ComponentChildren } from "preact";
-import { useEffect, useState } from "preact/hooks";
-import { ComparePair } from "../compare/link";
+import { useEffect } from "preact/hooks";
 import { useWaiting, WaitingChip } from "../inbox/waiting";
 import { path, type Query, withQuery } from "../lib/api";
 import { count, elapsed, seconds } from "../lib/format";
 import { useJson, useNow } from "../lib/hooks";
 import { apiOf, isArchived, workflowPage } from "../lib/kinds";
+import { setQuery, useRoute } from "../lib/router";
 import { info, noteNamespaces } from "../lib/session";
 import { useStore } from "../lib/store";
 import { follow } from "../lib/stream";
 import type { List, Workflow } from "../lib/types";
-import { askToResume } from "../node/resume";
 import { Button, Check } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { When } from "../parts/layout";
 import { Named } from "../parts/markdown";
 import { Phase, Progress, phaseOf } from "../parts/phase";
 import { Await } from "../parts/states";
-import { Operations } from "../workflow/operations";
+import { MOST_SELECTED, type Picking, PickingBar, usePicking } from "./selection";
 
 const PAGE_SIZE = 50;
+const RECOUNT_SECONDS = 10;
 const FIELDS = [
   "metadata",
   "items.metadata",
@@ -40,13 +40,12 @@ interface TableProps {
   workflows: Workflow[];
   hasNamespaces: boolean;
   waiting: Set<string | undefined>;
-  picked: Set<string | undefined>;
-  pick: (workflows: Workflow[], isPicked: boolean) => void;
+  picking: Picking;
 }
 
-function Table({ workflows, hasNamespaces, waiting, picked, pick }: TableProps) {
+function Table({ workflows, hasNamespaces, waiting, picking }: TableProps) {
   const { columns = [] } = useStore(info);
-  const isPicked = ({ metadata }: Workflow) => picked.has(metadata.uid);
+  const { has: isPicked, pick } = picking;
   return (
     <table>
       <thead>
@@ -56,7 +55,7 @@ function Table({ workflows, hasNamespaces, waiting, picked, pick }: TableProps) 
               label="Select all"
               isBare
               checked={workflows.every(isPicked)}
-              onChange={(on) => pick(workflows, on)}
+              onChange={(on) => (on ? pick(workflows, true) : picking.clear())}
             />
           </th>
           <th>Name</th>
@@ -135,21 +134,22 @@ interface RunsProps {
   empty: ComponentChildren;
 }
 
-export function Runs({ namespace, selection, toolbar, empty }: RunsProps) {
-  const firstPage = withQuery(apiOf("Workflow", { namespace }), selection);
-  // The tokens that led to this page. They, and what is picked, hold for one selection only.
-  const [trail, setTrail] = useState({ of: firstPage, tokens: [] as string[] });
-  const tokens = trail.of === firstPage ? trail.tokens : [];
-  const paging = {
-    "listOptions.limit": PAGE_SIZE,
-    "listOptions.continue": tokens.at(-1),
-    fields: FIELDS,
-    // Said outright, it keeps the label that tells a live workflow from the archive's copy.
-    archived: "true",
-  };
-  const loaded = useJson<List<Workflow>>(
-    withQuery(apiOf("Workflow", { namespace }), { ...selection, ...paging }),
-  );
+export function Runs({ namespace, selection: given, toolbar, empty }: RunsProps) {
+  // Said outright, it keeps the label that tells a live workflow from the archive's copy.
+  const selection = { archived: "true", ...given };
+  const listOf = (limit: number, from?: string | number) =>
+    withQuery(apiOf("Workflow", { namespace }), {
+      ...selection,
+      "listOptions.limit": limit,
+      "listOptions.continue": from,
+      fields: FIELDS,
+    });
+  // The server's token holds a page still as workflows come. Only Older has one to give.
+  const { query } = useRoute();
+  const offset = Math.max(Math.floor(Number(query.get("offset"))) || 0, 0);
+  const address = listOf(PAGE_SIZE, query.get("after") || offset);
+  // As time passes, workflows leave a span such as the last hour.
+  const loaded = useJson<List<Workflow>>(address, given.createdWithin ? RECOUNT_SECONDS : 0);
   const { data, reload } = loaded;
   const waiting = useWaiting(namespace, data);
   useEffect(
@@ -161,43 +161,33 @@ export function Runs({ namespace, selection, toolbar, empty }: RunsProps) {
     [data],
   );
 
-  const [picked, setPicked] = useState(new Set<string | undefined>());
-  const pick = (some: Workflow[], isPicked: boolean) =>
-    setPicked((old) => {
-      const next = new Set(old);
-      for (const { metadata } of some) next[isPicked ? "add" : "delete"](metadata.uid);
-      return next;
-    });
   const workflows = data?.items ?? [];
-  // Only rows that can be seen are acted on.
-  const chosen = workflows.filter(({ metadata }) => picked.has(metadata.uid));
-  const onDone = (_: string, workflow: Workflow) => {
-    pick([workflow], false);
-    reload();
-  };
   const next = data?.metadata?.continue;
-  const turn = (to: string[]) => {
-    setTrail({ of: firstPage, tokens: to });
+  const isPaged = !!next || offset > 0;
+  // Counting a large archive takes longer than a page of it, so it is done apart, and less often.
+  const counted = useJson<number>(
+    isPaged ? withQuery(path`tiphys/v1/total/${namespace}`, selection) : undefined,
+    RECOUNT_SECONDS,
+  );
+  const total = isPaged ? (counted.isStale ? undefined : counted.data) : workflows.length;
+  const picking = usePicking(address, loaded.isStale ? undefined : workflows);
+  const isPagePicked = isPaged && total !== undefined && workflows.every(picking.has);
+  const turn = (to: number, after = "") => {
+    setQuery({ offset: Math.max(to, 0), after }, { replace: false });
     scrollTo(0, 0);
   };
 
   return (
     <div class="card" aria-busy={loaded.isStale}>
-      {chosen.length ? (
-        <div class="row toolbar picking">
-          <strong class="grow" role="status">
-            {count(chosen.length)} selected
-          </strong>
-          <ComparePair workflows={chosen} />
-          <Operations workflows={chosen} onDone={onDone} resume={askToResume} />
-          <Button
-            label="Clear the selection"
-            icon="close"
-            look="quiet"
-            isIconOnly
-            onClick={() => setPicked(new Set())}
-          />
-        </div>
+      {picking.chosen.length ? (
+        <PickingBar
+          picking={picking}
+          more={isPagePicked ? { total, address: listOf(MOST_SELECTED) } : undefined}
+          reload={() => {
+            reload();
+            counted.reload();
+          }}
+        />
       ) : (
         <div class="row toolbar">{toolbar}</div>
       )}
@@ -209,30 +199,39 @@ export function Runs({ namespace, selection, toolbar, empty }: RunsProps) {
                 workflows={workflows}
                 hasNamespaces={!namespace}
                 waiting={waiting}
-                picked={picked}
-                pick={pick}
+                picking={picking}
               />
             </div>
+          ) : offset ? (
+            <p class="none">This page is empty. The workflows are on the newer ones.</p>
           ) : (
             empty
           )
         }
       </Await>
-      {(next || tokens.length > 0) && (
+      {(isPaged || workflows.length > 0) && (
         <div class="row footer">
-          <span class="muted grow">Page {tokens.length + 1}</span>
-          <Button
-            label="Newer"
-            icon="left"
-            disabled={!tokens.length}
-            onClick={() => turn(tokens.slice(0, -1))}
-          />
-          <Button
-            label="Older"
-            icon="right"
-            disabled={!next || loaded.isStale}
-            onClick={() => turn([...tokens, next ?? ""])}
-          />
+          <span class="muted grow">
+            {isPaged && `Page ${Math.ceil(offset / PAGE_SIZE) + 1}`}
+            {isPaged && total !== undefined && " · "}
+            {total !== undefined && count(total, "workflow")}
+          </span>
+          {isPaged && (
+            <>
+              <Button
+                label="Newer"
+                icon="left"
+                disabled={!offset}
+                onClick={() => turn(offset - PAGE_SIZE)}
+              />
+              <Button
+                label="Older"
+                icon="right"
+                disabled={!next || loaded.isStale}
+                onClick={() => turn(offset + PAGE_SIZE, next)}
+              />
+            </>
+          )}
         </div>
       )}
     </div>

@@ -1,18 +1,22 @@
-import { useState } from "preact/hooks";
 import { path } from "../lib/api";
 import { bytes } from "../lib/format";
 import { useJson } from "../lib/hooks";
+import { setQuery, useRoute } from "../lib/router";
 import type { Artifact, NodeStatus } from "../lib/types";
 import { Select } from "../parts/controls";
+import { Cut } from "../parts/cut";
 import { Icon } from "../parts/icon";
 import { Await, Empty } from "../parts/states";
 import { ownRoute, type Target } from "../workflow/feed";
+
+const NONE = "none";
 
 interface Preview {
   /** The files of a folder or an archive, and the one of them that is shown. */
   files: string[];
   file: string;
-  hasMoreFiles: boolean;
+  /** How many it has, or null if it was not read to its end. */
+  total: number | null;
   isFolder: boolean;
   size: number;
   isCut: boolean;
@@ -30,7 +34,9 @@ function Content({ preview: { text, image, file, size, isCut } }: { preview: Pre
       <pre class="value block" tabIndex={0}>
         {text}
       </pre>
-      <small>{isCut ? `The first ${bytes(size)}. Download it for the rest.` : bytes(size)}</small>
+      <small role={isCut ? "note" : undefined}>
+        {isCut ? `Showing the first ${bytes(size)}. The download has the rest.` : bytes(size)}
+      </small>
     </>
   );
 }
@@ -40,25 +46,20 @@ interface ItemProps {
   node: NodeStatus;
   side: "inputs" | "outputs";
   artifact: Artifact;
-  startsOpen: boolean;
+  /** The file of it that is shown, which is empty for its first. Without it, it is closed. */
+  file?: string;
+  setFile: (file?: string) => void;
 }
 
-function Item({ target, node, side, artifact: { name, deleted }, startsOpen }: ItemProps) {
-  const [isOpen, setOpen] = useState(startsOpen && !deleted);
-  const [file, setFile] = useState("");
+function Item({ target, node, side, artifact: { name, deleted }, file, setFile }: ItemProps) {
+  const isOpen = file !== undefined && !deleted;
   const route = ownRoute(target, path`nodes/${node.id}/${side}/${name}`, { file });
   const loaded = useJson<Preview>(isOpen ? route : undefined);
   const workflow = target.uid
     ? path`archived-workflows/${target.uid}`
     : path`workflows/${target.name}`;
-  const inner = loaded.data?.isFolder
-    ? `/${loaded.data.file.split("/").map(encodeURIComponent).join("/")}`
-    : "";
-  const download =
-    path`artifact-files/${target.namespace}/` +
-    workflow +
-    path`/${node.id}/${side}/${name}` +
-    inner;
+  const address =
+    path`artifact-files/${target.namespace}/` + workflow + path`/${node.id}/${side}/${name}`;
   return (
     <div class="artifact">
       <div class="row">
@@ -67,14 +68,19 @@ function Item({ target, node, side, artifact: { name, deleted }, startsOpen }: I
           class="pick grow"
           aria-expanded={isOpen}
           disabled={deleted}
-          onClick={() => setOpen(!isOpen)}
+          onClick={() => setFile(isOpen ? undefined : "")}
         >
           <Icon name={isOpen ? "down" : "right"} />
           <strong class="clip">{name}</strong>
           <small>{deleted ? "Garbage collected" : side === "inputs" ? "Input" : "Output"}</small>
         </button>
         {!deleted && (
-          <a class="button quiet" href={download} download aria-label={`Download ${name}`}>
+          <a
+            class="button quiet"
+            href={`${address}?zip=true`}
+            download=""
+            aria-label={`Download ${name}`}
+          >
             <Icon name="download" /> Download
           </a>
         )}
@@ -92,10 +98,17 @@ function Item({ target, node, side, artifact: { name, deleted }, startsOpen }: I
                     onChange={setFile}
                   />
                 )}
-                {preview.hasMoreFiles && (
-                  <small>
-                    Not every file may be listed. <code>tiphys cp</code> copies them all.
-                  </small>
+                <Cut shown={preview.files.length} total={preview.total} noun="file">
+                  The download has them all.
+                </Cut>
+                {preview.isFolder && (
+                  <a
+                    class="link"
+                    href={`${address}/${preview.file.split("/").map(encodeURIComponent).join("/")}`}
+                    download=""
+                  >
+                    Download only {preview.file}
+                  </a>
                 )}
                 <Content preview={preview} />
               </>
@@ -111,6 +124,16 @@ export function Artifacts({ target, node }: { target: Target; node: NodeStatus }
   const all = (["outputs", "inputs"] as const).flatMap((side) =>
     (node[side]?.artifacts ?? []).map((artifact) => ({ side, artifact })),
   );
+  // The address has each that is open, as SIDE/NAME/FILE. Without any, the first is.
+  const keys = all.map(({ side, artifact }) => `${side}/${artifact.name}/`);
+  const given = useRoute().query.getAll("artifact");
+  const open = given.length ? given : keys.slice(0, 1);
+  const fileOf = (key = "") => open.find((each) => each.startsWith(key))?.slice(key.length);
+  const setFile = (key = "", file?: string) => {
+    const others = open.filter((each) => !each.startsWith(key) && each !== NONE);
+    const wanted = file === undefined ? others : [...others, key + file];
+    setQuery({ artifact: wanted.length ? wanted : NONE });
+  };
   if (!all.length)
     return <Empty icon="file" title="No artifacts" text="This step took and left no files." />;
   return (
@@ -121,7 +144,8 @@ export function Artifacts({ target, node }: { target: Target; node: NodeStatus }
           target={target}
           node={node}
           {...each}
-          startsOpen={index === 0}
+          file={fileOf(keys[index])}
+          setFile={(file) => setFile(keys[index], file)}
         />
       ))}
     </section>

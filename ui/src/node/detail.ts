@@ -1,6 +1,7 @@
 import { path } from "../lib/api";
 import type { NodeStatus } from "../lib/types";
 import { ownRoute, type Target } from "../workflow/feed";
+import type { Cause } from "./why";
 
 /** All that the server knows of one node. */
 export interface Detail {
@@ -9,8 +10,13 @@ export interface Detail {
   yaml: string;
   /** The pod that has its log: its own, its set's, or its last attempt's. */
   pod?: string;
-  /** The one to show first comes first. */
+  /** The pod that it shared with other steps, where it had none of its own. */
+  worker?: string;
   containers?: string[];
+  /** The one whose log says most. Empty for all of them. */
+  container?: string;
+  /** Of a node that failed, what `tiphys why` says first. */
+  cause?: Cause;
 }
 
 export function detailRoute(target: Target, id: string): string {

@@ -2,10 +2,11 @@
 
 import { useEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../lib/api";
+import { count } from "../lib/format";
 import { isFinal, outageNotice, pause, readStream } from "../lib/stream";
 
 /** The browser keeps this many of the last lines. The download has them all. */
-export const MOST_LINES = 200_000;
+const MOST_LINES = 200_000;
 const LONGEST_LINE = 10_000;
 const REDRAW_MS = 80;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are a terminal's escapes
@@ -13,26 +14,39 @@ const ESCAPES = /\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)/g;
 
 export interface Line {
   pod: string;
+  container: string;
   text: string;
+}
+
+interface Message {
+  pod: string;
+  text: string;
+  container?: string;
+  /** It is still being redrawn, and the container's next line takes its place. */
+  isUnfinished?: boolean;
 }
 
 export interface Log {
   /** Grows in place. */
   lines: Line[];
+  /** The first line of each container of each pod. */
+  sources: Line[];
   dropped: number;
   isDone: boolean;
   error?: string;
 }
 
-/** What a terminal would be left showing, without its colours. */
+/** What a terminal would be left showing, without its colours. A progress bar that was wiped stays. */
 function plain(text: string): string {
-  const shown = text.replace(ESCAPES, "").replace(/\r+$/, "");
-  const line = shown.slice(shown.lastIndexOf("\r") + 1);
-  return line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line;
+  const drawn = text.replace(ESCAPES, "").split("\r");
+  const line = drawn.findLast((each) => each.trim()) ?? "";
+  if (line.length <= LONGEST_LINE) return line;
+  const rest = count(line.length - LONGEST_LINE, "more character");
+  return `${line.slice(0, LONGEST_LINE)}… [the download has ${rest}]`;
 }
 
 export function useLog(address: string, isLive: boolean): Log {
-  const [log, setLog] = useState<Log>({ lines: [], dropped: 0, isDone: false });
+  const [log, setLog] = useState<Log>({ lines: [], sources: [], dropped: 0, isDone: false });
   const stillLive = useRef(isLive);
   stillLive.current = isLive;
 
@@ -40,9 +54,10 @@ export function useLog(address: string, isLive: boolean): Log {
     const connection = new AbortController();
     const { signal } = connection;
     const setDown = outageNotice();
-    const state: Log = { lines: [], dropped: 0, isDone: false };
-    // A new connection starts from the top, so the lines that we have of each pod are skipped.
+    const state: Log = { lines: [], sources: [], dropped: 0, isDone: false };
+    // A new connection starts from the top, so the lines that we have of each source are skipped.
     const kept = new Map<string, number>();
+    const unfinished = new Map<string, Line>();
     let timer = 0;
     const redraw = () => {
       if (timer) return;
@@ -54,14 +69,19 @@ export function useLog(address: string, isLive: boolean): Log {
 
     const read = async () => {
       const heard = new Map<string, number>();
-      return readStream<Line>(address, signal, (lines) => {
+      return readStream<Message>(address, signal, (lines) => {
         setDown(false);
-        for (const { pod, text } of lines) {
-          const number = (heard.get(pod) ?? 0) + 1;
-          heard.set(pod, number);
-          if (number <= (kept.get(pod) ?? 0)) continue;
-          kept.set(pod, number);
-          state.lines.push({ pod, text: plain(text) });
+        for (const { pod, text, container = "main", isUnfinished } of lines) {
+          const source = `${pod} ${container}`;
+          const number = (heard.get(source) ?? 0) + 1;
+          if (!isUnfinished) heard.set(source, number);
+          if (number <= (kept.get(source) ?? 0)) continue;
+          const line = unfinished.get(source) ?? { pod, container, text };
+          line.text = plain(text);
+          if (!unfinished.delete(source)) state.lines.push(line);
+          if (!kept.has(source)) state.sources.push(line);
+          if (isUnfinished) unfinished.set(source, line);
+          kept.set(source, isUnfinished ? number - 1 : number);
         }
         const excess = state.lines.length - MOST_LINES;
         if (excess > 0) state.dropped += state.lines.splice(0, excess).length;

@@ -1,69 +1,59 @@
-import { useMemo, useState } from "preact/hooks";
+import { useMemo, useRef, useState } from "preact/hooks";
 import { count } from "../lib/format";
+import { setQuery, useFlag, useParam } from "../lib/router";
 import { Button, Check, Filter, Select } from "../parts/controls";
+import { Cut } from "../parts/cut";
 import { Icon } from "../parts/icon";
-import { Rows } from "../parts/layout";
 import { Empty, Loading, Notice } from "../parts/states";
 import { ownRoute, type Target } from "../workflow/feed";
-import { type Line, MOST_LINES, useLog } from "./log_stream";
+import { LogLines } from "./log_lines";
+import { type Line, useLog } from "./log_stream";
 
-const LINE_HEIGHT = 20;
-
-function Marked({ text, pattern }: { text: string; pattern?: RegExp }) {
-  const parts = pattern ? text.split(pattern) : [text];
-  return <>{parts.map((part, index) => (index % 2 ? <mark key={index}>{part}</mark> : part))}</>;
-}
+const ALL = "*";
 
 interface LogsProps {
   target: Target;
   /** Without it, every pod of the workflow. */
   pod?: string;
+  /** Those to offer, beside any that are heard from. */
   containers: string[];
+  /** The one to show at first. Without it, all. */
+  first?: string;
   isLive: boolean;
   /** The name to put before the lines of a pod. */
   stepOf?: (pod: string) => string;
 }
 
-export function Logs({ target, pod, containers, isLive, stepOf }: LogsProps) {
-  const [container, setContainer] = useState(containers[0] ?? "main");
-  const log = useLog(ownRoute(target, "log", { pod, container }), isLive);
+export function Logs({ target, pod, containers, first, isLive, stepOf }: LogsProps) {
+  // A step's log can be open beside the workflow's, so each has keys of its own in the address.
+  const key = (name: string) => (pod ? "step" : "log") + name;
+  const [chosen, setContainer] = useParam(key("Container"), first || ALL);
+  const [[search], [match, setMatch]] = [useParam(key("Search")), useParam(key("Match"), "1")];
+  const [isWrapped, setWrapped] = useFlag("wrap");
   const [isFollowing, setFollowing] = useState(true);
-  const [search, setSearch] = useState("");
-  const [position, setPosition] = useState(0);
+  const container = chosen === ALL ? "" : chosen;
+  const log = useLog(ownRoute(target, "log", { pod, container }), isLive);
+  const heard = useRef(new Set(pod ? [] : ["main"])).current;
+  if (!container) for (const line of log.sources) heard.add(line.container);
+  const offered = [...new Set([...containers, ...heard, container || []].flat())];
 
   const pattern = useMemo(
-    () =>
-      search ? new RegExp(`(${search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i") : undefined,
+    () => (search ? new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi") : undefined),
     [search],
   );
   const matches = useMemo(
     () =>
       pattern
-        ? [...log.lines.keys()].filter((index) => pattern.test(log.lines[index]?.text ?? ""))
+        ? [...log.lines.keys()].filter((index) => log.lines[index]?.text.search(pattern) !== -1)
         : [],
     [log, pattern],
   );
-  const current = matches[position] ?? -1;
+  const position = Math.max(Math.min(Math.floor(Number(match)) || 1, matches.length) - 1, 0);
   const move = (by: number) =>
-    setPosition((position + by + matches.length) % (matches.length || 1));
+    setMatch(String(((position + by + matches.length) % (matches.length || 1)) + 1));
   const total = log.lines.length;
-
-  const row = (index: number) => {
-    const line = log.lines[index] as Line;
-    return (
-      <div key={index} class={index === current ? "entry chosen" : "entry"}>
-        <span class="number">{log.dropped + index + 1}</span>
-        {stepOf && (
-          <span class="source" title={line.pod}>
-            {stepOf(line.pod)}
-          </span>
-        )}
-        <span>
-          <Marked text={line.text} pattern={pattern} />
-        </span>
-      </div>
-    );
-  };
+  const sourceOf = (line: Line) =>
+    [stepOf?.(line.pod), line.container !== "main" && line.container].filter(Boolean).join(".");
 
   return (
     <div class="fill">
@@ -71,10 +61,7 @@ export function Logs({ target, pod, containers, isLive, stepOf }: LogsProps) {
         <Filter
           label="Search the log"
           value={search}
-          onChange={(text) => {
-            setSearch(text);
-            setPosition(0);
-          }}
+          onChange={(text) => setQuery({ [key("Search")]: text, [key("Match")]: "" })}
           onEnter={(isBackwards) => move(isBackwards ? -1 : 1)}
           isSearch
         />
@@ -99,22 +86,23 @@ export function Logs({ target, pod, containers, isLive, stepOf }: LogsProps) {
             />
           </span>
         )}
-        {containers.length > 1 && (
+        {offered.length > 1 && (
           <Select
             label="Container"
-            value={container}
-            options={containers}
+            value={chosen}
+            options={[[ALL, "All containers"], ...offered]}
             onChange={setContainer}
           />
         )}
         <span class="grow" />
+        <Check label="Wrap" checked={isWrapped} onChange={setWrapped} />
         {isLive && !search && (
           <Check label="Follow" checked={isFollowing} onChange={setFollowing} />
         )}
         <a
           class="button quiet square"
           href={ownRoute(target, "log", { pod, container, download: true })}
-          download
+          download=""
           aria-label="Download the log"
           title="Download the log"
         >
@@ -122,20 +110,18 @@ export function Logs({ target, pod, containers, isLive, stepOf }: LogsProps) {
         </a>
       </div>
       {log.error && <Notice>{log.error}</Notice>}
-      {log.dropped > 0 && (
-        <Notice phase="Pending">
-          Only the last {count(MOST_LINES)} lines are shown. The download has all.
-        </Notice>
-      )}
+      <Cut shown={total} total={total + log.dropped} noun="line" end="last">
+        The download has them all.
+      </Cut>
       {total > 0 ? (
-        <Rows
-          label="Log"
-          class="log"
-          count={total}
-          rowHeight={LINE_HEIGHT}
-          reveal={search ? current : isFollowing ? total - 1 : -1}
+        <LogLines
+          log={log}
+          pattern={pattern}
+          current={matches[position] ?? -1}
+          isWrapped={isWrapped}
+          isFollowing={isFollowing}
           onScroll={setFollowing}
-          row={row}
+          sourceOf={sourceOf}
         />
       ) : log.error ? null : isLive ? (
         <Empty icon="file" title="No output yet" text="Lines appear here as they are written." />

@@ -1,16 +1,19 @@
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { YamlView } from "../editor/yaml";
-import { elapsed, moment } from "../lib/format";
+import { moment } from "../lib/format";
 import { useJson, useNow } from "../lib/hooks";
 import { setQuery } from "../lib/router";
 import { ActionButton } from "../parts/action";
 import { Button, Tabs } from "../parts/controls";
+import { useFirst } from "../parts/cut";
 import { Facts, Section } from "../parts/layout";
 import { Links } from "../parts/links";
 import { isFailure, isUnderWay, Phase, PhaseCounts, PhaseIcon, phaseOf } from "../parts/phase";
 import { Await, Empty, Notice } from "../parts/states";
 import type { Step, Target } from "../workflow/feed";
+import { cpuOf, Mark, MEANINGS, memoryOf } from "../workflow/marks";
 import { askToRetryFrom } from "../workflow/rerun";
+import { ownUnit } from "../workflow/tree";
 import type { View } from "../workflow/view";
 import { Artifacts } from "./artifacts";
 import { type Detail, detailRoute } from "./detail";
@@ -33,41 +36,50 @@ interface PanelProps {
   view: View;
   step: Step;
   tab: string;
+  /** The one whose log a link asks for. */
+  container?: string;
 }
 
 function Overview({ target, view, step, detail }: Omit<PanelProps, "tab"> & { detail: Detail }) {
-  const { node, pod } = detail;
+  const { node } = detail;
+  const pod = detail.worker || detail.pod;
   const now = useNow(!step.end);
   const { memoizationStatus: cache } = node;
-  const unit = view.tree.units.get(step.id);
+  const unit = ownUnit(view.tree, step);
+  const span = view.clock.spanOf(unit);
+  const all = unit.isRetried ? unit.members.toReversed() : [];
+  const [attempts, rest] = useFirst(all, { param: "attempts", step: 50, noun: "attempt" });
   const workflow = view.feed.head;
   const subject = { metadata: { namespace: target.namespace, name: pod }, status: node, workflow };
   return (
     <section class="summary" aria-label="Overview" tabIndex={0}>
-      {isFailure(step.phase) && node.message && <Notice>{node.message}</Notice>}
-      {(isUnderWay(step.phase) || step.type === "Skipped") && (
-        <Why key={step.phase} target={target} nodeId={step.id} />
+      {(isUnderWay(step.phase) || (step.type === "Skipped" && !step.mark && !detail.cause)) && (
+        <Why key={step.phase} target={target} nodeId={step.id} choose={view.choose} />
       )}
       <Facts
         facts={[
           ["Message", !isFailure(step.phase) && node.message],
+          [step.mark, MEANINGS[step.mark]],
           ["Template", step.template],
           ["Type", step.type],
-          ["Started", moment(step.start)],
-          ["Finished", moment(step.end)],
-          [step.end ? "Took" : "So far", elapsed(step.start, step.end, now)],
+          ["Started", moment(span.start)],
+          ["Finished", moment(span.end)],
+          [step.end ? "Took" : "So far", view.took(unit, now)],
+          ["CPU time", cpuOf(step)],
+          ["Peak memory", memoryOf(step)],
           ["Progress", node.progress !== "1/1" && node.progress !== "0/1" && node.progress],
-          ["Holds", !!unit?.members.length && <PhaseCounts counts={unit.counts} />],
+          ["Holds", !!unit.members.length && <PhaseCounts counts={unit.counts} />],
           ["Exit code", node.outputs?.exitCode],
           ["Cache", cache && `${cache.hit ? "Hit" : "Miss"} for ${cache.key}`],
+          ["Cache miss", node.cacheMiss],
           ["Pod", pod],
           ["Host", node.hostNodeName],
           ["Full name", node.name],
         ]}
       />
-      {unit?.isRetried && (
-        <Section title="Attempts">
-          {unit.members.slice(-50).map(({ step: attempt }) => (
+      {unit.isRetried && (
+        <Section title="Attempts, the latest first">
+          {attempts.map(({ step: attempt }) => (
             <button
               key={attempt.id}
               type="button"
@@ -79,6 +91,7 @@ function Overview({ target, view, step, detail }: Omit<PanelProps, "tab"> & { de
               <span class="clip muted">{attempt.message}</span>
             </button>
           ))}
+          {rest}
         </Section>
       )}
       <ParameterValues title="Inputs" values={node.inputs} />
@@ -93,6 +106,28 @@ function Overview({ target, view, step, detail }: Omit<PanelProps, "tab"> & { de
   );
 }
 
+/** Above every tab, since the log of a step that failed may look healthy. */
+function Failed({ detail: { node, cause }, choose }: { detail: Detail; choose: View["choose"] }) {
+  if (!cause) return null;
+  const said = [cause.summary, ...cause.details].join("\n");
+  const isOwn = cause.nodeId === node.id || !cause.nodeId;
+  return (
+    <Notice>
+      <div class="grow cause">
+        {isOwn ? (
+          "It"
+        ) : (
+          <button type="button" class="link" onClick={() => choose(cause.nodeId)}>
+            {cause.name}
+          </button>
+        )}{" "}
+        {said}
+        {node.message && !said.includes(node.message) && <p class="muted">{node.message}</p>}
+      </div>
+    </Notice>
+  );
+}
+
 function Body({ detail, tab, ...props }: PanelProps & { detail: Detail }) {
   const { target, step } = props;
   const { node, pod, containers = ["main"] } = detail;
@@ -102,12 +137,14 @@ function Body({ detail, tab, ...props }: PanelProps & { detail: Detail }) {
   if (tab === "events") {
     return (
       <section class="summary" aria-label="Events" tabIndex={0}>
-        <Events namespace={target.namespace} kind="Pod" name={pod} times={node} />
+        <Events namespace={target.namespace} kind="Pod" name={detail.worker || pod} times={node} />
       </section>
     );
   }
-  if (!pod)
-    return <Empty icon="file" title="No log" text="Only steps that run a program have one." />;
+  if (!pod) {
+    const text = MEANINGS[step.mark] ?? "Only steps that run a program have one.";
+    return <Empty icon="file" title="No log" text={text} />;
+  }
   // A retry runs a pod of the same name again.
   const run = `${pod} ${node.startedAt}`;
   return (
@@ -116,12 +153,13 @@ function Body({ detail, tab, ...props }: PanelProps & { detail: Detail }) {
       target={target}
       pod={pod}
       containers={containers}
+      first={props.container || detail.container}
       isLive={isUnderWay(step.phase)}
     />
   );
 }
 
-export function NodePanel({ target, view, step, tab: wished }: PanelProps) {
+export function NodePanel({ target, view, step, tab: wished, container }: PanelProps) {
   const loaded = useJson<Detail>(detailRoute(target, step.id));
   const { reload } = loaded;
   const workflow = view.feed.head;
@@ -135,6 +173,8 @@ export function NodePanel({ target, view, step, tab: wished }: PanelProps) {
 
   const ref = useRef<HTMLElement>(null);
   const { choose } = view;
+  const latestChoose = useRef(choose);
+  latestChoose.current = choose;
   useLayoutEffect(() => {
     const opener = document.activeElement;
     const close = (event: KeyboardEvent) => {
@@ -146,7 +186,7 @@ export function NodePanel({ target, view, step, tab: wished }: PanelProps) {
         return;
       if (ref.current?.contains(document.activeElement) && opener instanceof HTMLElement)
         opener.focus();
-      choose("");
+      latestChoose.current("");
     };
     // On a narrow screen it covers the graph.
     if (ref.current && getComputedStyle(ref.current).position === "fixed") ref.current.focus();
@@ -154,8 +194,13 @@ export function NodePanel({ target, view, step, tab: wished }: PanelProps) {
     return () => removeEventListener("keydown", close);
   }, []);
 
+  const detail = loaded.isStale ? undefined : loaded.data;
+  // The server names a pod if its log may say more.
   const hasFailedProgram =
-    isFailure(step.phase) && loaded.data?.pod && loaded.data.node.outputs?.exitCode;
+    isFailure(step.phase) &&
+    detail?.pod &&
+    detail.cause?.pod === detail.pod &&
+    detail.node.outputs?.exitCode;
   const tab = TABS.find(([key]) => key === wished)?.[0] ?? (hasFailedProgram ? "logs" : "summary");
   return (
     <aside ref={ref} class="card panel fill" aria-label={`Step ${step.label}`} tabIndex={-1}>
@@ -164,6 +209,7 @@ export function NodePanel({ target, view, step, tab: wished }: PanelProps) {
           {step.label}
         </h2>
         <Phase phase={step.phase} isBadge />
+        <Mark step={step} />
         <span class="grow" />
         {step.phase === "Suspended" && (
           <ActionButton
@@ -181,15 +227,29 @@ export function NodePanel({ target, view, step, tab: wished }: PanelProps) {
         )}
         <Button label="Close" icon="close" look="quiet" isIconOnly onClick={() => choose("")} />
       </div>
+      {view.placeOf(step) && (
+        <p class="place clip muted" title={view.pathOf(step)}>
+          In {view.placeOf(step)}
+        </p>
+      )}
+      {detail && isFailure(step.phase) && <Failed detail={detail} choose={choose} />}
       <Tabs
         label="About this step"
         tabs={TABS}
         current={tab}
         onChange={(key) => setQuery({ nodePanelView: key })}
       >
-        <Await loaded={loaded.isStale ? { ...loaded, data: undefined } : loaded}>
+        <Await loaded={{ ...loaded, data: detail }}>
           {(detail) => (
-            <Body key={step.id} target={target} view={view} step={step} tab={tab} detail={detail} />
+            <Body
+              key={step.id}
+              target={target}
+              view={view}
+              step={step}
+              tab={tab}
+              detail={detail}
+              container={container}
+            />
           )}
         </Await>
       </Tabs>

@@ -2,18 +2,26 @@
 
 import { count } from "../lib/format";
 import { useJson } from "../lib/hooks";
-import { setQuery } from "../lib/router";
+import { Cut } from "../parts/cut";
 import { ownRoute, type Target } from "../workflow/feed";
 
-interface Cause {
+export interface Cause {
   name: string;
   nodeId: string;
   summary: string;
   details: string[];
   alike: number;
+  /** The one whose log may say more. */
+  pod: string;
 }
 
-export function Why({ target, nodeId }: { target: Target; nodeId?: string }) {
+interface WhyProps {
+  target: Target;
+  nodeId?: string;
+  choose: (id: string) => void;
+}
+
+export function Why({ target, nodeId, choose }: WhyProps) {
   const { data } = useJson<{ causes: Cause[]; more: number }>(
     ownRoute(target, "why", { node: nodeId }),
     5,
@@ -24,7 +32,7 @@ export function Why({ target, nodeId }: { target: Target; nodeId?: string }) {
       {data.causes.map(({ name, nodeId: id, summary, details, alike }) => (
         <li key={name + summary}>
           {id && id !== nodeId ? (
-            <button type="button" class="link" onClick={() => setQuery({ nodeId: id })}>
+            <button type="button" class="link" onClick={() => choose(id)}>
               {name}
             </button>
           ) : (
@@ -35,7 +43,13 @@ export function Why({ target, nodeId }: { target: Target; nodeId?: string }) {
           {details.length > 0 && <p class="muted">{details.join("\n")}</p>}
         </li>
       ))}
-      {data.more > 0 && <li class="muted">And {count(data.more)} more.</li>}
+      {data.more > 0 && (
+        <li>
+          <Cut shown={data.causes.length} total={data.causes.length + data.more} noun="cause">
+            Open a step for its own.
+          </Cut>
+        </li>
+      )}
     </ul>
   );
 }

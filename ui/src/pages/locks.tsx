@@ -3,7 +3,9 @@ import { path, withQuery } from "../lib/api";
 import { count, seconds } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
 import { pageOf } from "../lib/kinds";
+import { namespaceOf, useRoute } from "../lib/router";
 import { follow } from "../lib/stream";
+import { useFirst } from "../parts/cut";
 import { Section, When } from "../parts/layout";
 import { PhaseIcon } from "../parts/phase";
 import { Await, Empty } from "../parts/states";
@@ -16,7 +18,8 @@ interface Party {
   workflow: string;
   nodeId: string;
   step: string;
-  since: string | null;
+  askedAt: string | null;
+  grantedAt: string | null;
   priority: number;
 }
 
@@ -27,44 +30,50 @@ interface Lock {
   limit: number;
   holders: Party[];
   queue: Party[];
+  /** How many more workflows have steps that wait, and are not in `queue`. */
+  unread: number;
 }
 
 function Parties({ parties, phase }: { parties: Party[]; phase: string }) {
+  const noun = phase === "Running" ? "holder" : "waiter";
+  const [shown, rest] = useFirst(parties, { param: "limit", step: MOST_SHOWN, noun });
+  const route = useRoute();
   if (!parties.length) return <p class="muted">Nobody</p>;
   return (
-    <ol class="events">
-      {parties
-        .slice(0, MOST_SHOWN)
-        .map(({ namespace, workflow, nodeId, step, since, priority }, index) => (
+    <>
+      <ol class="events parties">
+        {shown.map(({ namespace, workflow, nodeId, step, askedAt, grantedAt, priority }, index) => (
           <li key={workflow ? `${namespace}/${workflow}/${nodeId}` : index}>
             <PhaseIcon phase={phase} isLabelled />
             <span class="grow">
               {!workflow ? (
-                <span class="muted">A workflow in another namespace</span>
+                <span class="muted">A workflow in another namespace or cluster</span>
               ) : (
                 <a
                   class="link"
                   href={withQuery(pageOf("Workflow", { namespace, name: workflow }), { nodeId })}
                 >
+                  {namespace !== namespaceOf(route) && `${namespace}/`}
                   {workflow}
                 </a>
               )}
               {step && <span class="muted"> · {step}</span>}
             </span>
             {priority !== 0 && <span class="chip">Priority {priority}</span>}
-            <small>
-              <When time={seconds(since)} />
-            </small>
+            {(grantedAt || askedAt) && (
+              <small>
+                {grantedAt ? "got it" : "asked"} <When time={seconds(grantedAt ?? askedAt)} />
+              </small>
+            )}
           </li>
         ))}
-      {parties.length > MOST_SHOWN && (
-        <li class="muted">And {count(parties.length - MOST_SHOWN)} more</li>
-      )}
-    </ol>
+      </ol>
+      {rest}
+    </>
   );
 }
 
-function LockCard({ lock: { name, isMutex, limit, holders, queue } }: { lock: Lock }) {
+function LockCard({ lock: { name, isMutex, limit, holders, queue, unread } }: { lock: Lock }) {
   const [namespace, source, ...rest] = name.split("/");
   return (
     <article class="card">
@@ -84,6 +93,11 @@ function LockCard({ lock: { name, isMutex, limit, holders, queue } }: { lock: Lo
         </Section>
         <Section title="Waiting, in order">
           <Parties parties={queue} phase="Pending" />
+          {unread > 0 && (
+            <p class="cut" role="note">
+              Steps of {count(unread, "more workflow")} wait too, and are not listed.
+            </p>
+          )}
         </Section>
       </div>
     </article>

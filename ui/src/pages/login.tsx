@@ -3,17 +3,23 @@ import { draftKeys, forgetDrafts } from "../editor/drafts";
 import { messageOf, send, withQuery } from "../lib/api";
 import { count } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
+import { navigate } from "../lib/router";
 import { ActionButton } from "../parts/action";
 import { Button } from "../parts/controls";
 import { Dialog, showDialog } from "../parts/dialog";
 import { Logo } from "../parts/icon";
 import { Facts } from "../parts/layout";
+import { Markdown } from "../parts/markdown";
 import { Await, Notice } from "../parts/states";
 
 interface Modes {
   modes: string[];
   cluster: boolean;
 }
+
+// The server answers a login link that it refuses with this page, and with the reason.
+const refusal = document.querySelector<HTMLMetaElement>("meta[name=refusal]")?.content;
+if (refusal) navigate("login", { replace: true });
 
 function TokenForm({ isCluster, destination }: { isCluster: boolean; destination: string }) {
   const [token, setToken] = useState("");
@@ -64,6 +70,13 @@ export function Login({ address }: { address: string }) {
       <div class="card stack">
         <Logo />
         <h1>Log in to Tiphys</h1>
+        {refusal && (
+          <Notice>
+            <span>
+              The login failed: <Markdown text={refusal} hasLinks={false} />
+            </span>
+          </Notice>
+        )}
         <Await loaded={loaded}>
           {({ modes, cluster }) => (
             <>

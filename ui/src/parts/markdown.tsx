@@ -6,6 +6,7 @@ import { ARGO, type Metadata } from "../lib/types";
 // Code, bold, italics, a link, a bare address. Only elements are made of them, never HTML.
 const INLINE =
   /`([^`]+)`|\*\*(.+?)\*\*|(?<!\w)[*_]([^*_\s][^*_]*)[*_](?!\w)|\[([^\]]+)\]\((https?:\/\/[^\s)]+)\)|(https?:\/\/[^\s<]*[^\s<.,;:)])/g;
+// What follows is plain text, since the pattern is slow on some long texts.
 const LONGEST = 4000;
 
 export function Markdown({ text, hasLinks = true }: { text: string; hasLinks?: boolean }) {
@@ -28,7 +29,7 @@ export function Markdown({ text, hasLinks = true }: { text: string; hasLinks?: b
       );
     }
   }
-  return <>{[...parts, source.slice(end)]}</>;
+  return <>{[...parts, text.slice(end)]}</>;
 }
 
 export function titleOf(metadata: Metadata): string | undefined {

@@ -7,12 +7,12 @@ import type { Draft } from "../editor/drafts";
 import { YamlEditor } from "../editor/yaml";
 import { HistoryTab } from "../history/page";
 import { ApiError, path, send, withQuery } from "../lib/api";
-import { count } from "../lib/format";
 import { useJson } from "../lib/hooks";
 import { apiOf, KINDS, type Kind, pageOf } from "../lib/kinds";
 import { keepingNamespace, setQuery, useParam, useRoute } from "../lib/router";
 import type { List, Resource } from "../lib/types";
-import { Button, Filter, Tabs } from "../parts/controls";
+import { Filter, Tabs } from "../parts/controls";
+import { useFirst } from "../parts/cut";
 import type { IconName } from "../parts/icon";
 import { descriptionOf, Named, titleOf } from "../parts/markdown";
 import { Await, Empty } from "../parts/states";
@@ -43,8 +43,6 @@ export function StoredList<T extends Resource>({
   const fields = ["metadata", ...rest.fields].map((field) => `items.${field}`).join(",");
   const loaded = useJson<List<T>>(withQuery(apiOf(kind, { namespace }), { fields }), 10);
   const [search, setSearch] = useParam("search");
-  const [limit, setLimit] = useParam("limit");
-  const most = Number(limit) > 0 ? Number(limit) : PAGE_SIZE;
   const { noun } = KINDS[kind];
   const hasNamespaces = !namespace && kind !== "ClusterWorkflowTemplate";
   const matches = ({ metadata }: T) => {
@@ -52,6 +50,10 @@ export function StoredList<T extends Resource>({
     const text = [metadata.name, titleOf(metadata), descriptionOf(metadata), ...labels].join(" ");
     return text.toLowerCase().includes(search.trim().toLowerCase());
   };
+  const found = (loaded.data?.items ?? [])
+    .filter(matches)
+    .sort((a, b) => a.metadata.name.localeCompare(b.metadata.name));
+  const [shown, more] = useFirst(found, { param: "limit", step: PAGE_SIZE, noun });
   const table = ({ items }: List<T>) => {
     if (!items?.length)
       return (
@@ -61,9 +63,6 @@ export function StoredList<T extends Resource>({
           text={purpose}
         />
       );
-    const found = items
-      .filter(matches)
-      .sort((a, b) => a.metadata.name.localeCompare(b.metadata.name));
     if (!found.length) return <Empty icon="search" title={`No ${noun} matches`} />;
     return (
       <div class="scrolls">
@@ -80,7 +79,7 @@ export function StoredList<T extends Resource>({
             </tr>
           </thead>
           <tbody>
-            {found.slice(0, most).map((item) => (
+            {shown.map((item) => (
               <tr key={item.metadata.uid}>
                 <td class="main">
                   <Named
@@ -98,14 +97,7 @@ export function StoredList<T extends Resource>({
             ))}
           </tbody>
         </table>
-        {found.length > most && (
-          <div class="row footer">
-            <span class="muted grow">
-              {most} of {count(found.length)}
-            </span>
-            <Button label="Show more" onClick={() => setLimit(String(most + PAGE_SIZE))} />
-          </div>
-        )}
+        {more}
       </div>
     );
   };

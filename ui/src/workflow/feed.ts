@@ -24,6 +24,23 @@ export interface Step {
   loop: string;
   /** The nodes that run after it. */
   next: number[];
+  /** Reused, Cached, Stubbed or Worker, if it is one of those. */
+  mark: string;
+  /** In seconds and in bytes. 0 where they are not known. */
+  cpu: number;
+  memory: number;
+  /** When a suspend step goes on by itself: 0 if it does not, and -1 if the time is not known. */
+  until: number;
+}
+
+export const NO_EXTRA = { mark: "", cpu: 0, memory: 0, until: 0 };
+const GROUPS = ["DAG", "Steps", "StepGroup", "TaskGroup", "Retry", "Loop"];
+
+/** The step that failed the workflow, or that will. */
+export interface Failure {
+  nodeId: string;
+  name: string;
+  others: number;
 }
 
 type Row = [
@@ -39,6 +56,7 @@ type Row = [
   string,
   string,
   number[],
+  Partial<typeof NO_EXTRA>,
 ];
 
 interface Message {
@@ -47,6 +65,7 @@ interface Message {
   head?: Workflow;
   nodes?: Row[];
   removed?: number[];
+  failure?: Failure | null;
 }
 
 export interface Feed {
@@ -56,6 +75,7 @@ export interface Feed {
   steps: Map<number, Step>;
   /** A new object whenever nodes or edges come or go. */
   shape: object;
+  failure?: Failure | null;
   isDeleted: boolean;
 }
 
@@ -71,6 +91,11 @@ export function ownRoute(target: Target, rest: string, query = {}): string {
   return withQuery(`${workflow}/${rest}`, { uid: target.uid, ...query });
 }
 
+/** A template whose result came from a cache holds no steps. */
+export function isGroup({ type, mark }: Step): boolean {
+  return !mark && GROUPS.includes(type);
+}
+
 export function byLabel(a: Step, b: Step): number {
   return a.sortKey < b.sortKey ? -1 : Number(a.sortKey > b.sortKey);
 }
@@ -80,7 +105,8 @@ function applied(old: Feed | undefined, message: Message): Feed {
   let isReshaped = steps !== old?.steps;
   for (const number of message.removed ?? []) isReshaped = steps.delete(number) || isReshaped;
   for (const row of message.nodes ?? []) {
-    const [number, id, label, type, given, holder, start, end, template, text, loop, next] = row;
+    const [number, id, label, type, given, holder, start, end, template, text, loop, next, extra] =
+      row;
     const phase = type === "Suspend" && given === "Running" ? "Suspended" : given || "Pending";
     const step = {
       number,
@@ -96,6 +122,10 @@ function applied(old: Feed | undefined, message: Message): Feed {
       message: text,
       loop,
       next,
+      mark: extra.mark ?? "",
+      cpu: extra.cpu ?? 0,
+      memory: extra.memory ?? 0,
+      until: extra.until ?? 0,
     };
     const known = steps.get(number);
     isReshaped ||=
@@ -106,6 +136,7 @@ function applied(old: Feed | undefined, message: Message): Feed {
     head: message.head ?? old?.head ?? { metadata: { name: "" } },
     steps,
     shape: isReshaped || !old ? {} : old.shape,
+    failure: message.snapshot || "failure" in message ? message.failure : old?.failure,
     isDeleted: message.deleted ?? false,
   };
 }

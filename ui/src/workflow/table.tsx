@@ -1,52 +1,38 @@
-import { useMemo, useState } from "preact/hooks";
-import { count, elapsed, moment } from "../lib/format";
+import { useMemo } from "preact/hooks";
+import { count, moment } from "../lib/format";
 import { useNow } from "../lib/hooks";
+import { useFlag, useParam } from "../lib/router";
 import { Check, Filter, Select } from "../parts/controls";
-import { Icon } from "../parts/icon";
 import { Rows } from "../parts/layout";
-import { PHASES, PhaseIcon } from "../parts/phase";
+import { PHASES } from "../parts/phase";
 import { Empty } from "../parts/states";
-import { byLabel, type Step } from "./feed";
+import { isGroup } from "./feed";
+import { cpuOf, memoryOf } from "./marks";
+import { matching, SortBy, StepPath, sorted } from "./steps";
+import { ownUnit, type Unit } from "./tree";
 import type { View } from "./view";
 
 const ROW_HEIGHT = 36;
-const GROUPS = ["DAG", "Steps", "StepGroup", "TaskGroup", "Retry"];
-const TEXT = new Intl.Collator(undefined, { numeric: true });
-const took = (step: Step) => (step.start ? (step.end || Date.now() / 1000) - step.start : 0);
-
-const COLUMNS: Record<string, (a: Step, b: Step) => number> = {
-  Step: byLabel,
-  Template: (a, b) => TEXT.compare(a.template, b.template),
-  Started: (a, b) => a.start - b.start,
-  Took: (a, b) => took(a) - took(b),
-  Message: (a, b) => TEXT.compare(a.message, b.message),
-};
 
 export function NodeTable({ view }: { view: View }) {
-  const { feed } = view;
+  const { feed, tree } = view;
   const now = useNow(!feed.head.status?.finishedAt);
-  const [search, setSearch] = useState("");
-  const [phase, setPhase] = useState("");
-  const [hasGroups, setHasGroups] = useState(false);
-  const [order, setOrder] = useState({ by: "Started", sign: 1 });
+  const [search, setSearch] = useParam("search");
+  const [phase, setPhase] = useParam("phase");
+  const [hasGroups, setHasGroups] = useFlag("groups");
+  const [sort] = useParam("sort", "Started");
 
-  const steps = useMemo(() => {
-    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-    const isWanted = (step: Step) => {
-      if ((phase && step.phase !== phase) || (!hasGroups && GROUPS.includes(step.type)))
-        return false;
-      if (!words.length) return true;
-      const text =
-        `${step.label} ${step.template} ${step.message} ${step.phase} ${step.id}`.toLowerCase();
-      return words.every((word) => text.includes(word));
-    };
-    return [...feed.steps.values()]
-      .filter(isWanted)
-      .sort((a, b) => order.sign * (COLUMNS[order.by]?.(a, b) || byLabel(a, b)));
-  }, [feed, search, phase, hasGroups, order]);
+  const units = useMemo(() => {
+    const wanted = [...feed.steps.values()]
+      .filter((step) => (!phase || step.phase === phase) && (hasGroups || !isGroup(step)))
+      .map((step) => ownUnit(tree, step));
+    return sorted(matching(wanted, search, view), sort, view);
+  }, [feed, search, phase, hasGroups, sort]);
+  const usage = view.hasUsage ? ["CPU", "Memory"] : [];
 
   const row = (index: number) => {
-    const step = steps[index] as Step;
+    const unit = units[index] as Unit;
+    const { step } = unit;
     return (
       <button
         key={step.id}
@@ -55,13 +41,18 @@ export function NodeTable({ view }: { view: View }) {
         onClick={() => view.choose(step.id)}
       >
         <span class="pick">
-          <PhaseIcon phase={step.phase} />
-          <span class="clip">{step.label}</span>
+          <StepPath unit={unit} view={view} />
         </span>
-        <span class="clip">{step.template}</span>
-        <span class="clip">{moment(step.start)}</span>
-        <span>{elapsed(step.start, step.end, now)}</span>
-        <span class="clip" title={step.message}>
+        <span class="clip" data-column="Template" title={step.template}>
+          {step.template}
+        </span>
+        <span class="clip" data-column="Started">
+          {moment(view.clock.spanOf(unit).start)}
+        </span>
+        <span>{view.took(unit, now)}</span>
+        {view.hasUsage && <span data-column="CPU">{cpuOf(step)}</span>}
+        {view.hasUsage && <span data-column="Memory">{memoryOf(step)}</span>}
+        <span class="clip" data-column="Message" title={step.message}>
           {step.message}
         </span>
       </button>
@@ -69,7 +60,7 @@ export function NodeTable({ view }: { view: View }) {
   };
 
   return (
-    <div class="records fill">
+    <div class={view.hasUsage ? "records measured fill" : "records fill"}>
       <div class="row toolbar">
         <Filter label="Search steps" value={search} onChange={setSearch} isSearch />
         <Select
@@ -81,24 +72,23 @@ export function NodeTable({ view }: { view: View }) {
         <Check label="Groups too" checked={hasGroups} onChange={setHasGroups} />
         <span class="grow" />
         <span class="muted" role="status">
-          {count(steps.length, hasGroups ? "node" : "step")}
+          {count(units.length, hasGroups ? "node" : "step")}
         </span>
       </div>
       <div class="record head">
-        {Object.keys(COLUMNS).map((by) => (
-          <button
-            key={by}
-            type="button"
-            aria-label={`Sort by ${by}`}
-            onClick={() => setOrder({ by, sign: order.by === by ? -order.sign : 1 })}
-          >
-            {by}
-            {order.by === by && <Icon name={order.sign > 0 ? "up" : "down"} />}
-          </button>
+        {["Step", "Template", "Started", "Took", ...usage, "Message"].map((by) => (
+          <SortBy key={by} by={by} fallback="Started" />
         ))}
       </div>
-      {steps.length ? (
-        <Rows label="Steps" class="" count={steps.length} rowHeight={ROW_HEIGHT} row={row} />
+      {units.length ? (
+        <Rows
+          key={`${sort} ${search} ${phase}`}
+          label="Steps"
+          class=""
+          count={units.length}
+          rowHeight={ROW_HEIGHT}
+          row={row}
+        />
       ) : (
         <Empty icon="search" title="No step matches" text="Try other words, or any phase." />
       )}

@@ -1,11 +1,16 @@
-import { useMemo, useState } from "preact/hooks";
-import { duration, elapsed } from "../lib/format";
+import { useMemo } from "preact/hooks";
+import { count, duration } from "../lib/format";
 import { useNow } from "../lib/hooks";
-import { Check } from "../parts/controls";
+import { useFlag, useParam } from "../lib/router";
+import { Check, Filter } from "../parts/controls";
 import { Icon } from "../parts/icon";
 import { Rows } from "../parts/layout";
 import { PhaseCounts, PhaseIcon } from "../parts/phase";
-import { criticalPath } from "./findings";
+import { Empty } from "../parts/states";
+import { criticalPath } from "./critical_path";
+import { isGroup } from "./feed";
+import { cpuOf, Mark, memoryOf } from "./marks";
+import { matching, SortBy, StepPath, sorted } from "./steps";
 import { LOOP, type Unit } from "./tree";
 import type { View } from "./view";
 
@@ -19,91 +24,117 @@ function ticksOver(span: number): number[] {
   return Array.from({ length: Math.ceil((span * 0.92) / step) }, (_, index) => index * step);
 }
 
+function Branch({ unit, view, canFold }: { unit: Unit; view: View; canFold: boolean }) {
+  const [name, isOpen] = [view.nameOf(unit), view.isOpen(unit)];
+  return canFold ? (
+    <button
+      type="button"
+      class="fold"
+      aria-label={`${isOpen ? "Fold" : "Unfold"} ${name}`}
+      onClick={() => view.toggle(unit)}
+    >
+      <Icon name={isOpen ? "down" : "right"} />
+    </button>
+  ) : (
+    <span class="fold" />
+  );
+}
+
 export function Timeline({ view }: { view: View }) {
-  const { tree, feed, isOpen } = view;
+  const { tree, feed, isOpen, clock } = view;
   const now = useNow(!feed.head.status?.finishedAt);
-  const [isPathOnly, setPathOnly] = useState(false);
-  const path = useMemo(() => criticalPath(tree.top), [tree, feed]);
+  const [isPathOnly, setPathOnly] = useFlag("critical");
+  const [[search, setSearch], [sort]] = [useParam("search"), useParam("sort")];
+  // A search or an order takes the steps out of their groups.
+  const isFlat = !!(search.trim() || sort);
+  const path = useMemo(() => criticalPath(tree.top, clock), [tree, clock]);
   const rows = useMemo(() => {
     const found: Unit[] = [];
     const add = (unit: Unit) => {
       if (isPathOnly && !path.has(unit)) return;
-      found.push(unit);
-      if (isPathOnly || isOpen(unit)) unit.members.forEach(add);
+      const isStep = !unit.members.length || (!unit.isRetried && !isGroup(unit.step));
+      if (!isFlat || isStep) found.push(unit);
+      if (isFlat || isPathOnly || isOpen(unit)) unit.members.forEach(add);
     };
     tree.top.members.forEach(add);
-    return found;
-  }, [tree, isOpen, isPathOnly, path]);
+    return isFlat ? sorted(matching(found, search, view), sort, view) : found;
+  }, [tree, isOpen, isPathOnly, path, search, sort]);
 
-  // A retry restarts the clocks of groups, but not of the steps that it keeps.
-  const start = useMemo(
-    () =>
-      [...feed.steps.values()].reduce(
-        (first, step) => Math.min(first, step.start || first),
-        tree.top.step.start,
-      ),
-    [feed, tree],
-  );
-  const span = Math.max((tree.top.step.end || now) - start, 1);
+  const origin = clock.at(clock.spanOf(tree.top).start);
+  const span = Math.max(clock.took(tree.top, now), 1);
   const share = (seconds: number) => `${(100 * seconds) / span}%`;
+  const idle = clock.idle.reduce((sum, { start, end }) => sum + end - start, 0);
 
   const row = (index: number) => {
     const unit = rows[index] as Unit;
     const { step } = unit;
-    const [name, isCritical] = [view.nameOf(unit), path.has(unit)];
-    const canFold = unit.members.length > 0 && !isPathOnly;
+    const [name, isCritical, { start }] = [view.nameOf(unit), path.has(unit), clock.spanOf(unit)];
+    const canFold = unit.members.length > 0 && !isPathOnly && !isFlat;
+    const isSpread = unit.members.length > 0 && !isFlat && (isPathOnly || isOpen(unit));
+    const indent = isFlat ? 8 : Math.min(unit.depth - 1, 8) * 16;
     return (
       <div
         key={step.id}
         class={`lane ${unit === view.chosen ? "chosen" : ""}`}
         data-phase={step.phase}
       >
-        <span class="label" style={{ paddingLeft: `${Math.min(unit.depth - 1, 8) * 16}px` }}>
-          {canFold ? (
-            <button
-              type="button"
-              class="fold"
-              aria-label={`${isOpen(unit) ? "Fold" : "Unfold"} ${name}`}
-              onClick={() => view.toggle(unit)}
-            >
-              <Icon name={isOpen(unit) ? "down" : "right"} />
-            </button>
-          ) : (
-            <span class="fold" />
-          )}
+        <span class="label" style={{ paddingLeft: `${indent}px` }}>
+          {!isFlat && <Branch unit={unit} view={view} canFold={canFold} />}
           <button
             type="button"
             class="pick"
             title={name}
             onClick={() => (step.type === LOOP ? view.toggle(unit) : view.choose(step.id))}
           >
-            <PhaseIcon phase={step.phase} />
-            <span class="clip">{name}</span>
+            {isFlat ? (
+              <StepPath unit={unit} view={view} />
+            ) : (
+              <>
+                <PhaseIcon phase={step.phase} />
+                <span class="clip">{name}</span>
+                <Mark step={step} />
+              </>
+            )}
             {isCritical && <span class="unseen">, on the critical path</span>}
           </button>
           {canFold && !isOpen(unit) && <PhaseCounts counts={unit.counts} />}
         </span>
         <span class="track">
-          {step.start > 0 && (
+          {start > 0 && (
             <span
-              class={`bar ${isCritical ? "critical" : ""} ${unit.members.length && (isPathOnly || isOpen(unit)) ? "group" : ""}`}
-              style={{
-                left: share(step.start - start),
-                width: share((step.end || now) - step.start),
-              }}
+              class={`bar ${isCritical ? "critical" : ""} ${isSpread ? "group" : ""}`}
+              style={{ left: share(clock.at(start) - origin), width: share(clock.took(unit, now)) }}
             />
           )}
         </span>
-        <span class="figure">{elapsed(step.start, step.end, now)}</span>
+        <span class="figure">{view.took(unit, now)}</span>
+        {view.hasUsage && (
+          <>
+            <span class="figure" data-column="CPU">
+              {cpuOf(step)}
+            </span>
+            <span class="figure" data-column="Memory">
+              {memoryOf(step)}
+            </span>
+          </>
+        )}
       </div>
     );
   };
 
   return (
-    <div class="timeline fill">
+    <div class={view.hasUsage ? "timeline measured fill" : "timeline fill"}>
       <div class="row toolbar">
+        <Filter label="Search steps" value={search} onChange={setSearch} isSearch />
         <Check label="Critical path only" checked={isPathOnly} onChange={setPathOnly} />
-        <span class="grow" />
+        <span class="muted grow" role="status">
+          {isFlat && count(rows.length, "step")}
+        </span>
+        {idle > 0 && (
+          <span class="legend">
+            <span class="break" /> {duration(idle)} before a retry, when no step ran, is left out
+          </span>
+        )}
         <span class="legend">
           <span class="bar critical" /> Critical path
         </span>
@@ -112,24 +143,38 @@ export function Timeline({ view }: { view: View }) {
         </span>
       </div>
       <div class="lane head">
-        <span class="label">Step</span>
+        <SortBy by="Step" />
         <span class="track">
           {ticksOver(span).map((tick) => (
             <span key={tick} class="tick" style={{ left: share(tick) }}>
               {duration(tick)}
             </span>
           ))}
+          {clock.idle.map(({ start }) => (
+            <span
+              key={`at ${start}`}
+              class="break"
+              style={{ left: share(clock.at(start) - origin) }}
+            />
+          ))}
         </span>
-        <span class="figure">Took</span>
+        {["Took", ...(view.hasUsage ? ["CPU", "Memory"] : [])].map((by) => (
+          <SortBy key={by} by={by} />
+        ))}
       </div>
-      <Rows
-        label="Timeline"
-        class="lanes"
-        count={rows.length}
-        rowHeight={ROW_HEIGHT}
-        reveal={view.chosen ? rows.indexOf(view.chosen) : -1}
-        row={row}
-      />
+      {rows.length ? (
+        <Rows
+          key={`${sort} ${search}`}
+          label="Timeline"
+          class="lanes"
+          count={rows.length}
+          rowHeight={ROW_HEIGHT}
+          reveal={view.chosen && !isFlat ? rows.indexOf(view.chosen) : -1}
+          row={row}
+        />
+      ) : (
+        <Empty icon="search" title="No step matches" text="Try other words." />
+      )}
     </div>
   );
 }

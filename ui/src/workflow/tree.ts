@@ -1,7 +1,7 @@
 /** What contains what. Argo's edges say only what runs next, and run through every level. */
 
 import { type Counts, isFailure, isUnderWay } from "../parts/phase";
-import { byLabel, type Step } from "./feed";
+import { byLabel, NO_EXTRA, type Step } from "./feed";
 
 export interface Unit {
   step: Step;
@@ -26,11 +26,14 @@ export interface Tree {
   top: Unit;
   /** By node ID, the unit that shows each node. */
   units: Map<string, Unit>;
+  /** Whether some steps lie too deep to be in it. */
+  isCut: boolean;
 }
 
 /** The type of a unit that has no node: Argo keeps none for a loop among steps. */
 export const LOOP = "Loop";
-const DEEPEST = 2000;
+/** What lies deeper is left out, since the views recurse. */
+export const DEEPEST = 2000;
 /** The depth of a unit that its parent now stands for. */
 const MERGED = -1;
 
@@ -63,6 +66,7 @@ function madeUp(id: string, label: string): Unit {
     number: -1,
     holder: -1,
     next: [],
+    ...NO_EXTRA,
   });
 }
 
@@ -93,7 +97,7 @@ export function buildTree(steps: Map<number, Step>, workflowName: string): Tree 
     const holder = numbered[unit.step.holder] ?? top;
     adopt(unit.step.loop ? loopIn(holder, unit.step.loop) : holder, [unit]);
   });
-  measure(top, 0);
+  const isCut = !measure(top, 0);
   numbered.forEach((unit) => {
     for (const number of unit.step.next) link(unit, numbered[number]);
   });
@@ -101,17 +105,20 @@ export function buildTree(steps: Map<number, Step>, workflowName: string): Tree 
   dropRootFrame(top, workflowName);
   measure(top, 0);
   order(top);
-  return { top, units };
+  return { top, units, isCut };
 }
 
-function measure(unit: Unit, depth: number): void {
+/** Whether all that it holds was kept. */
+function measure(unit: Unit, depth: number): boolean {
+  let isWhole = depth <= DEEPEST || !unit.members.length;
   unit.depth = depth;
-  if (depth > DEEPEST) unit.members = [];
+  if (!isWhole) unit.members = [];
   unit.size = unit.members.length ? 0 : 1;
   for (const member of unit.members) {
-    measure(member, depth + 1);
+    isWhole = measure(member, depth + 1) && isWhole;
     unit.size += member.size;
   }
+  return isWhole;
 }
 
 /** An edge between any two nodes becomes one between the siblings that hold them. */
@@ -199,6 +206,12 @@ export function findUnit({ units }: Tree, id: string): Unit | undefined {
   let unit = units.get(id);
   while (unit && unit.depth === MERGED) unit = unit.parent;
   return unit;
+}
+
+/** A unit of this very step, whatever `simplify` did with it. */
+export function ownUnit({ units }: Tree, step: Step): Unit {
+  const unit = units.get(step.id) ?? unitOf(step);
+  return unit.step === step ? unit : { ...unit, step };
 }
 
 /** Bring the counts, and the phases of loops that have no node, up to date. */

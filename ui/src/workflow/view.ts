@@ -1,75 +1,61 @@
 /** What the graph, the timeline and the table share: the tree, its folds and the chosen node. */
 
-import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import type { Feed } from "./feed";
-import {
-  buildTree,
-  findUnit,
-  holdersOf,
-  isLoop,
-  nameOf,
-  type Tree,
-  tally,
-  type Unit,
-} from "./tree";
+import { useMemo } from "preact/hooks";
+import type { Query } from "../lib/api";
+import { duration, seconds } from "../lib/format";
+import { Clock } from "./clock";
+import type { Feed, Step } from "./feed";
+import { type Folds, useFolds } from "./folds";
+import { type Paths, pathsIn } from "./paths";
+import { buildTree, findUnit, nameOf, type Tree, tally, type Unit } from "./tree";
 
-const MOST_OPEN_ITEMS = 6;
-const MOST_OPEN_STEPS = 24;
-const DEEPEST_OPEN = 3;
-
-export interface View {
+export interface View extends Folds, Paths {
   feed: Feed;
   tree: Tree;
+  clock: Clock;
+  /** Whether the CPU or the memory of any step is known. */
+  hasUsage: boolean;
   chosenId: string;
   chosen?: Unit;
-  choose: (id: string) => void;
+  /** `also` is more to change in the address. */
+  choose: (id: string, also?: Query) => void;
   nameOf: (unit: Unit) => string;
-  /** A new function whenever a fold changes. */
-  isOpen: (unit: Unit) => boolean;
-  toggle: (unit: Unit) => void;
-  setAllOpen: (isOpen: boolean) => void;
+  took: (unit: Unit, now: number) => string;
 }
 
-function startsOpen(unit: Unit): boolean {
-  if (unit.isRetried || unit.depth > DEEPEST_OPEN) return false;
-  if (unit.step.type === "StepGroup") return unit.members.length <= MOST_OPEN_STEPS;
-  return unit.size <= (isLoop(unit) ? MOST_OPEN_ITEMS : MOST_OPEN_STEPS);
+function anyUsage(steps: Iterable<Step>): boolean {
+  for (const { cpu, memory } of steps) if (cpu || memory) return true;
+  return false;
 }
 
-export function useView(feed: Feed, chosenId: string, choose: (id: string) => void): View {
+/** `onChoose` gets the change of the address that shows the node. */
+export function useView(
+  feed: Feed,
+  chosenId: string,
+  onChoose: (id: string, changes: Query) => void,
+): View {
   const { name } = feed.head.metadata;
   // Steps change in place: `feed` is new at each change, and `feed.shape` when nodes come or go.
   const tree = useMemo(() => buildTree(feed.steps, name), [feed.shape, name]);
-  useMemo(() => tally(tree.top), [tree, feed]);
-
-  const [folds, setFolds] = useState<{ all?: boolean; own: Map<string, boolean> }>({
-    own: new Map(),
-  });
-  const isOpen = useMemo(
-    () => (unit: Unit) =>
-      unit.members.length > 0 && (folds.own.get(unit.step.id) ?? folds.all ?? startsOpen(unit)),
-    [folds],
-  );
-  const setOpen = (units: Unit[], wish: boolean) => {
-    const changes = units.map(({ step }) => [step.id, wish] as const);
-    setFolds(({ all, own }) => ({ all, own: new Map([...own, ...changes]) }));
-  };
-
+  const paths = useMemo(() => pathsIn(feed.steps, name), [tree]);
+  const [clock, hasUsage] = useMemo(() => {
+    tally(tree.top);
+    const began = seconds(feed.head.status?.startedAt);
+    return [new Clock(tree.units.values(), began), anyUsage(feed.steps.values())] as const;
+  }, [tree, feed]);
   const chosen = findUnit(tree, chosenId);
-  // Only as it is chosen, since the user may fold it away afterwards.
-  useLayoutEffect(() => {
-    if (chosen) setOpen(holdersOf(chosen), true);
-  }, [chosenId, !chosen]);
-
+  const folds = useFolds(name, chosen);
   return {
+    ...folds,
+    ...paths,
     feed,
     tree,
+    clock,
+    hasUsage,
     chosenId,
     chosen,
-    choose,
+    choose: (id, also) => onChoose(id, { ...folds.revealing(findUnit(tree, id)), ...also }),
     nameOf: (unit) => nameOf(unit, name),
-    isOpen,
-    toggle: (unit) => setOpen([unit], !isOpen(unit)),
-    setAllOpen: (all) => setFolds({ all, own: new Map() }),
+    took: (unit, now) => (clock.spanOf(unit).start ? duration(clock.took(unit, now)) : ""),
   };
 }

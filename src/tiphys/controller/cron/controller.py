@@ -15,23 +15,15 @@ from msgspec import structs
 
 from tiphys.base.errors import NotFound
 from tiphys.controller.cron import status as cron_status
-from tiphys.controller.cron.status import SPEC_ERROR, STOPPED
+from tiphys.controller.cron import validity
+from tiphys.controller.cron.status import SPEC_ERROR
 from tiphys.controller.cron.ticks import Ticker, record
 from tiphys.controller.housekeeping.index import Delete, Entry, entry_of
 from tiphys.controller.work_queue import Key, WorkQueue
 from tiphys.ports.listener import CRON_QUEUE, Listener
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
-from tiphys.spec.schedule import InvalidSchedule, Timetable, timetable_of
-from tiphys.spec.types.kinds import (
-    ClusterWorkflowTemplate,
-    CronWorkflow,
-    Workflow,
-    WorkflowTemplate,
-)
-from tiphys.spec.types.workflow_spec import WorkflowSpec
-from tiphys.spec.validation.references import fetch_referenced
-from tiphys.spec.validation.validate import validate
+from tiphys.spec.types.kinds import CronWorkflow, Workflow
 
 log = logging.getLogger(__name__)
 
@@ -140,11 +132,9 @@ class CronController:
 
     async def _advance(self, key: Key, cron: CronWorkflow, tracked: _TrackedCron) -> float | None:
         now, spec = self._clock(), cron.spec
-        try:
-            timetable = timetable_of(cron)
-        except InvalidSchedule as error:
-            timetable, tracked.checked = Timetable(()), None
-            tracked.problem = f"cron schedule is malformed: {error}"
+        timetable, malformed = validity.read_timetable(cron)
+        if malformed:
+            tracked.problem, tracked.checked = malformed, None
         else:
             is_due = timetable.latest(cron_status.settled_until(cron), now) is not None
             if is_due or tracked.problem or tracked.checked != spec:
@@ -153,8 +143,7 @@ class CronController:
         if cron.spec != spec:
             return now
         is_invalid = bool(cron_status.condition(cron, SPEC_ERROR))
-        is_over = cron.status.phase == STOPPED or cron.metadata.deletion_timestamp
-        if is_invalid or is_over or spec.suspend:
+        if cron_status.hold_of(cron):
             tracked.ticker.hold()
             wake = timetable.next_after(now) if is_invalid and not spec.suspend else None
             wake = wake and min(wake, int(now) + _RECHECK_SECONDS)
@@ -177,8 +166,7 @@ class CronController:
             cron_status.note_runs(current, runs.values(), now)
             cron_status.note_endings(current, outcomes, gone)
             cron_status.note_schedule(current, now)
-            problem = tracked.problem or cron_status.note_stop(current)
-            cron_status.set_condition(current, SPEC_ERROR, problem)
+            cron_status.note_problem(current, tracked.problem)
 
         earlier_problem = cron_status.condition(cron, SPEC_ERROR)
         metadata, status = copy.deepcopy((cron.metadata, cron.status))
@@ -210,20 +198,6 @@ class CronController:
         return gone
 
     async def _validate(self, cron: CronWorkflow) -> str:
-        section = (await self._settings.of(cron.metadata)).workflow_defaults
-        defaults = section.spec if section else None
-        fetch = partial(self._template, cron.metadata.namespace)
-        templates = await fetch_referenced(defaults, fetch) if defaults else {}
-        templates |= await fetch_referenced(cron.spec.workflow_spec, fetch)
-        problems = validate(cron, lambda name, wide: templates.get((name, wide)), defaults=defaults)
-        return "; ".join(problem.message for problem in problems if problem.is_error)
-
-    async def _template(
-        self, namespace: str, name: str, cluster_scope: bool
-    ) -> WorkflowSpec | None:
-        try:
-            if cluster_scope:
-                return (await self._store.get(ClusterWorkflowTemplate, "", name)).spec
-            return (await self._store.get(WorkflowTemplate, namespace, name)).spec
-        except NotFound:
-            return None
+        config = await self._settings.of(cron.metadata)
+        fetch = partial(validity.stored_template, self._store, cron.metadata.namespace)
+        return validity.problem_of(cron, config, await validity.templates_of(cron, config, fetch))

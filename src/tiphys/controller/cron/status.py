@@ -94,6 +94,22 @@ def note_stop(cron: CronWorkflow) -> str:
     return ""
 
 
+def note_problem(cron: CronWorkflow, problem: str) -> None:
+    """Record what is wrong with its spec. If nothing is, its strategy may stop it."""
+    set_condition(cron, SPEC_ERROR, problem or note_stop(cron))
+
+
+def hold_of(cron: CronWorkflow) -> str:
+    """Why none of its ticks starts a run. Empty if they do."""
+    holds = {
+        "Deleting": cron.metadata.deletion_timestamp,
+        "Suspended": cron.spec.suspend,
+        STOPPED: cron.status.phase == STOPPED,
+        "Invalid": condition(cron, SPEC_ERROR),
+    }
+    return next((hold for hold, applies in holds.items() if applies), "")
+
+
 def set_condition(cron: CronWorkflow, kind: str, message: str) -> None:
     """An empty message removes it."""
     wanted = [Condition(kind, "True", message)] if message else []

@@ -49,7 +49,7 @@ class MemoryLockTable:
             ticket = earlier._replace(answer=answer)
         else:
             self.release(holder)
-            ticket = _Ticket((-claim.priority, claim.created, next(self._serial)), claim, answer)
+            ticket = _Ticket((*claim.rank, next(self._serial)), claim, answer)
             for name in claim.locks:
                 insort(self._locks.setdefault(name, _Lock()).queue, (ticket.rank, holder))
         self._tickets[holder] = ticket

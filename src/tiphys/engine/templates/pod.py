@@ -155,6 +155,8 @@ class Pod(Body):
     def _show(self, report: StepReport) -> None:
         node = self.node
         changes: dict[str, Any] = {"host_node_name": report.host_node_name or node.host_node_name}
+        if report.worker or node.worker:
+            changes["worker"] = report.worker
         if parse_progress(report.progress):
             changes["progress"] = report.progress
         if report.phase in COMPLETED:

@@ -122,12 +122,11 @@ def _state_of(pod: Pod, container: str) -> State:
 
 
 def _parse(raw: bytes) -> LogLine:
-    text = raw.decode(errors="replace")
-    stamp, _, rest = text.partition(" ")
+    stamp, _, rest = raw.partition(b" ")
     try:
-        return LogLine(rest, datetime.fromisoformat(stamp).timestamp())
+        return LogLine.of(rest, datetime.fromisoformat(stamp.decode()).timestamp())
     except ValueError:
-        return LogLine(text)
+        return LogLine.of(raw)
 
 
 class _Position:

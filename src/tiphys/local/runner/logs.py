@@ -23,6 +23,7 @@ _HEADER = b"#2 "
 _ONE_FILE_HEADER = b"#1 "
 _POLL_SECONDS = 0.05
 _BATCH_BYTES = 1 << 18
+_REDRAWN_BYTES = 4096
 _LONGEST_LINE_BYTES = 16 << 20  # A longer one is given in pieces.
 
 
@@ -82,6 +83,8 @@ async def read_log(
                 await asyncio.sleep(0)
             if not more_may_come:
                 break
+            if redrawn := reader.redrawn():
+                yield redrawn
             await asyncio.sleep(_POLL_SECONDS)
         for line in reader.last_words():
             yield line
@@ -128,6 +131,7 @@ class _Reader:
     def __init__(self, file: BinaryIO, container: str) -> None:
         self._file, self._container = file, container
         self._parts, self._time = bytearray(), 0.0
+        self._redrawn_at = 0.0
 
     def next_lines(self) -> list[LogLine] | None:
         """None at the present end of the file."""
@@ -144,11 +148,18 @@ class _Reader:
                 lines.append(self._take())
         return lines
 
+    def redrawn(self) -> LogLine | None:
+        """The end of an unfinished line that has `\\r` in it, once for each change."""
+        if self._redrawn_at == self._time or b"\r" not in (end := self._parts[-_REDRAWN_BYTES:]):
+            return None
+        self._redrawn_at = self._time
+        return LogLine(end.decode(errors="replace"), self._time, is_unfinished=True)
+
     def last_words(self) -> list[LogLine]:
         return [self._take()] if self._parts else []
 
     def _take(self) -> LogLine:
-        line = LogLine(self._parts.decode(errors="replace"), self._time)
+        line = LogLine.of(bytes(self._parts), self._time)
         self._parts.clear()
         return line
 

@@ -1,7 +1,8 @@
 """Copying what containers print into the step's log.
 
 A line of the log is `TIME CONTAINER MARK TEXT`. The mark is F for the end of a line, and P for a
-part that has no line end: a piece of a very long line, or a container's last words.
+part that has no line end: a piece of a very long line or of a progress bar, or a container's last
+words.
 """
 
 import os
@@ -52,7 +53,7 @@ class Output:
         if line_end:
             prefix = self._prefix(b"F")
             self._append(self._log, prefix + lines.replace(b"\n", b"\n" + prefix) + b"\n")
-        if len(self._unfinished) >= _CHUNK_BYTES:
+        if len(self._unfinished) >= _CHUNK_BYTES or b"\r" in self._unfinished:
             self._flush()
         return len(data)
 

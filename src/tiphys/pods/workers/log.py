@@ -22,5 +22,10 @@ class StepLines:
         if mark and (mark[2] == owner if owner else mark[1] == "begins"):
             self.step = mark[2] if mark[1] == "begins" else ""
             text = text[: mark.start()] if owner else ""
-            return mark[2], LogLine(text, line.time) if text else None
-        return owner, LogLine(text, line.time) if owner and (text or not has_reply) else None
+            return mark[2], _start_of(line, text) if text else None
+        return owner, _start_of(line, text) if owner and (text or not has_reply) else None
+
+
+def _start_of(line: LogLine, text: str) -> LogLine:
+    mark_bytes = len(line.text[len(text) :].encode())
+    return LogLine(text, line.time, line.raw[: max(len(line.raw) - mark_bytes, 0)])

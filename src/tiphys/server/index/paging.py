@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tiphys.operations.requests import Refused
 from tiphys.ports.archive import WorkflowArchive
@@ -18,6 +18,7 @@ from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 
 _ARCHIVE_BATCH = 200
+_UIDS_AT_ONCE = 1000
 
 
 class Cursor(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -46,7 +47,7 @@ class Cursor(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
 
 class WorkflowPages:
-    """Without an index, it lists the archive alone.
+    """Without an index, it lists the archive alone. With `archived_only`, what is no longer live.
 
     With `whole`, live workflows come with their nodes, and so in short pages. Argo lists the
     archive's copy of a workflow that is still live, and `like_argo` labels it as that copy.
@@ -60,11 +61,13 @@ class WorkflowPages:
         *,
         whole: Callable[[Entry], Awaitable[msgspec.Raw | None]] | None = None,
         like_argo: bool = False,
+        archived_only: bool = False,
     ) -> None:
         self._selection = selection
         self._index = index
         self._archive = archive
         self._whole = whole
+        self._archived_only = archived_only
         self._relabels = like_argo and archive is not None
 
     async def read(self, token: str, limit: int) -> tuple[list[Any], str]:
@@ -72,7 +75,7 @@ class WorkflowPages:
         cursor = Cursor.parse(token)
         live: list[Entry] = []
         skip = cursor.skip
-        if self._index and cursor.archive is None:
+        if self._index and cursor.archive is None and not self._archived_only:
             await self._index.settle()
             room = min(limit, limits.WHOLE_AT_ONCE) if self._whole else limit
             for entry in filter(self._selection.matches, self._index.newest_first(cursor.live)):
@@ -91,15 +94,22 @@ class WorkflowPages:
 
     async def remaining(self, token: str) -> int:
         """How many follow the place of a token."""
-        if not token:
-            return 0
-        total = await self._archive.count(self._selection.in_archive()) if self._archive else 0
-        for entry in filter(
-            self._selection.matches, self._index.newest_first() if self._index else ()
-        ):
-            is_counted = self._archive and entry.labels.get(keys.ARCHIVING_STATUS) == "Archived"
-            total += not is_counted
-        return max(total - Cursor.parse(token).given, 1)
+        return max(await self.total() - Cursor.parse(token).given, 1) if token else 0
+
+    async def total(self) -> int:
+        live = (
+            list(filter(self._selection.matches, self._index.newest_first())) if self._index else []
+        )
+        if self._archive is None:
+            return 0 if self._archived_only else len(live)
+        query = self._selection.in_archive()
+        total = await self._archive.count(query)
+        # One that was retried has lost the label, and still has its earlier copy in the archive.
+        uids = [e.uid for e in live if e.labels.get(keys.ARCHIVING_STATUS) != "Archived"]
+        for start in range(0, len(uids), _UIDS_AT_ONCE):
+            some = tuple(uids[start : start + _UIDS_AT_ONCE])
+            total += len(some) - await self._archive.count(structs.replace(query, uids=some))
+        return max(total - len(live), 0) if self._archived_only else total
 
     async def _items_of(self, entries: list[Entry]) -> list[Any]:
         if self._whole is None:

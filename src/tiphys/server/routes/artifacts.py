@@ -2,6 +2,7 @@
 
 import html
 import posixpath
+from collections.abc import AsyncGenerator
 from urllib.parse import quote
 
 from aiohttp import web
@@ -11,6 +12,7 @@ from tiphys.base.errors import NotEnabled, NotFound
 from tiphys.operations.requests import Refused
 from tiphys.server.http.replies import chunked_reply, json_reply
 from tiphys.server.http.routing import Call, Routes
+from tiphys.server.http.zipping import zipped
 from tiphys.service.artifacts import ArtifactReader, find_artifact, open_artifact
 from tiphys.spec import locations
 from tiphys.spec.types.artifact import Artifact
@@ -53,7 +55,7 @@ _add_download("/input-artifacts-by-uid/{uid}", "GetInputArtifactByUID", is_input
 )
 @routes.add("GET", f"{_FILES}/{{artifactName}}/{{path*}}")
 async def browse(call: Call) -> web.StreamResponse:
-    """A file, or what is in a folder: as a page, or as a list of every path if JSON is asked."""
+    """A file, or what is in a folder: as a page, as every path (`list`) or as a zip (`zip`)."""
     path, section = call.path.get("path", ""), call.path["artifactDiscriminator"]
     if section not in ("inputs", "outputs"):
         raise Refused(f"{section!r} should be inputs or outputs")
@@ -63,6 +65,8 @@ async def browse(call: Call) -> web.StreamResponse:
         return json_reply({"items": files})
     if not files:
         return await _send_file(call, reader, key)
+    if call.flag("zip"):
+        return await _send_folder(call, reader, files)
     # Relative, so that they hold behind any proxy.
     if not call.request.path.endswith("/"):
         raise web.HTTPTemporaryRedirect(f"./{quote(posixpath.basename(call.request.path))}/")
@@ -108,13 +112,23 @@ def require_artifacts_served(call: Call) -> None:
 
 
 async def _send_file(call: Call, reader: ArtifactReader, key: str) -> web.StreamResponse:
-    name = posixpath.basename(key.rstrip("/"))
+    return await _send(call, posixpath.basename(key.rstrip("/")), reader.chunks())
+
+
+async def _send_folder(call: Call, reader: ArtifactReader, files: list[str]) -> web.StreamResponse:
+    name = call.path["artifactName"]
+    # All are opened first, so that a path which is refused gives a status and not half a file.
+    readers = [(f"{name}/{file}", reader.inside(file)) for file in sorted(files)]
+    return await _send(call, f"{name}.zip", zipped((path, r.chunks()) for path, r in readers))
+
+
+async def _send(call: Call, name: str, chunks: AsyncGenerator[bytes, None]) -> web.StreamResponse:
     plain = "".join(c if c.isascii() and c.isprintable() and c not in '"\\' else "_" for c in name)
     disposition = f'filename="{plain}"'
     if plain != name:
         disposition = f"inline; {disposition}; filename*=UTF-8''{quote(name)}"
     headers = _headers(call) | {"Content-Type": _type_of(name), "Content-Disposition": disposition}
-    return await chunked_reply(call.request, web.StreamResponse(headers=headers), reader.chunks())
+    return await chunked_reply(call.request, web.StreamResponse(headers=headers), chunks)
 
 
 def _headers(call: Call) -> dict[str, str]:

@@ -6,20 +6,22 @@ import re
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import wraps
 from typing import Any
 
 from aiohttp import web
 
-from tiphys.base.errors import Forbidden, NotEnabled, PortError, Unavailable
+from tiphys.base.errors import Forbidden, NotEnabled, PortError, TiphysError, Unavailable
 from tiphys.server.auth.gate import ARGO_COOKIE, SESSION_COOKIE, cookies_named, is_https
 from tiphys.server.auth.oidc import Attempt
 from tiphys.server.auth.sessions import TokenLogin
 from tiphys.server.auth.sso import SingleSignOn
-from tiphys.server.http.errors import Unauthenticated
+from tiphys.server.http.errors import Unauthenticated, failure_of
 from tiphys.server.http.replies import json_reply
-from tiphys.server.http.routing import Call, Routes
+from tiphys.server.http.routing import Call, Handler, Routes
 from tiphys.server.routes.messages import Token
 from tiphys.server.sites.machine import MachineSite
+from tiphys.server.ui_api.files import ui_page
 
 log = logging.getLogger(__name__)
 routes = Routes()
@@ -29,6 +31,21 @@ _TOKEN_BYTES = 2**20
 _ATTEMPT_COOKIE = "tiphys-login-"
 _ATTEMPT_SECONDS = 600
 _COOKIE_BYTES = 4000  # A browser drops a larger one without a word.
+
+
+def _opened_by_browser(handler: Handler) -> Handler:
+    """A person follows a link here, so a refusal is shown on the login page and not as JSON."""
+
+    @wraps(handler)
+    async def handle(call: Call) -> Any:
+        try:
+            return await handler(call)
+        except TiphysError as error:
+            if "text/html" not in call.request.headers.get("Accept", ""):
+                raise
+            return ui_page(call, refusal=failure_of(error))
+
+    return handle
 
 
 @routes.add("GET", "/auth/modes", access="public")
@@ -67,6 +84,7 @@ async def log_out(call: Call) -> web.Response:
 
 
 @routes.add("GET", "/auth/enter", access="public")
+@_opened_by_browser
 async def enter(call: Call) -> web.Response:
     site = call.site
     if not (isinstance(site, MachineSite) and site.token.redeem(call.query.get("ticket", ""))):
@@ -79,6 +97,7 @@ async def enter(call: Call) -> web.Response:
 
 
 @routes.add("GET", "/oauth2/redirect", access="public")
+@_opened_by_browser
 async def begin_sso(call: Call) -> web.Response:
     sso, sessions, request = _sso(call), call.gate.sessions, call.request
     origin = f"{'https' if is_https(request) else 'http'}://{request.host}"
@@ -99,6 +118,7 @@ async def begin_sso(call: Call) -> web.Response:
 
 
 @routes.add("GET", "/oauth2/callback", access="public")
+@_opened_by_browser
 async def finish_sso(call: Call) -> web.Response:
     sso, sessions, query = _sso(call), call.gate.sessions, call.query
     cookie = await sessions.cookie_name(_ATTEMPT_COOKIE)

@@ -21,6 +21,9 @@ from tiphys.server.ui_api import files as ui_files
 from tiphys.server.ui_api import gates as ui_gates
 from tiphys.server.ui_api import history as ui_history
 from tiphys.server.ui_api import inbox as ui_inbox
+from tiphys.server.ui_api import locks as ui_locks
+from tiphys.server.ui_api import logs as ui_logs
+from tiphys.server.ui_api import next_runs as ui_next_runs
 from tiphys.server.ui_api import routes as ui_routes
 from tiphys.server.ui_api import workflow as ui_workflow
 
@@ -43,6 +46,9 @@ ROUTES: list[Route] = [
     *ui_history.routes,
     *ui_inbox.routes,
     *ui_editing.routes,
+    *ui_locks.routes,
+    *ui_logs.routes,
+    *ui_next_runs.routes,
     *ui_routes.routes,
     *ui_files.routes,
 ]

@@ -1,5 +1,6 @@
 """Workflows, and what can be done to them."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from tiphys.server.index.paging import Cursor, WorkflowPages
 from tiphys.server.routes import messages, objects
 from tiphys.server.waiting import waiting_uids
 from tiphys.service.selection import Selection
+from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     CronWorkflow,
@@ -30,6 +32,12 @@ _COUNTING = "ext.showRemainingItemCount"
 # As in Argo, these ask for nothing when they are empty.
 _OPTIONAL = ("metadata.name", "metadata.namespace", "metadata.creationTimestamp", "spec.finishedAt")
 _BULK = ("nodes", "storedTemplates", "storedWorkflowTemplateSpec")  # What the index leaves out.
+_OWN_QUERY = (
+    "archived:boolean",
+    "archivedOnly:boolean",
+    "createdWithin:integer",
+    "waiting:boolean",
+)
 
 ALL = f"{API}/workflows/{{namespace}}"
 ONE = f"{ALL}/{{name}}"
@@ -57,6 +65,9 @@ def selection_of(call: Call, *, is_scoped: bool = True) -> Selection:
         Term("metadata.creationTimestamp", ">", call.query.get("createdAfter", "")),
         Term("spec.finishedAt", "<", call.query.get("finishedBefore", "")),
     ]
+    if span := call.number("createdWithin"):  # In seconds, by the server's clock.
+        since = to_timestamp(max(time.time() - span, 0))
+        terms.append(Term("metadata.creationTimestamp", ">", since))
     selection = Selection(
         call.namespace,
         call.site.scoped(labels) if is_scoped else labels,
@@ -97,30 +108,35 @@ async def workflow_list(call: Call, pages: WorkflowPages, *, by_offset: bool = F
     ALL,
     "ListWorkflows",
     optional=("namespace",),
-    query=(
-        *messages.LISTING,
-        "nameFilter",
-        "createdAfter",
-        "finishedBefore",
-        "archived:boolean",
-        "waiting:boolean",
-    ),
+    query=(*messages.LISTING, "nameFilter", "createdAfter", "finishedBefore", *_OWN_QUERY),
     reply=messages.ListOf(Workflow),
 )
 async def list_workflows(call: Call) -> web.StreamResponse:
+    response: web.StreamResponse = await workflow_list(call, await pages_of(call))
+    return response
+
+
+async def pages_of(call: Call) -> WorkflowPages:
+    """The workflows that a request selects, if the caller may list them."""
     selection = selection_of(call)
     await call.caller.require("list", "workflows", selection.namespace)
     if call.flag("waiting"):
         selection.live_uids = set(await waiting_uids(call.site, selection))
     like_argo = not call.query.get("archived")  # That parameter is ours.
-    wants_archived = like_argo or call.flag("archived")
+    archived_only = call.flag("archivedOnly")
+    wants_archived = like_argo or archived_only or call.flag("archived")
     archive = await call.site.archive() if wants_archived and selection.fits_archive() else None
     await call.site.index.settle()
     of_status = Fields(call.query.get("fields", "")).below("items.status")
     whole = call.site.whole if any(map(of_status.keeps, _BULK)) else None
-    pages = WorkflowPages(selection, call.site.index, archive, whole=whole, like_argo=like_argo)
-    response: web.StreamResponse = await workflow_list(call, pages)
-    return response
+    return WorkflowPages(
+        selection,
+        call.site.index,
+        archive,
+        whole=whole,
+        like_argo=like_argo,
+        archived_only=archived_only,
+    )
 
 
 @_route("POST", ALL, "CreateWorkflow", body=_HOLDING)

@@ -6,19 +6,45 @@ ui/src/workflow/feed.ts reads these messages.
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, structs
 
+from tiphys.explain.outlook import decisive_failures
+from tiphys.explain.suspensions import duration_of, resume_time
 from tiphys.operations.graph import holders_of
+from tiphys.operations.written import Written
 from tiphys.server.index.summaries import without_bulk
 from tiphys.service.templates import spec_in_force
 from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.causes import as_stored
 from tiphys.spec.names import template_of
+from tiphys.spec.reuse import read_placements
 from tiphys.spec.times import to_seconds
+from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.kinds import Workflow
-from tiphys.spec.types.status import Node, NodeType
+from tiphys.spec.types.status import FINISHED, Node, NodeType, Usage, is_cache_hit
 
 _LONGEST_MESSAGE = 500  # The node's own route has all of it.
+_NOT_RUN = (Reason.REUSED, Reason.CACHED, Reason.STUBBED)
+
+
+class Extra(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What most nodes lack."""
+
+    mark: str = ""  # Reused, Cached, Stubbed or Worker.
+    cpu: float = 0  # In seconds.
+    memory: int = 0  # Its peak, in bytes.
+    until: int = 0  # When a suspend step goes on by itself, or -1 if only that it will is known.
+
+
+_NO_EXTRA = Extra()
+
+
+class Failure(Struct, rename="camel"):
+    """The step that `why` names first, or will once the workflow has failed."""
+
+    node_id: str
+    name: str
+    others: int
 
 
 class Row(NamedTuple):
@@ -37,6 +63,7 @@ class Row(NamedTuple):
     loop: str  # In a group of steps, the loop that it is an item of.
     # What runs after it. Its own members are left out, or a growing loop would be sent many times.
     next: list[int]
+    extra: Extra
 
 
 class Deltas:
@@ -46,23 +73,27 @@ class Deltas:
         self._head: Workflow | None = None
         self._numbers: dict[str, int] = {}
         self._rows: dict[str, Row] = {}
+        self._failure: Failure | None = None
 
     def message_for(self, workflow: Workflow) -> dict[str, Any]:
         """Empty if the client would see no change."""
         message: dict[str, Any] = {}
         if self._head is None or self._head.metadata.uid != workflow.metadata.uid:
             message["snapshot"] = True
-            self._numbers, self._rows = {}, {}
+            self._numbers, self._rows, self._failure = {}, {}, None
         if (head := head_of(workflow)) != self._head:
             message["head"] = self._head = head
-        told, self._rows = self._rows, self._rows_of(workflow.status.nodes)
+        told, self._rows = self._rows, self._rows_of(workflow)
         if changed := [row for key, row in self._rows.items() if told.get(key) != row]:
             message["nodes"] = changed
         if removed := [row.number for key, row in told.items() if key not in self._rows]:
             message["removed"] = removed
+        if message and (failure := _failure_of(workflow)) != self._failure:
+            message["failure"] = self._failure = failure
         return message
 
-    def _rows_of(self, nodes: dict[str, Node]) -> dict[str, Row]:
+    def _rows_of(self, workflow: Workflow) -> dict[str, Row]:
+        nodes, written, given = workflow.status.nodes, Written(workflow), _in_workers(workflow)
         numbers, holders = self._numbers, holders_of(nodes)
         for key in nodes:
             numbers.setdefault(key, len(numbers))
@@ -79,9 +110,10 @@ class Deltas:
                 _seconds(node.started_at),
                 _seconds(node.finished_at),
                 template_of(node),
-                node.message[:_LONGEST_MESSAGE],
+                _shortened(node.message),
                 _loop_of(node, nodes[holder]) if holder else "",
                 [numbers[c] for c in node.children or () if c in nodes and holders.get(c) != key],
+                _extra_of(node, written, is_in_worker=key in given),
             )
         return rows
 
@@ -97,6 +129,37 @@ def head_of(workflow: Workflow) -> Workflow:
     head.status.synchronization = None
     head.status.cause = as_stored(cause_of(head.status))
     return head
+
+
+def _failure_of(workflow: Workflow) -> Failure | None:
+    if not (failures := decisive_failures(workflow)):
+        return None
+    return Failure(failures[0].node_id, failures[0].name, len(failures) - 1)
+
+
+def _in_workers(workflow: Workflow) -> set[str]:
+    """The steps that have been given to a worker. A node names its own only once it has begun."""
+    placements = read_placements(workflow.metadata.annotations)
+    lists = placements.workers.values() if placements else ()
+    return {workflow.metadata.name + suffix for suffixes in lists for suffix in suffixes}
+
+
+def _extra_of(node: Node, written: Written, *, is_in_worker: bool) -> Extra:
+    mark, until = "Worker" if node.worker or is_in_worker else "", 0
+    if node.message and (reason := cause_of(node).reason) in _NOT_RUN:
+        mark = reason
+    elif is_cache_hit(node):
+        mark = Reason.CACHED
+    if node.type == NodeType.SUSPEND and node.phase not in FINISHED and duration_of(written, node):
+        until = int(resume_time(written, node) or -1)
+    if not (mark or until or node.usage):
+        return _NO_EXTRA
+    usage = node.usage or Usage()
+    return Extra(mark, round(usage.cpu_seconds, 3), usage.peak_memory_bytes, until)
+
+
+def _shortened(message: str) -> str:
+    return message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}…"
 
 
 @lru_cache(maxsize=4096)

@@ -8,6 +8,7 @@ from pathlib import Path
 from aiohttp import web
 
 from tiphys.base.errors import NotFound
+from tiphys.server.http.errors import Failure
 from tiphys.server.http.routing import Call, Routes
 
 routes = Routes()
@@ -48,12 +49,20 @@ or install a wheel that was built there.</p>
 
 
 async def page(call: Call) -> web.Response:
+    return ui_page(call)
+
+
+def ui_page(call: Call, refusal: Failure | None = None) -> web.Response:
+    """With the refusal of a login, it opens as the login page and shows that."""
     try:
         text = (BUILT / "index.html").read_text(encoding="utf-8")
     except FileNotFoundError:
         return _why_absent()
     base = f'<base href="{html.escape(call.settings.base_href)}"'
+    if refusal:
+        base = f'<meta name="refusal" content="{html.escape(refusal.message)}">{base}'
     return web.Response(
+        status=refusal.code.http_status if refusal else 200,
         text=text.replace('<base href="/"', base),
         content_type="text/html",
         headers={"Content-Security-Policy": _POLICY},

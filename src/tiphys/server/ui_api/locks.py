@@ -1,99 +1,103 @@
-"""Every lock that is held or awaited, gathered from the workflows' own records."""
+"""The route behind the page of locks."""
 
-import re
-from collections.abc import Iterable
+import asyncio
+from contextlib import suppress
 
-from msgspec import Struct
+import msgspec
 
+from tiphys.base.errors import Forbidden, NotFound, PortError
 from tiphys.explain.locks import recorded_locks
-from tiphys.spec.cause_reader import cause_of
-from tiphys.spec.types.kinds import Workflow
-from tiphys.spec.types.status import FINISHED, Node
+from tiphys.operations.requests import Refused
+from tiphys.server.http.routing import Call, Routes
+from tiphys.server.routes.workflows import selection_of
+from tiphys.server.sites.site import Site
+from tiphys.server.ui_api.lock_queues import Lock, LockQueues, concerns_steps, holds_any, locks_of
+from tiphys.server.ui_api.workflow import OWN
+from tiphys.service.selection import Selection
+from tiphys.spec.locks import is_in_database
+from tiphys.spec.types.kinds import ConfigMap, Workflow
+from tiphys.spec.types.status import COMPLETED
+
+routes = Routes()
+
+_MOST_READ_WHOLE = 200
+_TABLE_SECONDS = 5
 
 
-class LockUser(Struct, rename="camel", kw_only=True):
-    """A workflow, or one of its steps."""
-
-    namespace: str
-    workflow: str
-    node_id: str
-    step: str
-    since: str | None
-    priority: int
-
-
-class Lock(Struct, rename="camel"):
-    name: str
-    is_mutex: bool
-    limit: int = 0  # 0 if it is not known.
-    holders: list[LockUser] = []
-    queue: list[LockUser] = []
-
-
-def locks_of(summary: Workflow) -> set[str]:
-    return {lock for held in (True, False) for lock, _ in recorded_locks(summary, held=held)}
-
-
-def hide_namespace(locks: Iterable[Lock], namespace: str) -> None:
-    """Its workflows keep their places, and say nothing of themselves."""
-    hidden = LockUser(namespace="", workflow="", node_id="", step="", since=None, priority=0)
-    for lock in locks:
-        for parties in (lock.holders, lock.queue):
-            parties[:] = [hidden if party.namespace == namespace else party for party in parties]
-
-
-def concerns_steps(summary: Workflow) -> bool:
-    """Whether its steps hold or await a lock, so that its nodes are needed."""
-    awaited = {lock for lock, _ in recorded_locks(summary, held=False)}
-    holders = {holder.rpartition("/")[2] for _, holder in recorded_locks(summary, held=True)}
-    whole = {cause_of(summary.status).lock, summary.metadata.name}
-    return bool((awaited | holders) - whole)
+@routes.add("GET", f"{OWN}/locks/{{namespace}}", optional=("namespace",))
+async def locks(call: Call) -> list[Lock]:
+    selection = selection_of(call)
+    await call.caller.require("list", "workflows", selection.namespace)
+    wanted, summaries = await _find_users(call.site, selection)
+    concerned = [each for each in summaries if locks_of(each) & wanted and concerns_steps(each)]
+    concerned.sort(key=holds_any, reverse=True)
+    whole = {}
+    for metadata in (summary.metadata for summary in concerned[:_MOST_READ_WHOLE]):
+        with suppress(NotFound):
+            read = await call.site.store.get(Workflow, metadata.namespace, metadata.name)
+            whole[read.metadata.uid] = read
+    queues = LockQueues(whole.get(each.metadata.uid, each) for each in summaries)
+    names = sorted(wanted & queues.locks.keys())
+    followed = await _follow_tables(call.site, queues, names)
+    for summary in concerned[_MOST_READ_WHOLE:]:
+        awaited = {lock for lock, _ in recorded_locks(summary, held=False)}
+        for name in awaited - followed:
+            queues.locks[name].unread += 1
+    hidden = set()
+    for namespace in {summary.metadata.namespace for summary in summaries}:
+        try:
+            await call.caller.require("list", "workflows", namespace)
+        except Forbidden:
+            hidden.add(namespace)
+    found = [queues.listed(name, hidden) for name in names]
+    for lock in found:
+        if not lock.is_mutex:
+            lock.limit = await _configured_limit(call, lock.name) or lock.limit
+    return found
 
 
-def gather_locks(workflows: Iterable[Workflow]) -> list[Lock]:
-    """Queues are in the order that a lock table serves: by priority, then the older workflow."""
-    locks: dict[str, Lock] = {}
-    for workflow in sorted(workflows, key=_precedence):
-        status = workflow.status
-        mutex = status.synchronization and status.synchronization.mutex
-        mutexes = {each.mutex for each in (*mutex.holding, *mutex.waiting)} if mutex else set()
-        held = {(name, who.rpartition("/")[2]) for name, who in recorded_locks(workflow, held=True)}
-        for name, _ in (*held, *recorded_locks(workflow, held=False)):
-            locks.setdefault(name, Lock(name, name in mutexes, limit=int(name in mutexes)))
-        for name, who in sorted(held):
-            node = None if who == workflow.metadata.name else status.nodes.get(who, Node(id=who))
-            locks[name].holders.append(_user(workflow, node))
-        waiters: list[tuple[str, str, Node | None]] = [
-            (node.synchronization_status.waiting, node.id, node)
-            for node in sorted(status.nodes.values(), key=_arrival)
-            if node.synchronization_status and node.phase not in FINISHED
-        ]
-        for name, who, node in [(cause_of(status).lock, workflow.metadata.name, None), *waiters]:
-            if name in locks and (name, who) not in held:
-                locks[name].queue.append(_user(workflow, node))
-                locks[name].limit = cause_of(node or status).limit or locks[name].limit
-    return sorted(locks.values(), key=lambda lock: lock.name)
+async def _find_users(site: Site, selection: Selection) -> tuple[set[str], list[Workflow]]:
+    """The locks that the selected workflows use, and all that use any, from every namespace."""
+    await site.index.settle()
+    unfinished = [e for e in site.index.newest_first() if e.phase not in COMPLETED]
+    unfinished.sort(key=lambda entry: entry.arrival)
+    wanted: set[str] = set()
+    summaries = []
+    for entry in filter(Selection("", site.scoped("")).matches, unfinished):
+        summary = msgspec.json.decode(entry.summary(), type=Workflow)
+        if names := {name for name in locks_of(summary) if name.count("/") >= 2}:
+            summaries.append(summary)
+            wanted |= names if selection.matches(entry) else set()
+    return wanted, summaries
 
 
-def _arrival(node: Node) -> tuple[str, str]:
-    """Within one second, a loop's item 9 asked before its item 10."""
-    return node.started_at or "", re.sub(r"\d+", lambda digits: digits[0].zfill(9), node.name)
+async def _follow_tables(site: Site, queues: LockQueues, names: list[str]) -> set[str]:
+    """The locks whose table could be read. One machine keeps them all in a database."""
+    stored = {
+        queues.locks[name].table_name: name
+        for name in names
+        if not site.is_cluster or is_in_database(name)
+    }
+    if not stored:
+        return set()
+    try:
+        async with asyncio.timeout(_TABLE_SECONDS):
+            claims = await (await site.limits()).claims_on(stored)
+    except (PortError, Refused, TimeoutError):
+        return set()
+    for lock, name in stored.items():
+        queues.follow_table(name, claims[lock], is_shared=site.is_cluster)
+    return set(stored.values())
 
 
-def _priority(workflow: Workflow) -> int:
-    return (workflow.status.stored_workflow_template_spec or workflow.spec).priority or 0
-
-
-def _precedence(workflow: Workflow) -> tuple[int, str]:
-    return -_priority(workflow), workflow.metadata.creation_timestamp or ""
-
-
-def _user(workflow: Workflow, node: Node | None) -> LockUser:
-    return LockUser(
-        namespace=workflow.metadata.namespace,
-        workflow=workflow.metadata.name,
-        node_id=node.id if node else "",
-        step=(node.display_name or node.id) if node else "",
-        since=node.started_at if node else workflow.metadata.creation_timestamp,
-        priority=_priority(workflow),
-    )
+async def _configured_limit(call: Call, lock: str) -> int:
+    """0 unless it is in a ConfigMap or a database that the caller may read."""
+    match lock.split("/"):
+        case [namespace, "ConfigMap", name, key]:
+            with suppress(PortError, KeyError, ValueError):
+                return int((await call.caller.store.get(ConfigMap, namespace, name)).data[key])
+        case [namespace, "Database", key]:
+            with suppress(PortError, Refused):
+                await call.caller.require("get", "workflows", namespace)
+                return await (await call.site.limits()).get(namespace, key)
+    return 0

@@ -96,6 +96,7 @@ class Node(Mutable, gc=False):
     usage: Usage | None = None  # Ours, where the runner measures it.
     cache_miss: str = ""  # Ours. Why the step ran although the run uses the step cache.
     kept_from_try: int = 0  # Ours. The try in which it ran, if a retry has kept its result.
+    worker: str = ""  # Ours. The pod that the step shared with others, if it had none of its own.
     pod_ip: str = field(default="", name="podIP")
     daemoned: bool | None = None
     node_flag: NodeFlag | None = None

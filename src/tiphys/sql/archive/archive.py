@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from msgspec import structs
 
 from tiphys.base.errors import NotFound, PortError
-from tiphys.ports.archive import ArchiveQuery
+from tiphys.ports.archive import ArchiveQuery, searched_title
 from tiphys.ports.store import Page
 from tiphys.spec import keys
 from tiphys.spec.problems import InvalidInput
@@ -19,7 +19,7 @@ from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Node, WorkflowStatus
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.sql.archive.search import Condition, conditions
-from tiphys.sql.archive.tables import BODIES, LABELS, SCHEMA, WORKFLOWS
+from tiphys.sql.archive.tables import BODIES, LABELS, SCHEMA, TITLE, WORKFLOWS
 from tiphys.sql.database import Database
 from tiphys.sql.packing import pack, to_workflow, unpack
 from tiphys.stores.nodes_only import plain_nodes
@@ -127,7 +127,7 @@ class Archive:
         return await self.database.read(SCHEMA, lambda db: sorted(db.scalars(query)))
 
     async def label_keys(self, namespace: str | None = None) -> list[str]:
-        return await self._distinct(LABELS.c.name, *self._within(namespace))
+        return await self._distinct(LABELS.c.name, LABELS.c.name != TITLE, *self._within(namespace))
 
     async def label_values(self, key: str, namespace: str | None = None) -> list[str]:
         return await self._distinct(LABELS.c.value, LABELS.c.name == key, *self._within(namespace))
@@ -166,7 +166,9 @@ class Archive:
             own = rows[workflow.metadata.uid]
             summary = pack(_summary(workflow))
             bodies.append({"id": own["id"], "summary": summary, "workflow": pack(workflow)})
-            pairs = workflow.metadata.labels.items()
+            pairs = [*workflow.metadata.labels.items()]
+            if title := searched_title(workflow.metadata):
+                pairs.append((TITLE, title))
             labels += [{**own, "name": name, "value": value} for name, value in pairs]
         db.execute(BODIES.insert(), bodies)
         db.execute(LABELS.insert(), labels)

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from tiphys.ports.archive import ArchiveQuery
 from tiphys.spec.selectors import Requirement, Selector
-from tiphys.sql.archive.tables import LABELS, WORKFLOWS
+from tiphys.sql.archive.tables import LABELS, TITLE, WORKFLOWS
 
 # A label on fewer workflows than this is looked up first. Any other is checked while walking from
 # the newest workflow, which soon fills a page. The databases' planners often choose wrongly.
@@ -22,6 +22,8 @@ def conditions(db: sa.Connection, query: ArchiveQuery, selector: Selector) -> li
         found.append(row.namespace == query.namespace)
     if query.not_namespace:
         found.append(row.namespace != query.not_namespace)
+    if query.uids is not None:
+        found.append(row.uid.in_(query.uids))
     if query.name:
         found.append(_name(query.name, query.name_filter))
     if query.name_prefix:
@@ -46,6 +48,12 @@ def _name(text: str, how: str) -> Condition:
     match how:
         case "Contains":
             return name.contains(text, autoescape=True)
+        case "NameOrTitle":
+            label = LABELS.c
+            titled = sa.select(label.id).where(
+                label.name == TITLE, label.value.contains(text, autoescape=True)
+            )
+            return name.contains(text, autoescape=True) | WORKFLOWS.c.id.in_(titled)
         case "Prefix":
             return name.startswith(text, autoescape=True)
         case "NotEquals":

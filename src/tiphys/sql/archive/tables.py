@@ -56,5 +56,7 @@ LABELS = sa.Table(
     sqlite_with_rowid=False,
     **TABLE_OPTIONS,
 )
+# A workflow's title is kept among its labels for searches, under a name that no label can have.
+TITLE = "#title"
 
 SCHEMA = Schema("archive", [create_tables(_tables)])

@@ -36,4 +36,4 @@ class Waiting:
 
 
 def _rank(claim: Claim) -> tuple[int, float]:
-    return -claim.priority, claim.created
+    return claim.rank

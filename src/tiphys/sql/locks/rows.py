@@ -23,6 +23,7 @@ from tiphys.sql.locks.tables import (
     LockTables,
     keeps_places,
     limit_name,
+    queue_order,
     row_name,
     to_column_time,
 )
@@ -251,12 +252,10 @@ class LockRows:
         if not (wanted := self._open(waiting)):
             return []
         row, me = self._row, self._owners.me
-        is_sqlite = self._db.dialect.name == "sqlite"
-        ties = sa.text("rowid" if is_sqlite else "workflowkey, controller")
         query = (
             sa.select(row.workflowkey, row.controller, row.name)
             .where(row.held == sa.false())
-            .order_by(row.priority.desc(), row.time, ties)
+            .order_by(*queue_order(self._db, self._state))
         )
         granted = []
         with self._db.execute(query) as queue:

@@ -1,6 +1,7 @@
 """The tables of locks. They are Argo's, so that limits carry over and both can share a lock."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -54,6 +55,12 @@ class LockTables:
             **TABLE_OPTIONS,
         )
         self.schema = Schema(f"locks in {self.state.name}", [create_tables(tables)])
+
+
+def queue_order(db: sa.Connection, state: sa.Table) -> list[Any]:
+    """The order in which claims are served."""
+    ties = sa.text("rowid" if db.dialect.name == "sqlite" else "workflowkey, controller")
+    return [state.c.priority.desc(), state.c.time, ties]
 
 
 def limit_name(lock: str) -> str:

@@ -220,6 +220,7 @@ class Worker:
                 self._report(shared, report.lost_report(of_pod, shared.node_id))
 
     def _report(self, shared: SharedStep, latest: StepReport) -> None:
+        latest = structs.replace(latest, worker=self.name)
         if latest != shared.report:
             shared.report = latest
             self.busy -= shared.has_ended

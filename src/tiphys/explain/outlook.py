@@ -1,0 +1,68 @@
+"""The failures that decide a workflow: they failed it, or will even if all else goes well."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec import structs
+
+from tiphys.engine.errors import AUTHOR_ERRORS
+from tiphys.engine.task_results import may_start
+from tiphys.engine.values.results import Result
+from tiphys.explain.answer import Finding
+from tiphys.explain.explain import failures_of
+from tiphys.explain.indexed_run import IndexedRun
+from tiphys.operations.stored_run import BOUNDARIES, GROUPS
+from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
+
+
+def decisive_failures(workflow: Workflow) -> list[Finding]:
+    """In the order of `why`. A failure that may yet be retried or handled is not among them."""
+    status = workflow.status
+    has_failures = any(node.phase in UNSUCCESSFUL for node in status.nodes.values())
+    if status.phase == Phase.SUCCEEDED or not has_failures:
+        return []
+    nodes = {
+        key: node if node.phase in FINISHED else structs.replace(node)
+        for key, node in status.nodes.items()
+    }
+    copy = structs.replace(workflow, status=structs.replace(status, nodes=nodes))
+    survey = IndexedRun(copy, 0, None)
+    if status.phase not in UNSUCCESSFUL:
+        for node in reversed(list(_unfinished(survey))):
+            node.phase = _best_ending(survey, node)
+            node.message, node.cause = "", None
+    return [finding for finding in failures_of(survey) if finding.node_id]
+
+
+def _unfinished(survey: IndexedRun) -> Iterator[Node]:
+    """Each comes before those that it holds."""
+    work, seen = list(survey.roots), set()
+    while work:
+        if (node := work.pop()).id not in seen and node.phase not in FINISHED:
+            seen.add(node.id)
+            yield node
+            work += survey.members(node)
+
+
+def _best_ending(survey: IndexedRun, node: Node) -> str:
+    if node.type not in (*BOUNDARIES, *GROUPS):
+        return Phase.SUCCEEDED  # So too a retry, whose next attempt may succeed.
+    if node.type == NodeType.DAG:
+        _add_tasks_to_come(survey, node)
+    return Phase.FAILED if survey.unforgiven(node) else Phase.SUCCEEDED
+
+
+def _add_tasks_to_come(survey: IndexedRun, dag: Node) -> None:
+    if (graph := survey.graph(survey.written.template_of(dag))) is None:
+        return
+    results = survey.tasks_in(dag, graph)
+    for name in graph.position:
+        if name in results:
+            continue
+        task, node = graph.tasks[name], Node(name=f"{dag.name}.{name}", phase=Phase.OMITTED)
+        with suppress(*AUTHOR_ERRORS):
+            if may_start(task, results):
+                node.phase = Phase.SUCCEEDED
+        survey.named[node.name] = node
+        results[name] = Result(task, node, [node] if task.has_loop else None)
