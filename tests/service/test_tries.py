@@ -6,9 +6,10 @@ import pytest
 
 from tests.support.played import played, step, steps
 from tiphys.base.errors import NotFound
+from tiphys.operations.kept_tries import LONGEST_RECORD
 from tiphys.operations.requests import RetryOptions
 from tiphys.operations.retry import retry
-from tiphys.operations.tries import LONGEST_RECORD, earlier_try, tries_of
+from tiphys.operations.tries import earlier_try, tries_of
 from tiphys.ports.runner import LogLine
 from tiphys.results.diff import Comparison
 from tiphys.service.artifacts import open_artifact

@@ -18,7 +18,8 @@ class HomeTries:
     async def edit_and_keep(
         self, namespace: str, name: str, change: Callable[[Workflow], None], copies: Path | None
     ) -> Workflow:
-        from tiphys.operations.tries import pack, tries_of
+        from tiphys.operations.kept_tries import pack
+        from tiphys.operations.tries import tries_of
 
         def change_and_keep(workflow: Workflow) -> dict[str, bytes]:
             number, content = tries_of(workflow.metadata).number, pack(workflow)
@@ -33,7 +34,7 @@ class HomeTries:
         return await self._store.edit_and_attach(Workflow, namespace, name, change_and_keep)
 
     async def find(self, workflow: ObjectMeta, number: int) -> Workflow | None:
-        from tiphys.operations.tries import unpack
+        from tiphys.operations.kept_tries import unpack
 
         content = await self._store.attachment(workflow, _attachment(number))
         return unpack(content, is_trusted=True) if content else None

@@ -106,7 +106,12 @@ class RunSteps:
     def name(self, node: Node) -> str:
         """Such as `build.compile(0:arm)`. The first node is named after the entrypoint."""
         name = ".".join(self.path(node))
-        return self.run.spec.entrypoint + name if name[:1] in ("", "(") else name
+        if name[:1] not in ("", "("):
+            return name
+        entrypoint = self.run.spec.entrypoint
+        template = None if name else self.run.written.template_of(node)
+        is_taken = template is not None and entrypoint in self.run.written.members(template)
+        return f"({entrypoint})" if is_taken else entrypoint + name
 
     def attempts(self, node: Node) -> int:
         retry = self.run.holder(node) if is_attempt(node) else None

@@ -19,6 +19,7 @@ from tiphys.spec.names import pod_name
 from tiphys.spec.selectors import parse_selector
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import FINISHED, STEP_TYPES, Node, NodeType, Phase, is_reused
+from tiphys.spec.types.template import Template, container_names
 
 # The content of a node's output artifact of that name. Raises NotFound.
 ReadOutput: TypeAlias = Callable[[Workflow, Node, str], AsyncGenerator[bytes, None]]
@@ -166,11 +167,7 @@ class WorkflowLogs:
 
 def containers_of(workflow: Workflow, pod: Node) -> list[str]:
     """Those that a pod's template names, in the order that they start."""
-    if (template := Written(workflow).in_force(pod)) is None:
-        return ["main"]
-    mains = template.container_set.containers if template.container_set else [{}]
-    listed = (*template.init_containers, *mains, *template.sidecars)
-    return list(dict.fromkeys(container.get("name") or "main" for container in listed))
+    return container_names(Written(workflow).in_force(pod) or Template())
 
 
 def _describe_absent(workflow: Workflow, pod: str) -> str:

@@ -8,15 +8,8 @@ from pathlib import Path
 from msgspec import structs
 
 from tiphys.base.errors import NotFound
-from tiphys.operations.tries import (
-    LONGEST_RECORD,
-    EarlierTry,
-    earlier_try,
-    is_kept,
-    note_retry,
-    tries_of,
-    unpack,
-)
+from tiphys.operations.kept_tries import LONGEST_RECORD, note_retry, unpack
+from tiphys.operations.tries import EarlierTry, earlier_try, is_kept, tries_of
 from tiphys.ports.tries import Tries
 from tiphys.spec.locations import key_of
 from tiphys.spec.types.base import ObjectMeta

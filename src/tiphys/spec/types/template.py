@@ -224,10 +224,10 @@ def template_type(template: Template) -> str | None:
 
 
 def container_names(template: Template) -> list[str]:
-    """Those that have logs, the main ones first."""
+    """In the order that they start."""
     mains = template.container_set.containers if template.container_set else [{}]
-    listed = (*mains, *template.init_containers, *template.sidecars)
-    return [container.get("name") or "main" for container in listed]
+    listed = (*template.init_containers, *mains, *template.sidecars)
+    return list(dict.fromkeys(container.get("name") or "main" for container in listed))
 
 
 def members_of(template: Template) -> list[WorkflowStep]:
