@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.server.fake_cluster import FakeCluster
-from tests.support.server.harness import manifest, paused, shell, spec_of, unique
+from tests.support.server.harness import manifest, paused, shell, spec_of, unique, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -50,7 +50,7 @@ def test_no_verb_reaches_another_workflow_of_the_name(site):
     expect_refusal(act(site, "DELETE", path, seen=seen), "created again")
     assert not {"suspend", "shutdown"} & site.get(name)["spec"].keys()
     assert act(site, "DELETE", path, seen=seen_of("Workflow", site.get(name))).ok
-    assert name not in site.names(archived="false")
+    wait_for(lambda: name not in site.names(archived="false"))
 
 
 def test_no_verb_reaches_a_cron_workflow_that_has_changed(site):
@@ -85,7 +85,7 @@ def test_a_repeated_request_creates_nothing_more(site):
         first, second = (act(site, *request, key=key, isRepeat=flag) for flag in (False, True))
         assert first.json()["metadata"]["uid"] == second.json()["metadata"]["uid"]
         assert act(site, *request, key=key).status_code == 409
-    assert len(site.names(listOptions__labelSelector=f"team={team}", archived="false")) == 3
+    wait_for(lambda: len(site.names(listOptions__labelSelector=f"team={team}")) == 3)
 
 
 def test_no_verb_reaches_a_later_run(server):

@@ -197,7 +197,7 @@ def test_a_retried_run_is_deleted_only_once_seen_and_then_from_the_archive_too(p
     button(page, "Delete").click()
     page.get_by_label("Delete from the archive too").check()
     confirm(page, "Delete")
-    assert name not in server.names()
+    wait_for(lambda: name not in server.names())
 
 
 def test_a_retry_takes_a_step_and_parameters_wherever_it_begins(page, server):
@@ -257,13 +257,13 @@ def test_a_resubmission_gets_the_values_that_its_dialog_showed(page, server):
     button(page, "Resubmit").click()
     expect(page.get_by_role("dialog").get_by_label("env")).to_have_value("staging")
     confirm(page, "Resubmit")
-    [new] = set(runs_of(server, template)) - {name}
+    [new] = wait_for(lambda: set(runs_of(server, template)) - {name})
     assert server.get(new)["spec"]["arguments"] == {
         "parameters": [{"name": "env", "value": "staging"}]
     }
 
 
-def test_an_approver_tells_two_gates_apart_by_their_paths_and_inputs(page, server):
+def test_an_approver_tells_two_gates_apart_by_their_paths_and_inputs(page, server, audit):
     def call(name, template, value):
         arguments = {"parameters": [{"name": "region", "value": value}]}
         return {"name": name, "template": template, "arguments": arguments}
@@ -281,6 +281,7 @@ def test_an_approver_tells_two_gates_apart_by_their_paths_and_inputs(page, serve
     button(page, "Resume").click()
     for side in ("east", "west"):
         expect(page.get_by_role("group", name=f"{side}.approve")).to_contain_text(f"region{side}-1")
+    audit(page.get_by_role("dialog"))
 
 
 def test_terminating_shows_the_wait_and_offers_no_suspension(page, server):

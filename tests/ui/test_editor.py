@@ -80,7 +80,7 @@ def test_a_conflict_stays_on_show_through_a_reload_until_it_is_discarded(page, s
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
-def test_a_conflict_is_merged_or_overwritten(page, server, name):
+def test_a_conflict_is_merged_or_overwritten(page, server, audit, name):
     address, path = (
         f"/tiphys/v1/text/WorkflowTemplate/{{ns}}/{name}",
         f"workflow-templates/{{ns}}/{name}",
@@ -91,6 +91,7 @@ def test_a_conflict_is_merged_or_overwritten(page, server, name):
     server.call("PUT", path, {"template": other})
     paste(page, text.replace("- a\n", "- mine\n"))
     button(page, "Save").click()
+    audit(button(page, "Merge into my text"))
     button(page, "Merge into my text").click()
     expect(editor_of(page)).to_contain_text("by: another")
     button(page, "Save").click()

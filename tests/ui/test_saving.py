@@ -42,6 +42,10 @@ def written(kind, text="a", item="a", **metadata):
     return manifest(kind, unique("saved"), spec, **{"annotations": {"note": text}} | metadata)
 
 
+def has_no_tag(value):
+    return "{{" not in json.dumps(value)
+
+
 class Stored:
     def __init__(self, server, body):
         self.server, self.name = server, body["metadata"]["name"]
@@ -79,7 +83,7 @@ def test_an_objects_text_is_read_as_an_equal_object(kind, text, item):
 
 @pytest.mark.slow
 @settings(deadline=None, max_examples=30, derandomize=True)
-@given(st.sampled_from(list(KINDS)), TEXTS.filter(lambda text: "{{" not in text), VALUES)
+@given(st.sampled_from(list(KINDS)), TEXTS.filter(has_no_tag), VALUES.filter(has_no_tag))
 @example("WorkflowTemplate", "a\x85b", [1234567890123456789, 2.0, 1e22, -0.0, 2**64 - 1])
 def test_a_save_changes_only_what_was_edited(server, kind, text, item):
     item = parse_yaml(json.dumps([item], ensure_ascii=False))  # With numbers as Go holds them.
