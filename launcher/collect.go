@@ -31,6 +31,8 @@ type Report struct {
 
 	OversizedResult int    `json:"oversizedResult,omitempty"` // The size of a result that is left out.
 	WhyNoResult     string `json:"whyNoResult,omitempty"`
+
+	Used *Used `json:"used,omitempty"`
 }
 
 func (report *Report) fail(err error) {
@@ -111,7 +113,7 @@ func ownMessage(plan *Plan, code int, output *capture) string {
 
 // handOver leaves the outputs to the helper, which may have credentials that this container lacks.
 func handOver(plan *Plan, report *Report) *Report {
-	rest := &Report{Message: report.Message, Interrupted: report.Interrupted}
+	rest := &Report{Message: report.Message, Interrupted: report.Interrupted, Used: report.Used}
 	if err := writeWhole(plan.fileOf(plan.Container, reportMarker), report.writeTo); err != nil {
 		rest.fail(err)
 	}

@@ -113,6 +113,12 @@ func deliver(plan *Plan, report *Report) error {
 // envelopeFor never cuts an output short. If they do not fit, the result is left out, since perhaps
 // nothing reads it. If the rest does not fit either, the step ends in Error.
 func envelopeFor(plan *Plan, report *Report) string {
+	if report.Used != nil { // It goes only where it takes no room from anything else.
+		if envelope, fits := seal(report, plan.SafeBytes); fits {
+			return envelope
+		}
+		report.Used = nil
+	}
 	envelope, err := send(plan, report)
 	if err != nil && report.Result != nil && *report.Result != "" {
 		report.dropResult(len(*report.Result), err)

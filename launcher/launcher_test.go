@@ -379,3 +379,15 @@ func TestProgressIsPublishedWhileTheCommandRuns(t *testing.T) {
 		`printf '1/4\n3/4\n' >run/progress; until [ -e accepted ]; do sleep 0.01; done`).end(0)
 	same(t, accepted()[0].Progress, "3/4")
 }
+
+func TestUsageCountsChildrenAndGivesWayToOutputs(t *testing.T) {
+	p := newPod(t)
+	used := p.start(Plan{}, "dd if=/dev/zero of=/dev/null bs=64M count=1; true").end(0).Used
+	same(t, used.PeakKiB >= 64<<10 && !used.IsBound, true)
+	same(t, p.start(Plan{HandOver: true}, "true").end(0).Used.IsBound, true)
+
+	text := p.incompressible("large", 3000)
+	report := p.start(Plan{Parameters: []Source{{Name: "p", Path: p.path("large")}}}, "true").end(0)
+	same(t, report.Parameters["p"], text)
+	same(t, report.Used, nil)
+}

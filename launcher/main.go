@@ -47,11 +47,12 @@ func launch(plan *Plan, command []string) int {
 		go endWithStep(plan, signals)
 	}
 
-	code, err := work(plan, command, signals, output)
+	report := &Report{}
+	code, err := work(plan, command, signals, output, report)
 	if len(plan.SidecarOf) > 0 && signals.stopping() {
 		code = 0 // A sidecar that was told to stop has not failed.
 	}
-	report := &Report{Message: ownMessage(plan, code, output)}
+	report.Message = ownMessage(plan, code, output)
 	if err != nil {
 		complain(err)
 		code, report.Message = ownFailure, err.Error()
@@ -73,7 +74,7 @@ func launch(plan *Plan, command []string) int {
 	return code
 }
 
-func work(plan *Plan, command []string, signals *signals, output *capture) (int, error) {
+func work(plan *Plan, command []string, signals *signals, output *capture, report *Report) (int, error) {
 	if err := os.MkdirAll(plan.folderOf(plan.Container), 0o777); err != nil {
 		return 0, err
 	}
@@ -102,7 +103,11 @@ func work(plan *Plan, command []string, signals *signals, output *capture) (int,
 	if err := output.open(plan); err != nil {
 		return 0, err
 	}
+	began := time.Now()
 	code, err := runWithRetries(plan, path, command, signals, output)
+	if err == nil && len(plan.Mains) == 0 && plan.OutcomeFile == "" { // The executor is not the step.
+		report.Used = usedSince(began)
+	}
 	_ = pause(plan, "ARGO_DEBUG_PAUSE_AFTER", "after", signals) // A signal only ends the pause.
 	return code, err
 }

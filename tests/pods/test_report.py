@@ -18,13 +18,14 @@ from tests.support.pods import (
 )
 from tests.support.project import PROJECT
 from tiphys.pods import course
-from tiphys.pods.envelope import Envelope, seal, unseal
+from tiphys.pods.envelope import Envelope, Used, seal, unseal
 from tiphys.pods.observed import TaskResult, Waiting
 from tiphys.pods.plan import PLAN_FORMAT, Plan, Source
 from tiphys.pods.report import final_report, ongoing_report
 from tiphys.ports.task import Outcome
 from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.cause import Cause, Reason
+from tiphys.spec.types.status import Usage
 from tiphys.spec.types.values import Outputs
 
 BARE = manifest(CONTAINER)
@@ -300,4 +301,22 @@ def test_the_real_launcher_reads_our_plan_and_we_read_its_envelope(tmp_path):
     )
     environment = os.environ | {"TIPHYS_PLAN": msgspec.json.encode(plan).decode()}
     subprocess.run([launcher, "printf", r"a\377"], env=environment, check=True)
-    assert unseal(message.read_text()) == Envelope(parameters={"p": value}, result="a\ufffd")
+    envelope = unseal(message.read_text())
+    assert envelope == Envelope(parameters={"p": value}, result="a\ufffd", used=envelope.used)
+    assert envelope.used.peak_kib > 0
+
+
+@pytest.mark.parametrize("made", [LAUNCHED, HELPED])
+@pytest.mark.parametrize(
+    ("used", "usage"),
+    [
+        (Used(2340, 1234, 70_000), Usage(1.23, 69 << 20, run_seconds=2.3)),
+        (Used(1000, 0, 4000, True), Usage(memory_below_bytes=4 << 20, run_seconds=1)),
+        (Used(999, 900, 70_000), None),
+    ],
+)
+def test_a_step_that_ran_for_a_second_has_the_usage_of_its_main_container(made, used, usage):
+    states = {"main": ended(0, Envelope(used=used))}
+    if made is HELPED:
+        states["wait"] = ended(0, Envelope(used=Used(9000, 9000, 900_000)))
+    assert final(made, "Succeeded", states).usage == usage

@@ -6,6 +6,7 @@ base64. The step can write any of it, so nothing here is trusted to be well form
 
 import base64
 import zlib
+from typing import Annotated
 
 import msgspec
 
@@ -14,6 +15,18 @@ from tiphys.spec.types.base import Frozen
 
 _MARK = "tiphys1 "
 _INFLATED_BYTES = 32 << 20  # A bound on what one pod can make the controller allocate.
+
+
+_Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 48)]
+
+
+class Used(Frozen, frozen=True):
+    """`launcher/usage.go` explains it."""
+
+    ms: _Count = 0
+    cpu_ms: _Count = 0
+    peak_kib: _Count = 0
+    is_bound: bool = False
 
 
 class Envelope(Frozen, frozen=True):
@@ -26,6 +39,7 @@ class Envelope(Frozen, frozen=True):
     stored: str = ""  # The SHA-256 of the whole envelope, which is in a WorkflowTaskResult.
     oversized_result: int = 0  # The size of a result that is left out.
     why_no_result: str = ""
+    used: Used | None = None
 
 
 _decode = msgspec.json.Decoder(Envelope).decode

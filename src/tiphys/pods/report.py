@@ -11,7 +11,7 @@ from tiphys.pods.missing_command import missing_command
 from tiphys.pods.observed import Pod, State, TaskResult, Terminated, Waiting
 from tiphys.pods.outputs import Gathered, gather, reporter
 from tiphys.pods.record import ENDED, ENDED_DEADLINE, ENDED_LEFTOVERS, ENDED_STOP, Record
-from tiphys.pods.usage import resources_duration
+from tiphys.pods.usage import measured_usage, resources_duration
 from tiphys.pods.verdict import Exit, Role, Verdict
 from tiphys.ports.runner import ContainerReport, StepReport
 from tiphys.spec.causes import exited, other_cause, with_detail
@@ -99,6 +99,7 @@ def final_report(
         host_node_name=pod.spec.node_name,
         containers=_containers(pod, record, Phase.FAILED),
         resources_duration=resources_duration(pod),
+        usage=measured_usage(pod, record),
         never_ran=ended.phase != Phase.SUCCEEDED and _is_rejected(pod) and not did_run,
     )
 

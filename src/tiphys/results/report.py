@@ -7,6 +7,7 @@ from tiphys.operations.written import path_of
 from tiphys.results.critical_path import critical_path
 from tiphys.results.requests import RequestReader
 from tiphys.results.steps import Cost, Data, RunHead, RunSteps, cost_of, head_of, start_of
+from tiphys.spec import keys
 from tiphys.spec.names import template_of
 from tiphys.spec.reuse import Use, read_placements
 from tiphys.spec.times import to_seconds
@@ -44,6 +45,7 @@ class Report(Data, frozen=True, kw_only=True):
     critical_seconds: float
     templates: list[TemplateUse]  # The one that took longest first.
     workers: Use | None = None
+    is_of_pods: bool = False  # A peak of memory is then that of a step's largest process.
 
 
 def report_on(workflow: Workflow, now: float) -> Report:
@@ -87,6 +89,7 @@ def report_on(workflow: Workflow, now: float) -> Report:
         critical_path=[uses[key].name for key in path],
         critical_seconds=round(sum(times[key] for key in path), 3),
         templates=_by_template([uses[key] for key in times]),
+        is_of_pods=keys.RUNNER not in workflow.metadata.annotations,
         workers=placements.use if placements else None,
     )
 

@@ -173,7 +173,10 @@ def cost_of(node: Node, now: float) -> Cost:
 def start_of(node: Node) -> float:
     """When it began to run, as exactly as that is known. 0 if it has not."""
     stored = to_seconds(node.started_at) if node.started_at else 0
-    return (node.usage.start_time if node.usage else 0) or stored
+    usage = node.usage
+    if usage and usage.run_seconds and not usage.start_time and node.finished_at:  # As of a pod.
+        return max(stored, to_seconds(node.finished_at) - usage.run_seconds)
+    return (usage.start_time if usage else 0) or stored
 
 
 def _elapsed(start: Timestamp | None, end: Timestamp | None, now: float) -> float | None:

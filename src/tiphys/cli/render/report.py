@@ -19,7 +19,6 @@ STEP_HEADINGS = (
     "NOTE",
 )
 TEMPLATE_HEADINGS = ("TEMPLATE", "STEPS", "IN ALL", "LONGEST", "CPU TIME", "MEMORY")
-NOT_MEASURED = "CPU and memory are measured under the sandbox and host runners."
 
 
 def describe_report(report: Report, *, shows_all: bool) -> str:
@@ -35,7 +34,7 @@ def describe_report(report: Report, *, shows_all: bool) -> str:
         notes = ["* is on the critical path. CPUS is the average in use, and MEMORY the peak."]
         if hidden := len(report.steps) - len(shown):
             notes.append(f"{hidden:,} shorter steps are not shown. Add --all for them.")
-        notes += [NOT_MEASURED] * lacks_usage(report)
+        notes += caveats(report)
         parts += [text.table([("  STEP", *STEP_HEADINGS[1:]), *rows]), "\n".join(notes)]
     if report.templates:
         parts.append(text.table([TEMPLATE_HEADINGS, *map(template_cells, report.templates)]))
@@ -73,8 +72,15 @@ def notable(steps: list[StepUse], most: int) -> list[StepUse]:
     return [steps[at] for at in sorted(ranked[:most])]
 
 
-def lacks_usage(report: Report) -> bool:
-    return bool(report.templates) and all(step.cpu_seconds is None for step in report.steps)
+def caveats(report: Report) -> list[str]:
+    if report.is_of_pods:
+        return [
+            "On a cluster, a step is measured if it has outputs or shares a pod, and runs for a "
+            "second or more.",
+            "Its memory is that of its largest process.",
+        ]
+    lacks_usage = report.templates and all(step.cpu_seconds is None for step in report.steps)
+    return ["CPU and memory are not measured under Docker or Podman."] if lacks_usage else []
 
 
 def is_over_request(step: StepUse) -> bool:

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from tiphys.cli.render import amounts
 from tiphys.cli.render.report import (
-    NOT_MEASURED,
+    caveats,
     facts,
     is_over_request,
-    lacks_usage,
     notable,
     step_cells,
     template_cells,
@@ -59,7 +58,7 @@ def _article(report: Report) -> str:
         ("Largest step", amounts.memory(peak) if peak else ""),
     ]
     tiles = "".join(f"<div><dt>{k}</dt><dd>{_text(v)}</dd></div>" for k, v in figures if v)
-    notes = [NOT_MEASURED] * lacks_usage(report)
+    notes = caveats(report)
     if hidden := len(report.steps) - len(shown):
         notes.append(f"{hidden:,} shorter steps are not shown.")
     if run.is_partial:

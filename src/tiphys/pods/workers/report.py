@@ -39,7 +39,9 @@ def lost_report(of_worker: StepReport, node_id: str) -> StepReport:
     """The worker's pod has ended, or is gone, with the step in it."""
     if of_worker.phase == Phase.SUCCEEDED:
         return verdict.GONE.report(node_id, host_node_name=of_worker.host_node_name)
-    return structs.replace(of_worker, node_id=node_id, never_ran=False, resources_duration=None)
+    return structs.replace(
+        of_worker, node_id=node_id, never_ran=False, resources_duration=None, usage=None
+    )
 
 
 def has_retired(worker: Pod, container: str) -> bool:
