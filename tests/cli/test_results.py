@@ -50,6 +50,7 @@ def test_each_try_has_its_own_logs_and_outputs(tried, number, word):
 def test_a_try_is_named_by_its_number_and_cannot_be_changed(tried):
     assert tried.get("@latest@1")["status"]["phase"] == "Failed"
     assert "3. The one before is w@2." in tried("get", "w").stdout
+    assert "| training on two" in tried("why", "w@2").stdout
     assert "it has tries 1 to 3" in tried("get", "w@4", status=NOT_FOUND).stderr
     assert "named only in" in tried("retry", "w@1", "--from", "train", status=NOT_FOUND).stderr
     tried("retry", "w", status=2)  # Refused, since it has succeeded.

@@ -74,6 +74,11 @@ def name_with_try(metadata: ObjectMeta) -> str:
     return f"{metadata.name}@{tries_of(metadata).number}" if is_one_of_several else metadata.name
 
 
+def name_to_read(metadata: ObjectMeta) -> str:
+    """What a Backend takes for its logs and artifacts. Argo's server knows no tries."""
+    return name_with_try(metadata) if earlier_try(metadata) else metadata.name
+
+
 def is_kept(node: Node) -> bool:
     """It ran in an earlier try than the one that has it."""
     return node.kept_from_try > 0

@@ -41,7 +41,8 @@ class Wanted(NamedTuple):
     @property
     def file_name(self) -> str:
         """If it is a single file, it keeps its extension, by which programs know it."""
-        suffix = _SUFFIX.search(posixpath.basename(self.artifact.path))
+        is_log = not self.artifact.path and key_of(self.artifact).endswith(".log")
+        suffix = _SUFFIX.search(".log" if is_log else posixpath.basename(self.artifact.path))
         return self.name + suffix[0] if suffix else self.name
 
 

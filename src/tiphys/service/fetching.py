@@ -9,7 +9,7 @@ from msgspec import structs
 
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.files import inside
-from tiphys.operations.tries import earlier_try, name_with_try
+from tiphys.operations.tries import name_to_read
 from tiphys.service.backend import ArtifactRequest, Backend
 from tiphys.spec.types.kinds import Workflow
 
@@ -18,7 +18,7 @@ def request_for(workflow: Workflow, node_id: str, name: str) -> ArtifactRequest:
     metadata = workflow.metadata
     return ArtifactRequest(
         namespace=metadata.namespace,
-        workflow=name_with_try(metadata) if earlier_try(metadata) else metadata.name,
+        workflow=name_to_read(metadata),
         node_id=node_id,
         name=name,
         as_read=workflow,

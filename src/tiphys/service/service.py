@@ -306,7 +306,7 @@ class Service:
         if kind is Workflow and "@" in name[1:]:
             raise NotFound(
                 f'there is no workflow "{name}". A try, as in NAME@1, can be named only in get, '
-                "logs, outputs, cp, diff and report."
+                "why, logs, outputs, cp, diff and report."
             )
         if name != LATEST or kind is not Workflow:
             return name

@@ -8,6 +8,7 @@ from tiphys.base.errors import Forbidden, PortError
 from tiphys.explain.answer import Explanation, Finding, Kind
 from tiphys.explain.explain import explain
 from tiphys.explain.locks import recorded_locks
+from tiphys.operations.tries import name_to_read
 from tiphys.service.backend import Backend, LogOptions, Query, list_all
 from tiphys.spec import keys
 from tiphys.spec.types.kinds import Workflow
@@ -61,7 +62,7 @@ async def _rivals(backend: Backend, workflow: Workflow) -> list[Workflow]:
 
 async def _read_log(backend: Backend, workflow: Workflow, finding: Finding, lines: int) -> None:
     options = LogOptions(pod=finding.pod, container=finding.container, tail=lines)
-    stream = backend.logs(workflow.metadata.namespace, workflow.metadata.name, options)
+    stream = backend.logs(workflow.metadata.namespace, name_to_read(workflow.metadata), options)
     try:
         async with asyncio.timeout(_LOG_TIMEOUT), aclosing(stream) as entries:
             finding.log = [entry.text[:_LONGEST_LINE] async for entry in entries][-lines:]

@@ -12,6 +12,7 @@ from tiphys.cli.arguments import complete_workflow
 from tiphys.cli.backends import with_backend
 from tiphys.cli.render import text
 from tiphys.cli.render.advice import command_for
+from tiphys.cli.tries import read_try, try_option
 from tiphys.explain.answer import Explanation, Finding, Kind
 from tiphys.explain.wording import body_of, heading_of
 from tiphys.operations.steering import has_ended
@@ -34,15 +35,18 @@ from tiphys.spec.yaml.writing import to_yaml
     help="How much of each step's log to show.",
 )
 @click.option("-o", "--output", type=click.Choice(["json", "yaml"]), help="The form of the output.")
+@try_option
 @with_backend
-async def why(backend: Backend, name: str, node: str, tail: int, output: str | None) -> None:
+async def why(
+    backend: Backend, name: str, node: str, tail: int, output: str | None, try_number: int | None
+) -> None:
     """Say why a workflow or a step failed, waits or was skipped.
 
     STEP is a step's name, its path (build.compile), a node's ID, a pod or a template.
     The workflow @latest is the newest.
     """
     gc.disable()  # As `get` does.
-    workflow = await backend.get(Workflow, backend.namespace, name)
+    workflow = await read_try(backend, name, try_number)
     explanation = await explain_stored(backend, workflow, node, lines=tail)
     if is_orphaned(backend, workflow):
         explanation.causes.insert(0, _without_owner(workflow))
