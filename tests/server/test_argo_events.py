@@ -80,3 +80,54 @@ def test_a_followed_log_takes_in_new_pods(cluster, server):
         assert next(entries)["eventSourceName"] == "hook"
         cluster.run_pod("second", label, ['{"msg": "b", "eventName": "x"}'])
         assert next(entries)["msg"] == "b"
+
+
+def test_the_editor_changes_only_what_was_written(cluster, server):
+    spec = {"a": {}, "b": [], "c": None, "d": "007", "e": "yes", "f": 2**63 - 1, "g": "x\n y\n"}
+    given = manifest("Sensor", "edited", spec, finalizers=["sensor-controller"])
+    cluster.create("sensors", given | {"status": {"conditions": [{"type": "Deployed"}]}})
+    before, path = server.call("GET", "sensors/{ns}/edited"), "/tiphys/v1/text/Sensor/{ns}/edited"
+    draft = server.call("GET", path)
+    server.call("PUT", path, draft)
+    assert server.call("GET", "sensors/{ns}/edited") == before
+
+    server.call("PUT", path, draft | {"text": draft["text"] + "  replicas: 2\n"})
+    after = server.call("GET", "sensors/{ns}/edited")
+    before["metadata"] |= {"resourceVersion": after["metadata"]["resourceVersion"], "generation": 2}
+    assert after == before | {"spec": spec | {"replicas": 2}}
+    stale = draft | {"text": draft["text"] + "  replicas: 3\n"}
+    server.call("PUT", path, stale, status=409)
+    assert "+  replicas: 2" in server.call("POST", f"{path}/comparison", stale)["theirs"]
+
+
+@pytest.mark.parametrize("kind", ["Sensor", "WorkflowEventBinding"])
+def test_the_ui_deletes_only_the_version_that_it_showed(cluster, server, kind):
+    cluster.create(f"{kind.lower()}s", manifest(kind, "seen", {}))
+    path = f"{'sensors' if kind == 'Sensor' else 'workflow-event-bindings'}/{{ns}}/seen"
+    metadata = server.call("GET", path)["metadata"]
+    for version, status in (("0", 409), (metadata["resourceVersion"], 200)):
+        seen = {"kind": kind, "name": "seen", "uid": metadata["uid"], "version": version}
+        headers = {"Tiphys-Action": json.dumps({"seen": seen})}
+        assert server.request("DELETE", path, headers=headers).status_code == status
+
+
+def test_the_editor_marks_a_bindings_faults_on_their_lines(server):
+    text = (
+        "apiVersion: argoproj.io/v1alpha1\nkind: WorkflowEventBinding\nmetadata: {name: a}\nspec:\n"
+        "  event: {selector: 'payload.a =='}\n"
+        "  submit:\n"
+        "    workflowTemplateRef: {name: absent}\n"
+        "    metadata: {labels: {by: '\"open'}}\n"
+    )
+    problems = server.call("POST", "/tiphys/v1/lint", {"text": text})["problems"]
+    found = [(each["line"], each["severity"]) for each in problems]
+    assert found == [(5, "warning"), (7, "warning"), (8, "warning")]
+
+
+def test_the_pages_of_events_need_the_callers_rights(server):
+    for path in (
+        "/tiphys/v1/argo-events/Sensor/{ns}/any/log",
+        "/tiphys/v1/text/Sensor/{ns}/any",
+        "workflow-event-bindings/{ns}/any",
+    ):
+        server.call("GET", path, token="Bearer stranger", status=403)

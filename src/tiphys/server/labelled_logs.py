@@ -15,7 +15,7 @@ from tiphys.kube.client.watch import Event, watch
 from tiphys.service.queued import Put, queued
 from tiphys.spec.types.base import ObjectMeta
 
-Line: TypeAlias = tuple[ObjectMeta, str]  # With its pod.
+Line: TypeAlias = tuple[ObjectMeta, int, str]  # With its pod, and its container's restarts so far.
 
 
 def labelled_logs(
@@ -23,13 +23,13 @@ def labelled_logs(
 ) -> AsyncGenerator[Line, None]:
     """`options` are Kubernetes' own. Under `follow`, new pods and restarted containers join in."""
 
-    async def copy(pod: ObjectMeta, container: str, put: Put[Line]) -> None:
+    async def copy(pod: ObjectMeta, status: dict[str, Any], put: Put[Line]) -> None:
         path = PODS.path(pod.namespace, pod.name, "log")
-        request = Request("GET", path, {**options, "container": container})
+        request = Request("GET", path, {**options, "container": status["name"]})
         with suppress(NotFound):  # The pod has just gone.
             async with aclosing(client.lines(request, "Get", PODS)) as lines:
                 async for line in lines:
-                    await put((pod, line.decode(errors="replace")))
+                    await put((pod, status.get("restartCount", 0), line.decode(errors="replace")))
 
     async def copy_all(put: Put[Line]) -> None:
         begun: dict[str, str] = {}  # By a pod's UID, the ID of the container that is read.
@@ -45,7 +45,7 @@ def labelled_logs(
                     pod = change.metadata
                     if begun.get(pod.uid) != status["containerID"]:
                         begun[pod.uid] = status["containerID"]
-                        tasks.create_task(copy(pod, status["name"], put))
+                        tasks.create_task(copy(pod, status, put))
 
     return queued(copy_all)
 

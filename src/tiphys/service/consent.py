@@ -11,8 +11,15 @@ from msgspec import Struct
 from tiphys.base.errors import Conflict
 from tiphys.operations.steering import has_ended
 from tiphys.spec.object_names import generate_name
-from tiphys.spec.types.kinds import CronWorkflow, Resource, Workflow
+from tiphys.spec.types.kinds import Resource, Workflow
 from tiphys.spec.types.status import COMPLETED
+
+_NOUNS = {
+    "CronWorkflow": "cron workflow",
+    "WorkflowEventBinding": "event binding",
+    "EventSource": "event source",
+    "Sensor": "sensor",
+}
 
 
 class Seen(Struct, frozen=True):
@@ -47,8 +54,7 @@ class Consent(Struct, frozen=True, rename="camel"):
         elif seen.version in ("", metadata.resource_version):
             return
         else:
-            noun = "cron workflow" if isinstance(resource, CronWorkflow) else "template"
-            change = f"The {noun} has changed"
+            change = f"The {_NOUNS.get(seen.kind, 'template')} has changed"
         raise Conflict(f"{change} since you saw it, so nothing was done. Look at it again first.")
 
     def name(self, resource: Resource) -> bool:

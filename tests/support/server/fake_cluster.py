@@ -26,6 +26,7 @@ class FakeCluster:
         self.readers = {}
         self.users = defaultdict(list)  # By plural, who made each request.
         self.paths, self._logs = [], {}
+        self.argo_kinds = ["workflows", "sensors", "eventsources"]  # What discovery lists.
         self._folder, self._model = folder, ApiServer()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever)
@@ -91,6 +92,8 @@ class FakeCluster:
 
     async def _answer(self, given):
         body = await given.read()
+        if given.path == "/apis/argoproj.io/v1alpha1":
+            return web.json_response({"resources": [{"name": name} for name in self.argo_kinds]})
         request = Request(given.method, given.path, dict(given.query), given.headers, body)
         user, plural = given.headers["Authorization"].removeprefix("Bearer "), route(given.path)[0]
         self.users[plural].append(user)

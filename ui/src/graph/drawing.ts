@@ -80,13 +80,8 @@ export function overlaps(a: Box, b: Box): boolean {
 }
 
 /** The nearest box in a direction, for the arrow keys. Open groups count by their headers. */
-export function neighbour(
-  boxes: Placed[],
-  from: Placed,
-  dx: number,
-  dy: number,
-): Placed | undefined {
-  let best: Placed | undefined;
+export function neighbour<B extends Box>(boxes: B[], from: B, dx: number, dy: number) {
+  let best: B | undefined;
   let least = Infinity;
   for (const box of boxes) {
     const [across, down] = [box.x + box.width / 2 - from.x - from.width / 2, box.y - from.y];

@@ -13,7 +13,7 @@ const STRIDE = 200;
 // The least keeps the cards in view to some hundreds.
 const ZOOM = { least: 0.3, most: 1.6, step: 1.25, legible: 0.75 };
 const BLANK: Drawing = { width: 0, height: 0, boxes: [], lanes: [] };
-const ARROWS: Record<string, [number, number]> = {
+export const ARROWS: Record<string, [number, number]> = {
   ArrowLeft: [-1, 0],
   ArrowRight: [1, 0],
   ArrowUp: [0, -1],

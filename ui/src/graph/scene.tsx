@@ -17,7 +17,13 @@ function outline(upper: Cell, lower: Cell): string {
   return `M${from} ${upper.y + upper.height}V${bend}C${from} ${half} ${to} ${half} ${to} ${end}${head}`;
 }
 
-function Edges({ drawing, seen, chosen }: { drawing: Drawing; seen: Box; chosen?: Cell }) {
+interface EdgesProps {
+  drawing: { boxes: Cell[]; lanes: Cell[] };
+  seen: Box;
+  chosen?: Cell;
+}
+
+export function Edges({ drawing, seen, chosen }: EdgesProps) {
   const [plain, marked]: [string[], string[]] = [[], []];
   const add = (lower: Cell) => {
     if (lower.y < seen.y) return;

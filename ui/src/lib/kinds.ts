@@ -12,6 +12,13 @@ export const KINDS = {
     noun: "cluster template",
   },
   CronWorkflow: { segment: "cron-workflows", field: "cronWorkflow", noun: "cron workflow" },
+  WorkflowEventBinding: {
+    segment: "workflow-event-bindings",
+    field: "binding",
+    noun: "event binding",
+  },
+  EventSource: { segment: "event-sources", field: "eventSource", noun: "event source" },
+  Sensor: { segment: "sensors", field: "sensor", noun: "sensor" },
 };
 
 export type Kind = keyof typeof KINDS;

@@ -17,6 +17,7 @@ export interface Route {
 const BASE = new URL(document.baseURI).pathname;
 const PAGES =
   /^((archived-|cron-)?workflows|(cluster-)?workflow-templates|apidocs|compare|locks|inbox|reports|new|login|userinfo)(\/|$)/;
+export const EVENT_SECTIONS = ["workflow-event-bindings", "event-sources", "sensors", "event-flow"];
 /** The sections whose second segment is a namespace. The others have `?namespace=`. */
 const IN_NAMESPACES = [
   "workflows",
@@ -27,6 +28,7 @@ const IN_NAMESPACES = [
   "locks",
   "inbox",
   "reports",
+  ...EVENT_SECTIONS,
 ];
 
 function decode(segment: string): string {
@@ -93,7 +95,7 @@ export function keepingNamespace(address: string): string {
 }
 
 function isPage(address: string): boolean {
-  return PAGES.test(address.split("?")[0] ?? "");
+  return PAGES.test(address.split("?")[0] ?? "") || isInNamespace(parse(address));
 }
 
 function go(address: string, replace: boolean): void {

@@ -1,4 +1,6 @@
+import type { ComponentChildren } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
+import type { Query } from "../lib/api";
 import { count } from "../lib/format";
 import { setQuery, useFlag, useParam } from "../lib/router";
 import { Button, Check, Filter, Select } from "../parts/controls";
@@ -12,7 +14,7 @@ import { type Line, useLog } from "./log_stream";
 const ALL = "*";
 
 interface LogsProps {
-  target: Target;
+  addressOf: (query: Query) => string;
   /** Without it, every pod of the workflow. */
   pod?: string;
   /** Those to offer, beside any that are heard from. */
@@ -22,9 +24,23 @@ interface LogsProps {
   isLive: boolean;
   /** The name to put before the lines of a pod. */
   stepOf?: (pod: string) => string;
+  /** More controls for the toolbar. */
+  children?: ComponentChildren;
 }
 
-export function Logs({ target, pod, containers, first, isLive, stepOf }: LogsProps) {
+export function Logs({ target, ...rest }: { target: Target } & Omit<LogsProps, "addressOf">) {
+  return <LogView addressOf={(query) => ownRoute(target, "log", query)} {...rest} />;
+}
+
+export function LogView({
+  addressOf,
+  pod,
+  containers,
+  first,
+  isLive,
+  stepOf,
+  children,
+}: LogsProps) {
   // A step's log can be open beside the workflow's, so each has keys of its own in the address.
   const key = (name: string) => (pod ? "step" : "log") + name;
   const [chosen, setContainer] = useParam(key("Container"), first || ALL);
@@ -32,7 +48,7 @@ export function Logs({ target, pod, containers, first, isLive, stepOf }: LogsPro
   const [isWrapped, setWrapped] = useFlag("wrap");
   const [isFollowing, setFollowing] = useState(true);
   const container = chosen === ALL ? "" : chosen;
-  const log = useLog(ownRoute(target, "log", { pod, container }), isLive);
+  const log = useLog(addressOf({ pod, container }), isLive);
   const heard = useRef(new Set(pod ? [] : ["main"])).current;
   if (!container) for (const line of log.sources) heard.add(line.container);
   const offered = [...new Set([...containers, ...heard, container || []].flat())];
@@ -94,6 +110,7 @@ export function Logs({ target, pod, containers, first, isLive, stepOf }: LogsPro
             onChange={setContainer}
           />
         )}
+        {children}
         <span class="grow" />
         <Check label="Wrap" checked={isWrapped} onChange={setWrapped} />
         {isLive && !search && (
@@ -101,7 +118,7 @@ export function Logs({ target, pod, containers, first, isLive, stepOf }: LogsPro
         )}
         <a
           class="button quiet square"
-          href={ownRoute(target, "log", { pod, container, download: true })}
+          href={addressOf({ pod, container, download: true })}
           download=""
           aria-label="Download the log"
           title="Download the log"

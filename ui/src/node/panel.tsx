@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { YamlView } from "../editor/yaml";
 import { moment } from "../lib/format";
 import { useJson, useNow } from "../lib/hooks";
@@ -8,6 +8,7 @@ import { Button, Tabs } from "../parts/controls";
 import { useFirst } from "../parts/cut";
 import { Facts, Section } from "../parts/layout";
 import { Links } from "../parts/links";
+import { usePanel } from "../parts/panel";
 import { isFailure, isUnderWay, Phase, PhaseCounts, PhaseIcon, phaseOf } from "../parts/phase";
 import { Await, Empty, Notice } from "../parts/states";
 import type { Step, Target } from "../workflow/feed";
@@ -173,26 +174,7 @@ export function NodePanel({ target, view, step, tab: wished, container }: PanelP
 
   const ref = useRef<HTMLElement>(null);
   const { choose } = view;
-  const latestChoose = useRef(choose);
-  latestChoose.current = choose;
-  useLayoutEffect(() => {
-    const opener = document.activeElement;
-    const close = (event: KeyboardEvent) => {
-      if (
-        event.key !== "Escape" ||
-        event.defaultPrevented ||
-        document.querySelector("dialog[open]")
-      )
-        return;
-      if (ref.current?.contains(document.activeElement) && opener instanceof HTMLElement)
-        opener.focus();
-      latestChoose.current("");
-    };
-    // On a narrow screen it covers the graph.
-    if (ref.current && getComputedStyle(ref.current).position === "fixed") ref.current.focus();
-    addEventListener("keydown", close);
-    return () => removeEventListener("keydown", close);
-  }, []);
+  usePanel(ref, () => choose(""));
 
   const detail = loaded.isStale ? undefined : loaded.data;
   // The server names a pod if its log may say more.

@@ -3,6 +3,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { path } from "../lib/api";
 import {
+  EVENT_SECTIONS,
   FIRST_PAGE,
   isInNamespace,
   keepingNamespace,
@@ -24,6 +25,7 @@ const SECTIONS = [
   ["workflow-templates", "Templates", "cluster-workflow-templates"],
   ["cron-workflows", "Cron"],
   ["inbox", "Inbox"],
+  ["workflow-event-bindings", "Events", ...EVENT_SECTIONS],
   ["locks", "Locks"],
   ["reports", "Reports"],
 ];
@@ -77,11 +79,11 @@ export function Bar({ route }: { route: Route }) {
           Tiphys
         </a>
         <nav aria-label="Sections">
-          {SECTIONS.map(([own, text, other]) => (
+          {SECTIONS.map(([own, text, ...others]) => (
             <a
               key={own}
               href={listOf(own ?? "", namespaceOf(route))}
-              aria-current={section === own || section === other ? "page" : undefined}
+              aria-current={section === own || others.includes(section) ? "page" : undefined}
             >
               {text}
             </a>

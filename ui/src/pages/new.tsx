@@ -12,29 +12,18 @@ import type { Metadata, Resource } from "../lib/types";
 import type { Run } from "../parts/action";
 import { Icon } from "../parts/icon";
 import { tell } from "../parts/toast";
-
-const SPEC = `entrypoint: greet
-arguments:
-  parameters:
-    - name: message
-      value: Hello
-      description: What to print.
-templates:
-  - name: greet
-    container:
-      image: busybox
-      command: [echo, "{{workflow.parameters.message}}"]`;
-
-function example(kind: Kind): string {
-  const indent = (text: string) => text.replace(/^/gm, "  ");
-  const spec =
-    kind === "CronWorkflow" ? `schedules: ["0 6 * * *"]\nworkflowSpec:\n${indent(SPEC)}` : SPEC;
-  const name = kind === "Workflow" ? "generateName: hello-" : "name: hello";
-  return `apiVersion: argoproj.io/v1alpha1\nkind: ${kind}\nmetadata:\n  ${name}\nspec:\n${indent(spec)}\n`;
-}
+import { example } from "./examples";
 
 /** Each may refer to those of an earlier kind, and a template to another of its own. */
-const ORDER = ["ClusterWorkflowTemplate", "WorkflowTemplate", "CronWorkflow", "Workflow"];
+const ORDER = [
+  "ClusterWorkflowTemplate",
+  "WorkflowTemplate",
+  "CronWorkflow",
+  "WorkflowEventBinding",
+  "EventSource",
+  "Sensor",
+  "Workflow",
+];
 
 /** By the JSON that was sent, what has been created of it. A second try leaves those out. */
 type Created = Map<string, { kind: Kind; metadata: Metadata }>;

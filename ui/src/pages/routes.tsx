@@ -3,7 +3,7 @@
 import { CronList, CronPage } from "../cron/pages";
 import { InboxPage } from "../inbox/page";
 import { isKind } from "../lib/kinds";
-import { namespaceOf, type Route } from "../lib/router";
+import { EVENT_SECTIONS, namespaceOf, type Route } from "../lib/router";
 import { WorkflowList } from "../list/page";
 import { lazy } from "../parts/lazy";
 import { Empty } from "../parts/states";
@@ -16,10 +16,13 @@ import { NewPage } from "./new";
 
 const ApiReference = lazy(async () => (await import("../apidocs/page")).ApiReference);
 const ComparePage = lazy(async () => (await import("../compare/page")).ComparePage);
+const EventsPage = lazy(async () => (await import("../events/page")).EventsPage);
 
 export function Page({ route }: { route: Route }) {
   const [section = "workflows", second = "", name = ""] = route.segments;
   const [namespace, kind] = [namespaceOf(route), route.query.get("kind")];
+  if (EVENT_SECTIONS.includes(section))
+    return <EventsPage section={section} namespace={namespace} />;
   switch (section) {
     case "workflows":
       if (!name) return <WorkflowList namespace={namespace} />;
@@ -65,7 +68,7 @@ export function Page({ route }: { route: Route }) {
         <Empty
           icon="search"
           title="There is no such page"
-          text="Tiphys has no pages for Argo Events or plugins."
+          text="Tiphys has no page for plugins, and none for help."
         >
           <a class="button" href="workflows">
             Go to the workflows

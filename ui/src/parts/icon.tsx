@@ -1,6 +1,7 @@
 /** Line icons on a 16-unit grid. */
 const PATHS = {
   archive: "M2 3h12v3H2zM3 6v7h10V6M6.5 9h3",
+  bolt: "M9 1.5L3 9h4.5L7 14.5 13 7H8.5z",
   clock: "M8 2a6 6 0 100 12A6 6 0 008 2zM8 5v3l2 1.5",
   close: "M4 4l8 8M12 4l-8 8",
   copy: "M5.5 5.5h8v8h-8zM10.5 5.5v-3h-8v8h3",

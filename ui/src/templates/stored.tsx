@@ -148,23 +148,29 @@ function Edit({ kind, resource, reload, restart }: StoredProps & { restart: () =
   );
 }
 
+interface TabsProps extends StoredProps {
+  /** The tabs between the two, each a key, its text and its content. By default, the history. */
+  more?: [string, string, ComponentChildren][];
+  children: ComponentChildren;
+}
+
 /** An overview, and the editor. */
-export function StoredTabs({ children, ...props }: StoredProps & { children: ComponentChildren }) {
-  const wanted = useRoute().query.get("tab");
-  const tab = wanted === "manifest" || wanted === "history" ? wanted : "overview";
+export function StoredTabs({ children, more, ...props }: TabsProps) {
+  const history = <HistoryTab kind={props.kind} name={props.resource.metadata.name} />;
   const [restarts, setRestarts] = useState(0);
-  const tabs: [string, string][] = [
-    ["overview", "Overview"],
-    ["history", "History"],
-    ["manifest", "Edit"],
+  const editor = <Edit key={restarts} {...props} restart={() => setRestarts(restarts + 1)} />;
+  const views: NonNullable<typeof more> = [
+    ["overview", "Overview", null],
+    ...(more ?? [["history", "History", history]]),
+    ["manifest", "Edit", editor],
   ];
+  const wanted = useRoute().query.get("tab");
+  const [tab = "overview", , content] = views.find(([key]) => key === wanted) ?? [];
+  const tabs = views.map(([key, text]): [string, string] => [key, text]);
   return (
     <div class="fill bare">
       <Tabs label="Views" tabs={tabs} current={tab} onChange={(key) => setQuery({ tab: key })}>
-        {tab === "manifest" && (
-          <Edit key={restarts} {...props} restart={() => setRestarts(restarts + 1)} />
-        )}
-        {tab === "history" && <HistoryTab kind={props.kind} name={props.resource.metadata.name} />}
+        {content}
         {/* It stays, so that the submit form keeps what was entered. */}
         <div class="beside" hidden={tab !== "overview"}>
           {children}

@@ -1,7 +1,4 @@
-"""Argo Events' sensors and event sources. They pass through to Kubernetes, with the caller's token.
-
-Their specs are Argo Events' own to read, so they stay plain JSON here.
-"""
+"""Argo Events' sensors and event sources. They pass through to Kubernetes as plain JSON."""
 
 import time
 from collections.abc import AsyncGenerator, Callable
@@ -10,18 +7,18 @@ from typing import Any
 
 import msgspec
 from aiohttp import web
-from msgspec import Struct
 
-from tiphys.base.errors import NotFound
 from tiphys.kube.client.apis import Api
 from tiphys.kube.client.client import KubeClient
 from tiphys.kube.client.errors import error_for
 from tiphys.kube.client.transport import Request
 from tiphys.operations.requests import Refused
+from tiphys.server.argo_events import KINDS, EventsObject, client_for, get_object, namespace_of
 from tiphys.server.http.replies import list_reply, stream_reply
 from tiphys.server.http.routing import API, Call, Handler, Routes
 from tiphys.server.labelled_logs import labelled_logs
 from tiphys.server.routes import messages, objects, streams
+from tiphys.service.consent import CONSENT
 from tiphys.service.logs import line_test
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import API_VERSION, ObjectMeta
@@ -29,40 +26,24 @@ from tiphys.spec.types.base import API_VERSION, ObjectMeta
 routes = Routes()
 
 
-class _Kind(Struct, frozen=True):
-    title: str
-    key: str  # It holds the object in a request, and begins the field that names it in a log.
-    path: str
-    filters: tuple[str, ...]  # The fields of a log's entries that a request can select by.
-    details: tuple[str, ...] = ()  # Their other fields.
-
-    @property
-    def api(self) -> Api:
-        return Api(API_VERSION, f"{self.title.lower()}s")
-
-    @property
-    def pod_label(self) -> str:
-        return f"{self.title.lower()}-name"
-
-
-def _add_kind(kind: _Kind) -> None:
-    api, body = kind.api, messages.Holding(kind.key, None)
+def _add_kind(kind: type[EventsObject]) -> None:
+    api, body = kind.api(), messages.Holding(kind.key, None)
     every = f"{API}/{kind.path}/{{namespace}}"
     one, stream = f"{every}/{{name}}", f"{API}/stream/{kind.path}/{{namespace}}"
     anywhere = {"optional": ("namespace",)}
 
     def add(method: str, path: str, name: str, **details: Any) -> Callable[[Handler], Handler]:
-        operation = f"{kind.title}Service_{name.format(kind.title)}"
+        operation = f"{kind.__name__}Service_{name.format(kind.__name__)}"
         return routes.add(method, path, operation=operation, **details)
 
     @add("GET", every, "List{}s", query=messages.LISTING, reply=messages.ListOf(None), **anywhere)
     async def list_them(call: Call) -> web.StreamResponse:
-        client, metadata = await _client(call, "list", api.plural), {}
+        client, metadata = await client_for(call, "list", api.plural), {}
 
         async def read(token: str, limit: int) -> tuple[list[Any], str]:
             page = await client.list_page(
                 api,
-                _namespace(call),
+                namespace_of(call),
                 selector=call.query.get("listOptions.labelSelector", ""),
                 fields=call.query.get("listOptions.fieldSelector", ""),
                 limit=limit,
@@ -79,18 +60,18 @@ def _add_kind(kind: _Kind) -> None:
 
     @add("POST", every, "Create{}", body=body)
     async def create(call: Call) -> msgspec.Raw:
-        client = await _client(call, "create", api.plural)
+        client = await client_for(call, "create", api.plural)
         written, is_dry = await _object_in(call, kind)
         return msgspec.Raw(await client.create(api, call.namespace, written, dry_run=is_dry))
 
     @add("GET", one, "Get{}")
     async def get(call: Call) -> msgspec.Raw:
-        client = await _client(call, "get", api.plural, call.name)
+        client = await client_for(call, "get", api.plural, call.name)
         return msgspec.Raw(await client.get(api, call.namespace, call.name))
 
     @add("PUT", one, "Update{}", body=body)
     async def update(call: Call) -> msgspec.Raw:
-        client = await _client(call, "update", api.plural, call.name)
+        client = await client_for(call, "update", api.plural, call.name)
         written, is_dry = await _object_in(call, kind)
         if is_dry:
             raise Refused("an update has no dry run")
@@ -98,8 +79,11 @@ def _add_kind(kind: _Kind) -> None:
 
     @add("DELETE", one, "Delete{}", query=messages.DELETING)
     async def delete(call: Call) -> Any:
-        client = await _client(call, "delete", api.plural, call.name)
+        client = await client_for(call, "delete", api.plural, call.name)
         wanted = objects.delete_options(call)
+        if (consent := CONSENT.get()).covers(kind, call.name):
+            consent.check(seen := await get_object(call, kind, call.namespace, call.name))
+            wanted = wanted._replace(uid=seen.metadata.uid, version=seen.metadata.resource_version)
         if wanted.is_dry:
             await client.get(api, call.namespace, call.name)
         else:
@@ -117,40 +101,31 @@ def _add_kind(kind: _Kind) -> None:
 
     @add("GET", stream, "Watch{}s", query=streams.WATCHING, reply=changes, **anywhere)
     async def watch(call: Call) -> web.StreamResponse:
-        client = await _client(call, "watch", api.plural)
+        client = await client_for(call, "watch", api.plural)
         results = streams.until_timeout(call, _changes(call, client, api))
         return await stream_reply(call.request, results, open_after=streams.FIRST_RESULT_SECONDS)
 
     logging = ("name", "grep", *kind.filters, *(f"podLogOptions.{o}" for o in streams.LOG_OPTIONS))
 
-    @add("GET", f"{stream}/logs", "{}sLogs", query=logging, reply=messages.StreamOf(None))
+    entries = messages.StreamOf(None)
+
+    @add("GET", f"{stream}/logs", "{}sLogs", query=logging, reply=entries, **anywhere)
     async def logs(call: Call) -> web.StreamResponse:
-        results = _log_entries(call, await _client(call, "get", "pods/log"), kind)
+        results = _log_entries(call, await client_for(call, "get", "pods/log"), kind)
         return await stream_reply(call.request, results, open_after=streams.FIRST_RESULT_SECONDS)
 
 
-def _namespace(call: Call) -> str:
-    return call.namespace or call.site.managed_namespace
-
-
-async def _client(call: Call, verb: str, resource: str, name: str = "") -> KubeClient:
-    if call.caller.cluster is None:
-        raise NotFound("one machine has no sensors or event sources: Argo Events needs a cluster")
-    await call.caller.require(verb, resource, _namespace(call), name)
-    return call.caller.cluster
-
-
-async def _object_in(call: Call, kind: _Kind) -> tuple[dict[str, Any], bool]:
+async def _object_in(call: Call, kind: type[EventsObject]) -> tuple[dict[str, Any], bool]:
     """The object, and whether a dry run is asked for."""
     written, rest = await objects.split_request(call, kind.key)
     call.read(written.get("metadata", {}), ObjectMeta)
-    return written | {"apiVersion": API_VERSION, "kind": kind.title}, rest.is_dry
+    return written | {"apiVersion": API_VERSION, "kind": kind.__name__}, rest.is_dry
 
 
 async def _changes(call: Call, client: KubeClient, api: Api) -> AsyncGenerator[Any, None]:
     names = ("labelSelector", "fieldSelector", "resourceVersion")
     query = {name: text for name in names if (text := call.query.get(f"listOptions.{name}"))}
-    request = Request("GET", api.path(_namespace(call)), query | {"watch": "true"})
+    request = Request("GET", api.path(namespace_of(call)), query | {"watch": "true"})
     async with aclosing(client.lines(request, "Watch", api)) as lines:
         async for line in lines:
             change = msgspec.json.decode(line)
@@ -159,18 +134,20 @@ async def _changes(call: Call, client: KubeClient, api: Api) -> AsyncGenerator[A
             yield change
 
 
-async def _log_entries(call: Call, client: KubeClient, kind: _Kind) -> AsyncGenerator[Any, None]:
+async def _log_entries(
+    call: Call, client: KubeClient, kind: type[EventsObject]
+) -> AsyncGenerator[Any, None]:
     """Argo Events logs JSON, whose fields become the entry's. Any other line is its `msg`."""
     is_wanted = line_test(call.query.get("grep", ""))
     name = call.query.get("name")
-    selector = f"{kind.pod_label}={name}" if name else kind.pod_label
+    selector = f"{kind.pod_label()}={name}" if name else kind.pod_label()
     fields = ("namespace", f"{kind.key}Name", "level", "msg", *kind.filters, *kind.details)
-    stream = labelled_logs(client, call.namespace, selector, _pod_log_options(call))
+    stream = labelled_logs(client, namespace_of(call), selector, _pod_log_options(call))
     async with aclosing(stream) as lines:
-        async for pod, text in lines:
+        async for pod, _, text in lines:
             entry = {
                 "namespace": pod.namespace,
-                f"{kind.key}Name": pod.labels[kind.pod_label],
+                f"{kind.key}Name": pod.labels[kind.pod_label()],
                 "level": "info",
                 "time": to_timestamp(time.time()),
                 "msg": text,
@@ -196,7 +173,5 @@ def _pod_log_options(call: Call) -> dict[str, str]:
     return options
 
 
-_add_kind(_Kind("EventSource", "eventSource", "event-sources", ("eventSourceType", "eventName")))
-_add_kind(
-    _Kind("Sensor", "sensor", "sensors", ("triggerName",), ("dependencyName", "eventContext"))
-)
+for _kind in KINDS.values():
+    _add_kind(_kind)

@@ -11,6 +11,7 @@ from tiphys.server.routes.messages import LISTING, ListOf
 from tiphys.spec.types.kinds import WorkflowEventBinding
 
 routes = Routes()
+_BINDINGS = f"{API}/workflow-event-bindings/{{namespace}}"
 
 
 @routes.add(
@@ -40,7 +41,7 @@ async def receive(call: Call) -> Any:
 
 @routes.add(
     "GET",
-    f"{API}/workflow-event-bindings/{{namespace}}",
+    _BINDINGS,
     operation="EventService_ListWorkflowEventBindings",
     optional=("namespace",),
     query=LISTING,
@@ -48,3 +49,19 @@ async def receive(call: Call) -> Any:
 )
 async def list_bindings(call: Call) -> Any:
     return await objects.list_objects(call, WorkflowEventBinding)
+
+
+# Argo's API only lists bindings. The web UI needs the rest, which follows the routes for templates.
+@routes.add("POST", _BINDINGS)
+async def create_binding(call: Call) -> Any:
+    return await objects.create_object(call, "binding", WorkflowEventBinding)
+
+
+@routes.add("GET", f"{_BINDINGS}/{{name}}")
+async def get_binding(call: Call) -> Any:
+    return await call.backend.get(WorkflowEventBinding, call.namespace, call.name)
+
+
+@routes.add("DELETE", f"{_BINDINGS}/{{name}}")
+async def delete_binding(call: Call) -> Any:
+    return await objects.delete_object(call, WorkflowEventBinding)

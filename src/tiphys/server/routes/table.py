@@ -15,6 +15,7 @@ from tiphys.server.routes import (
     uploads,
     workflows,
 )
+from tiphys.server.ui_api import argo_events as ui_argo_events
 from tiphys.server.ui_api import compare as ui_compare
 from tiphys.server.ui_api import editing as ui_editing
 from tiphys.server.ui_api import files as ui_files
@@ -49,6 +50,7 @@ ROUTES: list[Route] = [
     *ui_locks.routes,
     *ui_logs.routes,
     *ui_next_runs.routes,
+    *ui_argo_events.routes,
     *ui_routes.routes,
     *ui_files.routes,
 ]

@@ -8,6 +8,8 @@ import msgspec
 from msgspec import Struct, structs
 
 from tiphys.base.errors import Conflict, NotFound
+from tiphys.server.argo_events import KINDS as EVENTS_KINDS
+from tiphys.server.argo_events import EventsObject, get_object, update_object
 from tiphys.server.http.routing import Call, Routes
 from tiphys.server.ui_api.differences import difference, merge
 from tiphys.server.ui_api.editable import Base, as_saved, base_of, is_alike, is_suspended, text_of
@@ -18,6 +20,7 @@ from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     CronWorkflow,
     Resource,
+    WorkflowEventBinding,
     WorkflowTemplate,
 )
 from tiphys.spec.yaml.reading import read_text
@@ -27,9 +30,8 @@ routes = Routes()
 _TEXT = f"{OWN}/text/{{kind}}/{{namespace}}/{{name}}"
 _TEXT_BYTES = 2 * 2**20  # More than Kubernetes stores in one object.
 _SAVE_TRIES = 5
-_KINDS: dict[str, type[Resource]] = {
-    kind.__name__: kind for kind in (WorkflowTemplate, ClusterWorkflowTemplate, CronWorkflow)
-}
+_OWN_KINDS = (WorkflowTemplate, ClusterWorkflowTemplate, CronWorkflow, WorkflowEventBinding)
+_KINDS: dict[str, type[Resource]] = {**{kind.__name__: kind for kind in _OWN_KINDS}, **EVENTS_KINDS}
 
 
 class Draft(Struct):
@@ -95,7 +97,7 @@ async def save(call: Call) -> Base:
         if now.digest != draft.base.digest:
             break
         with suppress(Conflict):  # The controller may just have recorded something.
-            return _next_base(await call.backend.update(saved), edited)
+            return _next_base(await update_object(call, saved), edited)
     raise Conflict(f"{call.name} has been changed since you opened it, so nothing was saved.")
 
 
@@ -123,7 +125,7 @@ def _next_base(stored: Resource, edited: Resource) -> Base:
 
 async def _edit_in(call: Call) -> tuple[Draft, Resource]:
     draft = call.read(await call.json(2 * _TEXT_BYTES), Draft)  # Its base holds a text too.
-    documents = await asyncio.to_thread(read_text, draft.text, "manifest")
+    documents = await asyncio.to_thread(read_text, draft.text, "manifest", more_kinds=EVENTS_KINDS)
     kind = _kind(call)
     place = Place(kind.__name__, call.namespace if kind.namespaced else "", call.name)
     raise_errors(list(faults_of_edit(documents, place)))
@@ -139,4 +141,6 @@ def _kind(call: Call) -> type[Resource]:
 
 
 async def _stored(call: Call) -> Resource:
-    return await call.backend.get(_kind(call), call.namespace, call.name)
+    if issubclass(kind := _kind(call), EventsObject):
+        return await get_object(call, kind, call.namespace, call.name)
+    return await call.backend.get(kind, call.namespace, call.name)

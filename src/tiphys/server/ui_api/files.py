@@ -26,8 +26,8 @@ _SECTIONS = (
     *("cron-workflows", "locks", "new", "login", "userinfo"),
     *("inbox", "reports"),
     *("apidocs", "compare", "widgets"),
-    # Argo's pages that we lack. A bookmark of one gets a page that says so.
-    *("event-flow", "event-sources", "sensors", "workflow-event-bindings", "plugins"),
+    *("event-flow", "event-sources", "sensors", "workflow-event-bindings"),
+    *("plugins", "help"),  # Argo's pages that we lack. A bookmark of one gets a page that says so.
 )
 # The host's own table of types may lack these, and `nosniff` makes a wrong one fatal.
 _TYPES = {

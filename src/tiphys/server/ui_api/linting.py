@@ -9,14 +9,24 @@ from msgspec import Struct, structs
 
 from tiphys.base.errors import Forbidden, NotFound
 from tiphys.operations.admit import admit, problems_of
+from tiphys.server.argo_events import KINDS as EVENTS_KINDS
+from tiphys.server.argo_events import get_object
 from tiphys.server.http.routing import Call
 from tiphys.server.ui_api.editable import is_recorded
+from tiphys.server.ui_api.event_linting import problems_of_events
 from tiphys.service.templates import templates_for
 from tiphys.spec import keys
 from tiphys.spec.object_names import why_unstorable
 from tiphys.spec.problems import WARNING, Problem
 from tiphys.spec.types.base import ObjectMeta
-from tiphys.spec.types.kinds import ClusterWorkflowTemplate, Resource, Workflow, WorkflowTemplate
+from tiphys.spec.types.kinds import (
+    ClusterWorkflowTemplate,
+    ConfigMap,
+    Resource,
+    Secret,
+    Workflow,
+    WorkflowTemplate,
+)
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.calls import Lookup
 from tiphys.spec.validation.references import spec_of
@@ -34,7 +44,7 @@ async def lint_text(
     call: Call, text: str, namespace: str, edited: Place | None
 ) -> tuple[list[Problem], Sequence[Resource]]:
     """The text is to replace the `edited` object, or else its documents are to be created."""
-    reading = Reading()
+    reading = Reading(more_kinds=EVENTS_KINDS)
     await asyncio.to_thread(reading.add_text, text, "manifest")
     problems, resources = reading.problems, [each.resource for each in reading.documents]
     if not resources and not any(problem.is_error for problem in problems):
@@ -44,7 +54,7 @@ async def lint_text(
     places: set[Place] = set()
     for document in reading.documents:
         problems += document.problems
-        if spec_of(document.resource) is None:
+        if isinstance(document.resource, ConfigMap | Secret):
             refusal = f"a {type(document.resource).__name__} cannot be created from this page"
             problems.append(document.locate(Problem(refusal, path=("kind",))))
             continue
@@ -52,6 +62,7 @@ async def lint_text(
         home = placed.metadata.namespace or namespace or call.backend.namespace
         admit(placed, home)
         found = await _problems_in(call, placed, home, resources)
+        found += await problems_of_events(call, placed, resources)
         found += _unstored_keys(document.resource.metadata, is_edit=edited is not None)
         is_storable = not (edited or why_unstorable(placed))
         if is_storable and (fault := await _why_not_created(call, placed, places)):
@@ -151,6 +162,6 @@ async def _why_not_created(call: Call, placed: Resource, places: set[Place]) -> 
         return Problem(f"the {place.kind} {place.name} is given twice", path=path)
     places.add(place)
     with suppress(NotFound, Forbidden):  # Not the backend: an archived workflow's name is free.
-        await call.caller.store.get(kind, place.namespace, place.name)
+        await get_object(call, kind, place.namespace, place.name)
         return Problem(f"the {place.kind} {place.name} already exists", path=path)
     return None

@@ -67,14 +67,27 @@ async def log(call: Call) -> web.StreamResponse:
         entries = WorkflowLogs(_NoPods(), read_output, options).read(await load_workflow(call))
     else:
         entries = call.backend.logs(call.namespace, call.name, options)
-    if not is_download:
+    name = options.pod or call.name
+    return await log_reply(call, name, entries, steps, with_containers=not container)
+
+
+async def log_reply(
+    call: Call,
+    name: str,
+    entries: AsyncGenerator[LogEntry, None],
+    steps: Mapping[str, str] | None,
+    *,
+    with_containers: bool = False,
+) -> web.StreamResponse:
+    """A stream, or with `download` a file. `steps` has what to call a pod, unless there is one."""
+    if not call.flag("download"):
         return await stream_reply(call.request, _as_lines(entries), open_after=1)
-    file = quote(f"{options.pod or call.name}.log", safe="")
+    file = quote(f"{name}.log", safe="")
     headers = {
         "Content-Type": "text/plain; charset=utf-8",
         "Content-Disposition": f'attachment; filename="{file}"',
     }
-    chunks = _as_file(entries, steps, with_containers=not container)
+    chunks = _as_file(entries, steps, with_containers=with_containers)
     return await chunked_reply(call.request, web.StreamResponse(headers=headers), chunks)
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import typing
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -66,7 +66,8 @@ class Document(Struct):
 class Reading:
     """Gathers documents without stopping at faults. A faulty one holds as much as could be read."""
 
-    def __init__(self, *, strict: bool = True) -> None:
+    def __init__(self, *, strict: bool = True, more_kinds: Mapping[str, Any] = {}) -> None:
+        self._kinds = {**KINDS, **more_kinds}
         self._strict = strict  # Without it, an unknown field is only a warning.
         self.documents: list[Document] = []
         self.problems: list[Problem] = []  # Those that belong to no document.
@@ -140,8 +141,8 @@ class Reading:
         if (kind.endswith("List") or not kind) and isinstance(fields.get("items"), list):
             for index, item in enumerate(fields["items"]):
                 self._add_value(item, source, (*root, "items", index), kind.removesuffix("List"))
-        elif kind in KINDS:
-            self.documents.append(_document(fields, KINDS[kind], source, root, self._strict))
+        elif kind in self._kinds:
+            self.documents.append(_document(fields, self._kinds[kind], source, root, self._strict))
         elif value is not None and len(self.problems) < MAX_PROBLEMS:
             self.problems.append(source.locate(_skipped(kind), root))
 
@@ -154,8 +155,10 @@ def read_paths(paths: Sequence[str]) -> list[Document]:
     return reading.checked(", ".join(map(display_name, paths)))
 
 
-def read_text(text: str | bytes, name: str = "<text>") -> list[Document]:
-    reading = Reading()
+def read_text(
+    text: str | bytes, name: str = "<text>", *, more_kinds: Mapping[str, Any] = {}
+) -> list[Document]:
+    reading = Reading(more_kinds=more_kinds)
     reading.add_text(text if isinstance(text, str) else decode_text(text, name), name)
     return reading.checked(name)
 
