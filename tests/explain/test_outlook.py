@@ -83,7 +83,7 @@ def test_only_a_failure_that_nothing_makes_up_for_is_named(main, meanwhile, at_l
         ("50", "waits out its duration, 50", ["It goes on by itself in 40 seconds."]),
         (
             "{{inputs.parameters.d}}",
-            "waits out its duration, {{inputs.parameters.d}}",
+            "waits out its duration, 30s",
             ["It goes on by itself in 20 seconds."],
         ),
     ],

@@ -16,7 +16,6 @@ from tiphys.explain.unstarted import unstarted_in
 from tiphys.explain.variables import values_in
 from tiphys.expressions.tags import substitute
 from tiphys.operations.graph import is_hook
-from tiphys.operations.steering import awaits_resume
 from tiphys.operations.stored_run import BOUNDARIES, GROUPS
 from tiphys.operations.written import calls_of_workflow, group_index
 from tiphys.spec.types.status import FINISHED, Node, NodeType, Phase
@@ -33,14 +32,6 @@ class NextStep(Struct, rename="camel"):
     arguments: dict[str, str] = {}
     is_loop: bool = False
     is_approval: bool = False
-
-
-def awaits_person(survey: IndexedRun, node: Node) -> bool:
-    """A Suspend node with a duration goes on by itself."""
-    if not awaits_resume(node):
-        return False
-    template = survey.written.template_of(node)
-    return not (template and template.suspend and _filled(survey, node, template.suspend.duration))
 
 
 def after_gate(survey: IndexedRun, gate: Node) -> Iterator[NextStep]:

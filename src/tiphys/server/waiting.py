@@ -15,7 +15,8 @@ from msgspec import Struct
 
 from tiphys.base.errors import NotFound, PortError, Unavailable
 from tiphys.explain.indexed_run import IndexedRun
-from tiphys.explain.next_steps import NextStep, after_gate, after_suspension, awaits_person
+from tiphys.explain.next_steps import NextStep, after_gate, after_suspension
+from tiphys.explain.suspensions import awaits_person
 from tiphys.operations.steering import awaits_resume, has_ended
 from tiphys.operations.written import Written, listed
 from tiphys.server import limits
@@ -149,7 +150,7 @@ def waiting_in(workflow: Workflow) -> Waiting | None:
     if has_ended(workflow) or not (is_suspended or suspended):
         return None
     survey = IndexedRun(workflow, 0, None)
-    nodes = [node for node in suspended if awaits_person(survey, node)]
+    nodes = [node for node in suspended if awaits_person(survey.written, node)]
     nodes.sort(key=lambda node: (node.started_at or "", len(node.name), node.name))
     gates = [_gate(survey, node) for node in nodes[:_SHOWN_GATES]]
     if is_suspended:

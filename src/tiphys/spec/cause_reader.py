@@ -11,7 +11,7 @@ import msgspec
 from msgspec import structs
 
 from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
-from tiphys.spec.types.status import Node, Phase
+from tiphys.spec.types.status import Node, Phase, is_cache_hit
 
 # The first pattern that is found decides. A group is named after the stored field that it fills.
 _SHUTDOWN = r"(?:workflow shutdown with strategy:\s+|Stopped with strategy ')(?P<strategy>\w+)"
@@ -53,6 +53,7 @@ _PATTERNS: dict[str, dict[str, str]] = {
     Phase.SKIPPED: _SKIPS,
     Phase.OMITTED: {Reason.DEPENDS: "depends"},
 }
+_NOT_RUN = (Reason.REUSED, Reason.CACHED, Reason.STUBBED)
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
@@ -71,6 +72,13 @@ def cause_of(subject: Subject) -> Cause:
         return NO_CAUSE
     cause = subject.cause or _read(subject.message, subject.phase)
     return structs.replace(cause, message=subject.message)
+
+
+def origin_of(node: Node) -> str:
+    """Reused, Cached or Stubbed if it has a result without having run, and otherwise ""."""
+    if node.message and (reason := cause_of(node).reason) in _NOT_RUN:
+        return reason
+    return Reason.CACHED if is_cache_hit(node) else ""
 
 
 def restore_if_reused(node: Node) -> bool:

@@ -14,10 +14,9 @@ from tiphys.operations.graph import attempts_of
 from tiphys.operations.steering import awaits_resume
 from tiphys.operations.stored_run import BOUNDARIES, GROUPS
 from tiphys.server.history.runs import whole_seconds
-from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.cause_reader import origin_of
 from tiphys.spec.names import template_of
-from tiphys.spec.types.cause import Reason
-from tiphys.spec.types.status import UNSUCCESSFUL, Node, NodeType, Phase, is_cache_hit, is_reused
+from tiphys.spec.types.status import UNSUCCESSFUL, Node, NodeType, Phase, is_reused
 
 SUSPENDED, REUSED = "Suspended", "Reused"
 # A cell has the last of these that any of its nodes has.
@@ -27,7 +26,6 @@ STATES = (
 )
 _RANKS = {state: rank for rank, state in enumerate(STATES)}
 _FAILURES = {_RANKS[phase] for phase in UNSUCCESSFUL}
-_NOT_RUN = (Reason.REUSED, Reason.CACHED, Reason.STUBBED)
 # The number of a group, of an attempt, or of an item with its text. That text has no parentheses.
 _NUMBERING = re.compile(r"^\[\d+\]|\([^()]*\)")
 _NUMBERS = 5  # Of a cell, in a column.
@@ -119,7 +117,7 @@ class Column:
         self.retried = tuple(step for step in layout.steps if tallies[step].retries)
         used = [n.usage for n in nodes.values() if n.usage and n.type == NodeType.POD]
         self.cpu_seconds = sum(usage.cpu_seconds for usage in used) if used else None
-        self.peak_memory_bytes = max((usage.peak_memory_bytes for usage in used), default=None)
+        self.peak_memory_bytes = max((usage.peak_memory_bytes for usage in used), default=0) or None
         self.size += len(self._ids) + 4 * len(self._numbers) + 8 * len(self.failed + self.retried)
 
     def cells(self, steps: list[str]) -> list[Cell | None]:
@@ -231,7 +229,7 @@ def _levels(name: str, nodes: Mapping[str, Node]) -> dict[str, int]:
 def _state_of(node: Node) -> str:
     if node.type == NodeType.POD and not (node.message or node.memoization_status):
         return node.phase
-    if is_reused(node) or is_cache_hit(node) or cause_of(node).reason in _NOT_RUN:
+    if is_reused(node) or origin_of(node):
         return node.phase if node.phase in UNSUCCESSFUL else REUSED
     return SUSPENDED if awaits_resume(node) else node.phase
 

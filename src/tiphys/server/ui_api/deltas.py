@@ -14,17 +14,15 @@ from tiphys.operations.graph import holders_of
 from tiphys.operations.written import Written
 from tiphys.server.index.summaries import without_bulk
 from tiphys.service.templates import spec_in_force
-from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.cause_reader import cause_of, origin_of
 from tiphys.spec.causes import as_stored
 from tiphys.spec.names import template_of
 from tiphys.spec.reuse import read_placements
 from tiphys.spec.times import to_seconds
-from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.kinds import Workflow
-from tiphys.spec.types.status import FINISHED, Node, NodeType, Usage, is_cache_hit
+from tiphys.spec.types.status import FINISHED, Node, NodeType, Usage
 
 _LONGEST_MESSAGE = 500  # The node's own route has all of it.
-_NOT_RUN = (Reason.REUSED, Reason.CACHED, Reason.STUBBED)
 
 
 class Extra(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -146,10 +144,7 @@ def _in_workers(workflow: Workflow) -> set[str]:
 
 def _extra_of(node: Node, written: Written, *, is_in_worker: bool) -> Extra:
     mark, until = "Worker" if node.worker or is_in_worker else "", 0
-    if node.message and (reason := cause_of(node).reason) in _NOT_RUN:
-        mark = reason
-    elif is_cache_hit(node):
-        mark = Reason.CACHED
+    mark = origin_of(node) or mark
     if node.type == NodeType.SUSPEND and node.phase not in FINISHED and duration_of(written, node):
         until = int(resume_time(written, node) or -1)
     if not (mark or until or node.usage):
