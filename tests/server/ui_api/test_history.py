@@ -7,7 +7,7 @@ import json
 import pytest
 
 from tests.support.server.fake_cluster import FakeCluster
-from tests.support.server.harness import ARGO, manifest, spec_of, unique, wait_for
+from tests.support.server.harness import ARGO, manifest, shell, spec_of, unique, wait_for
 
 TEMPLATE = "history/WorkflowTemplate/{ns}"
 
@@ -50,6 +50,15 @@ def test_a_template_s_history_has_its_live_and_archived_runs(server):
     assert [(cell[0], cell[2]) for cell in row["cells"]] == [("Succeeded", 2)] * 2
     node_id = row["cells"][names(answer).index(submitted)][-1]
     assert node_id in server.call("GET", f"archived-workflows/{uid}")["status"]["nodes"]
+
+
+def test_a_report_on_one_machine_has_what_was_measured(server):
+    labels = {"batch": unique("b")}
+    name = server.create(spec_of(shell("main", "true")), labels=labels)
+    used = server.wait_for_end(name)["status"]["nodes"][name]["usage"]
+    expected = [{"cpu": used.get("cpuSeconds", 0), "memory": used.get("peakMemoryBytes")}]
+    query = {"listOptions__labelSelector": f"batch={labels['batch']}"}
+    wait_for(lambda: read(server, "report/{ns}", **query)["measured"] == expected)
 
 
 @pytest.mark.parametrize(
