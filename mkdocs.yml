@@ -25,6 +25,8 @@ nav:
   - Guide for authors:
       - guide/tutorial.md
       - guide/running.md
+      - guide/project.md
+      - guide/cache.md
       - guide/runners.md
       - guide/hera.md
       - guide/lint.md
@@ -56,6 +58,7 @@ nav:
       - Errors and exit statuses: reference/errors.md
       - reference/selectors.md
       - reference/files.md
+      - reference/project-file.md
       - reference/expressions.md
       - reference/templates.md
       - reference/repositories.md

@@ -50,7 +50,9 @@ def _fan_out(trial: Trial, folder: Path) -> Sample:
     loop = {"name": "each", "template": "step", "withSequence": {"count": trial.size}}
     main = {"name": "main", "parallelism": trial.parallelism, "steps": [[loop]]}
     file = _write_workflow(folder, "main", [main, _STEP])
-    sample = _run([TIPHYS, "run", "--runner", trial.subject, file], folder)
+    sample = _run(
+        [TIPHYS, "run", "--runner", trial.subject, f"-j{trial.parallelism}", file], folder
+    )
     return sample | {"ms a step": 1000 * sample["seconds"] / trial.size}
 
 

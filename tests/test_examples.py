@@ -66,3 +66,9 @@ def test_an_installation_runs_outside_the_checkout(tmp_path, source):
     command = (programs / "tiphys", "run", "word-count.yaml", "-o", "json")
     status = json.loads(call(*command, folder=tmp_path, TIPHYS_RUNNER="sandbox"))["status"]
     assert (status["phase"], status["progress"]) == ("Succeeded", "6/6")
+
+    shutil.copytree(EXAMPLES / "orders", orders := tmp_path / "orders")
+    call(programs / "tiphys", "allow", folder=orders)
+    command = (programs / "tiphys", "run", "workflows/daily.yaml")
+    call(*command, folder=orders, TIPHYS_RUNNER="sandbox", SHOP_TOKEN="anything")
+    assert (orders / ".tiphys/reports/south.txt").read_text() == "sail: 310.00\nrope: 125.00\n"

@@ -1,14 +1,24 @@
 """The one way to an artifact, wherever it is kept."""
 
 import builtins
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
+from types import MappingProxyType
 
 from tiphys.artifacts.driver import Driver, Secrets
 from tiphys.artifacts.drivers.folder import FolderDriver
 from tiphys.artifacts.errors import ArtifactError, file_errors
-from tiphys.spec.locations import completed, driver_of, is_complete, key_of, placed_at, with_key
+from tiphys.spec.locations import (
+    completed,
+    driver_of,
+    is_complete,
+    is_in_bucket,
+    key_of,
+    placed_at,
+    stand_in_path,
+    with_key,
+)
 from tiphys.spec.types.artifact import ArtifactLocation
 
 _EXTRAS = ("s3", "azure", "oss", "hdfs")
@@ -19,6 +29,7 @@ class Storage:
 
     A location that has only a key is in `repository`, or in the folder `home` if there is none.
     There, a folder that is saved replaces what the same `writer` saved under its key before.
+    `places` are the paths that a project puts in the place of buckets and URLs.
     """
 
     def __init__(
@@ -27,10 +38,11 @@ class Storage:
         repository: ArtifactLocation | None = None,
         home: Path | None = None,
         writer: str = "",
+        places: Mapping[str, str] = MappingProxyType({}),
     ) -> None:
         self._secrets = secrets
         self.repository = repository if repository and is_complete(repository) else None
-        self._home, self._writer = home, writer
+        self._home, self._writer, self._places = home, writer, places
 
     def load(self, location: ArtifactLocation, destination: Path) -> None:
         """Fetch a file or a folder as it is stored, to a path that does not exist yet."""
@@ -74,6 +86,12 @@ class Storage:
         kind = driver_of(location)
         if kind is None:
             raise ArtifactError("the artifact has no location")
+        if self._places and (path := stand_in_path(location, self.repository, self._places)):
+            if is_in_bucket(location):
+                return FolderDriver(Path(path), self._writer)
+            from tiphys.artifacts.drivers.stand_in import StandInDriver
+
+            return StandInDriver(Path(path))
         if is_complete(location) or kind == "git":
             return _open_driver(completed(location, self.repository), self._secrets)
         if self.repository is not None:

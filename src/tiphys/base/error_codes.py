@@ -17,6 +17,8 @@ class ErrorCode(Enum):
     INVALID_EXPRESSION = 400, 3, 2, "An expression cannot be parsed or evaluated."
     REFUSED = 400, 3, 2, "The request is malformed, or does not apply to the object as it is now."
     AFFECTED_STEPS = 400, 3, 2, "A new value or an edit changes steps whose results would be kept."
+    MISSING_STAND_IN = 400, 9, 2, "A workflow cannot succeed on this machine without a stand-in."
+    PROJECT_NOT_ALLOWED = 403, 7, 2, "A project file opens more of this machine than you allowed."
     REJECTED_BY_CLUSTER = 400, 3, 1, "The cluster does not accept the object, or it is malformed."
     FAILED = 400, 9, 1, "The request could not be carried out, and repeating it will not help."
     UNAUTHORIZED = 401, 16, 1, "The credentials are missing, wrong or expired."

@@ -75,11 +75,16 @@ async def see_through(backend: Backend, workflows: Sequence[Workflow], how: Foll
     return status
 
 
-async def run_in_foreground(machine: Machine, owned: Sequence[ObjectMeta], how: Following) -> int:
+async def run_in_foreground(
+    machine: Machine,
+    owned: Sequence[ObjectMeta],
+    how: Following,
+    on_interrupt: Callable[[], None] = lambda: None,
+) -> int:
     """Drive workflows that this process has claimed, and tell how they ended."""
     with (
         _progress(sys.stderr, how, len(owned)) as progress,
-        stopping_on_interrupt(machine, owned, progress.say),
+        stopping_on_interrupt(machine, owned, progress.say, on_interrupt),
     ):
         async with asyncio.TaskGroup() as tasks:
             for workflow in owned if how.log else ():

@@ -48,6 +48,9 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "archive": ("archive:archive", "Look at archived workflows, and run them again"),
     },
     "For authors": {
+        "init": ("project:init", "Write a tiphys.yaml with stand-ins for the cluster"),
+        "allow": ("project:allow", "Let a tiphys.yaml open this machine to steps"),
+        "cache": ("project:cache", "Show or clear the cache of steps' results"),
         "lint": ("lint:lint", "Check files without running them"),
         "test": ("test:test", "Test workflows with scripted steps and a virtual clock"),
         "debug": ("debug:debug", "Open a shell in a step, with its inputs"),

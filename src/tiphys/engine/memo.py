@@ -70,6 +70,6 @@ def _serves(entry: CacheEntry, call: Call) -> bool:
 
 def write(context: Context, node: Node, outputs: Outputs | None) -> None:
     status = node.memoization_status
-    if status is not None and not status.hit:
+    if status is not None and not status.hit and not context.steps.has_stub:
         entry = msgspec.json.encode(CacheEntry(node.id, outputs))
         context.need(WriteCache(status.cache_name, status.key, entry))

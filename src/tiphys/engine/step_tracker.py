@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 
 from tiphys.engine.effects import ReleaseStep, StopStep
 from tiphys.engine.frames import Frame
 from tiphys.engine.state import RunState
 from tiphys.ports.runner import StepKey, StepReport
 from tiphys.spec import names
+from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.status import COMPLETED, FINISHED, Node
 
 
@@ -38,8 +40,15 @@ class StepTracker:
             self.stopping[key.node_id] = self._state.now
             self._state.effects.append(StopStep(key))
 
+    @cached_property
+    def has_stub(self) -> bool:
+        """Some step's outputs were made up, so whatever followed may be too."""
+        return any(map(_is_stub, self._state.nodes.by_id.values()))
+
     def observe(self, report: StepReport) -> None:
         state = self._state
+        if _is_stub(report):
+            self.has_stub = True
         node = state.nodes.by_id.get(report.node_id)
         if node is None:
             return
@@ -53,3 +62,7 @@ class StepTracker:
                 self.on_stopped()
         else:
             self.stop_and_await(self.key_of(node))
+
+
+def _is_stub(subject: Node | StepReport) -> bool:
+    return subject.cause is not None and subject.cause.reason == Reason.STUBBED

@@ -89,7 +89,7 @@ def _save_logs(folder: ArtifactLocation, storage: Storage, logs: Mapping[str, Pa
         if not path.exists():  # The container never started.
             continue
         try:
-            artifact = _in_folder(Artifact(name=f"{container}-logs"), folder, f"{container}.log")
+            artifact = in_folder(Artifact(name=f"{container}-logs"), folder, f"{container}.log")
             with span("saveContainerLogs", container_name=container):
                 storage.save(path, artifact)
             artifacts.append(artifact)
@@ -169,7 +169,7 @@ def _save_output(
                 pack_tgz(source, base_name, packed := Path(folder, "archive.tgz"), level)
             file_name = f"{artifact.name}.tgz"
         if not is_located(artifact):
-            artifact = _in_folder(artifact, template.archive_location, file_name)
+            artifact = in_folder(artifact, template.archive_location, file_name)
         try:
             storage.save(packed, artifact)
         except ArtifactNotFound as error:  # A missing bucket must not pass for a missing file.
@@ -177,7 +177,7 @@ def _save_output(
     return artifact
 
 
-def _in_folder(artifact: Artifact, folder: ArtifactLocation | None, file_name: str) -> Artifact:
+def in_folder(artifact: Artifact, folder: ArtifactLocation | None, file_name: str) -> Artifact:
     """The artifact in the step's folder. As in Argo, it records its key and nothing more."""
     kind = driver_of(folder) if folder else None
     if folder is None or kind not in _EMPTY:

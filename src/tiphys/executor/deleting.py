@@ -11,7 +11,10 @@ from tiphys.ports.task import DeletionFailure
 
 
 def delete_artifacts(
-    artifacts: Iterable[StoredArtifact], secrets: Secrets, home: Path | None = None
+    artifacts: Iterable[StoredArtifact],
+    secrets: Secrets,
+    home: Path | None = None,
+    places: dict[str, str] | None = None,
 ) -> list[DeletionFailure]:
     """Try them all, and say why each that remains does."""
     failures = []
@@ -19,7 +22,8 @@ def delete_artifacts(
         archive = stored.artifact.archive
         is_file = stored.is_shared or archive is None or archive.none is None
         try:
-            Storage(secrets, stored.repository, home).delete(stored.artifact, is_file=is_file)
+            storage = Storage(secrets, stored.repository, home, places=places or {})
+            storage.delete(stored.artifact, is_file=is_file)
         except ArtifactError as error:
             failures.append(DeletionFailure(stored.node_id, stored.artifact.name, str(error)))
     return failures

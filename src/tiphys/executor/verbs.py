@@ -141,7 +141,8 @@ class _Stopped(BaseException):
 
 def _storage(task: Task) -> Storage:
     home = Path(task.home) if task.home else None
-    return Storage(lambda key: _read_secret(task, key), task.template.archive_location, home)
+    repository = task.template.archive_location
+    return Storage(lambda key: _read_secret(task, key), repository, home, places=task.places)
 
 
 def _read_secret(task: Task, selector: KeySelector) -> bytes:

@@ -53,7 +53,9 @@ def _of_workflow(survey: IndexedRun) -> list[Finding]:
     workflow = survey.workflow
     phase, message = workflow.status.phase, workflow.status.message
     if phase == Phase.SUCCEEDED:
-        return [survey.finding(None, Kind.SUCCEEDED, "succeeded")]
+        stubs = [each for each in survey.nodes.values() if cause_of(each).reason == Reason.STUBBED]
+        note = f"These were stubbed, and did not run: {survey.listed(stubs)}." if stubs else ""
+        return [survey.finding(None, Kind.SUCCEEDED, "succeeded", [note])]
     if phase in UNSUCCESSFUL:
         return _of_failed_workflow(survey)
     waits = Waits(survey)
@@ -118,6 +120,10 @@ def _describe_success(survey: IndexedRun, node: Node) -> Finding:
     note = f"It did not run: {cached.cache_name} had {cached.key}." if cached and cached.hit else ""
     if is_reused(node):
         note = f"It keeps an earlier run's result ({node.message})."
+    elif cause_of(node).reason in (Reason.CACHED, Reason.STUBBED):
+        note = f"It did not run. {node.message}."
+    elif node.cache_miss:
+        note = f"It ran because {node.cache_miss}."
     return survey.finding(node, Kind.SUCCEEDED, "succeeded", [note])
 
 

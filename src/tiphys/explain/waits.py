@@ -18,6 +18,7 @@ from tiphys.spec.types.status import FINISHED, STEP_TYPES, Node, NodeType, Phase
 
 _PENDING: dict[str, tuple[Kind, str]] = {
     Reason.QUOTA: (Kind.QUOTA, "waits for room in a resource quota"),
+    Reason.CAPACITY: (Kind.QUOTA, "waits for room on this machine"),
     Reason.IMAGE: (Kind.IMAGE, "waits for an image that cannot be pulled"),
     Reason.SCHEDULER: (Kind.SCHEDULER, "waits for the scheduler to find it a host"),
     Reason.VOLUME: (Kind.STARTING, "waits for a volume"),

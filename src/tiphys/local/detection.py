@@ -12,8 +12,8 @@ from tiphys.base.errors import PortError
 from tiphys.local.supervisor.jobs import SUPERVISOR, Sandbox, new_container
 
 WISHES = ("auto", "container", "docker", "podman", "sandbox", "host")
-_ENGINES = ("docker", "podman")
-RUNNERS = (*_ENGINES, "sandbox")  # Those that a machine may lack, in the order of preference.
+ENGINES = ("docker", "podman")
+RUNNERS = (*ENGINES, "sandbox")  # Those that a machine may lack, in the order of preference.
 _ANSWER_SECONDS = 20
 _DOCKER_SOCKET = "/var/run/docker.sock"
 _HOST_ADVICE = "Use --runner host to run steps as plain processes, with no isolation."
@@ -25,7 +25,7 @@ def choose_runner(wish: str) -> str:
         raise PortError(f"unknown runner {wish!r}: use one of {', '.join(WISHES)}")
     if wish == "host":
         return wish
-    candidates = {"auto": RUNNERS, "container": _ENGINES}.get(wish, (wish,))
+    candidates = {"auto": RUNNERS, "container": ENGINES}.get(wish, (wish,))
     reasons = []
     for runner in candidates:
         if not (reason := why_unavailable(runner)):
@@ -86,6 +86,7 @@ def _sandbox_fault() -> str:
             scratch=f"{folder}/overlay",
             hostname="tiphys",
             mounts=[],
+            private_copies=[],
             written=[],
             privileged=False,
         )

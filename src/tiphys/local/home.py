@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tiphys.base.errors import Unusable
 
-_FOLDERS = ("artifacts", "steps", "claims", "loans", "lock-owners")
+_FOLDERS = ("artifacts", "steps", "claims", "loans", "lock-owners", "cache")
 
 
 def find_home(chosen: Path | None = None) -> Path:

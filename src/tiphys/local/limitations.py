@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from tiphys.spec.project.matching import folder_for
+from tiphys.spec.project.types import Project
 from tiphys.spec.types.base import KubeObject
 from tiphys.spec.types.template import Template, with_inline
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -9,7 +11,7 @@ from tiphys.spec.types.workflow_spec import WorkflowSpec
 _NO_SCHEDULER = "there is no scheduler"
 _NO_ACCOUNTS = "steps get no Kubernetes credentials"
 _HOST_NETWORK = "steps share this machine's network"
-_NO_LIMITS = "steps get this machine's resources, without limits"
+_NO_LIMITS = "they decide when a step may start, but do not confine it"
 _OWN_USER = "steps run with your own rights"
 
 # Fields of a workflow's spec or of a template, by why they have no effect.
@@ -45,7 +47,7 @@ _PATCHABLE = {
 _Finding = tuple[str, str]  # A field, and why it has no effect.
 
 
-def notes_for(spec: WorkflowSpec, runner: str) -> list[str]:
+def notes_for(spec: WorkflowSpec, runner: str, project: Project | None = None) -> list[str]:
     """A line for each reason, naming the fields that it concerns."""
     templates = list(with_inline([*spec.templates, spec.template_defaults]))
     fields: dict[str, dict[str, None]] = {}
@@ -55,6 +57,7 @@ def notes_for(spec: WorkflowSpec, runner: str) -> list[str]:
             fields.setdefault(reason, {})[field] = None
     notes = [f"No effect here: {', '.join(names)} ({reason})." for reason, names in fields.items()]
     volumes = [volume for holder in holders for volume in holder.volumes]
+    volumes = [each for each in volumes if not (project and folder_for(each, project.settings))]
     return notes + _volume_notes(volumes) + _template_notes(templates)
 
 
@@ -78,13 +81,11 @@ def _findings(holder: WorkflowSpec | Template, runner: str) -> Iterator[_Finding
 
 
 def _container_findings(container: KubeObject, runner: str) -> Iterator[_Finding]:
-    if resources := container.get("resources"):
-        if runner in ("sandbox", "host"):
-            yield "resources", _NO_LIMITS
-        elif set(resources.get("limits") or ()) - {"cpu", "memory"}:
-            yield "limits other than cpu and memory", _NO_SCHEDULER
-        elif resources.get("requests"):
-            yield "resources.requests", _NO_SCHEDULER
+    resources = container.get("resources") or {}
+    if resources.get("limits") and runner in ("sandbox", "host"):
+        yield "resources.limits", _NO_LIMITS
+    if {*(resources.get("limits") or ()), *(resources.get("requests") or ())} - {"cpu", "memory"}:
+        yield "resources other than cpu and memory", _NO_SCHEDULER
     yield from _security_findings(container.get("securityContext"), runner)
     for field in ("lifecycle", "tty", "stdin", "restartPolicy"):
         if container.get(field):
@@ -128,25 +129,20 @@ def _patch_findings(text: str, runner: str) -> Iterator[_Finding]:
 
 
 def _volume_notes(volumes: list[KubeObject]) -> list[str]:
-    from tiphys.local.runner.volumes import SUPPORTED_KINDS, kind_of
+    from tiphys.local.runner.volumes import kind_of
 
     notes = []
     for volume in volumes:
-        kind, name = kind_of(volume), volume.get("name")
+        kind = kind_of(volume)
         if kind == "persistentVolumeClaim":
             claim = volume[kind].get("claimName")
             notes.append(f"The claim {claim} is a folder in the home, empty at first.")
         elif kind == "emptyDir" and volume.get(kind):
             notes.append("No effect here: an emptyDir's medium and sizeLimit (it is a folder).")
-        elif kind not in SUPPORTED_KINDS:
-            notes.append(f"A step that mounts {name} will end in Error: {kind} needs a cluster.")
     return list(dict.fromkeys(notes))
 
 
 def _template_notes(templates: list[Template]) -> list[str]:
-    notes = []
-    if names := [template.name or "inline" for template in templates if template.resource]:
-        notes.append(f"Resource templates need a cluster, and end in Error: {', '.join(names)}.")
     if any(template.daemon for template in templates):
-        notes.append("Every daemon has the address 127.0.0.1, so no two can listen on one port.")
-    return notes
+        return ["Every daemon has the address 127.0.0.1, so no two can listen on one port."]
+    return []

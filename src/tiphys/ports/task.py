@@ -27,6 +27,7 @@ class Task(Frozen, frozen=True, kw_only=True):
     scratch_dir: str = ""  # The system's temporary folder if empty.
     secrets_dir: str = "/argo/secret"  # Holds `<name>/<key>`.
     home: str = ""  # The folder that stands in for a repository, on one machine.
+    places: dict[str, str] = {}  # And the paths that stand in for buckets and URLs there.
     # From a path in the main container, or a folder above it, to where the executor finds it.
     paths: dict[str, str] = {}
 

@@ -16,7 +16,7 @@ from tiphys.base.threads import in_thread
 from tiphys.operations.requests import Refused
 from tiphys.operations.tries import earlier_try, tries_of
 from tiphys.operations.written import Written
-from tiphys.ports.given import Reader
+from tiphys.ports.given import Given, Reader
 from tiphys.ports.tries import Tries
 from tiphys.spec import locations
 from tiphys.spec.secret_refs import secrets_of
@@ -24,6 +24,7 @@ from tiphys.spec.types.artifact import Artifact, ArtifactLocation, S3Artifact
 from tiphys.spec.types.base import KeySelector
 from tiphys.spec.types.kinds import Secret, Workflow
 from tiphys.spec.types.status import Node
+from tiphys.stores.given import WorkflowReader, project_of
 
 T = TypeVar("T")
 
@@ -96,6 +97,7 @@ def _inside(artifact: Artifact, path: str) -> Artifact:
 
 async def open_artifact(
     store: Reader,
+    given: Given,
     workflow: Workflow,
     node: Node,
     artifact: Artifact,
@@ -107,7 +109,11 @@ async def open_artifact(
     repository = None if stands_alone else Written(workflow).repository_of(node)
     if copy := await _as_in_earlier_try(workflow, artifact, repository, tries):
         return copy
-    storage = await storage_for(store, workflow.metadata.namespace, artifact, repository, folder)
+    project = await project_of(given, workflow.metadata)
+    if project and locations.stand_in_path(artifact, repository, project.places):
+        return ArtifactReader(Storage(lambda _: b"", repository, places=project.places), artifact)
+    secrets = WorkflowReader(workflow.metadata, given, store)
+    storage = await storage_for(secrets, workflow.metadata.namespace, artifact, repository, folder)
     return ArtifactReader(storage, artifact)
 
 

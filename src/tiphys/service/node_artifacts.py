@@ -13,7 +13,6 @@ from tiphys.service.backend import ArtifactRequest
 from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Node
-from tiphys.stores.given import WorkflowReader
 
 if TYPE_CHECKING:
     from tiphys.operations.carry_on import CarriedOn
@@ -73,5 +72,6 @@ class NodeArtifacts:
     async def _open(self, workflow: Workflow, node: Node, artifact: Artifact) -> "ArtifactReader":
         from tiphys.service.artifacts import open_artifact
 
-        secrets = WorkflowReader(workflow.metadata, self._given, self._store)
-        return await open_artifact(secrets, workflow, node, artifact, self._folder, self._tries)
+        return await open_artifact(
+            self._store, self._given, workflow, node, artifact, self._folder, self._tries
+        )

@@ -50,8 +50,10 @@ SIGNATURE = OWN + "signature"
 
 # Which steps have been given to which workers. `spec/reuse.py` has its form.
 WORKERS = OWN + "workers"
-# The one key under our prefix that is a user's to set.
+# The keys under our prefix that are a user's to set, to "true" or "false".
 REUSE_PODS = OWN + "reuse-pods"
+CACHE = OWN + "cache"
+SWITCHES = (REUSE_PODS, CACHE)
 
 ARTIFACT_GC_FINALIZER = ARGO + "artifact-gc"
 
@@ -89,7 +91,7 @@ def template_label(name: str, *, is_cluster_wide: bool = False) -> tuple[str, st
 
 def is_own(key: str) -> bool:
     """Tiphys keeps its state under it, so no value for it is taken from a user."""
-    return key.startswith(OWN) and key != REUSE_PODS
+    return key.startswith(OWN) and key not in SWITCHES
 
 
 def without_own(pairs: dict[str, str]) -> dict[str, str]:

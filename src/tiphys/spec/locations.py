@@ -1,6 +1,7 @@
 """Where an artifact is: keys, and locations that take the rest from a repository."""
 
 import posixpath
+from collections.abc import Mapping
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
@@ -60,6 +61,29 @@ def key_of(location: ArtifactLocation) -> str:
     if driver in _URL_DRIVERS:
         return unquote(urlsplit(getattr(location, driver).url).path)
     return ""
+
+
+def place_of(location: ArtifactLocation) -> str:
+    """The bucket or the URL, by which a project names something to stand in for it."""
+    if bucket := location.s3 or location.gcs or location.oss:
+        return bucket.bucket
+    if server := location.http or location.artifactory:
+        return server.url
+    if location.azure:
+        return location.azure.container
+    return location.git.repo if location.git else ""
+
+
+def is_in_bucket(location: ArtifactLocation) -> bool:
+    return driver_of(location) in ("s3", "gcs", "oss", "azure")
+
+
+def stand_in_path(
+    location: ArtifactLocation, repository: ArtifactLocation | None, places: Mapping[str, str]
+) -> str:
+    """Where the project keeps what the location names. Empty if it names the real place."""
+    whole = completed(location, repository)
+    return places.get(place_of(location)) or places.get(place_of(whole)) or ""
 
 
 def with_key(location: L, key: str) -> L:

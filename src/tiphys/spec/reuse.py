@@ -69,17 +69,23 @@ def read_placements(annotations: Mapping[str, str]) -> Placements | None:
 def asks_for_reuse(
     template: Template, spec: WorkflowSpec, of_workflow: Mapping[str, str]
 ) -> bool | None:
+    return switch_of(keys.REUSE_PODS, template, spec, of_workflow)
+
+
+def switch_of(
+    key: str, template: Template, spec: WorkflowSpec, of_workflow: Mapping[str, str]
+) -> bool | None:
     """The nearest annotation decides. None if there is none."""
     holders = (template, template.metadata, spec.pod_metadata)
     for annotations in (*(each.annotations for each in holders if each), of_workflow):
-        if keys.REUSE_PODS in annotations:
-            return annotations[keys.REUSE_PODS] == "true"
+        if key in annotations:
+            return annotations[key] == "true"
     return None
 
 
 def wish_in(annotations: Mapping[str, str]) -> dict[str, str]:
     """What a CronWorkflow or a stored template hands on, of its own annotations."""
-    return {key: annotations[key] for key in (keys.REUSE_PODS,) if key in annotations}
+    return {key: annotations[key] for key in keys.SWITCHES if key in annotations}
 
 
 def with_wish(spec: WorkflowSpec, of_holder: Mapping[str, str]) -> WorkflowSpec:

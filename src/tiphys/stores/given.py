@@ -1,6 +1,7 @@
 """How the objects that were given to a run combine with the stored ones."""
 
 from tiphys.ports.given import Given, R, Reader
+from tiphys.spec.project.types import Project
 from tiphys.spec.types.base import ObjectMeta
 
 
@@ -14,6 +15,10 @@ class NothingGiven:
 
     async def all_of(self, workflow: ObjectMeta, kind: type[R]) -> list[R]:
         return []
+
+
+async def project_of(given: Given, workflow: ObjectMeta) -> Project | None:
+    return await given.find(workflow, Project, "", "")
 
 
 class WorkflowReader:

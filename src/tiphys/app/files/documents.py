@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from tiphys.app.local.machine import Machine
 from tiphys.operations.admit import admit, problems_of
+from tiphys.ports.given import Reader
 from tiphys.service.backend import Backend
 from tiphys.service.templates import Getter, templates_for
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
@@ -15,7 +16,7 @@ from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import ConfigMap, Resource, Workflow
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.yaml.parameter_file import read_parameters
-from tiphys.spec.yaml.reading import Reading, decode_text, nothing_found, read_file
+from tiphys.spec.yaml.reading import Document, Reading, decode_text, nothing_found, read_file
 from tiphys.spec.yaml.source import Source
 
 R = TypeVar("R", bound=Resource)
@@ -44,6 +45,7 @@ class Files:
                 reading.add_path(path)
         self.names = ", ".join(paths)
         self.documents = reading.documents
+        self.library: list[Resource] = []  # The project's objects. A document hides its namesake.
         self._problems = reading.problems
         if paths and not self.documents:
             raise_errors(self._problems)
@@ -58,6 +60,13 @@ class Files:
                 message = f"left out {describe(resource)}: {reason}"
                 self._problems.append(document.locate(Problem(message, WARNING)))
         self.documents = [each for each in self.documents if not unwanted(each.resource)]
+
+    def leave_out_faulty(self) -> None:
+        """For a command that looks over a whole repository."""
+        self.documents = without_faulty(self.documents, self._problems, self.tell)
+
+    def reader(self, stored: Reader) -> "_Reader":
+        return _Reader([*self.library, *self.of_kind(Resource)], stored)
 
     def place_in(self, namespace: str) -> None:
         """Admit the objects. Each that needs a namespace and names none gets this one."""
@@ -77,20 +86,9 @@ class Files:
         they also see the objects that were given to that workflow.
         """
         problems = list(self._problems)
-        # Picked out once, or each of many workflows would look through all the others.
-        given = {
-            (type(each), each.metadata.namespace, each.metadata.name): each
-            for each in self.of_kind(Resource)
-            if not isinstance(each, Workflow)
-        }
-
         stored = backend.seen_by(like) if like and isinstance(backend, Machine) else backend
-
-        async def get(kind: type[Resource], namespace: str, name: str) -> Resource:
-            found = given.get((kind, namespace, name)) or given.get((kind, "", name))
-            return found or await stored.get(kind, namespace, name)
-
-        settings = next(filter(is_settings, given.values()), None)
+        reader = self.reader(stored)
+        settings = next(filter(is_settings, reader.given.values()), None)
         defaults: dict[str, WorkflowSpec | None] = {}
 
         async def problems_in(resource: Resource) -> list[Problem]:
@@ -99,7 +97,7 @@ class Files:
                 defaults[namespace] = await _defaults(
                     settings, backend, like or ObjectMeta(namespace=namespace)
                 )
-            return await _problems_of(resource, namespace, get, defaults[namespace])
+            return await _problems_of(resource, namespace, reader.get, defaults[namespace])
 
         for document in self.documents:
             problems += document.problems
@@ -121,6 +119,22 @@ class Files:
         return self.of_kind(kind)
 
 
+class _Reader:
+    """The objects that were read, and behind them the stored ones."""
+
+    def __init__(self, resources: Iterable[Resource], stored: Reader) -> None:
+        self._stored = stored
+        self.given = {
+            (type(each), each.metadata.namespace, each.metadata.name): each
+            for each in resources
+            if not isinstance(each, Workflow)
+        }
+
+    async def get(self, kind: type[R], namespace: str, name: str) -> R:
+        found = self.given.get((kind, namespace, name)) or self.given.get((kind, "", name))
+        return found if isinstance(found, kind) else await self._stored.get(kind, namespace, name)
+
+
 def parameters_in(path: str, tell: Callable[[str], None]) -> list[str]:
     """The NAME=VALUE pairs of a parameter file, which may be a URL or "-"."""
     text = _download(path) if path.startswith(_URL_SCHEMES) else read_file(path)
@@ -129,6 +143,17 @@ def parameters_in(path: str, tell: Callable[[str], None]) -> list[str]:
     for warning in warnings:
         tell(warning.render())
     return [f"{name}={value}" for name, value in values.items()]
+
+
+def without_faulty(
+    documents: list[Document], problems: list[Problem], tell: Callable[[str], None]
+) -> list[Document]:
+    """Each file that has an error gets one warning."""
+    faults = [*problems, *(problem for each in documents for problem in each.problems)]
+    errors = {each.position.file: each for each in faults[::-1] if each.is_error and each.position}
+    for first in reversed(errors.values()):
+        tell(Problem(f"left out: {first.describe()}", WARNING, position=first.position).render())
+    return [each for each in documents if not any(problem.is_error for problem in each.problems)]
 
 
 def describe(resource: Resource) -> str:

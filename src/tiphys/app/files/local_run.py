@@ -62,7 +62,8 @@ def _bundle(files: Files) -> Bundle:
             message = "retentionPolicy and archiveTTL delete other runs, so `run` leaves them out"
             advice = "`tiphys apply` stores the settings for every run."
             files.tell(Problem(message, WARNING, suggestion=advice).render())
-    return Bundle(each for each in files.of_kind(Resource) if not isinstance(each, Workflow))
+    own = (each for each in files.of_kind(Resource) if not isinstance(each, Workflow))
+    return Bundle([*files.library, *own])
 
 
 async def _create_owned(machine: Machine, workflow: Workflow, given: Bundle) -> ObjectMeta:

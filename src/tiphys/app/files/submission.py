@@ -1,5 +1,6 @@
 """From files and overrides to the workflows that `run` and `submit` create."""
 
+import os
 import time
 from collections.abc import Sequence
 
@@ -9,12 +10,13 @@ from tiphys.app.files.documents import Files
 from tiphys.app.files.python_choice import implied_source
 from tiphys.app.local.machine import Machine
 from tiphys.base.errors import BadUsage
-from tiphys.local.detection import describe_runner
+from tiphys.local.detection import ENGINES, describe_runner
 from tiphys.local.limitations import notes_for
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.submit import apply_options, parse_pairs, workflow_from
 from tiphys.service.backend import Backend
 from tiphys.spec.problems import Problem, did_you_mean
+from tiphys.spec.project.types import Project
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     CronWorkflow,
@@ -38,7 +40,10 @@ async def prepare(
     source = source or implied_source(files, gives_templates=isinstance(backend, Machine))
     if source:
         kind, name = source
-        found = next((each for each in files.of_kind(kind) if each.metadata.name == name), None)
+        at_hand = (
+            each for each in (*files.of_kind(kind), *files.library) if isinstance(each, kind)
+        )
+        found = next((each for each in at_hand if each.metadata.name == name), None)
         found = found or await backend.get(kind, backend.namespace, name)
         derived = [workflow_from(found, submission, time.time())]
         derived[0].metadata.namespace = found.metadata.namespace or backend.namespace
@@ -68,11 +73,25 @@ async def prepare(
     return workflows + derived
 
 
-def describe_conditions(machine: Machine, workflows: Sequence[Workflow]) -> str:
+def describe_conditions(
+    machine: Machine, workflows: Sequence[Workflow], project: Project | None
+) -> str:
     """Say what runs the steps, and what the workflows ask for that cannot apply here."""
     runner = machine.runner_name
-    notes = dict.fromkeys(note for each in workflows for note in notes_for(each.spec, runner))
-    return "\n".join([describe_runner(runner), *notes])
+    notes = dict.fromkeys(
+        note for each in workflows for note in notes_for(each.spec, runner, project)
+    )
+    return "\n".join([describe_runner(runner), *_describe_project(project, runner), *notes])
+
+
+def _describe_project(project: Project | None, runner: str) -> list[str]:
+    if project and project.file:
+        return [f"{os.path.relpath(project.file)} stands in for the cluster."]
+    if not (project and project.settings.python_path) or runner in ENGINES:
+        return []
+    environment = project.settings.virtual_env
+    also = f", and use {os.path.relpath(environment)}" if environment else ""
+    return [f"They can import the code in {project.root}{also}."]
 
 
 def _warn_of_unused(parameters: Sequence[str], files: Files, derived: Sequence[Workflow]) -> None:

@@ -14,7 +14,10 @@ from tiphys.spec.types.base import ObjectMeta
 
 @contextmanager
 def stopping_on_interrupt(
-    machine: Machine, owned: Sequence[ObjectMeta], say: Callable[[str], None]
+    machine: Machine,
+    owned: Sequence[ObjectMeta],
+    say: Callable[[str], None],
+    on_interrupt: Callable[[], None],
 ) -> Iterator[None]:
     """The first Ctrl-C or SIGTERM stops the workflows, the second terminates them."""
     loop, command = asyncio.get_running_loop(), asyncio.current_task()
@@ -35,6 +38,7 @@ def stopping_on_interrupt(
                 return
 
     def interrupted() -> None:
+        on_interrupt()
         if len(requests) == 2 and command:
             say("Leaving. Steps may still be running: `tiphys resume` finishes the job.")
             command.cancel()

@@ -8,6 +8,8 @@ import click
 
 from tiphys.app.files.documents import Files
 from tiphys.app.files.edit import retry_edited
+from tiphys.app.local.machine import Machine
+from tiphys.app.project.opening import read_project_again
 from tiphys.cli.arguments import (
     apply_to_each,
     chosen_names,
@@ -18,6 +20,7 @@ from tiphys.cli.arguments import (
 )
 from tiphys.cli.backends import with_backend
 from tiphys.cli.following import Following, following_options, see_through
+from tiphys.cli.project_flags import ask
 from tiphys.cli.render.output import tell
 from tiphys.cli.render.text import printable
 from tiphys.operations.requests import (
@@ -118,7 +121,9 @@ async def retry(
         affected_steps=affected_steps,
     )
     retried, status = await apply_to_each(
-        await chosen_names(backend, names, selector, field_selector),
+        await _with_present_projects(
+            backend, await chosen_names(backend, names, selector, field_selector)
+        ),
         lambda name: (
             retry_edited(backend, name, Files(files, tell), options)
             if files
@@ -161,10 +166,19 @@ async def resubmit(
         affected_steps=affected_steps,
     )
     copies, status = await apply_to_each(
-        await chosen_names(backend, names, selector, field_selector),
+        await _with_present_projects(
+            backend, await chosen_names(backend, names, selector, field_selector)
+        ),
         lambda name: backend.resubmit(backend.namespace, name, options),
     )
     return max(status, await see_rerun_through(backend, copies, _following(output, flags)))
+
+
+async def _with_present_projects(backend: Backend, names: list[str]) -> list[str]:
+    if isinstance(backend, Machine):
+        for name in names:
+            await read_project_again(backend, name, ask)
+    return names
 
 
 def _following(output: str | None, flags: dict[str, bool]) -> Following:

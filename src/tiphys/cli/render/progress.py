@@ -6,8 +6,10 @@ from contextlib import suppress
 from typing import TextIO
 
 from tiphys.cli.render import text
-from tiphys.cli.render.workflow import SUSPENDED, state_of
+from tiphys.cli.render.workflow import SUSPENDED, message_of, state_of
 from tiphys.ports.listener import Listener
+from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import COMPLETED, FINISHED, STEP_TYPES, Node, NodeType, Phase
 
@@ -55,6 +57,8 @@ class PlainProgress(Progress):
             if state == Phase.PENDING and not node.message:
                 continue
             described = f"{state}: {node.message}" if state == Phase.PENDING else state
+            if cause_of(node).reason == Reason.CAPACITY:
+                key = node.message  # One line will do for a whole fan-out.
             if shown.get(key) != described:
                 shown[key] = described
                 news.append(node)
@@ -75,7 +79,7 @@ class PlainProgress(Progress):
         line += node.name if self._name_workflows else path_of(workflow, node)
         if node.type in STEP_TYPES and node.finished_at:
             line += f" ({text.short_duration(text.elapsed(node.started_at, node.finished_at))})"
-        return f"{line}: {node.message}" if node.message else line
+        return f"{line}: {message}" if (message := message_of(node)) else line
 
 
 def path_of(workflow: Workflow, node: Node) -> str:

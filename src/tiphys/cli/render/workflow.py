@@ -109,6 +109,10 @@ def step_lines(
     return lines
 
 
+def message_of(node: Node) -> str:
+    return node.message or (node.cache_miss and f"Ran because {node.cache_miss}")
+
+
 def _step_cell(row: Row, marks: dict[str, str], style: Style) -> str:
     prefix, node, note = row
     if node is None:
@@ -134,7 +138,7 @@ def _cell_maker(workflow: Workflow, heading: str) -> Callable[[Node], str]:
         ),
         "PODNAME": lambda n: pod_name(workflow.metadata, n) if n.type == pod else "",
         "DURATION": lambda n: duration(n.started_at, n.finished_at) if n.type == pod else "",
-        "MESSAGE": lambda n: n.message,
+        "MESSAGE": message_of,
         "ARTIFACTS": lambda n: ",".join(a.name for a in n.outputs.artifacts) if n.outputs else "",
         "RESOURCESDURATION": lambda n: _resources(n.resources_duration or {}),
         "NODENAME": lambda n: n.host_node_name,

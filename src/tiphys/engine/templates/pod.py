@@ -50,7 +50,8 @@ class Pod(Body):
         if self.report is not None and self._is_worth_restarting(self.report):
             self._restart(self.report)
         if self.call.dismissed:
-            return Outcome(Phase.SUCCEEDED)
+            is_stub = (cause := cause_of(self.node)).reason == Reason.STUBBED
+            return Outcome(Phase.SUCCEEDED, cause) if is_stub else Outcome(Phase.SUCCEEDED)
         if self.report is not None:
             self._show(self.report)
         if self.stop_cause is None and (due := self._due_stop()):

@@ -3,79 +3,67 @@
 import asyncio
 import contextlib
 import os
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-
-from msgspec import Struct
+from typing import TYPE_CHECKING
 
 from tiphys.base.errors import PortError
 from tiphys.base.threads import in_thread
 from tiphys.local.runner import reports
 from tiphys.local.runner.admission import Ticket
-from tiphys.local.runner.folders import WorkflowFolders
 from tiphys.local.runner.journal import Journal, Record, append_line, create_journal
-from tiphys.local.runner.launching import Launch
+from tiphys.local.runner.launching import Launch, new_record
 from tiphys.local.runner.logs import begin_log
-from tiphys.local.runner.machine import Machine
+from tiphys.local.runner.preparation import open_storage, writer_of
+from tiphys.local.runner.run import Run
+from tiphys.local.runner.sources import wanted_by_artifacts
 from tiphys.local.runner.syncing import sync_file_system
 from tiphys.local.supervisor.jobs import KILL_FILE, STOP_FILE, State
 from tiphys.ports.runner import Step, StepReport
-from tiphys.spec.config.settings import Config
-from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.project.matching import entry_for
+from tiphys.spec.project.types import Stub
 
-_BURST_SECONDS = 0.1
+if TYPE_CHECKING:
+    from tiphys.local.runner.caching import Caching
+
 _POLL_SECONDS = 0.05
 _POLL_SECONDS_PER_STEP = 0.0005  # So that thousands of adopted steps cost a few percent of a core.
 _LOST = "the step was lost: its supervisor was killed, or the machine restarted"
 
 
-class Run(Struct):
-    """One run of one workflow."""
-
-    machine: Machine
-    workflow: ObjectMeta
-    number: int
-    runner: str
-    folders: WorkflowFolders
-    polled: int = 0  # How many of its steps are followed through their journals.
-    _config: Config | None = None
-    _config_time: float = 0
-
-    async def config(self) -> Config:
-        """The steps of a burst share one read, which would be a tenth of the cost of each."""
-        if self._config is None or time.monotonic() - self._config_time > _BURST_SECONDS:
-            self._config = await self.machine.settings.of(self.workflow)
-            self._config_time = time.monotonic()
-        return self._config
-
-
 class Attempt:
-    __slots__ = ("_preparing", "_run", "_tell", "folder", "force", "name", "record")
+    __slots__ = ("_run", "_stopped", "_tell", "folder", "force", "name", "record")
 
     def __init__(self, run: Run, name: str, tell: Callable[[StepReport], None]) -> None:
         self._run, self.name, self._tell = run, name, tell
         self.folder = run.folders.of_step(name)
         self.record: Record | None = None
         self.force: bool | None = None  # Whether it has been asked to stop, and how.
-        self._preparing: asyncio.Future[None] | None = None
+        self._stopped: asyncio.Future[None] | None = None
 
     def stop(self, *, force: bool) -> None:
         self.force = force or bool(self.force)
-        if self._preparing and not self._preparing.done():
-            self._preparing.set_result(None)
+        if self._stopped and not self._stopped.done():
+            self._stopped.set_result(None)
         ask_to_stop(self.folder, force=self.force)
         self._run.machine.hurry_stop(self.folder, force=self.force)
 
     async def launch(self, step: Step, ticket: Ticket) -> StepReport | None:
         """None if it was stopped before it could start."""
         run = self._run
-        record = Record(run=run.number, node_id=step.node_id, runner=run.runner, roles={})
-        launch = Launch(run.machine, run.folders, self.folder, step, record, await run.config())
+        await run.load()
+        if stub := stub_for(run, step):
+            return await self._stand_in(step, stub, ticket)
+        launch = Launch(run, self.folder, step)
         await launch.read()
         if self.force is not None:
             return None
-        self.record = record
+        self.record = record = launch.setting.record
+        caching = None
+        if run.cache:
+            from tiphys.local.runner.caching import Caching
+
+            caching = Caching(run.cache, launch, beside_daemon=bool(run.daemons))
         ended: asyncio.Future[State | None] = asyncio.get_running_loop().create_future()
 
         def hear(state: State | None) -> None:
@@ -87,11 +75,48 @@ class Attempt:
             else:
                 self._tell(reports.present_report(record, state, self.folder))
 
-        if not await self._hand_over(launch, hear):
-            return None
-        state = await ended or await self._poll(record)
+        if not await self._hand_over(launch, caching, hear):
+            return caching.hit if caching and self.force is None else None
+        with self._running(record):
+            state = await ended or await self._poll(record)
         ticket.ended()
-        return await self._conclude(record, state)
+        report = await self._conclude(record, state)
+        return await in_thread(lambda: caching.keep(report)) if caching else report
+
+    async def _stand_in(self, step: Step, stub: Stub, ticket: Ticket) -> StepReport | None:
+        from tiphys.local.runner.stubs import stub_report
+
+        run, template = self._run, step.template
+        sources = await run.machine.read_sources(run.workflow, wanted_by_artifacts(template))
+        if self.force is not None:
+            return None
+        record = new_record(run, step)
+        record.writer = writer_of(step)
+        os.mkdir(self.folder)
+        storage = open_storage(template, sources, run.machine.home, record)
+        log = run.folders.log_of(self.name)
+        report = await in_thread(lambda: stub_report(step, stub, storage, self.folder, log))
+        if not template.daemon:
+            return report
+        ticket.ended()
+        self._tell(report)
+        with self._running(record):
+            if self.force is None:
+                await self._until_stopped()
+        return None
+
+    def _until_stopped(self) -> asyncio.Future[None]:
+        self._stopped = asyncio.get_running_loop().create_future()
+        return self._stopped
+
+    @contextlib.contextmanager
+    def _running(self, record: Record) -> Iterator[None]:
+        if record.is_daemon:
+            self._run.daemons.add(self.name)
+        try:
+            yield
+        finally:
+            self._run.daemons.discard(self.name)
 
     async def recover(self) -> StepReport | None:
         """None if this run has not started the step. Then its folder is to be removed."""
@@ -104,23 +129,30 @@ class Attempt:
         if record.run != self._run.number:
             await end_step(self.folder)
             return None
-        return await self._conclude(record, await self._poll(record))
+        with self._running(record):
+            state = await self._poll(record)
+        return await self._conclude(record, state)
 
-    async def _hand_over(self, launch: Launch, hear: Callable[[State | None], None]) -> bool:
+    async def _hand_over(
+        self, launch: Launch, caching: "Caching | None", hear: Callable[[State | None], None]
+    ) -> bool:
         job, record = launch.setting.job, launch.setting.record
         journal = create_journal(self.folder)
         # Whatever still uses the folder or the journal when we leave keeps the journal locked.
         busy: asyncio.Future[None] | None = None
         try:
-            if launch.is_slow:
-                busy = in_thread(launch.prepare)
-                self._preparing = stopped = asyncio.get_running_loop().create_future()
-                await asyncio.wait([busy, stopped], return_when=asyncio.FIRST_COMPLETED)
+            if launch.is_slow or caching:
+                busy = in_thread(caching.prepare if caching else launch.prepare)
+                if self.force is None:
+                    waits = [busy, self._until_stopped()]
+                    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
                 if self.force is not None:
                     return False
                 busy.result()
             else:
                 launch.prepare()
+            if caching and caching.hit:
+                return False
             begin_log(job["log"], record.roles)
             append_line(journal, record)
             busy = self._run.machine.link().start(job, journal, hear)
@@ -157,6 +189,11 @@ class Attempt:
         return await reports.final_report(
             run.machine, run.workflow, record, state, self.folder, log
         )
+
+
+def stub_for(run: Run, step: Step) -> Stub | None:
+    stubs = run.project.settings.stubs if run.project else {}
+    return entry_for(step.node_name, step.template.name, stubs) if stubs else None
 
 
 def ask_to_stop(folder: str, *, force: bool) -> None:

@@ -55,10 +55,20 @@ class ContainerIsolation(Isolation):
         self._images: defaultdict[str, dict[tuple[str, str], KubeObject]] = defaultdict(dict)
 
     def view(self, setting: Setting, spec: KubeObject) -> View:
-        name, policy = str(spec.get("image") or ""), spec.get("imagePullPolicy") or ""
-        image = self._engine.image(name, policy, self._images[setting.step.workflow.uid])
+        image = self._image(setting, spec)
         cwd = posixpath.join("/", spec.get("workingDir") or image.get("WorkingDir") or "")
         return View(f"{setting.job['folder']}/outputs", cwd)
+
+    def inherited(self, setting: Setting, draft: Draft) -> dict[str, str]:
+        pairs = self._image(setting, draft.spec).get("Env") or ()
+        return dict(pair.partition("=")[::2] for pair in pairs)
+
+    def image_id(self, draft: Draft) -> str:
+        return self._engine.call("image", "inspect", "--format", "{{.Id}}", draft.spec["image"])
+
+    def _image(self, setting: Setting, spec: KubeObject) -> KubeObject:
+        name, policy = str(spec.get("image") or ""), spec.get("imagePullPolicy") or ""
+        return self._engine.image(name, policy, self._images[setting.step.workflow.uid])
 
     def complete(self, setting: Setting, draft: Draft) -> None:
         container, step, record = draft.container, setting.step, setting.record

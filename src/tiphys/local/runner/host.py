@@ -38,6 +38,12 @@ class HostIsolation(Isolation):
     def give_file(self, draft: Draft, path: str, source: str) -> str:
         return source
 
+    def inherited(self, setting: Setting, draft: Draft) -> dict[str, str]:
+        return self._inherited
+
+    def show_folders(self, draft: Draft, folders: list[str]) -> None:
+        """It sees them already."""
+
     def shelter_input(self, source: str) -> None:
         close_to_others(source)
 

@@ -1,6 +1,7 @@
 """What differs between the runners: how a container is given its files and its program."""
 
 import posixpath
+import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,11 +10,22 @@ from tiphys.base.errors import PortError
 from tiphys.local.runner.folders import share_folder
 from tiphys.local.runner.journal import Record
 from tiphys.local.runner.view import Mount, View
-from tiphys.local.supervisor.jobs import COPIES_FAULTS, COPIES_ROOT, Container, Copies, Job
+from tiphys.local.supervisor.jobs import (
+    COPIES_FAULTS,
+    COPIES_ROOT,
+    Container,
+    Copies,
+    Job,
+    is_within,
+)
 from tiphys.local.supervisor.removal import remove_tree
 from tiphys.pods.build import PROGRESS_FILE, RUN_FOLDER
 from tiphys.ports.runner import Step
+from tiphys.spec.project.types import ImageStandIn
 from tiphys.spec.types.base import KubeObject
+
+_ABSOLUTE_PATH = re.compile(r"(?<![\w./!-])(?:/[\w.-]{1,255}){1,16}")
+_MOST_MENTIONS = 100
 
 
 class Draft(Struct):
@@ -25,6 +37,8 @@ class Draft(Struct):
     view: View
     inputs: list[str] = []  # Where input artifacts are mounted.
     outputs: list[str] = []  # The paths of its outputs, as declared.
+    project_folders: list[str] = []  # The project's, which it sees at their own paths.
+    private_copies: dict[str, str] = {}  # By path, the folders that it sees and cannot change.
 
 
 class Setting(Struct):
@@ -35,6 +49,7 @@ class Setting(Struct):
     job: Job
     record: Record
     interactive: bool = False
+    environments: dict[str, ImageStandIn] = {}  # What the project gives each container.
 
 
 class Isolation:
@@ -60,6 +75,23 @@ class Isolation:
         """Show the container a file or folder of ours, and return the path that it has there."""
         draft.view.mount(path, Mount(source))
         return path
+
+    def inherited(self, setting: Setting, draft: Draft) -> dict[str, str]:
+        """The variables that the container has besides its own."""
+        raise NotImplementedError
+
+    def image_id(self, draft: Draft) -> str:
+        """Empty where the image plays no part."""
+        return ""
+
+    def show_folders(self, draft: Draft, folders: list[str]) -> None:
+        """Let the container read folders of this machine at their own paths."""
+        for folder in outermost(folders):
+            self.give_private_copy(draft, folder, folder)
+
+    def give_private_copy(self, draft: Draft, path: str, source: str) -> None:
+        """Show it a file or a folder that its writes must not reach."""
+        draft.view.mount(path, Mount(source, read_only=True))
 
     def shelter_input(self, source: str) -> None:
         """Keep a staged input from other users, if it is to leave the home."""
@@ -95,6 +127,19 @@ class Isolation:
         remove_tree(folder)
 
 
+def mentioned_paths(setting: Setting, draft: Draft) -> list[str]:
+    """The absolute paths in the container's script, command and variables."""
+    source = (setting.step.template.script or {}).get("source") or ""
+    text = "\n".join([source, *draft.container["argv"], *draft.container["env"].values()])
+    return list(dict.fromkeys(_ABSOLUTE_PATH.findall(text)))[:_MOST_MENTIONS]
+
+
+def outermost(folders: list[str]) -> list[str]:
+    """Those that exist, and lie in no other."""
+    found = {folder for folder in folders if posixpath.exists(folder)}
+    return sorted(f for f in found if not any(is_within(f, other) for other in found - {f}))
+
+
 def copy_outputs(setting: Setting, draft: Draft) -> None:
     """Have the supervisor copy the container's outputs, and collect them from that copy."""
     if not draft.outputs:
@@ -110,6 +155,6 @@ def require_command(draft: Draft, runner: str) -> None:
         image = draft.spec.get("image")
         raise PortError(
             f"container '{draft.spec['name']}' has no command, and the {runner} runner cannot read"
-            f" the entrypoint of {image}; set `command`, list the image under `images` in the"
-            " controller's ConfigMap, or use --runner container"
+            f" the entrypoint of {image}; set `command`, give the image one under `images` in"
+            " tiphys.yaml, or use --runner container"
         )

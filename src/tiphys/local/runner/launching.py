@@ -2,23 +2,39 @@
 
 import os
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from tiphys.base.errors import PortError
 from tiphys.local.runner.folders import WorkflowFolders
-from tiphys.local.runner.isolation import Setting
+from tiphys.local.runner.isolation import Draft, Setting
 from tiphys.local.runner.journal import Record
 from tiphys.local.runner.machine import Machine
-from tiphys.local.runner.preparation import Preparation
+from tiphys.local.runner.preparation import Preparation, open_storage
+from tiphys.local.runner.run import Run
 from tiphys.local.runner.sources import Sources, wanted_by_artifacts, wanted_by_pod
+from tiphys.local.runner.stand_ins import apply_to_pod, runner_for
 from tiphys.local.runner.volumes import kind_of
 from tiphys.local.supervisor.jobs import Job
 from tiphys.pods.build import MAIN, RUN_FOLDER, build_pod_spec
 from tiphys.pods.needs import runs_executor
 from tiphys.ports.runner import Step
-from tiphys.spec.config.settings import Config
 from tiphys.spec.types.base import KubeObject
 
+if TYPE_CHECKING:
+    from tiphys.artifacts.storage import Storage
+
 _GRACE_SECONDS = 30  # Kubernetes' default.
+
+
+def new_record(run: Run, step: Step) -> Record:
+    return Record(
+        run=run.number,
+        node_id=step.node_id,
+        runner=run.runner,
+        roles={},
+        is_daemon=bool(step.template.daemon),
+        places=run.project.places if run.project else {},
+    )
 
 
 def starts_plugins(step: Step) -> bool:
@@ -28,59 +44,68 @@ def starts_plugins(step: Step) -> bool:
 class Launch:
     """`await read()`, then `prepare()`, which fills in `setting`."""
 
-    def __init__(
-        self,
-        machine: Machine,
-        folders: WorkflowFolders,
-        folder: str,
-        step: Step,
-        record: Record,
-        config: Config,
-    ) -> None:
+    def __init__(self, run: Run, folder: str, step: Step) -> None:
+        """The run has been loaded."""
         if step.template.resource is not None:
             raise PortError(
                 "a resource template acts on a Kubernetes cluster, and this workflow runs on one"
-                " machine; run it with --kube or --server"
+                " machine; give it a stub in tiphys.yaml, or run it with --kube or --server"
             )
-        self._machine, self._folders, self._step = machine, folders, step
-        self._isolation = machine.isolation(record.runner)
-        self._sources, self._config = Sources(), config
+        self._run, self._step, self._sources = run, step, Sources()
+        self._config, project = run.config, run.project
+        record = new_record(run, step)
         record.is_task = runs_executor(step.template)
         record.is_set = step.template.container_set is not None
         record.captures_result = step.captures_result and not record.is_task
         pod: KubeObject = {"initContainers": [], "containers": [], "volumes": []}
         if not record.is_task:
-            pod = build_pod_spec(step, config)
+            pod = build_pod_spec(step, self._config)
         elif (limit := step.template.active_deadline_seconds) is not None:
             pod["activeDeadlineSeconds"] = limit
         record.mounts_claim = "persistentVolumeClaim" in map(kind_of, pod["volumes"])
-        self.setting = Setting(step, pod, _empty_job(machine, folders, folder, step, pod), record)
+        job = _empty_job(run.machine, run.folders, folder, step, pod)
+        self.setting = Setting(step, pod, job, record)
+        if project:
+            record.runner = runner_for(pod, project, record.runner)
+            self.setting.environments = apply_to_pod(pod, project)
+        self.isolation = run.machine.isolation(record.runner)
 
     @property
     def is_slow(self) -> bool:
-        return self._isolation.is_slow or bool(self._step.template.inputs.artifacts)
+        return self.isolation.is_slow or bool(self._step.template.inputs.artifacts)
 
     async def read(self) -> None:
         step, pod = self._step, self.setting.pod
         if starts_plugins(step):
             from tiphys.local.runner.tasks import plugin_containers
 
-            pod["containers"] = await plugin_containers(self._machine, step)
+            pod["containers"] = await plugin_containers(self._run.machine, step)
         wanted = list(wanted_by_pod(pod))
-        if step.template.inputs.artifacts or self.setting.record.is_task:
+        if step.template.inputs.artifacts or self.setting.record.is_task or self._run.cache:
             wanted += wanted_by_artifacts(step.template)
-        self._sources = await self._machine.read_sources(step.workflow, wanted)
+        self._sources = await self._run.machine.read_sources(step.workflow, wanted)
 
-    def prepare(self, shell: list[str] | None = None) -> None:
-        setting, config = self.setting, self._config
-        preparation = Preparation(setting, self._isolation, self._sources, self._folders, config)
+    def open_storage(self) -> "Storage":
+        home, record = self._run.machine.home, self.setting.record
+        return open_storage(self._step.template, self._sources, home, record)
+
+    def prepare(
+        self,
+        shell: list[str] | None = None,
+        must_run: Callable[[list[Draft]], bool] = lambda drafts: True,
+    ) -> None:
+        """`must_run` sees the containers with their inputs, before anything is made for them."""
+        setting, run = self.setting, self._run
+        preparation = Preparation(
+            setting, self.isolation, self._sources, run.folders, self._config, run.project
+        )
         try:
             if setting.record.is_task:
                 self._prepare_task(preparation.prepare_sidecars)
-            else:
-                preparation.prepare(shell)
+            elif must_run(drafts := preparation.stage(shell)):
+                preparation.complete(drafts)
         except BaseException:
-            self._isolation.dispose(setting.record)
+            self.isolation.dispose(setting.record)
             raise
 
     def _prepare_task(self, prepare_sidecars: Callable[[dict[str, dict[str, str]]], None]) -> None:
@@ -93,7 +118,7 @@ class Launch:
             raise PortError(f"a plugin's container may not be called {MAIN}")
         setting.record.roles[MAIN] = "main"
         setting.job["containers"].append(
-            executor_container(self._machine, setting, self._sources, plugins)
+            executor_container(self._run.machine, setting, self._sources, plugins)
         )
 
 

@@ -7,6 +7,7 @@ version and their names. Their lines are in files of their own, or in this one i
 import asyncio
 import contextlib
 import os
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator
 from pathlib import Path
@@ -42,6 +43,12 @@ def begin_log(log: str, containers: Collection[str]) -> None:
                 os.write(descriptor, _HEADER + names.encode() + b"\n")
         finally:
             os.close(descriptor)
+
+
+def write_note(log: str, text: str) -> None:
+    """The whole log of a step that ran no container."""
+    begin_log(log, [MAIN])
+    Path(log).write_text(f"{time.time():.6f} {MAIN} F {text}\n", encoding="utf-8")
 
 
 def write_plain_log(log: str, container: str, target: Path) -> None:
@@ -141,9 +148,9 @@ class _Reader:
         if not batch:
             return None
         lines = []
-        for time, text, is_whole in _pieces(batch, self._container):
+        for moment, text, is_whole in _pieces(batch, self._container):
             self._parts += text
-            self._time = time
+            self._time = moment
             if is_whole or len(self._parts) > _LONGEST_LINE_BYTES:
                 lines.append(self._take())
         return lines

@@ -21,7 +21,7 @@ _COLLECTING_AT_ONCE = 8
 class Machine:
     def __init__(self, home: Path, store: Store, settings: Settings, given: Given) -> None:
         self.home, self.store, self.settings, self.given = home, store, settings, given
-        self.admission = Admission()
+        self.admission = Admission(home)
         self.collecting = asyncio.Semaphore(_COLLECTING_AT_ONCE)
         self._isolations: dict[str, Isolation] = {}
         self._link: Link | None = None

@@ -12,8 +12,10 @@ from tiphys.local.home import artifact_folder
 from tiphys.local.runner.environment import command_of, variables_of
 from tiphys.local.runner.folders import WorkflowFolders, write_file
 from tiphys.local.runner.isolation import Draft, Isolation, Setting
+from tiphys.local.runner.journal import Record
 from tiphys.local.runner.probes import probes_of
 from tiphys.local.runner.sources import Sources
+from tiphys.local.runner.stand_ins import give_environment
 from tiphys.local.runner.view import Mount
 from tiphys.local.runner.volumes import Volumes
 from tiphys.local.supervisor.jobs import Role, new_container
@@ -22,6 +24,7 @@ from tiphys.pods.checks import check_pod_spec
 from tiphys.pods.needs import archives_logs
 from tiphys.ports.runner import Step
 from tiphys.spec.config.settings import Config
+from tiphys.spec.project.types import Project
 from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.base import KubeObject
 from tiphys.spec.types.template import Template
@@ -46,15 +49,16 @@ class Preparation:
         sources: Sources,
         folders: WorkflowFolders,
         config: Config,
+        project: Project | None,
     ) -> None:
         check_pod_spec(setting.pod)
         self._setting, self._isolation, self._sources = setting, isolation, sources
         self._step, self._pod, self._folder = setting.step, setting.pod, setting.job["folder"]
-        self._home, self._config = folders.home, config
-        self._volumes = Volumes(self._step, self._pod, sources, folders, self._folder)
+        self._home, self._config, self._project = folders.home, config, project
+        self._volumes = Volumes(self._step, self._pod, sources, folders, self._folder, project)
 
-    def prepare(self, shell: list[str] | None = None) -> None:
-        """Fill in the setting's job and record. With `shell`, that runs in the main's place."""
+    def stage(self, shell: list[str] | None = None) -> list[Draft]:
+        """The containers, with all their files. With `shell`, that runs in the main's place."""
         template, record = self._step.template, self._setting.record
         drafts = self._draft_all()
         mains = [draft for draft in drafts if draft.container["role"] == "main"]
@@ -75,13 +79,13 @@ class Preparation:
             or record.captures_result
         ):
             record.template = Template(outputs=outputs, archive_location=template.archive_location)
-            record.view, record.writer = main.view, _writer_of(self._step)
+            record.view, record.writer = main.view, writer_of(self._step)
         if record.captures_result:
             main.container["stdout"] = f"{self._folder}/{STDOUT_FILE}"
         if shell is not None:
             main.container["argv"], main.has_command = shell, True
             drafts = [*(each for each in drafts if each.container["role"] == "init"), main]
-        self._complete(drafts)
+        return drafts
 
     def prepare_sidecars(self, files: dict[str, dict[str, str]]) -> None:
         """For a step whose main process is ours. `files` are ours, by container and path."""
@@ -89,9 +93,10 @@ class Preparation:
         for draft in drafts:
             for path, source in files[draft.spec["name"]].items():
                 self._isolation.give_file(draft, path, source)
-        self._complete(drafts)
+        self.complete(drafts)
 
-    def _complete(self, drafts: list[Draft]) -> None:
+    def complete(self, drafts: list[Draft]) -> None:
+        """Fill in the setting's job and record."""
         for draft in drafts:
             self._isolation.complete(self._setting, draft)
             self._setting.job["containers"].append(draft.container)
@@ -124,6 +129,8 @@ class Preparation:
         if role == "main":
             container["attempts"], container["retry_delay"] = _retries(self._step.template)
         draft = Draft(spec, container, bool(command), self._isolation.view(self._setting, spec))
+        if self._project and (own := self._setting.environments.get(name)):
+            give_environment(self._setting, draft, self._isolation, self._project, own)
         for path, mount in sorted(self._volumes.mounts_of(spec, variables).items()):
             draft.view.mount(self._isolation.mount_path(draft, path), mount)
         self._give_own_files(draft)
@@ -179,7 +186,7 @@ class Preparation:
             apart[artifact.name] = path, Mount(f"{folder}/{posixpath.basename(path)}")
             return Path(apart[artifact.name][1].source)
 
-        storage = open_storage(self._step.template, self._sources, self._home)
+        storage = open_storage(self._step.template, self._sources, self._home, self._setting.record)
         try:
             staged = stage_inputs(self._step.template, storage, place)
         except ArtifactError as error:
@@ -193,13 +200,14 @@ class Preparation:
                 draft.inputs.append(path)
 
 
-def open_storage(template: Template, sources: Sources, home: Path, writer: str = "") -> "Storage":
+def open_storage(template: Template, sources: Sources, home: Path, record: Record) -> "Storage":
     from tiphys.artifacts.storage import Storage
 
-    return Storage(sources.secret, template.archive_location, artifact_folder(home), writer)
+    repository, folder = template.archive_location, artifact_folder(home)
+    return Storage(sources.secret, repository, folder, record.writer, record.places)
 
 
-def _writer_of(step: Step) -> str:
+def writer_of(step: Step) -> str:
     """The same for all attempts at one step of one workflow. Another's files are never replaced."""
     return step.workflow.uid + re.sub(r"\(\d+\)", "", step.node_name)
 

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,13 +24,14 @@ from tiphys.local.runner.preparation import (
 from tiphys.local.runner.sources import Sources, wanted_by_artifacts
 from tiphys.local.supervisor.jobs import State
 from tiphys.pods import verdict
-from tiphys.pods.build import MAIN
+from tiphys.pods.build import MAIN, main_names
 from tiphys.pods.needs import archives_logs
 from tiphys.pods.verdict import Exit, Verdict
-from tiphys.ports.runner import ContainerReport, StepReport
+from tiphys.ports.runner import ContainerReport, Step, StepReport
 from tiphys.spec.causes import other_cause
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.cause import Cause
 from tiphys.spec.types.status import Phase, Usage
 from tiphys.spec.types.values import Outputs
 
@@ -95,6 +97,17 @@ def _usage(state: State) -> Usage | None:
         memory_below_bytes=used["below_bytes"],
         start_time=used["start"],
         run_seconds=used["seconds"],
+    )
+
+
+def success_without_run(step: Step, cause: Cause, outputs: Outputs) -> StepReport:
+    ended = Verdict(Phase.SUCCEEDED, cause)
+    members = main_names(step.template) if step.template.container_set else []
+    return ended.report(
+        step.node_id,
+        outputs=outputs,
+        finished_at=to_timestamp(time.time()),
+        containers={name: ended.container_report("0") for name in members},
     )
 
 
@@ -164,7 +177,7 @@ def _collect(
             write_plain_log(log, name, logs[name])
     collected = collect_outputs(
         template,
-        open_storage(template, sources, machine.home, record.writer),
+        open_storage(template, sources, machine.home, record),
         lambda path: view.gather(path, scratch),
         stdout=Path(folder, STDOUT_FILE) if record.captures_result else None,
         logs=logs,

@@ -9,9 +9,10 @@ from tiphys.base.threads import in_thread
 from tiphys.local.detection import choose_runner
 from tiphys.local.home import artifact_folder
 from tiphys.local.runner import logs
-from tiphys.local.runner.attempt import Run, ask_to_stop, end_step
+from tiphys.local.runner.attempt import ask_to_stop, end_step
 from tiphys.local.runner.folders import WorkflowFolders
 from tiphys.local.runner.machine import Machine
+from tiphys.local.runner.run import Run
 from tiphys.local.runner.sources import wanted_by_artifacts
 from tiphys.local.runner.workflow_steps import LocalSteps
 from tiphys.local.settings import HomeSettings
@@ -23,7 +24,7 @@ from tiphys.ports.store import Store
 from tiphys.spec import keys
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.workflow_spec import WorkflowSpec
-from tiphys.stores.given import NothingGiven
+from tiphys.stores.given import NothingGiven, project_of
 
 
 class LocalRunner:
@@ -54,7 +55,11 @@ class LocalRunner:
 
         folder = artifact_folder(self._machine.home)
         sources = await self._machine.read_sources(workflow, wanted_by_artifacts(artifacts))
-        failures = await in_thread(lambda: delete_artifacts(artifacts, sources.secret, folder))
+        project = await project_of(self._machine.given, workflow)
+        places = project.places if project else {}
+        failures = await in_thread(
+            lambda: delete_artifacts(artifacts, sources.secret, folder, places)
+        )
         return Deletion({(each.node_id, each.name): each.message for each in failures})
 
     async def remove(self, workflow: ObjectMeta, *, wait: bool = False) -> None:

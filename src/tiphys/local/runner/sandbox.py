@@ -2,13 +2,19 @@
 
 import os
 import posixpath
-import re
 import stat
 
 from tiphys.local.runner.downward import STEP_IP
 from tiphys.local.runner.environment import inherited_variables
 from tiphys.local.runner.folders import make_root, write_file
-from tiphys.local.runner.isolation import Draft, Isolation, Setting, copy_outputs, require_command
+from tiphys.local.runner.isolation import (
+    Draft,
+    Isolation,
+    Setting,
+    copy_outputs,
+    mentioned_paths,
+    require_command,
+)
 from tiphys.local.runner.view import Mount, View
 from tiphys.local.supervisor.jobs import FRESH_FOLDERS, NOT_MIRRORED, Sandbox, is_within
 from tiphys.pods.build import RUN_FOLDER
@@ -16,8 +22,6 @@ from tiphys.spec.types.base import KubeObject
 
 _HOSTS_FILE = "/etc/hosts"
 _HOST_NAME_LENGTH = 63
-_ABSOLUTE_PATH = re.compile(r"(?<![\w./!-])(?:/[\w.-]{1,255}){1,16}")
-_MOST_MENTIONS = 100
 
 
 class SandboxIsolation(Isolation):
@@ -44,14 +48,30 @@ class SandboxIsolation(Isolation):
         draft.view.mounts[self._run_folder] = Mount(source)  # Every step has it: spare the search.
         return path
 
+    def inherited(self, setting: Setting, draft: Draft) -> dict[str, str]:
+        return self._inherited
+
+    def show_folders(self, draft: Draft, folders: list[str]) -> None:
+        """It sees the rest of this machine already."""
+        hidden = [each for each in folders if _is_fresh(each) and each not in FRESH_FOLDERS]
+        super().show_folders(draft, hidden)
+
+    def give_private_copy(self, draft: Draft, path: str, source: str) -> None:
+        if os.path.isdir(source):
+            draft.private_copies[draft.view.canonical(path)] = source
+        else:
+            super().give_private_copy(draft, path, source)
+
     def complete(self, setting: Setting, draft: Draft) -> None:
         require_command(draft, "sandbox")
         view, container, folder = draft.view, draft.container, setting.job["folder"]
         hostname = setting.pod.get("hostname") or setting.step.name
         hostname = hostname[:_HOST_NAME_LENGTH].rstrip("-.")
-        written = [*view.mounts, *map(view.canonical, draft.outputs)]
+        written = [*view.mounts, *draft.private_copies, *map(view.canonical, draft.outputs)]
         for path in written:
             _claim_folders(view, posixpath.dirname(path))
+        for path in draft.private_copies:
+            os.makedirs(view.root + path, exist_ok=True)
         if os.geteuid():
             for mentioned in _mentioned_folders(setting, draft):
                 written.append(mentioned)
@@ -60,7 +80,11 @@ class SandboxIsolation(Isolation):
             written.append(cwd := view.canonical(view.cwd))
             _claim_folders(view, cwd)
             view.place(cwd).mkdir(parents=True, exist_ok=True)
-        mounts = {path: Mount(path, read_only=True) for path in self._exposed}
+        mounts = {
+            path: Mount(path, read_only=True)
+            for path in self._exposed
+            if not any(is_within(path, copy) for copy in draft.private_copies)
+        }
         if self._hosts is not None and view.mount_point_of(self._hosts_file) is None:
             write_file(f"{folder}/hosts", self._hosts + _host_entries(hostname, setting.pod))
             mounts[self._hosts_file] = Mount(f"{folder}/hosts")
@@ -73,6 +97,7 @@ class SandboxIsolation(Isolation):
             scratch=f"{folder}/{container['name']}.overlay",
             hostname=hostname,
             mounts=[(at, mounts[at].source, mounts[at].read_only) for at in sorted(mounts)],
+            private_copies=sorted(draft.private_copies.items()),
             written=written,
             privileged=bool((draft.spec.get("securityContext") or {}).get("privileged")),
         )
@@ -88,10 +113,8 @@ def _mentioned_folders(setting: Setting, draft: Draft) -> list[str]:
 
     Without root, a folder of another user's is writable only if it was claimed beforehand.
     """
-    source = (setting.step.template.script or {}).get("source") or ""
-    text = "\n".join([source, *draft.container["argv"], *draft.container["env"].values()])
     folders = set()
-    for path in list(dict.fromkeys(_ABSOLUTE_PATH.findall(text)))[:_MOST_MENTIONS]:
+    for path in mentioned_paths(setting, draft):
         while path != "/" and not os.path.isdir(path):
             path = posixpath.dirname(path)
         folders.add(os.path.realpath(path))

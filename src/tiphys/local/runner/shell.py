@@ -8,10 +8,9 @@ from collections.abc import Sequence
 
 from tiphys.base.errors import PortError
 from tiphys.base.threads import in_thread
-from tiphys.local.runner.attempt import Run
 from tiphys.local.runner.folders import write_file
-from tiphys.local.runner.journal import Record
-from tiphys.local.runner.launching import Launch
+from tiphys.local.runner.launching import Launch, new_record
+from tiphys.local.runner.run import Run
 from tiphys.local.supervisor.jobs import SUPERVISOR
 from tiphys.pods.needs import runs_executor
 from tiphys.ports.runner import Step
@@ -29,10 +28,11 @@ async def open_shell(run: Run, step: Step, command: Sequence[str]) -> int:
 
 async def _open_in_own_folder(run: Run, step: Step, command: Sequence[str]) -> int:
     folder = tempfile.mkdtemp(prefix="shell-", dir=run.folders.top)
-    record = Record(run=run.number, node_id=step.node_id, runner=run.runner, roles={})
+    record = new_record(run, step)
     try:
-        config = await run.config()
-        launch = Launch(run.machine, run.folders, folder, step, record, config)
+        await run.load()
+        launch = Launch(run, folder, step)
+        record = launch.setting.record
         launch.setting.interactive = True
         await launch.read()
         await in_thread(lambda: launch.prepare(list(command) or _BEST_SHELL))
@@ -46,5 +46,5 @@ async def _open_in_own_folder(run: Run, step: Step, command: Sequence[str]) -> i
     except OSError as error:
         raise PortError(f"cannot stage the step: {error}") from error
     finally:
-        run.machine.isolation(run.runner).dispose(record)
+        run.machine.isolation(record.runner).dispose(record)
         run.machine.isolation(run.runner).remove_folder(folder)

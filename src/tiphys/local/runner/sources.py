@@ -1,7 +1,7 @@
 """The ConfigMaps and Secrets that a step refers to, read before its blocking work begins."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tiphys.base.errors import NotFound, PortError
 from tiphys.pods.build import all_containers
@@ -13,6 +13,13 @@ from tiphys.spec.types.kinds import ConfigMap, Secret
 Kind = Literal["configmap", "secret"]
 
 
+class Use(NamedTuple):
+    kind: Kind
+    name: str
+    key: str | None  # None for all that it has.
+    optional: bool = False
+
+
 class Sources:
     def __init__(self) -> None:
         self._objects: dict[tuple[Kind, str], dict[str, bytes] | None] = {}
@@ -22,11 +29,15 @@ class Sources:
             if (kind, name) not in self._objects:
                 self._objects[kind, name] = await _read(store, namespace, kind, name)
 
+    def serves(self, use: Use) -> bool:
+        found = self._objects.get((use.kind, use.name))
+        return use.optional or (found is not None and (use.key is None or use.key in found))
+
     def entries(self, kind: Kind, name: str, *, optional: bool = False) -> dict[str, bytes]:
         found = self._objects.get((kind, name))
         if found is None and not optional:
             # A pod would wait for it. Here nobody is likely to make it meanwhile.
-            raise PortError(f'{kind} "{name}" not found; give its manifest with the workflow\'s')
+            raise PortError(f'{kind} "{name}" not found; give it in tiphys.yaml, or as a manifest')
         return found or {}
 
     def value(self, kind: Kind, name: str, key: str, *, optional: bool = False) -> bytes | None:
@@ -55,13 +66,19 @@ def wanted_by_artifacts(*values: object) -> list[tuple[Kind, str]]:
 
 
 def wanted_by_pod(pod: KubeObject) -> Iterator[tuple[Kind, str]]:
+    return ((use.kind, use.name) for use in uses_by_pod(pod))
+
+
+def uses_by_pod(pod: KubeObject) -> Iterator[Use]:
     for container in all_containers(pod):
         for source in container.get("envFrom") or ():
             yield from _named(source, "configMapRef", "secretRef")
         for variable in container["env"]:
             if source := variable.get("valueFrom"):
                 yield from _named(source, "configMapKeyRef", "secretKeyRef")
-    yield from ((kind, name_in(source)) for kind, source in volume_sources(pod))
+    for kind, source in volume_sources(pod):
+        for item in source.get("items") or [{}]:
+            yield Use(kind, name_in(source), item.get("key"), bool(source.get("optional")))
 
 
 def volume_sources(pod: KubeObject) -> Iterator[tuple[Kind, KubeObject]]:
@@ -77,11 +94,11 @@ def name_in(reference: KubeObject) -> str:
     return str(reference.get("name") or reference.get("secretName") or "")
 
 
-def _named(source: KubeObject, config_map: str, secret: str) -> Iterator[tuple[Kind, str]]:
-    if reference := source.get(config_map):
-        yield "configmap", name_in(reference)
-    if reference := source.get(secret):
-        yield "secret", name_in(reference)
+def _named(source: KubeObject, config_map: str, secret: str) -> Iterator[Use]:
+    fields: dict[Kind, str] = {"configmap": config_map, "secret": secret}
+    for kind, field in fields.items():
+        if found := source.get(field):
+            yield Use(kind, name_in(found), found.get("key"), bool(found.get("optional")))
 
 
 async def _read(store: Reader, namespace: str, kind: Kind, name: str) -> dict[str, bytes] | None:

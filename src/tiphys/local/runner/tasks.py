@@ -88,6 +88,7 @@ def executor_container(
         scratch_dir=f"{folder}/scratch",
         secrets_dir=f"{folder}/secrets",
         home=str(artifact_folder(machine.home)),
+        places=setting.record.places,
         plugins=plugins,
         progress_file=setting.job["progress"],
     )

@@ -13,6 +13,8 @@ from tiphys.local.runner.view import Mount
 from tiphys.local.supervisor.jobs import is_within
 from tiphys.pods.checks import check_path_in_volume, outside_volume
 from tiphys.ports.runner import Step
+from tiphys.spec.project.matching import folder_for
+from tiphys.spec.project.types import Project
 from tiphys.spec.types.base import KubeObject
 
 _SCRATCH_KINDS = ("emptyDir", "ephemeral")
@@ -39,8 +41,15 @@ class Volumes:
     """Makes each volume when it is first mounted."""
 
     def __init__(
-        self, step: Step, pod: KubeObject, sources: Sources, folders: WorkflowFolders, folder: str
+        self,
+        step: Step,
+        pod: KubeObject,
+        sources: Sources,
+        folders: WorkflowFolders,
+        folder: str,
+        project: Project | None,
     ) -> None:
+        self._project = project
         self._step, self._pod, self._sources = step, pod, sources
         self._folders, self._folder = folders, folder
         self._made: dict[str, Mount] = {}
@@ -62,12 +71,15 @@ class Volumes:
     def _make(self, name: str) -> Mount:
         volume = next(each for each in self._pod["volumes"] if each.get("name") == name)
         kind = kind_of(volume)
+        details = volume.get(kind) or {}
+        if self._project and (path := folder_for(volume, self._project.settings)):
+            is_read_only = kind in _FILE_KINDS or bool(details.get("readOnly"))
+            return Mount(_host_path(name, {"path": path}), is_read_only)
         if kind not in SUPPORTED_KINDS:
             raise PortError(
                 f"volume '{name}': {kind} volumes are not available on one machine;"
-                f" use one of {', '.join(SUPPORTED_KINDS)}"
+                " give it a folder under `volumes` in tiphys.yaml"
             )
-        details = volume.get(kind) or {}
         if kind == "hostPath":
             return Mount(_host_path(name, details))
         if kind == "persistentVolumeClaim":

@@ -4,21 +4,27 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from tiphys.base.errors import PortError
+from tiphys.base.errors import PortError, TiphysError
 from tiphys.expressions.errors import ExpressionError
-from tiphys.local.runner.admission import Ticket
-from tiphys.local.runner.attempt import Attempt, Run
+from tiphys.local.runner.admission import Ticket, Waiter
+from tiphys.local.runner.attempt import Attempt, stub_for
+from tiphys.local.runner.capacity import Amount, limits_of
 from tiphys.local.runner.journal import Released
 from tiphys.local.runner.launching import starts_plugins
 from tiphys.local.runner.removals import Removals
 from tiphys.local.runner.reports import STOPPED_EARLY
+from tiphys.local.runner.requests import request_of
+from tiphys.local.runner.run import Run
 from tiphys.pods import verdict
 from tiphys.ports.runner import Step, StepKey, StepReport
+from tiphys.spec.project.types import Profile
 from tiphys.spec.times import to_timestamp
 from tiphys.spec.types.base import KubeObject
+from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.status import COMPLETED, Phase
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 
@@ -52,11 +58,14 @@ class LocalSteps:
         self._entries: dict[str, _Entry] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_closed = self._has_ended = False
+        self._limits = limits_of(Profile())
+        self._early: list[tuple[_Entry, Step]] | None = []  # Until the run's own limits are known.
         run.folders.make()
         run.folders.note_runner(run.runner)
         self._removals = Removals(run.machine, run.folders, run.machine.isolation(run.runner))
         self._released = Released(run.folders.released, run.number)
         run.machine.workflow_opened()
+        self._tasks.add(self._loop.create_task(self._load()))
         for name in run.folders.live_steps():
             entry = self._entries[name] = _Entry(name)
             self._spawn(entry, lambda attempt, _: attempt.recover(), None)
@@ -109,6 +118,8 @@ class LocalSteps:
             if self._has_ended and run.runner in ("docker", "podman"):
                 isolation = run.machine.isolation(run.runner)
                 self._removals.dispose(partial(isolation.dispose_of_workflow, run.workflow.uid))
+            if run.cache:
+                self._removals.dispose(run.cache.close)
             await self._removals.close()
         finally:
             run.machine.workflow_closed()
@@ -134,20 +145,46 @@ class LocalSteps:
             self._loop.call_soon(self._repeat, entry)
         elif step := entry.step:
             entry.is_busy = True
-            admit = partial(self._admit, entry)
-            self._run.machine.admission.queue(
-                step.template, admit, starts_plugins=starts_plugins(step)
-            )
+            if self._early is None:
+                self._queue(entry, step)
+            else:
+                self._early.append((entry, step))
         else:
             del self._entries[entry.name]
             if entry.node_id:
                 self._loop.call_soon(self._send, _ended(entry, verdict.GONE))
 
-    def _admit(self, entry: _Entry, ticket: Ticket) -> bool:
-        if self._is_closed or not entry.is_busy or entry.attempt or not (step := entry.step):
-            return False
-        self._spawn(entry, lambda attempt, ticket: attempt.launch(step, ticket), ticket)
-        return True
+    async def _load(self) -> None:
+        with suppress(TiphysError):  # Each step tries again, and reports the fault.
+            await self._run.load()
+            if project := self._run.project:
+                self._limits = limits_of(project.profile)
+        early, self._early = self._early or [], None
+        for entry, step in early:
+            self._queue(entry, step)
+
+    def _queue(self, entry: _Entry, step: Step) -> None:
+        run = self._run
+
+        def request() -> Amount:
+            return Amount() if stub_for(run, step) else request_of(step, run.config, self._limits)
+
+        def is_wanted() -> bool:
+            return not self._is_closed and entry.is_busy and bool(entry.step) and not entry.attempt
+
+        def begin(ticket: Ticket) -> None:
+            self._spawn(entry, lambda attempt, ticket: attempt.launch(step, ticket), ticket)
+
+        def tell(why: str) -> None:
+            if is_wanted():
+                waits = verdict.Verdict(Phase.PENDING, Cause(Reason.CAPACITY, why))
+                self._send(waits.report(entry.node_id))
+
+        folder = run.folders.of_step(step.name)
+        waiter = Waiter(folder, self._limits, request, is_wanted, begin, tell)
+        run.machine.admission.queue(
+            run.workflow.uid, step.template, waiter, starts_plugins=starts_plugins(step)
+        )
 
     def _spawn(
         self,

@@ -43,6 +43,7 @@ class Sandbox(TypedDict):
     scratch: str
     hostname: str
     mounts: list[tuple[str, str, bool]]  # Path inside, real path, read-only; parents first.
+    private_copies: list[tuple[str, str]]  # Likewise, for folders whose changes go to `root`.
     written: list[str]  # Paths that the template names, which must be writable.
     privileged: bool
 

@@ -52,10 +52,17 @@ class Root:
 
     def enter(self) -> None:
         linux.mount("none", "/", flags=linux.RECURSIVE | linux.SLAVE)
+        # The whole root's overlay hides its own upper folder, which a private copy needs too.
+        upper = os.open(self._upper, os.O_PATH) if self._sandbox["private_copies"] else None
         if not (self._real_root and self._mirror_whole()):
             self._mirror_by_folder()
+        elif upper is not None:
+            self._upper = f"/proc/self/fd/{upper}"
         root = self._root
         self._mount_kernel_folders()
+        for path, source in self._sandbox["private_copies"]:
+            if not self._overlay(path, source):
+                linux.bind(source, root + path, read_only=True)
         for path, source, read_only in self._sandbox["mounts"]:
             _make_mount_point(root + path, folder=os.path.isdir(source))
             linux.bind(source, root + path, read_only=read_only)
@@ -123,14 +130,15 @@ class Root:
     def _is_written(self, folder: str) -> bool:
         return any(is_within(path, folder) for path in self._written)
 
-    def _overlay(self, folder: str) -> bool:
+    def _overlay(self, folder: str, source: str = "") -> bool:
         self._overlays += 1
         work, upper = f"{self._work}-{self._overlays}", self._upper + folder.rstrip("/")
         os.mkdir(work)
         # Without `volatile`, each step's end would sync the whole disk.
         options = (
-            f"lowerdir={_escape(folder)},upperdir={_escape(upper)},workdir={_escape(work)}"
-            f",volatile,index=off,metacopy=off{'' if self._real_root else ',userxattr'}"
+            f"lowerdir={_escape(source or folder)},upperdir={_escape(upper)}"
+            f",workdir={_escape(work)},volatile,index=off,metacopy=off"
+            f"{'' if self._real_root else ',userxattr'}"
         )
         try:
             linux.mount("overlay", self._root + folder, "overlay", options=options)

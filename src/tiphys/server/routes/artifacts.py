@@ -103,7 +103,9 @@ async def open_for_caller(
 ) -> ArtifactReader:
     require_artifacts_served(call)
     folder = call.site.artifact_folder
-    return await open_artifact(call.caller.store, workflow, node, artifact, folder, call.site.tries)
+    return await open_artifact(
+        call.caller.store, call.site.given, workflow, node, artifact, folder, call.site.tries
+    )
 
 
 def require_artifacts_served(call: Call) -> None:

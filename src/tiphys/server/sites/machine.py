@@ -35,7 +35,7 @@ class MachineSite(Site):
         self.namespace = service.namespace
         self.artifact_folder = artifact_folder(home)
         self.tries = service.tries
-        self.store = store
+        self.store, self.given = store, store.given
         self.index = WorkflowIndex(partial(store.get_summary, Workflow))
         self.token = HomeToken(home)
         self._home = home

@@ -11,6 +11,7 @@ import msgspec
 
 from tiphys.base.errors import NotFound
 from tiphys.ports.archive import WorkflowArchive
+from tiphys.ports.given import Given
 from tiphys.ports.store import Store
 from tiphys.ports.tries import Tries
 from tiphys.server.auth.identity import Identity
@@ -20,6 +21,7 @@ from tiphys.spec.config.settings import Config
 from tiphys.spec.object_names import generate_name
 from tiphys.spec.types.kinds import Resource, Workflow
 from tiphys.spec.types.status import Node
+from tiphys.stores.given import NothingGiven
 
 if TYPE_CHECKING:
     from tiphys.kube.client.client import KubeClient
@@ -69,6 +71,7 @@ class Site(ABC):
     instance_id: str = ""
     artifact_folder: Path | None = None
     tries: Tries | None = None
+    given: Given = NothingGiven()
     store: Store  # With the server's own rights.
     index: WorkflowIndex
 

@@ -62,14 +62,15 @@ class Place(Struct, frozen=True, gc=False):
         for field in ("labels", "annotations", "labels_from"):
             for key in filter(keys.is_own, getattr(metadata, field, ())):
                 self(field.replace("_from", "From"), key).error(keys.describe_reserved(key))
-        self.check_reuse_key(metadata)
+        self.check_switches(metadata)
 
-    def check_reuse_key(self, metadata: object) -> None:
-        value = getattr(metadata, "annotations", {}).get(keys.REUSE_PODS, "true")
-        if value not in ("true", "false") and "{{" not in value:
-            self("annotations", keys.REUSE_PODS).error(f'must be "true" or "false", not "{value}"')
-        if keys.REUSE_PODS in getattr(metadata, "labels", ()):
-            self("labels", keys.REUSE_PODS).error("must be an annotation, and not a label")
+    def check_switches(self, metadata: object) -> None:
+        for key in keys.SWITCHES:
+            value = getattr(metadata, "annotations", {}).get(key, "true")
+            if value not in ("true", "false") and "{{" not in value:
+                self("annotations", key).error(f'must be "true" or "false", not "{value}"')
+            if key in getattr(metadata, "labels", ()):
+                self("labels", key).error("must be an annotation, and not a label")
 
     def leniently(self, is_lenient: bool = True) -> "Place":
         return Place(self.report, self.path, self.origin, self.is_lenient or is_lenient)

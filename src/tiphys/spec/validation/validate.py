@@ -111,7 +111,7 @@ def _check_binding(binding: WorkflowEventBinding, at: Place) -> None:
 
 def _check_metadata(resource: Resource, longest: int, submitting: bool, at: Place) -> None:
     metadata = resource.metadata
-    at.check_reuse_key(metadata)
+    at.check_switches(metadata)
     if len(metadata.name) > longest:
         at("name").error(
             f'{type(resource).__name__} name "{metadata.name}" must not be more than {longest} '

@@ -158,7 +158,7 @@ def _check_settings_argo_checks(spec: WorkflowSpec, at: Place) -> None:
     at("podMetadata").refuse_own_keys(spec.pod_metadata)
     for index, template in enumerate(spec.templates):
         at("templates", index, "metadata").refuse_own_keys(template.metadata)
-        at("templates", index).check_reuse_key(template)
+        at("templates", index).check_switches(template)
     for index, plugin in enumerate(spec.executor_plugins):
         check_executor_plugin(plugin, at("executorPlugins", index))
     if gc := spec.pod_gc:

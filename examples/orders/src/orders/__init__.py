@@ -1,0 +1,1 @@
+"""A small pipeline over a shop's orders."""

@@ -1,0 +1,73 @@
+"""The templates, ConfigMaps and Secrets that a project gives to each of its runs."""
+
+import os
+from collections.abc import Callable
+
+from tiphys.app.files.documents import without_faulty
+from tiphys.base.errors import PortError
+from tiphys.spec import keys
+from tiphys.spec.project.types import Project, ValueSource
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap, Resource, Secret, Workflow, WorkflowEventBinding
+from tiphys.spec.yaml.reading import Document, Reading
+
+_LARGEST_VALUE = 1 << 20  # Kubernetes allows no more for a whole object.
+
+
+def library_of(project: Project, tell: Callable[[str], None]) -> list[Document]:
+    """What the project's `files` hold. A faulty one must not hold up runs that do not use it."""
+    reading = Reading()
+    for path in project.settings.files:
+        reading.add_path(os.path.relpath(path))
+    kept = [
+        d for d in reading.documents if not isinstance(d.resource, Workflow | WorkflowEventBinding)
+    ]
+    return without_faulty(kept, reading.problems, tell)
+
+
+def values_of(project: Project, namespace: str) -> list[Resource]:
+    """Each object has the keys whose variable or file is there."""
+    found: list[Resource] = [
+        Secret(metadata=ObjectMeta(name=name, namespace=namespace), data=_entries(sources))
+        for name, sources in project.settings.secrets.items()
+        if _exists(sources)
+    ]
+    for name, sources in project.settings.config_maps.items():
+        labels = {keys.CONFIG_MAP_TYPE: "Parameter"}  # So that a parameter may read it too.
+        config_map = ConfigMap(metadata=ObjectMeta(name=name, namespace=namespace, labels=labels))
+        for key, data in _entries(sources).items():
+            try:
+                config_map.data[key] = data.decode()
+            except UnicodeDecodeError:
+                config_map.binary_data[key] = data
+        if _exists(sources):
+            found.append(config_map)
+    return found
+
+
+def why_absent(source: ValueSource) -> str:
+    """Empty if it has a value."""
+    if _read(source) is not None:
+        return ""
+    return f"the variable {source.env} is not set" if source.env else f"there is no {source.file}"
+
+
+def _exists(sources: dict[str, ValueSource]) -> bool:
+    """With none of its keys an object is absent, so that one from elsewhere may serve."""
+    return not sources or bool(_entries(sources))
+
+
+def _entries(sources: dict[str, ValueSource]) -> dict[str, bytes]:
+    return {key: data for key, source in sources.items() if (data := _read(source)) is not None}
+
+
+def _read(source: ValueSource) -> bytes | None:
+    if source.file and os.path.isfile(source.file):
+        with open(source.file, "rb") as file:
+            if len(data := file.read(_LARGEST_VALUE + 1)) > _LARGEST_VALUE:
+                raise PortError(
+                    f"{source.file} is larger than a Secret or a ConfigMap may be, 1 MiB"
+                )
+        return data
+    texts = (source.value, os.environ.get(source.env) if source.env else None, source.default)
+    return next((os.fsencode(text) for text in texts if text is not None), None)

@@ -1,0 +1,102 @@
+"""Giving a command's workflows their project."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from tiphys.app.files.documents import Files
+from tiphys.app.local.machine import Machine
+from tiphys.app.project.loading import find_project_file, load_project
+from tiphys.app.project.objects import library_of, values_of
+from tiphys.base.error_codes import ErrorCode
+from tiphys.base.errors import NotFound, TiphysError
+from tiphys.operations.requests import SubmitOptions
+from tiphys.operations.steering import has_ended
+from tiphys.spec.problems import printable
+from tiphys.spec.project.types import Overrides, Project
+from tiphys.spec.types.kinds import Resource, Workflow
+from tiphys.stores.given import project_of
+
+Ask = Callable[[str], bool]  # It says no where there is nobody to ask.
+
+
+class NotAllowed(TiphysError):
+    code = ErrorCode.PROJECT_NOT_ALLOWED
+
+
+class ProjectChoice(Struct, frozen=True):
+    """What the command line says of the project."""
+
+    file: Path | None = None
+    searches: bool = True
+    overrides: Overrides = Overrides()
+    allows_missing: bool = False
+
+    def find_file(self) -> Path | None:
+        return self.file or (find_project_file(Path.cwd()) if self.searches else None)
+
+
+def open_project(machine: Machine, files: Files, choice: ProjectChoice, ask: Ask) -> Project | None:
+    """The project's objects join the files' library. The files are in the machine's namespace."""
+    manifests = list(dict.fromkeys(each.source.name for each in files.documents))
+    project = load_project(
+        choice.find_file(), manifests if choice.searches else [], choice.overrides
+    )
+    if project:
+        require_consent(project, machine.home, ask)
+        add_objects(machine, files, project)
+    return project
+
+
+def add_objects(machine: Machine, files: Files, project: Project) -> None:
+    if project.settings.runner and "TIPHYS_RUNNER" not in os.environ:
+        machine.runner_wish = project.settings.runner
+    library = library_of(project, files.tell)
+    project.manifests += {os.path.realpath(each.source.name): None for each in library}
+    for resource in (each.resource for each in library):
+        resource.metadata.namespace = machine.namespace if resource.namespaced else ""
+    values = values_of(project, machine.namespace)
+    names = {(type(each), each.metadata.name) for each in values}
+    files.leave_out(lambda each: (type(each), each.metadata.name) in names, "the project gives it")
+    files.library = [*(each.resource for each in library), *values, project]
+
+
+def with_profile(submission: SubmitOptions, project: Project | None) -> SubmitOptions:
+    pairs = project.profile.parameters.items() if project else ()
+    given = [f"{name}={value}" for name, value in pairs]
+    return structs.replace(submission, parameters=[*given, *submission.parameters])
+
+
+def require_consent(project: Project, home: Path, ask: Ask) -> None:
+    if not project.file:
+        return
+    from tiphys.app.project.consent import allow, not_yet_allowed
+
+    if grants := not_yet_allowed(project, home):
+        request = describe_grants(project, grants)
+        if not ask(f"{request}\nAllow it?"):
+            raise NotAllowed(f"{request}\nRead the file, and if you trust it run `tiphys allow`.")
+        allow(project, home)
+
+
+def describe_grants(project: Project, grants: list[str]) -> str:
+    return "\n".join([f"{project.file} lets steps:", *(f"  {printable(each)}" for each in grants)])
+
+
+async def read_project_again(machine: Machine, name: str, ask: Ask) -> None:
+    """Before a finished workflow runs again, so that it has today's stand-ins and Secrets."""
+    with suppress(NotFound):  # The verb says so.
+        workflow = await machine.get(Workflow, machine.namespace, name)
+        given, metadata = machine.store.given, workflow.metadata
+        before = await project_of(given, metadata) or Project(root=os.getcwd())
+        file = Path(before.file) if before.file else find_project_file(Path(before.root))
+        if not (has_ended(workflow) and file and file.is_file()):
+            return
+        project = load_project(file, before.manifests, before.overrides)
+        assert project
+        require_consent(project, machine.home, ask)
+        fresh: list[Resource] = [project, *values_of(project, metadata.namespace)]
+        await given.replace(metadata, (await given.bundle_of(metadata)).plus(fresh))

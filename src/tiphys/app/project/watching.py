@@ -1,0 +1,72 @@
+"""Noticing that the author has saved a file."""
+
+import asyncio
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from tiphys.base.errors import BadUsage
+from tiphys.base.threads import in_thread
+from tiphys.local.cache.trees import Stamp, Unreadable, changed_paths, left_out_of, scan, stamp_at
+from tiphys.local.runner.isolation import outermost
+from tiphys.local.supervisor.jobs import is_within
+from tiphys.spec.project.matching import parse_mount
+from tiphys.spec.project.types import Project
+
+_SHORTEST_PAUSE_SECONDS = 0.04
+_SOURCES = (".py", ".sh")
+_SETTLING_SECONDS = 0.02  # An editor may save in several writes.
+
+
+class Watch:
+    def __init__(
+        self, project: Project, home: Path, named: Iterable[str], earlier: "Watch | None" = None
+    ) -> None:
+        """`named` are the files and folders of the command line, which may lie elsewhere."""
+        settings = project.settings
+        self._left_out = left_out_of(project, str(home))
+        self._own = [*filter(None, [project.file]), *project.manifests]
+        tops = (project.root, *settings.files, *(settings.python_path or ()), *named)
+        self._tops = outermost([os.path.realpath(each) for each in tops])
+        environments = (settings, *settings.images.values())
+        mounts = [parse_mount(mount) for each in environments for mount in each.mounts]
+        self._written = [*settings.volumes.values(), *settings.buckets.values()]
+        self._written += [each.source for each in mounts if each.mode == "rw"]
+        self._seen = self._look()
+        if earlier:  # A save that came while the files were being read must not be missed.
+            self._seen |= {path: each for path, each in earlier._seen.items() if path in self._seen}
+
+    async def wait_for_save(self, *, beside_steps: str = "") -> str:
+        """The path of a changed file. `beside_steps` is the runner, while a workflow runs."""
+        while True:
+            began = time.monotonic()
+            if saved := await self.saved_meanwhile(beside_steps=beside_steps):
+                return saved
+            await asyncio.sleep(max(_SHORTEST_PAUSE_SECONDS, 3 * (time.monotonic() - began)))
+
+    async def saved_meanwhile(self, *, beside_steps: str) -> str:
+        now = await in_thread(self._look)
+        paths = changed_paths(self._seen, now)
+        if saved := [each for each in paths if not self._may_be_a_steps(each, beside_steps)]:
+            await asyncio.sleep(_SETTLING_SECONDS)
+            now = await in_thread(self._look)
+        self._seen = now
+        return os.path.relpath(saved[0]) if saved else ""
+
+    def _may_be_a_steps(self, path: str, runner: str) -> bool:
+        """A run that restarted on its own writes would never end."""
+        if not runner or path in self._own or (path.endswith(_SOURCES) and path in self._seen):
+            return False
+        return runner == "host" or any(is_within(path, each) for each in self._written)
+
+    def _look(self) -> dict[str, Stamp]:
+        try:
+            found = {
+                os.path.join(top, path).rstrip("/"): stamp
+                for top in self._tops
+                for path, stamp in scan(top, self._left_out).items()
+            }
+        except Unreadable as error:
+            raise BadUsage(f"cannot watch the files: {error}. List some under `ignore`.") from None
+        return found | {path: stamp_at(path) for path in self._own}

@@ -1,0 +1,87 @@
+"""`tiphys run --watch-files`: a run for each save, until Ctrl-C."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+from msgspec import structs
+
+from tiphys.app.local.machine import Machine, open_machine
+from tiphys.app.project.loading import load_project
+from tiphys.app.project.opening import NotAllowed, ProjectChoice
+from tiphys.app.project.watching import Watch
+from tiphys.base.errors import BadUsage, NotFound, TiphysError
+from tiphys.cli import errors
+from tiphys.cli.following import Following, run_in_foreground
+from tiphys.cli.render.output import tell
+from tiphys.cli.render.text import printable
+from tiphys.local.home import find_home
+from tiphys.operations.requests import Refused
+from tiphys.service.options import Options
+from tiphys.spec.project.types import Project
+from tiphys.spec.types.base import ObjectMeta
+
+Start = Callable[[Machine], Awaitable[tuple[list[ObjectMeta], Project | None]]]
+
+
+def cached_unless_refused(choice: ProjectChoice) -> ProjectChoice:
+    project = load_project(choice.find_file(), [], choice.overrides)
+    wish = project.settings.cache if project else None
+    return structs.replace(
+        choice, overrides=structs.replace(choice.overrides, cache=wish is not False)
+    )
+
+
+async def run_on_each_save(
+    start: Start, options: Options, choice: ProjectChoice, files: Sequence[str], how: Following
+) -> int:
+    home = find_home(options.home)
+    # A Hera object is named as FILE:NAME.
+    named = [each if os.path.exists(each) else each.rpartition(":")[0] for each in files]
+    named = [each for each in named if os.path.exists(each)]
+    first = load_project(choice.find_file(), named, choice.overrides)
+    assert first  # The cache is a flag.
+    watch, is_first = Watch(first, home, named), True
+    while True:
+        saved = ""
+        try:
+            async with open_machine(options) as machine:
+                owned, project = await start(machine)
+                assert project
+                watch = Watch(project, home, named, earlier=watch)
+                saved, was_interrupted = await _run_until_save(machine, owned, watch, how)
+            if was_interrupted:
+                return errors.INTERRUPTED
+        except TiphysError as error:
+            if is_first and isinstance(error, NotAllowed | BadUsage):
+                raise
+            errors.report(error)
+        is_first = False
+        if not saved:
+            tell("Waiting for a save. Press Ctrl-C to leave.")
+            saved = await watch.wait_for_save()
+        tell(f"\n{printable(saved)} changed.")
+
+
+async def _run_until_save(
+    machine: Machine, owned: list[ObjectMeta], watch: Watch, how: Following
+) -> tuple[str, bool]:
+    """The file whose save stopped the workflows, if any, and whether the user stopped them."""
+    saved, interrupts = "", list[None]()
+
+    async def stop_on_save() -> None:
+        nonlocal saved
+        saved = await watch.wait_for_save(beside_steps=machine.runner_name)
+        for workflow in owned:
+            with suppress(Refused, NotFound):  # It has just ended.
+                await machine.stop(workflow.namespace, workflow.name)
+
+    stopping = asyncio.create_task(stop_on_save())
+    try:
+        await run_in_foreground(machine, owned, how, lambda: interrupts.append(None))
+    finally:
+        stopping.cancel()
+        await asyncio.wait([stopping])
+    saved = saved or await watch.saved_meanwhile(beside_steps=machine.runner_name)
+    return saved, bool(interrupts)

@@ -1,0 +1,118 @@
+"""The project's files that a step can see, read once for all the steps that start together."""
+
+import os
+import re
+import threading
+import time
+from pathlib import Path
+
+from tiphys.local.cache.store import CacheStore
+from tiphys.local.cache.trees import (
+    NO_TREE,
+    Tree,
+    Unreadable,
+    digest_of,
+    left_out_of,
+    matcher,
+    read_tree,
+)
+from tiphys.spec.project.types import Project
+
+_FRESH_NS = 1_000_000_000
+_GIT_STATE = ("HEAD", "packed-refs", "refs", "config")
+_IS_TEST = matcher(["test_*.py", "*_test.py", "conftest.py"])
+
+
+class ProjectFiles:
+    """Its methods block, and any thread may call them."""
+
+    def __init__(self, project: Project, home: Path, store: CacheStore) -> None:
+        self._project, self._store = project, store
+        self.left_out = left_out_of(project, str(home))
+        self._trees: dict[str, Tree] = {}
+        self._faults: dict[str, Unreadable] = {}
+        self._lock = threading.Lock()
+        # By the tree's time, the patterns and the manifests that are left out.
+        self._listings: dict[tuple[object, ...], tuple[str, dict[str, str]]] = {}
+        self._imports: dict[str, str] = {}  # A file's import statements, by its digest.
+
+    def tree(self, top: str, *, now: bool = False) -> Tree:
+        """Without `now` it may be a second old, if no step has ended since."""
+        oldest = time.time_ns() - (0 if now else _FRESH_NS)
+        with self._lock:
+            if top in self._faults:
+                raise self._faults[top]
+            name = digest_of(("tree", top))
+            known = self._trees.get(top) or self._store.note(name, Tree) or NO_TREE
+            if top not in self._trees or known.time_ns < oldest:
+                try:
+                    tree = read_tree(top, known, self.left_out)
+                except Unreadable as error:
+                    self._faults[top] = error
+                    raise
+                if top not in self._trees or tree.stamps != known.stamps:
+                    self._store.write_note(name, tree)
+                self._trees[top] = tree
+            return self._trees[top]
+
+    def listing(
+        self, tree: Tree, patterns: list[str] | None, text: str
+    ) -> tuple[str, dict[str, str]]:
+        """A digest of the files that count for a step whose words are `text`, and those files."""
+        hidden = tuple(path for path in self._manifests() if not self._may_read(tree, path, text))
+        reads_git = bool(re.search(r"\bgit\b", text))
+        key = (tree.time_ns, patterns is None or tuple(patterns), hidden, reads_git)
+        if not (found := self._listings.get(key)):
+            files = {path: each for path, each in tree.digests.items() if path not in hidden}
+            if patterns is not None:
+                files = _matching(tree.digests, patterns)
+            for name in _GIT_STATE if reads_git else ():
+                state = read_tree(f"{self._project.root}/.git/{name}").digests
+                files[f".git/{name}"] = digest_of(sorted(state.items()))
+            self._listings = {k: v for k, v in [*self._listings.items()] if k[0] == key[0]}
+            self._listings[key] = found = digest_of(sorted(files.items())), files
+        return found
+
+    def _manifests(self) -> list[str]:
+        project = self._project
+        paths = filter(None, (project.file, *project.manifests))
+        return [os.path.relpath(path, project.root) for path in paths]
+
+    def _may_read(self, tree: Tree, manifest: str, text: str) -> bool:
+        """A manifest acts through the template, unless the step names it or can import it."""
+        name = os.path.basename(manifest)
+        stem, suffix = os.path.splitext(name)
+        if suffix != ".py":
+            return name in text or f"*{suffix}" in text
+        module = re.compile(rf"\b{re.escape(stem)}\b")
+        if name in text or stem == "__init__" or module.search(_uses_of_modules(text)):
+            return True
+        others = [
+            path
+            for path in tree.digests
+            if path.endswith(".py") and path != manifest and ("test" in text or not _IS_TEST(path))
+        ]
+        return any(module.search(self._imports_in(tree, path)) for path in others)
+
+    def _imports_in(self, tree: Tree, path: str) -> str:
+        if (digest := tree.digests[path]) not in self._imports:
+            try:
+                source = Path(self._project.root, path).read_text(errors="replace")
+            except OSError:
+                source = ""
+            self._imports[digest] = _uses_of_modules(source)
+        return self._imports[digest]
+
+
+def _uses_of_modules(text: str) -> str:
+    """The lines that may load a module: imports, `python -m`, and Hera's `module:function`."""
+    pattern = r"^-m\n.*$|^.*import\s*\([^)]*|^.*(?:import|runpy|\.py\b|-m\b|\w:\w).*$"
+    return "\n".join(re.findall(pattern, text, re.MULTILINE))
+
+
+def _matching(files: dict[str, str], patterns: list[str]) -> dict[str, str]:
+    for pattern in patterns:
+        if not any(map(matcher([pattern]), files)):  # A slip would otherwise hide every change.
+            raise Unreadable(f"its pattern '{pattern}' matches no file of the project")
+    matches = matcher(patterns)
+    return {path: digest for path, digest in files.items() if matches(path)}

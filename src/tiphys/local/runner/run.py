@@ -1,0 +1,46 @@
+"""What the steps of one run of one workflow share."""
+
+import time
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from tiphys.local.runner.folders import WorkflowFolders
+from tiphys.local.runner.machine import Machine
+from tiphys.spec.config.settings import Config
+from tiphys.spec.project.types import Project
+from tiphys.spec.types.base import ObjectMeta
+from tiphys.stores.given import project_of
+
+if TYPE_CHECKING:
+    from tiphys.local.cache.steps import StepCache
+
+_BURST_SECONDS = 0.1
+
+
+class Run(Struct):
+    machine: Machine
+    workflow: ObjectMeta
+    number: int
+    runner: str
+    folders: WorkflowFolders
+    polled: int = 0  # How many of its steps are followed through their journals.
+    daemons: set[str] = set()  # The names of those that are running.
+    # These are known after `load`.
+    project: Project | None = None
+    cache: "StepCache | None" = None
+    config: Config = Config()
+    _load_time: float | None = None
+
+    async def load(self) -> None:
+        """The steps of a burst share one read, which would be a tenth of the cost of each."""
+        if self._load_time is None:
+            self.project = project = await project_of(self.machine.given, self.workflow)
+            if project and project.settings.cache and self.cache is None:
+                from tiphys.local.cache.steps import StepCache
+
+                self.cache = StepCache(project, self.machine.home)
+        elif time.monotonic() - self._load_time < _BURST_SECONDS:
+            return
+        self.config = await self.machine.settings.of(self.workflow)
+        self._load_time = time.monotonic()

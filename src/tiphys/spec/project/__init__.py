@@ -1,0 +1,1 @@
+"""The project file, `tiphys.yaml`, which says what stands in for the cluster on one machine."""
