@@ -52,6 +52,9 @@ async def test_a_chain_takes_one_worker_and_one_save_a_step(cluster):
     ]
     assert len(saves) < 58
     assert record(cluster)["use"]["steps"] == 50
+    steps = [n for n in cluster.workflow("w")["status"]["nodes"].values() if n["type"] == "Pod"]
+    worker = cluster.kubelet.workers()[0].pod["metadata"]["name"]
+    assert [node["worker"] for node in steps] == [worker] * 50
     assert cluster.kubelet.workers()[0].pod["status"]["phase"] == "Succeeded"
 
 

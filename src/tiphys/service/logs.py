@@ -166,7 +166,7 @@ class WorkflowLogs:
 
 
 def containers_of(workflow: Workflow, pod: Node) -> list[str]:
-    """Those that a pod's template names, in the order that they start."""
+    """Those that a pod's template names."""
     return container_names(Written(workflow).in_force(pod) or Template())
 
 

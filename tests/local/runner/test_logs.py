@@ -36,6 +36,17 @@ async def test_a_followed_tail_goes_on_with_what_comes_later(host, outside):
     assert seen == ["99999", "100000", "end"]
 
 
+async def test_a_progress_bar_is_told_as_it_is_drawn_and_then_as_one_line(host, outside):
+    host.start(outside(r"printf '1\r2'; until [ -e go ]; do sleep 0.02; done; printf '\r3\377\n'"))
+    await host.printed("1\r2")
+    seen = []
+    async for line in host.runner.read_log(host.workflow, "a", follow=True):
+        seen.append(line)
+        (outside.folder / "go").touch()
+    assert (seen[0].text, seen[0].is_unfinished) == ("1\r2", True)
+    assert [line.raw for line in seen if not line.is_unfinished] == [b"1\r2\r3\xff"]
+
+
 @pytest.mark.parametrize("seed", range(5))
 async def test_a_tail_is_the_end_of_the_whole_in_a_log_of_format_1(host, monkeypatch, seed):
     monkeypatch.setattr(logs, "_BATCH_BYTES", 64)

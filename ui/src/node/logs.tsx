@@ -22,6 +22,8 @@ interface LogsProps {
   /** The one to show at first. Without it, all. */
   first?: string;
   isLive: boolean;
+  /** Why it has no lines, where that is known. */
+  absence?: string;
   /** The name to put before the lines of a pod. */
   stepOf?: (pod: string) => string;
   /** More controls for the toolbar. */
@@ -38,6 +40,7 @@ export function LogView({
   containers,
   first,
   isLive,
+  absence,
   stepOf,
   children,
 }: LogsProps) {
@@ -146,7 +149,7 @@ export function LogView({
         <Empty
           icon="file"
           title="No output"
-          text="Nothing was written, or the pod is gone and its log was not archived."
+          text={absence ?? "Nothing was written, or the pod is gone and its log was not archived."}
         />
       ) : (
         <Loading />

@@ -12,7 +12,7 @@ import { usePanel } from "../parts/panel";
 import { isFailure, isUnderWay, Phase, PhaseCounts, PhaseIcon, phaseOf } from "../parts/phase";
 import { Await, Empty, Notice } from "../parts/states";
 import type { Step, Target } from "../workflow/feed";
-import { cpuOf, Mark, MEANINGS, memoryOf } from "../workflow/marks";
+import { cpuOf, didNotRun, Mark, MEANINGS, memoryOf } from "../workflow/marks";
 import { askToRetryFrom } from "../workflow/rerun";
 import { ownUnit } from "../workflow/tree";
 import type { View } from "../workflow/view";
@@ -43,7 +43,7 @@ interface PanelProps {
 
 function Overview({ target, view, step, detail }: Omit<PanelProps, "tab"> & { detail: Detail }) {
   const { node } = detail;
-  const pod = detail.worker || detail.pod;
+  const pod = didNotRun(step) ? undefined : detail.worker || detail.pod;
   const now = useNow(!step.end);
   const { memoizationStatus: cache } = node;
   const unit = ownUnit(view.tree, step);
@@ -154,6 +154,7 @@ function Body({ detail, tab, ...props }: PanelProps & { detail: Detail }) {
       target={target}
       pod={pod}
       containers={containers}
+      absence={didNotRun(step) ? MEANINGS[step.mark] : undefined}
       first={props.container || detail.container}
       isLive={isUnderWay(step.phase)}
     />

@@ -18,6 +18,7 @@ export function Mark({ step: { mark } }: { step: Step }) {
   ) : null;
 }
 
+export const didNotRun = ({ mark }: Step) => !!mark && mark !== "Worker";
 export const cpuOf = ({ cpu }: Step) => (cpu ? cpuTime(cpu) : "");
 export const memoryOf = ({ memory }: Step) => (memory ? bytes(memory) : "");
 
