@@ -8,7 +8,6 @@ from contextlib import suppress
 from msgspec import structs
 
 from tiphys.app.local.machine import Machine, open_machine
-from tiphys.app.project.loading import load_project
 from tiphys.app.project.opening import NotAllowed, ProjectChoice
 from tiphys.app.project.watching import Watch
 from tiphys.base.errors import BadUsage, NotFound, TiphysError
@@ -17,6 +16,7 @@ from tiphys.cli.following import Following, run_in_foreground
 from tiphys.cli.render.output import tell
 from tiphys.cli.render.text import printable
 from tiphys.local.home import find_home
+from tiphys.local.project.loading import load_project
 from tiphys.operations.requests import Refused
 from tiphys.service.options import Options
 from tiphys.spec.project.types import Project

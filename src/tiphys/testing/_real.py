@@ -23,6 +23,7 @@ from tiphys.spec.locations import driver_of, key_of, placed_at, repository_locat
 from tiphys.spec.types.artifact import ArtifactLocation, S3Artifact
 from tiphys.spec.types.status import COMPLETED
 from tiphys.testing._errors import faulty
+from tiphys.testing._project import ProjectObjects
 from tiphys.testing._session import Session
 
 T = TypeVar("T")
@@ -32,8 +33,11 @@ class RealSteps:
     """The runner needs real time, so it has an event loop and a thread to itself."""
 
     def __init__(self, session: Session) -> None:
+        project = session.project
+        self._given = ProjectObjects(project, session.namespace) if project else None
+        wish = os.environ.get("TIPHYS_RUNNER") or (project and project.settings.runner)
         try:
-            runner = choose_runner(os.environ.get("TIPHYS_RUNNER") or "auto")
+            runner = choose_runner(wish or "auto")
         except PortError as error:
             advice = str(error).replace("--runner host", "TIPHYS_RUNNER=host")
             raise faulty(f"cannot run a step for real: {advice}") from None
@@ -105,7 +109,8 @@ class RealSteps:
 
     async def _open(self) -> None:
         session = self._session
-        self._runner = LocalRunner(self._home, session.store, SharedSettings(session.config))
+        settings = SharedSettings(session.config)
+        self._runner = LocalRunner(self._home, session.store, settings, self._given)
         self._steps = self._runner.open(self._workflow, 1, self._note)
 
     def _note(self, report: StepReport) -> None:

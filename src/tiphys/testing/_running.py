@@ -58,7 +58,9 @@ def run_workflow(
         stop, terminate = (
             None if after is None else to_duration(after) for after in (stop_after, terminate_after)
         )
-        session = Session(submitted.metadata, script, config, start, seed, strict, files)
+        session = Session(
+            submitted.metadata, script, config, start, seed, strict, files, read.project
+        )
         run_controller(session, [submitted, *read.stored_with(chosen)], stop, terminate)
         status = session.workflow.status
         if status.phase in UNSUCCESSFUL and not status.nodes:

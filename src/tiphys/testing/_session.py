@@ -8,6 +8,7 @@ from typing import Any
 
 from tiphys.expressions.host import Host, evaluating_at
 from tiphys.spec.config.settings import Config
+from tiphys.spec.project.types import Project
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 from tiphys.testing._artifacts import Artifacts
@@ -29,10 +30,11 @@ class Session:
         seed: int,
         strict: bool,
         artifacts: Artifacts,
+        project: Project | None,
     ) -> None:
         self.namespace, self.name = metadata.namespace, metadata.name
         self.script, self.config, self.start = script, config, start
-        self.strict, self.artifacts = strict, artifacts
+        self.strict, self.artifacts, self.project = strict, artifacts, project
         self.loop = VirtualTimeLoop(start)
         self.store = MemoryStore(self.loop.clock)
         self.host = Host(Random(seed), lambda name: ADDRESS)

@@ -3,12 +3,15 @@
 import copy
 import json
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import msgspec
 from msgspec import structs
 
+from tiphys.local.home import find_home
+from tiphys.local.project.objects import library_of
 from tiphys.operations.admit import admit
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.submit import apply_options, workflow_from
@@ -29,10 +32,11 @@ from tiphys.spec.types.kinds import (
 )
 from tiphys.spec.types.template import with_inline
 from tiphys.spec.types.workflow_spec import WorkflowSpec
-from tiphys.spec.validation.references import spec_of
+from tiphys.spec.validation.references import referenced_templates, spec_of
 from tiphys.spec.validation.validate import validate, with_templates_of
 from tiphys.spec.yaml.reading import Document, Reading
 from tiphys.testing._errors import faulty
+from tiphys.testing._project import project_for
 from tiphys.testing._values import to_text
 
 _REFERRED_TO = WorkflowTemplate | ClusterWorkflowTemplate | ConfigMap | Secret
@@ -52,6 +56,27 @@ class Sources:
         for document in self.documents:
             if isinstance(document.source, PythonSource):
                 admit(document.resource)
+        self._own = list(self.documents)
+        self.project = project_for([each.source.name for each in self.documents])
+        if self.project and self.project.settings.files:
+            self._add_library(library_of(self.project, find_home(), _tell))
+
+    def _add_library(self, library: list[Document]) -> None:
+        """Only the templates that are referred to, since each counts in the coverage."""
+        own = {_key_of(each.resource) for each in self.documents}
+        spare = {_key_of(each.resource): each for each in library}
+        added = [key for key in spare if key[0] in (ConfigMap, Secret) and key not in own]
+        specs = self.specs
+        for spec in specs:  # It grows.
+            for name, is_cluster in sorted(referenced_templates(spec)):
+                key = (ClusterWorkflowTemplate if is_cluster else WorkflowTemplate, name)
+                if key in spare and key not in own and key not in added:
+                    added.append(key)
+                    specs += filter(None, [spec_of(spare[key].resource)])
+        for resource in (spare[key].resource for key in added):
+            admit(resource)
+            resource.metadata.namespace = ""
+        self.documents[:0] = [spare[key] for key in added]
 
     @property
     def specs(self) -> list[WorkflowSpec]:
@@ -86,7 +111,7 @@ class Sources:
         return read_config(settings)
 
     def choose(self, name: str) -> Document:
-        runnable = [each for each in self.documents if spec_of(each.resource)]
+        runnable = [each for each in self._own if spec_of(each.resource)]
         if name:
             candidates = [each for each in runnable if name in _names_of(each)]
         else:
@@ -184,6 +209,14 @@ def _read(reading: Reading, source: object) -> None:
         reading.add_text(json.dumps(dict(source), indent=1, default=str), "<mapping>")
     else:
         raise faulty(f"expected a path, YAML, a mapping or a Hera object, not {source!r}", "files")
+
+
+def _tell(warning: str) -> None:
+    print(warning, file=sys.stderr)
+
+
+def _key_of(resource: Resource) -> tuple[type[Resource], str]:
+    return type(resource), resource.metadata.name
 
 
 def _names_of(document: Document) -> tuple[str, str]:

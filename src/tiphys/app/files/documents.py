@@ -16,7 +16,13 @@ from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import ConfigMap, Resource, Workflow
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.yaml.parameter_file import read_parameters
-from tiphys.spec.yaml.reading import Document, Reading, decode_text, nothing_found, read_file
+from tiphys.spec.yaml.reading import (
+    Reading,
+    decode_text,
+    nothing_found,
+    read_file,
+    without_faulty,
+)
 from tiphys.spec.yaml.source import Source
 
 R = TypeVar("R", bound=Resource)
@@ -143,17 +149,6 @@ def parameters_in(path: str, tell: Callable[[str], None]) -> list[str]:
     for warning in warnings:
         tell(warning.render())
     return [f"{name}={value}" for name, value in values.items()]
-
-
-def without_faulty(
-    documents: list[Document], problems: list[Problem], tell: Callable[[str], None]
-) -> list[Document]:
-    """Each file that has an error gets one warning."""
-    faults = [*problems, *(problem for each in documents for problem in each.problems)]
-    errors = {each.position.file: each for each in faults[::-1] if each.is_error and each.position}
-    for first in reversed(errors.values()):
-        tell(Problem(f"left out: {first.describe()}", WARNING, position=first.position).render())
-    return [each for each in documents if not any(problem.is_error for problem in each.problems)]
 
 
 def describe(resource: Resource) -> str:

@@ -1,9 +1,14 @@
 """Fetching the stored templates that files refer to, for commands that otherwise work offline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from tiphys.base.errors import NotFound
+from tiphys.local.home import find_home
+from tiphys.local.project.loading import find_project_file, load_project
+from tiphys.local.project.objects import library_of
 from tiphys.service.options import Options
+from tiphys.spec.project.types import Overrides
 from tiphys.spec.types.kinds import ClusterWorkflowTemplate, WorkflowTemplate
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.calls import Lookup
@@ -13,6 +18,17 @@ from tiphys.spec.yaml.reading import Document
 
 # A namespace (empty for the command's own), a name, and whether it is a cluster template.
 _Key = tuple[str, str, bool]
+
+
+def project_library(options: Options, tell: Callable[[str], None]) -> list[Document]:
+    """The objects in the `files` of the nearest project file, which serve every namespace."""
+    if not (file := find_project_file(Path.cwd())):
+        return []
+    project = load_project(file, [], Overrides())
+    library = library_of(project, find_home(options.home), tell) if project else []
+    for document in library:
+        document.resource.metadata.namespace = ""
+    return library
 
 
 def lookup_for(

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
-from tiphys.app.project.objects import why_absent
 from tiphys.app.project.reach import Reach, Reached
 from tiphys.base.errors import PortError
 from tiphys.local.detection import ENGINES
+from tiphys.local.project.objects import why_absent
 from tiphys.local.runner.environment import command_of, inherited_variables
 from tiphys.local.runner.sources import Kind, Use, uses_by_pod
 from tiphys.local.runner.stand_ins import apply_to_pod, program_folders, runs_without_images

@@ -9,10 +9,10 @@ from msgspec import Struct, structs
 
 from tiphys.app.files.documents import Files
 from tiphys.app.local.machine import Machine
-from tiphys.app.project.loading import find_project_file, load_project
-from tiphys.app.project.objects import library_of, values_of
 from tiphys.base.error_codes import ErrorCode
 from tiphys.base.errors import NotFound, TiphysError
+from tiphys.local.project.loading import find_project_file, load_project
+from tiphys.local.project.objects import library_of, values_of
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.steering import has_ended
 from tiphys.spec.problems import printable
@@ -54,7 +54,7 @@ def open_project(machine: Machine, files: Files, choice: ProjectChoice, ask: Ask
 def add_objects(machine: Machine, files: Files, project: Project) -> None:
     if project.settings.runner and "TIPHYS_RUNNER" not in os.environ:
         machine.runner_wish = project.settings.runner
-    library = library_of(project, files.tell)
+    library = library_of(project, machine.home, files.tell)
     project.manifests += {os.path.realpath(each.source.name): None for each in library}
     for resource in (each.resource for each in library):
         resource.metadata.namespace = machine.namespace if resource.namespaced else ""
@@ -73,7 +73,7 @@ def with_profile(submission: SubmitOptions, project: Project | None) -> SubmitOp
 def require_consent(project: Project, home: Path, ask: Ask) -> None:
     if not project.file:
         return
-    from tiphys.app.project.consent import allow, not_yet_allowed
+    from tiphys.local.project.consent import allow, not_yet_allowed
 
     if grants := not_yet_allowed(project, home):
         request = describe_grants(project, grants)

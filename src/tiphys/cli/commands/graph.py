@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import click
 
-from tiphys.app.files.stored_templates import lookup_for
+from tiphys.app.files.stored_templates import lookup_for, project_library
 from tiphys.cli.options import current_options, shared_options
+from tiphys.cli.render.output import tell
 from tiphys.graph.outline import DEEPEST, outline
 from tiphys.graph.svg import as_svg
 from tiphys.graph.text import as_dot, as_mermaid
@@ -62,7 +63,8 @@ def graph(
     documents = read_paths(paths)
     document = _choose(documents, name, ", ".join(paths))
     raise_errors(document.place(validate(document.resource, None, submitting=False)))
-    lookup = lookup_for([document], documents, None if offline else current_options())[
+    library = [*project_library(current_options(), tell), *documents]
+    lookup = lookup_for([document], library, None if offline else current_options())[
         document.resource.metadata.namespace
     ]
     spec = _whole_spec(document, lookup)

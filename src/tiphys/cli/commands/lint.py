@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import click
 from msgspec import structs
 
-from tiphys.app.files.stored_templates import lookup_for
+from tiphys.app.files.stored_templates import lookup_for, project_library
 from tiphys.cli.errors import BAD_INPUT, SUCCEEDED
 from tiphys.cli.options import current_options, shared_options
+from tiphys.cli.render.output import tell
 from tiphys.cli.render.problems import FORMATS, print_problems
 from tiphys.spec.config.reading import read_config
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
@@ -105,8 +106,9 @@ def lint(
     others = [each for each in given if _kind(each) not in KINDS.values()]
     if not chosen and not skip_other_files and not any(each.is_error for each in problems):
         problems.append(nothing_found(", ".join(paths)))
-    defaults = _workflow_defaults(reading.documents)
-    lookup = lookup_for(chosen, reading.documents, None if offline else current_options())
+    library = [*project_library(current_options(), tell), *reading.documents]
+    defaults = _workflow_defaults(library)
+    lookup = lookup_for(chosen, library, None if offline else current_options())
     for document in chosen + others:
         own = lookup[document.resource.metadata.namespace]
         found = validate(document.resource, own, defaults=defaults, submitting=False)

@@ -6,9 +6,7 @@ import click
 
 from tiphys.app.files.documents import Files
 from tiphys.app.local.machine import open_machine
-from tiphys.app.project import consent
 from tiphys.app.project.first_file import text_of_first_file, write_first_file
-from tiphys.app.project.loading import find_project_file, load_project
 from tiphys.app.project.missing import lines_for, needs_of
 from tiphys.app.project.opening import add_objects, describe_grants
 from tiphys.base.errors import NotFound
@@ -19,6 +17,8 @@ from tiphys.cli.render.output import tell
 from tiphys.cli.submit_flags import runner_option
 from tiphys.local.cache.store import CacheStore
 from tiphys.local.home import find_home
+from tiphys.local.project import consent
+from tiphys.local.project.loading import find_project_file, load_project
 from tiphys.spec.project.types import FILE_NAME, Overrides
 from tiphys.spec.types.kinds import Resource
 from tiphys.spec.validation.references import spec_of

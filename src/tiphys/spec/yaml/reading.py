@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import typing
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -182,6 +182,17 @@ def read_file(path: str) -> str:
         message = f"cannot read it: {error.strerror}"
         raise InvalidInput(Problem(message, position=Position(name))) from None
     return decode_text(data, name)
+
+
+def without_faulty(
+    documents: list[Document], problems: list[Problem], tell: Callable[[str], None]
+) -> list[Document]:
+    """Each file that has an error gets one warning."""
+    faults = [*problems, *(problem for each in documents for problem in each.problems)]
+    errors = {each.position.file: each for each in faults[::-1] if each.is_error and each.position}
+    for first in reversed(errors.values()):
+        tell(Problem(f"left out: {first.describe()}", WARNING, position=first.position).render())
+    return [each for each in documents if not any(problem.is_error for problem in each.problems)]
 
 
 def nothing_found(what: str) -> Problem:

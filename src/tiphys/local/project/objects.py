@@ -2,23 +2,30 @@
 
 import os
 from collections.abc import Callable
+from pathlib import Path
 
-from tiphys.app.files.documents import without_faulty
 from tiphys.base.errors import PortError
+from tiphys.local.project.consent import not_yet_allowed
 from tiphys.spec import keys
+from tiphys.spec.hera.target import python_target
+from tiphys.spec.problems import WARNING, Problem
 from tiphys.spec.project.types import Project, ValueSource
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import ConfigMap, Resource, Secret, Workflow, WorkflowEventBinding
-from tiphys.spec.yaml.reading import Document, Reading
+from tiphys.spec.yaml.reading import Document, Reading, without_faulty
 
 _LARGEST_VALUE = 1 << 20  # Kubernetes allows no more for a whole object.
 
 
-def library_of(project: Project, tell: Callable[[str], None]) -> list[Document]:
+def library_of(project: Project, home: Path, tell: Callable[[str], None]) -> list[Document]:
     """What the project's `files` hold. A faulty one must not hold up runs that do not use it."""
     reading = Reading()
     for path in project.settings.files:
-        reading.add_path(os.path.relpath(path))
+        if python_target(path) and not_yet_allowed(project, home):
+            message = f"left out {os.path.relpath(path)}, which is a program"
+            tell(Problem(message, WARNING, suggestion="`tiphys allow` lets it run.").render())
+        else:
+            reading.add_path(os.path.relpath(path))
     kept = [
         d for d in reading.documents if not isinstance(d.resource, Workflow | WorkflowEventBinding)
     ]
