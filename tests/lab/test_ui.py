@@ -79,12 +79,16 @@ def test_a_token_for_one_namespace_leads_there_and_shows_no_other(page, server, 
         "workflows?phase=Failed": "No workflow matches",
         "cron-workflows": "own-cron",
         "locks": "No lock is held",
+        "inbox": "Nothing waits for a person",
         "new": f"It goes in the namespace {namespace.name}",
         "workflow-templates": "own-template",
     }.items():
         page.evaluate("localStorage.clear()")
         page.goto(address)
         expect(page.get_by_role("main")).to_contain_text(shown)
+        # The inbox stays over all the namespaces that the user may see.
+        field = page.get_by_role("combobox", name="Namespace")
+        expect(field).to_have_value("" if address == "inbox" else namespace.name)
     page.get_by_role("link", name="own-template").click()
     button(page, "Submit").click()
     expect_phase(page, "Succeeded")
@@ -93,12 +97,14 @@ def test_a_token_for_one_namespace_leads_there_and_shows_no_other(page, server, 
     [submitted] = namespace.all("workflows")
     assert submitted["metadata"]["labels"]["workflows.argoproj.io/creator"].endswith("-user")
 
-    for section in ("workflows", "workflow-templates", "cron-workflows", "locks"):
-        for address in (f"{section}/argo", f"{section}/argo/any"):
-            page.goto(address)
-            expect(page.get_by_role("alert")).to_contain_text("You do not have access")
-    page.goto("cluster-workflow-templates")
-    expect(page.get_by_role("alert")).to_contain_text("You do not have access")
+    objects = ("workflows", "workflow-templates", "cron-workflows")
+    for address in (
+        *(f"{section}/argo" for section in (*objects, "locks", "inbox", "reports")),
+        *(f"{section}/argo/any" for section in objects),
+        "cluster-workflow-templates",
+    ):
+        page.goto(address)
+        expect(page.get_by_role("alert").first).to_contain_text("You do not have access")
 
 
 def test_a_pods_events_and_its_log_once_it_is_deleted(page, server, namespace, listener):
@@ -192,6 +198,8 @@ def test_a_step_in_a_worker_has_its_own_lines_alone(page, server, namespace, lis
         assert list(whole) == ["one", "two", "three", "four", "five"]
     expect_phase(page, "Succeeded")
     expect_lines(panel, "three", "four")
+    open_tab(panel, "Events")
+    expect(panel).to_contain_text(f"Successfully assigned {namespace.name}/{name}-worker-")
     assert all("-worker-" in pod["metadata"]["name"] for pod in namespace.all("pods"))
 
     def expect_each_steps_lines():

@@ -1,14 +1,68 @@
 """axe on every page in both themes, and no page wider than a phone."""
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import button, card, open_tab, submit
-from tests.support.server.harness import unique
+from tests.support.browser import button, card, open_tab, submit, tab_on
+from tests.support.server.fake_cluster import FakeCluster
+from tests.support.server.harness import manifest, paused, spec_of, unique
+
+# An address, and words that the page has once it is drawn. `runs` fills in the names.
+PAGES = {
+    "workflows/default/absent": "not found",
+    "workflows/default/{waiting}?tab=manifest": "entrypoint",
+    "archived-workflows/default/{archived}": "Archived",
+    "compare/default?left={failed}&right={failed}&step=fetch": "fetching europe",
+    "workflow-templates": "Daily sales report",
+    "workflow-templates/default/sales-report": "Whose stores to load.",
+    "workflow-templates/default/sales-report?tab=manifest": "No problems found",
+    "workflow-templates/default/sales-report?tab=history": "exchange-rates",
+    "workflow-templates/default/sales-report?sidePanel=share": "No page may embed",
+    "cluster-workflow-templates": "train",
+    "cluster-workflow-templates/train": "It takes no parameters.",
+    "cron-workflows/default": "Europe/Athens",
+    "cron-workflows/default/yearly-report": "29 Feb",
+    "locks/default": "Held by",
+    "inbox": "Resume",
+    "reports/default": "Time of each run",
+    "workflow-event-bindings/elsewhere": "No event bindings",
+    "new": "No problems found",
+    "widgets/workflow-status-badges/default?name={failed}": "{failed}",
+    "widgets/workflow-graphs/default?name={failed}": "fetch",
+    "apidocs?operation=WorkflowService_RetryWorkflow": "Request body",
+    "plugins": "There is no such page",
+    "help": "There is no such page",
+    "userinfo": "Licences",
+    "login": "tiphys auth token",
+}
+PAGES_OF_A_CLUSTER = {
+    "event-sources/argo": "git",
+    "event-sources/argo/git": "/push",
+    "sensors/argo": "builder",
+    "sensors/argo/builder": "on-push",
+    "event-flow/argo": "on-push",
+}
 
 
-def test_a_workflows_views(page, server, audit):
-    name = submit(server, "sales-report", unique("report"), "stores=2")
-    server.wait_for_end(name)
+@pytest.fixture(scope="module")
+def runs(server):
+    failed = submit(server, "sales-report", unique("report"), "stores=2")
+    archived = server.archive_only(server.create(spec_of()))
+    locked = paused() | {"synchronization": {"mutexes": [{"name": unique("mutex")}]}}
+    waiting = server.wait_for_gate(server.create(locked))
+    server.wait_for_end(failed)
+    yield {"failed": failed, "archived": archived, "waiting": waiting}
+    server.call("DELETE", f"workflows/{{ns}}/{waiting}")
+
+
+@pytest.mark.parametrize("address", PAGES)
+def test_a_page(page, runs, audit, address):
+    page.goto(address.format(**runs))
+    audit(page.locator("main, dialog").get_by_text(PAGES[address].format(**runs)))
+
+
+def test_a_workflows_views(page, runs, audit):
+    name = runs["failed"]
     page.goto(f"workflows/default/{name}")
     card(page, "fetch").click()
     panel = page.get_by_role("complementary")
@@ -26,26 +80,32 @@ def test_a_workflows_views(page, server, audit):
         audit(panel.get_by_text(said))
     button(page, "Retry").click()
     audit(page.get_by_role("dialog"))
-    page.goto(f"compare/default?left={name}&right={name}&step=fetch")
-    audit(page.get_by_text("fetching europe"))
     page.goto("workflows")
     page.get_by_label(f"Select {name}").check()
     audit(page.get_by_text("1 selected"))
 
 
-def test_the_other_pages(page, audit):
-    for address, text in {
-        "workflow-templates": "Daily sales report",
-        "workflow-templates/default/sales-report": "Whose stores to load.",
-        "cron-workflows/default": "Europe/Athens",
-        "cron-workflows/default/yearly-report": "29 Feb",
-        "locks/elsewhere": "No lock is held",
-        "new": "No problems found",
-        "workflows/default/absent": "not found",
-        "apidocs?operation=WorkflowService_RetryWorkflow": "Request body",
-        "workflow-templates/default/sales-report?sidePanel=share": "No page may embed",
-        "userinfo": "Licences",
-        "login": "tiphys auth token",
-    }.items():
+class TestOnACluster:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def replica(cls, tmp_path_factory):
+        source = {"webhook": {"push": {"endpoint": "/push", "port": "12000"}}}
+        sensor = {
+            "dependencies": [{"name": "on-push", "eventSourceName": "git", "eventName": "push"}],
+            "triggers": [{"template": {"name": "note", "log": {}}}],
+        }
+        with FakeCluster(tmp_path_factory.mktemp("cluster")) as cluster:
+            cluster.create("eventsources", manifest("EventSource", "git", source))
+            cluster.create("sensors", manifest("Sensor", "builder", sensor))
+            with cluster.replica() as replica:
+                yield replica
+
+    @pytest.fixture
+    def page(self, browser, replica):
+        with tab_on(browser, replica) as page:
+            yield page
+
+    @pytest.mark.parametrize("address", PAGES_OF_A_CLUSTER)
+    def test_a_page(self, page, audit, address):
         page.goto(address)
-        audit(page.get_by_text(text))
+        audit(page.get_by_role("main").get_by_text(PAGES_OF_A_CLUSTER[address]))

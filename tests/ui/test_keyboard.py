@@ -114,6 +114,16 @@ def test_approve_a_step_and_retry_from_it(page, server):
     expect_phase(page, "Suspended")
 
 
+def test_approve_in_the_inbox(page, server, monkeypatch):
+    monkeypatch.setattr(server, "namespace", unique("team"))
+    name = server.wait_for_gate(server.create(paused()))
+    page.goto(f"locks/{server.namespace}")
+    press(page.get_by_role("banner").get_by_role("link", name="Inbox"))
+    press(button(page.get_by_role("group", name=f"gate of {name}"), "Resume"))
+    answer(page, "Resume")
+    assert server.wait_for_end(name)["status"]["phase"] == "Succeeded"
+
+
 def test_search_select_terminate_and_change_the_namespace(page, server):
     team = unique("team")
     spared, *chosen = (server.create(paused(), f"{team}-{letter}") for letter in "abc")

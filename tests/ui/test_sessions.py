@@ -67,7 +67,11 @@ def create(page, plural, **body):
     return f"{route}/{answer.json()['metadata']['name']}"
 
 
-def test_single_sign_on(visitor):
+def test_single_sign_on_can_be_refused_and_tried_again(visitor):
+    visitor.goto("userinfo")
+    sign_on_link(visitor).click()
+    visitor.get_by_role("link", name="Cancel").click()
+    expect(visitor.get_by_role("alert")).to_contain_text("End-User aborted")
     sign_on(visitor, "userinfo")
     expect(visitor.get_by_role("main")).to_contain_text("dev, ops")
 

@@ -4,6 +4,8 @@ import { useEffect } from "preact/hooks";
 import { ApiError, get } from "./api";
 import { narrowTo } from "./router";
 
+// The inbox covers whichever namespaces the user may see.
+const NEVER_NARROWED = ["login", "inbox"];
 const LISTED_BY_THEMSELVES = ["workflow-templates", "cron-workflows"];
 
 async function onlyNamespace(section: string, signal: AbortSignal): Promise<string | undefined> {
@@ -17,7 +19,7 @@ async function onlyNamespace(section: string, signal: AbortSignal): Promise<stri
 
 export function useOwnNamespace(section: string, namespace: string): void {
   useEffect(() => {
-    if (namespace || section === "login") return;
+    if (namespace || NEVER_NARROWED.includes(section)) return;
     const leaving = new AbortController();
     onlyNamespace(section, leaving.signal).then(
       (own) => own && !leaving.signal.aborted && narrowTo(own),
