@@ -1,11 +1,27 @@
 // Bundles src/ into the folder that the server serves: node build.mjs [FOLDER]
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { basename, join, relative, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
 const folder = resolve(process.argv[2] ?? "../src/tiphys/server/ui");
 const assets = join(folder, "assets");
+
+// esbuild makes a chunk for each set of entry points that share code, which would cut the main
+// bundle into a dozen files. It stays whole if all that is fetched later imports all of it.
+const keepMainWhole = {
+  name: "keep-main-whole",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\./ }, ({ kind, path, resolveDir }) => {
+      if (kind !== "dynamic-import") return;
+      return { namespace: "later", path: relative(".", join(resolveDir, path)) };
+    });
+    bundler.onLoad({ filter: /./, namespace: "later" }, ({ path }) => ({
+      contents: `import "./src/main"; export * from ${JSON.stringify(`./${path}`)};`,
+      resolveDir: ".",
+    }));
+  },
+};
 
 const { metafile, outputFiles } = await build({
   entryPoints: ["src/main.tsx", "src/styles/main.css", "src/icon.svg"],
@@ -17,6 +33,7 @@ const { metafile, outputFiles } = await build({
   format: "esm",
   target: "es2023",
   loader: { ".woff2": "file", ".svg": "copy" },
+  plugins: [keepMainWhole],
   metafile: true,
   write: false,
   logLevel: "warning",
@@ -35,7 +52,12 @@ const page = readFileSync("src/index.html", "utf8").replace(
   (_, stem, suffix) =>
     `assets/${names.find((name) => name.startsWith(`${stem}-`) && name.endsWith(suffix))}`,
 );
-writeFileSync(join(folder, "index.html"), page);
+// Or the browser would learn of them only once the script has come.
+const preloads = Object.values(metafile.outputs)
+  .find(({ entryPoint }) => entryPoint === "src/main.tsx")
+  .imports.filter(({ kind }) => kind === "import-statement")
+  .map(({ path }) => `<link rel="modulepreload" href="assets/${basename(path)}" />`);
+writeFileSync(join(folder, "index.html"), page.replace("</head>", `${preloads.join("")}</head>`));
 
 const packages = new Set(
   Object.keys(metafile.inputs).flatMap(

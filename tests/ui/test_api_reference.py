@@ -10,6 +10,7 @@ def test_the_reference_is_fetched_only_when_opened_and_can_be_searched(page, ser
     page.goto("locks/default")
     expect(page.get_by_role("heading", name="Locks")).to_be_visible()
     assert not any("openapi" in address or "/page-" in address for address in fetched)
+    assert len({address for address in fetched if address.endswith(".js")}) == 2
 
     add_latency(page)
     page.get_by_role("link", name="API", exact=True).click()

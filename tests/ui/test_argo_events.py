@@ -59,7 +59,7 @@ def page(browser, replica):
 
 def test_the_flow_is_live_and_works_by_keyboard(page, cluster, audit):
     page.goto("event-flow/argo")
-    expect(card(page, "tick")).to_contain_text("No event source gone")
+    expect(card(page, "tick")).to_contain_text("No event source “gone”")
     expect(card(page, "odd")).to_be_visible()
     labels = {"events.argoproj.io/sensor": "ci", "events.argoproj.io/trigger": "ci-run"}
     for number in range(4):
@@ -92,6 +92,7 @@ def test_argos_link_to_a_log_shows_the_reason_for_an_error(page, audit):
     page.get_by_label("Trigger").select_option("ci-run")
     expect(page.locator(".entry")).to_have_count(1)
     page.get_by_role("link", name="Sensors").click()
+    expect(page.get_by_label("Kinds").locator("[aria-current]")).to_have_text("Sensors")
     expect(page.get_by_role("row", name="lost")).to_contain_text("Failed")
     page.goto("event-sources/argo/git")
     expect(page.get_by_role("row", name="ci Ready")).to_contain_text("push, tag")
@@ -110,8 +111,9 @@ def test_an_object_is_created_edited_and_deleted(page, replica, section):
     spec = created["spec"] | {"large": 2**63 - 1}
     open_tab(page, "Edit")
     paste(page, yaml.safe_dump(manifest(created["kind"], "hello", spec)))
+    expect(button(page, "Discard changes")).to_be_visible()
     button(page, "Save").click()
-    expect(page.get_by_text("Saved hello")).to_be_visible()
+    expect(button(page, "Discard changes")).to_be_hidden()
     assert replica.call("GET", path)["spec"] == spec
 
     page.reload()

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.support.browser import add_latency, button, confirm, open_tab, paste
-from tests.support.server.harness import run, unique
+from tests.support.server.harness import ARGO, run, unique
 
 BINDING = """\
 apiVersion: argoproj.io/v1alpha1
@@ -34,11 +34,14 @@ def test_a_binding_is_created_tried_edited_and_deleted(page, server, audit):
     command = page.locator(".snippet pre").inner_text()
     run("sh", "-c", f"{command} --fail --noproxy '*'", ARGO_TOKEN=server.token)
     audit(page.get_by_role("row", name="sales-report-"))
+    [submitted] = server.names(listOptions__labelSelector=f"{ARGO}workflow-event-binding={name}")
+    server.call("DELETE", f"workflows/{{ns}}/{submitted}")
 
     open_tab(page, "Edit")
     paste(page, text.replace("== 2", "== 3"))
+    expect(button(page, "Discard changes")).to_be_visible()
     button(page, "Save").click()
-    expect(page.get_by_text(f"Saved {name}")).to_be_visible()
+    expect(button(page, "Discard changes")).to_be_hidden()
     assert server.call("GET", path)["spec"]["event"]["selector"].endswith("== 3")
 
     page.goto(f"workflow-event-bindings/default?selectedWorkflowEventBinding=default/{name}")

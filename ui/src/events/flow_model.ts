@@ -93,7 +93,7 @@ function addSensor(cards: Cards, sensor: EventsObject, sources: Map<string, Even
     const owner = { namespace: metadata.namespace, name: dependency.source };
     const source = sources.get(idOf("EventSource", owner));
     const id = idOf("EventSource", owner, dependency.event);
-    const lack = source ? `Not in ${owner.name}` : `No event source ${owner.name}`;
+    const lack = source ? `Not an event of “${owner.name}”` : `No event source “${owner.name}”`;
     const event =
       cards.get(id) ?? cards.add(0, { id, title: dependency.event, remark: lack, phase: "Error" });
     const isApart = source && busOf(source) !== busOf(sensor);

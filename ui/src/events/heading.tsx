@@ -22,7 +22,7 @@ export function EventsHeading(props: { namespace: string; children?: ComponentCh
             <a
               key={section}
               href={listOf(section, props.namespace)}
-              aria-current={section === current && "page"}
+              aria-current={section === current ? "page" : undefined}
             >
               {title.replace(/^Event (.)/, (_, letter) => letter.toUpperCase())}
             </a>

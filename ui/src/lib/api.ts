@@ -41,14 +41,14 @@ function unreachable(signal?: AbortSignal | null): ApiError {
   );
 }
 
+/** Whoever embeds a page can disguise its buttons, and frames are allowed for the widgets' sake. */
+function refuseInFrame(): void {
+  if (self === top) return;
+  throw new ApiError(403, "Nothing can be changed inside a frame. Open this page in its own tab.");
+}
+
 export async function request(address: string, init: RequestInit = {}): Promise<Response> {
-  // Whoever embeds a page can disguise its buttons, and a frame is allowed for the widgets' sake.
-  if (self !== top && (init.method ?? "GET") !== "GET") {
-    throw new ApiError(
-      403,
-      "Nothing can be changed inside a frame. Open this page in its own tab.",
-    );
-  }
+  if ((init.method ?? "GET") !== "GET") refuseInFrame();
   let response: Response;
   try {
     response = await fetch(address, { cache: "no-store", ...init });
@@ -102,6 +102,7 @@ export function upload<T>(
   const [sending, form] = [new XMLHttpRequest(), new FormData()];
   form.append("file", file);
   return new Promise((resolve, reject) => {
+    refuseInFrame();
     cancelled.throwIfAborted();
     cancelled.addEventListener("abort", () => sending.abort());
     sending.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
