@@ -19,6 +19,7 @@ from tiphys.local.home import find_home
 from tiphys.local.project.loading import load_project
 from tiphys.operations.requests import Refused
 from tiphys.service.options import Options
+from tiphys.spec.hera.target import python_target
 from tiphys.spec.project.types import Project
 from tiphys.spec.types.base import ObjectMeta
 
@@ -37,8 +38,7 @@ async def run_on_each_save(
     start: Start, options: Options, choice: ProjectChoice, files: Sequence[str], how: Following
 ) -> int:
     home = find_home(options.home)
-    # A Hera object is named as FILE:NAME.
-    named = [each if os.path.exists(each) else each.rpartition(":")[0] for each in files]
+    named = [target.path if (target := python_target(each)) else each for each in files]
     named = [each for each in named if os.path.exists(each)]
     first = load_project(choice.find_file(), named, choice.overrides)
     assert first  # The cache is a flag.

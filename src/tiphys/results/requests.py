@@ -6,11 +6,11 @@ from typing import NamedTuple
 import msgspec
 
 from tiphys.base.errors import InvalidStep
-from tiphys.base.quantities import parse_quantity
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.tags import substitute
 from tiphys.operations.written import Written
 from tiphys.pods.build import MAIN, apply_patch
+from tiphys.pods.requests import requested
 from tiphys.spec.types.base import KubeObject
 from tiphys.spec.types.status import Node
 from tiphys.spec.types.template import Template
@@ -54,7 +54,9 @@ class RequestReader:
 
 def _pod_of(template: Template) -> KubeObject:
     def reduced(containers: list[KubeObject]) -> list[KubeObject]:
-        return [{"name": c.get("name"), "resources": c.get("resources") or {}} for c in containers]
+        return [
+            {k: c[k] for k in ("name", "resources", "restartPolicy") if k in c} for c in containers
+        ]
 
     main = (template.container or template.script or {}) | {"name": MAIN}
     mains = template.container_set.containers if template.container_set else [main]
@@ -66,14 +68,6 @@ def _pod_of(template: Template) -> KubeObject:
 
 
 def _total(pod: KubeObject, resource: str, values: dict[str, str]) -> float | None:
-    """As the scheduler counts it. A limit stands in for a request, as in Kubernetes."""
-
-    def asked(holder: KubeObject) -> float:
-        given = holder.get("resources") or {}
-        amount = ((given.get("limits") or {}) | (given.get("requests") or {})).get(resource, 0)
-        return float(parse_quantity(substitute(str(amount), values)))
-
     with suppress(ValueError, ExpressionError, AttributeError, TypeError):
-        together = sum(map(asked, pod.get("containers") or ()))
-        return asked(pod) or max([together, *map(asked, pod.get("initContainers") or ())]) or None
+        return float(requested(pod, resource, lambda text: substitute(text, values))) or None
     return None

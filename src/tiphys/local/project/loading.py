@@ -31,11 +31,17 @@ def find_project_file(start: Path) -> Path | None:
 
 
 def load_project(
-    file: Path | None, manifests: Sequence[str], overrides: Overrides
+    file: Path | None,
+    manifests: Sequence[str],
+    overrides: Overrides,
+    import_paths: Sequence[str] = (),
 ) -> Project | None:
-    """None if there is no file, no flag, and no Python project around the manifests."""
+    """None if there is no file, no flag, and no Python project around the manifests.
+
+    `import_paths` are where a Hera file found its modules, and where its steps must find them too.
+    """
     manifests = [os.path.realpath(each) for each in manifests if os.path.isfile(each)]
-    modules = [os.path.dirname(each) for each in manifests if each.endswith(".py")]
+    modules = [*map(os.path.realpath, import_paths)]
     if file:
         from tiphys.spec.project.reading import read_project_file
 
@@ -46,7 +52,9 @@ def load_project(
         root, settings = Path.cwd(), ProjectFile(virtual_env="", python_path=[])
     else:
         return None
-    project = Project(root=str(root), manifests=manifests, overrides=overrides)
+    project = Project(
+        root=str(root), manifests=manifests, import_paths=modules, overrides=overrides
+    )
     project.file = str(root / file.name) if file else ""
     project.settings = _with_overrides(_resolved(settings, root, modules), overrides)
     project.profile = _profile_in_force(project)
@@ -86,9 +94,7 @@ def _resolved(settings: ProjectFile, root: Path, modules: list[str]) -> ProjectF
         settings = structs.replace(settings, virtual_env=str(find_virtual_env(root) or ""))
     if settings.python_path is None:
         has_src = (root / "src").is_dir() and not (root / "src/__init__.py").exists()
-        # A package's own folder on the path would hide the standard modules that it is named after.
-        beside = [each for each in modules if not os.path.exists(f"{each}/__init__.py")]
-        folders = dict.fromkeys([*beside, str(root), *([f"{root}/src"] if has_src else [])])
+        folders = dict.fromkeys([*modules, str(root), *([f"{root}/src"] if has_src else [])])
         settings = structs.replace(settings, python_path=[*folders])
     images = {
         name: structs.replace(

@@ -4,12 +4,11 @@ import math
 
 from tiphys.base.errors import PortError
 from tiphys.local.runner.capacity import Amount
-from tiphys.local.runner.downward import quantity
 from tiphys.pods.build import build_pod_spec
 from tiphys.pods.needs import runs_executor
+from tiphys.pods.requests import requested
 from tiphys.ports.runner import Step
 from tiphys.spec.config.settings import Config
-from tiphys.spec.types.base import KubeObject
 
 _ALONE = 1 << 40  # So many jobs that no limit leaves room beside them.
 _WAITS = "Waiting for room on this machine: "
@@ -21,8 +20,9 @@ def request_of(step: Step, config: Config, limits: Amount) -> Amount:
     try:
         if not runs_executor(step.template):
             pod = build_pod_spec(step, config)
-            cpus, memory = _of_pod(pod, "cpu", 1000), _of_pod(pod, "memory", 1)
-    except (PortError, AttributeError, TypeError):
+            cpus = min(math.ceil(requested(pod, "cpu") * 1000), _ALONE)
+            memory = min(math.ceil(requested(pod, "memory")), _ALONE << 10)
+    except (PortError, ValueError, AttributeError, TypeError):
         pass  # Starting it meets the same fault, and reports it.
     if step.template.daemon:
         return Amount(0, cpus, memory)
@@ -42,16 +42,3 @@ def lack_of_room(request: Amount, taken: Amount, limits: Amount) -> str:
     if taken.jobs >= limits.jobs:
         return f"{_WAITS}the limit of steps at once is {limits.jobs} (-j)"
     return ""
-
-
-def _of_pod(pod: KubeObject, resource: str, scale: int) -> int:
-    """As the scheduler counts. A limit stands for a request that is not given."""
-
-    def of(holder: KubeObject) -> int:
-        resources = holder.get("resources") or {}
-        asked = (resources.get("limits") or {}) | (resources.get("requests") or {})
-        return math.ceil(quantity(asked[resource]) * scale) if asked.get(resource) else 0
-
-    staying = [each for each in pod["initContainers"] if each.get("restartPolicy") == "Always"]
-    together = sum(map(of, (*pod["containers"], *staying)))
-    return min(of(pod) or max([together, *map(of, pod["initContainers"])]), _ALONE << 10)

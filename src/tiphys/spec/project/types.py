@@ -96,6 +96,7 @@ class Project(Resource):
     root: str = ""
     file: str = ""  # Empty if the run has only a working tree, or only flags.
     manifests: list[str] = []  # The files that the workflow and its templates were read from.
+    import_paths: list[str] = []  # Where those that are Python found the project's modules.
     # With absolute paths, and with the overrides applied.
     settings: ProjectFile = field(default_factory=ProjectFile)
     profile: Profile = field(default_factory=Profile)
