@@ -1,4 +1,4 @@
-"""From a save to the result under `tiphys run --watch-files`, after an edit to the last of 50 steps.
+"""From a save to the result under `--watch-files`, after an edit to the last of 50 steps.
 
 From the project's root:  python -m benchmarks.watch_files
 It fails if a median, less the edited step's own time, reaches a second.

@@ -16,6 +16,7 @@ from tiphys.spec.project.types import Project
 
 _SHORTEST_PAUSE_SECONDS = 0.04
 _SOURCES = (".py", ".sh")
+_SHORT_RUN_SECONDS = 1
 _SETTLING_SECONDS = 0.02  # An editor may save in several writes.
 
 
@@ -39,6 +40,8 @@ class Watch:
 
     async def wait_for_save(self, *, beside_steps: str = "") -> str:
         """The path of a changed file. `beside_steps` is the runner, while a workflow runs."""
+        if beside_steps:  # Looking would only slow a run that is nearly all reused.
+            await asyncio.sleep(_SHORT_RUN_SECONDS)
         while True:
             began = time.monotonic()
             if saved := await self.saved_meanwhile(beside_steps=beside_steps):

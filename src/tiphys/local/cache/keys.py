@@ -9,11 +9,10 @@ from msgspec import structs
 
 from tiphys.local.cache.project_files import ProjectFiles
 from tiphys.local.cache.trees import (
-    Stamp,
     Tree,
     Unreadable,
     digest_of,
-    packages_stamp,
+    package_folders,
     read_tree,
     scan,
     stamp_at,
@@ -97,7 +96,10 @@ class Key:
         if setting.record.runner not in ENGINES:
             search = variables.get("PATH", "")
             program = shutil.which(container["argv"][0], path=search) if container["argv"] else ""
-            stamps = [stamp_at(program or ""), *map(_installed_in, search.split(os.pathsep))]
+            stamps = [
+                stamp_at(program or ""),
+                *map(self._files.installed_in, search.split(os.pathsep)),
+            ]
             self._add(f"the installed programs or packages{of}", stamps)
             for path in mentioned_paths(setting, draft):
                 if self._is_other_file(draft, path):
@@ -131,7 +133,7 @@ class Key:
         if is_mounted or self._setting.record.runner not in ENGINES:
             seen.append(project.root)
         for top in outermost([each for each in seen if each != project.root]):
-            if not is_within(top, project.root) and not packages_stamp(top):
+            if not is_within(top, project.root) and not package_folders(top):
                 self._trees[top] = self._files.tree(top)
                 self._add(f"the content of {top}", sorted(self._trees[top].digests.items()))
         if project.root in seen:
@@ -157,7 +159,3 @@ def _words_of(draft: Draft) -> list[str]:
 
 def _nothing(path: str, status: os.stat_result) -> bool:
     return False
-
-
-def _installed_in(programs: str) -> Stamp:
-    return stamp_at(programs) + packages_stamp(os.path.dirname(programs))

@@ -9,12 +9,15 @@ from pathlib import Path
 from tiphys.local.cache.store import CacheStore
 from tiphys.local.cache.trees import (
     NO_TREE,
+    Stamp,
     Tree,
     Unreadable,
     digest_of,
     left_out_of,
     matcher,
+    package_folders,
     read_tree,
+    stamp_at,
 )
 from tiphys.spec.project.types import Project
 
@@ -34,6 +37,8 @@ class ProjectFiles:
         self._lock = threading.Lock()
         # By the tree's time, the patterns and the manifests that are left out.
         self._listings: dict[tuple[object, ...], tuple[str, dict[str, str]]] = {}
+        self._is_imported: dict[tuple[int, str, bool], bool] = {}
+        self._package_folders: dict[str, list[str]] = {}
         self._imports: dict[str, str] = {}  # A file's import statements, by its digest.
 
     def tree(self, top: str, *, now: bool = False) -> Tree:
@@ -73,6 +78,12 @@ class ProjectFiles:
             self._listings[key] = found = digest_of(sorted(files.items())), files
         return found
 
+    def installed_in(self, programs: str) -> list[Stamp]:
+        """It changes when a program is installed in that folder, or a package in its Python."""
+        if programs not in self._package_folders:
+            self._package_folders[programs] = package_folders(os.path.dirname(programs))
+        return [*map(stamp_at, (programs, *self._package_folders[programs]))]
+
     def _manifests(self) -> list[str]:
         project = self._project
         paths = filter(None, (project.file, *project.manifests))
@@ -87,12 +98,12 @@ class ProjectFiles:
         module = re.compile(rf"\b{re.escape(stem)}\b")
         if name in text or stem == "__init__" or module.search(_uses_of_modules(text)):
             return True
-        others = [
-            path
-            for path in tree.digests
-            if path.endswith(".py") and path != manifest and ("test" in text or not _IS_TEST(path))
-        ]
-        return any(module.search(self._imports_in(tree, path)) for path in others)
+        key = (tree.time_ns, manifest, "test" in text)
+        if key not in self._is_imported:
+            others = (p for p in tree.digests if p.endswith(".py") and p != manifest)
+            others = (path for path in others if "test" in text or not _IS_TEST(path))
+            self._is_imported[key] = any(module.search(self._imports_in(tree, p)) for p in others)
+        return self._is_imported[key]
 
     def _imports_in(self, tree: Tree, path: str) -> str:
         if (digest := tree.digests[path]) not in self._imports:

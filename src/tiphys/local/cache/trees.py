@@ -56,10 +56,9 @@ def stamp_at(path: str) -> Stamp:
         return ()
 
 
-def packages_stamp(prefix: str) -> Stamp:
-    """It changes when a package is installed in, or removed from, the Python at that prefix."""
-    folders = glob.glob(f"{glob.escape(prefix)}/lib/python*/*-packages")
-    return tuple(part for folder in sorted(folders) for part in stamp_at(folder))
+def package_folders(prefix: str) -> list[str]:
+    """Those of the Python at that prefix. A package's installation or removal changes one."""
+    return sorted(glob.glob(f"{glob.escape(prefix)}/lib/python*/*-packages"))
 
 
 def matcher(patterns: Iterable[str]) -> Callable[[str], object]:
@@ -142,7 +141,7 @@ def _installed_stamp(folder: str, status: os.stat_result) -> Stamp:
     if folder.endswith("/node_modules"):
         return stamp_of(status)
     if os.path.exists(f"{folder}/pyvenv.cfg") or os.path.exists(f"{folder}/conda-meta"):
-        return stamp_of(status) + packages_stamp(folder)
+        return sum(map(stamp_at, package_folders(folder)), stamp_of(status))
     return ()
 
 
