@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support.cli import in_turn, manifest, shell, until
+from tests.support.local_runner import AS_A_PLAIN_USER
 from tests.support.project_runs import Author
 
 pytestmark = pytest.mark.slow
@@ -56,7 +57,9 @@ def test_flags_mount_a_folder_and_replace_a_variable(author):
     assert (author.folder / "out/b").read_text() == "read"
 
 
-def test_a_private_mount_takes_writes_and_outputs_and_leaves_the_tree_alone(author):
+@pytest.mark.parametrize("user", [[], AS_A_PLAIN_USER], ids=["root", "plain user"])
+def test_a_private_mount_takes_writes_and_outputs_and_leaves_the_tree_alone(author, user):
+    author.cli.command = (*user, *author.cli.command)
     author.save("note", "mine")
     author.project("images: {busybox: {mounts: ['.:/app:private'], workingDir: /app}}")
     outputs = {"parameters": [{"name": "out", "valueFrom": {"path": "/app/note"}}]}

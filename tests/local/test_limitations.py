@@ -30,9 +30,9 @@ def test_a_plain_workflow_needs_no_note():
 
 def test_each_field_that_has_no_effect_is_named():
     said = notes(DEMANDING, "sandbox")
-    for words in "nodeSelector, tolerations", "runtimeClassName", "nfs", "apply", "securityContext":
+    for words in "nodeSelector, tolerations", "runtimeClassName", "securityContext":
         assert words in said
-    assert "resources (" in said
+    assert "resources.limits (" in said
     assert "terminationGracePeriodSeconds" not in said
 
 

@@ -19,6 +19,8 @@ from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.yaml.reading import decode, parse_yaml
 
 PATIENCE = 60
+# A user other than root, who can still read this checkout wherever it is.
+AS_A_PLAIN_USER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
 
 
 async def until(condition):

@@ -17,7 +17,9 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
+from tests.support.cli import in_turn
 from tests.support.local_runner import Bench, key, open_bench, saved, shell, values
+from tests.support.project_runs import Author
 from tiphys.local.runner.engine import qualified
 
 IMAGE = "localhost/tiphys-test:1"
@@ -46,7 +48,7 @@ def requests_to_create(monkeypatch):
 
     class Daemon(BaseHTTPRequestHandler):
         def answer(self):
-            status, reply = 200, {"Config": {"WorkingDir": "/app"}}
+            status, reply = 200, {"Config": {"WorkingDir": "/app", "Env": ["PYTHONPATH=/lib"]}}
             if "/containers/create" in self.path:
                 bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
                 status, reply = 500, {"message": "only listening"}
@@ -99,6 +101,27 @@ async def test_dockers_client_understands_what_we_ask(requests_to_create, tmp_pa
     assert mounts.keys() == {"/data", "/argo/staging", "/var/run/argo"}
     assert mounts["/data"]["ReadOnly"]
     assert mounts["/data"]["Source"].startswith(str(bench.home))
+
+
+@pytest.mark.slow
+def test_a_project_reaches_an_image_only_by_its_file_and_may_need_no_image(requests_to_create, cli):
+    author = Author(cli)
+    author.save("pyproject.toml", "")
+    local = {"name": "local", "container": {"image": "own", "args": ["here"]}}
+    boxed = {"name": "boxed", "container": {"image": "tool:1"}}
+    cli.environment |= {name: os.environ[name] for name in ("DOCKER_HOST", "DOCKER_CONFIG")}
+    cli.environment.pop("DOCKER_CONTEXT", None)
+    author.workflow(boxed)
+    author.run("--runner", "docker", status=1)
+    author.project("images: {own: {command: [echo]}, tool: {image: 'other:2'}}")
+    author.workflow(in_turn("local", "boxed"), local, boxed)
+    author.run("--runner", "docker", status=1)
+    assert author.log("local") == ["here"]
+    without, with_file = requests_to_create
+    assert [each["Target"] for each in without["HostConfig"]["Mounts"]] == ["/var/run/argo"]
+    mounts = {each["Target"]: each for each in with_file["HostConfig"]["Mounts"]}
+    assert (with_file["Image"], mounts[str(cli.folder)]["ReadOnly"]) == ("other:2", True)
+    assert f"PYTHONPATH={cli.folder}:/lib" in with_file["Env"]
 
 
 @pytest.fixture

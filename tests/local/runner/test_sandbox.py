@@ -5,13 +5,10 @@ import textwrap
 
 import pytest
 
-from tests.support.local_runner import shell
+from tests.support.local_runner import AS_A_PLAIN_USER, shell
 from tests.support.project import PROJECT
 from tiphys.base.errors import PortError
 from tiphys.local.detection import choose_runner
-
-# A user other than root, who can still read this checkout wherever it is.
-AS_A_PLAIN_USER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
 
 
 async def test_a_step_has_a_root_of_its_own(sandbox, tmp_path):
@@ -118,7 +115,7 @@ def test_a_sandbox_closes_no_more_numbers_than_can_be_open(sandbox, tmp_path):
         container = new_container("main", "main", ["/bin/sh", "-c", "ls /proc/1/fd"], {{}})
         container["sandbox"] = dict(
             root="{tmp_path}/root", scratch="{tmp_path}/work", hostname="a", mounts=[], written=[],
-            privileged=False,
+            private_copies=[], privileged=False,
         )
         exit(run_in_foreground({{"containers": [container], "loans": []}}))
     """

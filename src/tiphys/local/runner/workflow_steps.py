@@ -65,7 +65,6 @@ class LocalSteps:
         self._removals = Removals(run.machine, run.folders, run.machine.isolation(run.runner))
         self._released = Released(run.folders.released, run.number)
         run.machine.workflow_opened()
-        self._tasks.add(self._loop.create_task(self._load()))
         for name in run.folders.live_steps():
             entry = self._entries[name] = _Entry(name)
             self._spawn(entry, lambda attempt, _: attempt.recover(), None)
@@ -149,6 +148,8 @@ class LocalSteps:
                 self._queue(entry, step)
             else:
                 self._early.append((entry, step))
+                if len(self._early) == 1:
+                    self._tasks.add(self._loop.create_task(self._load()))
         else:
             del self._entries[entry.name]
             if entry.node_id:
