@@ -1,6 +1,7 @@
 """Each command that takes files takes Hera's."""
 
 import json
+import os
 import shlex
 import sys
 
@@ -81,3 +82,28 @@ def test_a_run_fails_and_is_retried_with_the_edited_file(cli):
     (cli.folder / "flow.py").write_text(flow("a"))
     cli("retry", "a", "--file", "flow.py:a", "--wait")
     assert "hello" in cli("logs", "a").stdout
+
+
+RUNNER = """\
+from hera.workflows import Workflow, script
+from team.words import WORD
+
+@script(constructor="runner")
+def say():
+    print(WORD)
+
+with Workflow(name="w", entrypoint="say") as w:
+    say()
+"""
+
+
+@pytest.mark.slow
+def test_a_runner_script_imports_its_package_and_hera_with_nothing_activated(cli):
+    package = cli.folder / "flows/team"
+    package.mkdir(parents=True)
+    for name, text in (("__init__", ""), ("words", "WORD = 'hello'"), ("etl", RUNNER)):
+        (package / f"{name}.py").write_text(text)
+    cli.environment["PATH"] = os.defpath
+    cli.environment.pop("VIRTUAL_ENV", None)
+    cli("run", "flows/team/etl.py", "--runner", "sandbox")
+    assert "hello" in cli("logs", "w").stdout
