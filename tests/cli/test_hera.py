@@ -107,3 +107,6 @@ def test_a_runner_script_imports_its_package_and_hera_with_nothing_activated(cli
     cli.environment.pop("VIRTUAL_ENV", None)
     cli("run", "flows/team/etl.py", "--runner", "sandbox")
     assert "hello" in cli("logs", "w").stdout
+    test = {"name": "t", "steps": {"say": "real"}, "expect": {"steps": {"say": {"log": "hello"}}}}
+    header = {"apiVersion": "tiphys.io/v1", "kind": "WorkflowTest", "files": ["flows/team/etl.py"]}
+    cli("test", cli.write(header | {"tests": [test]}, name="a.test.yaml"))

@@ -10,14 +10,17 @@ from tiphys.local.project.consent import not_yet_allowed
 from tiphys.local.project.loading import find_project_file, load_project
 from tiphys.local.project.objects import values_of
 from tiphys.ports.given import R
+from tiphys.spec.hera.source import import_paths_of
 from tiphys.spec.project.types import Overrides, Project
 from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.yaml.source import Source
 from tiphys.testing._errors import faulty
 
 
-def project_for(manifests: Sequence[str]) -> Project | None:
+def project_for(sources: Sequence[Source]) -> Project | None:
     """A test says itself what its steps do, so it uses neither the stubs nor the cache."""
-    project = load_project(find_project_file(Path.cwd()), manifests, Overrides())
+    file, manifests = find_project_file(Path.cwd()), [each.name for each in sources]
+    project = load_project(file, manifests, Overrides(), import_paths_of(sources))
     if project:
         project.settings = structs.replace(project.settings, stubs={}, cache=False)
     return project

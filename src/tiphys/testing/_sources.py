@@ -57,7 +57,7 @@ class Sources:
             if isinstance(document.source, PythonSource):
                 admit(document.resource)
         self._own = list(self.documents)
-        self.project = project_for([each.source.name for each in self.documents])
+        self.project = project_for([each.source for each in self.documents])
         if self.project and self.project.settings.files:
             self._add_library(library_of(self.project, find_home(), _tell))
 

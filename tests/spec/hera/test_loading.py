@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tiphys.spec.hera.source import import_paths_of
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.validation.validate import validate
 from tiphys.spec.yaml.reading import Reading, read_paths
@@ -89,6 +90,14 @@ def test_a_relative_import_needs_no_init_file():
     write("flows/near.py", "NAME = 'b'", head="")
     write("flows/etl.py", "from .near import NAME\nw = make(NAME)")
     assert names("flows/etl.py") == ["b"]
+
+
+@pytest.mark.parametrize(("text", "folders"), [("", ["flows"]), ("import top", ["flows", "."])])
+def test_steps_get_the_working_folder_only_if_the_file_imports_from_it(text, folders):
+    write("top.py", "", head="")
+    write("flows/etl.py", f"{text}\nw = make('a')")
+    paths = import_paths_of(each.source for each in read_paths(["flows/etl.py"]))
+    assert [os.path.relpath(each) for each in paths] == folders
 
 
 def test_an_edit_is_seen_though_it_keeps_the_size_and_the_time():

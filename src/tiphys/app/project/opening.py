@@ -15,7 +15,7 @@ from tiphys.local.project.loading import find_project_file, load_project
 from tiphys.local.project.objects import library_of, values_of
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.steering import has_ended
-from tiphys.spec.hera.source import PythonSource
+from tiphys.spec.hera.source import import_paths_of
 from tiphys.spec.problems import printable
 from tiphys.spec.project.types import Overrides, Project
 from tiphys.spec.types.kinds import Resource, Workflow
@@ -43,13 +43,10 @@ class ProjectChoice(Struct, frozen=True):
 def open_project(machine: Machine, files: Files, choice: ProjectChoice, ask: Ask) -> Project | None:
     """The project's objects join the files' library. The files are in the machine's namespace."""
     manifests = list(dict.fromkeys(each.source.name for each in files.documents))
-    sources = (each.source for each in files.documents)
-    paths = [
-        p for each in sources if isinstance(each, PythonSource) for p in each.origin.import_paths
-    ]
+    paths = import_paths_of(each.source for each in files.documents)
     if not (choice.searches or choice.file):
         manifests, paths = [], []
-    project = load_project(choice.find_file(), manifests, choice.overrides, [*dict.fromkeys(paths)])
+    project = load_project(choice.find_file(), manifests, choice.overrides, paths)
     if project:
         require_consent(project, machine.home, ask)
         add_objects(machine, files, project)

@@ -1,6 +1,7 @@
 """Finding the project of a command, and turning its file and flags into what a run keeps."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -9,6 +10,7 @@ from msgspec import structs
 
 from tiphys.base.virtual_env import find_virtual_env
 from tiphys.local.detection import WISHES
+from tiphys.spec.hera.loader.offline import has_hera
 from tiphys.spec.problems import InvalidInput, Position, Problem, did_you_mean
 from tiphys.spec.project.matching import parse_mount
 from tiphys.spec.project.types import (
@@ -62,6 +64,13 @@ def load_project(
     return project
 
 
+def _default_environment(root: Path, modules: list[str]) -> str:
+    """Hera's steps get the one under which their file was loaded, since they may import Hera."""
+    if found := find_virtual_env(Path(modules[0]) if modules else root):
+        return str(found)
+    return sys.prefix if modules and sys.prefix != sys.base_prefix and has_hera() else ""
+
+
 def _working_trees(manifests: list[str], modules: list[str]) -> Iterator[Path]:
     too_wide = (Path.home(), Path("/"), Path("/tmp"))
     for manifest in manifests[:1]:
@@ -91,7 +100,7 @@ def _resolved(settings: ProjectFile, root: Path, modules: list[str]) -> ProjectF
         )
 
     if settings.virtual_env is None:
-        settings = structs.replace(settings, virtual_env=str(find_virtual_env(root) or ""))
+        settings = structs.replace(settings, virtual_env=_default_environment(root, modules))
     if settings.python_path is None:
         has_src = (root / "src").is_dir() and not (root / "src/__init__.py").exists()
         folders = dict.fromkeys([*modules, str(root), *([f"{root}/src"] if has_src else [])])

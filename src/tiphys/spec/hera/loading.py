@@ -40,7 +40,7 @@ def load(target: Target, problems: list[Problem], *, skips_others: bool) -> list
     if reply.stop:
         message = "this needs Argo's server, so the rest of the file was not run"
         problems.append(Problem(message, WARNING, position=_position(target, *reply.stop[-1])))
-    origin = Origin(target, reply.python, [*how.first, *how.last], reply.files)
+    origin = Origin(target, [*how.first, *reply.used_paths])
     return [
         PythonSource(_shown(target, each.file), each.text, origin, each.label, each.is_chosen)
         for each in reply.objects

@@ -46,7 +46,7 @@ class Fault(Struct):
 
 class Reply(Struct):
     objects: list[Found] = []
-    files: list[str] = []  # The project's files that were imported.
+    used_paths: list[str] = []  # Those of the folders searched last in which it found a module.
     stop: list[tuple[str, int]] = []  # The frames of a call at which the file was cut short.
     fault: Fault | None = None
     output: str = ""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,9 +18,7 @@ class Origin(NamedTuple):
     """One load of a file."""
 
     target: Target
-    python: str
     import_paths: list[str]  # The folders in which the file found the project's modules.
-    files: list[str]  # The project's files that it imported, itself included.
 
 
 class PythonSource(Source):
@@ -62,6 +60,11 @@ class PythonSource(Source):
             yield rf"(?<!\w){re.escape(culprit)}(?!\w)"
         elif isinstance(value, str) and value:
             yield rf"[\"']{re.escape(value)}[\"']"
+
+
+def import_paths_of(sources: Iterable[Source]) -> list[str]:
+    origins = (each.origin for each in sources if isinstance(each, PythonSource))
+    return list(dict.fromkeys(path for each in origins for path in each.import_paths))
 
 
 def came_along(source: Source) -> bool:

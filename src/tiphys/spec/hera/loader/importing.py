@@ -49,7 +49,7 @@ def load(file: str, name: str, module_name: str, paths: list[list[str]]) -> dict
         reply["objects"] = described(chosen, module, others, sent)
     except BaseException as error:
         reply["fault"] = _fault(error)
-    reply["files"] = sorted({file, *(str(each.__file__) for each in _own_modules())})
+    reply["used_paths"] = [folder for folder in paths[1] if _has_given_a_module(folder)]
     return reply
 
 
@@ -106,6 +106,14 @@ def _is_own(path: str) -> bool:
 def _own_modules() -> list[ModuleType]:
     modules = [each for each in list(sys.modules.values()) if isinstance(each, ModuleType)]
     return [each for each in modules if _is_own(str(vars(each).get("__file__") or "<"))]
+
+
+def _has_given_a_module(folder: str) -> bool:
+    return any(
+        str(each.__file__).startswith(os.path.join(folder, *each.__name__.split(".")) + ending)
+        for each in _own_modules()
+        for ending in (".py", "/__init__.py")
+    )
 
 
 def _holds(package: ModuleType, module: ModuleType) -> bool:
