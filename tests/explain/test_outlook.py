@@ -6,6 +6,7 @@ import pytest
 from tests.support.engine.short_forms import does, world
 from tiphys.explain.explain import explain
 from tiphys.explain.outlook import decisive_failures
+from tiphys.operations.written import path_of
 
 FAILS, SLOW = (
     f"template: work, arguments: {does('exit=1')}",
@@ -22,6 +23,10 @@ def dag(*tasks):
 
 def steps(*group):
     return f"steps: [[{', '.join(f'{{{step}}}' for step in group)}]]"
+
+
+def named(workflow):
+    return [path_of(workflow, node) for node in decisive_failures(workflow)]
 
 
 X, Z = f"name: x, {FAILS}", f"name: z, {SLOW}"
@@ -66,11 +71,11 @@ def test_only_a_failure_that_nothing_makes_up_for_is_named(main, meanwhile, at_l
     run = world(main, INNER, FLAKY).play(10)
     assert run.workflow.status.phase == "Running"
     before = msgspec.json.encode(run.workflow)
-    assert [each.name for each in decisive_failures(run.workflow)] == meanwhile
+    assert named(run.workflow) == meanwhile
     assert msgspec.json.encode(run.workflow) == before
 
     workflow = run.play().workflow
-    assert [each.name for each in decisive_failures(workflow)] == at_last
+    assert named(workflow) == at_last
     assert workflow.status.phase == ("Failed" if at_last else "Succeeded")
     if at_last:
         assert explain(workflow, now=run.now).causes[0].name == at_last[0]

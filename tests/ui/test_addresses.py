@@ -18,6 +18,11 @@ def page(page):
     return page
 
 
+def address_of(page):
+    """`page.url` learns of a change only a moment later."""
+    return page.evaluate("location.href")
+
+
 def test_a_list_is_the_same_in_a_browser_that_chose_a_namespace(page, server):
     team, away = unique("team"), unique("away")
     marked = {"labels": {"team": team, "tier": "a"}}
@@ -29,7 +34,7 @@ def test_a_list_is_the_same_in_a_browser_that_chose_a_namespace(page, server):
     page.get_by_label("Labels").fill(f"team={team} tier=a, ")
     expect(page).to_have_url(re.compile("label="))
     expect(rows).to_have_count(2)
-    everywhere = page.url
+    everywhere = address_of(page)
 
     picker.fill(away)
     picker.press("Enter")
@@ -115,19 +120,19 @@ def test_a_workflows_views_open_elsewhere_as_they_were_left(page, browser, serve
     page.goto(f"workflows/default/{name}")
     button(page, "Fold small").click()
     button(page, "Unfold big").click()
-    graph = page.url
+    graph = address_of(page)
     open_tab(page, "Timeline")
     button(page, "Sort by Took").click()
     page.get_by_label("Search steps").fill("big.")
     expect(page.get_by_text("3,000 steps")).to_be_visible()
-    timeline = page.url
+    timeline = address_of(page)
     open_tab(page, "Table")
     page.get_by_label("Search steps").fill("item(0)")
     button(page, "Sort by Step").click()
     expect(page.get_by_text("2 steps")).to_be_visible()
 
     with tab_on(browser, server) as other:
-        other.goto(page.url)
+        other.goto(address_of(page))
         expect(other.locator("button.record")).to_contain_text(["big.item(0)", "small.item(0)"])
         other.goto(timeline)
         expect(other.locator(".lanes .lane").first).to_contain_text("big.item(1234)")

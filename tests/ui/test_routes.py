@@ -92,6 +92,7 @@ def test_a_snapshot_takes_about_a_hundred_bytes_a_node():
     assert len(msgspec.json.encode(Deltas().message_for(workflow)["nodes"])) < 500 * 120
 
 
+@pytest.mark.slow
 def test_a_total_counts_a_retried_workflow_once_and_a_span_of_time_is_the_servers(server):
     team = unique("team")
     spec = paused()

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import add_latency, button, card, expect_phase, open_tab
-from tests.support.server.harness import manifest, shell, spec_of, unique
+from tests.support.server.harness import manifest, shell, spec_of, unique, wait_for
 from tests.support.stored_runs import finished, store_runs, times
 
 pytestmark = pytest.mark.slow
@@ -80,6 +80,12 @@ def test_a_locks_queue_is_the_one_that_is_served(page, server):
         expect(waiters).to_have_count(len(order))
         if order:
             expect(waiters).to_contain_text([f"· {each}asked" for each in order])
+        wait_for(
+            lambda: any(
+                node["type"] == "Suspend" and node["phase"] == "Running"
+                for node in server.get(name)["status"]["nodes"].values()
+            )
+        )
         server.call(
             "PUT", f"workflows/{{ns}}/{name}/resume", {"nodeFieldSelector": f"displayName={holder}"}
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tiphys.base.errors import NotFound
 from tiphys.explain.answer import Explanation, Finding, Kind
-from tiphys.explain.failures import root_causes, shutdown_in_words
+from tiphys.explain.failures import failed_roots, root_causes, shutdown_in_words
 from tiphys.explain.indexed_run import IndexedRun, is_active
 from tiphys.explain.sharing import add_sharing
 from tiphys.explain.skips import describe_skip, explain_omission
@@ -74,20 +74,9 @@ def _of_workflow(survey: IndexedRun) -> list[Finding]:
     return findings or [survey.finding(None, Kind.CONTROLLER, summary)]
 
 
-def failures_of(survey: IndexedRun) -> list[Finding]:
-    """What failed the entrypoint or the exit handler, in the order of an explanation."""
-    return sorted(_root_failures(survey), key=lambda finding: _LAST.get(finding.kind, 0))
-
-
-def _root_failures(survey: IndexedRun) -> list[Finding]:
-    name = survey.workflow.metadata.name
-    decisive = (survey.named.get(name), survey.named.get(f"{name}.onExit"))
-    return root_causes(survey, [node for node in decisive if node and node.phase in UNSUCCESSFUL])
-
-
 def _of_failed_workflow(survey: IndexedRun) -> list[Finding]:
     workflow = survey.workflow
-    message, findings = workflow.status.message, _root_failures(survey)
+    message, findings = workflow.status.message, root_causes(survey, failed_roots(survey))
     is_stopped = cause_of(workflow.status).reason == Reason.SHUTDOWN
     if workflow.spec.shutdown and (is_stopped or not findings):
         summary = f"was ended by {shutdown_in_words(workflow.spec.shutdown)}"

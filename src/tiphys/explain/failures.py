@@ -21,7 +21,15 @@ _EXIT_CODES = {
 _OWN_CONTAINERS = {"init": "could not get its inputs", "wait": "could not save its outputs"}
 
 
-def root_causes(survey: IndexedRun, failed: Sequence[Node]) -> list[Finding]:
+def failed_roots(survey: IndexedRun) -> list[Node]:
+    """Of the entrypoint and the exit handler, which decide how a workflow ends."""
+    name = survey.workflow.metadata.name
+    roots = (survey.named.get(name), survey.named.get(f"{name}.onExit"))
+    return [node for node in roots if node and node.phase in UNSUCCESSFUL]
+
+
+def own_failures(survey: IndexedRun, failed: Sequence[Node]) -> list[tuple[Node, Node | None]]:
+    """Each node whose failure is its own, with the Retry that it lies in."""
     found: list[tuple[Node, Node | None]] = []
     work: list[tuple[Node, Node | None]] = [(node, None) for node in reversed(failed)]
     seen = set()
@@ -36,10 +44,13 @@ def root_causes(survey: IndexedRun, failed: Sequence[Node]) -> list[Finding]:
         else:
             found.append((node, retry))
     # The first to fail is the likeliest to have brought the others down.
-    found.sort(key=lambda each: each[0].finished_at or "~")
+    return sorted(found, key=lambda each: each[0].finished_at or "~")
+
+
+def root_causes(survey: IndexedRun, failed: Sequence[Node]) -> list[Finding]:
     notes: dict[str, str] = {}
     findings = []
-    for node, retry in found:
+    for node, retry in own_failures(survey, failed):
         findings.append(finding := describe_failure(survey, node))
         if retry is not None:
             if retry.id not in notes:

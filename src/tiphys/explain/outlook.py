@@ -8,15 +8,16 @@ from msgspec import structs
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.task_results import may_start
 from tiphys.engine.values.results import Result
-from tiphys.explain.answer import Finding
-from tiphys.explain.explain import failures_of
+from tiphys.explain.failures import failed_roots, own_failures
 from tiphys.explain.indexed_run import IndexedRun
 from tiphys.operations.stored_run import BOUNDARIES, GROUPS
+from tiphys.spec.cause_reader import cause_of
+from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import FINISHED, UNSUCCESSFUL, Node, NodeType, Phase
 
 
-def decisive_failures(workflow: Workflow) -> list[Finding]:
+def decisive_failures(workflow: Workflow) -> list[Node]:
     """In the order of `why`. A failure that may yet be retried or handled is not among them."""
     status = workflow.status
     has_failures = any(node.phase in UNSUCCESSFUL for node in status.nodes.values())
@@ -32,7 +33,9 @@ def decisive_failures(workflow: Workflow) -> list[Finding]:
         for node in reversed(list(_unfinished(survey))):
             node.phase = _best_ending(survey, node)
             node.message, node.cause = "", None
-    return [finding for finding in failures_of(survey) if finding.node_id]
+    found = (node for node, _ in own_failures(survey, failed_roots(survey)))
+    # What a stop cut short says the least.
+    return sorted(found, key=lambda node: cause_of(node).reason == Reason.SHUTDOWN)
 
 
 def _unfinished(survey: IndexedRun) -> Iterator[Node]:

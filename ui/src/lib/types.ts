@@ -102,6 +102,7 @@ export interface NodeStatus {
   inputs?: Values;
   outputs?: Values;
   cacheMiss?: string;
+  keptFromTry?: number;
   memoizationStatus?: { hit: boolean; key: string };
 }
 

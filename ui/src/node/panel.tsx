@@ -72,6 +72,7 @@ function Overview({ target, view, step, detail }: Omit<PanelProps, "tab"> & { de
           ["Holds", !!unit.members.length && <PhaseCounts counts={unit.counts} />],
           ["Exit code", node.outputs?.exitCode],
           ["Cache", cache && `${cache.hit ? "Hit" : "Miss"} for ${cache.key}`],
+          ["Kept from", !!node.keptFromTry && `Try ${node.keptFromTry}`],
           ["Cache miss", node.cacheMiss],
           ["Pod", pod],
           ["Host", node.hostNodeName],

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from tiphys.explain.outlook import decisive_failures
 from tiphys.explain.suspensions import duration_of, resume_time
 from tiphys.operations.graph import holders_of
-from tiphys.operations.written import Written
+from tiphys.operations.written import Written, path_of
 from tiphys.server.index.summaries import without_bulk
 from tiphys.service.templates import spec_in_force
 from tiphys.spec.cause_reader import cause_of, origin_of
@@ -132,7 +132,7 @@ def head_of(workflow: Workflow) -> Workflow:
 def _failure_of(workflow: Workflow) -> Failure | None:
     if not (failures := decisive_failures(workflow)):
         return None
-    return Failure(failures[0].node_id, failures[0].name, len(failures) - 1)
+    return Failure(failures[0].id, path_of(workflow, failures[0]), len(failures) - 1)
 
 
 def _in_workers(workflow: Workflow) -> set[str]:

@@ -1,5 +1,7 @@
 """Who holds and who awaits each lock, from the workflows' own records and from the lock tables."""
 
+import heapq
+import math
 from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
@@ -7,7 +9,7 @@ from msgspec import Struct
 from tiphys.engine.locks import claim_of, holder_of
 from tiphys.explain.locks import recorded_locks
 from tiphys.operations.written import path_of, spec_in_force
-from tiphys.ports.locks import workflow_of
+from tiphys.ports.locks import Claim, workflow_of
 from tiphys.spec import locks
 from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.types.kinds import Workflow
@@ -75,7 +77,9 @@ class LockQueues:
     def follow_table(self, name: str, claims: Mapping[str, bool], *, is_shared: bool) -> None:
         """A table that can be read knows better. A shared one has other clusters' claims too."""
         known = {h: held for h, held in claims.items() if self._is_current(h, is_shared)}
-        self._claims[name] = known | {h: v for h, v in self._claims[name].items() if h not in known}
+        # A claim is stored with its workflow first, so the table may not have it yet.
+        late = [claim for claim in self._claims[name].items() if claim[0] not in known]
+        self._claims[name] = dict(heapq.merge(known.items(), late, key=self._rank))
 
     def listed(self, name: str, hidden: set[str]) -> Lock:
         """The workflows of the `hidden` namespaces keep their places, and say nothing more."""
@@ -86,6 +90,11 @@ class LockQueues:
             user = _user(workflow, holder, held) if workflow and is_seen else LockUser()
             (lock.holders if held else lock.queue).append(user)
         return lock
+
+    def _rank(self, claim: tuple[str, bool]) -> tuple[float, float]:
+        holder, held = claim
+        workflow = self._workflow_of(holder)
+        return (-math.inf, 0) if held or workflow is None else _claim(workflow, None).rank
 
     def _is_current(self, holder: str, is_shared: bool) -> bool:
         """The table was read after the workflows, and it learns of a step's end after they do."""
@@ -126,9 +135,13 @@ def _waiters_in(workflow: Workflow) -> Iterator[tuple[str, Node | None]]:
             yield node.synchronization_status.waiting, node
 
 
+def _claim(workflow: Workflow, node: Node | None) -> Claim:
+    return claim_of(workflow, node, (), spec_in_force(workflow).priority, 0)
+
+
 def _place(workflow: Workflow, name: str, node: Node | None) -> tuple[tuple[int, float], str]:
     """Among equals, a table in memory serves whoever asked first, and a database goes by name."""
-    claim = claim_of(workflow, node, (name,), spec_in_force(workflow).priority, 0)
+    claim = _claim(workflow, node)
     is_by_name = name.count("/") >= 2 and locks.is_in_database(name)
     return claim.rank, claim.holder if is_by_name else _asked_at(workflow, node) or ""
 
