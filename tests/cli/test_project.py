@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.cli import in_turn, manifest, shell, until
+from tests.support.cli import in_turn, manifest, settings, shell, until
 from tests.support.local_runner import AS_A_PLAIN_USER
 from tests.support.project_runs import Author
 
@@ -193,6 +193,22 @@ def test_all_that_is_missing_is_listed_at_once_and_init_writes_it(author):
     author.cli.environment["API_TOKEN"] = "x"
     assert set(author.run()) == {"bare", "keyed", "deploy"}
     assert "lacks nothing" in author.cli("init").stderr
+
+
+def test_init_finds_code_in_the_tree_the_repositorys_bucket_and_hera_files(author):
+    author.save("flow.py", "from hera.workflows import Workflow")
+    assert "tiphys init flow.py" in author.cli("init", status=2).stderr
+    author.save("jobs/a.sh", "echo a")
+    steps = [shell("relative", "sh jobs/a.sh"), shell("absolute", "sh /opt/own/jobs/a.sh")]
+    steps[1]["container"]["image"] = "other"
+    author.workflow(in_turn("relative", "absolute"), *steps)
+    repository = {"archiveLogs": True, "s3": {"endpoint": "s3.example", "bucket": "logs"}}
+    author.cli.write(settings("argo", artifactRepository=repository), name="settings.yaml")
+    author.cli("init")
+    assert "logs: " in (author.folder / "tiphys.yaml").read_text()
+    author.run()
+    saved = author.folder.glob(".tiphys/buckets/logs/*/*/main.log")
+    assert [each.read_text() for each in saved] == ["a\n", "a\n"]
 
 
 def test_what_only_may_be_needed_is_a_warning_and_a_retry_reads_the_file_again(author):

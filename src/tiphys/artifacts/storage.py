@@ -88,7 +88,7 @@ class Storage:
             raise ArtifactError("the artifact has no location")
         if self._places and (path := stand_in_path(location, self.repository, self._places)):
             if is_in_bucket(location):
-                return FolderDriver(Path(path), self._writer)
+                return FolderDriver(Path(path), self._writer, f"{path}, the bucket's folder")
             from tiphys.artifacts.drivers.stand_in import StandInDriver
 
             return StandInDriver(Path(path))

@@ -87,8 +87,7 @@ def find_repository(
         found: ConfigMap | None = state.need(ReadConfigMap(namespace, name))
         if found is None:
             continue
-        key = (reference and reference.key) or found.metadata.annotations.get(DEFAULT_REPOSITORY)
-        if key is not None and key in found.data:
+        if (key := repository_key(found, reference)) is not None:
             repository = read_repository(found, key)
             return ArtifactRepositoryStatus(name, key, found.metadata.namespace, False, repository)
     if reference is not None:
@@ -130,6 +129,12 @@ def _label_value(name: str, value: object) -> str:
             "letters, digits, '-', '_' or '.', that begins and ends with a letter or digit"
         )
     return value
+
+
+def repository_key(config_map: ConfigMap, reference: ArtifactRepositoryRef | None) -> str | None:
+    """The entry that the reference names, or else the default one, if the ConfigMap has it."""
+    key = (reference and reference.key) or config_map.metadata.annotations.get(DEFAULT_REPOSITORY)
+    return key if key in config_map.data else None
 
 
 def read_repository(config_map: ConfigMap, key: str) -> ArtifactRepository:

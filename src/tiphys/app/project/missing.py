@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tiphys.app.files.documents import Files, is_settings
@@ -9,13 +10,19 @@ from tiphys.app.local.machine import Machine
 from tiphys.app.project.needs import Need, Needs
 from tiphys.app.project.reach import Reach
 from tiphys.base.error_codes import ErrorCode
-from tiphys.base.errors import TiphysError
+from tiphys.base.errors import NotFound, TiphysError
+from tiphys.engine.errors import SpecError
+from tiphys.engine.joining import REPOSITORIES, read_repository, repository_key
 from tiphys.local.runner.sources import Sources
+from tiphys.ports.given import Reader
 from tiphys.service.templates import templates_for
+from tiphys.spec.config.settings import Config
 from tiphys.spec.problems import printable
 from tiphys.spec.project.types import FILE_NAME, PROJECT_FORMAT, Project
+from tiphys.spec.types.artifact import ArtifactRepository, ArtifactRepositoryRef
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import ConfigMap, Resource
+from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.references import spec_of
 from tiphys.spec.yaml.writing import to_yaml
 
@@ -42,12 +49,24 @@ async def needs_of(
         reach = Reach(
             spec, lookup, config.workflow_defaults.spec if config.workflow_defaults else None
         )
-        for need in Needs(reach, project or Project(), config, machine.runner_name).all():
+        repository = await _repository(reach.settings, reader, namespace, config)
+        for need in Needs(reach, project or Project(), config, machine.runner_name).all(repository):
             if need.use:
                 await sources.read(reader, namespace, [(need.use.kind, need.use.name)])
             if not (need.use and sources.serves(need.use)):
                 needs.append(need)
     return needs
+
+
+async def _repository(
+    spec: WorkflowSpec, reader: Reader, namespace: str, config: Config
+) -> ArtifactRepository | None:
+    reference = spec.artifact_repository_ref or ArtifactRepositoryRef()
+    with suppress(NotFound, SpecError):
+        found = await reader.get(ConfigMap, namespace, reference.config_map or REPOSITORIES)
+        if (key := repository_key(found, reference)) is not None:
+            return read_repository(found, key)
+    return config.artifact_repository
 
 
 async def check_needs(

@@ -10,8 +10,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
+from tiphys.app.project.code_paths import entry_for_code
 from tiphys.app.project.reach import Reach, Reached
 from tiphys.base.errors import PortError
+from tiphys.engine.joining import REPOSITORIES
 from tiphys.local.detection import ENGINES
 from tiphys.local.project.objects import why_absent
 from tiphys.local.runner.environment import command_of, inherited_variables
@@ -28,7 +30,7 @@ from tiphys.spec.config.settings import Config
 from tiphys.spec.project.matching import entry_for, folder_for, parse_mount, without_tag
 from tiphys.spec.project.types import LOCAL_FOLDER, ImageStandIn, Project, Stub
 from tiphys.spec.secret_refs import secrets_of
-from tiphys.spec.types.artifact import ArtifactLocation
+from tiphys.spec.types.artifact import ArtifactLocation, ArtifactRepository
 from tiphys.spec.types.base import KubeObject, ObjectMeta
 from tiphys.spec.types.template import Template, template_type
 from tiphys.spec.types.values import Parameter
@@ -54,11 +56,13 @@ class Needs:
         self._settings = project.settings
         self._path = inherited_variables()["PATH"]
 
-    def all(self) -> Iterator[Need]:
+    def all(self, repository: ArtifactRepository | None) -> Iterator[Need]:
         spec = self._reach.settings
+        for need in self._of_locations([locations.repository_location(repository)]):
+            yield structs.replace(need, is_certain=False)  # No step may have an artifact.
         yield from self._of_parameters(spec.arguments.parameters)
         if reference := spec.artifact_repository_ref:
-            name, key = reference.config_map or "artifact-repositories", reference.key
+            name, key = reference.config_map or REPOSITORIES, reference.key
             need = self._of_use(Use("configmap", name, key or None))
             yield structs.replace(need, entry={key: "{}"} if key else {}, is_guess=not key)
         for reached in self._reach.steps():
@@ -123,11 +127,14 @@ class Needs:
         images = {each.get("name"): each.get("image") or "" for each in all_containers(pod)}
         environments = apply_to_pod(pod, self._project)
         for container in () if uses_images else all_containers(pod):
-            image = images[container.get("name")]
+            image, own = images[container.get("name")], environments[container.get("name", "")]
             if not (command := command_of(container, {}, self._config)[0]):
                 sentence = f"The image {image} has a command that only a container engine can read."
                 yield Need(sentence, "images", without_tag(image), {"command": []}, True)
-            elif self._lacks(command[0], container, environments[container["name"]], template):
+            elif found := entry_for_code(container, own, self._project.root or os.getcwd()):
+                sentence = f"{name} may look for the project's {found[0]} in the image {image}."
+                yield Need(sentence, "images", without_tag(image), found[1])
+            elif self._lacks(command[0], container, own, template):
                 sentence = f"{name} runs {command[0]}, which this machine does not have."
                 yield Need(sentence, "stubs", name, _stub_of(template), is_guess=True)
         pod["volumes"] = [each for each in pod["volumes"] if not folder_for(each, self._settings)]

@@ -26,9 +26,9 @@ _STORED_MODE = 0o400
 class FolderDriver(KeyedDriver):
     name = "the local artifact folder"
 
-    def __init__(self, root: Path, writer: str = "") -> None:
+    def __init__(self, root: Path, writer: str = "", name: str = "") -> None:
         """`writer` is the same for every attempt and run of a step."""
-        self._root = root
+        self._root, self.name = root, name or self.name
         self._list_name = _SAVED_BY + hashlib.sha256(writer.encode()).hexdigest()[:16]
 
     def read(self, key: str) -> Iterator[bytes]:

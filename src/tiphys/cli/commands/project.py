@@ -1,12 +1,13 @@
 """`tiphys init`, `tiphys allow` and `tiphys cache`."""
 
+import shlex
 from pathlib import Path
 
 import click
 
 from tiphys.app.files.documents import Files
 from tiphys.app.local.machine import open_machine
-from tiphys.app.project.first_file import text_of_first_file, write_first_file
+from tiphys.app.project.first_file import hera_files_below, text_of_first_file, write_first_file
 from tiphys.app.project.missing import lines_for, needs_of
 from tiphys.app.project.opening import add_objects, describe_grants
 from tiphys.base.errors import NotFound
@@ -23,6 +24,8 @@ from tiphys.spec.project.types import FILE_NAME, Overrides
 from tiphys.spec.types.kinds import Resource
 from tiphys.spec.validation.references import spec_of
 
+_MOST_NAMED = 5
+
 
 @click.command()
 @files_argument(required=False)
@@ -35,6 +38,10 @@ def init(files: tuple[str, ...], runner: str | None) -> None:
     prints the lines that the file lacks, and changes nothing.
     """
     options, file = local_only_options(), Path.cwd() / FILE_NAME
+    if not files and (python := hera_files_below(".")):
+        more = " ..." if python[_MOST_NAMED:] else ""
+        command = f"tiphys init {shlex.join(python[:_MOST_NAMED])}{more}"
+        tell(f"Python files are run only if you name them, as in: {command}")
     read = Files(files or ["."], tell)
     read.leave_out_faulty()
 
@@ -57,11 +64,9 @@ def init(files: tuple[str, ...], runner: str | None) -> None:
             project = load_project(file, [], Overrides())
             assert project
             # The workflows chose the names of the variables, and may have come with a clone too.
-            is_open = any("variable" in each for each in consent.grants_of(project))
-            if not is_open:
+            if not (project.settings.secrets or project.settings.config_maps):
                 consent.allow(project, machine.home)
-            then = "run `tiphys allow`" if is_open else "run a workflow"
-            tell(f"Wrote {FILE_NAME}. Fill it in, and then {then}.")
+            tell(f"Wrote {FILE_NAME}. Fill it in, and then run `tiphys allow`.")
 
     run_command(write())
 
