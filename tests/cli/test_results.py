@@ -7,7 +7,8 @@ from contextlib import closing
 import pytest
 
 from tests.support.bucket_stub import BucketStub
-from tests.support.cli import Shell, manifest, shell
+from tests.support.cli import Shell, in_turn, manifest, shell
+from tests.support.project_runs import Author
 from tests.support.results import worded
 from tests.support.servers import web_server
 from tiphys.base.error_codes import ErrorCode
@@ -41,10 +42,11 @@ def test_each_try_has_its_own_logs_and_outputs(tried, number, word):
     lines = tried("logs", "w", "--try", str(number)).stdout.splitlines()
     assert sorted(each.split(": ")[1] for each in lines) == ["prepared", f"training on {word}"]
     printed = json.loads(tried("outputs", f"w@{number}").stdout)
+    folder = f"tiphys-outputs/w@{number}"
     assert printed["steps"]["train"]["parameters"] == {"said": word}
-    assert printed["steps"]["train"]["artifacts"]["fixed"] == f"w@{number}-outputs/train/fixed.txt"
+    assert printed["steps"]["train"]["artifacts"]["fixed"] == f"{folder}/train/fixed.txt"
     assert printed["steps"]["prepare"].get("origin") == ("kept from try 1" if number > 1 else None)
-    assert files_in(tried.folder / f"w@{number}-outputs") == trained(word)
+    assert files_in(tried.folder / folder) == trained(word)
 
 
 def test_a_try_is_named_by_its_number_and_cannot_be_changed(tried):
@@ -78,11 +80,10 @@ def test_report_has_usage_beside_requests(tried):
     assert (train["requestedCpus"], train["requestedMemoryBytes"]) == (0.25, 64 << 20)
     assert (train["isCritical"], train["seconds"] > 0, "cpuSeconds" in train) == (True,) * 3
     assert "Critical path:       prepare -> train" in tried("report", "w@1").stdout
-    (tried.folder / "w@3-report.html").write_text("mine")
     ours, terminal = os.openpty()
     with open(ours), open(terminal, "w") as stream:
-        refusal = tried.start("report", "w", "--html", stdout=stream).stderr.read()
-    assert "w@3-report.html exists, and is no report" in refusal
+        said = tried.start("report", "w", "--html", stdout=stream).stderr.read()
+    assert said == 'Created "tiphys-outputs/w@3.html"\n'
     tried("report", "w", "--html", "page.html")
     page = (tried.folder / "page.html").read_text()
     assert '<th scope="row">train' in page
@@ -143,3 +144,19 @@ def test_each_item_of_a_loop_gets_a_folder_inside_the_chosen_one(cli):
     assert files["b/out/outer.each_2_a-b/f"] == "a b 1\n"
     cli("outputs", "w", "each(2:a b)(0)", "-d", "attempt")
     assert files_in(cli.folder / "attempt") == {"outer.each_2_a-b_0/f": "a b 0\n"}
+
+
+def test_stubbed_and_cached_steps_are_marked_and_fetched_outputs_spoil_no_cache(cli):
+    Author(cli).project("stubs: {prepare: {}}")
+    made = shell(
+        "make", "echo 1 > /tmp/f", outputs={"artifacts": [{"name": "f", "path": "/tmp/f"}]}
+    )
+    cli.write(manifest(in_turn("prepare", "make"), shell("prepare", "false"), made))
+    for name, origin in (("first", None), ("second", "cached")):
+        cli("run", "w.yaml", "--cache", "--name", name)
+        steps = json.loads(cli("outputs", name).stdout)["steps"]
+        assert [each.get("origin") for each in steps.values()] == ["stubbed", origin]
+    assert files_in(cli.folder / "tiphys-outputs/second") == {"make/f": "1\n"}
+    said = cli("diff", "first", "second").stdout
+    assert ("are the same" in said, "Succeeded -> Succeeded (cached)" in said) == (True, True)
+    assert "1 stubbed and 1 cached" in cli("report", "second").stdout

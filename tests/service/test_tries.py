@@ -17,6 +17,7 @@ from tiphys.service.backend import LogOptions
 from tiphys.service.logs import WorkflowLogs
 from tiphys.service.tries import as_next_try, read_try
 from tiphys.spec import keys
+from tiphys.stores.given import NothingGiven
 
 
 def again(world, **options):
@@ -65,9 +66,11 @@ async def test_what_a_later_try_wrote_never_passes_for_an_earlier_ones(tmp_path)
     again(world, from_nodes=["redone"])
     world.node("w[1].redone").outputs = redone.outputs  # As under a repository's key format.
     first = await read_try(world.workflow, 1, None)
-    await open_artifact(None, first, kept, kept.outputs.artifacts[0], tmp_path)
+    await open_artifact(None, NothingGiven(), first, kept, kept.outputs.artifacts[0], tmp_path)
     with pytest.raises(NotFound, match="try 2 wrote to the same key"):
-        await open_artifact(None, first, redone, redone.outputs.artifacts[0], tmp_path)
+        await open_artifact(
+            None, NothingGiven(), first, redone, redone.outputs.artifacts[0], tmp_path
+        )
 
     class Pods:
         async def read_log(self, workflow, pod, container, **options):

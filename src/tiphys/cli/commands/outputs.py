@@ -15,6 +15,7 @@ from tiphys.cli.tries import read_try, try_option
 from tiphys.results.outputs import chosen_steps, outputs_of, parameters_of, wanted_artifacts
 from tiphys.results.steps import RunSteps, head_of
 from tiphys.service.backend import Backend
+from tiphys.spec.project.types import OUTPUTS_FOLDER
 
 
 @click.command()
@@ -25,7 +26,7 @@ from tiphys.service.backend import Backend
     "--dir",
     "folder",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Where the artifacts go. The default is WORKFLOW-outputs.",
+    help=f"Where the artifacts go. The default is {OUTPUTS_FOLDER}/WORKFLOW.",
 )
 @click.option("--no-artifacts", is_flag=True, help="Only print, and write no files.")
 @click.option("--force", is_flag=True, help="Replace files that have other content.")
@@ -52,7 +53,7 @@ async def outputs(
     for wanted in () if no_artifacts else wanted_artifacts(steps, chosen):
         from tiphys.app.outputs import place_artifact
 
-        root = folder or Path(f"{head.name}-outputs")
+        root = folder or Path(OUTPUTS_FOLDER, head.name)
         try:
             path = await place_artifact(backend, workflow, wanted, root, force=force)
             places[wanted.step][wanted.artifact.name] = str(path)

@@ -6,16 +6,17 @@ from pathlib import Path
 
 import click
 
-from tiphys.base.errors import AlreadyExists, PortError
+from tiphys.base.errors import PortError
 from tiphys.cli.arguments import complete_workflow
 from tiphys.cli.backends import with_backend
 from tiphys.cli.render.output import print_json, tell, write_bytes
 from tiphys.cli.render.report import describe_report
-from tiphys.cli.render.report_page import is_report_page, report_page
+from tiphys.cli.render.report_page import report_page
 from tiphys.cli.render.text import printable
 from tiphys.cli.tries import read_try, try_option
 from tiphys.results.report import Report, report_on
 from tiphys.service.backend import Backend
+from tiphys.spec.project.types import OUTPUTS_FOLDER
 
 
 @click.command()
@@ -27,7 +28,7 @@ from tiphys.service.backend import Backend
     default=None,
     metavar="[FILE.html]",
     help="Write one web page that needs nothing else, to that file. Without one, it goes to "
-    "standard output, or to WORKFLOW-report.html if that is a terminal.",
+    f"standard output, or to {OUTPUTS_FOLDER}/WORKFLOW.html if that is a terminal.",
 )
 @click.option("-o", "--output", type=click.Choice(["json"]), help="The form of the output.")
 @click.option("--all", "shows_all", is_flag=True, help="Show every step of a large workflow.")
@@ -64,11 +65,9 @@ def _write_page(reports: list[Report], chosen: str) -> None:
     if chosen == "-" or not (chosen or sys.stdout.isatty()):
         write_bytes(page)
         return
-    path = Path(chosen or f"{reports[0].run.name}-report.html")
+    path = Path(chosen or f"{OUTPUTS_FOLDER}/{reports[0].run.name}.html")
     try:
-        # A name that we chose may be taken by a file of the user's.
-        if not chosen and path.exists() and not is_report_page(path):
-            raise AlreadyExists(f"{path} exists, and is no report. Name a file after --html.")
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(page)
     except OSError as error:
         raise PortError(f"cannot write {path}: {error.strerror}") from error

@@ -42,11 +42,6 @@ def report_page(reports: list[Report]) -> str:
     )
 
 
-def is_report_page(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(_START)) == _START.encode()
-
-
 def _article(report: Report) -> str:
     run, shown = report.run, notable(report.steps, _MOST_STEPS)
     cpu = [each.cpu_seconds for each in report.templates if each.cpu_seconds is not None]

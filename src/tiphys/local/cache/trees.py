@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from tiphys.spec.project.types import LOCAL_FOLDER, Project
+from tiphys.spec.project.types import LOCAL_FOLDER, OUTPUTS_FOLDER, Project
 
 MOST_FILES = 100_000
 # A larger file of the user's is known by its size and times, so any write to it counts as a change.
@@ -21,7 +21,8 @@ _SETTLING_NS = 2_000_000_000
 # Written by tools and editors all the time, and no step's input.
 _NOISE = (
     *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".ipynb_checkpoints"),
-    *(".git", ".hg", ".idea", ".DS_Store", ".*.sw?", "*~", ".#*", "4913", LOCAL_FOLDER),
+    *(".git", ".hg", ".idea", ".DS_Store", ".*.sw?", "*~", ".#*", "4913"),
+    *(LOCAL_FOLDER, OUTPUTS_FOLDER),
 )
 
 Stamp = tuple[int, ...]

@@ -10,6 +10,7 @@ from tiphys.spec.types.kinds import Resource
 FILE_NAME = "tiphys.yaml"
 PROJECT_FORMAT = 1
 LOCAL_FOLDER = ".tiphys"  # Where `tiphys init` puts volumes and buckets. It holds no project files.
+OUTPUTS_FOLDER = "tiphys-outputs"  # Where `outputs` and `report` write. Nor does it hold any.
 
 
 class Environment(Frozen, frozen=True):
