@@ -16,6 +16,7 @@ from tiphys.kube.client.client import KubeClient
 from tiphys.kube.client.rate_limit import RateLimit
 from tiphys.kube.client.watch import read_metadata
 from tiphys.listeners.transitions import TransitionListener
+from tiphys.operations.written import spec_in_force
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
 from tiphys.spec.names import pod_name
@@ -204,7 +205,7 @@ def _event(note: _QueuedEvent) -> dict[str, Any]:
 
 def _ran_out_of_time(workflow: Workflow) -> bool:
     status = workflow.status
-    limit = (status.stored_workflow_template_spec or workflow.spec).active_deadline_seconds
+    limit = spec_in_force(workflow).active_deadline_seconds
     if not (limit and status.started_at and status.finished_at):
         return False
     return to_seconds(status.finished_at) - to_seconds(status.started_at) >= limit

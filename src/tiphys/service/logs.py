@@ -9,11 +9,11 @@ from typing import TypeAlias, cast
 from tiphys.base.errors import NotFound
 from tiphys.operations.requests import Refused
 from tiphys.operations.tries import earlier_try, tries_of
-from tiphys.operations.written import Written, listed
+from tiphys.operations.written import Written, listed, spec_in_force
 from tiphys.ports.runner import LogLine, Logs
 from tiphys.service.backend import LogEntry, LogOptions
 from tiphys.service.queued import Put, queued
-from tiphys.service.templates import spec_in_force, template_of_node
+from tiphys.service.templates import template_of_node
 from tiphys.spec import keys
 from tiphys.spec.names import pod_name
 from tiphys.spec.selectors import parse_selector

@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 
 from tiphys.base.errors import NotFound
 from tiphys.operations.written import Written
-from tiphys.operations.written import spec_in_force as spec_in_force
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
     Resource,

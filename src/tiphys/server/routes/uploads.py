@@ -13,7 +13,7 @@ from aiohttp.http import HttpProcessingError
 
 from tiphys.base.errors import NotFound, TooLarge
 from tiphys.engine.errors import SpecError
-from tiphys.engine.joining import DEFAULT_REPOSITORY, REPOSITORIES, read_repository
+from tiphys.engine.joining import REPOSITORIES, read_repository, repository_key
 from tiphys.operations.requests import Refused
 from tiphys.server import limits
 from tiphys.server.http.routing import Call, Routes
@@ -103,8 +103,7 @@ async def _repository(call: Call, named: ArtifactRepositoryRef | None) -> Artifa
     for namespace in (call.namespace, call.site.namespace) if named else (call.namespace,):
         with suppress(NotFound):
             found = await call.site.store.get(ConfigMap, namespace, name)
-            key = (named and named.key) or found.metadata.annotations.get(DEFAULT_REPOSITORY, "")
-            if key in found.data:
+            if (key := repository_key(found, named)) is not None:
                 return read_repository(found, key)
     if named:
         raise Refused(f"failed to resolve artifact repository in the ConfigMap {name}")

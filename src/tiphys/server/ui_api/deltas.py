@@ -11,9 +11,8 @@ from msgspec import Struct, structs
 from tiphys.explain.outlook import decisive_failures
 from tiphys.explain.suspensions import duration_of, resume_time
 from tiphys.operations.graph import holders_of
-from tiphys.operations.written import Written, path_of
+from tiphys.operations.written import Written, path_of, spec_in_force
 from tiphys.server.index.summaries import without_bulk
-from tiphys.service.templates import spec_in_force
 from tiphys.spec.cause_reader import cause_of, origin_of
 from tiphys.spec.causes import as_stored
 from tiphys.spec.names import template_of
