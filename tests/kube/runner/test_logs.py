@@ -63,6 +63,25 @@ async def test_only_the_workflows_own_containers_are_read():
         await read(Kubelet(), container="wait")
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "unable to retrieve container logs for containerd://348f",
+        'failed to try resolving symlinks in path "/var/log/pods/0.log": no such file or directory',
+    ],
+)
+async def test_what_the_kubelet_says_of_a_removed_container_is_not_its_log(words):
+    class Saying(Kubelet):
+        async def lines(self, request, verb, api):
+            yield self.line.encode()
+
+    Saying.line = words
+    with pytest.raises(NotFound):
+        await read(Saying())
+    Saying.line = f"2030-01-01T00:00:00Z {words}"
+    assert await read(Saying()) == [words]
+
+
 class Restarting(Kubelet):
     async def lines(self, request, verb, api):
         if request.query["previous"] == "true" and request.query.get("tailLines") == "1":

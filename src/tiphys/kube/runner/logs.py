@@ -21,6 +21,8 @@ from tiphys.spec.types.base import ObjectMeta
 
 _POLL_SECONDS = 0.5
 _FAULTS = 10  # In a row, before a follower is told.
+# Once a container or its file is removed, the kubelet answers 200, with these words as the log.
+_REMOVED = (b"unable to retrieve container logs for ", b"failed to try resolving symlinks in path ")
 
 
 class PodLogs:
@@ -122,6 +124,8 @@ def _state_of(pod: Pod, container: str) -> State:
 
 
 def _parse(raw: bytes) -> LogLine:
+    if raw.startswith(_REMOVED):  # A step's own line begins with its time.
+        raise NotFound(raw.decode(errors="replace"))
     stamp, _, rest = raw.partition(b" ")
     try:
         return LogLine.of(rest, datetime.fromisoformat(stamp.decode()).timestamp())
