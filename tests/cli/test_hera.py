@@ -7,7 +7,10 @@ import sys
 
 import pytest
 
+from tiphys.app.files.documents import Files
+from tiphys.app.files.python_choice import implied_source
 from tiphys.cli.main import main
+from tiphys.spec.types.kinds import Workflow
 
 FLOW = """\
 from hera.workflows import Steps, Step, Workflow, WorkflowTemplate, script
@@ -65,6 +68,7 @@ def tiphys(tmp_path, monkeypatch, capsys):
         ("submit --dry-run none.py", 0, "generateName: lib-"),
         ("submit --dry-run two.py:lib", 0, "generateName: lib-"),
         ("submit --dry-run http://127.0.0.1/flow.py", 2, "runs it only from a file"),
+        ("convert one.py", 2, "`tiphys submit --dry-run one.py` prints its workflow"),
         ("apply none.py", 0, "WorkflowTemplate 'lib' created"),
         ("template create two.py:lib", 0, "lib"),
     ],
@@ -82,6 +86,31 @@ def test_a_run_fails_and_is_retried_with_the_edited_file(cli):
     (cli.folder / "flow.py").write_text(flow("a"))
     cli("retry", "a", "--file", "flow.py:a", "--wait")
     assert "hello" in cli("logs", "a").stdout
+
+
+def test_a_template_goes_to_a_cluster_as_a_workflow_that_holds_it(tiphys):
+    files = Files(["none.py"], print)
+    assert implied_source(files, gives_templates=False) is None
+    (workflow,) = files.of_kind(Workflow)
+    assert (workflow.metadata.generate_name, workflow.spec.templates[0].name) == ("lib-", "say")
+
+
+IN_A_NAMESPACE = """\
+from hera.workflows import *
+
+with CronWorkflow(name="c", namespace="argo", entrypoint="a", schedules=["0 0 * * *"]) as w:
+    secret = SecretEnv(name="S", secret_name="s", secret_key="k")
+    Container(name="a", image="x", command=["sh", "-c", "echo got $S"], env=[secret])
+"""
+
+
+@pytest.mark.slow
+def test_a_cron_workflow_runs_once_and_has_the_projects_secrets_in_its_namespace(cli):
+    (cli.folder / "flow.py").write_text(IN_A_NAMESPACE)
+    (cli.folder / "tiphys.yaml").write_text("{version: 1, secrets: {s: {k: {env: K}}}}")
+    cli.environment["K"] = "it"
+    cli("allow")
+    assert "got it" in cli("run", "flow.py", "--log").stdout
 
 
 RUNNER = """\

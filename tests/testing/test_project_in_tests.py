@@ -52,6 +52,13 @@ def test_the_library_needs_no_consent_and_only_what_is_used_counts(capsys):
     assert (status, "Reached 2 of 2 steps" in output) == (0, True), output
 
 
+def test_lint_checks_the_project_file(capsys):
+    assert tiphys(capsys, "lint", "tiphys.yaml") == (0, "Checked 1 object: no errors.\n")
+    Path("tiphys.yaml").write_text("version: 1\nstub: {}")
+    status, output = tiphys(capsys, "lint", "tiphys.yaml")
+    assert (status, "Did you mean 'stubs'?" in output) == (2, True), output
+
+
 def test_a_real_step_has_the_stand_ins_once_they_are_allowed(capsys):
     with pytest.raises(ScenarioError, match="tiphys allow"):
         run_workflow("flow.json", steps={"greet": Real()})

@@ -86,6 +86,11 @@ def test_imported_templates_come_along_and_imported_workflows_do_not():
     assert names("src/team/flows/etl.py", "jobs/my-job.py") == ["a", "t", "b"]
 
 
+def test_a_main_file_runs_as_a_script_only_when_asked():
+    write("__main__.py", "w = make('a')\nif __name__ == '__main__': make('b').create()")
+    assert (names("__main__.py"), names("__main__.py:__main__")) == (["a"], ["b"])
+
+
 def test_a_relative_import_needs_no_init_file():
     write("flows/near.py", "NAME = 'b'", head="")
     write("flows/etl.py", "from .near import NAME\nw = make(NAME)")

@@ -19,6 +19,7 @@ from tiphys.spec.hera.source import import_paths_of
 from tiphys.spec.problems import printable
 from tiphys.spec.project.types import Overrides, Project
 from tiphys.spec.types.kinds import Resource, Workflow
+from tiphys.spec.validation.references import spec_of
 from tiphys.stores.given import project_of
 
 Ask = Callable[[str], bool]  # It says no where there is nobody to ask.
@@ -64,6 +65,14 @@ def add_objects(machine: Machine, files: Files, project: Project) -> None:
     names = {(type(each), each.metadata.name) for each in values}
     files.leave_out(lambda each: (type(each), each.metadata.name) in names, "the project gives it")
     files.library = [*(each.resource for each in library), *values, project]
+    # A workflow, or the template that it is made from, may name a namespace of its own.
+    runnable = [*files.of_kind(Workflow)] or filter(spec_of, files.of_kind(Resource))
+    for namespace in {each.metadata.namespace for each in runnable} - {"", machine.namespace}:
+        files.library += [
+            structs.replace(each, metadata=structs.replace(each.metadata, namespace=namespace))
+            for each in files.library
+            if each.metadata.namespace == machine.namespace
+        ]
 
 
 def with_profile(submission: SubmitOptions, project: Project | None) -> SubmitOptions:

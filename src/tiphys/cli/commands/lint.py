@@ -1,6 +1,7 @@
 """`tiphys lint`: check files without running them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 from msgspec import structs
@@ -10,10 +11,12 @@ from tiphys.cli.errors import BAD_INPUT, SUCCEEDED
 from tiphys.cli.options import current_options, shared_options
 from tiphys.cli.render.output import tell
 from tiphys.cli.render.problems import FORMATS, print_problems
+from tiphys.local.project.loading import load_project
 from tiphys.spec.config.reading import read_config
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
 from tiphys.spec.hera.target import python_target
 from tiphys.spec.problems import WARNING, InvalidInput, Problem, line_order
+from tiphys.spec.project.types import FILE_NAME, Overrides
 from tiphys.spec.types.kinds import ConfigMap
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.validate import validate
@@ -93,7 +96,13 @@ def lint(
     surprise during the run. The exit status is 2 if there is an error.
     """
     reading = Reading(strict=strict)
-    for path in paths:
+    projects = [path for path in paths if Path(path).name == FILE_NAME and Path(path).is_file()]
+    for path in projects:
+        try:
+            load_project(Path(path).absolute(), [], Overrides())
+        except InvalidInput as error:
+            reading.problems += error.problems
+    for path in (each for each in paths if each not in projects):
         reading.add_path(path, skips_others=skip_other_files)
     given, problems = list(reading.documents), list(reading.problems)
     for path in templates:
@@ -104,9 +113,10 @@ def lint(
 
     chosen = [each for each in given if _kind(each) in kinds]
     others = [each for each in given if _kind(each) not in KINDS.values()]
-    if not chosen and not skip_other_files and not any(each.is_error for each in problems):
+    if not (chosen or projects or skip_other_files) and not any(each.is_error for each in problems):
         problems.append(nothing_found(", ".join(paths)))
-    library = [*project_library(current_options(), tell), *reading.documents]
+    shared = project_library(current_options(), tell) if chosen else []
+    library = [*shared, *reading.documents]
     defaults = _workflow_defaults(library)
     lookup = lookup_for(chosen, library, None if offline else current_options())
     for document in chosen + others:
@@ -117,7 +127,7 @@ def lint(
         problems += found if _kind(document) in kinds else map(_as_warning, found)
 
     problems.sort(key=line_order)
-    print_problems(problems, output, len(chosen), color=False if no_color else None)
+    print_problems(problems, output, len(chosen) + len(projects), color=False if no_color else None)
     has_failed = any(fail_on_warnings or problem.is_error for problem in problems)
     return BAD_INPUT if has_failed else SUCCEEDED
 

@@ -27,8 +27,7 @@ def load(target: Target, problems: list[Problem], *, skips_others: bool) -> list
     if skips_others and not target.name and not imports_hera(text):
         return []
     how = import_of(file, text)
-    name = target.name or ("__main__" if file.name == "__main__.py" else "")
-    reply = run_loader(file, name, how.module, [how.first, how.last])
+    reply = run_loader(file, target.name, how.module, [how.first, how.last])
     # Standard output is the command's own, and may have to be JSON.
     sys.stderr.write(reply.output)
     if reply.fault:

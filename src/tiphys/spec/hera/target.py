@@ -42,6 +42,7 @@ def import_of(file: Path, text: bytes) -> Import:
         root = next((top for top in tops if top in root.parents), root.parent)
     parts = [*file.parent.relative_to(root).parts, file.stem.replace(".", "_")]
     module = ".".join(parts).removesuffix(".__init__")
+    module = "_main" if module == "__main__" else module  # Only `:__main__` runs it as a script.
     first = [str(each) for each in dict.fromkeys([root, *tops]) if each.is_dir()]
     last = [each for each in dict.fromkeys([str(file.parent), os.getcwd()]) if each not in first]
     return Import(module, first, last)

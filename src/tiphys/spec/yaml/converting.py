@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tiphys.spec.problems import WARNING, FieldPath, Problem, did_you_mean, raise_errors
+from tiphys.spec.hera.target import python_target
+from tiphys.spec.problems import (
+    WARNING,
+    FieldPath,
+    InvalidInput,
+    Problem,
+    did_you_mean,
+    raise_errors,
+)
 from tiphys.spec.types.base import API_VERSION
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
@@ -29,6 +37,9 @@ def convert_paths(paths: Sequence[str]) -> tuple[list[Any], list[Problem]]:
     documents: list[Any] = []
     problems: list[Problem] = []
     for file in (file for path in paths for file in files_at(path)):
+        if python_target(file):
+            advice = f"`tiphys submit --dry-run {file}` prints its workflow."
+            raise InvalidInput(Problem(f"{file} is Python, and not a manifest", suggestion=advice))
         source = Source(display_name(file), read_file(file))
         for index, value in enumerate(parse_documents(source, problems)):
             if value is not None:
