@@ -3,7 +3,7 @@
 import os
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -39,13 +39,18 @@ class Artifacts:
         self._made: dict[tuple[str, str], ArtifactLocation] = {}
         self._scripted_texts: set[RawArtifact] = set()
         self._numbers = count()
+        self._removal: Callable[[], object] | None = None
 
     @cached_property
     def folder(self) -> Path:
         """It lasts for as long as a result may still be asked for an artifact."""
         folder = tempfile.mkdtemp(prefix="tiphys-test-")
-        weakref.finalize(self, remove_tree, folder)
+        self._removal = weakref.finalize(self, remove_tree, folder)
         return Path(folder)
+
+    def discard(self) -> None:
+        if self._removal is not None:
+            self._removal()
 
     @cached_property
     def repository(self) -> Path:

@@ -45,13 +45,13 @@ def run_workflow(
     Raises ScenarioError if the workflow is invalid, or if a name matches nothing.
     """
     __tracebackhide__ = True
+    files, has_result = Artifacts(), False
     try:
         read = Sources(sources)
         vocabulary, config = DefinedNames(read.specs), read.config()
         script, chosen = Script(steps or {}, vocabulary), read.choose(workflow)
         start = int(start_time.replace(tzinfo=start_time.tzinfo or UTC).timestamp())
         submitted = read.submit(chosen, parameters or {}, entrypoint, start)
-        files = Artifacts()
         for name, value in (artifacts or {}).items():
             files.give(name, value)
         read.pass_artifacts(submitted, files.given)
@@ -68,10 +68,14 @@ def run_workflow(
             read.refuse_invalid(chosen, submitted, config)
             raise faulty(f"the workflow could not begin: {status.message}")
         script.refuse_near_misses()
+        has_result = True
     except InvalidInput as error:
         raise faulty(error.render(), "files") from None
     except ScenarioError as error:
         raise error.with_traceback(None) from None  # Our frames would only hide the test's.
+    finally:
+        if not has_result:
+            files.discard()
     result = WorkflowResult(session, vocabulary)
     for observer in OBSERVERS:
         observer(FinishedRun(result, session.workflow, chosen, read.documents))
