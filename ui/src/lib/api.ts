@@ -43,8 +43,12 @@ function unreachable(signal?: AbortSignal | null): ApiError {
 
 /** Whoever embeds a page can disguise its buttons, and frames are allowed for the widgets' sake. */
 function refuseInFrame(): void {
-  if (self === top) return;
-  throw new ApiError(403, "Nothing can be changed inside a frame. Open this page in its own tab.");
+  for (let outer: Window = self; outer !== outer.parent; outer = outer.parent) {
+    // It is null where the parent has another origin.
+    if (outer.frameElement) continue;
+    const advice = "Open this page in its own tab.";
+    throw new ApiError(403, `Nothing can be changed inside a frame of another site. ${advice}`);
+  }
 }
 
 export async function request(address: string, init: RequestInit = {}): Promise<Response> {
