@@ -166,6 +166,9 @@ def test_a_file_counts_only_once_allowed_and_again_only_if_it_opens_more(author)
     (author.folder / "data").symlink_to(author.folder.parent)
     assert f"change {author.folder.parent}\n" in author.cli("submit", "w.yaml", status=2).stderr
     (author.folder / "data").unlink()
+    author.save("tiphys.yaml", "version: 1\nimages: {busybox: {path: [.]}}")
+    assert "this machine's programs" in author.cli("run", "w.yaml", status=2).stderr
+    author.save("tiphys.yaml", "version: 1")
     author.cli("allow", "--revoke")
     author.cli("run", "w.yaml", status=2)
 
@@ -193,6 +196,30 @@ def test_all_that_is_missing_is_listed_at_once_and_init_writes_it(author):
     author.cli.environment["API_TOKEN"] = "x"
     assert set(author.run()) == {"bare", "keyed", "deploy"}
     assert "lacks nothing" in author.cli("init").stderr
+
+
+def test_a_run_that_can_succeed_is_not_refused(author):
+    author.cli.environment["SET"] = "1"
+    author.project(
+        """
+        images: {"own:1": {command: ["true"]}}
+        configMaps: {names: {secret: real}}
+        secrets: {real: {k: {env: SET}, other: {env: TIPHYS_UNSET}}}
+        """
+    )
+    unmounted = [{"name": "s", "secret": {"secretName": "absent"}}, {"name": "f", "nfs": {}}]
+    keyed = with_container(
+        shell("keyed", "true", volumes=unmounted),
+        env=[secret_variable("A", "{{inputs.parameters.secret}}", "k")],
+        envFrom=[{"secretRef": {"name": "real"}}],
+    )
+    name = {"name": "secret", "valueFrom": {"configMapKeyRef": {"name": "names", "key": "secret"}}}
+    keyed["inputs"] = {"parameters": [{"name": "secret", "value": "absent"}]}
+    tagged = {"name": "tagged", "container": {"image": "own:{{=0 + 1}}"}}
+    main = in_turn("keyed", "tagged")
+    main["steps"][0][0]["arguments"] = {"parameters": [name]}
+    author.workflow(main, keyed, tagged)
+    assert "TIPHYS_UNSET is not set" in author.cli("run", "w.yaml").stderr
 
 
 def test_init_finds_code_in_the_tree_the_repositorys_bucket_and_hera_files(author):

@@ -150,6 +150,43 @@ def test_steps_with_effects_that_a_hit_would_skip_run_again(author):
     assert "wrote to a volume" in nodes["write"]["cacheMiss"]
 
 
+def test_a_named_folder_and_a_private_mount_count_whatever_is_ignored(author, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside")
+    author.save("data/a", "1")
+    author.project("ignore: [data]\nimages: {other: {mounts: ['data:/data:private']}}")
+    mounts = shell("mounts", "cat /data/a")
+    mounts["container"]["image"] = "other"
+    author.workflow(mounts)
+    reasons(author)
+    author.save("data/a", "2")
+    assert [*reasons(author).values()] == [f"the content of {author.folder}/data changed"]
+    author.workflow(shell("names", f"ls -R {outside}"))
+    reasons(author, "--runner", "host")
+    (outside / "data").mkdir()
+    assert [*reasons(author, "--runner", "host").values()] == [f"{outside} changed"]
+
+
+def test_what_steps_write_on_the_host_is_neither_skipped_nor_missed(author, tmp_path_factory):
+    loose, folder = tmp_path_factory.mktemp("outside") / "loose", author.folder
+    author.save("value", "1\n")
+    author.project("ignore: [results]\nsteps: {fetch: {cache: false}}")
+    fetch = f"grep -q $N {folder}/value || echo $N > {folder}/value"
+    author.workflow(
+        in_turn("ignored", "loose", "fetch", "read"),
+        shell("ignored", f"touch {folder}/results"),
+        shell("loose", f"touch {loose}"),
+        shell("fetch", fetch.replace("$N", "{{workflow.parameters.n}}")),
+        shell("read", f"cat {folder}/value"),
+        arguments={"parameters": [{"name": "n"}]},
+    )
+    reasons(author, "--runner", "host", "-p", "n=1")
+    loose.unlink()
+    (folder / "results").unlink()
+    assert reasons(author, "--runner", "host", "-p", "n=2")["read"] == "value changed"
+    assert loose.exists()
+    assert (folder / "results").exists()
+
+
 def test_equal_steps_keep_results_of_their_own_and_a_failure_keeps_none(author):
     outputs = {"parameters": [{"name": "n", "valueFrom": {"path": "/tmp/n"}}]}
     throw = shell("throw", "cat /proc/sys/kernel/random/uuid > /tmp/n", outputs=outputs)

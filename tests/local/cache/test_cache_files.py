@@ -4,13 +4,13 @@ import pytest
 
 from tiphys.local.cache.project_files import ProjectFiles
 from tiphys.local.cache.store import CacheStore, Result
-from tiphys.local.cache.trees import matcher
+from tiphys.local.cache.trees import left_out_of, matcher, read_tree
 from tiphys.spec.project.types import Project
 from tiphys.spec.types.values import Outputs
 
 
-def add(store, key, size):
-    with store.adding(key, Result("w", "uid", Outputs())) as folder:
+def add(store, key, size, limit=2500):
+    with store.adding(key, Result("w", "uid", Outputs()), limit) as folder:
         (folder / "0").write_bytes(bytes(size))
 
 
@@ -22,6 +22,50 @@ def test_the_results_that_went_unused_for_longest_go_first(tmp_path):
     assert store.find("a")
     store.trim(2500)
     assert [key for key in "abc" if store.find(key)] == ["a", "c"]
+
+
+def test_a_result_larger_than_the_cache_is_not_kept(tmp_path):
+    with pytest.raises(OSError, match="larger than cacheSize"):
+        add(store := CacheStore(tmp_path), "a", 2501)
+    assert store.usage() == (0, 0)
+
+
+def test_a_link_that_leads_to_another_folder_of_the_tree_is_a_change(tmp_path):
+    def digests_with_link_to(name):
+        (tmp_path / "latest").unlink(missing_ok=True)
+        (tmp_path / "latest").symlink_to(name)
+        return read_tree(str(tmp_path), left_out=left_out_of([], [])).digests
+
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "file").write_text(name)
+    assert digests_with_link_to("a") != digests_with_link_to("b")
+
+
+def test_only_an_empty_file_is_taken_for_vims_probe(tmp_path):
+    (tmp_path / "samples").mkdir()
+    (tmp_path / "samples/4913").write_text("a sample")
+    (tmp_path / "4913").touch()
+    found = read_tree(str(tmp_path), left_out=left_out_of([], [])).digests
+    assert [path for path in found if "4913" in path] == ["samples/4913"]
+
+
+@pytest.mark.parametrize("is_worktree", [False, True])
+def test_a_commit_counts_for_a_project_that_lies_below_its_repository(tmp_path, is_worktree):
+    (root := tmp_path / "clone/service").mkdir(parents=True)
+    git = tmp_path / ("main/.git" if is_worktree else "clone/.git")
+    (git / "refs").mkdir(parents=True)
+    if is_worktree:
+        (git / "worktrees/clone").mkdir(parents=True)
+        (git / "worktrees/clone/commondir").write_text("../..\n")
+        (tmp_path / "clone/.git").write_text(f"gitdir: {git}/worktrees/clone\n")
+
+    def digest_at(commit):
+        (git / "refs/main").write_text(commit)
+        files = ProjectFiles(Project(root=str(root)), tmp_path, CacheStore(tmp_path))
+        return files.listing(files.tree(str(root)), None, "git describe")[0]
+
+    assert digest_at("1") != digest_at("2")
 
 
 def test_a_result_that_a_power_cut_emptied_is_a_miss(tmp_path):
@@ -37,6 +81,8 @@ def test_a_result_that_a_power_cut_emptied_is_a_miss(tmp_path):
         ("build", "src/build/a", "rebuild"),
         ("./src/", "src/a/b.py", "lib/src/a.py"),
         ("src/**/*.py", "src/a.py", "a.py"),
+        ("**/data", "data/a", "metadata/a"),
+        ("src/**/test", "src/a/b/test", "src/latest"),
     ],
 )
 def test_patterns(pattern, matched, other):

@@ -130,14 +130,17 @@ class Needs:
             image, own = images[container.get("name")], environments[container.get("name", "")]
             if not (command := command_of(container, {}, self._config)[0]):
                 sentence = f"The image {image} has a command that only a container engine can read."
-                yield Need(sentence, "images", without_tag(image), {"command": []}, True)
+                is_known = "{{" not in image  # An entry may be for the tag that the run works out.
+                yield Need(sentence, "images", without_tag(image), {"command": []}, is_known)
             elif found := entry_for_code(container, own, self._project.root or os.getcwd()):
                 sentence = f"{name} may look for the project's {found[0]} in the image {image}."
                 yield Need(sentence, "images", without_tag(image), found[1])
             elif self._lacks(command[0], container, own, template):
                 sentence = f"{name} runs {command[0]}, which this machine does not have."
                 yield Need(sentence, "stubs", name, _stub_of(template), is_guess=True)
-        pod["volumes"] = [each for each in pod["volumes"] if not folder_for(each, self._settings)]
+        mounted = {m.get("name") for c in all_containers(pod) for m in c.get("volumeMounts") or ()}
+        volumes = (each for each in pod["volumes"] if each.get("name") in mounted)
+        pod["volumes"] = [each for each in volumes if not folder_for(each, self._settings)]
         yield from map(self._of_use, uses_by_pod(pod))
         yield from filter(None, map(_of_volume, pod["volumes"]))
 
@@ -190,6 +193,8 @@ class Needs:
         known = (settings.secrets if use.kind == "secret" else settings.config_maps).get(use.name)
         for key, source in (known or {}).items():
             if use.key in (key, None) and (reason := why_absent(source)):
+                if use.key is None and not all(map(why_absent, (known or {}).values())):
+                    return Need(f"{title} has no {key}, since {reason}.")  # The step may not mind.
                 return Need(f"{title} has no {key}, since {reason}.", is_certain=True, use=use)
         if use.key is None:
             return Need(f"{title} is missing.", section, use.name, {}, True, use=use)

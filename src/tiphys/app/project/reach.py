@@ -50,7 +50,7 @@ class Reach:
             written, holder = self._called_by(step, holder)
             if written is None:
                 continue
-            given = {p.name: p.value for p in step.arguments.parameters}
+            given = {p.name: _value_of(p) for p in step.arguments.parameters}
             inputs = _values("inputs", written.inputs.parameters, given)
             is_leaf = not members_of(written)
             call = (id(written), step.name if is_leaf else "", *inputs.items(), is_certain)
@@ -95,12 +95,18 @@ def _branches(template: Template) -> bool:
 def _values(prefix: str, declared: list[Parameter], given: dict[str, str | None]) -> dict[str, str]:
     values = {
         each.name: next(
-            (v for v in (given.get(each.name), each.value, each.default) if v is not None), None
+            (v for v in (given.get(each.name), _value_of(each), each.default) if v is not None),
+            None,
         )
         for each in declared
     }
     known = {name: text for name, text in values.items() if text is not None and "{{" not in text}
     return {f"{prefix}.parameters.{name}": text for name, text in known.items()}
+
+
+def _value_of(parameter: Parameter) -> str | None:
+    """One that comes from elsewhere is as unknown as a tag, and no default takes its place."""
+    return "{{}}" if parameter.value is None and parameter.value_from else parameter.value
 
 
 def _filled(value: T, values: dict[str, str]) -> T:

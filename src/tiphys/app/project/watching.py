@@ -26,7 +26,7 @@ class Watch:
     ) -> None:
         """`named` are the files and folders of the command line, which may lie elsewhere."""
         settings = project.settings
-        self._left_out = left_out_of(project, str(home))
+        self._left_out = left_out_of(settings.ignore, [str(home)])
         self._own = [*filter(None, [project.file]), *project.manifests]
         tops = (project.root, *settings.files, *(settings.python_path or ()), *named)
         self._tops = outermost([os.path.realpath(each) for each in tops])

@@ -9,6 +9,8 @@ from msgspec import structs
 
 from tiphys.local.cache.project_files import ProjectFiles
 from tiphys.local.cache.trees import (
+    LeftOut,
+    Stamp,
     Tree,
     Unreadable,
     digest_of,
@@ -28,6 +30,9 @@ from tiphys.spec.types.template import NO_INPUTS
 PROJECT_FILES = "the project's files"
 # They differ in each run, so they count only for a step whose text names them.
 _OF_ONE_RUN = ("ARGO_NODE_ID", "ARGO_WORKFLOW_NAME", "ARGO_DEADLINE")
+# A step that names one of these folders does not mean all that is in it.
+_SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64")
+_TOO_WIDE = ("/home", "/opt", "/tmp", "/var", "/var/lib", "/var/run", "/var/tmp")
 _COUNTED_APART = ("command", "args", "env", "envFrom", "containers", "initContainers", "volumes")
 
 
@@ -49,6 +54,9 @@ class Key:
         self.listing: dict[str, str] = {}  # The project's files that count.
         self._trees: dict[str, Tree] = {}  # Of the project's folders.
         self._shared: dict[str, Tree] = {}  # Of the mounts that outlive the step.
+        self._before: dict[tuple[str, LeftOut], dict[str, Stamp]] = {}  # All else that must stay.
+        mounts = [each for draft in drafts for each in draft.view.mounts.values()]
+        self._root_mounts = [each for each in mounts if each.source == project.root]
         template = setting.step.template
         source = (template.script or {}).get("source") or ""
         words = [word for each in drafts for word in _words_of(each)]
@@ -62,17 +70,23 @@ class Key:
         self._add_template(drafts)
         self.digest = digest_of(sorted(self.parts.items()))
 
+    def begin_run(self) -> None:
+        """A write to an ignored file is no change, but a hit would skip it like any other."""
+        is_writable = any(not each.read_only for each in self._root_mounts)
+        if self._project.settings.ignore and (is_writable or self._setting.record.runner == "host"):
+            self._scan(self._project.root, self._files.noise_and_stand_ins)
+
     def still_holds(self) -> bool:
         """Neither the step nor anybody else has written to what it could see.
 
         So a step that fills a volume is never reused, which would leave the volume empty.
         """
-        trees = [
-            self._files.tree(top, now=True).stamps == t.stamps for top, t in self._trees.items()
-        ]
-        return all(trees) and all(
-            scan(top, _nothing) == t.stamps for top, t in self._shared.items()
-        )
+        trees = (self._files.tree(top).stamps == tree.stamps for top, tree in self._trees.items())
+        return all(trees) and all(scan(*at) == stamps for at, stamps in self._before.items())
+
+    def _scan(self, top: str, left_out: LeftOut) -> dict[str, Stamp]:
+        stamps = self._before[top, left_out] = scan(top, left_out)
+        return stamps
 
     def _add(self, label: str, value: object) -> None:
         own = self._setting.job["folder"]
@@ -101,17 +115,20 @@ class Key:
                 *map(self._files.installed_in, search.split(os.pathsep)),
             ]
             self._add(f"the installed programs or packages{of}", stamps)
-            for path in mentioned_paths(setting, draft):
-                if self._is_other_file(draft, path):
-                    self._add(path, stamp_at(path))
+            for path in map(os.path.normpath, mentioned_paths(setting, draft)):
+                if self._is_other(draft, path) and (found := self._scan(path, self._files.noise)):
+                    self._add(path, sorted(found.items()))
 
-    def _is_other_file(self, draft: Draft, path: str) -> bool:
-        """One of this machine that the step names, and that is counted nowhere else."""
+    def _is_other(self, draft: Draft, path: str) -> bool:
+        """A path of this machine that the step names, and that is counted nowhere else."""
         counted = [*NOT_MIRRORED, self._project.root, self._setting.job["folder"], *draft.outputs]
         if self._setting.record.runner == "host":
             counted.remove("/tmp")
-        is_counted = any(is_within(path, each) for each in (*counted, *draft.view.mounts))
-        return not is_counted and os.path.isfile(path)
+        counted += [*draft.view.mounts, *draft.private_copies]
+        if any(is_within(path, each) or is_within(each, path) for each in counted):
+            return False
+        is_wide = path in _TOO_WIDE or any(is_within(path, each) for each in _SYSTEM)
+        return not os.path.isdir(path) or (path in self._text and not is_wide)
 
     def _content_of(self, source: str) -> object:
         if is_within(source, self._setting.job["folder"]):
@@ -120,6 +137,7 @@ class Key:
             return PROJECT_FILES
         if source not in self._shared:
             self._shared[source] = tree = read_tree(source, left_out=_nothing)
+            self._before[source, _nothing] = tree.stamps
             for path, (mode, *_) in tree.stamps.items():
                 if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
                     whole = os.path.join(source, path).rstrip("/")
@@ -129,11 +147,13 @@ class Key:
     def _add_project(self, drafts: list[Draft]) -> None:
         project, step = self._project, self._setting.step
         seen = [each for d in drafts for each in (*d.project_folders, *d.private_copies.values())]
-        is_mounted = any(m.source == project.root for d in drafts for m in d.view.mounts.values())
-        if is_mounted or self._setting.record.runner not in ENGINES:
+        if self._root_mounts or self._setting.record.runner not in ENGINES:
             seen.append(project.root)
-        for top in outermost([each for each in seen if each != project.root]):
-            if not is_within(top, project.root) and not package_folders(top):
+        outside = outermost([each for each in seen if not is_within(each, project.root)])
+        # A mount counts whole, whatever is said of the project's files.
+        copies = [top for d in drafts for at, top in d.private_copies.items() if at != top]
+        for top in (*outside, *copies):
+            if top != project.root and not package_folders(top):
                 self._trees[top] = self._files.tree(top)
                 self._add(f"the content of {top}", sorted(self._trees[top].digests.items()))
         if project.root in seen:

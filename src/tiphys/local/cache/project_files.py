@@ -1,5 +1,6 @@
 """The project's files that a step can see, read once for all the steps that start together."""
 
+import contextlib
 import os
 import re
 import threading
@@ -22,7 +23,7 @@ from tiphys.local.cache.trees import (
 from tiphys.spec.project.types import Project
 
 _FRESH_NS = 1_000_000_000
-_GIT_STATE = ("HEAD", "packed-refs", "refs", "config")
+_GIT_STATE = ("HEAD", "packed-refs", "refs", "reftable", "config", "index")
 _IS_TEST = matcher(["test_*.py", "*_test.py", "conftest.py"])
 
 
@@ -31,7 +32,13 @@ class ProjectFiles:
 
     def __init__(self, project: Project, home: Path, store: CacheStore) -> None:
         self._project, self._store = project, store
-        self.left_out = left_out_of(project, str(home))
+        settings = project.settings
+        self._ignored = left_out_of(settings.ignore, [str(home)])
+        # `ignore` speaks of what steps read in the project, and of nothing else.
+        self.noise = left_out_of([], [str(home)])
+        stand_ins = [*settings.volumes.values(), *settings.buckets.values()]
+        self.noise_and_stand_ins = left_out_of([], [str(home), *stand_ins])
+        self._expired_ns = 0
         self._trees: dict[str, Tree] = {}
         self._faults: dict[str, Unreadable] = {}
         self._lock = threading.Lock()
@@ -41,9 +48,14 @@ class ProjectFiles:
         self._package_folders: dict[str, list[str]] = {}
         self._imports: dict[str, str] = {}  # A file's import statements, by its digest.
 
-    def tree(self, top: str, *, now: bool = False) -> Tree:
-        """Without `now` it may be a second old, if no step has ended since."""
-        oldest = time.time_ns() - (0 if now else _FRESH_NS)
+    def expire(self) -> None:
+        """A step may have written to them. This one does not block."""
+        self._expired_ns = time.time_ns()
+
+    def tree(self, top: str) -> Tree:
+        """It may be a second old, but is from after the last `expire`."""
+        oldest = max(time.time_ns() - _FRESH_NS, self._expired_ns)
+        left_out = self._ignored if top == self._project.root else self.noise
         with self._lock:
             if top in self._faults:
                 raise self._faults[top]
@@ -51,7 +63,7 @@ class ProjectFiles:
             known = self._trees.get(top) or self._store.note(name, Tree) or NO_TREE
             if top not in self._trees or known.time_ns < oldest:
                 try:
-                    tree = read_tree(top, known, self.left_out)
+                    tree = read_tree(top, known, left_out)
                 except Unreadable as error:
                     self._faults[top] = error
                     raise
@@ -72,8 +84,8 @@ class ProjectFiles:
             if patterns is not None:
                 files = _matching(tree.digests, patterns)
             for name in _GIT_STATE if reads_git else ():
-                state = read_tree(f"{self._project.root}/.git/{name}").digests
-                files[f".git/{name}"] = digest_of(sorted(state.items()))
+                state = [read_tree(f"{each}/{name}") for each in _git_folders(self._project.root)]
+                files[f".git/{name}"] = digest_of([sorted(each.digests.items()) for each in state])
             self._listings = {k: v for k, v in [*self._listings.items()] if k[0] == key[0]}
             self._listings[key] = found = digest_of(sorted(files.items())), files
         return found
@@ -113,6 +125,16 @@ class ProjectFiles:
                 source = ""
             self._imports[digest] = _uses_of_modules(source)
         return self._imports[digest]
+
+
+def _git_folders(root: str) -> list[Path]:
+    """The project may lie deep in its repository, or in a worktree, whose `.git` is a file."""
+    places = (each / ".git" for each in (Path(root), *Path(root).parents))
+    found = [each for each in places if os.path.exists(each)][:1]
+    with contextlib.suppress(OSError, ValueError, IndexError):
+        found[0] = found[0].parent / found[0].read_text().removeprefix("gitdir:").strip()
+        found.append(found[0] / (found[0] / "commondir").read_text().strip())
+    return found
 
 
 def _uses_of_modules(text: str) -> str:

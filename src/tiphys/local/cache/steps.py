@@ -86,14 +86,24 @@ class StepCache:
         last = self._store.note(self._note_of(step), _Last)
         if last is None or last.parts != key.parts:
             self._remember(step, key, "" if found else "it did not succeed last time")
-        if setting.record.run > 1:
-            return Miss("this is a retry", key, name)
-        if found:
+        is_retry = setting.record.run > 1
+        if found and not is_retry:
             try:
                 return _restore(step, *found, storage, setting.job["log"])
             except (OSError, ArtifactError) as error:
                 log.debug("cannot reuse the result of %s: %s", step.name, error)
-        return Miss(self._what_changed(last, key), key, name)
+            finally:
+                if found[0].outputs.artifacts and self._project.settings.buckets:
+                    self.note_writes()
+        try:
+            key.begin_run()
+        except Unreadable as error:
+            return Miss(str(error))
+        return Miss("this is a retry" if is_retry else self._what_changed(last, key), key, name)
+
+    def note_writes(self) -> None:
+        """A step has ended, cached or not, and the next must see what it wrote to the project."""
+        self._files.expire()
 
     def keep(
         self, step: Step, miss: Miss, report: StepReport, storage: Storage, log_file: str
@@ -133,7 +143,7 @@ class StepCache:
     ) -> None:
         assert report.outputs
         result = Result(step.workflow.name, step.workflow.uid, report.outputs)
-        with self._store.adding(name, result) as folder:
+        with self._store.adding(name, result, self._limit) as folder:
             for index, artifact in enumerate(report.outputs.artifacts):
                 storage.load(artifact, folder / str(index))
             _copy_log(log_file, f"{folder}/log")

@@ -47,12 +47,14 @@ class CacheStore:
         return (result, folder) if _size_of(folder) - len(data) == result.size else None
 
     @contextlib.contextmanager
-    def adding(self, key: str, result: Result) -> Iterator[Path]:
+    def adding(self, key: str, result: Result, limit: int) -> Iterator[Path]:
         """A folder for the result's files. Raises OSError."""
         folder = Path(tempfile.mkdtemp(dir=self._made(self._scratch)))
         try:
             yield folder
             result.size = _size_of(folder)
+            if result.size > limit:  # It would push out all the others, and then go itself.
+                raise OSError("it is larger than cacheSize")
             (folder / _RESULT_FILE).write_bytes(msgspec.json.encode(result))
             self._remove(self._results / key)
             folder.rename(self._made(self._results) / key)

@@ -8,10 +8,11 @@ import os
 import re
 import stat
 import time
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from tiphys.spec.project.types import LOCAL_FOLDER, OUTPUTS_FOLDER, Project
+from tiphys.spec.project.types import LOCAL_FOLDER, OUTPUTS_FOLDER
 
 MOST_FILES = 100_000
 # A larger file of the user's is known by its size and times, so any write to it counts as a change.
@@ -21,7 +22,7 @@ _SETTLING_NS = 2_000_000_000
 # Written by tools and editors all the time, and no step's input.
 _NOISE = (
     *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".ipynb_checkpoints"),
-    *(".git", ".hg", ".idea", ".DS_Store", ".*.sw?", "*~", ".#*", "4913"),
+    *(".git", ".hg", ".idea", ".DS_Store", ".*.sw?", "*~", ".#*"),
     *(LOCAL_FOLDER, OUTPUTS_FOLDER),
 )
 
@@ -67,20 +68,29 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], object]:
 
     def translated(pattern: str) -> str:
         depth = "" if "/" in pattern.rstrip("/") else "(?s:.*/)?"
-        name = pattern.removeprefix("./").strip("/").replace("**/", "*")
-        return f"{depth}(?:{fnmatch.translate(name)}|{fnmatch.translate(f'{name}/*')})"
+        first, *rest = pattern.removeprefix("./").strip("/").split("**/")
+        names = [first]
+        for part in rest:  # It stands for any number of folders, or none.
+            names = [name + folders + part for name in names for folders in ("", "*/")]
+        whole = (fnmatch.translate(name + below) for name in names for below in ("", "/*"))
+        return f"{depth}(?:{'|'.join(whole)})"
 
     return re.compile("|".join(map(translated, patterns)) or "(?!)").match
 
 
-def left_out_of(project: Project, home: str) -> LeftOut:
-    """What is in the project's folder and is not one of its files."""
-    matches = matcher([*_NOISE, *project.settings.ignore])
+def left_out_of(patterns: Iterable[str], folders: Iterable[str]) -> LeftOut:
+    """Those, and what tools and editors write."""
+    matches = matcher([*_NOISE, *patterns])
     own = set()
-    for target in (home, 1, 2):  # Our output may be going to a file there.
+    for target in (*folders, 1, 2):  # Our output may be going to a file there.
         with contextlib.suppress(OSError):
             own.add((os.stat(target).st_dev, os.stat(target).st_ino))
-    return lambda path, status: bool(matches(path)) or (status.st_dev, status.st_ino) in own
+
+    def is_left_out(path: str, status: os.stat_result) -> bool:
+        is_vims_probe = not status.st_size and os.path.basename(path) == "4913"
+        return is_vims_probe or bool(matches(path)) or (status.st_dev, status.st_ino) in own
+
+    return is_left_out
 
 
 def read_tree(top: str, known: Tree = NO_TREE, left_out: LeftOut | None = None) -> Tree:
@@ -108,7 +118,7 @@ def read_tree(top: str, known: Tree = NO_TREE, left_out: LeftOut | None = None) 
 
 def scan(top: str, left_out: LeftOut | None = None) -> dict[str, Stamp]:
     stamps: dict[str, Stamp] = {}
-    folders_seen = set()
+    folders_seen: dict[tuple[int, int], str] = {}
     work = [("", top)]
     for path, whole in work:
         try:
@@ -122,13 +132,14 @@ def scan(top: str, left_out: LeftOut | None = None) -> dict[str, Stamp]:
             stamps[path] = stamp_of(status)
         elif path and left_out and (installed := _installed_stamp(whole, status)):
             stamps[path] = installed
+        elif (first := folders_seen.setdefault((status.st_dev, status.st_ino), path)) != path:
+            # A second way to one folder, so what counts is which folder that is.
+            stamps[path] = (status.st_mode, 0, 0, 0, zlib.crc32(os.fsencode(first)))
         else:
             stamps[path] = (status.st_mode,)
-            if (status.st_dev, status.st_ino) not in folders_seen:
-                folders_seen.add((status.st_dev, status.st_ino))
-                with contextlib.suppress(OSError):  # No step can list it either.
-                    names = sorted(os.listdir(whole))
-                    work += ((os.path.join(path, name), f"{whole}/{name}") for name in names)
+            with contextlib.suppress(OSError):  # No step can list it either.
+                names = sorted(os.listdir(whole))
+                work += ((os.path.join(path, name), f"{whole}/{name}") for name in names)
         if len(work) > MOST_FILES:
             raise Unreadable(f"{top} has more than {MOST_FILES:,} files")
     return stamps

@@ -46,6 +46,9 @@ def grants_of(project: Project) -> list[str]:
     grants = [f"read and run what is in {project.root}"]
     if settings.runner == "host":
         grants.append("run as plain processes, with no isolation")
+    # A step without an image leaves the container engine, which would have hidden this machine.
+    if settings.runner == "sandbox" or any(not each.image for each in settings.images.values()):
+        grants.append("use this machine's programs, and read the files that you can read")
     grants += (f"change {path}" for path in written)
     grants += (f"read {path}" for path in read if path not in written)
     grants += (f"read your variable {name}" for name in variables)

@@ -96,6 +96,7 @@ class Attempt:
         storage = open_storage(template, sources, run.machine.home, record)
         log = run.folders.log_of(self.name)
         report = await in_thread(lambda: stub_report(step, stub, storage, self.folder, log))
+        self._note_writes()
         if not template.daemon:
             return report
         ticket.ended()
@@ -186,9 +187,15 @@ class Attempt:
             # Later steps rely on what this one wrote there, as they do on its stored result.
             async with run.machine.collecting:
                 await in_thread(lambda: sync_file_system(run.machine.home))
-        return await reports.final_report(
+        report = await reports.final_report(
             run.machine, run.workflow, record, state, self.folder, log
         )
+        self._note_writes()
+        return report
+
+    def _note_writes(self) -> None:
+        if self._run.cache:
+            self._run.cache.note_writes()
 
 
 def stub_for(run: Run, step: Step) -> Stub | None:

@@ -88,8 +88,14 @@ def _problems_in(settings: ProjectFile) -> Iterator[Problem]:
                 if fault := _fault_in_source(source, is_secret=section == "secrets"):
                     yield Problem(fault, path=(section, name, key), culprit=key)
     for section in ("volumes", "buckets", "urls"):
-        for name in (name for name, path in getattr(settings, section).items() if not path):
-            yield Problem("needs a path", path=(section, name))
+        for name, text in getattr(settings, section).items():
+            if not text or "\0" in text:
+                yield Problem("needs a path", path=(section, name))
+            elif text.startswith("$"):  # A folder of that very name would be made.
+                yield Problem("a path may begin with ~, but with no variable", path=(section, name))
+    for index, pattern in enumerate(settings.ignore):
+        if pattern.startswith("!"):  # The cache would miss the changes to those files.
+            yield Problem("a pattern cannot be undone with !", path=("ignore", index))
     amounts: list[tuple[tuple[str, ...], str]] = [(("cacheSize",), settings.cache_size)]
     for name, profile in settings.profiles.items():
         if profile.jobs is not None and profile.jobs < 1:
