@@ -55,6 +55,15 @@ def test_the_steps_of_another_process_count_even_after_it_was_killed(cli):
     cli("wait", "v")
 
 
+def test_a_faulty_limit_is_refused_before_there_is_a_workflow(cli):
+    cli.environment["TIPHYS_JOBS"] = "many"
+    assert (
+        "not a number of steps"
+        in cli("run", cli.write(manifest(shell("a", "true"))), status=1).stderr
+    )
+    assert not cli("list", "-o", "name").stdout.startswith("w")
+
+
 def test_daemons_and_suspended_steps_never_deadlock(cli):
     daemon = asking(shell("daemon", "sleep 600", daemon=True), cpu="8")
     main = in_turn("daemon", "a")

@@ -198,6 +198,16 @@ def test_all_that_is_missing_is_listed_at_once_and_init_writes_it(author):
     assert "lacks nothing" in author.cli("init").stderr
 
 
+def test_init_does_not_allow_a_folder_that_a_link_leads_out_of_the_project(
+    author, tmp_path_factory
+):
+    (author.folder / ".tiphys").symlink_to(outside := tmp_path_factory.mktemp("outside"))
+    step = with_container(shell("a", "true"), volumeMounts=[{"name": "v", "mountPath": "/v"}])
+    author.workflow(step, volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}])
+    author.cli("init")
+    assert f"change {outside}/volumes/c" in author.cli("run", "w.yaml", status=2).stderr
+
+
 def test_a_run_that_can_succeed_is_not_refused(author):
     author.cli.environment["SET"] = "1"
     author.project(

@@ -142,12 +142,14 @@ def test_steps_with_effects_that_a_hit_would_skip_run_again(author):
         *steps,
         shell("bye", "true"),
         onExit="bye",
+        hooks={"running": {"expression": "workflow.status == 'Running'", "template": "bye"}},
         volumeClaimTemplates=[{"metadata": {"name": "work"}}],
     )
     author.run("--cache")
     nodes = author.run("--cache")
     assert [n for n, node in nodes.items() if node.get("cause") == {"reason": "Cached"}] == ["read"]
     assert "wrote to a volume" in nodes["write"]["cacheMiss"]
+    assert "a hook is never cached" in [node.get("cacheMiss") for node in nodes.values()]
 
 
 def test_a_named_folder_and_a_private_mount_count_whatever_is_ignored(author, tmp_path_factory):

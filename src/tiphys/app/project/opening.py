@@ -13,11 +13,12 @@ from tiphys.base.error_codes import ErrorCode
 from tiphys.base.errors import NotFound, TiphysError
 from tiphys.local.project.loading import find_project_file, load_project
 from tiphys.local.project.objects import library_of, values_of
+from tiphys.local.runner.capacity import limits_of
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.steering import has_ended
 from tiphys.spec.hera.source import import_paths_of
 from tiphys.spec.problems import printable
-from tiphys.spec.project.types import Overrides, Project
+from tiphys.spec.project.types import Overrides, Profile, Project
 from tiphys.spec.types.kinds import Resource, Workflow
 from tiphys.spec.validation.references import spec_of
 from tiphys.stores.given import project_of
@@ -43,6 +44,7 @@ class ProjectChoice(Struct, frozen=True):
 
 def open_project(machine: Machine, files: Files, choice: ProjectChoice, ask: Ask) -> Project | None:
     """The project's objects join the files' library. The files are in the machine's namespace."""
+    limits_of(Profile())  # A faulty variable must not cost a workflow.
     manifests = list(dict.fromkeys(each.source.name for each in files.documents))
     paths = import_paths_of(each.source for each in files.documents)
     if not (choice.searches or choice.file):

@@ -20,7 +20,8 @@ from tiphys.local.cache.store import CacheStore
 from tiphys.local.home import find_home
 from tiphys.local.project import consent
 from tiphys.local.project.loading import find_project_file, load_project
-from tiphys.spec.project.types import FILE_NAME, Overrides
+from tiphys.local.supervisor.jobs import is_within
+from tiphys.spec.project.types import FILE_NAME, LOCAL_FOLDER, Overrides
 from tiphys.spec.types.kinds import Resource
 from tiphys.spec.validation.references import spec_of
 
@@ -63,8 +64,11 @@ def init(files: tuple[str, ...], runner: str | None) -> None:
             write_first_file(file, text_of_first_file(needs, read.documents))
             project = load_project(file, [], Overrides())
             assert project
-            # The workflows chose the names of the variables, and may have come with a clone too.
-            if not (project.settings.secrets or project.settings.config_maps):
+            # A clone may have brought the variables' names, and links in the folders' place.
+            settings = project.settings
+            folders = [*settings.volumes.values(), *settings.buckets.values()]
+            is_inside = all(is_within(each, f"{project.root}/{LOCAL_FOLDER}") for each in folders)
+            if is_inside and not (settings.secrets or settings.config_maps):
                 consent.allow(project, machine.home)
             tell(f"Wrote {FILE_NAME}. Fill it in, and then run `tiphys allow`.")
 

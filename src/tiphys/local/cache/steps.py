@@ -69,6 +69,7 @@ class StepCache:
             "only a container or a script is cached": runs_executor(template),
             "a daemon is never cached": template.daemon,
             "an exit handler is never cached": step.is_exit_handler,
+            "a hook is never cached": ".hooks." in step.node_name.removeprefix(step.workflow.name),
             "a daemon is running, which it may read or change": beside_daemon,
         }
         return next((reason for reason, applies in reasons.items() if applies), "")

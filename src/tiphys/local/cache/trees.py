@@ -82,7 +82,8 @@ def left_out_of(patterns: Iterable[str], folders: Iterable[str]) -> LeftOut:
     """Those, and what tools and editors write."""
     matches = matcher([*_NOISE, *patterns])
     own = set()
-    for target in (*folders, 1, 2):  # Our output may be going to a file there.
+    targets: list[str | int] = [*folders, 1, 2]  # Our output may be going to a file there.
+    for target in targets:
         with contextlib.suppress(OSError):
             own.add((os.stat(target).st_dev, os.stat(target).st_ino))
 
