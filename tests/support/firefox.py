@@ -13,12 +13,6 @@ from selenium.webdriver.support.wait import WebDriverWait
 from tests.support.browser import build_ui
 
 _PATIENCE_SECONDS = 90
-_NOT_YET = (
-    exceptions.ElementClickInterceptedException,
-    exceptions.ElementNotInteractableException,
-    exceptions.NoSuchShadowRootException,
-    exceptions.StaleElementReferenceException,
-)
 _NOTE_FAULTS = """window.faults = [];
 for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"])
   addEventListener(kind, (e) => faults.push(`${e.message ?? e.reason ?? e.violatedDirective}`));"""
@@ -55,7 +49,8 @@ class Tab:
         self.driver = driver
 
     def until(self, probe, wanted):
-        wait = WebDriverWait(self.driver, _PATIENCE_SECONDS, 0.1, _NOT_YET)
+        # An element may be absent, covered or replaced, or its document may be unloading.
+        wait = WebDriverWait(self.driver, _PATIENCE_SECONDS, 0.1, [exceptions.WebDriverException])
         try:
             return wait.until(lambda _: probe())
         except exceptions.TimeoutException:

@@ -1,11 +1,15 @@
 """axe on every page in both themes, and no page wider than a phone."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import button, card, open_tab, submit, tab_on
+import hatch_build
+from tests.support.browser import SHOWCASE, button, card, open_tab, submit, tab_on
 from tests.support.server.fake_cluster import FakeCluster
-from tests.support.server.harness import manifest, paused, spec_of, unique
+from tests.support.server.harness import MachineServer, manifest, paused, spec_of, unique
+from tiphys.server.ui_api import files
 
 # An address, and words that the page has once it is drawn. `runs` fills in the names.
 PAGES = {
@@ -45,14 +49,28 @@ PAGES_OF_A_CLUSTER = {
 
 
 @pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Its own, so that what a page shows does not depend on which tests came first."""
+    with MachineServer(tmp_path_factory.mktemp("axe"), objects=SHOWCASE) as server:
+        yield server
+    assert server.errors() == []
+
+
+@pytest.fixture(scope="module")
 def runs(server):
     failed = submit(server, "sales-report", unique("report"), "stores=2")
     archived = server.archive_only(server.create(spec_of()))
     locked = paused() | {"synchronization": {"mutexes": [{"name": unique("mutex")}]}}
     waiting = server.wait_for_gate(server.create(locked))
     server.wait_for_end(failed)
-    yield {"failed": failed, "archived": archived, "waiting": waiting}
-    server.call("DELETE", f"workflows/{{ns}}/{waiting}")
+    return {"failed": failed, "archived": archived, "waiting": waiting}
+
+
+def test_no_page_is_left_out():
+    routed = re.findall(r'case "(.+)":', (hatch_build.SOURCE / "src/pages/routes.tsx").read_text())
+    visited = {re.split("[/?]", address)[0] for address in PAGES | PAGES_OF_A_CLUSTER}
+    assert "workflows" in routed
+    assert visited == {*routed, *files._SECTIONS}
 
 
 @pytest.mark.parametrize("address", PAGES)

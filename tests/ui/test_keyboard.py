@@ -126,7 +126,7 @@ def test_approve_in_the_inbox(page, server, monkeypatch):
 
 def test_search_select_terminate_and_change_the_namespace(page, server):
     team = unique("team")
-    spared, *chosen = (server.create(paused(), f"{team}-{letter}") for letter in "abc")
+    spared, *chosen = (server.wait_for_gate(server.create(paused(), team + n)) for n in "abc")
     page.goto("workflows/default")
     expect(link(page, spared)).to_be_visible()
     page.keyboard.type(f"/{team}")
