@@ -151,7 +151,7 @@ class Server:
         return self.get(name)
 
     def wait_for_gate(self, name):
-        nodes = lambda: self.get(name)["status"].get("nodes", {}).values()  # noqa: E731
+        nodes = lambda: self.get(name).get("status", {}).get("nodes", {}).values()  # noqa: E731
         wait_for(lambda: any(node["type"] == "Suspend" for node in nodes()))
         return name
 
