@@ -15,9 +15,13 @@ HANDLED_INSIDE = {
     "InvalidSchedule",
     "SpecError",
     "StepFailed",
+    "local.cache.trees.Unreadable",
     "local.store.rows.Unreadable",
     "local.supervisor.loans.Refused",
+    "spec.hera.loader.choosing.Unusable",
+    "spec.hera.loader.offline.AsksServer",
     # Control flow.
+    "spec.hera.loader.offline.Waits",
     "LookupPending",
     "Deadlock",
     "TooManyErrors",

@@ -28,7 +28,7 @@ def test_a_file_that_windows_saved_reads_the_same(read, encoding):
 
 
 def test_text_stays_as_it_was_typed(read):
-    found = read("version: 1\ncache: yes\nenv: {n: no, V: 1.10, E: }\nprofiles: {p: {jobs: 2}}")
+    found = read("version: '1'\ncache: yes\nenv: {n: no, V: 1.10, E: }\nprofiles: {p: {jobs: 2}}")
     assert (found.cache, found.profiles["p"].jobs) == (True, 2)
     assert found.env == {"n": "no", "V": "1.10", "E": ""}
 

@@ -64,7 +64,7 @@ def _typed(value: Any, shape: Shape) -> Any:
         return [_typed(item, shape.item) for item in value]
     if isinstance(value, str) and shape is struct_shape(ValueSource):
         return {"value": str(value)}
-    if isinstance(value, Unquoted):
+    if isinstance(value, Unquoted) or (shape == "int" and str(value).isdecimal()):
         return str(value) if shape == "string" else plain_value(str(value))
     return value
 
