@@ -21,6 +21,7 @@ def site(monkeypatch):
     monkeypatch.setattr(limits, "HISTORY_BYTES", 20_000)
     monkeypatch.setattr(columns, "_kept", LRUCache(20_000, lambda kept: kept[1].size))
     monkeypatch.setattr(columns, "_READING_SECONDS", -1)
+    monkeypatch.setattr(columns, "_FIRST_READING_SECONDS", -1)
     reads = []
 
     async def nodes_of(entry):

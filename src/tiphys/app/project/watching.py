@@ -34,8 +34,10 @@ class Watch:
         mounts = [parse_mount(mount) for each in environments for mount in each.mounts]
         self._written = [*settings.volumes.values(), *settings.buckets.values()]
         self._written += [each.source for each in mounts if each.mode == "rw"]
-        self._seen = self._look()
-        if earlier:  # A save that came while the files were being read must not be missed.
+        self._scope = (self._tops, self._own, settings.ignore)
+        is_same = earlier and earlier._scope == self._scope
+        self._seen: dict[str, Stamp] = earlier._seen if earlier and is_same else self._look()
+        if earlier and not is_same:  # It may have missed a save while the files were read.
             self._seen |= {path: each for path, each in earlier._seen.items() if path in self._seen}
 
     async def wait_for_save(self, *, beside_steps: str = "") -> str:
@@ -66,7 +68,7 @@ class Watch:
     def _look(self) -> dict[str, Stamp]:
         try:
             found = {
-                os.path.join(top, path).rstrip("/"): stamp
+                f"{top}/{path}".rstrip("/"): stamp
                 for top in self._tops
                 for path, stamp in scan(top, self._left_out).items()
             }

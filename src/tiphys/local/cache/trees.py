@@ -103,7 +103,7 @@ def read_tree(top: str, known: Tree = NO_TREE, left_out: LeftOut | None = None) 
     began, digests = time.time_ns(), {}
     stamps = scan(top, left_out)
     for path, stamp in stamps.items():
-        whole = os.path.join(top, path) if path else top
+        whole = f"{top}/{path}" if path else top
         if len(stamp) == 1:
             digests[path] = "folder"
         elif known.stamps.get(path) == stamp and stamp[3] < known.time_ns - _SETTLING_NS:
@@ -123,8 +123,9 @@ def scan(top: str, left_out: LeftOut | None = None) -> dict[str, Stamp]:
     work = [("", top)]
     for path, whole in work:
         try:
-            is_followed = (left_out or not path) and os.path.exists(whole)
-            status = os.stat(whole) if is_followed else os.lstat(whole)
+            status = os.lstat(whole)
+            if stat.S_ISLNK(status.st_mode) and (left_out or not path) and os.path.exists(whole):
+                status = os.stat(whole)
         except OSError:
             continue  # It has just gone.
         if path and left_out and left_out(path, status):
@@ -139,8 +140,8 @@ def scan(top: str, left_out: LeftOut | None = None) -> dict[str, Stamp]:
         else:
             stamps[path] = (status.st_mode,)
             with contextlib.suppress(OSError):  # No step can list it either.
-                names = sorted(os.listdir(whole))
-                work += ((os.path.join(path, name), f"{whole}/{name}") for name in names)
+                names, prefix = sorted(os.listdir(whole)), path and f"{path}/"
+                work += [(prefix + name, f"{whole}/{name}") for name in names]
         if len(work) > MOST_FILES:
             raise Unreadable(f"{top} has more than {MOST_FILES:,} files")
     return stamps

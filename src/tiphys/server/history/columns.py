@@ -21,6 +21,7 @@ from tiphys.server.sites.site import Site
 log = logging.getLogger(__name__)
 
 _READING_SECONDS = 0.3
+_FIRST_READING_SECONDS = 0.05  # The page has nothing to show until the first answer.
 _BATCH_SECONDS = 0.06  # A batch is as many runs as take about this long.
 _LARGEST_BATCH = 100
 _UNREADABLE = Column("", {})
@@ -51,7 +52,9 @@ class Columns:
         return self.columns.count(_UNREADABLE)
 
     async def read(self) -> None:
-        deadline, size, done = time.monotonic() + _READING_SECONDS, 1, set[str]()
+        is_first = not any(each.run.uid in _kept for each in self._found)
+        seconds = _FIRST_READING_SECONDS if is_first else _READING_SECONDS
+        deadline, size, done = time.monotonic() + seconds, 1, set[str]()
         while wanted := [each for each in self._collect() if each.run.uid not in done]:
             if done and time.monotonic() > deadline:
                 return
