@@ -14,7 +14,9 @@ from tiphys.local.supervisor.jobs import is_within
 from tiphys.spec.project.matching import parse_mount
 from tiphys.spec.project.types import Project
 
-_SHORTEST_PAUSE_SECONDS = 0.04
+_SHORTEST_PAUSE_SECONDS = 0.05
+_GLANCE_SECONDS = 0.01
+_MOST_GLANCED_AT = 10
 _SOURCES = (".py", ".sh")
 _SHORT_RUN_SECONDS = 1
 _SETTLING_SECONDS = 0.02  # An editor may save in several writes.
@@ -48,16 +50,26 @@ class Watch:
             began = time.monotonic()
             if saved := await self.saved_meanwhile(beside_steps=beside_steps):
                 return saved
-            await asyncio.sleep(max(_SHORTEST_PAUSE_SECONDS, 3 * (time.monotonic() - began)))
+            # The project is read a quarter of the time, and its few manifests in between.
+            until = began + max(_SHORTEST_PAUSE_SECONDS, 4 * (time.monotonic() - began))
+            while time.monotonic() < until:
+                await asyncio.sleep(_GLANCE_SECONDS)
+                for path in self._own[:_MOST_GLANCED_AT]:
+                    if stamp_at(path) != self._seen.get(path):
+                        return await self._settled(path)
 
     async def saved_meanwhile(self, *, beside_steps: str) -> str:
         now = await in_thread(self._look)
         paths = changed_paths(self._seen, now)
         if saved := [each for each in paths if not self._may_be_a_steps(each, beside_steps)]:
-            await asyncio.sleep(_SETTLING_SECONDS)
-            now = await in_thread(self._look)
+            return await self._settled(saved[0])
         self._seen = now
-        return os.path.relpath(saved[0]) if saved else ""
+        return ""
+
+    async def _settled(self, saved: str) -> str:
+        await asyncio.sleep(_SETTLING_SECONDS)
+        self._seen = await in_thread(self._look)
+        return os.path.relpath(saved)
 
     def _may_be_a_steps(self, path: str, runner: str) -> bool:
         """A run that restarted on its own writes would never end."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from tiphys.artifacts.errors import ArtifactError
+from tiphys.artifacts.files import link_or_copy
 from tiphys.artifacts.storage import Storage
 from tiphys.executor.collecting import in_folder
 from tiphys.local.cache.keys import PROJECT_FILES, Key
@@ -197,6 +198,9 @@ def _restore(
 
 
 def _copy_log(source: str, target: str) -> None:
-    shutil.copy(source, target)
+    """A log is only ever replaced, so the two can be one file."""
+    Path(target).unlink(missing_ok=True)
+    link_or_copy(source, target)
     if os.path.isdir(f"{source}+"):
-        shutil.copytree(f"{source}+", f"{target}+", dirs_exist_ok=True)
+        shutil.rmtree(f"{target}+", ignore_errors=True)
+        shutil.copytree(f"{source}+", f"{target}+", copy_function=link_or_copy)
