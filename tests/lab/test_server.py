@@ -151,11 +151,13 @@ def test_every_route_refuses_another_namespaces_token(server, client, namespace)
     uid = server.archive_only(server.create(spec, name))
     server.wait_for_end(server.create(spec, name))
     cron = {"schedules": ["0 0 29 2 *"], "workflowSpec": spec}
+    binding = {"event": {"selector": "true"}}
     bodies = {
         "/workflows/": {"workflow": manifest("Workflow", name, spec)},
         "/workflow-templates/": {"template": manifest("WorkflowTemplate", name, spec)},
         "/cluster-": {"template": manifest("ClusterWorkflowTemplate", name, spec)},
         "/cron-": {"cronWorkflow": manifest("CronWorkflow", name, cron)},
+        "/workflow-event-bindings/": {"binding": manifest("WorkflowEventBinding", name, binding)},
         "/sync/": {"type": "DATABASE", "key": "x", "limit": 1},
         "/submit": {"resourceKind": "WorkflowTemplate", "resourceName": name},
     }
