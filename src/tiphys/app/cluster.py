@@ -53,7 +53,7 @@ async def open_kube_backend(options: Options) -> AsyncIterator[Backend]:
                 instance_id=instance_id,
                 has_claim=partial(has_claim, client),
                 archive=persistence.archive(),
-                defaults=config.workflow_defaults.spec if config.workflow_defaults else None,
+                defaults=config.default_spec,
             )
         finally:
             await persistence.close()

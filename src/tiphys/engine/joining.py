@@ -37,7 +37,7 @@ def joined_spec(state: RunState, *, is_beginning: bool) -> WorkflowSpec:
     workflow, own = state.workflow, state.workflow.spec
     reference = own.workflow_template_ref
     stored = workflow.status.stored_workflow_template_spec
-    defaults = state.config.workflow_defaults.spec if state.config.workflow_defaults else None
+    defaults = state.config.default_spec
     if stored is not None and (reference is not None or not is_beginning):
         joined = join_specs(own, stored, None)
     elif reference is not None:
@@ -50,7 +50,7 @@ def joined_spec(state: RunState, *, is_beginning: bool) -> WorkflowSpec:
 def check(state: RunState) -> None:
     from tiphys.spec.validation.validate import validate
 
-    defaults = state.config.workflow_defaults.spec if state.config.workflow_defaults else None
+    defaults = state.config.default_spec
     problems = validate(
         state.workflow,
         lambda name, cluster_scope: state.need(ReadTemplate(name, cluster_scope)),

@@ -162,7 +162,7 @@ class Sources:
 
     def refuse_invalid(self, chosen: Document, workflow: Workflow, config: Config) -> None:
         """Say with files and lines what the engine has found wrong."""
-        defaults = config.workflow_defaults.spec if config.workflow_defaults else None
+        defaults = config.default_spec
         lookup = with_templates_of(self.documents, "", lambda name, is_cluster_wide: None)
         if isinstance(chosen.resource, Workflow):
             raise_errors(chosen.place(validate(workflow, lookup, defaults=defaults)))

@@ -46,9 +46,7 @@ async def needs_of(
         spec = spec_of(resource)
         assert spec
         lookup = await templates_for(resource, namespace, reader.get)
-        reach = Reach(
-            spec, lookup, config.workflow_defaults.spec if config.workflow_defaults else None
-        )
+        reach = Reach(spec, lookup, config.default_spec)
         repository = await _repository(reach.settings, reader, namespace, config)
         for need in Needs(reach, project or Project(), config, machine.runner_name).all(repository):
             if need.use:

@@ -37,16 +37,12 @@ async def stored_template(
 
 
 async def templates_of(cron: CronWorkflow, config: Config, fetch: Fetch) -> Templates:
-    defaults = _defaults_in(config)
+    defaults = config.default_spec
     templates = await fetch_referenced(defaults, fetch) if defaults else {}
     return templates | await fetch_referenced(cron.spec.workflow_spec, fetch)
 
 
 def problem_of(cron: CronWorkflow, config: Config, templates: Templates) -> str:
-    defaults = _defaults_in(config)
+    defaults = config.default_spec
     problems = validate(cron, lambda name, wide: templates.get((name, wide)), defaults=defaults)
     return "; ".join(problem.message for problem in problems if problem.is_error)
-
-
-def _defaults_in(config: Config) -> WorkflowSpec | None:
-    return config.workflow_defaults.spec if config.workflow_defaults else None

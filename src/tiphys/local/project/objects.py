@@ -1,7 +1,7 @@
 """The templates, ConfigMaps and Secrets that a project gives to each of its runs."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tiphys.base.errors import PortError
@@ -35,20 +35,18 @@ def library_of(project: Project, home: Path, tell: Callable[[str], None]) -> lis
 def values_of(project: Project, namespace: str) -> list[Resource]:
     """Each object has the keys whose variable or file is there."""
     found: list[Resource] = [
-        Secret(metadata=ObjectMeta(name=name, namespace=namespace), data=_entries(sources))
-        for name, sources in project.settings.secrets.items()
-        if _exists(sources)
+        Secret(metadata=ObjectMeta(name=name, namespace=namespace), data=entries)
+        for name, entries in _present(project.settings.secrets)
     ]
-    for name, sources in project.settings.config_maps.items():
+    for name, entries in _present(project.settings.config_maps):
         labels = {keys.CONFIG_MAP_TYPE: "Parameter"}  # So that a parameter may read it too.
         config_map = ConfigMap(metadata=ObjectMeta(name=name, namespace=namespace, labels=labels))
-        for key, data in _entries(sources).items():
+        for key, data in entries.items():
             try:
                 config_map.data[key] = data.decode()
             except UnicodeDecodeError:
                 config_map.binary_data[key] = data
-        if _exists(sources):
-            found.append(config_map)
+        found.append(config_map)
     return found
 
 
@@ -59,13 +57,12 @@ def why_absent(source: ValueSource) -> str:
     return f"the variable {source.env} is not set" if source.env else f"there is no {source.file}"
 
 
-def _exists(sources: dict[str, ValueSource]) -> bool:
+def _present(objects: dict[str, dict[str, ValueSource]]) -> Iterator[tuple[str, dict[str, bytes]]]:
     """With none of its keys an object is absent, so that one from elsewhere may serve."""
-    return not sources or bool(_entries(sources))
-
-
-def _entries(sources: dict[str, ValueSource]) -> dict[str, bytes]:
-    return {key: data for key, source in sources.items() if (data := _read(source)) is not None}
+    for name, sources in objects.items():
+        entries = {key: data for key, each in sources.items() if (data := _read(each)) is not None}
+        if entries or not sources:
+            yield name, entries
 
 
 def _read(source: ValueSource) -> bytes | None:

@@ -71,7 +71,7 @@ def _replace_image(container: KubeObject, own: ImageStandIn, root: str) -> None:
         arguments = container.get("args") or own.args
         if own.command:
             container["command"], container["args"] = own.command, arguments
-        elif own.needs_no_image or not own.image:
+        elif not own.image:
             container["command"], container["args"] = arguments[:1], arguments[1:]
         else:
             container["args"] = arguments

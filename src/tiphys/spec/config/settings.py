@@ -139,6 +139,10 @@ class Config(Frozen, frozen=True):
     sso: dict[str, Any] | None = None
     """The OIDC provider for the server's single sign-on."""
 
+    @property
+    def default_spec(self) -> WorkflowSpec | None:
+        return self.workflow_defaults.spec if self.workflow_defaults else None
+
     def parallelism_in(self, namespace: str) -> int:
         return self.namespace_limits.get(namespace, self.namespace_parallelism)
 
