@@ -41,6 +41,17 @@ func (report *Report) fail(err error) {
 	}
 }
 
+func (report *Report) outputSize() int {
+	size := report.OversizedResult
+	if report.Result != nil {
+		size += len(*report.Result)
+	}
+	for _, value := range report.Parameters {
+		size += len(value)
+	}
+	return size
+}
+
 // collect gathers outputs whether or not the command succeeded, as Argo does.
 func collect(plan *Plan, report *Report, output *capture) {
 	for _, name := range plan.Mains {
@@ -112,7 +123,11 @@ func ownMessage(plan *Plan, code int, output *capture) string {
 }
 
 // handOver leaves the outputs to the helper, which may have credentials that this container lacks.
+// It returns what this container must still report, which is everything if there is no helper.
 func handOver(plan *Plan, report *Report) *Report {
+	if !plan.HandOver {
+		return report
+	}
 	rest := &Report{Message: report.Message, Interrupted: report.Interrupted, Used: report.Used}
 	if err := writeWhole(plan.fileOf(plan.Container, reportMarker), report.writeTo); err != nil {
 		rest.fail(err)

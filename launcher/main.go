@@ -36,7 +36,6 @@ func main() {
 // launch carries out the plan, reports on every path, and returns the exit code.
 func launch(plan *Plan, command []string) int {
 	signals := catchSignals()
-	output := &capture{}
 	if len(plan.Mains) > 0 { // Argo's words, by which its users know the log of `wait`.
 		inform("Starting Workflow Executor. It saves the outputs once the step has ended")
 	}
@@ -46,8 +45,24 @@ func launch(plan *Plan, command []string) int {
 	if len(plan.SidecarOf) > 0 {
 		go endWithStep(plan, signals)
 	}
+	if plan.HandOver {
+		go beat(plan)
+	}
 
-	report := &Report{}
+	code, report := perform(plan, command, signals)
+	if err := deliver(plan, handOver(plan, report)); err != nil {
+		complain(fmt.Errorf("cannot write the termination message: %w", err))
+	}
+	if err := markExit(plan, code); err != nil {
+		complain(err)
+		return max(code, ownFailure)
+	}
+	return code
+}
+
+// perform runs the command and gathers its outputs, in a pod of the step's own or in a worker.
+func perform(plan *Plan, command []string, signals *signals) (int, *Report) {
+	output, report := &capture{}, &Report{}
 	code, err := work(plan, command, signals, output, report)
 	if len(plan.SidecarOf) > 0 && signals.stopping() {
 		code = 0 // A sidecar that was told to stop has not failed.
@@ -60,18 +75,7 @@ func launch(plan *Plan, command []string) int {
 	// A signal that comes while results are gathered has not cut the command short.
 	report.Interrupted = signals.stopping()
 	collect(plan, report, output)
-
-	if plan.HandOver {
-		report = handOver(plan, report)
-	}
-	if err := deliver(plan, report); err != nil {
-		complain(fmt.Errorf("cannot write the termination message: %w", err))
-	}
-	if err := markExit(plan, code); err != nil {
-		complain(err)
-		return max(code, ownFailure)
-	}
-	return code
+	return code, report
 }
 
 func work(plan *Plan, command []string, signals *signals, output *capture, report *Report) (int, error) {
@@ -82,9 +86,6 @@ func work(plan *Plan, command []string, signals *signals, output *capture, repor
 		if err := install(plan); err != nil {
 			return 0, fmt.Errorf("cannot install the launcher: %w", err)
 		}
-	}
-	if plan.HandOver {
-		go beat(plan)
 	}
 	awaitMains(plan, signals)
 	if err := awaitDependencies(plan, signals); err != nil {
@@ -103,18 +104,18 @@ func work(plan *Plan, command []string, signals *signals, output *capture, repor
 	if err := output.open(plan); err != nil {
 		return 0, err
 	}
-	began := time.Now()
-	code, err := runWithRetries(plan, path, command, signals, output)
+	spent := &usage{began: time.Now()}
+	code, err := runWithRetries(plan, path, command, signals, output, spent)
 	if err == nil && len(plan.Mains) == 0 && plan.OutcomeFile == "" { // The executor is not the step.
-		report.Used = usedSince(began)
+		report.Used = spent.total()
 	}
 	_ = pause(plan, "ARGO_DEBUG_PAUSE_AFTER", "after", signals) // A signal only ends the pause.
 	return code, err
 }
 
-func runWithRetries(plan *Plan, path string, command []string, signals *signals, output *capture) (int, error) {
+func runWithRetries(plan *Plan, path string, command []string, signals *signals, output *capture, spent *usage) (int, error) {
 	for attempt := 1; ; attempt++ {
-		code, err := run(plan, path, command, signals, output)
+		code, err := run(plan, path, command, signals, output, spent)
 		if (code == 0 && err == nil) || attempt >= plan.Attempts || signals.stopping() {
 			return code, err
 		}

@@ -103,6 +103,7 @@ func endWithStep(plan *Plan, signals *signals) {
 }
 
 func beat(plan *Plan) {
+	_ = os.MkdirAll(plan.folderOf(plan.Container), 0o777)
 	for ; ; time.Sleep(beatTime) {
 		_ = os.WriteFile(plan.fileOf(plan.Container, aliveMarker), []byte{'\n'}, 0o666)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -72,6 +73,11 @@ func takePlan() (*Plan, error) {
 			return nil, err
 		}
 	}
+	plan, err := parsePlan(text)
+	return plan, errors.Join(err, os.Unsetenv(planVariable))
+}
+
+func parsePlan(text []byte) (*Plan, error) {
 	plan := &Plan{
 		Folder:        "/var/run/argo",
 		MessageFile:   "/dev/termination-log",
@@ -87,7 +93,7 @@ func takePlan() (*Plan, error) {
 		return nil, fmt.Errorf("the plan has version %d, not %d: give the controller and the executor the same image",
 			plan.Version, planVersion)
 	}
-	return plan, os.Unsetenv(planVariable)
+	return plan, nil
 }
 
 // folderOf is where a container leaves its markers, for the pod's other containers.

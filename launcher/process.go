@@ -8,7 +8,7 @@ import (
 )
 
 // run runs the command once, and returns its exit code as a shell would give it.
-func run(plan *Plan, path string, command []string, signals *signals, output *capture) (int, error) {
+func run(plan *Plan, path string, command []string, signals *signals, output *capture, spent *usage) (int, error) {
 	stdout, stderr, err := output.begin()
 	if err != nil {
 		return 0, err
@@ -36,14 +36,16 @@ func run(plan *Plan, path string, command []string, signals *signals, output *ca
 		signals.forwardTo(target)
 		defer signals.forwardTo(0)
 	}
-	return reapUntil(process.Pid)
+	return reapUntil(process.Pid, spent)
 }
 
 // reapUntil also collects orphans, which are ours when we are the container's first process.
-func reapUntil(pid int) (int, error) {
+func reapUntil(pid int, spent *usage) (int, error) {
 	for {
 		var status syscall.WaitStatus
-		ended, err := syscall.Wait4(-1, &status, 0, nil)
+		var used syscall.Rusage
+		ended, err := syscall.Wait4(-1, &status, 0, &used)
+		spent.add(&used)
 		switch {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:

@@ -15,8 +15,10 @@ type signals struct {
 	target int // A process, or a negative process group. Zero while nothing runs.
 }
 
+func newSignals() *signals { return &signals{stop: make(chan struct{})} }
+
 func catchSignals() *signals {
-	s := &signals{stop: make(chan struct{})}
+	s := newSignals()
 	caught := make(chan os.Signal, 16)
 	signal.Notify(caught, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP,
 		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH)

@@ -1,6 +1,7 @@
 package main
 
-// Running one step in a worker. It gets a launcher of its own, as it would in a pod of its own.
+// Running one step in a worker, with the code that runs it in a pod of its own. That code runs in
+// the worker's process, since a new launcher would cost several times as much as a short command.
 
 import (
 	"bytes"
@@ -9,29 +10,37 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
 
-const setChildSubreaper = 36 // PR_SET_CHILD_SUBREAPER
+const (
+	setChildSubreaper = 36 // PR_SET_CHILD_SUBREAPER
+	killTime          = 5 * time.Second
+	largeOutputBytes  = 256 << 10
+)
 
 var oomKills = regexp.MustCompile(`oom_kill (\d+)`)
 
 type steps struct {
-	plan     *Plan
-	launcher string
-	files    *files
-	hasRun   bool
+	plan      *Plan
+	variables []string // The container's own.
+	files     *files
+	hasRun    bool
 }
 
+// newSteps gives this process the streams of a step, so take those of the controller first.
 func newSteps(plan *Plan) (*steps, error) {
 	// So that all which a step leaves running becomes our child, even if we are no first process.
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, setChildSubreaper, 1, 0); errno != 0 {
 		return nil, errno
 	}
-	launcher, err := os.Executable()
-	return &steps{plan: plan, launcher: launcher, files: newFiles(plan)}, err
+	nothing, err := os.Open(os.DevNull)
+	os.Stdin, os.Stderr = nothing, os.Stdout
+	return &steps{plan: plan, variables: os.Environ(), files: newFiles(plan)}, err
 }
 
 func (s *steps) runAlone(job *Job, a *attempt) State {
@@ -60,16 +69,12 @@ func (s *steps) run(job *Job, a *attempt) State {
 	s.hasRun = true
 	began, kills := time.Now(), countOOMKills()
 	fmt.Print(markLog("begins", job))
-	code, err := s.launch(job, a)
-	state := State{Phase: "ended", EndedBy: a.stoppedBy(), IsSpent: !killLeftovers()}
+	code, message, isStuck := s.await(job, a)
+	state := State{Phase: "ended", EndedBy: a.stoppedBy(), IsSpent: !killLeftovers() || isStuck}
 	fmt.Print(markLog("ends", job))
+	_ = os.Truncate(s.plan.MessageFile, 0) // Or the next step, or the worker's own end, would show it.
 
-	message, _ := os.ReadFile(s.plan.MessageFile)
-	_ = os.Truncate(s.plan.MessageFile, 0) // Or the worker's own end would show it.
-	if err != nil {
-		code, message = ownFailure, []byte(err.Error())
-	}
-	end := newEnd(code, string(message), began)
+	end := newEnd(code, message, began)
 	if countOOMKills() > kills {
 		state.IsSpent = true
 		if code != 0 {
@@ -80,50 +85,67 @@ func (s *steps) run(job *Job, a *attempt) State {
 	return state
 }
 
-func (s *steps) launch(job *Job, a *attempt) (int, error) {
-	if err := s.files.provide(job); err != nil {
-		return 0, err
+// await stops the step as the kubelet would. One that SIGKILL does not end is left, and is stuck.
+func (s *steps) await(job *Job, a *attempt) (code int, message string, isStuck bool) {
+	type ending struct {
+		code    int
+		message string
 	}
-	variables, command := environmentOf(job, os.Environ())
-	nothing, err := os.Open(os.DevNull)
-	if err != nil {
-		return 0, err
-	}
-	defer nothing.Close()
-	process, err := os.StartProcess(s.launcher, append([]string{s.launcher}, command...), &os.ProcAttr{
-		Env:   append(variables, planVariable+"="+string(job.Plan)),
-		Files: []*os.File{nothing, os.Stdout, os.Stdout},
-	})
-	if err != nil {
-		return 0, fmt.Errorf("failed to start command: %w", err)
-	}
-	defer process.Release()
-	a.running("")
-
-	ended, watched := make(chan struct{}), make(chan struct{})
+	signals, ended := newSignals(), make(chan ending, 1)
 	go func() {
-		defer close(watched)
-		select {
-		case <-a.stop:
-			_ = syscall.Kill(process.Pid, syscall.SIGTERM)
-		case <-ended:
-			return
-		}
-		select {
-		case <-time.After(seconds(job.GraceSeconds)):
-			_ = syscall.Kill(process.Pid, syscall.SIGKILL)
-		case <-ended:
-		}
+		code, message := s.launch(job, signals)
+		ended <- ending{code, message}
 	}()
-	code, err := reapUntil(process.Pid)
-	close(ended)
-	<-watched
-	return code, err
+	a.running("")
+	var kill, giveUp <-chan time.Time
+	for stop := a.stop; ; {
+		select {
+		case end := <-ended:
+			return end.code, end.message, false
+		case <-stop:
+			signals.handle(syscall.SIGTERM)
+			stop, kill = nil, time.After(seconds(job.GraceSeconds))
+		case <-kill:
+			signals.handle(syscall.SIGKILL)
+			giveUp = time.After(killTime)
+		case <-giveUp:
+			return 128 + int(syscall.SIGKILL), "", true
+		}
+	}
+}
+
+// launch returns the exit code and the termination message that the step's own pod would have.
+func (s *steps) launch(job *Job, signals *signals) (int, string) {
+	variables, command := environmentOf(job, s.variables)
+	plan, err := parsePlan(job.Plan)
+	if err := errors.Join(err, setVariables(variables), s.files.provide(job)); err != nil {
+		return ownFailure, err.Error()
+	}
+	if signals.stopping() { // Copying its inputs may have taken longer than its grace period.
+		return 128 + int(syscall.SIGTERM), ""
+	}
+	code, report := perform(plan, command, signals)
+	if report.outputSize() > largeOutputBytes {
+		defer debug.FreeOSMemory() // It counts against the next step's limit.
+	}
+	return code, envelopeFor(plan, handOver(plan, report))
+}
+
+// setVariables changes only Go's copy of the variables, which /proc does not show.
+func setVariables(pairs []string) error {
+	os.Clearenv()
+	for _, pair := range pairs {
+		name, value, _ := strings.Cut(pair, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return fmt.Errorf("cannot set the variable %s: %w", name, err)
+		}
+	}
+	return nil
 }
 
 // killLeftovers is false if some process outlives it, as one may that has become another user.
 func killLeftovers() bool {
-	for giveUp := time.Now().Add(5 * time.Second); time.Now().Before(giveUp); {
+	for giveUp := time.Now().Add(killTime); time.Now().Before(giveUp); {
 		pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
 		if errors.Is(err, syscall.ECHILD) {
 			return true

@@ -21,16 +21,27 @@ type Used struct {
 	IsBound bool `json:"isBound,omitempty"`
 }
 
-// usedSince is nil if no command has run.
-func usedSince(began time.Time) *Used {
-	var children syscall.Rusage
-	if syscall.Getrusage(syscall.RUSAGE_CHILDREN, &children) != nil || children.Maxrss == 0 {
+// usage adds up the processes of one step. The kernel's own sum would hold a worker's earlier steps.
+type usage struct {
+	began   time.Time
+	cpu     time.Duration
+	peakKiB int64
+}
+
+func (u *usage) add(process *syscall.Rusage) {
+	u.cpu += time.Duration(process.Utime.Nano() + process.Stime.Nano())
+	u.peakKiB = max(u.peakKiB, process.Maxrss)
+}
+
+// total is nil if no command has run.
+func (u *usage) total() *Used {
+	if u.peakKiB == 0 {
 		return nil
 	}
 	used := &Used{
-		Milliseconds:    time.Since(began).Milliseconds(),
-		CPUMilliseconds: time.Duration(children.Utime.Nano() + children.Stime.Nano()).Milliseconds(),
-		PeakKiB:         children.Maxrss,
+		Milliseconds:    time.Since(u.began).Milliseconds(),
+		CPUMilliseconds: u.cpu.Milliseconds(),
+		PeakKiB:         u.peakKiB,
 	}
 	status, _ := os.ReadFile("/proc/self/status")
 	if match := ownPeak.FindSubmatch(status); match != nil {

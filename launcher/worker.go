@@ -122,13 +122,13 @@ func serve(plan *Plan, command []string) int {
 		released: map[string]bool{},
 		attempts: map[string]*attempt{},
 	}
-	broken := make(chan error, 2)
+	orders, broken := os.Stdin, make(chan error, 2)
 	var err error
 	if w.run, err = newRunner(plan, command, signals, broken); err != nil {
 		complain(err)
 		return ownFailure
 	}
-	go readOrders(os.Stdin, w.take)
+	go readOrders(orders, w.take)
 
 	select {
 	case <-w.exit:

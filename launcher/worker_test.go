@@ -31,6 +31,7 @@ type controller struct {
 func newController(t *testing.T, env ...string) *controller {
 	c := &controller{pod: newPod(t)}
 	c.plan = Plan{Version: planVersion, Container: "main", Folder: c.path("run"), MessageFile: c.path("message")}
+	c.plan.SafeBytes, c.plan.MostBytes = storedBytes, storedBytes
 	plan := c.plan
 	plan.Worker, plan.Scratch, plan.Volumes = "alone", []string{c.path("scratch")}, []string{c.path("volume")}
 	program, _ := os.Executable()
@@ -188,4 +189,55 @@ func TestASignalEndsTheRunningStepAndTheWorkerDoesNotPassForRetired(t *testing.T
 	same(t, c.await("s", "ended").EndedBy, "signal")
 	same(t, c.exit(), 1)
 	same(t, c.read("message"), "")
+}
+
+func TestAStepThatIgnoresSIGTERMIsKilledAfterItsGraceAndTheWorkerGoesOn(t *testing.T) {
+	c := newController(t)
+	job := c.job("deaf", "trap '' TERM; touch trapped; sleep 600")
+	job.GraceSeconds = 0.1
+	c.send(Order{Run: job})
+	for !exists(c.path("trapped")) {
+		time.Sleep(time.Millisecond)
+	}
+	c.send(Order{Stop: "deaf"})
+	state := c.await("deaf", "ended")
+	same(t, state.Ends["main"].ExitCode, 137)
+	same(t, state.IsSpent, false)
+	same(t, c.run(c.job("next", "true")).Ends["main"].ExitCode, 0)
+}
+
+func TestAStepsCommandIsFoundByItsOwnPathAndTheNextHasTheImagesAgain(t *testing.T) {
+	c := newController(t)
+	_ = os.Mkdir(c.path("bin"), 0o777)
+	_ = os.WriteFile(c.path("bin/mine"), []byte("#!/bin/sh\nexit 7\n"), 0o777)
+	first, second := c.job("first", ""), c.job("second", "")
+	first.Command, second.Command = []string{"mine"}, []string{"mine"}
+	first.Variables = []Variable{{Name: "PATH", Value: c.path("bin")}}
+	same(t, c.run(first).Ends["main"].ExitCode, 7)
+	same(t, c.run(second).Ends["main"].ExitCode, ownFailure)
+	same(t, c.run(c.job("third", "true")).Ends["main"].ExitCode, 0)
+}
+
+func TestAStepCannotReadOrdersAndItsErrorsGoToTheLog(t *testing.T) {
+	c := newController(t)
+	same(t, c.run(c.job("s", "cat; echo oops >&2")).Ends["main"].ExitCode, 0)
+	c.send(Order{Release: "s"})
+	c.send(Order{Quit: true})
+	c.exit()
+	same(t, c.log.String(), "\x1etiphys-step begins s\noops\n\x1etiphys-step ends s\n")
+}
+
+func TestAStepIsNotChargedForTheStepsBeforeIt(t *testing.T) {
+	c := newController(t)
+	used := func(id, script string) *Used {
+		var report Report
+		message := c.run(c.job(id, script)).Ends["main"].Message
+		_ = json.Unmarshal([]byte(message[len(wrap("")):]), &report)
+		return report.Used
+	}
+	large := used("large", "x=$(head -c 40000000 /dev/zero | tr '\\0' x)")
+	small := used("small", "true")
+	same(t, large.PeakKiB > 39_000, true)
+	same(t, small.PeakKiB < large.PeakKiB, true)
+	same(t, small.CPUMilliseconds < large.CPUMilliseconds, true)
 }

@@ -142,7 +142,9 @@ class Setting:
         for kind in _ARGOS_OWN_KINDS if self._trial.subject == "argo" else ():
             plural = f"{kind.lower()}s"
             anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+            # Argo's agent reports through the status.
             version = {"name": "v1alpha1", "served": True, "storage": True}
+            version["subresources"] = {"status": {}}
             spec = {
                 "group": "argoproj.io",
                 "scope": "Namespaced",
