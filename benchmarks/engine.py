@@ -9,7 +9,7 @@ import sys
 import time
 
 from benchmarks.shapes import SHAPES, run_to_end, workflow_of
-from tiphys.app.memory import tune_for_command
+from tiphys.base.memory import tune_for_command
 
 REPEATS = {1_000: 9, 10_000: 3, 100_000: 1}
 FLAT = 1.5

@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from tiphys import __version__
-from tiphys.app import memory
+from tiphys.base import memory
 from tiphys.cli.errors import exit_status_of
 from tiphys.cli.options import shared_options
 

@@ -7,10 +7,10 @@ import sys
 from contextlib import closing, suppress
 
 from tiphys import __version__
-from tiphys.app import memory
 from tiphys.app.controller.metrics_pages import MetricsPages
 from tiphys.app.controller.settings import ControllerSettings
 from tiphys.app.controller.telemetry import exporting
+from tiphys.base import memory
 from tiphys.base.batching_selector import GatheringSelector
 from tiphys.controller.observability.health import Health
 from tiphys.controller.observability.health_server import Answer, PageServer

@@ -5,8 +5,8 @@ import signal
 from contextlib import suppress
 from typing import Any
 
-from tiphys.app import memory
 from tiphys.app.server.machine import serve_machine
+from tiphys.base import memory
 from tiphys.server.settings import ServerSettings
 from tiphys.service.options import Options
 
