@@ -75,7 +75,12 @@ class ArtifactRequest(Struct, frozen=True, kw_only=True):
     as_read: Workflow | None = None
 
 
-class Backend(Protocol):
+class Lister(Protocol):
+    async def list_page(self, kind: type[R], query: Query) -> Page[R]:
+        """One page, which may be short or empty. Workflows come without their nodes."""
+
+
+class Backend(Lister, Protocol):
     """Methods raise a `PortError` (`Refused` for a bad request) or `InvalidInput`.
 
     Wherever a workflow is named, the name may be LATEST. Cluster-wide kinds ignore the namespace.
@@ -89,9 +94,6 @@ class Backend(Protocol):
 
     async def get_try(self, namespace: str, name: str) -> Workflow:
         """As `get`, but `NAME@NUMBER` gives that try. `logs` and artifacts take such names too."""
-
-    async def list_page(self, kind: type[R], query: Query) -> Page[R]:
-        """One page, which may be short or empty. Workflows come without their nodes."""
 
     async def lint(self, resource: R) -> R:
         """Raise InvalidInput if `create` would."""
@@ -171,7 +173,7 @@ class Backend(Protocol):
     async def archived_label_values(self, key: str) -> list[str]: ...
 
 
-async def list_all(backend: Backend, kind: type[R], query: Query) -> AsyncIterator[R]:
+async def list_all(backend: Lister, kind: type[R], query: Query) -> AsyncIterator[R]:
     """Everything that matches, fetched a page at a time."""
     while True:
         page = await backend.list_page(kind, query)
