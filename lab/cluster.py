@@ -30,6 +30,7 @@ from lab.layout import (
 )
 from lab.registry import registry
 from lab.stand_ins import PAUSE
+from lab.waiting import wait_for
 
 STORAGE_CLASS = "standard"
 PROVISIONER = "kubelab/host-path"
@@ -95,17 +96,8 @@ class Cluster:
                 )
 
     def wait_for(self, what: str, condition: Callable[[], object]) -> None:
-        deadline = time.monotonic() + 120
-        problem = "not ready"
-        while time.monotonic() < deadline:
-            self.check_daemons()
-            try:
-                if condition():
-                    return
-            except (OSError, http.client.HTTPException, LabError) as error:
-                problem = str(error)
-            time.sleep(0.1)
-        raise LabError(f"gave up waiting for {what}: {problem}")
+        passing = (OSError, http.client.HTTPException, LabError)
+        wait_for(what, condition, seconds=120, pause=0.1, passing=passing, check=self.check_daemons)
 
     def write(self, name: str, content: str | Json) -> Path:
         path = self.data / name

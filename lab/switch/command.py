@@ -19,7 +19,8 @@ from lab.switch import runs
 from lab.switch.hold import Hold
 from lab.switch.installation import HOME, NAMESPACE, install_argo
 from lab.switch.observers import Observers
-from lab.switch.runs import KINDS, kind_of, listed, wait_for
+from lab.switch.runs import KINDS, kind_of, listed
+from lab.waiting import TIMEOUT_SECONDS, wait_for
 
 
 def parser() -> argparse.ArgumentParser:
@@ -123,7 +124,7 @@ def faults_of_switch(args: argparse.Namespace) -> Iterator[str]:
             wait_for("the Tiphys server to stop", lambda: not kubectl(*server))
             yield from faults_of_moment(of_tiphys + lasting, ended, hold)
             yield from differences(runs.finish(of_tiphys + lasting, hold), expected)
-            if going_back.wait(runs.TIMEOUT_SECONDS):
+            if going_back.wait(TIMEOUT_SECONDS):
                 yield "tiphys migrate back failed"
         finally:
             going_back.terminate()

@@ -3,33 +3,23 @@
 import json
 import time
 import urllib.request
-from collections.abc import Callable
 from pathlib import Path
 
 import yaml
 
 from lab.api import Json
 from lab.e2e.installation import apply, kubectl, manifest
-from lab.errors import LabError
 from lab.switch.hold import Hold
 from lab.switch.installation import HOME, NAMESPACE
+from lab.waiting import wait_for
 
 CATALOG = Path(__file__).with_name("workflows.yaml").read_text()
 KINDS = list(yaml.safe_load(CATALOG)["workflows"])
-TIMEOUT_SECONDS = 600
 _AT_ONCE = 7  # More pods than this starting together leave the controllers no processor.
 
 
 def kind_of(name: str) -> str:
     return name.partition("-")[0]
-
-
-def wait_for(what: str, condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            raise LabError(f"gave up waiting for {what}")
-        time.sleep(1)
 
 
 def listed(kind: str, *flags: str) -> list[Json]:
