@@ -30,7 +30,7 @@ def files(tmp_path):
 @pytest.fixture
 async def machine(tmp_path):
     machine = Machine(tmp_path / "home")
-    machine.runner_wish = "host"
+    machine.runner_flag = "host"
     yield machine
     await machine.close()
 

@@ -3,18 +3,17 @@
 Where the sandbox does not work, it runs the steps as plain processes.
 """
 
-import os
 import sys
 
 from tiphys.base.errors import PortError
 from tiphys.cli.main import main
-from tiphys.local.detection import choose_runner
+from tiphys.local.detection import choose_runner, runner_wish
 
 
 def _runner() -> str:
     # The sandbox before a container engine, which would need the network to pull an image.
     try:
-        return choose_runner(os.environ.get("TIPHYS_RUNNER") or "sandbox")
+        return choose_runner(runner_wish(default="sandbox"))
     except PortError:
         return "host"
 

@@ -55,27 +55,27 @@ def override_options(command: F) -> F:
     return command
 
 
-def cluster_options(command: F) -> F:
-    """Add the options of a command that only ever acts on a cluster."""
+def _kube_options(command: F, note: str = "") -> F:
     for option in (
         _option("--instanceid", "instance_id", metavar="ID", help="The controller's instance ID."),
         override_options,
-        _option("--context", metavar="NAME", help="The kubeconfig context."),
-        _option("--kubeconfig", metavar="FILE", help="The kubeconfig file."),
-        _option("--kube", is_flag=True, hidden=True),
-        _option("-n", "--namespace", metavar="NAME", help="The controller's namespace."),
+        _option("--context", metavar="NAME", help=f"The kubeconfig context.{note}"),
+        _option("--kubeconfig", metavar="FILE", help=f"The kubeconfig file.{note}"),
     ):
         command = option(command)
     return command
 
 
+def cluster_options(command: F) -> F:
+    """Add the options of a command that only ever acts on a cluster."""
+    namespace = _option("-n", "--namespace", metavar="NAME", help="The controller's namespace.")
+    return namespace(_option("--kube", is_flag=True, hidden=True)(_kube_options(command)))
+
+
 def shared_options(command: F) -> F:
     """Add the options that choose a backend. `current_options` reads them."""
+    command = _kube_options(command, " Implies --kube.")
     for option in (
-        _option("--instanceid", "instance_id", metavar="ID", help="The controller's instance ID."),
-        override_options,
-        _option("--context", metavar="NAME", help="The kubeconfig context. Implies --kube."),
-        _option("--kubeconfig", metavar="FILE", help="The kubeconfig file. Implies --kube."),
         _option("--kube", is_flag=True, help="Act on a Kubernetes cluster. [env: TIPHYS_KUBE]"),
         _option("-k", "--insecure-skip-verify", is_flag=True, help="Trust any TLS certificate."),
         _option("-H", "--header", "headers", multiple=True, help="A header for the server."),

@@ -5,8 +5,6 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from msgspec import structs
-
 from tiphys.app.local.machine import Machine, open_machine
 from tiphys.app.project.opening import NotAllowed, ProjectChoice
 from tiphys.app.project.watching import Watch
@@ -16,7 +14,6 @@ from tiphys.cli.following import Following, run_in_foreground
 from tiphys.cli.render.output import tell
 from tiphys.cli.render.text import printable
 from tiphys.local.home import find_home
-from tiphys.local.project.loading import load_project
 from tiphys.operations.requests import Refused
 from tiphys.service.options import Options
 from tiphys.spec.hera.target import python_target
@@ -26,22 +23,15 @@ from tiphys.spec.types.base import ObjectMeta
 Start = Callable[[Machine], Awaitable[tuple[list[ObjectMeta], Project | None]]]
 
 
-def cached_unless_refused(choice: ProjectChoice) -> ProjectChoice:
-    project = load_project(choice.find_file(), [], choice.overrides)
-    wish = project.settings.cache if project else None
-    return structs.replace(
-        choice, overrides=structs.replace(choice.overrides, cache=wish is not False)
-    )
-
-
 async def run_on_each_save(
     start: Start, options: Options, choice: ProjectChoice, files: Sequence[str], how: Following
 ) -> int:
     home = find_home(options.home)
     named = [target.path if (target := python_target(each)) else each for each in files]
     named = [each for each in named if os.path.exists(each)]
-    first = load_project(choice.find_file(), named, choice.overrides)
-    assert first  # The cache is a flag.
+    # The watch begins before the files are read, or a save during a slow read would be missed.
+    first = choice.load(named)
+    assert first  # A choice that prefers the cache always has one.
     watch, is_first = Watch(first, home, named), True
     while True:
         saved = ""

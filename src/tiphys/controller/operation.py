@@ -24,6 +24,7 @@ from tiphys.engine.effects import (
 )
 from tiphys.engine.outcome import Outcome
 from tiphys.engine.run import Ready, Run
+from tiphys.operations.collected import wants_finalizer
 from tiphys.ports.listener import MetricSample
 from tiphys.spec import keys
 from tiphys.spec.config.settings import Config
@@ -152,8 +153,6 @@ class Operation:
             self._observe(Answer(lookup))
 
     def _add_finalizer(self) -> None:
-        from tiphys.controller.housekeeping.artifact_gc import wants_finalizer
-
         finalizers = self._workflow.metadata.finalizers
         is_wanted = wants_finalizer(self.run.context.spec, self._workflow.status.stored_templates)
         # Kubernetes lets no finalizer be added to an object that has been deleted.

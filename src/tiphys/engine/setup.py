@@ -112,7 +112,7 @@ class SetUp:
         context, workflow = self.context, self.context.workflow
         status, metadata = workflow.status, workflow.metadata
         status.synchronization, status.task_results_completion_status = None, {}
-        is_taken_over = metadata.annotations.get(keys.ARGO_RUN) == str(context.number)
+        is_taken_over = keys.is_taken_over(metadata.annotations, context.number)
         for node in () if is_taken_over else list(context.nodes.by_id.values()):
             if node.phase not in FINISHED:
                 # Its arguments may have been changed. If it is Pending, it has yet to run.

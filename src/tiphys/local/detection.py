@@ -16,10 +16,14 @@ ENGINES = ("docker", "podman")
 RUNNERS = (*ENGINES, "sandbox")  # Those that a machine may lack, in the order of preference.
 _ANSWER_SECONDS = 20
 _DOCKER_SOCKET = "/var/run/docker.sock"
-_HOST_ADVICE = "Use --runner host to run steps as plain processes, with no isolation."
 
 
-def choose_runner(wish: str) -> str:
+def runner_wish(flag: str | None = None, default: str | None = None) -> str:
+    """`--runner` goes before TIPHYS_RUNNER, and that before a project's or a command's default."""
+    return flag or os.environ.get("TIPHYS_RUNNER") or default or "auto"
+
+
+def choose_runner(wish: str, host_option: str = "--runner host") -> str:
     """One of sandbox, host, docker and podman. Raises PortError if the wish cannot be met."""
     if wish not in WISHES:
         raise PortError(f"unknown runner {wish!r}: use one of {', '.join(WISHES)}")
@@ -31,7 +35,8 @@ def choose_runner(wish: str) -> str:
         if not (reason := why_unavailable(runner)):
             return runner
         reasons.append(f"{runner}: {reason}")
-    raise PortError(f"no runner is available ({'; '.join(reasons)}). {_HOST_ADVICE}")
+    advice = f"Use {host_option} to run steps as plain processes, with no isolation."
+    raise PortError(f"no runner is available ({'; '.join(reasons)}). {advice}")
 
 
 def why_unavailable(runner: str) -> str:

@@ -23,6 +23,11 @@ _SHARED_NAMESPACE = "argo"
 _DEFAULTS = Config()
 
 
+def namespaces_of_settings(namespace: str) -> list[str]:
+    """Where a workflow of that namespace looks for its settings, in order."""
+    return list(dict.fromkeys((namespace, _SHARED_NAMESPACE)))
+
+
 class HomeSettings:
     def __init__(self, store: Store, given: Given | None = None) -> None:
         self._store, self._given = store, given or NothingGiven()
@@ -30,7 +35,7 @@ class HomeSettings:
 
     async def of(self, subject: ObjectMeta) -> Config:
         """Raises InvalidInput if they are invalid, and this process has seen no better."""
-        namespaces = dict.fromkeys((subject.namespace, _SHARED_NAMESPACE))
+        namespaces = namespaces_of_settings(subject.namespace)
         for namespace in namespaces:
             if own := await self._given.find(subject, ConfigMap, namespace, CONFIG_MAP_NAME):
                 return _parse_given(namespace, tuple(own.data.items()))

@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 from msgspec import structs
@@ -17,6 +17,7 @@ from tiphys.spec.types.artifact import Artifact, ArtifactGC
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Node, NodeType, is_cache_hit
+from tiphys.spec.types.template import Template, with_inline
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 ON_COMPLETION = "OnWorkflowCompletion"
@@ -28,6 +29,19 @@ _LONGEST_RECORD = 200 << 10  # All of an object's annotations may have 256 KiB.
 def strategy_of(artifact: Artifact, spec: WorkflowSpec) -> str:
     settings = (artifact.artifact_gc, spec.artifact_gc)
     return next((each.strategy for each in settings if each and each.strategy), "")
+
+
+def wants_finalizer(
+    spec: WorkflowSpec, templates: Iterable[Template] | Mapping[str, Template]
+) -> bool:
+    """An output of the spec, or of one of the templates that it refers to, is to be collected."""
+    referenced = templates.values() if isinstance(templates, Mapping) else templates
+    return any(
+        strategy_of(artifact, spec) in STRATEGIES
+        for template in with_inline([*spec.templates, *referenced, spec.template_defaults])
+        if template.outputs
+        for artifact in template.outputs.artifacts
+    )
 
 
 def collected_artifacts(workflow: Workflow) -> list[StoredArtifact]:

@@ -68,9 +68,9 @@ _known = LRUCache[str, _Known](limits.INBOX_BYTES, lambda known: 300 + len(known
 async def candidates(site: Site, selection: Selection) -> list[Entry]:
     """The unfinished workflows that wait, or must be read to tell."""
     await site.index.settle()
-    defaults = (await site.config()).workflow_defaults
+    defaults = (await site.config()).default_spec
     # Otherwise a workflow may have templates that its summary does not show.
-    is_spec_whole = site.is_cluster and not (defaults and defaults.spec and defaults.spec.templates)
+    is_spec_whole = site.is_cluster and not (defaults and defaults.templates)
     unfinished = (entry for entry in site.index.newest_first() if entry.phase not in COMPLETED)
     return [e for e in unfinished if selection.matches(e) and _may_wait(e, is_spec_whole)]
 

@@ -109,3 +109,8 @@ def without_state(pairs: dict[str, str]) -> dict[str, str]:
 
 def describe_reserved(key: str) -> str:
     return f"'{key}' cannot be set, since Tiphys keeps its own state under {OWN}"
+
+
+def is_taken_over(annotations: dict[str, str], run: int) -> bool:
+    """Argo's controller had that run before Tiphys did."""
+    return annotations.get(ARGO_RUN) == str(run)

@@ -1,10 +1,11 @@
-"""Which files hold tests. The plugin imports this, so it imports nothing of ours."""
+"""Which files hold tests. The plugin imports this, so it must load little."""
 
 import os
 from collections.abc import Iterator
 
+from tiphys.base.virtual_env import own_files_below
+
 SUFFIXES = (".test.yaml", ".test.yml")
-_NOT_SEARCHED = ("node_modules", "venv", "__pycache__")
 
 
 def is_test_file(path: str) -> bool:
@@ -20,9 +21,4 @@ def is_test_file(path: str) -> bool:
 
 
 def files_below(folder: str) -> Iterator[str]:
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(
-            name for name in folders if name[0] != "." and name not in _NOT_SEARCHED
-        )
-        paths = (os.path.normpath(os.path.join(parent, name)) for name in sorted(files))
-        yield from filter(is_test_file, paths)
+    return filter(is_test_file, map(os.path.normpath, own_files_below(folder)))

@@ -13,7 +13,7 @@ from msgspec import structs
 
 from tiphys.base.errors import NotFound, PortError
 from tiphys.controller.settings import SharedSettings
-from tiphys.local.detection import choose_runner
+from tiphys.local.detection import choose_runner, runner_wish
 from tiphys.local.home import artifact_folder
 from tiphys.local.runner.runner import LocalRunner
 from tiphys.local.supervisor.removal import remove_tree
@@ -35,12 +35,11 @@ class RealSteps:
     def __init__(self, session: Session) -> None:
         project = session.project
         self._given = ProjectObjects(project, session.namespace) if project else None
-        wish = os.environ.get("TIPHYS_RUNNER") or (project and project.settings.runner)
+        wish = runner_wish(default=project.settings.runner if project else None)
         try:
-            runner = choose_runner(wish or "auto")
+            runner = choose_runner(wish, host_option="TIPHYS_RUNNER=host")
         except PortError as error:
-            advice = str(error).replace("--runner host", "TIPHYS_RUNNER=host")
-            raise faulty(f"cannot run a step for real: {advice}") from None
+            raise faulty(f"cannot run a step for real: {error}") from None
         self._session = session
         self._home = Path(tempfile.mkdtemp(prefix="tiphys-test-"))
         artifact_folder(self._home).symlink_to(session.artifacts.repository)

@@ -15,7 +15,7 @@ from tiphys.local.project.objects import library_of
 from tiphys.operations.admit import admit
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.submit import apply_options, workflow_from
-from tiphys.spec.config.settings import CONFIG_MAP_NAME, Config
+from tiphys.spec.config.settings import Config, is_settings
 from tiphys.spec.hera.source import PythonSource, came_along
 from tiphys.spec.locations import placed_at
 from tiphys.spec.object_names import short_name
@@ -103,8 +103,7 @@ class Sources:
 
     def config(self) -> Config:
         resources = (each.resource for each in reversed(self.documents))
-        maps = (each for each in resources if isinstance(each, ConfigMap))
-        if not (settings := next((m for m in maps if m.metadata.name == CONFIG_MAP_NAME), None)):
+        if not (settings := next(filter(is_settings, resources), None)):
             return Config()
         from tiphys.spec.config.reading import read_config
 

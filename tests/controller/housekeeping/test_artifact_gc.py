@@ -1,7 +1,8 @@
 from asyncio import sleep
 
 from tests.support.housekeeping import Runner, in_skipped_time
-from tiphys.controller.housekeeping.artifact_gc import collect_on_completion, wants_finalizer
+from tiphys.controller.housekeeping.artifact_gc import collect_on_completion
+from tiphys.operations.collected import wants_finalizer
 from tiphys.spec import keys
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.template import Template

@@ -1,6 +1,5 @@
 """Which step is meant, and what it was given when it ran."""
 
-import os
 import shlex
 import time
 
@@ -10,7 +9,7 @@ from tiphys.app.local.machine import Machine
 from tiphys.base.errors import NotFound, PortError
 from tiphys.engine.effects import Answer, Lookup, ReadConfigMap, ReadTemplate
 from tiphys.explain.explain import explain
-from tiphys.local.detection import choose_runner
+from tiphys.local.detection import choose_runner, runner_wish
 from tiphys.operations.replay import Replay
 from tiphys.operations.requests import Refused
 from tiphys.operations.stored_run import StoredRun
@@ -74,7 +73,7 @@ async def step_to_debug(
     recorded = (
         workflow.metadata.annotations.get(keys.RUNNER) if isinstance(backend, Machine) else None
     )
-    runner = choose_runner(runner or recorded or os.environ.get("TIPHYS_RUNNER") or "auto")
+    runner = choose_runner(runner_wish(runner or recorded))
     annotations = step.workflow.annotations | {keys.RUNNER: runner}
     return structs.replace(step, workflow=structs.replace(step.workflow, annotations=annotations))
 

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from tiphys.app.local.machine import Machine
+from tiphys.local.settings import namespaces_of_settings
 from tiphys.operations.admit import admit, problems_of
 from tiphys.ports.given import Reader
 from tiphys.service.backend import Backend
-from tiphys.service.templates import Getter, templates_for
-from tiphys.spec.config.settings import CONFIG_MAP_NAME
+from tiphys.service.templates import templates_for
+from tiphys.spec.config.settings import Config, is_settings
 from tiphys.spec.hera.target import python_target
 from tiphys.spec.limits import MAX_FILE_BYTES
 from tiphys.spec.problems import WARNING, InvalidInput, Position, Problem, raise_errors
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import ConfigMap, Resource, Workflow
 from tiphys.spec.types.workflow_spec import WorkflowSpec
-from tiphys.spec.yaml.parameter_file import read_parameters
 from tiphys.spec.yaml.reading import (
     Reading,
     decode_text,
@@ -83,6 +83,24 @@ class Files:
         read = [problem for each in self.documents for problem in each.problems]
         return InvalidInput([*self._problems, *read, Problem(message, suggestion=suggestion)])
 
+    async def config_for(self, backend: Backend, subject: ObjectMeta) -> Config:
+        """The settings that a workflow of the files will run under, as far as they are known."""
+        own = [*filter(is_settings, self.of_kind(Resource))]
+        found = {each.metadata.namespace: each for each in filter(is_settings, self.library)}
+        found |= {each.metadata.namespace: each for each in own}
+        # On a cluster the controller may be in any namespace.
+        places = (
+            namespaces_of_settings(subject.namespace) if isinstance(backend, Machine) else found
+        )
+        for settings in (found[each] for each in places if each in found):
+            try:
+                return _read_config(settings)
+            except InvalidInput:
+                if settings not in own:
+                    raise
+                return Config()  # `check` reports it, at its place in the file.
+        return await backend.settings.of(subject) if isinstance(backend, Machine) else Config()
+
     async def check(
         self, backend: Backend, derived: Iterable[Resource] = (), *, like: ObjectMeta | None = None
     ) -> None:
@@ -94,16 +112,20 @@ class Files:
         problems = list(self._problems)
         stored = backend.seen_by(like) if like and isinstance(backend, Machine) else backend
         reader = self.reader(stored)
-        settings = next(filter(is_settings, reader.given.values()), None)
         defaults: dict[str, WorkflowSpec | None] = {}
 
         async def problems_in(resource: Resource) -> list[Problem]:
             namespace = resource.metadata.namespace or backend.namespace
+            if is_settings(resource):
+                try:
+                    _read_config(resource)
+                except InvalidInput as error:
+                    return error.problems
             if namespace not in defaults:
-                defaults[namespace] = await _defaults(
-                    settings, backend, like or ObjectMeta(namespace=namespace)
-                )
-            return await _problems_of(resource, namespace, reader.get, defaults[namespace])
+                config = await self.config_for(backend, like or ObjectMeta(namespace=namespace))
+                defaults[namespace] = config.default_spec
+            lookup = await templates_for(resource, namespace, reader.get)
+            return problems_of(resource, lookup, defaults[namespace])
 
         for document in self.documents:
             problems += document.problems
@@ -130,19 +152,21 @@ class _Reader:
 
     def __init__(self, resources: Iterable[Resource], stored: Reader) -> None:
         self._stored = stored
-        self.given = {
+        self._given = {
             (type(each), each.metadata.namespace, each.metadata.name): each
             for each in resources
             if not isinstance(each, Workflow)
         }
 
     async def get(self, kind: type[R], namespace: str, name: str) -> R:
-        found = self.given.get((kind, namespace, name)) or self.given.get((kind, "", name))
+        found = self._given.get((kind, namespace, name)) or self._given.get((kind, "", name))
         return found if isinstance(found, kind) else await self._stored.get(kind, namespace, name)
 
 
 def parameters_in(path: str, tell: Callable[[str], None]) -> list[str]:
     """The NAME=VALUE pairs of a parameter file, which may be a URL or "-"."""
+    from tiphys.spec.yaml.parameter_file import read_parameters
+
     text = _download(path) if path.startswith(_URL_SCHEMES) else read_file(path)
     warnings: list[Problem] = []
     values = read_parameters(Source(path, text), warnings)
@@ -157,38 +181,10 @@ def describe(resource: Resource) -> str:
     )
 
 
-async def _problems_of(
-    resource: Resource, namespace: str, get: Getter, defaults: WorkflowSpec | None
-) -> list[Problem]:
-    if is_settings(resource):
-        try:
-            _defaults_in(resource)
-        except InvalidInput as error:
-            return error.problems
-    return problems_of(resource, await templates_for(resource, namespace, get), defaults)
-
-
-async def _defaults(
-    settings: Resource | None, backend: Backend, subject: ObjectMeta
-) -> WorkflowSpec | None:
-    if settings is None:
-        return await backend.workflow_defaults(subject) if isinstance(backend, Machine) else None
-    try:
-        return _defaults_in(settings)
-    except InvalidInput:
-        return None  # Its own document reports that.
-
-
-def is_settings(resource: Resource) -> bool:
-    return isinstance(resource, ConfigMap) and resource.metadata.name == CONFIG_MAP_NAME
-
-
-def _defaults_in(settings: Resource) -> WorkflowSpec | None:
+def _read_config(settings: ConfigMap) -> Config:
     from tiphys.spec.config.reading import read_config
 
-    assert isinstance(settings, ConfigMap)
-    defaults = read_config(settings).workflow_defaults
-    return defaults.spec if defaults else None
+    return read_config(settings)
 
 
 def _download(url: str) -> str:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from tiphys.app.files.documents import Files, is_settings
+from tiphys.app.files.documents import Files
 from tiphys.app.local.machine import Machine
 from tiphys.base.errors import AlreadyExists, NotFound
 from tiphys.local.store.given import Bundle
 from tiphys.service.options import Options
+from tiphys.spec.config.settings import is_settings
 from tiphys.spec.object_names import generate_name
 from tiphys.spec.problems import WARNING, Problem
 from tiphys.spec.types.base import ObjectMeta

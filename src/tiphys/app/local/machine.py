@@ -52,8 +52,9 @@ class Machine(Service):
         self.settings = HomeSettings(self.store, self.store.given)
         self.ownership = FileOwnership(home)
         close_to_others(home)
-        # What `--runner` said. It applies to the workflows that are created from now on.
-        self.runner_wish = os.environ.get("TIPHYS_RUNNER") or "auto"
+        # They choose the runner of the workflows that this process creates.
+        self.runner_flag: str | None = None
+        self.project_runner = ""
         self._opened = AsyncExitStack()
         super().__init__(
             self.store,
@@ -84,9 +85,9 @@ class Machine(Service):
 
     @cached_property
     def runner_name(self) -> str:
-        from tiphys.local.detection import choose_runner
+        from tiphys.local.detection import choose_runner, runner_wish
 
-        return choose_runner(self.runner_wish)
+        return choose_runner(runner_wish(self.runner_flag, self.project_runner))
 
     @cached_property
     def archive(self) -> WorkflowArchive:
@@ -251,8 +252,7 @@ class Machine(Service):
 
     async def workflow_defaults(self, subject: ObjectMeta) -> WorkflowSpec:
         """Never None, which would have a retry infer them from the stored run."""
-        defaults = (await self.settings.of(subject)).workflow_defaults
-        return (defaults and defaults.spec) or WorkflowSpec()
+        return (await self.settings.of(subject)).default_spec or WorkflowSpec()
 
     def read_log(
         self,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tiphys.app.project.missing import lines_for
 from tiphys.app.project.needs import Need
+from tiphys.base.virtual_env import own_files_below
 from tiphys.spec.hera.target import imports_hera
 from tiphys.spec.project.types import LOCAL_FOLDER, PROJECT_FORMAT
 from tiphys.spec.types.kinds import Workflow
@@ -45,13 +46,8 @@ def _files_of(documents: list[Document]) -> list[str]:
 
 def hera_files_below(top: str) -> list[str]:
     """They are only read, since nobody has asked for them to be run."""
-    found = []
-    for parent, folders, names in os.walk(top):
-        is_installed = "pyvenv.cfg" in names or parent.endswith("/node_modules")
-        folders[:] = [] if is_installed else sorted(f for f in folders if not f.startswith("."))
-        paths = (Path(parent, name) for name in sorted(names) if name.endswith(".py"))
-        found += [str(each) for each in paths if each.is_file() and imports_hera(each.read_bytes())]
-    return found
+    paths = (Path(each) for each in own_files_below(top) if each.endswith(".py"))
+    return [str(each) for each in paths if each.is_file() and imports_hera(each.read_bytes())]
 
 
 def write_first_file(file: Path, text: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from tiphys.app.files.documents import Files, is_settings
+from tiphys.app.files.documents import Files
 from tiphys.app.local.machine import Machine
 from tiphys.app.project.needs import Need, Needs
 from tiphys.app.project.reach import Reach
@@ -24,7 +24,6 @@ from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import ConfigMap, Resource
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.references import spec_of
-from tiphys.spec.yaml.writing import to_yaml
 
 
 class Missing(TiphysError):
@@ -37,12 +36,7 @@ async def needs_of(
     reader, needs = files.reader(machine), []
     for resource in runnable:
         namespace, sources = resource.metadata.namespace or machine.namespace, Sources()
-        config = await machine.settings.of(ObjectMeta(namespace=namespace))
-        for settings in filter(is_settings, (*files.library, *files.of_kind(ConfigMap))):
-            from tiphys.spec.config.reading import read_config
-
-            assert isinstance(settings, ConfigMap)
-            config = read_config(settings)
+        config = await files.config_for(machine, ObjectMeta(namespace=namespace))
         spec = spec_of(resource)
         assert spec
         lookup = await templates_for(resource, namespace, reader.get)
@@ -98,6 +92,8 @@ async def check_needs(
 
 def lines_for(needs: Iterable[Need], notes: dict[str, str] | None = None) -> str:
     """The entries, as YAML. A guess is a comment. `notes` go above their sections."""
+    from tiphys.spec.yaml.writing import to_yaml
+
     sections: dict[str, dict[tuple[bool, str], Any]] = {}
     for need in needs:
         if need.section:

@@ -19,7 +19,6 @@ from tiphys.local.project.objects import why_absent
 from tiphys.local.runner.environment import command_of, inherited_variables
 from tiphys.local.runner.sources import Kind, Use, uses_by_pod
 from tiphys.local.runner.stand_ins import apply_to_pod, program_folders, runs_without_images
-from tiphys.local.runner.stubs import outputs_left_out
 from tiphys.local.runner.volumes import SUPPORTED_KINDS, kind_of
 from tiphys.local.supervisor.jobs import is_within
 from tiphys.pods.build import all_containers, build_pod_spec
@@ -27,7 +26,13 @@ from tiphys.pods.needs import runs_executor
 from tiphys.ports.runner import Step
 from tiphys.spec import locations
 from tiphys.spec.config.settings import Config
-from tiphys.spec.project.matching import entry_for, folder_for, parse_mount, without_tag
+from tiphys.spec.project.matching import (
+    entry_for,
+    folder_for,
+    outputs_left_out,
+    parse_mount,
+    without_tag,
+)
 from tiphys.spec.project.types import LOCAL_FOLDER, ImageStandIn, Project, Stub
 from tiphys.spec.secret_refs import secrets_of
 from tiphys.spec.types.artifact import ArtifactLocation, ArtifactRepository

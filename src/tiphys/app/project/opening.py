@@ -1,13 +1,14 @@
 """Giving a command's workflows their project."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct, structs
 
 from tiphys.app.files.documents import Files
+from tiphys.app.files.submission import prepare
 from tiphys.app.local.machine import Machine
 from tiphys.base.error_codes import ErrorCode
 from tiphys.base.errors import NotFound, TiphysError
@@ -37,28 +38,43 @@ class ProjectChoice(Struct, frozen=True):
     searches: bool = True
     overrides: Overrides = Overrides()
     allows_missing: bool = False
+    prefers_cache: bool = False
 
     def find_file(self) -> Path | None:
         return self.file or (find_project_file(Path.cwd()) if self.searches else None)
 
+    def load(self, manifests: Sequence[str], import_paths: Sequence[str] = ()) -> Project | None:
+        file, prefers_cache = self.find_file(), self.prefers_cache
+        return load_project(
+            file, manifests, self.overrides, import_paths, prefers_cache=prefers_cache
+        )
 
-def open_project(machine: Machine, files: Files, choice: ProjectChoice, ask: Ask) -> Project | None:
-    """The project's objects join the files' library. The files are in the machine's namespace."""
+
+async def prepare_in_project(
+    machine: Machine,
+    files: Files,
+    source: tuple[type[Resource], str] | None,
+    submission: SubmitOptions,
+    choice: ProjectChoice,
+    ask: Ask,
+) -> tuple[list[Workflow], Project | None]:
+    """As `prepare`, with the project's objects and profile. The files have their namespace."""
     limits_of(Profile())  # A faulty variable must not cost a workflow.
     manifests = list(dict.fromkeys(each.source.name for each in files.documents))
     paths = import_paths_of(each.source for each in files.documents)
     if not (choice.searches or choice.file):
         manifests, paths = [], []
-    project = load_project(choice.find_file(), manifests, choice.overrides, paths)
+    project = choice.load(manifests, paths)
     if project:
         require_consent(project, machine.home, ask)
         add_objects(machine, files, project)
-    return project
+        given = [f"{name}={value}" for name, value in project.profile.parameters.items()]
+        submission = structs.replace(submission, parameters=[*given, *submission.parameters])
+    return await prepare(machine, files, source, submission), project
 
 
 def add_objects(machine: Machine, files: Files, project: Project) -> None:
-    if project.settings.runner and "TIPHYS_RUNNER" not in os.environ:
-        machine.runner_wish = project.settings.runner
+    machine.project_runner = project.settings.runner
     library = library_of(project, machine.home, files.tell)
     project.manifests += {os.path.realpath(each.source.name): None for each in library}
     for resource in (each.resource for each in library):
@@ -75,12 +91,6 @@ def add_objects(machine: Machine, files: Files, project: Project) -> None:
             for each in files.library
             if each.metadata.namespace == machine.namespace
         ]
-
-
-def with_profile(submission: SubmitOptions, project: Project | None) -> SubmitOptions:
-    pairs = project.profile.parameters.items() if project else ()
-    given = [f"{name}={value}" for name, value in pairs]
-    return structs.replace(submission, parameters=[*given, *submission.parameters])
 
 
 def require_consent(project: Project, home: Path, ask: Ask) -> None:

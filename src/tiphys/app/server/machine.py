@@ -23,7 +23,7 @@ async def serve_machine(options: Options, settings: ServerSettings, flags: dict[
     async with open_machine(options) as machine:
         if not machine.ownership.try_serve():
             raise PortError(f"another server is already running on {machine.home}")
-        machine.runner_wish = flags["runner"] or machine.runner_wish
+        machine.runner_flag = flags["runner"]
         log.info("%s", describe_runner(machine.runner_name))
         site = MachineSite(machine.home, machine, machine.store, machine.config)
         site.token.read()

@@ -7,6 +7,7 @@ from pathlib import Path
 from tiphys.artifacts.driver import Driver
 from tiphys.artifacts.errors import ArtifactNotFound
 from tiphys.artifacts.files import read_chunks
+from tiphys.base.virtual_env import holds_installed_packages
 from tiphys.spec.project.types import LOCAL_FOLDER
 
 
@@ -33,8 +34,7 @@ class StandInDriver(Driver):
 
 
 def _no_clone_has(path: Path, destination: Path) -> bool:
-    is_installed = path.name == "node_modules" or (path / "pyvenv.cfg").is_file()
     is_special = not (path.is_symlink() or path.is_file() or path.is_dir())
     is_home = (path / "store.db").is_file() and destination.is_relative_to(path)
     is_ours = path.name in (LOCAL_FOLDER, "__pycache__") or destination.parent == path
-    return is_installed or is_special or is_home or is_ours
+    return holds_installed_packages(str(path)) or is_special or is_home or is_ours

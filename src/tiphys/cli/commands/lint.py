@@ -13,11 +13,10 @@ from tiphys.cli.render.output import tell
 from tiphys.cli.render.problems import FORMATS, print_problems
 from tiphys.local.project.loading import load_project
 from tiphys.spec.config.reading import read_config
-from tiphys.spec.config.settings import CONFIG_MAP_NAME
+from tiphys.spec.config.settings import is_settings
 from tiphys.spec.hera.target import python_target
 from tiphys.spec.problems import WARNING, InvalidInput, Problem, line_order
 from tiphys.spec.project.types import FILE_NAME, Overrides
-from tiphys.spec.types.kinds import ConfigMap
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.validate import validate
 from tiphys.spec.yaml.reading import Document, Reading, nothing_found
@@ -156,10 +155,9 @@ def _workflow_defaults(documents: Sequence[Document]) -> WorkflowSpec | None:
     """Those of the controller's ConfigMap, if it is among the files, as it may be for `run`."""
     defaults = None
     for document in documents:
-        resource = document.resource
-        if isinstance(resource, ConfigMap) and resource.metadata.name == CONFIG_MAP_NAME:
+        if is_settings(document.resource):
             try:
-                defaults = read_config(resource).workflow_defaults
+                defaults = read_config(document.resource).default_spec
             except InvalidInput as error:
                 document.problems += map(document.locate, error.problems)
-    return defaults.spec if defaults else None
+    return defaults

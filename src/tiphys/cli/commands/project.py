@@ -48,12 +48,12 @@ def init(files: tuple[str, ...], runner: str | None) -> None:
 
     async def write() -> None:
         async with open_machine(options) as machine:
+            machine.runner_flag = runner
             project = load_project(file if file.exists() else None, [], Overrides())
             for resource in read.of_kind(Resource):
                 resource.metadata.namespace = machine.namespace if resource.namespaced else ""
             if project:
                 add_objects(machine, read, project)
-            machine.runner_wish = runner or machine.runner_wish
             runnable = [each for each in read.of_kind(Resource) if spec_of(each)]
             needs = await needs_of(machine, read, runnable, project)
             if project:

@@ -3,14 +3,14 @@
 from functools import partial
 
 import click
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tiphys.app.files.documents import Files
 from tiphys.app.files.local_run import create_run, gather_in_one_namespace
-from tiphys.app.files.submission import describe_conditions, prepare
+from tiphys.app.files.submission import describe_conditions
 from tiphys.app.local.machine import Machine, open_machine
 from tiphys.app.project.missing import check_needs
-from tiphys.app.project.opening import ProjectChoice, open_project, with_profile
+from tiphys.app.project.opening import ProjectChoice, prepare_in_project
 from tiphys.cli.arguments import files_argument, strict_option
 from tiphys.cli.backends import run_command, set_up_logging
 from tiphys.cli.following import Following, run_in_foreground
@@ -41,10 +41,9 @@ class _Start(Struct):
         """Read the files, and create their workflows."""
         read = Files(self.files, tell, strict=self.strict)
         gather_in_one_namespace(machine, read, self.options)
-        project = open_project(machine, read, self.choice, ask)
-        machine.runner_wish = self.runner or machine.runner_wish
-        workflows = await prepare(
-            machine, read, self.source, with_profile(self.submission, project)
+        machine.runner_flag = self.runner
+        workflows, project = await prepare_in_project(
+            machine, read, self.source, self.submission, self.choice, ask
         )
         await check_needs(machine, read, workflows, project, is_allowed=self.choice.allows_missing)
         for metadata in (each.metadata for each in workflows):
@@ -94,11 +93,11 @@ def run(
     how = Following(output=output, log=log, quiet=quiet)
     start = _Start(options, files, source, submission, choice, runner, quiet, strict, watch_files)
     if watch_files:
-        from tiphys.cli.watching import cached_unless_refused, run_on_each_save
+        from tiphys.cli.watching import run_on_each_save
 
         if "-" in files:
             raise click.UsageError("--watch-files cannot read standard input again.")
-        start.choice = cached_unless_refused(choice)
+        start.choice = structs.replace(choice, prefers_cache=True)
         return run_command(run_on_each_save(start, options, start.choice, files, how))
 
     async def start_and_drive() -> int:

@@ -8,7 +8,7 @@ from tiphys.app.files.submission import describe_conditions, prepare
 from tiphys.app.local.machine import Machine
 from tiphys.app.local.orphans import adopt_in_background
 from tiphys.app.project.missing import check_needs
-from tiphys.app.project.opening import ProjectChoice, open_project, with_profile
+from tiphys.app.project.opening import ProjectChoice, prepare_in_project
 from tiphys.cli import errors
 from tiphys.cli.arguments import files_argument, node_filter, node_filter_options, strict_option
 from tiphys.cli.backends import with_backend
@@ -64,7 +64,7 @@ async def submit(
         raise click.UsageError("A dry run creates nothing to wait for, to watch or to log.")
     machine = backend if isinstance(backend, Machine) else None
     if machine:
-        machine.runner_wish = runner or machine.runner_wish
+        machine.runner_flag = runner
     elif runner:
         raise click.UsageError("--runner is for this machine.")
     elif choice.file or choice.overrides != Overrides():
@@ -84,9 +84,11 @@ async def submit(
         read = Files(files, tell, strict=strict)
         read.place_in(backend.namespace)
         if machine:
-            project = open_project(machine, read, choice, ask)
-            machine.runner_wish = runner or machine.runner_wish
-        workflows = await prepare(backend, read, source, with_profile(submission, project))
+            workflows, project = await prepare_in_project(
+                machine, read, source, submission, choice, ask
+            )
+        else:
+            workflows = await prepare(backend, read, source, submission)
         if machine and not is_dry:
             # Without a project file, what is missing may yet be stored before a step needs it.
             is_allowed = choice.allows_missing or not (project and project.file)

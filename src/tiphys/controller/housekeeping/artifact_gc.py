@@ -1,7 +1,7 @@
 """Deleting a workflow's output artifacts when it completes, or when it is deleted."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import Final, NamedTuple
 
 from msgspec import structs
@@ -23,8 +23,6 @@ from tiphys.spec import keys
 from tiphys.spec.deletion import is_going
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import ArtifactGCStatus, Condition
-from tiphys.spec.types.template import Template, with_inline
-from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 log = logging.getLogger(__name__)
 
@@ -38,19 +36,6 @@ class _Attempt(NamedTuple):
     failure: str = ""  # Why any other is not.
     is_hopeless: bool = False
     pods: Collection[str] = ()
-
-
-def wants_finalizer(
-    spec: WorkflowSpec, templates: Iterable[Template] | Mapping[str, Template]
-) -> bool:
-    """An output of the spec, or of one of the templates that it refers to, is to be collected."""
-    referenced = templates.values() if isinstance(templates, Mapping) else templates
-    return any(
-        strategy_of(artifact, spec) in STRATEGIES
-        for template in with_inline([*spec.templates, *referenced, spec.template_defaults])
-        if template.outputs
-        for artifact in template.outputs.artifacts
-    )
 
 
 async def collect_on_completion(

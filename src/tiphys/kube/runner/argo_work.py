@@ -54,7 +54,7 @@ class ArgoWork:
         self._workflow = ObjectMeta(
             name=workflow.name, namespace=workflow.namespace, uid=workflow.uid
         )
-        self.is_taken_over = workflow.annotations.get(keys.ARGO_RUN) == str(run)
+        self.is_taken_over = keys.is_taken_over(workflow.annotations, run)
         self._is_our_retry = workflow.annotations.get(keys.REOPENED_RUN) == str(run)
         self._settings: _Spec | None = None
 

@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+from tiphys.base.virtual_env import holds_installed_packages
 from tiphys.spec.project.types import LOCAL_FOLDER, OUTPUTS_FOLDER
 
 MOST_FILES = 100_000
@@ -132,8 +133,8 @@ def scan(top: str, left_out: LeftOut | None = None) -> dict[str, Stamp]:
             continue
         if not stat.S_ISDIR(status.st_mode):
             stamps[path] = stamp_of(status)
-        elif path and left_out and (installed := _installed_stamp(whole, status)):
-            stamps[path] = installed
+        elif path and left_out and holds_installed_packages(whole):
+            stamps[path] = sum(map(stamp_at, package_folders(whole)), stamp_of(status))
         elif (first := folders_seen.setdefault((status.st_dev, status.st_ino), path)) != path:
             # A second way to one folder, so what counts is which folder that is.
             stamps[path] = (status.st_mode, 0, 0, 0, zlib.crc32(os.fsencode(first)))
@@ -149,14 +150,6 @@ def scan(top: str, left_out: LeftOut | None = None) -> dict[str, Stamp]:
 
 def changed_paths(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
     return sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
-
-
-def _installed_stamp(folder: str, status: os.stat_result) -> Stamp:
-    if folder.endswith("/node_modules"):
-        return stamp_of(status)
-    if os.path.exists(f"{folder}/pyvenv.cfg") or os.path.exists(f"{folder}/conda-meta"):
-        return sum(map(stamp_at, package_folders(folder)), stamp_of(status))
-    return ()
 
 
 def _content_digest(path: str) -> str:

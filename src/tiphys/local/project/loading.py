@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,9 +10,9 @@ from msgspec import structs
 
 from tiphys.base.virtual_env import find_virtual_env
 from tiphys.local.detection import WISHES
-from tiphys.spec.hera.loader.offline import has_hera
 from tiphys.spec.problems import InvalidInput, Position, Problem, did_you_mean
 from tiphys.spec.project.matching import parse_mount
+from tiphys.spec.project.root import working_tree_of
 from tiphys.spec.project.types import (
     FILE_NAME,
     Environment,
@@ -23,8 +23,6 @@ from tiphys.spec.project.types import (
 )
 
 E = TypeVar("E", bound=Environment)
-
-_PYTHON_PROJECT = ("pyproject.toml", "setup.py", "requirements.txt", ".venv", "venv")
 
 
 def find_project_file(start: Path) -> Path | None:
@@ -37,10 +35,13 @@ def load_project(
     manifests: Sequence[str],
     overrides: Overrides,
     import_paths: Sequence[str] = (),
+    *,
+    prefers_cache: bool = False,
 ) -> Project | None:
     """None if there is no file, no flag, and no Python project around the manifests.
 
     `import_paths` are where a Hera file found its modules, and where its steps must find them too.
+    With `prefers_cache` the cache is on unless the file or a flag turns it off.
     """
     manifests = [os.path.realpath(each) for each in manifests if os.path.isfile(each)]
     modules = [*map(os.path.realpath, import_paths)]
@@ -48,12 +49,14 @@ def load_project(
         from tiphys.spec.project.reading import read_project_file
 
         root, settings = file.parent.resolve(), read_project_file(str(file))
-    elif working_tree := next(_working_trees(manifests, modules), None):
+    elif working_tree := _working_tree(manifests, modules):
         root, settings = working_tree, ProjectFile()
-    elif overrides != Overrides():
+    elif prefers_cache or overrides != Overrides():
         root, settings = Path.cwd(), ProjectFile(virtual_env="", python_path=[])
     else:
         return None
+    if prefers_cache and overrides.cache is None:
+        overrides = structs.replace(overrides, cache=settings.cache is not False)
     project = Project(
         root=str(root), manifests=manifests, import_paths=modules, overrides=overrides
     )
@@ -68,16 +71,16 @@ def _default_environment(root: Path, modules: list[str]) -> str:
     """Hera's steps get the one under which their file was loaded, since they may import Hera."""
     if found := find_virtual_env(Path(modules[0]) if modules else root):
         return str(found)
-    return sys.prefix if modules and sys.prefix != sys.base_prefix and has_hera() else ""
+    if not modules or sys.prefix == sys.base_prefix:
+        return ""
+    from tiphys.spec.hera.loader.offline import has_hera
+
+    return sys.prefix if has_hera() else ""
 
 
-def _working_trees(manifests: list[str], modules: list[str]) -> Iterator[Path]:
-    too_wide = (Path.home(), Path("/"), Path("/tmp"))
-    for manifest in manifests[:1]:
-        for folder in Path(manifest).parents:
-            if folder not in too_wide and any((folder / each).exists() for each in _PYTHON_PROJECT):
-                yield folder
-    yield from map(Path, modules)
+def _working_tree(manifests: list[str], modules: list[str]) -> Path | None:
+    found = working_tree_of(Path(manifests[0])) if manifests else None
+    return found or (Path(modules[0]) if modules else None)
 
 
 def _resolved(settings: ProjectFile, root: Path, modules: list[str]) -> ProjectFile:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tiphys.base.errors import PortError
-from tiphys.local.project.consent import not_yet_allowed
 from tiphys.spec import keys
 from tiphys.spec.hera.target import python_target
 from tiphys.spec.problems import WARNING, Problem
@@ -19,6 +18,10 @@ _LARGEST_VALUE = 1 << 20  # Kubernetes allows no more for a whole object.
 
 def library_of(project: Project, home: Path, tell: Callable[[str], None]) -> list[Document]:
     """What the project's `files` hold. A faulty one must not hold up runs that do not use it."""
+    if not project.settings.files:
+        return []
+    from tiphys.local.project.consent import not_yet_allowed
+
     reading = Reading()
     for path in project.settings.files:
         if python_target(path) and not_yet_allowed(project, home):

@@ -12,26 +12,14 @@ from tiphys.local.runner.logs import write_note
 from tiphys.local.runner.reports import success_without_run
 from tiphys.pods import verdict
 from tiphys.ports.runner import Step, StepReport
+from tiphys.spec.project.matching import outputs_left_out, stubbed_value
 from tiphys.spec.project.types import FILE_NAME, Stub
 from tiphys.spec.types.cause import Cause, Reason
 from tiphys.spec.types.status import Phase
 from tiphys.spec.types.template import Template
-from tiphys.spec.types.values import Outputs, Parameter
+from tiphys.spec.types.values import Outputs
 
 _STUBBED = Cause(Reason.STUBBED, f"Stubbed by {FILE_NAME}")
-
-
-def outputs_left_out(template: Template, stub: Stub) -> Stub:
-    """The outputs that the template must have and the stub does not give, with blank values."""
-    outputs = template.outputs
-    return Stub(
-        parameters={p.name: "" for p in outputs.parameters if _value_of(p, stub) is None},
-        artifacts={
-            each.name: ""
-            for each in outputs.artifacts
-            if not each.optional and each.name not in stub.artifacts
-        },
-    )
 
 
 def stub_report(step: Step, stub: Stub, storage: Storage, folder: str, log: str) -> StepReport:
@@ -59,7 +47,7 @@ def stub_report(step: Step, stub: Stub, storage: Storage, folder: str, log: str)
     inputs = {f"inputs.parameters.{p.name}": p.value or "" for p in template.inputs.parameters}
     outputs = Outputs(
         parameters=[
-            structs.replace(each, value=substitute(_value_of(each, stub) or "", inputs))
+            structs.replace(each, value=substitute(stubbed_value(each, stub) or "", inputs))
             for each in template.outputs.parameters
         ],
         artifacts=collected.outputs.artifacts,
@@ -67,11 +55,6 @@ def stub_report(step: Step, stub: Stub, storage: Storage, folder: str, log: str)
         exit_code="0",
     )
     return success_without_run(step, _STUBBED, outputs)
-
-
-def _value_of(parameter: Parameter, stub: Stub) -> str | None:
-    default = parameter.value_from.default if parameter.value_from else parameter.value
-    return stub.parameters.get(parameter.name, default)
 
 
 def _errored(step: Step, message: str) -> StepReport:

@@ -82,7 +82,7 @@ class StoredObjects:
                     yield read_object(bytes(item), kind)
 
     def _check(self, resource: Resource, why_malformed: str) -> Iterator[Problem]:
-        metadata, defaults = resource.metadata, self._config.workflow_defaults
+        metadata = resource.metadata
         self.count += 1
         self.namespaces |= {metadata.namespace} - {""}
         place = f"{type(resource).__name__} {metadata.namespace}/{metadata.name}".replace(" /", " ")
@@ -96,7 +96,7 @@ class StoredObjects:
         # One that has begun keeps its copies of templates, which may be gone by now.
         has_begun = isinstance(resource, Workflow) and bool(resource.status.phase)
         is_placed = not has_begun and bool(metadata.namespace)
-        spec = defaults.spec if defaults else None
+        spec = self._config.default_spec
         problems = validate(
             resource, lookup if is_placed else None, defaults=spec, submitting=False
         )

@@ -128,14 +128,13 @@ class _CheckedService(Service):
         self, site: Site, rights: Rights, store: KubeStore, config: Config, identity: Identity
     ) -> None:
         self._site = site  # First, since the base class calls `_scoped`.
-        defaults = config.workflow_defaults
         super().__init__(
             store,
             PodLogs(rights.client),
             namespace=site.managed_namespace or site.namespace,
             instance_id=site.instance_id,
             has_claim=partial(has_claim, rights.client),
-            defaults=defaults.spec if defaults else None,
+            defaults=config.default_spec,
             user=identity.describe(),
         )
         self._require = rights.require

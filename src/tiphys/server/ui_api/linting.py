@@ -98,8 +98,7 @@ def faults_of_edit(documents: list[Document], edited: Place) -> Iterator[Problem
 async def _problems_in(
     call: Call, placed: Resource, namespace: str, beside: Sequence[Resource]
 ) -> list[Problem]:
-    configured = (await call.site.config_in(namespace)).workflow_defaults
-    defaults = configured.spec if configured else None
+    defaults = (await call.site.config_in(namespace)).default_spec
     lookup = await templates_for(placed, namespace, call.backend.get, beside)
     problems = [_at_its_field(each, placed) for each in problems_of(placed, lookup, defaults)]
     is_template = isinstance(placed, WorkflowTemplate | ClusterWorkflowTemplate)

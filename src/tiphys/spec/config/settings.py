@@ -1,11 +1,12 @@
 """The controller's settings, as Argo's `workflow-controller-configmap` spells them."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 from msgspec import field
 
 from tiphys.spec.types.artifact import ArtifactRepository
 from tiphys.spec.types.base import Frozen, KubeObject, ObjectMeta
+from tiphys.spec.types.kinds import ConfigMap
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 
 CONFIG_MAP_NAME = "workflow-controller-configmap"
@@ -156,3 +157,7 @@ class Config(Frozen, frozen=True):
             ),
         }
         return {name: why for name, (value, why) in known.items() if value}
+
+
+def is_settings(resource: object) -> TypeGuard[ConfigMap]:
+    return isinstance(resource, ConfigMap) and resource.metadata.name == CONFIG_MAP_NAME

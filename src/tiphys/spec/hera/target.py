@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-_PROJECT_MARKS = ("tiphys.yaml", "pyproject.toml", "setup.py", ".git")
+from tiphys.spec.project.root import repository_of, working_tree_of
 
 
 class Target(NamedTuple):
@@ -33,8 +33,7 @@ def imports_hera(text: bytes) -> bool:
 
 def import_of(file: Path, text: bytes) -> Import:
     """`file` is absolute, and `text` is its content."""
-    marked = (at for at in file.parents if any(os.path.exists(at / m) for m in _PROJECT_MARKS))
-    project = next(marked, None)
+    project = repository_of(file)
     tops = [project / "src", project] if project else []
     root = next((at for at in file.parents if not (at / "__init__.py").exists()), file.parent)
     if root == file.parent and re.search(rb"^from \.", text, re.MULTILINE):
@@ -44,5 +43,7 @@ def import_of(file: Path, text: bytes) -> Import:
     module = ".".join(parts).removesuffix(".__init__")
     module = "_main" if module == "__main__" else module  # Only `:__main__` runs it as a script.
     first = [str(each) for each in dict.fromkeys([root, *tops]) if each.is_dir()]
-    last = [each for each in dict.fromkeys([str(file.parent), os.getcwd()]) if each not in first]
+    # The working tree is among them, so that the file can import whatever its steps can.
+    near = (file.parent, os.getcwd(), working_tree_of(file) or file.parent)
+    last = [each for each in dict.fromkeys(map(str, near)) if each not in first]
     return Import(module, first, last)

@@ -1,12 +1,14 @@
-"""Which entry of a project file applies to an image, a volume or a step."""
+"""Which entry of a project file applies to an image, a volume or a step, and what it gives."""
 
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple, TypeVar
 
-from tiphys.spec.project.types import ImageStandIn, ProjectFile
+from tiphys.spec.project.types import ImageStandIn, ProjectFile, Stub
 from tiphys.spec.types.base import KubeObject
+from tiphys.spec.types.template import Template
+from tiphys.spec.types.values import Parameter
 
 T = TypeVar("T")
 
@@ -58,3 +60,21 @@ def entry_for(step: str, template: str, entries: Mapping[str, T]) -> T | None:
     """`step` is its name, or its node's. That is more specific than the template's."""
     name = _ITEM_OR_ATTEMPT.sub("", step).rpartition(".")[2]
     return next((entries[key] for key in (name, template) if key and key in entries), None)
+
+
+def outputs_left_out(template: Template, stub: Stub) -> Stub:
+    """The outputs that the template must have and the stub does not give, with blank values."""
+    outputs = template.outputs
+    return Stub(
+        parameters={p.name: "" for p in outputs.parameters if stubbed_value(p, stub) is None},
+        artifacts={
+            each.name: ""
+            for each in outputs.artifacts
+            if not each.optional and each.name not in stub.artifacts
+        },
+    )
+
+
+def stubbed_value(parameter: Parameter, stub: Stub) -> str | None:
+    default = parameter.value_from.default if parameter.value_from else parameter.value
+    return stub.parameters.get(parameter.name, default)

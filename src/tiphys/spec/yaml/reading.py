@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from tiphys.base.virtual_env import own_files_below
 from tiphys.spec.hera.target import Target, python_target
 from tiphys.spec.limits import MAX_FILE_BYTES, MAX_PROBLEMS
 from tiphys.spec.problems import (
@@ -221,12 +222,10 @@ def files_at(root: str) -> Iterator[str]:
     if root == "-" or not os.path.isdir(root):
         yield root
         return
-    for parent, folders, files in os.walk(root):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(files):
-            path = os.path.join(parent, name)
-            if name.lower().endswith(_EXTENSIONS) and name[0] != "." and os.path.isfile(path):
-                yield path
+    for path in own_files_below(root):
+        name = os.path.basename(path)
+        if name.lower().endswith(_EXTENSIONS) and name[0] != "." and os.path.isfile(path):
+            yield path
 
 
 def _skipped(kind: str) -> Problem:
