@@ -1,9 +1,7 @@
-"""Which files hold tests. The plugin imports this, so it must load little."""
+"""Which files hold tests. The plugin imports this, so it loads nothing of ours."""
 
 import os
 from collections.abc import Iterator
-
-from tiphys.base.virtual_env import own_files_below
 
 SUFFIXES = (".test.yaml", ".test.yml")
 
@@ -21,4 +19,6 @@ def is_test_file(path: str) -> bool:
 
 
 def files_below(folder: str) -> Iterator[str]:
+    from tiphys.base.virtual_env import own_files_below
+
     return filter(is_test_file, map(os.path.normpath, own_files_below(folder)))
