@@ -96,6 +96,12 @@ def _worker_rows(
         )
         return [_against(label, _RATE, large, small, f"fan-out {small.size}", at_least=0.67)]
 
+    def of_containers(count: int) -> Line:
+        """What the containers that saving needs cost by themselves."""
+        bare = real_fan.of("bare")
+        label = f"real: {bare.size} bare pods of {count} containers"
+        return _against(label, _RATE, structs.replace(bare, containers=count), bare, "bare pods")
+
     artifact, logs = (structs.replace(real_fan, work=work) for work in ("artifact", "logs"))
     label = f"real: fan-out {fan.size} with reuse and outputs"
     return {
@@ -113,6 +119,7 @@ def _worker_rows(
         ],
         "real-artifact": against_pods("an artifact", artifact, artifact, 0.8),
         "real-logs": against_pods("archived logs", logs, logs, 0.8),
+        "real-containers": [of_containers(2), of_containers(3)],
     }
 
 

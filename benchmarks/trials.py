@@ -18,6 +18,7 @@ class Trial(Struct, frozen=True):
     offload: bool = False
     reuse: bool = False
     work: Literal["", "artifact", "logs", "http"] = ""  # What a step does, if more than `true`.
+    containers: int = 1  # Of a bare pod. The second runs beside the first, and the third before it.
 
     def of(self, subject: str) -> "Trial":
         return structs.replace(self, subject=subject)
@@ -30,6 +31,7 @@ class Trial(Struct, frozen=True):
     def name(self) -> str:
         extras = [word for word in ("outputs", "offload", "reuse") if getattr(self, word)]
         extras += [self.work] if self.work else []
+        extras += [f"{self.containers} containers"] if self.containers > 1 else []
         return " ".join([self.place, self.shape, str(self.size), *extras, self.subject])
 
 

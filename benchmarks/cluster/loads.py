@@ -98,8 +98,9 @@ class Loads:
 
     def _run_bare(self, name: str, size: int, at_once: int) -> None:
         waiting, finished, calls = list(range(size)), set(), []
-        spec = {"restartPolicy": "Never", "containers": [{"name": "main"} | _STEP]}
-
+        wanted = [{"name": each} | _STEP for each in ("main", "wait", "init")]
+        del wanted[self._trial.containers :]
+        spec = {"restartPolicy": "Never", "containers": wanted[:2], "initContainers": wanted[2:]}
         is_held = self._trial.subject == "held"
 
         def create() -> None:

@@ -170,6 +170,19 @@ def test_a_running_step_is_followed_and_terminated_and_no_pod_can_reach_its_work
     wait_for(lambda: namespace.get(worker, "pod")["status"]["phase"] == "Failed")
 
 
+def test_a_worker_needs_no_network_so_no_network_policy_is_in_its_way(namespace):
+    """The lab enforces no policy. A pod with no interface is stricter than any of them."""
+    may_cut = {"securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}}
+    scripts = {
+        "cut": "ip link delete eth0",
+        "after": "ls /sys/class/net | grep -c eth >/tmp/p; echo still here",
+    }
+    cut, after = (having(shell(*each), **may_cut) for each in scripts.items())
+    nodes = run(namespace, in_turn(cut, after | {"outputs": parameter("/tmp/p")}))
+    assert (nodes["cut"]["phase"], value_of(nodes["after"])) == ("Succeeded", "0")
+    assert log_of(namespace, "after") == ["still here"]
+
+
 def test_a_deleted_worker_fails_its_step_and_the_retry_gets_another(namespace):
     script = "[ {{retries}} = 1 ] || sleep 600"
     namespace.apply(in_turn(shell("step", script, retryStrategy={"limit": 1})))
