@@ -1,15 +1,18 @@
 """Arguments and options that several commands share."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import click
 
 from tiphys.base.errors import PortError
 from tiphys.cli import errors
+from tiphys.cli.options import current_options
 from tiphys.operations.fields import NodeSelector
-from tiphys.service.backend import Backend, Query, list_all
+from tiphys.service.backend import LATEST, Backend, Query, list_all
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.times import to_seconds
 from tiphys.spec.types.kinds import Workflow
@@ -59,9 +62,21 @@ def workflow_names(*, required: bool) -> Callable[[F], F]:
 
 
 def complete_workflow(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    from tiphys.cli.commands.about import workflows_starting
+    """Names to complete. Only the home is asked, so that pressing Tab never waits for a network."""
+    from tiphys.app.local.machine import open_machine
 
-    return workflows_starting(context, start)
+    names = [LATEST] if LATEST.startswith(start) else []
+
+    async def read() -> None:
+        if (options := current_options()).is_local:
+            async with open_machine(options) as machine:
+                query = Query(namespace=machine.namespace, name_prefix=start)
+                page = await machine.list_page(Workflow, query)
+                names.extend(each.metadata.name for each in page.items)
+
+    with context.scope(cleanup=False), suppress(PortError, click.UsageError):
+        asyncio.run(read())
+    return names
 
 
 def selector_options(command: F) -> F:
@@ -69,6 +84,23 @@ def selector_options(command: F) -> F:
         click.option("-l", "--selector", default="", help="Select by labels, as in a=b,c!=d."),
         click.option(
             "--field-selector", default="", help="Select by fields, as in metadata.name=a."
+        ),
+    )(command)
+
+
+def choice_options(command: F) -> F:
+    """The options that `list` and `delete` share. They are fields of `Choice`."""
+    return stacked(
+        click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace."),
+        selector_options,
+        click.option("--prefix", default="", help="Only those whose names start with this."),
+        click.option(
+            "--status", multiple=True, metavar="PHASES", help="Only those in these phases."
+        ),
+        click.option("--completed", is_flag=True, help="Only those that have ended."),
+        click.option("--resubmitted", is_flag=True, help="Only those that `resubmit` made."),
+        click.option(
+            "--older", type=duration, help="Only those that ended this long ago, such as 2d."
         ),
     )(command)
 

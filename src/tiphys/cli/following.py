@@ -21,7 +21,9 @@ from tiphys.cli.render.advice import mention_if_orphaned
 from tiphys.cli.render.outcome import print_outcome
 from tiphys.cli.render.output import output_option
 from tiphys.cli.render.progress import PlainProgress, Progress
+from tiphys.cli.render.text import printable
 from tiphys.cli.render.workflow import print_workflow
+from tiphys.operations.requests import NOTICES
 from tiphys.service.backend import Backend, LogOptions
 from tiphys.service.lifetime import states_until_end
 from tiphys.spec.types.base import ObjectMeta
@@ -73,6 +75,14 @@ async def see_through(backend: Backend, workflows: Sequence[Workflow], how: Foll
     if others and (how.wait or how.watch or how.log):
         status = max(status, await follow(backend, others, how))
     return status
+
+
+async def see_rerun_through(backend: Backend, workflows: Sequence[Workflow], how: Following) -> int:
+    for workflow in workflows:
+        for condition in workflow.status.conditions:
+            if condition.type in NOTICES:
+                click.echo(printable(f"{workflow.metadata.name}: {condition.message}"), err=True)
+    return await see_through(backend, workflows, how)
 
 
 async def run_in_foreground(
@@ -132,7 +142,7 @@ def _status_of(ends: Sequence[Workflow | None]) -> int:
 
 
 async def _print_logs(backend: Backend, workflow: ObjectMeta, how: Following) -> None:
-    from tiphys.cli.commands.logs import print_logs
+    from tiphys.cli.render.logs import print_logs
 
     stream = sys.stderr if how.is_for_programs else sys.stdout
     with suppress(NotFound, BrokenPipeError):  # The workflow goes on without a reader.

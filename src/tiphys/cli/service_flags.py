@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
+from tiphys.app.logs import LEVELS
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -17,3 +19,12 @@ def flag(*names: str, **settings: Any) -> Callable[[F], F]:
 def switch(*names: str, help: str, default: bool | None = False) -> Callable[[F], F]:
     """It takes `--name` and `--name=false` alike."""
     return flag(*names, type=bool, is_flag=False, flag_value=True, default=default, help=help)
+
+
+def log_flags(command: F) -> F:
+    levels = click.Choice(list(LEVELS), case_sensitive=False)
+    level = flag("--loglevel", type=levels, default="info", help="How much to log.")
+    form = flag(
+        "--log-format", type=click.Choice(["text", "json"]), default="text", help="The log's form."
+    )
+    return level(form(command))

@@ -181,7 +181,7 @@ def _callers(survey: IndexedRun) -> dict[str, set[str]]:
     for template in with_inline(templates):
         for step in written.members(template).values():
             steps.append((template.name or id(template), step))
-            called: str | int = step.template_ref.template if step.template_ref else step.template
+            called: str | int = step.template_name
             if step.inline is not None:
                 called = step.inline.name or id(step.inline)
             calls.setdefault(called, set()).add(step.name)

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from tiphys.explain.answer import Finding, Kind
 from tiphys.explain.indexed_run import IndexedRun
 from tiphys.pods.verdict import follows_another
-from tiphys.spec.cause_reader import cause_of
-from tiphys.spec.causes import termination_message
+from tiphys.spec.cause_reader import cause_of, termination_message
 from tiphys.spec.types.cause import NO_CAUSE, Cause, Reason
 from tiphys.spec.types.status import STEP_TYPES, UNSUCCESSFUL, Node, NodeType, Phase
 

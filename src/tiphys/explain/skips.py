@@ -7,8 +7,7 @@ from tiphys.explain.failures import root_causes
 from tiphys.explain.indexed_run import IndexedRun
 from tiphys.explain.variables import values_in
 from tiphys.operations.written import listed
-from tiphys.spec.cause_reader import cause_of
-from tiphys.spec.causes import condition_of
+from tiphys.spec.cause_reader import cause_of, condition_of
 from tiphys.spec.types.cause import Reason
 from tiphys.spec.types.status import UNSUCCESSFUL, Node, Phase
 from tiphys.spec.types.template import DAGTask

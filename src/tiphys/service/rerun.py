@@ -16,7 +16,13 @@ from tiphys.spec import keys
 from tiphys.spec.merge import join_specs
 from tiphys.spec.problems import raise_errors
 from tiphys.spec.types.base import ObjectMeta
-from tiphys.spec.types.kinds import ClusterWorkflowTemplate, Resource, Workflow, WorkflowTemplate
+from tiphys.spec.types.kinds import (
+    ClusterWorkflowTemplate,
+    Resource,
+    Workflow,
+    WorkflowTemplate,
+    template_kind,
+)
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.validate import validate
 
@@ -91,7 +97,7 @@ async def _evident_defaults(workflow: Workflow, get: Getter) -> WorkflowSpec | N
     reference = workflow.spec.workflow_template_ref
     if stored is None or reference is None:
         return None
-    kind = ClusterWorkflowTemplate if reference.cluster_scope else WorkflowTemplate
+    kind = template_kind(reference.cluster_scope)
     try:
         template = await get(kind, workflow.metadata.namespace, reference.name)
     except NotFound:

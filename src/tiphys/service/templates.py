@@ -7,10 +7,9 @@ from typing import Any, TypeAlias
 from tiphys.base.errors import NotFound
 from tiphys.operations.written import Written
 from tiphys.spec.types.kinds import (
-    ClusterWorkflowTemplate,
     Resource,
     Workflow,
-    WorkflowTemplate,
+    template_kind,
 )
 from tiphys.spec.types.status import Node
 from tiphys.spec.types.template import Template
@@ -28,7 +27,7 @@ async def templates_for(
     at_hand = {(type(each), each.metadata.name): spec_of(each) for each in given}
 
     async def fetch(name: str, is_cluster_wide: bool) -> WorkflowSpec | None:
-        kind = ClusterWorkflowTemplate if is_cluster_wide else WorkflowTemplate
+        kind = template_kind(is_cluster_wide)
         with suppress(NotFound):
             return at_hand.get((kind, name)) or spec_of(await get(kind, namespace, name))
         return None

@@ -74,6 +74,16 @@ def cause_of(subject: Subject) -> Cause:
     return structs.replace(cause, message=subject.message)
 
 
+def termination_message(cause: Cause) -> str:
+    """What the container that exited said for itself. It may be long, so it is stored only once."""
+    return cause.message.partition(f"(exit code {cause.exit_code})")[2].removeprefix(": ")
+
+
+def condition_of(cause: Cause) -> str:
+    """The `when` that was false, with its tags resolved. It too is stored only once."""
+    return cause.message.partition("'")[2].rpartition("'")[0]
+
+
 def origin_of(node: Node) -> str:
     """Reused, Cached or Stubbed if it has a result without having run, and otherwise ""."""
     if node.message and (reason := cause_of(node).reason) in _NOT_RUN:

@@ -1,4 +1,4 @@
-"""The causes that several parts give or take apart, each with its message in Argo's words."""
+"""The causes that several parts give, each with its message in Argo's words."""
 
 from msgspec import structs
 
@@ -22,18 +22,8 @@ def exited(container: str, code: int, detail: str = "", kube_reason: str = "Erro
     return with_detail(cause, detail)
 
 
-def termination_message(cause: Cause) -> str:
-    """What the container that exited said for itself. It may be long, so it is stored only once."""
-    return cause.message.partition(f"(exit code {cause.exit_code})")[2].removeprefix(": ")
-
-
 def when_false(condition: str) -> Cause:
     return Cause(Reason.WHEN, f"when '{condition}' evaluated false")
-
-
-def condition_of(cause: Cause) -> str:
-    """The `when` that was false, with its tags resolved. It too is stored only once."""
-    return cause.message.partition("'")[2].rpartition("'")[0]
 
 
 def with_detail(cause: Cause, detail: str) -> Cause:

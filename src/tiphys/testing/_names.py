@@ -68,7 +68,7 @@ class DefinedNames:
             for step in members_of(template):
                 self._steps.update([step.name], step.hooks)
                 self._leaves.update(step.hooks)
-                called = step.template_ref.template if step.template_ref else step.template
+                called = step.template_name
                 if _is_leaf(step.inline) if step.inline else called not in groups:
                     self._leaves.add(step.name)
 

@@ -13,7 +13,7 @@ from tiphys.ports.runner import Step
 from tiphys.spec.names import template_of
 from tiphys.spec.problems import printable
 from tiphys.spec.times import to_seconds
-from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase
+from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase, is_cache_hit
 from tiphys.spec.types.values import Inputs, Outputs
 from tiphys.testing._artifacts import Content, Contents
 from tiphys.testing._attempts import Attempt
@@ -220,9 +220,8 @@ class WorkflowResult:
         if node.type == NodeType.RETRY:
             children = (self._nodes[key] for key in node.children or ())
             return [child for child in children if child.name.startswith(f"{node.name}(")]
-        is_cached = node.memoization_status is not None and node.memoization_status.hit
         has_run = node.phase in (*COMPLETED, Phase.RUNNING) and node.type != NodeType.SKIPPED
-        return [node] if has_run and not is_cached else []
+        return [node] if has_run and not is_cache_hit(node) else []
 
     def _path(self, node: Node) -> tuple[Segment, ...]:
         return segments_of(node.name, self._workflow.metadata.name)

@@ -9,7 +9,7 @@ from tiphys.local.project.loading import find_project_file, load_project
 from tiphys.local.project.objects import library_of
 from tiphys.service.options import Options
 from tiphys.spec.project.types import Overrides
-from tiphys.spec.types.kinds import ClusterWorkflowTemplate, WorkflowTemplate
+from tiphys.spec.types.kinds import template_kind
 from tiphys.spec.types.workflow_spec import WorkflowSpec
 from tiphys.spec.validation.calls import Lookup
 from tiphys.spec.validation.references import fetch_referenced, referenced_templates, spec_of
@@ -77,13 +77,10 @@ async def _fetch(
                 key = (home, name, is_cluster)
                 if lookups[home](name, is_cluster) is None and key not in stored:
                     try:
-                        stored[key] = (
-                            await backend.get(ClusterWorkflowTemplate, "", name)
-                            if is_cluster
-                            else await backend.get(
-                                WorkflowTemplate, home or backend.namespace, name
-                            )
-                        ).spec
+                        found = await backend.get(
+                            template_kind(is_cluster), home or backend.namespace, name
+                        )
+                        stored[key] = spec_of(found)
                     except NotFound:
                         stored[key] = None
                 return lookups[home](name, is_cluster)

@@ -1,15 +1,11 @@
 """`tiphys version` and `tiphys completion`."""
 
-import asyncio
 import platform
-from contextlib import suppress
 
 import click
 from click.shell_completion import get_completion_class
 
 from tiphys import __version__
-from tiphys.base.errors import PortError
-from tiphys.cli.options import current_options
 
 ARGO_VERSION = "4.1"
 
@@ -39,23 +35,3 @@ def completion(context: click.Context, shell: str) -> None:
     completer = get_completion_class(shell)
     assert completer
     click.echo(completer(context.find_root().command, {}, "tiphys", "_TIPHYS_COMPLETE").source())
-
-
-def workflows_starting(context: click.Context, start: str) -> list[str]:
-    """Names to complete. Only the home is asked, so that pressing Tab never waits for a network."""
-    from tiphys.app.local.machine import open_machine
-    from tiphys.service.backend import LATEST, Query
-    from tiphys.spec.types.kinds import Workflow
-
-    names = [LATEST] if LATEST.startswith(start) else []
-
-    async def read() -> None:
-        if (options := current_options()).is_local:
-            async with open_machine(options) as machine:
-                query = Query(namespace=machine.namespace, name_prefix=start)
-                page = await machine.list_page(Workflow, query)
-                names.extend(each.metadata.name for each in page.items)
-
-    with context.scope(cleanup=False), suppress(PortError, click.UsageError):
-        asyncio.run(read())
-    return names

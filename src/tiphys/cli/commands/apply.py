@@ -3,10 +3,10 @@
 import click
 
 from tiphys.app.files.documents import Files, describe
+from tiphys.app.files.ordering import in_order_of_use
 from tiphys.base.errors import AlreadyExists
 from tiphys.cli.arguments import files_argument, strict_option
 from tiphys.cli.backends import with_backend
-from tiphys.cli.commands.templates import in_order_of_use
 from tiphys.cli.render.output import tell
 from tiphys.service.backend import Backend
 from tiphys.spec.types.kinds import ConfigMap, Resource, Workflow

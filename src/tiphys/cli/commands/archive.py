@@ -11,19 +11,18 @@ from tiphys.base.errors import NotFound
 from tiphys.cli.arguments import (
     F,
     apply_to_each,
-    node_selector_option,
     parameter_option,
     selector_options,
     stacked,
 )
 from tiphys.cli.backends import with_backend
 from tiphys.cli.commands.archive_import import import_argo_archive
-from tiphys.cli.commands.rerun import affected_options, see_rerun_through
-from tiphys.cli.following import Following, following_options
+from tiphys.cli.following import Following, following_options, see_rerun_through
 from tiphys.cli.render import text
 from tiphys.cli.render.listing import print_workflows
 from tiphys.cli.render.output import output_option
 from tiphys.cli.render.workflow import print_workflow
+from tiphys.cli.rerun_flags import affected_options, restart_options, resubmit_options
 from tiphys.operations.requests import Refused, ResubmitOptions, RetryOptions
 from tiphys.service.backend import Backend, Query
 from tiphys.spec.types.kinds import Workflow
@@ -108,8 +107,7 @@ async def delete(backend: Backend, **choice: Any) -> None:
 
 @archive.command()
 @_rerun_options
-@click.option("--restart-successful", is_flag=True, help="Also run the selected steps again.")
-@node_selector_option("The steps for --restart-successful")
+@restart_options
 @with_backend
 async def retry(
     backend: Backend,
@@ -135,25 +133,11 @@ async def retry(
 
 @archive.command()
 @_rerun_options
-@click.option("--memoized", is_flag=True, help="Keep the results of the steps that succeeded.")
-@click.option("--priority", type=int, help="Override the priority.")
+@resubmit_options
 @with_backend
-async def resubmit(
-    backend: Backend,
-    parameters: tuple[str, ...],
-    affected_steps: str,
-    memoized: bool,
-    priority: int | None,
-    **choice: Any,
-) -> int:
+async def resubmit(backend: Backend, options: ResubmitOptions, **choice: Any) -> int:
     """Run a copy of each archived workflow, under a new name."""
     how = _take_following(choice)
-    options = ResubmitOptions(
-        memoized=memoized,
-        parameters=list(parameters),
-        priority=priority,
-        affected_steps=affected_steps,
-    )
     copies, status = await apply_to_each(
         await _chosen(backend, **choice), lambda uid: backend.resubmit_archived(uid, options)
     )

@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from tiphys.app.controller.settings import ControllerSettings
-from tiphys.app.logs import LEVELS, set_up_service_logs
+from tiphys.app.logs import set_up_service_logs
 from tiphys.cli.options import current_options, override_options
-from tiphys.cli.service_flags import flag, switch
+from tiphys.cli.service_flags import flag, log_flags, switch
 from tiphys.controller.housekeeping.workers import Workers
 from tiphys.expressions.durations import parse_duration
 from tiphys.expressions.errors import ExpressionError
@@ -67,13 +67,7 @@ def _flags_without_effect(command: Any) -> Any:
     default=_WORKERS.archive,
     help="Workflows to archive at once.",
 )
-@flag(
-    "--loglevel",
-    type=click.Choice(list(LEVELS), case_sensitive=False),
-    default="info",
-    help="How much to log.",
-)
-@flag("--log-format", type=click.Choice(["text", "json"]), default="text", help="The log's form.")
+@log_flags
 @flag("--health-port", type=_PORT, metavar="PORT", default=6060, help="The port of /healthz.")
 @flag(
     "--metrics-port",

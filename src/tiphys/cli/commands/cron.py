@@ -1,7 +1,6 @@
 """`tiphys cron`."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import click
 from msgspec import structs
@@ -12,14 +11,13 @@ from tiphys.cli.arguments import files_argument, strict_option
 from tiphys.cli.backends import with_backend
 from tiphys.cli.commands.cron_backfill import backfill
 from tiphys.cli.commands.lint import lint_command_for
-from tiphys.cli.render import text
+from tiphys.cli.render.cron import print_cron, table_of
 from tiphys.cli.render.output import output_option, print_data, tell
+from tiphys.cli.stored import delete_stored, deletion_options, list_by_name
 from tiphys.cli.submit_flags import submit_options
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.submit import apply_options
-from tiphys.service.backend import Backend, Query, list_all
-from tiphys.spec.schedule import InvalidSchedule, timetable_of
-from tiphys.spec.times import to_timestamp
+from tiphys.service.backend import Backend
 from tiphys.spec.types.kinds import CronWorkflow, Workflow
 
 _names = click.argument("names", nargs=-1, required=True, metavar="NAME...")
@@ -47,7 +45,7 @@ async def create(
 ) -> None:
     """Store new CronWorkflows."""
     for each in await _read(backend, Files(files, tell, strict=strict), submission, schedule):
-        _print_cron(await backend.create(each), output)
+        print_cron(await backend.create(each), output)
     _mention_server(backend)
 
 
@@ -66,7 +64,7 @@ async def update(
 ) -> None:
     """Replace stored CronWorkflows."""
     for each in await _read(backend, Files(files, tell, strict=strict), submission):
-        _print_cron(await backend.update(each), output)
+        print_cron(await backend.update(each), output)
 
 
 @cron.command()
@@ -76,7 +74,7 @@ async def update(
 async def get(backend: Backend, names: Sequence[str], output: str | None) -> None:
     """Show CronWorkflows."""
     for name in names:
-        _print_cron(await backend.get(CronWorkflow, backend.namespace, name), output)
+        print_cron(await backend.get(CronWorkflow, backend.namespace, name), output)
 
 
 @cron.command("list")
@@ -88,31 +86,19 @@ async def list_crons(
     backend: Backend, all_namespaces: bool, selector: str, output: str | None
 ) -> None:
     """List CronWorkflows."""
-    query = Query(namespace=None if all_namespaces else backend.namespace, selector=selector)
-    found = [each async for each in list_all(backend, CronWorkflow, query)]
-    found.sort(key=lambda each: (each.metadata.namespace, each.metadata.name))
+    found = await list_by_name(backend, CronWorkflow, all_namespaces, selector)
     if not print_data(found, output):
-        headings = ["NAMESPACE", "NAME", "AGE", "LAST RUN", "NEXT RUN"]
-        rows = [[*headings, "SCHEDULES", "TIMEZONE", "SUSPENDED"], *map(_row, found)]
-        click.echo(text.table(row if all_namespaces else row[1:] for row in rows))
+        click.echo(table_of(found, with_namespace=all_namespaces))
         if found:
             _mention_server(backend)
 
 
 @cron.command()
-@click.argument("names", nargs=-1, metavar="[NAME]...")
-@click.option("--all", "everything", is_flag=True, help="Delete them all.")
+@deletion_options
 @with_backend
 async def delete(backend: Backend, names: Sequence[str], everything: bool) -> None:
     """Delete CronWorkflows, and the workflows that they started."""
-    if bool(names) == everything:
-        raise click.UsageError("Either name CronWorkflows or give --all.")
-    if everything:
-        stored = list_all(backend, CronWorkflow, Query(namespace=backend.namespace))
-        names = [each.metadata.name async for each in stored]
-    for name in names:
-        await backend.delete(CronWorkflow, backend.namespace, name)
-        click.echo(f"CronWorkflow '{name}' deleted")
+    await delete_stored(backend, CronWorkflow, "CronWorkflows", names, everything)
 
 
 @cron.command()
@@ -157,59 +143,3 @@ def _mention_server(backend: Backend) -> None:
         click.echo(
             "Schedules run only while `tiphys server` does, and it is not running.", err=True
         )
-
-
-def _next_run(each: CronWorkflow) -> int | None:
-    if each.spec.suspend or each.status.phase == "Stopped":
-        return None
-    try:
-        return timetable_of(each).next_after(time.time())
-    except InvalidSchedule:
-        return None
-
-
-def _row(each: CronWorkflow) -> list[str]:
-    metadata, last, coming = each.metadata, each.status.last_scheduled_time, _next_run(each)
-    return [
-        metadata.namespace,
-        metadata.name,
-        text.short_duration(text.elapsed(metadata.creation_timestamp)),
-        text.short_duration(text.elapsed(last)) if last else "N/A",
-        text.short_duration(max(0, coming - time.time())) if coming else "N/A",
-        ",".join(each.spec.schedules),
-        each.spec.timezone,
-        str(each.spec.suspend).lower(),
-    ]
-
-
-def _print_cron(each: CronWorkflow, output: str | None) -> None:
-    if not print_data(each, output):
-        for label, value in _details(each):
-            click.echo(text.printable(f"{label + ':':<30} {value}").rstrip())
-
-
-def _details(each: CronWorkflow) -> Iterator[tuple[str, object]]:
-    spec, status, coming = each.spec, each.status, _next_run(each)
-    last = status.last_scheduled_time
-    details = {
-        "Name": each.metadata.name,
-        "Namespace": each.metadata.namespace,
-        "Created": text.moment(each.metadata.creation_timestamp),
-        "Schedules": ",".join(spec.schedules),
-        "Suspended": str(spec.suspend).lower(),
-        "Timezone": spec.timezone,
-        "StartingDeadlineSeconds": spec.starting_deadline_seconds,
-        "ConcurrencyPolicy": spec.concurrency_policy,
-        "Phase": status.phase,
-        "LastScheduledTime": last and text.moment(last),
-        "NextScheduledTime": coming and text.moment(to_timestamp(coming)),
-        "Runs": last and f"{status.succeeded} succeeded, {status.failed} failed",
-        "Active Workflows": ", ".join(str(run.get("name")) for run in status.active),
-    }
-    yield from ((label, value) for label, value in details.items() if value not in (None, ""))
-    if status.conditions:
-        yield "Conditions", ""
-        yield from ((f"  {found.type}", found.message) for found in status.conditions)
-    if parameters := [p for p in spec.workflow_spec.arguments.parameters if p.value is not None]:
-        yield "Workflow Parameters", ""
-        yield from ((f"  {parameter.name}", parameter.value) for parameter in parameters)

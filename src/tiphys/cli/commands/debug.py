@@ -21,6 +21,7 @@ from tiphys.ports.runner import Step
 from tiphys.service.backend import Backend
 from tiphys.spec import keys
 from tiphys.spec.types.kinds import Workflow
+from tiphys.spec.types.template import containers_of_set
 
 
 class _DebugCommand(click.Command):
@@ -73,7 +74,7 @@ async def debug(
 
 def _introduce(name: str, step: Step) -> None:
     template, runner = step.template, step.workflow.annotations[keys.RUNNER]
-    members = template.container_set.containers if template.container_set else []
+    members = containers_of_set(template)
     main = next((each for each in members if each.get("name") == "main"), None)
     container = template.container or template.script or main or members[0]
     words = [*(container.get("command") or ()), *(container.get("args") or ())]

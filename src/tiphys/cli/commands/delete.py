@@ -1,23 +1,19 @@
 """`tiphys delete`."""
 
 import asyncio
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from tiphys.base.errors import Forbidden, NotFound, PortError, Unavailable
 from tiphys.cli import errors
-from tiphys.cli.arguments import workflow_names
+from tiphys.cli.arguments import choice_options, workflow_names
 from tiphys.cli.backends import with_backend
-from tiphys.cli.commands.listing import choice_options
+from tiphys.cli.render.progress_bar import progress_bar
 from tiphys.service.backend import LATEST, Backend
 from tiphys.service.choice import Choice
 from tiphys.spec.types.kinds import Workflow
 
-_BAR_FROM = 20  # Fewer deletions are over too soon for one.
 _AT_ONCE = 16
 
 
@@ -46,7 +42,7 @@ async def delete(
     if not (names or selects):
         raise click.UsageError("Name a workflow, or give --all or a filter such as --older.")
     targets = [(backend.namespace, await _real_name(backend, name)) for name in names]
-    with _progress_bar() as advance:
+    with progress_bar() as advance:
         if selects:
             async for workflow in choice.workflows(backend, query_chunk_size):
                 targets.append((workflow.metadata.namespace, workflow.metadata.name))
@@ -91,33 +87,3 @@ async def _real_name(backend: Backend, name: str) -> str:
     if name != LATEST:
         return name
     return (await backend.get(Workflow, backend.namespace, name)).metadata.name
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
-    """Yields a function of what is being done, how many are done, and of how many."""
-    if not sys.stderr.isatty():
-        yield lambda doing, done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    bar = Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=sys.stdout.isatty(),
-    )
-    task = bar.add_task("", total=None)
-
-    def advance(doing: str, done: int, total: int | None) -> None:
-        bar.update(task, description=doing, completed=done, total=total)
-        if (total or done) >= _BAR_FROM:
-            bar.start()
-
-    try:
-        yield advance
-    finally:
-        if bar.live.is_started:
-            bar.stop()

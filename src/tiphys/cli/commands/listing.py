@@ -1,4 +1,4 @@
-"""`tiphys list`, and the options that `delete` shares with it."""
+"""`tiphys list`."""
 
 from contextlib import suppress
 from typing import Any
@@ -7,7 +7,7 @@ import click
 
 from tiphys.app.local.housekeeping import catch_up
 from tiphys.base.errors import NotFound
-from tiphys.cli.arguments import F, duration, selector_options, stacked
+from tiphys.cli.arguments import choice_options, duration
 from tiphys.cli.backends import with_backend
 from tiphys.cli.render.listing import print_workflows
 from tiphys.cli.render.output import output_option
@@ -15,23 +15,6 @@ from tiphys.service.backend import Backend
 from tiphys.service.choice import Choice
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Phase
-
-
-def choice_options(command: F) -> F:
-    """The options that `list` and `delete` share. They are fields of `Choice`."""
-    return stacked(
-        click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace."),
-        selector_options,
-        click.option("--prefix", default="", help="Only those whose names start with this."),
-        click.option(
-            "--status", multiple=True, metavar="PHASES", help="Only those in these phases."
-        ),
-        click.option("--completed", is_flag=True, help="Only those that have ended."),
-        click.option("--resubmitted", is_flag=True, help="Only those that `resubmit` made."),
-        click.option(
-            "--older", type=duration, help="Only those that ended this long ago, such as 2d."
-        ),
-    )(command)
 
 
 @click.command("list")

@@ -2,22 +2,16 @@
 
 import sys
 import time
-import zlib
-from contextlib import aclosing
-from datetime import UTC, datetime
-from typing import TextIO
 
 import click
 
 from tiphys.app.local.machine import Machine
 from tiphys.cli.arguments import complete_workflow, duration, timestamp
 from tiphys.cli.backends import with_backend
-from tiphys.cli.render import text
 from tiphys.cli.render.advice import mention_if_orphaned
+from tiphys.cli.render.logs import print_logs
 from tiphys.cli.tries import try_option, with_try
 from tiphys.service.backend import Backend, LogOptions
-
-_POD_COLOURS = ("green", "yellow", "blue", "magenta", "cyan")
 
 
 @click.command()
@@ -70,26 +64,3 @@ async def logs(
     await print_logs(
         backend, backend.namespace, name, options, sys.stdout, plain=no_color, timed=timestamps
     )
-
-
-async def print_logs(
-    backend: Backend,
-    namespace: str,
-    name: str,
-    options: LogOptions,
-    stream: TextIO,
-    *,
-    plain: bool = False,
-    timed: bool = False,
-) -> None:
-    colour = text.wants_colour(stream) and not plain
-    async with aclosing(backend.logs(namespace, name, options)) as entries:
-        async for entry in entries:
-            label = f"{entry.pod}:"
-            if colour:
-                label = text.coloured(label, _POD_COLOURS[zlib.crc32(entry.pod.encode()) % 5])
-            if timed and entry.time is not None:
-                label += f" {datetime.fromtimestamp(entry.time, UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
-            stream.write(f"{label} {entry.text}\n")
-            if options.follow:
-                stream.flush()

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from tiphys.app.logs import LEVELS, set_up_service_logs
+from tiphys.app.logs import set_up_service_logs
 from tiphys.cli.options import current_options, local_only_options, shared_options
-from tiphys.cli.service_flags import F, flag, switch
+from tiphys.cli.service_flags import F, flag, log_flags, switch
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.regex import compile_pattern
 from tiphys.local.detection import WISHES
@@ -106,13 +106,7 @@ def _flags_without_effect(command: F) -> F:
     default=30,
     help="Requests in one burst, under --kube-api-qps.",
 )
-@flag(
-    "--loglevel",
-    type=click.Choice(list(LEVELS), case_sensitive=False),
-    default="info",
-    help="How much to log.",
-)
-@flag("--log-format", type=click.Choice(["text", "json"]), default="text", help="The log's form.")
+@log_flags
 @_flags_without_effect
 @shared_options
 def server(**flags: Any) -> None:

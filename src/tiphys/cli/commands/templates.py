@@ -1,43 +1,19 @@
 """`tiphys template` and `tiphys cluster-template`."""
 
 from collections.abc import Sequence
-from graphlib import CycleError, TopologicalSorter
-from typing import TypeVar
 
 import click
 
 from tiphys.app.files.documents import Files
+from tiphys.app.files.ordering import in_order_of_use
 from tiphys.cli.arguments import files_argument, strict_option
 from tiphys.cli.backends import with_backend
 from tiphys.cli.commands.lint import lint_command_for
 from tiphys.cli.render import text
 from tiphys.cli.render.output import output_option, print_data, tell
-from tiphys.service.backend import Backend, Query, list_all
+from tiphys.cli.stored import delete_stored, deletion_options, list_by_name
+from tiphys.service.backend import Backend
 from tiphys.spec.types.kinds import ClusterWorkflowTemplate, Resource, WorkflowTemplate
-from tiphys.spec.validation.references import referenced_templates, spec_of
-
-R = TypeVar("R", bound=Resource)
-
-
-def in_order_of_use(resources: Sequence[R]) -> list[R]:
-    """Templates before what refers to them, since each is validated as it is stored."""
-    templates = {
-        (each.metadata.name, not each.namespaced): index
-        for index, each in enumerate(resources)
-        if isinstance(each, WorkflowTemplate | ClusterWorkflowTemplate)
-    }
-    order = TopologicalSorter[int]()
-    for index, spec in enumerate(map(spec_of, resources)):
-        used = {
-            templates[key]
-            for key in (referenced_templates(spec) if spec else ())
-            if key in templates
-        }
-        order.add(index, *used - {index})
-    try:
-        return [resources[index] for index in order.static_order()]
-    except CycleError:
-        return list(resources)
 
 
 def _print_template(template: Resource, output: str | None) -> None:
@@ -74,19 +50,11 @@ def _add_writing_commands(group: click.Group, kind: type[Resource]) -> None:
             _print_template(await backend.update(each), output)
 
     @group.command()
-    @click.argument("names", nargs=-1, metavar="[NAME]...")
-    @click.option("--all", "everything", is_flag=True, help="Delete them all.")
+    @deletion_options
     @with_backend
     async def delete(backend: Backend, names: Sequence[str], everything: bool) -> None:
         """Delete templates."""
-        if bool(names) == everything:
-            raise click.UsageError("Either name templates or give --all.")
-        if everything:
-            stored = list_all(backend, kind, Query(namespace=backend.namespace))
-            names = [each.metadata.name async for each in stored]
-        for name in names:
-            await backend.delete(kind, backend.namespace, name)
-            click.echo(f"{kind.__name__} '{name}' deleted")
+        await delete_stored(backend, kind, "templates", names, everything)
 
 
 def _add_reading_commands(group: click.Group, kind: type[Resource]) -> None:
@@ -114,9 +82,7 @@ def _add_reading_commands(group: click.Group, kind: type[Resource]) -> None:
         backend: Backend, all_namespaces: bool, selector: str, output: str | None
     ) -> None:
         """List templates."""
-        query = Query(namespace=None if all_namespaces else backend.namespace, selector=selector)
-        found = [each async for each in list_all(backend, kind, query)]
-        found.sort(key=lambda each: (each.metadata.namespace, each.metadata.name))
+        found = await list_by_name(backend, kind, all_namespaces, selector)
         if not print_data(found, output):
             rows = [
                 ("NAMESPACE", "NAME"),

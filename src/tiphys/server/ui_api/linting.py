@@ -115,7 +115,7 @@ def _undeclared_parameters(
     """A template may leave them to the workflows that use it, but its form cannot submit it."""
     run = Workflow(metadata=ObjectMeta(name="run"), spec=spec)
     for problem in validate(run, lookup, defaults=defaults, submitting=False):
-        if problem.is_error and "workflow.parameters" in problem.message:
+        if problem.is_error and problem.culprit.startswith("workflow.parameters"):
             message = f"{problem.message}, unless the workflow that uses this template gives it"
             yield structs.replace(problem, severity=WARNING, message=message)
 

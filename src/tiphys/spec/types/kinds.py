@@ -112,3 +112,7 @@ AnyResource: TypeAlias = (
     | ConfigMap
     | Secret
 )
+
+
+def template_kind(is_cluster_wide: bool) -> type[ClusterWorkflowTemplate | WorkflowTemplate]:
+    return ClusterWorkflowTemplate if is_cluster_wide else WorkflowTemplate

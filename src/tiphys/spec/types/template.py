@@ -67,6 +67,11 @@ class WorkflowStep(Frozen, frozen=True):
     def has_loop(self) -> bool:
         return bool(self.with_items or self.with_param or self.with_sequence)
 
+    @property
+    def template_name(self) -> str:
+        """Of the template that it calls, wherever that is kept."""
+        return self.template_ref.template if self.template_ref else self.template
+
 
 class DAGTask(WorkflowStep, frozen=True):
     dependencies: list[str] = []
@@ -221,6 +226,10 @@ def template_type(template: Template) -> str | None:
         if getattr(template, name) is not None:
             return name
     return None
+
+
+def containers_of_set(template: Template) -> list[KubeObject]:
+    return template.container_set.containers if template.container_set else []
 
 
 def container_names(template: Template) -> list[str]:

@@ -36,7 +36,7 @@ class GlobalOutputs:
                 advice = "The step that exports it has not run by then."
             else:
                 continue
-            at.error(f"failed to resolve {{{{{name}}}}}", advice, name)
+            at.unresolved(name, advice)
 
     def _walk(self, exported: set[str]) -> Iterator[tuple[str, Place]]:
         """The reads in the order of the calls, adding to `exported` on the way.

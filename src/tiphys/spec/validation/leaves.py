@@ -5,7 +5,12 @@ from typing import Any
 
 from tiphys.spec.locations import PLUGIN_CONTAINER
 from tiphys.spec.problems import InvalidInput
-from tiphys.spec.types.template import ContainerSetTemplate, ResourceTemplate, Template
+from tiphys.spec.types.template import (
+    ContainerSetTemplate,
+    ResourceTemplate,
+    Template,
+    containers_of_set,
+)
 from tiphys.spec.validation.naming import check_names
 from tiphys.spec.validation.ordering import describe_cycle, sort_and_find_cycles
 from tiphys.spec.validation.place import Place
@@ -68,7 +73,7 @@ def _containers(template: Template, at: Place) -> Iterator[tuple[dict[str, Any],
         yield at("container").fitted(template.container, "Container"), at("container")
     if template.script is not None:
         yield at("script").fitted(template.script, "ScriptTemplate"), at("script")
-    members = template.container_set.containers if template.container_set else []
+    members = containers_of_set(template)
     for place, containers, kube_type in (
         (at("containerSet", "containers"), members, "ContainerNode"),
         (at("initContainers"), template.init_containers, "UserContainer"),

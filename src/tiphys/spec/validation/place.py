@@ -90,6 +90,9 @@ class Place(Struct, frozen=True, gc=False):
     def suggests(self) -> bool:
         return self.report.suggestions_left > 0
 
+    def unresolved(self, name: str, suggestion: str) -> None:
+        self.error(f"failed to resolve {{{{{name}}}}}", suggestion, name)
+
     def suggest(self, word: str, candidates: Collection[str], otherwise: str = "") -> str:
         if not self.suggests:
             return otherwise

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tiphys.expressions.tags import find_tags
 from tiphys.spec.names import fnv1a
-from tiphys.spec.types.template import Template, WorkflowStep
+from tiphys.spec.types.template import Template, WorkflowStep, containers_of_set
 from tiphys.spec.validation.global_outputs import GlobalOutputs
 from tiphys.spec.validation.place import Place
 
@@ -148,7 +148,7 @@ def _outputs(template: Template | None, loops: bool) -> frozenset[str]:
     names = {f"outputs.parameters.{each.name}" for each in template.outputs.parameters}
     names |= {f"outputs.artifacts.{each.name}" for each in template.outputs.artifacts}
     bodies = (template.container, template.script, template.data, template.http, template.plugin)
-    containers = template.container_set.containers if template.container_set else []
+    containers = containers_of_set(template)
     if any(body is not None for body in bodies) or any(
         loops or container.get("name") == "main" for container in containers
     ):

@@ -136,7 +136,7 @@ def _check_variable(name: str, scope: Scope, at: Place) -> None:
         step = scope.viewer.index if scope.viewer else None
         scope.workflow.outputs.note_read(name, scope.template, step, at)
     else:
-        _unresolved(name, at, _ADVICE.get(name) or _advice(name, scope, at))
+        at.unresolved(name, _ADVICE.get(name) or _advice(name, scope, at))
 
 
 def _advice(name: str, scope: Scope, at: Place) -> str:
@@ -166,7 +166,7 @@ def _check_item(name: str, scope: Scope, at: Place) -> None:
             first, index = each.group.first_with_item, each.viewer.index
             is_tolerated |= min(first.get(name, index), first.get("item.*", index)) < index
     advice = "Only a step or task with withItems, withParam or withSequence has it."
-    _unresolved(name, at.leniently(is_tolerated), at.suggest(name, known) if known else advice)
+    at.leniently(is_tolerated).unresolved(name, at.suggest(name, known) if known else advice)
 
 
 def _check_member_variable(name: str, scope: Scope, at: Place) -> None:
@@ -179,7 +179,7 @@ def _check_member_variable(name: str, scope: Scope, at: Place) -> None:
                 if viewer:
                     _check_order(name, member, viewer, group, at)
             else:
-                _unresolved(name, at, _field_advice(field, member, group.offers(member), at))
+                at.unresolved(name, _field_advice(field, member, group.offers(member), at))
             return
     if not groups:
         advice = "Pass it to this template as an argument."
@@ -187,7 +187,7 @@ def _check_member_variable(name: str, scope: Scope, at: Place) -> None:
         advice = f"Did you mean '{groups[0][0].prefix}.{rest}'?"
     else:
         advice = at.suggest(member_name, groups[0][0].members)
-    _unresolved(name, at, advice)
+    at.unresolved(name, advice)
 
 
 def _is_offered(field: str, member: Member, group: Group, at: Place) -> bool:
@@ -221,12 +221,8 @@ def _check_order(name: str, member: Member, viewer: Member, group: Group, at: Pl
     elif member is viewer:
         has_exit_hook = bool(viewer.step.on_exit) or "exit" in viewer.step.hooks
         advice = "A step sees its own outputs only in its hooks."
-        _unresolved(name, at.leniently(is_status or has_exit_hook), advice)
+        at.leniently(is_status or has_exit_hook).unresolved(name, advice)
     elif member.stage >= viewer.stage:
         when = "at the same time" if member.stage == viewer.stage else "later"
         advice = f"Step '{member.name}' runs {when}: move it to an earlier group."
-        _unresolved(name, at.leniently(member.index < viewer.index), advice)
-
-
-def _unresolved(name: str, at: Place, suggestion: str) -> None:
-    at.error(f"failed to resolve {{{{{name}}}}}", suggestion, name)
+        at.leniently(member.index < viewer.index).unresolved(name, advice)

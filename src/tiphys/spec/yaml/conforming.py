@@ -44,6 +44,7 @@ class Conformer:
     `unknown` is how grave an unknown field is; None drops it silently. With `scalars_as_text`, a
     number or boolean will do where text is expected. `typed_at` gives such a one as it was typed.
     With `refuses_ignored`, a field outside `steps` that would be ignored is an error after all.
+    Without `warns_of_singulars`, Argo 3's singular fields become lists in silence.
     """
 
     def __init__(
@@ -52,12 +53,14 @@ class Conformer:
         *,
         scalars_as_text: bool = False,
         refuses_ignored: bool = False,
+        warns_of_singulars: bool = True,
         typed_at: Callable[[FieldPath], str | None] = lambda path: None,
     ) -> None:
         self.problems: list[Problem] = []
         self._counts = {ERROR: 0, WARNING: 0}
         self._unknown = unknown
         self._refuses_ignored = refuses_ignored
+        self._warns_of_singulars = warns_of_singulars
         self._scalars_as_text = scalars_as_text
         self._typed_at = typed_at
 
@@ -124,7 +127,8 @@ class Conformer:
         if plural := SINGULARS.get((record.name, key)):
             message = f"'{key}' was removed in Argo 4, though Tiphys still reads it"
             advice = f"Write it as a list under '{plural}'."
-            self._note(Problem(message, WARNING, path, None, advice, key))
+            if self._warns_of_singulars:
+                self._note(Problem(message, WARNING, path, None, advice, key))
             if item and isinstance(shape := record.fields[plural], ListOf):
                 fitted[plural] = [*fitted.get(plural, []), self.conform(item, shape.item, path)]
             return

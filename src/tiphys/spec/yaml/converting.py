@@ -19,7 +19,7 @@ from tiphys.spec.types.kinds import (
     Workflow,
     WorkflowTemplate,
 )
-from tiphys.spec.yaml.conforming import SINGULARS, Conformer
+from tiphys.spec.yaml.conforming import Conformer
 from tiphys.spec.yaml.reading import KINDS, display_name, files_at, read_file
 from tiphys.spec.yaml.shapes import struct_shape
 from tiphys.spec.yaml.source import Source
@@ -29,7 +29,6 @@ _KINDS = {
     kind.__name__: kind
     for kind in (Workflow, WorkflowTemplate, ClusterWorkflowTemplate, CronWorkflow)
 }
-_SINGULAR_FIELDS = {field for _, field in SINGULARS}
 
 
 def convert_paths(paths: Sequence[str]) -> tuple[list[Any], list[Problem]]:
@@ -63,16 +62,14 @@ def _converted(value: Any, source: Source, root: FieldPath, problems: list[Probl
         problems.append(source.locate(Problem(message, WARNING, ("kind",), None, advice), root))
     if kind not in _KINDS or (spec := value.get("spec")) is None:
         return value
-    conformer = Conformer(WARNING, typed_at=lambda path: source.typed_at(root + path))
+    conformer = Conformer(
+        WARNING, warns_of_singulars=False, typed_at=lambda path: source.typed_at(root + path)
+    )
     fitted = conformer.conform(spec, struct_shape(_KINDS[kind]).fields["spec"], ("spec",))
-    found = [each for each in conformer.problems if not _is_about_singular(each)]
+    found = conformer.problems
     if len(fitted.get("schedules", ())) > 1 and spec.get("schedule"):
         del fitted["schedules"][:-1]  # As `argo convert` does.
         message = "'schedules' is left out, since 'schedule' is set too"
         found.append(Problem(message, WARNING, ("spec", "schedules")))
     problems += (source.locate(each, root) for each in found)
     return value | {"spec": fitted}
-
-
-def _is_about_singular(problem: Problem) -> bool:
-    return problem.culprit in _SINGULAR_FIELDS and "unknown field" not in problem.message
