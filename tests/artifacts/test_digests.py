@@ -6,7 +6,7 @@ from tiphys.artifacts.digests import digests_of
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.packing import pack_tgz, pack_zip
 from tiphys.base.errors import TooLarge
-from tiphys.service.compare import Allowance
+from tiphys.service.compare import ArtifactBudget
 from tiphys.spec.types.artifact import ArchiveStrategy
 from tiphys.spec.types.base import Empty
 
@@ -32,7 +32,7 @@ def test_packing_names_and_times_do_not_count(folder, tmp_path):
 def test_an_archive_that_is_too_large_or_cut_short_is_refused(folder, tmp_path):
     pack_tgz(folder, "one", tgz := tmp_path / "a.tgz")
     with pytest.raises(TooLarge):
-        digests_of(tgz, None, Allowance(1 << 20).count)
+        digests_of(tgz, None, ArtifactBudget(1 << 20).count)
     tgz.write_bytes(tgz.read_bytes()[:1500])
     with pytest.raises(ArtifactError, match="not a valid tar"):
         digests_of(tgz)

@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from tiphys.cli.commands import controller
+from tiphys.cli.commands.services import controller
 from tiphys.controller.housekeeping.workers import Workers
 
 

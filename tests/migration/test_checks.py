@@ -5,7 +5,8 @@ import re
 import pytest
 
 from tests.support.project import PROJECT
-from tiphys.cli.commands import controller, migrate
+from tiphys.cli.commands.cluster import migrate
+from tiphys.cli.commands.services import controller
 from tiphys.installation.programs import programs_in
 from tiphys.migration.checks.objects import differences
 from tiphys.migration.checks.programs import check_program, check_version

@@ -9,7 +9,7 @@ from tiphys.artifacts.digests import digests_of
 from tiphys.artifacts.errors import ArtifactError, file_errors
 from tiphys.artifacts.unpacking import unpack
 from tiphys.base.errors import AlreadyExists, PortError
-from tiphys.results.outputs import Wanted
+from tiphys.results.outputs import ArtifactToUnpack
 from tiphys.service.backend import Backend
 from tiphys.service.fetching import fetch, request_for
 from tiphys.spec.types.artifact import ArchiveStrategy
@@ -20,7 +20,7 @@ _AS_IT_IS = ArchiveStrategy(none=Empty())
 
 
 async def place_artifact(
-    backend: Backend, workflow: Workflow, wanted: Wanted, root: Path, *, force: bool
+    backend: Backend, workflow: Workflow, wanted: ArtifactToUnpack, root: Path, *, force: bool
 ) -> Path:
     """It appears whole or not at all. Raises PortError."""
     folder = root / wanted.folder

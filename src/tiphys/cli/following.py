@@ -55,7 +55,7 @@ def following_options(command: F) -> F:
     )(command)
 
 
-async def see_through(backend: Backend, workflows: Sequence[Workflow], how: Following) -> int:
+async def show_started(backend: Backend, workflows: Sequence[Workflow], how: Following) -> int:
     """Show workflows that were just started, and return the exit status.
 
     Local ones that no process owns run here, in the foreground, unless `how.detach`.
@@ -77,12 +77,12 @@ async def see_through(backend: Backend, workflows: Sequence[Workflow], how: Foll
     return status
 
 
-async def see_rerun_through(backend: Backend, workflows: Sequence[Workflow], how: Following) -> int:
+async def show_rerun(backend: Backend, workflows: Sequence[Workflow], how: Following) -> int:
     for workflow in workflows:
         for condition in workflow.status.conditions:
             if condition.type in NOTICES:
                 click.echo(printable(f"{workflow.metadata.name}: {condition.message}"), err=True)
-    return await see_through(backend, workflows, how)
+    return await show_started(backend, workflows, how)
 
 
 async def run_in_foreground(

@@ -23,18 +23,18 @@ def recorded_locks(workflow: Workflow, *, held: bool) -> Iterator[tuple[str, str
 class Holders:
     """A waiter's record dates from when it last asked. The holders' own records are newer."""
 
-    def __init__(self, survey: IndexedRun) -> None:
-        self._survey = survey
+    def __init__(self, run: IndexedRun) -> None:
+        self._run = run
         self._notes: dict[str, str] = {}
         self._present: dict[str, list[tuple[Workflow, str]]] = {}
-        workflows = {_key(each): each for each in (*(survey.others or ()), survey.workflow)}
+        workflows = {_key(each): each for each in (*(run.others or ()), run.workflow)}
         for workflow in workflows.values():
             if workflow.status.phase not in COMPLETED:
                 for lock, holder in recorded_locks(workflow, held=True):
                     self._present.setdefault(lock, []).append((workflow, holder))
         self._granted = {
             (lock, holder.rpartition("/")[2])
-            for lock, holder in recorded_locks(survey.workflow, held=True)
+            for lock, holder in recorded_locks(run.workflow, held=True)
         }
 
     def has(self, node: Node, lock: str) -> bool:
@@ -43,27 +43,25 @@ class Holders:
     def describe_wait(self, node: Node | None, lock: str) -> Finding:
         if lock not in self._notes:
             self._notes[lock] = self._about_holders(lock)
-        return self._survey.finding(
-            node, Kind.LOCK, f"waits for the lock {lock}", [self._notes[lock]]
-        )
+        return self._run.finding(node, Kind.LOCK, f"waits for the lock {lock}", [self._notes[lock]])
 
     def describe_postponement(self) -> Finding:
-        running = [_key(w) for w in self._survey.others or () if w.status.phase == Phase.RUNNING]
+        running = [_key(w) for w in self._run.others or () if w.status.phase == Phase.RUNNING]
         details = ["The controller's settings have parallelism or namespaceParallelism."]
         details.append(f"Running now: {listed(running)}." if running else "")
         summary = "waits for other workflows to end"
-        return self._survey.finding(None, Kind.PARALLELISM, summary, details)
+        return self._run.finding(None, Kind.PARALLELISM, summary, details)
 
     def _about_holders(self, lock: str) -> str:
         if present := self._present.get(lock):
             return f"Held by {listed([self._name(*each) for each in present])}."
-        awaited = recorded_locks(self._survey.workflow, held=False)
+        awaited = recorded_locks(self._run.workflow, held=False)
         if earlier := [holder for name, holder in awaited if name == lock and holder]:
             return f"When it last asked, it was held by {listed(earlier)}."
         return "No holder is on record. Its limit may be 0, or an earlier waiter goes first."
 
     def _name(self, workflow: Workflow, holder: str) -> str:
-        whole = "this workflow" if workflow is self._survey.workflow else _key(workflow)
+        whole = "this workflow" if workflow is self._run.workflow else _key(workflow)
         last = holder.rpartition("/")[2]
         if last == workflow.metadata.name:
             return whole

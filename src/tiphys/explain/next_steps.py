@@ -34,63 +34,61 @@ class NextStep(Struct, rename="camel"):
     is_approval: bool = False
 
 
-def after_gate(survey: IndexedRun, gate: Node) -> Iterator[NextStep]:
+def after_gate(run: IndexedRun, gate: Node) -> Iterator[NextStep]:
     """The nearest first. A template's end lets the steps after its caller go on, and so upward."""
     node, seen = gate, {gate.id}
     # What else must come before `node` ends.
-    after = ["the workflow is resumed"] if survey.workflow.spec.suspend else []
-    while (holder := survey.holder(node)) and holder.id not in seen:
+    after = ["the workflow is resumed"] if run.workflow.spec.suspend else []
+    while (holder := run.holder(node)) and holder.id not in seen:
         seen.add(holder.id)
-        boundary = survey.nodes.get(node.boundary_id, holder)
+        boundary = run.nodes.get(node.boundary_id, holder)
         is_step = holder.type in (NodeType.STEP_GROUP, NodeType.DAG) and not is_hook(node)
-        if is_step and (step := survey.written.step_of(node)):
-            yield from _hooks(survey, boundary, step, after)
-        held = [_describe(survey, boundary, each, after) for each in _held_back(survey, holder)]
+        if is_step and (step := run.written.step_of(node)):
+            yield from _hooks(run, boundary, step, after)
+        held = [_describe(run, boundary, each, after) for each in _held_back(run, holder)]
         yield from held
         if holder.type in GROUPS:
-            after = [*after, *_unfinished(survey, holder, node), *(each.name for each in held)]
+            after = [*after, *_unfinished(run, holder, node), *(each.name for each in held)]
         elif holder.type == NodeType.STEPS and (index := group_index(node)) is not None:
-            for group in _groups(survey, holder)[index + 1 :]:
-                yield from (_describe(survey, holder, step, after) for step in group)
-                after = [_path(survey, holder, step.name) for step in group] or after
+            for group in _groups(run, holder)[index + 1 :]:
+                yield from (_describe(run, holder, step, after) for step in group)
+                after = [_path(run, holder, step.name) for step in group] or after
         elif holder.type == NodeType.DAG:
-            tasks = list(_tasks_after(survey, holder, node, after))
+            tasks = list(_tasks_after(run, holder, node, after))
             yield from tasks
             awaited = {name for task in tasks for name in task.after}
             ends = [task.name for task in (*held, *tasks)] or after
-            after = [n for n in (*ends, *_unfinished(survey, holder, node)) if n not in awaited]
+            after = [n for n in (*ends, *_unfinished(run, holder, node)) if n not in awaited]
         node = holder
     if not is_hook(node):
-        yield from _exit_handler(survey, after)
+        yield from _exit_handler(run, after)
 
 
-def after_suspension(survey: IndexedRun) -> Iterator[NextStep]:
+def after_suspension(run: IndexedRun) -> Iterator[NextStep]:
     """For `spec.suspend`: all that has not started, in the templates that have."""
-    name = survey.workflow.metadata.name
-    root = survey.named.get(name)
+    name = run.workflow.metadata.name
+    root = run.named.get(name)
     if root is None or root.started_at is None:
-        root = Node(name=name, template_name=survey.spec.entrypoint)
-    template = survey.written.template_of(root)
+        root = Node(name=name, template_name=run.spec.entrypoint)
+    template = run.written.template_of(root)
     if not root.id and not (template and (template.steps or template.dag)):
-        reference = survey.workflow.spec.workflow_template_ref
+        reference = run.workflow.spec.workflow_template_ref
         entrypoint = root.template_name or (reference.name if reference else "")
         yield NextStep(entrypoint, entrypoint, [])
-    open_ones = (
-        n for n in survey.nodes.values() if n.type in BOUNDARIES and n.phase not in FINISHED
-    )
+    open_ones = (n for n in run.nodes.values() if n.type in BOUNDARIES and n.phase not in FINISHED)
     for boundary in open_ones if root.id else [root]:
-        for unstarted in unstarted_in(survey, boundary):
-            after = [_path(survey, boundary, need) for need in unstarted.needs]
-            yield _describe(survey, boundary, unstarted.step, after)
-    if f"{name}.onExit" not in survey.named:
-        yield from _exit_handler(survey, ["all other steps"])
+        for unstarted in unstarted_in(run, boundary):
+            after = [_path(run, boundary, need) for need in unstarted.needs]
+            yield _describe(run, boundary, unstarted.step, after)
+    if f"{name}.onExit" not in run.named:
+        yield from _exit_handler(run, ["all other steps"])
 
 
-def _tasks_after(survey: IndexedRun, dag: Node, node: Node, after: list[str]) -> Iterator[NextStep]:
-    graph = survey.graph(survey.written.template_of(dag))
-    if graph is None or (own := survey.written.step_of(node)) is None:
+def _tasks_after(run: IndexedRun, dag: Node, node: Node, after: list[str]) -> Iterator[NextStep]:
+    graph = run.graph(run.written.template_of(dag))
+    if graph is None or (own := run.written.step_of(node)) is None:
         return
-    results = survey.tasks_in(dag, graph)
+    results = run.tasks_in(dag, graph)
     unfinished = {name for name in graph.position if not _has_ended(results.get(name))}
     waiting = {own.name}  # It, and all that waits for it.
     for name in graph.position:
@@ -103,9 +101,9 @@ def _tasks_after(survey: IndexedRun, dag: Node, node: Node, after: list[str]) ->
         if name != own.name and waiting.intersection(graph.needs[name]):
             waiting.add(name)
             needs = [need for need in graph.needs[name] if need in unfinished]
-            others = [_path(survey, dag, need) for need in needs if need != own.name]
+            others = [_path(run, dag, need) for need in needs if need != own.name]
             if not is_omitted:
-                yield _describe(survey, dag, task, after + others if own.name in needs else others)
+                yield _describe(run, dag, task, after + others if own.name in needs else others)
 
 
 def _would_start(task: DAGTask, results: dict[str, Result]) -> bool:
@@ -118,58 +116,58 @@ def _has_ended(task: Result | None) -> bool:
     return task is not None and (task.node.phase in FINISHED or bool(task.node.daemoned))
 
 
-def _held_back(survey: IndexedRun, holder: Node) -> list[WorkflowStep]:
+def _held_back(run: IndexedRun, holder: Node) -> list[WorkflowStep]:
     """The steps, or the rest of a loop, that wait only for a place under `parallelism`."""
-    boundary = survey.nodes.get(holder.boundary_id) if holder.type in GROUPS else holder
+    boundary = run.nodes.get(holder.boundary_id) if holder.type in GROUPS else holder
     if boundary is None or holder.type not in (*GROUPS, NodeType.DAG):
         return []
-    loop = survey.written.step_of(holder) if holder.type == NodeType.TASK_GROUP else None
-    ready = [each for each in unstarted_in(survey, boundary) if not each.needs]
+    loop = run.written.step_of(holder) if holder.type == NodeType.TASK_GROUP else None
+    ready = [each for each in unstarted_in(run, boundary) if not each.needs]
     if holder.type == NodeType.DAG:
         return [each.step for each in ready if each.items == 0]
     return [each.step for each in ready if loop is None or each.step.name == loop.name]
 
 
 def _hooks(
-    survey: IndexedRun, boundary: Node, step: WorkflowStep, after: list[str]
+    run: IndexedRun, boundary: Node, step: WorkflowStep, after: list[str]
 ) -> Iterator[NextStep]:
     on_exit = structs.replace(step, hooks={k: v for k, v in step.hooks.items() if k == "exit"})
     for call in hook_calls(on_exit):
-        yield _describe(survey, boundary, structs.replace(call, name=f"{step.name}.onExit"), after)
+        yield _describe(run, boundary, structs.replace(call, name=f"{step.name}.onExit"), after)
 
 
-def _exit_handler(survey: IndexedRun, after: list[str]) -> Iterator[NextStep]:
-    root = Node(name=survey.workflow.metadata.name)
-    for step in _hooks(survey, root, calls_of_workflow(survey.spec)[0], after):
+def _exit_handler(run: IndexedRun, after: list[str]) -> Iterator[NextStep]:
+    root = Node(name=run.workflow.metadata.name)
+    for step in _hooks(run, root, calls_of_workflow(run.spec)[0], after):
         yield structs.replace(step, name="onExit")
 
 
-def _groups(survey: IndexedRun, boundary: Node) -> list[list[WorkflowStep]]:
-    template = survey.written.template_of(boundary)
+def _groups(run: IndexedRun, boundary: Node) -> list[list[WorkflowStep]]:
+    template = run.written.template_of(boundary)
     return (template and template.steps) or []
 
 
-def _unfinished(survey: IndexedRun, holder: Node, but: Node) -> list[str]:
-    members: Iterable[Node] = survey.members(holder)
+def _unfinished(run: IndexedRun, holder: Node, but: Node) -> list[str]:
+    members: Iterable[Node] = run.members(holder)
     others = (each for each in members if each is not but and not each.daemoned)
-    return sorted(survey.path(each) for each in others if each.phase not in FINISHED)
+    return sorted(run.path(each) for each in others if each.phase not in FINISHED)
 
 
-def _path(survey: IndexedRun, boundary: Node, step: str) -> str:
-    is_top = boundary.name == survey.workflow.metadata.name
-    return step if is_top else f"{survey.path(boundary)}.{step}"
+def _path(run: IndexedRun, boundary: Node, step: str) -> str:
+    is_top = boundary.name == run.workflow.metadata.name
+    return step if is_top else f"{run.path(boundary)}.{step}"
 
 
-def _describe(survey: IndexedRun, boundary: Node, step: WorkflowStep, after: list[str]) -> NextStep:
-    template = survey.written.called_by(step, survey.written.scope_in(boundary))[0]
+def _describe(run: IndexedRun, boundary: Node, step: WorkflowStep, after: list[str]) -> NextStep:
+    template = run.written.called_by(step, run.written.scope_in(boundary))[0]
     reference = step.template_ref
     given = (each for each in step.arguments.parameters if each.value is not None)
     return NextStep(
-        _path(survey, boundary, step.name),
+        _path(run, boundary, step.name),
         f"{reference.name}/{reference.template}" if reference else step.template,
         after,
-        _filled(survey, boundary, step.when),
-        {each.name: _filled(survey, boundary, each.value or "") for each in given},
+        _filled(run, boundary, step.when),
+        {each.name: _filled(run, boundary, each.value or "") for each in given},
         step.has_loop,
         _is_approval(template),
     )
@@ -179,7 +177,7 @@ def _is_approval(template: Template | None) -> bool:
     return template is not None and template.suspend is not None and not template.suspend.duration
 
 
-def _filled(survey: IndexedRun, owner: Node, text: str) -> str:
+def _filled(run: IndexedRun, owner: Node, text: str) -> str:
     with suppress(*AUTHOR_ERRORS):
-        return substitute(text, values_in(survey, owner, text))
+        return substitute(text, values_in(run, owner, text))
     return text

@@ -28,38 +28,38 @@ def decisive_failures(workflow: Workflow) -> list[Node]:
         for key, node in status.nodes.items()
     }
     copy = structs.replace(workflow, status=structs.replace(status, nodes=nodes))
-    survey = IndexedRun(copy, 0, None)
+    run = IndexedRun(copy, 0, None)
     if status.phase not in UNSUCCESSFUL:
-        for node in reversed(list(_unfinished(survey))):
-            node.phase = _best_ending(survey, node)
+        for node in reversed(list(_unfinished(run))):
+            node.phase = _best_ending(run, node)
             node.message, node.cause = "", None
-    found = (node for node, _ in own_failures(survey, failed_roots(survey)))
+    found = (node for node, _ in own_failures(run, failed_roots(run)))
     # What a stop cut short says the least.
     return sorted(found, key=lambda node: cause_of(node).reason == Reason.SHUTDOWN)
 
 
-def _unfinished(survey: IndexedRun) -> Iterator[Node]:
+def _unfinished(run: IndexedRun) -> Iterator[Node]:
     """Each comes before those that it holds."""
-    work, seen = list(survey.roots), set()
+    work, seen = list(run.roots), set()
     while work:
         if (node := work.pop()).id not in seen and node.phase not in FINISHED:
             seen.add(node.id)
             yield node
-            work += survey.members(node)
+            work += run.members(node)
 
 
-def _best_ending(survey: IndexedRun, node: Node) -> str:
+def _best_ending(run: IndexedRun, node: Node) -> str:
     if node.type not in (*BOUNDARIES, *GROUPS):
         return Phase.SUCCEEDED  # So too a retry, whose next attempt may succeed.
     if node.type == NodeType.DAG:
-        _add_tasks_to_come(survey, node)
-    return Phase.FAILED if survey.unforgiven(node) else Phase.SUCCEEDED
+        _add_tasks_to_come(run, node)
+    return Phase.FAILED if run.unforgiven(node) else Phase.SUCCEEDED
 
 
-def _add_tasks_to_come(survey: IndexedRun, dag: Node) -> None:
-    if (graph := survey.graph(survey.written.template_of(dag))) is None:
+def _add_tasks_to_come(run: IndexedRun, dag: Node) -> None:
+    if (graph := run.graph(run.written.template_of(dag))) is None:
         return
-    results = survey.tasks_in(dag, graph)
+    results = run.tasks_in(dag, graph)
     for name in graph.position:
         if name in results:
             continue
@@ -67,5 +67,5 @@ def _add_tasks_to_come(survey: IndexedRun, dag: Node) -> None:
         with suppress(*AUTHOR_ERRORS):
             if may_start(task, results):
                 node.phase = Phase.SUCCEEDED
-        survey.named[node.name] = node
+        run.named[node.name] = node
         results[name] = Result(task, node, [node] if task.has_loop else None)

@@ -8,9 +8,9 @@ from tiphys.spec.types.status import STEP_TYPES
 from tiphys.spec.types.template import Template
 
 
-def add_sharing(survey: IndexedRun, findings: list[Finding], *, of_workflow: bool) -> None:
+def add_sharing(run: IndexedRun, findings: list[Finding], *, of_workflow: bool) -> None:
     """Asked about the whole workflow, its first finding tells of every template."""
-    workflow, written = survey.workflow, survey.written
+    workflow, written = run.workflow, run.written
     annotations = workflow.metadata.annotations
     stored = reuse.read_placements(annotations) or reuse.Placements(reuse.PLACEMENTS_FORMAT, 0)
     templates = [*written.spec.templates, *workflow.status.stored_templates.values()]
@@ -26,7 +26,7 @@ def add_sharing(survey: IndexedRun, findings: list[Finding], *, of_workflow: boo
         ]
         return
     for finding in findings if asked else ():
-        node = survey.nodes.get(finding.node_id)
+        node = run.nodes.get(finding.node_id)
         template = written.template_of(node) if node and node.type in STEP_TYPES else None
         if template is not None and template.name in asked:
             finding.details += _of_template(template, list(asked.values()), stored)

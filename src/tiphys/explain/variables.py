@@ -10,19 +10,19 @@ _VARIABLE = re.compile(r"\b(?:workflow|inputs|steps|tasks)(?:\.[\w-]+|\[['\"][\w
 _INDEX = re.compile(r"\[['\"]([\w-]+)['\"]\]")
 
 
-def values_in(survey: IndexedRun, boundary: Node, text: str) -> dict[str, str]:
+def values_in(run: IndexedRun, boundary: Node, text: str) -> dict[str, str]:
     names = (_INDEX.sub(r".\1", found) for found in _VARIABLE.findall(text))
-    values = {name: _value(survey, boundary, name) for name in names}
+    values = {name: _value(run, boundary, name) for name in names}
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _value(survey: IndexedRun, boundary: Node, name: str) -> str | None:
+def _value(run: IndexedRun, boundary: Node, name: str) -> str | None:
     match name.split("."):
         case ["workflow", "parameters", key]:
-            return _among(survey.spec.arguments.parameters, key)
+            return _among(run.spec.arguments.parameters, key)
         case ["inputs", "parameters", key] if boundary.inputs:
             return _among(boundary.inputs.parameters, key)
-        case ["steps" | "tasks", step, *field] if node := survey.step_named(boundary, step):
+        case ["steps" | "tasks", step, *field] if node := run.step_named(boundary, step):
             return _of_node(node, field)
     return None
 

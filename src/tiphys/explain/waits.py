@@ -29,19 +29,19 @@ _TAKE_A_SLOT = (NodeType.POD, NodeType.RETRY, *_BOUNDARIES)
 
 
 class Waits:
-    def __init__(self, survey: IndexedRun) -> None:
-        self._survey = survey
-        self.holders = Holders(survey)
+    def __init__(self, run: IndexedRun) -> None:
+        self._run = run
+        self.holders = Holders(run)
         self._limits: dict[str, tuple[Kind, str, str] | None] = {}
         self._unstarted: dict[str, dict[str, Unstarted]] = {}
         self._active: dict[str, list[Node]] = {}
-        for node in survey.nodes.values():
+        for node in run.nodes.values():
             if node.type in _TAKE_A_SLOT and is_active(node) and not is_attempt(node):
                 self._active.setdefault(node.boundary_id, []).append(node)
 
     def unstarted(self, boundary: Node) -> dict[str, Unstarted]:
         if boundary.id not in self._unstarted:
-            found = unstarted_in(self._survey, boundary) if boundary.type in _BOUNDARIES else ()
+            found = unstarted_in(self._run, boundary) if boundary.type in _BOUNDARIES else ()
             self._unstarted[boundary.id] = {each.step.name: each for each in found}
         return self._unstarted[boundary.id]
 
@@ -53,7 +53,7 @@ class Waits:
             if node.id in seen or node.phase in FINISHED:
                 continue
             seen.add(node.id)
-            inner = [member for member in self._survey.members(node) if is_active(member)]
+            inner = [member for member in self._run.members(node) if is_active(member)]
             if own := self._own_wait(node, inner):
                 findings.append(own)
             else:
@@ -80,7 +80,7 @@ class Waits:
         return findings + self.below(awaited)
 
     def _own_wait(self, node: Node, inner: list[Node]) -> Finding | None:
-        survey = self._survey
+        run = self._run
         if lock := node.synchronization_status and node.synchronization_status.waiting:
             if not self.holders.has(node, lock):
                 return self.holders.describe_wait(node, lock)
@@ -95,19 +95,19 @@ class Waits:
         if node.phase == Phase.PENDING:
             return self._describe_pending(node)
         role = "is a daemon, and has" if node.daemoned else "has"
-        since = to_seconds(node.started_at) if node.started_at else survey.now
-        details = [f"It began {in_words(max(survey.now - since, 0))} ago.", node.message]
-        finding = survey.finding(node, Kind.RUNNING, f"{role} not ended yet", details)
-        return survey.with_log(finding, node)
+        since = to_seconds(node.started_at) if node.started_at else run.now
+        details = [f"It began {in_words(max(run.now - since, 0))} ago.", node.message]
+        finding = run.finding(node, Kind.RUNNING, f"{role} not ended yet", details)
+        return run.with_log(finding, node)
 
     def _held_back_in(self, node: Node) -> Iterator[Finding]:
         """The steps that are due, and have no node because there is no slot."""
-        boundary = node if node.type in _BOUNDARIES else self._survey.nodes.get(node.boundary_id)
+        boundary = node if node.type in _BOUNDARIES else self._run.nodes.get(node.boundary_id)
         if boundary is None or node.type == NodeType.STEPS or self._limit(boundary.id) is None:
             return
         unstarted = self.unstarted(boundary)
         if node.type == NodeType.TASK_GROUP:
-            task = self._survey.written.step_of(node)
+            task = self._run.written.step_of(node)
             due = [unstarted[task.name]] if task and task.name in unstarted else []
         elif node.type == NodeType.DAG:
             due = [each for each in unstarted.values() if each.items == 0]
@@ -119,11 +119,11 @@ class Waits:
         if unstarted.needs:
             summary = f"waits for {listed(unstarted.needs)} to end"
             hooks = [node for node in unstarted.awaited if is_hook(node)]
-            details = [f"That includes {self._survey.listed(hooks)}."] if hooks else []
-            finding = self._survey.finding(None, Kind.DEPENDENCY, summary, details)
+            details = [f"That includes {self._run.listed(hooks)}."] if hooks else []
+            finding = self._run.finding(None, Kind.DEPENDENCY, summary, details)
         else:
             finding = self._held_back(None, unstarted.boundary.id)
-        finding.name = path_of_unstarted(self._survey, unstarted)
+        finding.name = path_of_unstarted(self._run, unstarted)
         if unstarted.items is None:
             finding.details.append("That holds for any items of its loop that have not begun.")
         elif unstarted.items:
@@ -136,7 +136,7 @@ class Waits:
             "is due, and waits for the controller to start it",
             "",
         )
-        return self._survey.finding(node, kind, summary, [detail])
+        return self._run.finding(node, kind, summary, [detail])
 
     def _limit(self, boundary_id: str) -> tuple[Kind, str, str] | None:
         if boundary_id not in self._limits:
@@ -144,47 +144,47 @@ class Waits:
         return self._limits[boundary_id]
 
     def _find_limit(self, boundary_id: str) -> tuple[Kind, str, str] | None:
-        survey = self._survey
-        if survey.workflow.spec.suspend:
+        run = self._run
+        if run.workflow.spec.suspend:
             return Kind.SUSPENDED, "waits for the workflow to be resumed", ""
-        boundary = survey.nodes.get(boundary_id)
-        template = survey.written.template_of(boundary) if boundary else None
-        limits = [(survey.spec.parallelism, survey.active_pods, "the workflow")]
+        boundary = run.nodes.get(boundary_id)
+        template = run.written.template_of(boundary) if boundary else None
+        limits = [(run.spec.parallelism, run.active_pods, "the workflow")]
         if template is not None:
             owner = f"the template {template.name}".strip()
             limits.insert(0, (template.parallelism, self._active.get(boundary_id, []), owner))
         for limit, active, owner in limits:
             if limit and len(active) >= limit:
                 summary = f"waits for a slot, since {owner} has parallelism: {limit}"
-                return Kind.PARALLELISM, summary, f"Taken by {survey.listed(active)}."
+                return Kind.PARALLELISM, summary, f"Taken by {run.listed(active)}."
         return None
 
     def _describe_pending(self, node: Node) -> Finding:
         kind, summary = _PENDING.get(cause_of(node).reason, (Kind.STARTING, "is starting"))
-        return self._survey.finding(node, kind, summary, [node.message])
+        return self._run.finding(node, kind, summary, [node.message])
 
     def _describe_suspension(self, node: Node) -> Finding:
-        survey = self._survey
-        duration, due = duration_of(survey.written, node), resume_time(survey.written, node)
+        run = self._run
+        duration, due = duration_of(run.written, node), resume_time(run.written, node)
         outputs = node.outputs.parameters if node.outputs else ()
         wanted = [each.name for each in outputs if each.value is None]
         details = [
-            f"It goes on by itself in {in_words(max(due - survey.now, 0))}." if due else "",
+            f"It goes on by itself in {in_words(max(due - run.now, 0))}." if due else "",
             f"It takes the output parameters {listed(wanted)}." if wanted else "",
         ]
         summary = f"waits out its duration, {duration}" if duration else "waits to be resumed"
-        return survey.finding(node, Kind.SUSPENDED, summary, details)
+        return run.finding(node, Kind.SUSPENDED, summary, details)
 
     def _describe_backoff(self, retry: Node) -> Finding:
-        survey = self._survey
-        attempts = survey.attempts(retry)
+        run = self._run
+        attempts = run.attempts(retry)
         wait = cause_of(retry).seconds
         summary = f"waits out a backoff of {in_words(wait)} before attempt {len(attempts) + 1}"
-        finding = survey.finding(retry, Kind.BACKOFF, summary)
+        finding = run.finding(retry, Kind.BACKOFF, summary)
         if attempts and (ended := attempts[-1].finished_at):
-            left = max(to_seconds(ended) + wait - survey.now, 0)
+            left = max(to_seconds(ended) + wait - run.now, 0)
             finding.details.append(f"That is due in {in_words(left)}.")
-        for failure in root_causes(survey, attempts[-1:])[:1]:
+        for failure in root_causes(run, attempts[-1:])[:1]:
             finding.details.append(f"{failure.name} {failure.summary}.")
             finding.pod, finding.container = failure.pod, failure.container
         return finding

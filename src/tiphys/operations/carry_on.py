@@ -10,7 +10,7 @@ from tiphys.engine.retry_record import RetryRecord, retry_record
 from tiphys.engine.state import run_number
 from tiphys.engine.values.exports import with_exports
 from tiphys.operations import old_values
-from tiphys.operations.kept import Clash, Comparison, describe_clashes
+from tiphys.operations.kept import ChangedStep, Comparison, describe_changed
 from tiphys.operations.lost import Losses, LostFiles
 from tiphys.operations.reopen import Reopening
 from tiphys.operations.requests import (
@@ -89,14 +89,14 @@ def carry_on(
             continue
         nodes = plan.nodes(now)
         comparison = Comparison(before, after, nodes)
-        clashes = list(comparison.clashes())
-        if clashes and (affected == REFUSE or (affected == KEEP and comparison.is_edit)):
-            raise AffectedSteps(describe_clashes(before, clashes), comparison.is_edit)
-        doomed = [each for each in clashes if affected == RERUN or _is_open_loop(plan, each)]
-        if not doomed:
+        changed = list(comparison.changed_steps())
+        if changed and (affected == REFUSE or (affected == KEEP and comparison.is_edit)):
+            raise AffectedSteps(describe_changed(before, changed), comparison.is_edit)
+        to_rerun = [each for each in changed if affected == RERUN or _is_open_loop(plan, each)]
+        if not to_rerun:
             break
-        for clash in doomed:
-            plan.run_again(before.status.nodes[clash.node.id])
+        for step in to_rerun:
+            plan.run_again(before.status.nodes[step.node.id])
     _record_old_values(plan, comparison, nodes)
     discarded = [node for node in before.status.nodes.values() if not _is_kept(plan, node, nodes)]
     return CarriedOn(
@@ -127,20 +127,20 @@ def _is_kept(plan: Reopening, node: Node, nodes: dict[str, Node]) -> bool:
     return plan.keeps(node) and node.id in nodes
 
 
-def _is_open_loop(plan: Reopening, clash: Clash) -> bool:
+def _is_open_loop(plan: Reopening, step: ChangedStep) -> bool:
     """It is expanded again, and its old items would be taken for the new ones."""
-    node = plan.run.nodes[clash.node.id]
+    node = plan.run.nodes[step.node.id]
     group = node if node.type == NodeType.TASK_GROUP else plan.run.holder(node)
     is_item = node.type == NodeType.TASK_GROUP or node.name.endswith(")")
-    return clash.is_of_items and is_item and group is not None and not plan.keeps(group)
+    return step.is_of_items and is_item and group is not None and not plan.keeps(group)
 
 
 def _record_old_values(plan: Reopening, comparison: Comparison, nodes: dict[str, Node]) -> None:
     for name, (old, new) in comparison.parameters.items():
         users = {
             each.id
-            for clash in comparison.of_parameter(name).clashes()
-            for each in plan.run.with_contents(clash.node)
+            for step in comparison.of_parameter(name).changed_steps()
+            for each in plan.run.with_contents(step.node)
             if not has_steps(each) and each.type != NodeType.CONTAINER
         }
         for node in nodes.values():

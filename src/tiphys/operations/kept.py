@@ -45,7 +45,7 @@ _REASONS_NAMED = 20
 _Names: TypeAlias = frozenset[str]
 
 
-class Clash(NamedTuple):
+class ChangedStep(NamedTuple):
     node: Node
     reason: str
     is_of_items: bool = False  # Its loop would have other items.
@@ -70,7 +70,7 @@ class Comparison:
         other._begin(frozenset([name]))
         return other
 
-    def clashes(self) -> Iterator[Clash]:
+    def changed_steps(self) -> Iterator[ChangedStep]:
         # A boundary's name is shorter than its members', so it comes before them.
         nodes = self._nodes.values() if self.is_edit or self._parameters else ()
         for node in sorted(nodes, key=lambda node: len(node.name)):
@@ -78,7 +78,7 @@ class Comparison:
                 continue
             reason = self._about_group(node) if _is_step_group(node) else self._about(node)
             if reason and (self.is_edit or not self._had_new_values(node)):
-                yield Clash(node, reason, self._has_other_items(node))
+                yield ChangedStep(node, reason, self._has_other_items(node))
 
     def _begin(self, parameters: _Names) -> None:
         self._parameters = parameters
@@ -201,9 +201,9 @@ class Comparison:
         return f"which was {old[:200]!r} and would be {new[:200]!r}{advice}"
 
 
-def describe_clashes(workflow: Workflow, clashes: Collection[Clash]) -> list[str]:
+def describe_changed(workflow: Workflow, changed: Collection[ChangedStep]) -> list[str]:
     by_reason: dict[tuple[str, str], list[Node]] = {}
-    for node, reason, _ in clashes:
+    for node, reason, _ in changed:
         alike = by_reason.setdefault((node.display_name.partition("(")[0], reason), [])
         # A step stands for its attempts, and a loop for its items.
         if not alike or not (is_attempt(node) or alike[0].type == NodeType.TASK_GROUP):

@@ -29,7 +29,7 @@ class StepOutputs(Data, frozen=True, kw_only=True):
     artifacts: dict[str, str | None]  # Where each is now, or None if it was not fetched.
 
 
-class Wanted(NamedTuple):
+class ArtifactToUnpack(NamedTuple):
     """An artifact, and its place below the chosen folder."""
 
     step: str
@@ -80,14 +80,17 @@ def parameters_of(outputs: Outputs | None) -> dict[str, str]:
     return {each.name: each.value for each in given if each.value is not None}
 
 
-def wanted_artifacts(steps: RunSteps, chosen: dict[str, Node]) -> list[Wanted]:
+def wanted_artifacts(steps: RunSteps, chosen: dict[str, Node]) -> list[ArtifactToUnpack]:
     """A step's folder has the same name whichever steps are chosen."""
     folders = _distinct([*(steps.name(node) for node in steps.outcomes()), *chosen], dots=True)
     wanted = []
     for step, node in chosen.items():
         artifacts = [each for each in (node.outputs or Outputs()).artifacts if key_of(each)]
         names = _distinct([each.name for each in artifacts], dots=False)
-        wanted += [Wanted(step, node, each, folders[step], names[each.name]) for each in artifacts]
+        wanted += [
+            ArtifactToUnpack(step, node, each, folders[step], names[each.name])
+            for each in artifacts
+        ]
     return wanted
 
 

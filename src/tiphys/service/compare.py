@@ -15,7 +15,7 @@ from tiphys.spec.types.artifact import Artifact
 from tiphys.spec.types.kinds import Workflow
 
 
-class Allowance:
+class ArtifactBudget:
     """What one comparison may spend on artifacts, packed and unpacked bytes together."""
 
     def __init__(self, each: int, total: int | None = None, seconds: float | None = None) -> None:
@@ -37,16 +37,16 @@ class Allowance:
 
 
 async def compare_stored(
-    backend: Backend, left: Workflow, right: Workflow, allowance: Allowance | None
+    backend: Backend, left: Workflow, right: Workflow, budget: ArtifactBudget | None
 ) -> Diff:
-    """Without an allowance, no artifact is read."""
+    """Without an budget, no artifact is read."""
     comparison = Comparison(left, right)
     contents: dict[Place, Content] = {}
-    for place, artifact in comparison.to_read() if allowance else ():
-        assert allowance
+    for place, artifact in comparison.to_read() if budget else ():
+        assert budget
         workflow = (left, right)[place.side]
         try:
-            contents[place] = await _read(backend, workflow, place, artifact, allowance)
+            contents[place] = await _read(backend, workflow, place, artifact, budget)
         except TimeoutError:
             contents[place] = "there was no time left to read it"
         except (PortError, ArtifactError, OSError) as error:
@@ -55,11 +55,11 @@ async def compare_stored(
 
 
 async def _read(
-    backend: Backend, workflow: Workflow, place: Place, artifact: Artifact, allowance: Allowance
+    backend: Backend, workflow: Workflow, place: Place, artifact: Artifact, budget: ArtifactBudget
 ) -> Content:
-    allowance.begin_artifact()
+    budget.begin_artifact()
     with tempfile.TemporaryDirectory(prefix="tiphys-diff-") as scratch:
         request, target = request_for(workflow, place.node_id, place.name), Path(scratch, "stored")
-        async with asyncio.timeout_at(allowance.deadline):
-            await fetch(backend, request, target, allowance.count)
-        return await asyncio.to_thread(digests_of, target, artifact.archive, allowance.count)
+        async with asyncio.timeout_at(budget.deadline):
+            await fetch(backend, request, target, budget.count)
+        return await asyncio.to_thread(digests_of, target, artifact.archive, budget.count)

@@ -56,7 +56,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if not is_test_file(str(file_path)):
         return None
-    from tiphys.testing._plugin_files import WorkflowTests
+    from tiphys.testing._files.collecting import WorkflowTests
 
     return WorkflowTests.from_parent(parent, path=file_path)
 

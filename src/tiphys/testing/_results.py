@@ -16,10 +16,10 @@ from tiphys.spec.times import to_seconds
 from tiphys.spec.types.status import COMPLETED, Node, NodeType, Phase, is_cache_hit
 from tiphys.spec.types.values import Inputs, Outputs
 from tiphys.testing._artifacts import Content, Contents
-from tiphys.testing._attempts import Attempt
 from tiphys.testing._errors import faulty
+from tiphys.testing._harness.attempts import Attempt
+from tiphys.testing._harness.session import Session
 from tiphys.testing._names import DefinedNames, Segment, segments_of
-from tiphys.testing._session import Session
 
 NOT_REACHED = "NotReached"
 _GROUPS = (NodeType.STEP_GROUP, NodeType.TASK_GROUP)

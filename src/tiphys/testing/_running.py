@@ -8,14 +8,14 @@ from tiphys.spec.types.status import UNSUCCESSFUL
 from tiphys.testing._artifacts import Artifacts
 from tiphys.testing._behaviors import Behavior
 from tiphys.testing._errors import ScenarioError, faulty
+from tiphys.testing._harness.script import Script
+from tiphys.testing._harness.session import Session
+from tiphys.testing._harness.wiring import run_controller
 from tiphys.testing._names import DefinedNames
 from tiphys.testing._observers import OBSERVERS, FinishedRun
 from tiphys.testing._results import WorkflowResult
-from tiphys.testing._script import Script
-from tiphys.testing._session import Session
 from tiphys.testing._sources import Sources
 from tiphys.testing._values import Duration, to_duration
-from tiphys.testing._wiring import run_controller
 
 _START = datetime(2026, 1, 1, tzinfo=UTC)
 

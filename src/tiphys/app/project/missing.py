@@ -8,7 +8,7 @@ from typing import Any
 from tiphys.app.files.documents import Files
 from tiphys.app.local.machine import Machine
 from tiphys.app.project.needs import Need, Needs
-from tiphys.app.project.reach import Reach
+from tiphys.app.project.reachable import ReachableSteps
 from tiphys.base.error_codes import ErrorCode
 from tiphys.base.errors import NotFound, TiphysError
 from tiphys.engine.errors import SpecError
@@ -40,9 +40,11 @@ async def needs_of(
         spec = spec_of(resource)
         assert spec
         lookup = await templates_for(resource, namespace, reader.get)
-        reach = Reach(spec, lookup, config.default_spec)
-        repository = await _repository(reach.settings, reader, namespace, config)
-        for need in Needs(reach, project or Project(), config, machine.runner_name).all(repository):
+        reachable = ReachableSteps(spec, lookup, config.default_spec)
+        repository = await _repository(reachable.settings, reader, namespace, config)
+        for need in Needs(reachable, project or Project(), config, machine.runner_name).all(
+            repository
+        ):
             if need.use:
                 await sources.read(reader, namespace, [(need.use.kind, need.use.name)])
             if not (need.use and sources.serves(need.use)):

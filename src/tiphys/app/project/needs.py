@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from tiphys.app.project.code_paths import entry_for_code
-from tiphys.app.project.reach import Reach, Reached
+from tiphys.app.project.reachable import ReachableStep, ReachableSteps
 from tiphys.base.errors import PortError
 from tiphys.engine.joining import REPOSITORIES
 from tiphys.local.detection import ENGINES
@@ -56,13 +56,20 @@ class Need(Struct, frozen=True):
 
 
 class Needs:
-    def __init__(self, reach: Reach, project: Project, config: Config, runner: str) -> None:
-        self._reach, self._project, self._config, self._runner = reach, project, config, runner
+    def __init__(
+        self, reachable: ReachableSteps, project: Project, config: Config, runner: str
+    ) -> None:
+        self._reachable, self._project, self._config, self._runner = (
+            reachable,
+            project,
+            config,
+            runner,
+        )
         self._settings = project.settings
         self._path = inherited_variables()["PATH"]
 
     def all(self, repository: ArtifactRepository | None) -> Iterator[Need]:
-        spec = self._reach.settings
+        spec = self._reachable.settings
         for need in self._of_locations([locations.repository_location(repository)]):
             yield structs.replace(need, is_certain=False)  # No step may have an artifact.
         yield from self._of_parameters(spec.arguments.parameters)
@@ -70,13 +77,13 @@ class Needs:
             name, key = reference.config_map or REPOSITORIES, reference.key
             need = self._of_use(Use("configmap", name, key or None))
             yield structs.replace(need, entry={key: "{}"} if key else {}, is_guess=not key)
-        for reached in self._reach.steps():
+        for reached in self._reachable.steps():
             is_certain = reached.is_certain
             for need in self._of_step(reached):
                 if "{{" not in need.name + ((need.use and need.use.key) or ""):
                     yield structs.replace(need, is_certain=need.is_certain and is_certain)
 
-    def _of_step(self, reached: Reached) -> Iterator[Need]:
+    def _of_step(self, reached: ReachableStep) -> Iterator[Need]:
         template = reached.template
         name, kind = template.name or reached.step, template_type(template)
         stub = entry_for(reached.step, template.name, self._settings.stubs)
@@ -104,14 +111,14 @@ class Needs:
             if not runs_executor(template) and (pod := self._pod_of(template)):
                 yield from self._of_pod(pod, template, name)
 
-    def _is_also_a_leaf(self, reached: Reached) -> bool:
+    def _is_also_a_leaf(self, reached: ReachableStep) -> bool:
         """Its name may be that of a step inside it as well, which the stub is then meant for."""
         names = {reached.step, reached.template.name} & self._settings.stubs.keys()
-        leaves = (r for r in self._reach.steps() if template_type(r.template) not in _NOT_STEPS)
+        leaves = (r for r in self._reachable.steps() if template_type(r.template) not in _NOT_STEPS)
         return any(names & {each.step, each.template.name} for each in leaves)
 
     def _pod_of(self, template: Template) -> KubeObject | None:
-        spec = self._reach.settings
+        spec = self._reachable.settings
         own = [{"name": (c.get("metadata") or {}).get("name")} for c in spec.volume_claim_templates]
         settings = structs.replace(spec, volumes=[*spec.volumes, *own])
         template = structs.replace(template, active_deadline_seconds=None)

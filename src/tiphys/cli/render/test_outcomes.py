@@ -6,7 +6,7 @@ import sys
 import click
 
 from tiphys.cli.render import text
-from tiphys.testing._junit import Outcome
+from tiphys.testing._files.junit import Outcome
 
 _MARKS = {"passed": ".", "failed": "F", "error": "E"}
 

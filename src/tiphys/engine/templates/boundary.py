@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import partial
 
-from tiphys.engine import edges
 from tiphys.engine.call import Body, Call
 from tiphys.engine.enclosing import Enclosing
 from tiphys.engine.frames import Frame, Gate
 from tiphys.engine.outcome import Outcome
+from tiphys.engine.templates import edges
 from tiphys.engine.values.references import template_outputs
 from tiphys.engine.values.results import Result, Siblings
 from tiphys.spec.times import to_timestamp

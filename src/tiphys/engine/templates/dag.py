@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from tiphys.engine import edges
 from tiphys.engine.call import Call
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.forgiveness import failures_of_dag
 from tiphys.engine.outcome import Outcome
 from tiphys.engine.task_results import may_start
+from tiphys.engine.templates import edges
 from tiphys.engine.templates.boundary import FAILED_FAST, Boundary
 from tiphys.engine.templates.loop import member_for
 from tiphys.engine.values.results import Result

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tiphys.engine import edges
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.frames import Frame, Order
+from tiphys.engine.templates import edges
 from tiphys.engine.templates.boundary import Boundary
 from tiphys.engine.templates.hooks import Hooks
 from tiphys.engine.templates.invocation import Invocation, member_hooks

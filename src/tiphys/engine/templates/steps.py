@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tiphys.engine import edges
 from tiphys.engine.call import Call
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.forgiveness import is_unforgiven
 from tiphys.engine.outcome import Outcome
+from tiphys.engine.templates import edges
 from tiphys.engine.templates.boundary import FAILED_FAST, Boundary
 from tiphys.engine.templates.loop import member_for
 from tiphys.engine.values.results import Result

@@ -9,7 +9,7 @@ from tiphys.operations.requests import Refused
 from tiphys.operations.tries import TrySummary, split_try, tries_of
 from tiphys.server.http.routing import Call, Routes, check_namespace
 from tiphys.server.ui_api.workflow import OWN
-from tiphys.service.compare import Allowance, compare_stored
+from tiphys.service.compare import ArtifactBudget, compare_stored
 from tiphys.service.tries import read_try
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Phase
@@ -33,9 +33,9 @@ async def compare(call: Call) -> dict[str, Any]:
     """Each side is `[NAMESPACE/]NAME[@TRY]`, and is read with the caller's own rights."""
     await call.caller.require("get", "workflows", call.namespace)
     left, right = await _side(call, "left"), await _side(call, "right")
-    allowance = Allowance(_LARGEST_ARTIFACT, _ALL_ARTIFACTS, _ARTIFACT_SECONDS)
+    budget = ArtifactBudget(_LARGEST_ARTIFACT, _ALL_ARTIFACTS, _ARTIFACT_SECONDS)
     reads = call.settings.serves_artifacts
-    diff = await compare_stored(call.backend, left[1], right[1], allowance if reads else None)
+    diff = await compare_stored(call.backend, left[1], right[1], budget if reads else None)
     return {"diff": diff, "leftTries": _tries(left[0]), "rightTries": _tries(right[0])}
 
 

@@ -1,0 +1,1 @@
+"""The commands that start workflows, and that steer or delete them."""

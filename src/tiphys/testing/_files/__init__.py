@@ -1,0 +1,1 @@
+"""Tests that are written in YAML: reading, running and reporting them."""

@@ -1,0 +1,1 @@
+"""The Store and the Runner that stand in for a cluster during one test."""
