@@ -2,20 +2,28 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
+# Many images set it, and each of the hundreds of processes that the tests start would compile anew.
+unexport PYTHONDONTWRITEBYTECODE
+# One more than the cores, since the tests that start processes spend part of their time waiting.
+WORKERS ?= $(shell expr $$(nproc 2>/dev/null || sysctl -n hw.ncpu) + 1)
 
-.PHONY: run test lint test-slow test-lab docs release
+.PHONY: run test lint test-quick test-slow test-lab docs release
 
 run: $(VENV)/.run
 	$(BIN)/python -m tiphys.cli.demo examples/word-count.yaml
 
-test: lint
-	$(BIN)/pytest -n auto -m "not slow and not lab and not manual"
+test: $(VENV)/.dev
+	$(MAKE) --no-print-directory --jobs=2 lint test-quick
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Tests are dealt out a few at a time, or one worker would be left with all those of the server.
+test-quick: $(VENV)/.dev
+	$(BIN)/pytest -n $(WORKERS) --maxschedchunk=25 -m "not slow and not lab and not manual"
 
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -n auto -m "slow and not lab and not manual"

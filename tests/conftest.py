@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import closing
@@ -13,6 +14,9 @@ os.environ["PATH"] = os.pathsep.join(
 
 # A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# Each full search for garbage goes through all that the tests have imported, so make them rare.
+gc.set_threshold(50_000, 20, 20)
 
 # A test is slow if it needs a database, S3 or registry server, a browser or the released Tiphys.
 SLOW_FIXTURES = {"browser", "distribution", "released_source", "seaweed"}

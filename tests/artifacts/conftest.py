@@ -1,13 +1,17 @@
 import json
 import shutil
+from functools import cache
 from types import SimpleNamespace
 
+import botocore.session
 import pytest
 
 from tests.support.artifacts import STORAGE, location, secret
 from tests.support.bucket_stub import BucketStub, in_bucket
 from tests.support.servers import free_ports, make_certificates, program, web_server
 from tiphys.base import retrying
+
+_shared_loader = cache(botocore.session.create_loader)
 
 
 @pytest.fixture(autouse=True)
@@ -18,6 +22,18 @@ def _no_cloud(monkeypatch):
     for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
         monkeypatch.setenv(name, "/dev/null")
     monkeypatch.setattr(retrying, "PAUSES_SECONDS", (0, 0))
+
+
+@pytest.fixture(scope="session")
+def _unrelated_authority(tmp_path_factory):
+    return make_certificates(tmp_path_factory.mktemp("unrelated")).authority
+
+
+@pytest.fixture(autouse=True)
+def _quick_clients(monkeypatch, _unrelated_authority):
+    """Each transfer's new client would otherwise read AWS's models and all authorities."""
+    monkeypatch.setattr(botocore.session, "create_loader", _shared_loader)
+    monkeypatch.setenv("SSL_CERT_FILE", str(_unrelated_authority))
 
 
 @pytest.fixture

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tiphys.expressions import durations
@@ -26,6 +26,7 @@ def test_format(seconds, text):
     assert durations.format_duration(seconds) == text
 
 
+@settings(deadline=None)
 @given(st.integers(-(2**63), 2**63 - 1))
 def test_what_is_printed_reads_back(nanoseconds):
     assert durations.parse_nanoseconds(durations.format_nanoseconds(nanoseconds)) == nanoseconds

@@ -1,7 +1,7 @@
 from datetime import datetime
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tiphys.spec.schedule import InvalidSchedule, parse_schedule, parse_schedules
@@ -84,6 +84,7 @@ def test_refusals(schedule, zone, words):
         parse_schedule(schedule, zone)
 
 
+@settings(deadline=None)
 @given(st.lists(st.text("0123*?/,-+janTZ=@\0٣", max_size=5), min_size=4, max_size=6), st.text())
 def test_any_text_is_read_or_refused(fields, zone):
     for arguments in ((" ".join(fields),), ("@daily", zone)):

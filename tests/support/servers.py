@@ -23,6 +23,8 @@ def web_server(answer, tls=None):
 
     class Handler(BaseHTTPRequestHandler):
         def serve(self):
+            if self.headers.get("Expect") == "100-continue":  # boto3 would wait a second for it.
+                self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             request = SimpleNamespace(
                 method=self.command, path=self.path, headers=self.headers, body=body

@@ -71,6 +71,7 @@ def tiphys_test(tmp_path, monkeypatch, capsys):
 
 def run_pytest(folder, *words):
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *words]
+    command += ["-p", "no:schemathesis"]  # It is slow to import.
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     return done.returncode, done.stdout + done.stderr
 
