@@ -2,8 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
-# Many images set it, and each of the hundreds of processes that the tests start would compile anew.
-unexport PYTHONDONTWRITEBYTECODE
+# Many images set this variable, under which each process that a test starts would compile anew.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest
 # One more than the cores, since the tests that start processes spend part of their time waiting.
 WORKERS ?= $(shell expr $$(nproc 2>/dev/null || sysctl -n hw.ncpu) + 1)
 
@@ -23,10 +23,10 @@ lint: $(VENV)/.dev
 
 # Tests are dealt out a few at a time, or one worker would be left with all those of the server.
 test-quick: $(VENV)/.dev
-	$(BIN)/pytest -n $(WORKERS) --maxschedchunk=25 -m "not slow and not lab and not manual"
+	$(PYTEST) -n $(WORKERS) --maxschedchunk=25 -m "not slow and not lab and not manual"
 
 test-slow: $(VENV)/.dev
-	$(BIN)/pytest -n auto -m "slow and not lab and not manual"
+	$(PYTEST) -n auto -m "slow and not lab and not manual"
 
 test-lab: $(VENV)/.dev
 	tests/lab/run

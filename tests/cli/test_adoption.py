@@ -5,6 +5,8 @@ import pytest
 from tests.support.cli import in_turn, manifest, shell, until
 from tests.support.server.harness import Server
 
+pytestmark = pytest.mark.slow  # Each test starts many commands.
+
 MUTEX = {"mutexes": [{"name": "only-one"}]}
 
 

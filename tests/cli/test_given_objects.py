@@ -5,10 +5,14 @@ import json
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.support.bucket_stub import BucketStub
 from tests.support.cli import manifest, shell, until
 from tests.support.servers import web_server
 from tiphys.local.ownership import FileOwnership
+
+pytestmark = pytest.mark.slow  # Each test starts many commands.
 
 SETTINGS = "workflow-controller-configmap"
 

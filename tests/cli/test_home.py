@@ -106,6 +106,7 @@ def spoil_rows(path):
         db.execute("UPDATE objects SET metadata = x'ff'")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [overwrite, empty, cut_short, spoil_rows])
 def test_a_damaged_store_is_named_by_each_command(cli, damage):
     cli("run", cli.write(manifest(shell("main", "true"))), "-q")
@@ -169,6 +170,7 @@ def test_a_step_whose_log_fills_the_disk_errs_and_delete_frees_the_space(cli, di
     assert shutil.disk_usage(disk).free > 8_000_000
 
 
+@pytest.mark.slow
 @needs_linux
 @pytest.mark.parametrize("event", ["step ends", "SIGTERM"])
 def test_run_leaves_when_it_cannot_save_and_can_be_resumed(cli, disk, event):

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.cli import in_turn, manifest, shell
 
+pytestmark = pytest.mark.slow  # Each test starts many commands.
+
 FILE = {"artifacts": [{"name": "f", "path": "f"}]}
 DAY = {"parameters": [{"name": "day", "value": "mon"}]}
 

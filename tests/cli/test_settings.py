@@ -18,6 +18,7 @@ def in_namespace(namespace, workflow):
     return workflow | {"metadata": workflow["metadata"] | {"namespace": namespace}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_served", [False, True], ids=["background", "server"])
 def test_each_namespace_gets_its_own_settings(cli, is_served):
     def own(word, **more):
@@ -48,6 +49,7 @@ def test_an_upload_goes_to_the_repository_of_its_own_namespace(tmp_path):
         assert (server.home / "artifacts" / answer.json()["key"]).read_bytes() == b"sent"
 
 
+@pytest.mark.slow
 def test_archive_ttl_applies_to_its_own_namespace_without_a_server(cli):
     brief = settings("team", persistence={"archive": True, "archiveTTL": "1s"})
     cli("apply", cli.write(brief, settings("argo", persistence={"archive": True})))

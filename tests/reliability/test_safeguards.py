@@ -173,6 +173,7 @@ def test_a_test_fails_without(turn_off, test, complaint, monkeypatch):
         test()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("turn_off", [the_live_read, conditional_writes])
 def test_random_seeds_fail_without(turn_off, monkeypatch):
     turn_off(monkeypatch.setattr)

@@ -66,6 +66,7 @@ class TestArgoCliOverRest(cli_suite.EveryVerb):
         return partial(server.argo, ARGO_HTTP1="true")
 
 
+@pytest.mark.slow
 class TestOwnCli(cli_suite.EveryVerb):
     @pytest.fixture
     def cli(self, server):

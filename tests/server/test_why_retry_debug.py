@@ -1,9 +1,12 @@
 """An author's loop through a server."""
 
+import pytest
+
 from tests.support.pipeline import USES_DAY, pipeline
 from tests.support.server.harness import unique
 
 
+@pytest.mark.slow
 def test_why_debug_and_a_rerun_with_a_fix(server, tmp_path, monkeypatch):
     monkeypatch.setenv("TIPHYS_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("TIPHYS_RUNNER", "sandbox")

@@ -30,6 +30,7 @@ def test_every_seed_passes_and_every_fault_is_met(first):
     assert met["outcome compared"] > SEEDS / 3
 
 
+@pytest.mark.slow
 def test_a_seed_replays_exactly_in_another_process_with_other_hashes():
     seeds = [*range(3, 40, 5), *range(FIRST_SEED_WITH_WORKERS, FIRST_SEED_WITH_WORKERS + 20, 5)]
     program = (

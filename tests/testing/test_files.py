@@ -195,6 +195,7 @@ def test_a_file_and_a_test_may_give_the_seed(tiphys_test, tmp_path):
     assert (status, "2 passed" in output) == (0, True), output
 
 
+@pytest.mark.slow
 def test_pytest_collects_files_shows_the_workflow_and_gathers_coverage(tmp_path):
     (tmp_path / "flow.yaml").write_text(FLOW)
     (tmp_path / "flow.test.yaml").write_text(HEADER + HEADS + WRONG)

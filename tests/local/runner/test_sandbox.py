@@ -66,6 +66,7 @@ async def test_a_shell_sees_the_staged_step(bench, tmp_path, capfd):
     assert not (tmp_path / "in").exists()
 
 
+@pytest.mark.slow
 def test_the_sandbox_needs_no_root(sandbox, tmp_path):
     chosen = "its_own or a_pod or anywhere or read_only or termination or (daemon and exec) or saw"
     here = PROJECT / "tests/local/runner"

@@ -116,6 +116,7 @@ def test_flags(tmp_path):
         assert "HTTPS" in requests.get(f"http://{server.address}/healthz").text
 
 
+@pytest.mark.slow
 def test_settings_change_in_place_and_a_follower_outlives_a_restart(tmp_path):
     """F1 and F1b. The step goes on while no server runs."""
     name, script = unique("slow"), "for n in $(seq 60); do echo $n; sleep 0.1; done"

@@ -43,6 +43,7 @@ class ArgoEvents:
             assert next(changes) == {"type": "MODIFIED", "object": updated}
             assert next(changes)["type"] == "DELETED"
 
+    @pytest.mark.slow
     @pytest.mark.filterwarnings("ignore:The `json` method is deprecated")
     def test_heras_calls(self, server, run_pod):
         """Hera reads a stream as one JSON value and drops its result, so each has one."""
