@@ -30,6 +30,7 @@ def wheel_of(project):
     return zipfile.ZipFile(next(project.glob("dist/*.whl")))
 
 
+@pytest.mark.slow
 def test_a_wheel_holds_the_ui_which_is_built_only_once(project, monkeypatch):
     assert b"assets/main-" in wheel_of(project).read("tiphys/server/ui/index.html")
     assert not (project / "ui/node_modules").exists()
@@ -37,6 +38,7 @@ def test_a_wheel_holds_the_ui_which_is_built_only_once(project, monkeypatch):
     assert "tiphys/server/ui/index.html" in wheel_of(project).namelist()
 
 
+@pytest.mark.slow
 def test_without_the_packages_all_else_is_still_built(project, monkeypatch):
     monkeypatch.setenv("npm_config_offline", "true")
     monkeypatch.setenv("npm_config_cache", str(project / "empty"))
