@@ -5,7 +5,6 @@ import socket
 import ssl
 import urllib.request
 from functools import cache
-from typing import Any
 from urllib.parse import SplitResult
 
 from tiphys.artifacts.errors import ArtifactError
@@ -51,20 +50,22 @@ class _SocksHandler(urllib.request.AbstractHTTPHandler):
         self._proxy, self._tls = proxy, tls
 
     def http_open(self, request: urllib.request.Request) -> http.client.HTTPResponse:
-        def connection(host: str, **options: Any) -> http.client.HTTPConnection:
-            made = (
-                http.client.HTTPSConnection(host, context=self._tls, **options)
-                if request.type == "https"
-                else http.client.HTTPConnection(host, **options)
-            )
-            made._create_connection = self._connect  # type: ignore[attr-defined]
-            return made
+        is_secure, tls, open_tunnel = request.type == "https", self._tls, self._connect
 
-        return self.do_open(connection, request)
+        class Connection(http.client.HTTPConnection):
+            default_port = http.client.HTTPS_PORT if is_secure else http.client.HTTP_PORT
+
+            def connect(self) -> None:
+                self.sock = open_tunnel((self.host, self.port), self.timeout)
+                if is_secure:
+                    context = tls or verifying_context()
+                    self.sock = context.wrap_socket(self.sock, server_hostname=self.host)
+
+        return self.do_open(Connection, request)
 
     https_open = http_open
 
-    def _connect(self, address: tuple[str, int], timeout: float | None, _: Any) -> socket.socket:
+    def _connect(self, address: tuple[str, int], timeout: float | None) -> socket.socket:
         from python_socks import ProxyError
         from python_socks.sync import Proxy
 

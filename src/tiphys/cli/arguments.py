@@ -4,21 +4,19 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from tiphys.base.errors import PortError
 from tiphys.cli import errors
-from tiphys.cli.options import current_options
+from tiphys.cli.options import F, current_options
 from tiphys.operations.fields import NodeSelector
 from tiphys.service.backend import LATEST, Backend, Query, list_all
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.times import to_seconds
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import FINISHED, Node, Phase
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 NODE_PHASES = click.Choice([Phase.PENDING, Phase.RUNNING, *sorted(FINISHED)], case_sensitive=False)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}

@@ -16,7 +16,8 @@ from tiphys.app.local.orphans import adopt_in_background, claim_orphans
 from tiphys.app.local.owner import drive_all
 from tiphys.base.errors import NotFound
 from tiphys.cli import errors
-from tiphys.cli.arguments import F, stacked
+from tiphys.cli.arguments import stacked
+from tiphys.cli.options import F
 from tiphys.cli.render.advice import mention_if_orphaned
 from tiphys.cli.render.outcome import print_outcome
 from tiphys.cli.render.output import output_option

@@ -5,7 +5,8 @@ from typing import TypeVar
 
 import click
 
-from tiphys.cli.arguments import F, stacked
+from tiphys.cli.arguments import stacked
+from tiphys.cli.options import F
 from tiphys.service.backend import Backend, Query, list_all
 from tiphys.spec.types.kinds import Resource
 

@@ -7,6 +7,7 @@ from tiphys.operations.requests import Refused, RetryOptions
 from tiphys.operations.submit import with_parameters
 from tiphys.operations.written import spec_in_force
 from tiphys.spec.merge import has_value, join_specs
+from tiphys.spec.names import template_scope
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.template import Template
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -34,10 +35,11 @@ def edited(workflow: Workflow, options: RetryOptions, defaults: WorkflowSpec | N
     stored, templates = status.stored_workflow_template_spec, status.stored_templates
     if options.is_edit:
         templates = _stored_templates(templates, options.templates)
-        kind = "cluster" if reference and reference.cluster_scope else "namespaced"
         if reference is None:
             stored = None
-        elif template_spec := options.templates.get(f"{kind}/{reference.name}"):
+        elif template_spec := options.templates.get(
+            template_scope(reference.name, reference.cluster_scope)
+        ):
             stored = join_specs(spec, template_spec, defaults)
         elif stored is not None:
             stored = join_specs(spec, stored, None)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tiphys.spec.locations import is_complete, repository_location
 from tiphys.spec.merge import with_template_defaults
-from tiphys.spec.names import pod_name, template_of
+from tiphys.spec.names import pod_name, template_of, template_scope
 from tiphys.spec.types.artifact import ArtifactLocation
 from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import STEP_TYPES, Node, NodeType
@@ -136,7 +136,7 @@ class Written:
         if step.inline is not None:
             return step.inline, scope
         if reference := step.template_ref:
-            scope = f"{'cluster' if reference.cluster_scope else 'namespaced'}/{reference.name}"
+            scope = template_scope(reference.name, reference.cluster_scope)
             return self._stored.get(f"{scope}/{reference.template}"), scope
         return self._stored.get(f"{scope}/{step.template}") or self._own.get(step.template), scope
 

@@ -27,7 +27,7 @@ async def test_files_are_checked_under_the_settings_that_the_run_gets(
         machine.runner_flag = "host"
         files.place_in("default")
         (workflow,) = files.of_kind(Workflow)
-        checked = await files.config_for(machine, workflow.metadata)
+        checked = await files.reader(machine).config_for(machine, workflow.metadata)
         created = await machine.create_checked(workflow, Bundle(files.of_kind(ConfigMap)))
         assert checked.nav_color == expected
         assert checked == await machine.settings.of(created.metadata)

@@ -83,24 +83,6 @@ class Files:
         read = [problem for each in self.documents for problem in each.problems]
         return InvalidInput([*self._problems, *read, Problem(message, suggestion=suggestion)])
 
-    async def config_for(self, backend: Backend, subject: ObjectMeta) -> Config:
-        """The settings that a workflow of the files will run under, as far as they are known."""
-        own = [*filter(is_settings, self.of_kind(Resource))]
-        found = {each.metadata.namespace: each for each in filter(is_settings, self.library)}
-        found |= {each.metadata.namespace: each for each in own}
-        # On a cluster the controller may be in any namespace.
-        places = (
-            namespaces_of_settings(subject.namespace) if isinstance(backend, Machine) else found
-        )
-        for settings in (found[each] for each in places if each in found):
-            try:
-                return _read_config(settings)
-            except InvalidInput:
-                if settings not in own:
-                    raise
-                return Config()  # `check` reports it, at its place in the file.
-        return await backend.settings.of(subject) if isinstance(backend, Machine) else Config()
-
     async def check(
         self, backend: Backend, derived: Iterable[Resource] = (), *, like: ObjectMeta | None = None
     ) -> None:
@@ -122,8 +104,13 @@ class Files:
                 except InvalidInput as error:
                     return error.problems
             if namespace not in defaults:
-                config = await self.config_for(backend, like or ObjectMeta(namespace=namespace))
-                defaults[namespace] = config.default_spec
+                subject = like or ObjectMeta(namespace=namespace)
+                try:
+                    defaults[namespace] = (await reader.config_for(backend, subject)).default_spec
+                except InvalidInput:
+                    if not reader.settings:
+                        raise
+                    defaults[namespace] = None  # Their own document reports that.
             lookup = await templates_for(resource, namespace, reader.get)
             return problems_of(resource, lookup, defaults[namespace])
 
@@ -157,6 +144,17 @@ class _Reader:
             for each in resources
             if not isinstance(each, Workflow)
         }
+        settings = filter(is_settings, self._given.values())
+        self.settings = {each.metadata.namespace: each for each in settings}
+
+    async def config_for(self, backend: Backend, subject: ObjectMeta) -> Config:
+        """The settings that a workflow of the files will run under, as far as they are known."""
+        if not isinstance(backend, Machine):  # A cluster's controller may be in any namespace.
+            return next(map(_read_config, self.settings.values()), Config())
+        for namespace in namespaces_of_settings(subject.namespace):
+            if namespace in self.settings:
+                return _read_config(self.settings[namespace])
+        return await backend.settings.of(subject)
 
     async def get(self, kind: type[R], namespace: str, name: str) -> R:
         found = self._given.get((kind, namespace, name)) or self._given.get((kind, "", name))

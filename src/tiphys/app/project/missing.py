@@ -36,7 +36,7 @@ async def needs_of(
     reader, needs = files.reader(machine), []
     for resource in runnable:
         namespace, sources = resource.metadata.namespace or machine.namespace, Sources()
-        config = await files.config_for(machine, ObjectMeta(namespace=namespace))
+        config = await reader.config_for(machine, ObjectMeta(namespace=namespace))
         spec = spec_of(resource)
         assert spec
         lookup = await templates_for(resource, namespace, reader.get)

@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from tiphys.cli.arguments import (
-    F,
     node_selector_option,
     stacked,
 )
+from tiphys.cli.options import F
 from tiphys.operations.requests import (
     KEEP,
     REFUSE,

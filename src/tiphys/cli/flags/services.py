@@ -1,13 +1,12 @@
 """Flags of the controller and the server, which behave as those of Argo's Go programs do."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from tiphys.app.logs import LEVELS
-
-F = TypeVar("F", bound=Callable[..., Any])
+from tiphys.cli.options import F
 
 
 def flag(*names: str, **settings: Any) -> Callable[[F], F]:

@@ -1,16 +1,12 @@
 """Naming one try of a workflow, as `NAME@NUMBER` or with `--try`."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
-
 import click
 
+from tiphys.cli.options import F
 from tiphys.cli.render.output import tell
 from tiphys.operations.tries import earlier_try, name_with_try, split_try
 from tiphys.service.backend import Backend
 from tiphys.spec.types.kinds import Workflow
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def try_option(command: F) -> F:

@@ -2,15 +2,14 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 import msgspec
 
+from tiphys.cli.options import F
 from tiphys.spec.types.kinds import Resource
 from tiphys.spec.yaml.writing import to_yaml
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def output_option(*more: str) -> Callable[[F], F]:

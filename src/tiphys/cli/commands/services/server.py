@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from tiphys.app.logs import set_up_service_logs
-from tiphys.cli.flags.services import F, flag, log_flags, switch
-from tiphys.cli.options import current_options, local_only_options, shared_options
+from tiphys.cli.flags.services import flag, log_flags, switch
+from tiphys.cli.options import F, current_options, local_only_options, shared_options
 from tiphys.expressions.errors import ExpressionError
 from tiphys.expressions.regex import compile_pattern
 from tiphys.local.detection import WISHES

@@ -9,7 +9,6 @@ from msgspec import structs
 
 from tiphys.base.errors import NotFound
 from tiphys.cli.arguments import (
-    F,
     apply_to_each,
     parameter_option,
     selector_options,
@@ -19,6 +18,7 @@ from tiphys.cli.backends import with_backend
 from tiphys.cli.commands.stored.archive_import import import_argo_archive
 from tiphys.cli.flags.rerun import affected_options, restart_options, resubmit_options
 from tiphys.cli.following import Following, following_options, show_rerun
+from tiphys.cli.options import F
 from tiphys.cli.render import text
 from tiphys.cli.render.listing import print_workflows
 from tiphys.cli.render.output import output_option
