@@ -15,7 +15,7 @@ from tiphys.local.runner.sources import Sources, wanted_by_artifacts, wanted_by_
 from tiphys.local.runner.stand_ins import apply_to_pod, runner_for
 from tiphys.local.runner.volumes import kind_of
 from tiphys.local.supervisor.jobs import Job
-from tiphys.pods.build import MAIN, RUN_FOLDER, build_pod_spec
+from tiphys.pods.build import MAIN, RUN_FOLDER
 from tiphys.pods.needs import runs_executor
 from tiphys.ports.runner import Step
 from tiphys.spec.types.base import KubeObject
@@ -59,7 +59,7 @@ class Launch:
         record.captures_result = step.captures_result and not record.is_task
         pod: KubeObject = {"initContainers": [], "containers": [], "volumes": []}
         if not record.is_task:
-            pod = build_pod_spec(step, self._config)
+            pod = run.take_pod(step)
         elif (limit := step.template.active_deadline_seconds) is not None:
             pod["activeDeadlineSeconds"] = limit
         record.mounts_claim = "persistentVolumeClaim" in map(kind_of, pod["volumes"])

@@ -4,22 +4,21 @@ import math
 
 from tiphys.base.errors import PortError
 from tiphys.local.runner.capacity import Amount
-from tiphys.pods.build import build_pod_spec
+from tiphys.local.runner.run import Run
 from tiphys.pods.needs import runs_executor
 from tiphys.pods.requests import requested
 from tiphys.ports.runner import Step
-from tiphys.spec.config.settings import Config
 
 _ALONE = 1 << 40  # So many jobs that no limit leaves room beside them.
 _WAITS = "Waiting for room on this machine: "
 
 
-def request_of(step: Step, config: Config, limits: Amount) -> Amount:
+def request_of(step: Step, run: Run, limits: Amount) -> Amount:
     """A daemon takes no job, since the steps that use it could then never start."""
     cpus = memory = 0
     try:
         if not runs_executor(step.template):
-            pod = build_pod_spec(step, config)
+            pod = run.pod_of(step)
             cpus = min(math.ceil(requested(pod, "cpu") * 1000), _ALONE)
             memory = min(math.ceil(requested(pod, "memory")), _ALONE << 10)
     except (PortError, ValueError, AttributeError, TypeError):

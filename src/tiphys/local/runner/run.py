@@ -7,9 +7,11 @@ from msgspec import Struct
 
 from tiphys.local.runner.folders import WorkflowFolders
 from tiphys.local.runner.machine import Machine
+from tiphys.pods.build import build_pod_spec
+from tiphys.ports.runner import Step
 from tiphys.spec.config.settings import Config
 from tiphys.spec.project.types import Project
-from tiphys.spec.types.base import ObjectMeta
+from tiphys.spec.types.base import KubeObject, ObjectMeta
 from tiphys.stores.given import project_of
 
 if TYPE_CHECKING:
@@ -31,6 +33,18 @@ class Run(Struct):
     cache: "StepCache | None" = None
     config: Config = Config()
     _load_time: float | None = None
+    _pods: dict[str, tuple[Step, Config, KubeObject]] = {}  # Of the steps that are next, by name.
+
+    def pod_of(self, step: Step) -> KubeObject:
+        """To be read only. Raises InvalidStep."""
+        self._pods[step.name] = step, self.config, (pod := build_pod_spec(step, self.config))
+        return pod
+
+    def take_pod(self, step: Step) -> KubeObject:
+        """To be changed at will. The one from `pod_of` serves, unless it is out of date."""
+        built_for, config, pod = self._pods.pop(step.name, (None, None, {}))
+        is_current = built_for is step and config is self.config
+        return pod if is_current else build_pod_spec(step, self.config)
 
     async def load(self) -> None:
         """The steps of a burst share one read, which would be a tenth of the cost of each."""

@@ -168,7 +168,7 @@ class LocalSteps:
         run = self._run
 
         def request() -> Amount:
-            return Amount() if stub_for(run, step) else request_of(step, run.config, self._limits)
+            return Amount() if stub_for(run, step) else request_of(step, run, self._limits)
 
         def is_wanted() -> bool:
             return not self._is_closed and entry.is_busy and bool(entry.step) and not entry.attempt

@@ -14,6 +14,10 @@ from typing import Any
 from tiphys.local.supervisor.jobs import SUPERVISOR, Job, frame, take_messages
 from tiphys.local.supervisor.spawning import CannotRun, signal_group, spawn
 
+# Waking for each message would cost a short step as much as starting it.
+_BATCH_SECONDS = 0.02
+_FULL_READ_BYTES = 1 << 14  # The smallest pipe is full at this, and the supervisor may be waiting.
+
 
 def guard_process(pid: int, kill_command: list[str], env: dict[str, str]) -> None:
     _tell(pid, (kill_command, env if kill_command else {}))
@@ -55,6 +59,8 @@ def stand_guard(supervisor: int) -> None:
                 known.pop(what, None)
             else:
                 known[what] = details
+        if len(data) < _FULL_READ_BYTES:
+            time.sleep(_BATCH_SECONDS)
     for pid in processes:
         signal_group(pid, signal.SIGKILL)
     for command, env in processes.values():

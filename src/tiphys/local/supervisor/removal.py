@@ -5,6 +5,8 @@ import stat
 
 from tiphys.local.supervisor.loop import Loop
 
+_PAUSE_SECONDS = 0.25  # Between two children, since a fork costs as much as a few short steps.
+
 
 class Remover:
     """Has one child at a time remove what has gathered."""
@@ -17,9 +19,9 @@ class Remover:
     def add(self, folders: list[str]) -> None:
         self._waiting += folders
         if not self.is_busy:
-            self._sweep(0)
+            self._sweep()
 
-    def _sweep(self, _: int) -> None:
+    def _sweep(self) -> None:
         folders, self._waiting, self.is_busy = self._waiting, [], False
         if not folders:
             return
@@ -37,7 +39,7 @@ class Remover:
             finally:
                 os._exit(0)
         self.is_busy = True
-        self._loop.on_exit(pid, self._sweep)
+        self._loop.on_exit(pid, lambda _: self._loop.later(_PAUSE_SECONDS, self._sweep))
 
 
 def remove_tree(top: str) -> None:
