@@ -17,8 +17,8 @@ from tests.support.pods import (
 )
 from tests.support.servers import web_server
 from tiphys.base.errors import PortError
+from tiphys.pods.entrypoints import UnknownEntrypoint
 from tiphys.pods.envelope import Envelope
-from tiphys.pods.layout import UnknownEntrypoint
 from tiphys.pods.plugins import PluginSidecar
 from tiphys.pods.report import final_report
 from tiphys.ports.task import Outcome

@@ -12,21 +12,19 @@ from tiphys.pods.artifact_plugins import ArtifactPlugins, plugins_of
 from tiphys.pods.build import (
     MAIN,
     PROGRESS_FILE,
-    RUN_FOLDER,
     all_containers,
     draft_pod,
     main_names,
     mirroring_names,
     pauses_for_debugging,
 )
-from tiphys.pods.files import Files, add_mounts, add_variables
+from tiphys.pods.entrypoints import settle_command
+from tiphys.pods.files import Files, add_mounts
 from tiphys.pods.observed import DEFAULT_GRACE_SECONDS
 from tiphys.pods.placement import is_for_windows
 from tiphys.pods.plan import (
     LAUNCHER_INSTALLED,
-    PLAN_FORMAT,
-    PLAN_VARIABLE,
-    Plan,
+    give_plan,
     log_file,
     sources_of,
 )
@@ -40,27 +38,11 @@ from tiphys.spec.types.base import KubeObject
 from tiphys.spec.types.template import ContainerSetTemplate, Template
 from tiphys.spec.types.values import Inputs, Outputs
 
-# The kubelet keeps this much of one termination message, and shares the second among all.
-_MESSAGE_BYTES = 4096
-_POD_MESSAGE_BYTES = 12 << 10
-_INJECTED_CONTAINERS = 2  # A service mesh adds an init container and a sidecar.
-
 # Nobody reads a bare step's progress, but writing it must work. Every pod can write here.
 _UNREAD_PROGRESS = {"name": "ARGO_PROGRESS_FILE", "value": "/dev/shm/argo-progress"}
 _READ_PROGRESS = {"name": "ARGO_PROGRESS_FILE", "value": PROGRESS_FILE}
 _PROGRESS_INTERVAL = "ARGO_PROGRESS_PATCH_TICK_DURATION"
-_POD_UID = {"name": "ARGO_POD_UID", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}
 _AGENT_AUTHORITIES = "argo-workflows-agent-ca-certificates"
-
-
-class UnknownEntrypoint(PortError):
-    """The launcher must be told what the image runs. Look that up, and lay the pod out again."""
-
-    def __init__(self, image: str, spec: KubeObject) -> None:
-        super().__init__(f"the entrypoint of {image} is not known")
-        self.image = image
-        self.account: str = spec.get("serviceAccountName") or "default"
-        self.pull_secrets = [each.get("name", "") for each in spec.get("imagePullSecrets") or ()]
 
 
 class Layout:
@@ -370,48 +352,6 @@ class Layout:
                     labels=labels,
                     **fields,
                 )
-
-
-def settle_command(
-    container: KubeObject,
-    spec: KubeObject,
-    config: Config,
-    images: Mapping[str, Image],
-    *,
-    is_launched: bool,
-) -> None:
-    if container.get("command"):
-        return
-    name = container.get("image", "")
-    image = config.images.get(name) or images.get(name)
-    if image is None:
-        if is_launched:
-            raise UnknownEntrypoint(name, spec)
-        return  # The kubelet knows.
-    arguments = image.cmd if container.get("args") is None else container["args"]
-    if words := [*image.entrypoint, *arguments]:
-        container["command"], container["args"] = words[:1], words[1:]
-    elif is_launched:
-        raise PortError(f"container {container['name']} has no command, nor has image {name}")
-
-
-def give_plan(container: KubeObject, files: Files, containers_in_pod: int, **fields: Any) -> None:
-    plan = Plan(
-        version=PLAN_FORMAT,
-        container=container["name"],
-        folder=RUN_FOLDER,
-        message_file=container.get("terminationMessagePath") or "/dev/termination-log",
-        message_of_log=container.get("terminationMessagePolicy") == "FallbackToLogsOnError",
-        safe_bytes=_message_room(containers_in_pod + _INJECTED_CONTAINERS),
-        most_bytes=_message_room(containers_in_pod),
-        **fields,
-    )
-    files.set_json(container, PLAN_VARIABLE, plan)
-    add_variables(container, [_POD_UID])
-
-
-def _message_room(containers: int) -> int:
-    return min(_MESSAGE_BYTES, _POD_MESSAGE_BYTES // containers)
 
 
 def _retries(container_set: ContainerSetTemplate) -> dict[str, Any]:

@@ -19,7 +19,8 @@ from tiphys.pods.build import (
     take_plugin_patches,
 )
 from tiphys.pods.files import Files
-from tiphys.pods.layout import Layout, give_plan
+from tiphys.pods.layout import Layout
+from tiphys.pods.plan import give_plan
 from tiphys.pods.plugins import PluginSidecar
 from tiphys.ports.runner import Step, StoredArtifact
 from tiphys.spec import keys

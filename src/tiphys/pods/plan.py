@@ -1,7 +1,10 @@
 """What one container's launcher is told to do. `launcher/plan.go` reads it."""
 
+from typing import Any
+
 from tiphys.pods.build import RUN_FOLDER
-from tiphys.spec.types.base import Frozen
+from tiphys.pods.files import Files, add_variables
+from tiphys.spec.types.base import Frozen, KubeObject
 from tiphys.spec.types.values import Parameter
 
 PLAN_VARIABLE = "TIPHYS_PLAN"
@@ -9,6 +12,13 @@ PLAN_FORMAT = 1
 LAUNCHER_IN_IMAGE = "/usr/local/bin/tiphys-launcher"
 LAUNCHER_INSTALLED = f"{RUN_FOLDER}/launcher"
 COPIES_FOLDER = f"{RUN_FOLDER}/outputs"
+
+# The kubelet keeps this much of one termination message, and shares the second among all.
+_MESSAGE_BYTES = 4096
+_POD_MESSAGE_BYTES = 12 << 10
+_INJECTED_CONTAINERS = 2  # A service mesh adds an init container and a sidecar.
+
+_POD_UID = {"name": "ARGO_POD_UID", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}}
 
 
 def log_file(container: str) -> str:
@@ -68,3 +78,30 @@ class Plan(Frozen, frozen=True, kw_only=True):
     namespace: str = ""
     pod: str = ""
     labels: dict[str, str] = {}  # Of a WorkflowTaskResult.
+
+
+def give_plan(container: KubeObject, files: Files, containers_in_pod: int, **fields: Any) -> None:
+    plan = Plan(
+        version=PLAN_FORMAT,
+        container=container["name"],
+        folder=RUN_FOLDER,
+        message_file=message_file(container),
+        message_of_log=takes_message_of_log(container),
+        safe_bytes=_message_room(containers_in_pod + _INJECTED_CONTAINERS),
+        most_bytes=_message_room(containers_in_pod),
+        **fields,
+    )
+    files.set_json(container, PLAN_VARIABLE, plan)
+    add_variables(container, [_POD_UID])
+
+
+def _message_room(containers: int) -> int:
+    return min(_MESSAGE_BYTES, _POD_MESSAGE_BYTES // containers)
+
+
+def message_file(container: KubeObject) -> str:
+    return str(container.get("terminationMessagePath") or "/dev/termination-log")
+
+
+def takes_message_of_log(container: KubeObject) -> bool:
+    return container.get("terminationMessagePolicy") == "FallbackToLogsOnError"

@@ -15,7 +15,7 @@ from tiphys.kube.client.listing import list_pages
 from tiphys.kube.runner.context import Context
 from tiphys.kube.runner.images import Entrypoints
 from tiphys.pods import needs, plugins
-from tiphys.pods.layout import UnknownEntrypoint
+from tiphys.pods.entrypoints import UnknownEntrypoint
 from tiphys.pods.manifest import Manifest, step_manifest
 from tiphys.pods.observed import Pod, read_pod
 from tiphys.ports.runner import Step

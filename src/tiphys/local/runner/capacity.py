@@ -22,6 +22,8 @@ from tiphys.local.home import private_file
 from tiphys.local.runner.journal import Journal
 from tiphys.spec.project.types import Profile
 
+ALONE = 1 << 40  # So many jobs that no limit leaves room beside them.
+_WAITS = "Waiting for room on this machine: "
 _FILE = "capacity.v1"
 _RENEWAL_SECONDS = 2
 _FEWEST_JOBS = 8  # Many steps mostly wait, and a small machine should still run those side by side.
@@ -73,6 +75,21 @@ def _present(share: Share, now: float) -> Share:
         return share
     running = {step: each for step, each in share.running.items() if Journal(step).look()[0]}
     return Share(share.renewed, running)
+
+
+def lack_of_room(request: Amount, taken: Amount, limits: Amount) -> str:
+    """Why the step must wait. One step may always run, whatever daemons have taken."""
+    if not request.jobs or not taken.jobs:
+        return ""
+    if max(request.jobs, taken.jobs) >= ALONE:
+        return f"{_WAITS}a step asks for more than --cpus or --memory, and so runs alone"
+    if request.cpus and taken.cpus + request.cpus > limits.cpus:
+        return f"{_WAITS}steps may request {limits.cpus / 1000:g} CPUs in all (--cpus)"
+    if request.memory and taken.memory + request.memory > limits.memory:
+        return f"{_WAITS}steps may request {limits.memory >> 20}Mi of memory in all (--memory)"
+    if taken.jobs >= limits.jobs:
+        return f"{_WAITS}the limit of steps at once is {limits.jobs} (-j)"
+    return ""
 
 
 def limits_of(profile: Profile) -> Amount:

@@ -21,8 +21,9 @@ from tiphys.pods.build import (
     pauses_for_debugging,
     pod_metadata,
 )
+from tiphys.pods.entrypoints import settle_command
 from tiphys.pods.files import Files, add_mounts, is_too_long
-from tiphys.pods.layout import Layout, settle_command
+from tiphys.pods.layout import Layout
 from tiphys.pods.manifest import COMPONENT, Manifest, collection_of, held_pod
 from tiphys.pods.observed import DEFAULT_GRACE_SECONDS
 from tiphys.pods.placement import is_for_windows
@@ -33,7 +34,9 @@ from tiphys.pods.plan import (
     PLAN_VARIABLE,
     Plan,
     log_file,
+    message_file,
     sources_of,
+    takes_message_of_log,
 )
 from tiphys.pods.plugins import PluginSidecar
 from tiphys.pods.workers.protocol import Job, Variable
@@ -172,8 +175,8 @@ def _for_container(
         copy=copies,
         share_copies=has_helper and not own.can_read_all_of(draft.wait, main, spec),
         hand_over=collect is not None,
-        message_file=_message_file(main),
-        message_of_log=main.get("terminationMessagePolicy") == "FallbackToLogsOnError",
+        message_file=message_file(main),
+        message_of_log=takes_message_of_log(main),
         safe_bytes=_ENVELOPE_BYTES,
         most_bytes=_ENVELOPE_BYTES,
     )
@@ -267,7 +270,7 @@ def _route_artifacts(
 def _places(main: KubeObject, spec: KubeObject) -> dict[str, object]:
     """What is emptied before each step, and what is never touched."""
     empty = {each["name"] for each in spec["volumes"] if "emptyDir" in each or len(each) == 1}
-    scratch, volumes = ["/dev/shm"], [*_SYSTEM_FOLDERS, _message_file(main)]
+    scratch, volumes = ["/dev/shm"], [*_SYSTEM_FOLDERS, message_file(main)]
     for mount in main["volumeMounts"]:
         path = posixpath.normpath(mount["mountPath"])
         is_scratch = mount["name"] in empty and path != own.RUN_MOUNT["mountPath"]
@@ -277,11 +280,7 @@ def _places(main: KubeObject, spec: KubeObject) -> dict[str, object]:
     return {"scratch": scratch, "volumes": volumes, "script_file": SCRIPT_FILE}
 
 
-def _message_file(container: KubeObject) -> str:
-    return str(container.get("terminationMessagePath") or "/dev/termination-log")
-
-
 def _give_plan(container: KubeObject, step: Step, **fields: object) -> None:
-    given = {"container": container["name"], "message_file": _message_file(container)} | fields
+    given = {"container": container["name"], "message_file": message_file(container)} | fields
     plan = Plan(version=PLAN_FORMAT, **given)  # type: ignore[arg-type]
     Files(step.workflow).set_json(container, PLAN_VARIABLE, plan)

@@ -17,7 +17,7 @@ from tiphys.local.runner.sources import (
 from tiphys.pods.artifact_plugins import UnknownDriver
 from tiphys.pods.build import INIT, WAIT, all_containers
 from tiphys.pods.checks import check_pod_spec
-from tiphys.pods.layout import UnknownEntrypoint
+from tiphys.pods.entrypoints import UnknownEntrypoint
 from tiphys.pods.manifest import step_manifest
 from tiphys.pods.own_containers import Installation
 from tiphys.ports.runner import Step
