@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 Callback = Callable[[], None]
-OnExit = Callable[[int, resource.struct_rusage], None]
+OnExit = Callable[[int, resource.struct_rusage], object]
 
 
 class Timer:
@@ -49,7 +49,7 @@ class Loop:
         heapq.heappush(self._timers, timer)
         return timer
 
-    def on_exit(self, pid: int, callback: Callable[[int], None]) -> None:
+    def on_exit(self, pid: int, callback: Callable[[int], object]) -> None:
         self.on_exit_with_usage(pid, lambda code, _: callback(code))
 
     def on_exit_with_usage(self, pid: int, callback: OnExit) -> None:
