@@ -38,6 +38,33 @@ def test_finished_nodes_are_compressed_once(monkeypatch):
     assert sum(sizes) < 200
 
 
+@settings(deadline=None, max_examples=60)
+@given(st.sampled_from(ALGORITHMS), st.lists(st.tuples(st.booleans(), st.integers(0, 90))))
+def test_a_loops_children_are_packed_whole_as_they_grow_or_are_replaced(algorithm, rounds):
+    loop = Node(id='lo"op', phase="Running", children=[])
+    nodes, packer = {"root": Node(id="root"), loop.id: loop}, NodePacker(algorithm)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(node_packer, "BLOCK_NODES", 30)
+        for number, (is_replaced, added) in enumerate(rounds):
+            if is_replaced:
+                loop.children = loop.children[::-2]
+            loop.children += [f"{number}-{each}" for each in range(added)]
+            content = decompress(packer.pack(nodes, [loop.id]))
+            assert msgspec.json.decode(content, type=dict[str, Node]) == nodes
+
+
+def test_the_earlier_children_of_a_loop_are_compressed_once(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(node_packer, "compress", lambda text, _: sizes.append(len(text)) or b"")
+    loop = Node(id="loop", phase="Running", children=[str(number) for number in range(20_001)])
+    nodes, packer = {"root": Node(id="root"), "loop": loop}, NodePacker("gzip")
+    packer.pack(nodes, nodes)
+    sizes.clear()
+    loop.children.append("new")
+    packer.pack(nodes, ["loop"])
+    assert sum(sizes) < 200
+
+
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_damaged_or_explosive_content_is_refused(algorithm, monkeypatch):
     packed = compress(bytes(range(256)) * 20_000, algorithm)

@@ -11,6 +11,8 @@ from tiphys.pods.workers.containers import AGENT_SLOTS
 _FIRST_WORKERS = 8
 PATIENCE_SECONDS = 0.5
 _PATIENCE_WHILE_SOME_START_SECONDS = 8
+# Beside a fan-out this long a pod's start is little, so any wait at all is worth another worker.
+_LONG_FAN_OUT_SECONDS = 30
 _STARTING_AT_ONCE = 50  # Or as many as are ready, so that the number doubles.
 
 
@@ -25,6 +27,9 @@ def workers_wanted(waiting: Sequence[SharedStep], workers: Sequence[Worker], now
         is_overdue = now - waiting[0].since >= _PATIENCE_WHILE_SOME_START_SECONDS
     else:
         is_overdue = now - max(waiting[0].since, max(ready_at)) >= PATIENCE_SECONDS
+        is_overdue |= (
+            len(ready_at) >= _FIRST_WORKERS and now - max(ready_at) >= _LONG_FAN_OUT_SECONDS
+        )
     if is_overdue:
         return min(wanted, max(_STARTING_AT_ONCE, len(ready_at)) - starting)
     return min(wanted, _FIRST_WORKERS - len(workers))
