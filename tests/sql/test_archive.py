@@ -5,6 +5,7 @@ from tiphys.base.errors import NotFound
 from tiphys.ports.archive import ArchiveQuery
 from tiphys.spec import keys
 from tiphys.spec.problems import InvalidInput
+from tiphys.spec.times import to_timestamp
 from tiphys.sql.archive import search
 from tiphys.sql.archive.archive import Archive
 
@@ -44,9 +45,25 @@ async def test_a_workflow_comes_back_whole_and_is_replaced_by_its_uid(archive):
 async def test_the_nodes_of_several_workflows_are_read_at_once(archive):
     workflows = [finished(name) for name in "abc"]
     await archive.put_all(workflows)
-    found = await archive.map_nodes(["uid-a", "uid-c", "absent"], lambda uid, nodes: (uid, nodes))
-    assert found == {w.metadata.uid: (w.metadata.uid, w.status.nodes) for w in workflows[::2]}
+
+    def outline(uid, nodes):
+        return uid, [(key, node.id, node.name, node.phase) for key, node in nodes.items()]
+
+    found = await archive.map_nodes(["uid-a", "uid-c", "absent"], outline)
+    wanted = {w.metadata.uid: w.status.nodes for w in workflows[::2]}
+    assert found == {uid: outline(uid, nodes) for uid, nodes in wanted.items()}
     assert workflows[0].status.nodes
+
+
+async def test_runs_are_those_of_a_page_without_their_summaries(archive):
+    await archive.put_all([finished(name, 1000 * at) for at, name in enumerate("bca", 1)])
+    query = ArchiveQuery(started_before=3000)
+    runs, page = await archive.runs(query, 5), await archive.page(query)
+    assert [run.name for run in runs] == ["c", "b"]
+    assert [(run.uid, run.phase, to_timestamp(run.finished_at)) for run in runs] == [
+        (each.metadata.uid, each.status.phase, each.status.finished_at) for each in page.items
+    ]
+    assert await archive.runs(query, 1) == runs[:1]
 
 
 async def test_a_search_finds_a_name_or_a_title_which_is_no_label(archive):

@@ -32,6 +32,17 @@ class ArchiveQuery(Struct, frozen=True, kw_only=True):
     uids: tuple[str, ...] | None = None  # Only among these.
 
 
+class ArchivedRun(Struct, frozen=True, gc=False):
+    """What is known of a workflow without unpacking it. Times are Unix seconds."""
+
+    namespace: str
+    name: str
+    uid: str
+    phase: str
+    started_at: int
+    finished_at: int
+
+
 def searched_title(metadata: ObjectMeta) -> str:
     """What "NameOrTitle" looks in: as much of the title as a database keeps, in lower case."""
     title = metadata.annotations.get(keys.TITLE, "").lower()
@@ -55,13 +66,17 @@ class WorkflowArchive(Protocol):
     ) -> dict[str, T]:
         """By UID, what `use` makes of each workflow's nodes. It is called in another thread.
 
-        Only one workflow is unpacked at a time. One that is absent or damaged is left out.
+        Only one workflow is unpacked at a time. One that is absent or damaged is left out. The
+        nodes may lack their inputs and outputs.
         """
 
     async def page(
         self, query: ArchiveQuery, *, limit: int = 500, after: str = "", offset: int = 0
     ) -> Page[Workflow]:
         """Summaries, latest start first: metadata, arguments, and a status without nodes."""
+
+    async def runs(self, query: ArchiveQuery, limit: int) -> list[ArchivedRun]:
+        """Those that `page` would give, at a small part of its cost."""
 
     async def count(self, query: ArchiveQuery) -> int:
         """How many workflows match."""

@@ -2,9 +2,13 @@
 
 import random
 
+import pytest
+
 from tests.support.engine.world import World
+from tiphys.server.history import folding
 from tiphys.server.history.folding import Column
 from tiphys.server.history.grid import Grid
+from tiphys.server.history.loops import merge_items
 from tiphys.spec.types.status import Node, Usage
 
 WORK = {
@@ -51,6 +55,25 @@ def test_a_loop_is_one_cell_that_leads_to_its_failed_item():
         ("after", "Omitted", 0, 1, 0, 0, "w.after"),
     ]
     assert cells_of(play(steps(loop))) == [("each", "Failed", 3, 3, 1, 0, "w[0].each(1:exit=1)")]
+
+
+@pytest.mark.parametrize("is_dag", [True, False])
+def test_merging_the_items_that_succeeded_changes_no_cell(monkeypatch, is_dag):
+    items = ["for=2", "for=7", "exit=1", *["for=1"] * 9]
+    loops = [
+        step("each", "{{item}}", withItems=items, continueOn={"failed": True}),
+        step("good", "{{item}}", withItems=items[:2] * 6, onExit="work"),
+        step("plain", "{{item}}", withItems=items[:2] * 6),
+    ]
+    tasks = [*loops, step("after", dependencies=["each", "plain"])]
+    group = {"steps": [[*loops, step("beside")], [step("after")]]}
+    world = play(
+        {"name": "main", **({"dag": {"tasks": tasks}} if is_dag else group)}, parallelism=5
+    )
+    assert sorted(merge_items(world.workflow.status.nodes)[1].values())[-2:] == [11, 12]
+    merged = cells_of(world)
+    monkeypatch.setattr(folding, "merge_items", lambda nodes: (nodes, {}))
+    assert merged == cells_of(world)
 
 
 def fails_at_first(request):

@@ -15,7 +15,6 @@ from tiphys.base.errors import NotFound, PortError, Unavailable
 from tiphys.server import limits
 from tiphys.server.history.folding import Column
 from tiphys.server.history.runs import Found
-from tiphys.server.index.summaries import Entry
 from tiphys.server.sites.site import Site
 
 log = logging.getLogger(__name__)
@@ -81,11 +80,11 @@ class Columns:
         return missing + behind
 
     async def _read_live(self, found: Found) -> None:
-        if not isinstance(found.source, Entry):
+        if found.entry is None:
             return
         try:
             async with self._reads:
-                column = Column(found.run.name, await self._site.nodes_of(found.source))
+                column = Column(found.run.name, await self._site.nodes_of(found.entry))
         except Unavailable:
             raise
         except PortError as error:

@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from tiphys.operations.graph import attempts_of
 from tiphys.operations.steering import awaits_resume
 from tiphys.operations.stored_run import BOUNDARIES, GROUPS
+from tiphys.server.history.loops import is_plain, merge_items
 from tiphys.server.history.runs import whole_seconds
 from tiphys.spec.cause_reader import origin_of
 from tiphys.spec.names import template_of
@@ -66,12 +67,12 @@ class _Tally:
         self.start, self.end = "~", ""
         self.is_to_blame = False
 
-    def add(self, node: Node, level: int, is_to_blame: bool) -> None:
+    def add(self, node: Node, level: int, is_to_blame: bool, times: int) -> None:
         self.is_to_blame |= is_to_blame
         rank = _RANKS.get(_state_of(node), _RANKS[Phase.PENDING])
         is_item = node.type != NodeType.TASK_GROUP
         has_failed = is_item and rank in _FAILURES
-        self.items += is_item
+        self.items += is_item * times
         self.failed += has_failed
         # This runs for every node of every run, and `min` and `max` would double its time.
         if rank > self.rank:
@@ -147,6 +148,7 @@ class _Scope(NamedTuple):
 
 
 def _tally(name: str, nodes: Mapping[str, Node]) -> dict[str, _Tally]:
+    nodes, counts = merge_items(nodes)
     levels = _levels(name, nodes)
     tallies: dict[str, _Tally] = {}
     scopes: dict[str, _Scope] = {}
@@ -180,7 +182,7 @@ def _tally(name: str, nodes: Mapping[str, Node]) -> dict[str, _Tally]:
         elif node.id not in is_last_attempt:
             level = levels.get(node.id, _LARGEST)
             tally = tallies.get(path) or tallies.setdefault(path, _Tally(node, level))
-            tally.add(node, level, node.id in to_blame)
+            tally.add(node, level, node.id in to_blame, counts.get(node.id, 1))
     for path in filter(tallies.__contains__, retries):
         tallies[path].retries += 1
     return tallies
@@ -227,7 +229,7 @@ def _levels(name: str, nodes: Mapping[str, Node]) -> dict[str, int]:
 
 
 def _state_of(node: Node) -> str:
-    if node.type == NodeType.POD and not (node.message or node.memoization_status):
+    if is_plain(node):
         return node.phase
     if is_reused(node) or origin_of(node):
         return node.phase if node.phase in UNSUCCESSFUL else REUSED

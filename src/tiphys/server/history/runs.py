@@ -1,21 +1,18 @@
 """The newest runs that match, live and archived, from their summaries alone."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct, structs
 
-from tiphys.ports.archive import WorkflowArchive
+from tiphys.ports.archive import ArchivedRun, ArchiveQuery, WorkflowArchive
 from tiphys.server.index.summaries import Entry
 from tiphys.server.sites.site import Site
-from tiphys.service.selection import Fields, Selection, fields_of
+from tiphys.service.selection import Selection
 from tiphys.spec.times import to_seconds, to_timestamp
-from tiphys.spec.types.kinds import Workflow
 from tiphys.spec.types.status import Phase
 
-_ARCHIVE_PAGE = 1001  # The usual number of runs, and the one that tells whether there are more.
 _SUMMARIES_PER_TURN = 200
 
 
@@ -32,7 +29,7 @@ class Run(Struct, rename="camel", gc=False):
 class Found(Struct):
     run: Run
     version: str
-    source: Entry | Workflow  # The archive gives a summary.
+    entry: Entry | None = None  # Of one that is live.
 
 
 class _Status(Struct, rename="camel"):
@@ -58,60 +55,64 @@ async def newest_runs(
         key=lambda entry: (_start(entry), entry.arrival),
         reverse=True,
     )
-    found = {e.uid: Found(_run(e, False), e.version, e) for e in live[: most + 1]}
+    found = {e.uid: Found(_live_run(e), e.version, e) for e in live[: most + 1]}
     if archive := await site.archive():
         for selection in filter(Selection.fits_archive, selections):
-            for each in await _archived(site, archive, selection, most + 1, before):
-                found.setdefault(each.run.uid, each)
+            query = structs.replace(selection.in_archive(), started_before=before)
+            for each in await _archived(site, archive, query, most + 1):
+                found.setdefault(each.uid, _as_found(each))
     # The sort is stable, so runs of one second stay in the order that their source gave.
     ordered = sorted(found.values(), key=lambda each: -each.run.start)
     return ordered[:most], len(ordered) > most
 
 
 async def _archived(
-    site: Site, archive: WorkflowArchive, selection: Selection, most: int, before: int | None
-) -> list[Found]:
-    query, after = structs.replace(selection.in_archive(), started_before=before), ""
-    found: list[Found] = []
-    while len(found) < most:
-        page = await archive.page(query, limit=min(most, _ARCHIVE_PAGE), after=after)
-        found += islice(_not_live(site, page.items), most - len(found))
-        if not (after := page.next):
-            break
-    return found
+    site: Site, archive: WorkflowArchive, query: ArchiveQuery, most: int
+) -> list[ArchivedRun]:
+    """Those that are not live. One that is being retried has another phase than its copy has."""
+
+    def is_gone(run: ArchivedRun) -> bool:
+        entry = site.index.find(run.namespace, run.name)
+        return entry is None or entry.uid != run.uid
+
+    limit = 2 * most  # The newest are often live too.
+    while True:
+        runs = await archive.runs(query, limit)
+        if len(gone := list(filter(is_gone, runs))) >= most or len(runs) < limit:
+            return gone[:most]
+        limit *= 4
 
 
-def _not_live(site: Site, summaries: list[Workflow]) -> Iterator[Found]:
-    """A run that is being retried has another phase by now than its copy in the archive."""
-    for summary in summaries:
-        fields = fields_of(summary)
-        entry = site.index.find(fields.namespace, fields.name)
-        if entry is None or entry.uid != fields.uid:
-            version = f"{summary.metadata.resource_version} {fields.finished_at}"
-            yield Found(_run(fields, True), version, summary)
-
-
-async def resources_of(found: Sequence[Found]) -> list[dict[str, int]]:
+async def resources_of(site: Site, found: Sequence[Found]) -> list[dict[str, int]]:
     """Each run's `resourcesDuration`."""
-    resources = []
-    for number, each in enumerate(found, 1):
-        source: Entry | Workflow | _Summary = each.source
-        if isinstance(source, Entry):
-            source = msgspec.json.decode(source.summary(), type=_Summary)
-        resources.append(source.status.resources_duration)
-        if number % _SUMMARIES_PER_TURN == 0:
-            await asyncio.sleep(0)
-    return resources
+    resources: dict[str, dict[str, int]] = {}
+    for first in range(0, len(found), _SUMMARIES_PER_TURN):
+        some = found[first : first + _SUMMARIES_PER_TURN]
+        for entry in (each.entry for each in some if each.entry):
+            status = msgspec.json.decode(entry.summary(), type=_Summary).status
+            resources[entry.uid] = status.resources_duration
+        uids = tuple(each.run.uid for each in some if not each.entry)
+        if uids and (archive := await site.archive()):
+            page = await archive.page(ArchiveQuery(uids=uids), limit=len(uids))
+            resources |= {each.metadata.uid: each.status.resources_duration for each in page.items}
+        await asyncio.sleep(0)
+    return [resources.get(each.run.uid, {}) for each in found]
 
 
-def _start(fields: Fields) -> str:
-    return fields.started_at or fields.created_at
+def _start(entry: Entry) -> str:
+    return entry.started_at or entry.created_at
 
 
-def _run(fields: Fields, is_archived: bool) -> Run:
-    start, end = whole_seconds(_start(fields)), whole_seconds(fields.finished_at)
-    phase = fields.phase or Phase.PENDING
-    return Run(fields.namespace, fields.name, fields.uid, phase, start, end, is_archived)
+def _live_run(entry: Entry) -> Run:
+    start, end = whole_seconds(_start(entry)), whole_seconds(entry.finished_at)
+    phase = entry.phase or Phase.PENDING
+    return Run(entry.namespace, entry.name, entry.uid, phase, start, end, False)
+
+
+def _as_found(row: ArchivedRun) -> Found:
+    run = Run(row.namespace, row.name, row.uid, row.phase, row.started_at, row.finished_at, True)
+    # A retry replaces the copy, and has other times.
+    return Found(run, f"{row.phase} {row.started_at} {row.finished_at}")
 
 
 def whole_seconds(timestamp: str | None) -> int:

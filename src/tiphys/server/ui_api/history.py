@@ -66,7 +66,7 @@ async def report(call: Call) -> Any:
     return {
         **_extent(reader, has_older),
         "runs": [each.run for each in found],
-        "requested": await resources_of(found),
+        "requested": await resources_of(call.site, found),
         "measured": None if call.site.is_cluster else list(map(_usage_in, reader.columns)),
     }
 

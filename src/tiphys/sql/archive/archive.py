@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from msgspec import structs
 
 from tiphys.base.errors import NotFound, PortError
-from tiphys.ports.archive import ArchiveQuery, searched_title
+from tiphys.ports.archive import ArchivedRun, ArchiveQuery, searched_title
 from tiphys.ports.store import Page
 from tiphys.spec import keys
 from tiphys.spec.problems import InvalidInput
@@ -93,6 +93,17 @@ class Archive:
             if len(found) <= limit:
                 return Page(items)
             return Page(items, f"{found[limit - 1].started_at}:{ids[-1]}")
+
+        return await self.database.read(SCHEMA, read)
+
+    async def runs(self, query: ArchiveQuery, limit: int) -> list[ArchivedRun]:
+        selector = parse_selector(query.selector)
+        chosen = sa.select(*(WORKFLOWS.c[field] for field in ArchivedRun.__struct_fields__))
+        chosen = chosen.where(self._ours).order_by(*_NEWEST_FIRST).limit(limit)
+
+        def read(db: sa.Connection) -> list[ArchivedRun]:
+            found = db.execute(chosen.where(*conditions(db, query, selector))).all()
+            return [ArchivedRun(*row) for row in found]
 
         return await self.database.read(SCHEMA, read)
 
