@@ -52,12 +52,32 @@ const page = readFileSync("src/index.html", "utf8").replace(
   (_, stem, suffix) =>
     `assets/${names.find((name) => name.startsWith(`${stem}-`) && name.endsWith(suffix))}`,
 );
-// Or the browser would learn of them only once the script has come.
-const preloads = Object.values(metafile.outputs)
-  .find(({ entryPoint }) => entryPoint === "src/main.tsx")
-  .imports.filter(({ kind }) => kind === "import-statement")
-  .map(({ path }) => `<link rel="modulepreload" href="assets/${basename(path)}" />`);
-writeFileSync(join(folder, "index.html"), page.replace("</head>", `${preloads.join("")}</head>`));
+
+/** The file of an entry point, and all that it imports at once. */
+function filesOf(entry) {
+  const { outputs } = metafile;
+  const files = new Set(Object.keys(outputs).filter((file) => outputs[file].entryPoint === entry));
+  for (const file of files) {
+    for (const { kind, path } of outputs[file].imports)
+      if (kind === "import-statement") files.add(path);
+  }
+  if (!files.size) throw new Error(`${entry} is not an entry point`);
+  return [...files].map((file) => basename(file));
+}
+
+// The browser would learn of these only once the file that names them has come. The font would
+// then come too late for the first layout, which would be done again.
+const font = names.find((name) => name.endsWith(".woff2"));
+for (const [file, entry] of [
+  ["index.html", "src/main.tsx"],
+  ["others.html", "later:src/pages/others"],
+]) {
+  const links = [
+    ...filesOf(entry).map((name) => `<link rel="modulepreload" href="assets/${name}" />`),
+    `<link rel="preload" as="font" href="assets/${font}" crossorigin />`,
+  ];
+  writeFileSync(join(folder, file), page.replace("</head>", `${links.join("")}</head>`));
+}
 
 const packages = new Set(
   Object.keys(metafile.inputs).flatMap(

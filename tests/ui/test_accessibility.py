@@ -67,10 +67,11 @@ def runs(server):
 
 
 def test_no_page_is_left_out():
-    routed = re.findall(r'case "(.+)":', (hatch_build.SOURCE / "src/pages/routes.tsx").read_text())
+    switches = (hatch_build.SOURCE / f"src/pages/{name}.tsx" for name in ("routes", "others"))
+    routed = re.findall(r'case "(.+)":', "".join(file.read_text() for file in switches))
     visited = {re.split("[/?]", address)[0] for address in PAGES | PAGES_OF_A_CLUSTER}
     assert "workflows" in routed
-    assert visited == {*routed, *files._SECTIONS}
+    assert visited == {*routed, *files._SECTIONS, *files._OTHER_SECTIONS}
 
 
 @pytest.mark.parametrize("address", PAGES)

@@ -1,15 +1,18 @@
-import { ApiError, path, withQuery } from "../lib/api";
+import { useHistoryTab } from "../history/page";
+import { hasStatus, path, withQuery } from "../lib/api";
 import { count, moment, seconds } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
 import { apiOf } from "../lib/kinds";
 import { listOf } from "../lib/router";
 import { ARGO, type Cron } from "../lib/types";
 import { History } from "../list/runs";
-import { NewLink } from "../pages/new";
 import { Facts, Heading, Section, When } from "../parts/layout";
+import { NewLink } from "../parts/new_link";
 import { PhaseCounts, PhaseIcon } from "../parts/phase";
-import { Await, Notice } from "../parts/states";
-import { StoredList, StoredTabs } from "../templates/stored";
+import { Notice } from "../parts/states";
+import { AwaitStored } from "../templates/editing";
+import { StoredList } from "../templates/list";
+import { StoredTabs } from "../templates/tabs";
 import { Share } from "../widgets/share";
 import { CronActions } from "./actions";
 
@@ -141,9 +144,8 @@ export function CronPage({ namespace, name }: { namespace: string; name: string 
   useTitle(name);
   const address = apiOf(KIND, { namespace, name });
   const [loaded, next] = [useJson<Cron>(address, REFRESH_SECONDS), useOutlooks(namespace, name)];
-  const isDeleted = [loaded, next].some(
-    ({ error }) => error instanceof ApiError && error.status === 404,
-  );
+  const history = useHistoryTab(KIND, name);
+  const isDeleted = [loaded, next].some(({ error }) => hasStatus(error, 404));
   const outlook = isDeleted ? DELETED : next.data?.[`${namespace}/${name}`];
   const reload = () => {
     loaded.reload();
@@ -151,7 +153,12 @@ export function CronPage({ namespace, name }: { namespace: string; name: string 
   };
   return (
     <div class="page">
-      <Await loaded={isDeleted && loaded.data ? { ...loaded, error: undefined } : loaded}>
+      <AwaitStored
+        loaded={isDeleted && loaded.data ? { ...loaded, error: undefined } : loaded}
+        kind={KIND}
+        namespace={namespace}
+        name={name}
+      >
         {(cron) => (
           <>
             <Heading
@@ -169,13 +176,13 @@ export function CronPage({ namespace, name }: { namespace: string; name: string 
             {outlook?.faults.map((fault) => (
               <Notice key={fault}>{fault}</Notice>
             ))}
-            <StoredTabs kind={KIND} resource={cron} reload={reload}>
+            <StoredTabs kind={KIND} resource={cron} reload={reload} more={[history]}>
               <Timetable cron={cron} outlook={outlook} />
               <History namespace={namespace} label={`${ARGO}cron-workflow=${name}`} />
             </StoredTabs>
           </>
         )}
-      </Await>
+      </AwaitStored>
     </div>
   );
 }

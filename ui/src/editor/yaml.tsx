@@ -1,37 +1,12 @@
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import type { Encoded } from "../lib/kinds";
 import { ActionState, type Run, useAction } from "../parts/action";
 import { Button } from "../parts/controls";
 import { Notice } from "../parts/states";
-import type { Editor } from "./codemirror";
 import { Conflict, ConflictView } from "./conflict";
 import { type Draft, keepDraft, readDraft } from "./drafts";
 import { type Destination, isError, Problems, useLint } from "./lint";
-
-function useEditor(label: string, text: string, onChange?: (text: string) => void) {
-  const host = useRef<HTMLDivElement>(null);
-  const [editor, setEditor] = useState<Editor>();
-  const [error, setError] = useState("");
-  useEffect(() => {
-    let mounted: Editor | undefined;
-    import("./codemirror").then(
-      ({ mount }) => {
-        if (!host.current) return;
-        mounted = mount(host.current, label, onChange);
-        setEditor(mounted);
-      },
-      () => setError("The editor could not be loaded. Reload the page."),
-    );
-    return () => mounted?.destroy();
-  }, [label, onChange]);
-  useEffect(() => editor?.setText(text), [editor, text]);
-  const element = error ? <Notice>{error}</Notice> : <div class="editor" ref={host} />;
-  return { editor, element };
-}
-
-export function YamlView({ label, text }: { label: string; text: string }) {
-  return useEditor(label, text).element;
-}
+import { useEditor } from "./view";
 
 const DONE = { Save: "saved", Create: "created", Submit: "submitted" };
 

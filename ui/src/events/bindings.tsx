@@ -6,12 +6,13 @@ import { apiOf } from "../lib/kinds";
 import { listOf } from "../lib/router";
 import { ARGO, type Metadata, type Resource, type Spec } from "../lib/types";
 import { History } from "../list/runs";
-import { NewLink } from "../pages/new";
 import { type Fact, Facts, Heading, Section, When } from "../parts/layout";
+import { NewLink } from "../parts/new_link";
 import { Snippet } from "../parts/snippet";
-import { Await } from "../parts/states";
 import { DeleteButton } from "../templates/deletion";
-import { StoredList, StoredTabs } from "../templates/stored";
+import { AwaitStored } from "../templates/editing";
+import { StoredList } from "../templates/list";
+import { StoredTabs } from "../templates/tabs";
 import { curlFor } from "./event_request";
 import { EventsHeading } from "./heading";
 import { KubeEvents, TemplateLink } from "./overview";
@@ -127,7 +128,7 @@ export function BindingPage({ namespace, name }: { namespace: string; name: stri
   const list = listOf("workflow-event-bindings", namespace);
   return (
     <div class="page">
-      <Await loaded={loaded}>
+      <AwaitStored loaded={loaded} kind={KIND} namespace={namespace} name={name}>
         {(binding) => (
           <>
             <Heading metadata={binding.metadata} parent={["Event bindings", list]}>
@@ -149,7 +150,7 @@ export function BindingPage({ namespace, name }: { namespace: string; name: stri
             </StoredTabs>
           </>
         )}
-      </Await>
+      </AwaitStored>
     </div>
   );
 }

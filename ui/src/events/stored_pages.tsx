@@ -7,13 +7,15 @@ import { apiOf, KINDS, pageOf } from "../lib/kinds";
 import { listOf, useParam } from "../lib/router";
 import type { List } from "../lib/types";
 import { History } from "../list/runs";
-import { NewLink } from "../pages/new";
 import { Heading, When } from "../parts/layout";
 import { Links } from "../parts/links";
 import { Named } from "../parts/markdown";
+import { NewLink } from "../parts/new_link";
 import { Await, Notice } from "../parts/states";
 import { DeleteButton } from "../templates/deletion";
-import { StoredList, StoredTabs } from "../templates/stored";
+import { AwaitStored } from "../templates/editing";
+import { StoredList } from "../templates/list";
+import { StoredTabs } from "../templates/tabs";
 import { runsSelector } from "./flow_model";
 import { EventsHeading } from "./heading";
 import {
@@ -197,7 +199,9 @@ export function ObjectPage({ kind, namespace, name }: Place & { name: string }) 
   };
   return (
     <div class="page">
-      <Await loaded={loaded}>{page}</Await>
+      <AwaitStored loaded={loaded} kind={kind} namespace={namespace} name={name}>
+        {page}
+      </AwaitStored>
     </div>
   );
 }

@@ -9,7 +9,7 @@ export interface Bar {
   name: string;
   phase: string;
   time: number;
-  href: string;
+  href: () => string;
   value?: number;
 }
 
@@ -90,7 +90,7 @@ export function Chart({ label, bars, scale, marked }: ChartProps) {
     const [back, on] = [at - 1, at + 1];
     const arrows = { ArrowLeft: back, ArrowDown: back, ArrowRight: on, ArrowUp: on };
     const to = { ...arrows, PageDown: at - leap, PageUp: at + leap, Home: 0, End: last }[event.key];
-    if (event.key === "Enter") navigate(bar.href);
+    if (event.key === "Enter") navigate(bar.href());
     if (to === undefined || event.altKey) return;
     event.preventDefault();
     point(within(to));
@@ -124,7 +124,7 @@ export function Chart({ label, bars, scale, marked }: ChartProps) {
         onPointerMove={(event) => point(under(event))}
         // A finger cannot hover, so it only chooses the run whose link is below.
         onPointerUp={(event) =>
-          event.pointerType === "mouse" && !event.button && navigate(bar.href)
+          event.pointerType === "mouse" && !event.button && navigate(bar.href())
         }
       >
         <svg viewBox={`${-empty} 0 ${places} 100`} preserveAspectRatio="none" aria-hidden="true">
@@ -145,7 +145,7 @@ export function Chart({ label, bars, scale, marked }: ChartProps) {
         <small class="clip">{moment(bars[last]?.time ?? 0)}</small>
       </div>
       <p class="row unwrapped reading">
-        <a class="link clip" href={bar.href}>
+        <a class="link clip" href={bar.href()}>
           {bar.name}
         </a>
         <Phase phase={bar.phase} />

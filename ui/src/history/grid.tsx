@@ -3,7 +3,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { count, duration, moment } from "../lib/format";
 import { Trend } from "./chart";
-import { type Run, runPage, secondsOf } from "./runs";
+import { type Run, runPage, secondsOf, stepPage } from "./runs";
 
 export type Cell = [
   state: string,
@@ -70,7 +70,7 @@ export function Grid({ runs, rows, chosen, choose }: GridProps) {
   const [focused, setFocused] = useState("");
   // On a narrow screen, the newest runs are those in view.
   useLayoutEffect(() => box.current?.scrollTo({ left: box.current.scrollWidth }), []);
-  const oldestFirst = runs.map((run, index) => ({ run, index })).reverse();
+  const oldestFirst = runs.map((run, index) => ({ run, index, page: runPage(run) })).reverse();
   const longest = Math.max(...runs.map((run) => secondsOf(run) ?? 0), 1);
   const [uid, step] = focused.split(" ");
   const index = runs.findIndex((run) => run.uid === uid);
@@ -100,14 +100,13 @@ export function Grid({ runs, rows, chosen, choose }: GridProps) {
             <th scope="col" class="step">
               Step
             </th>
-            {oldestFirst.map(({ run }) => {
+            {oldestFirst.map(({ run, page }) => {
               const seconds = secondsOf(run);
               const took = seconds === undefined ? "" : `, ${duration(seconds)}`;
               const words = `${run.name}: ${run.phase}${took}, ${moment(run.start)}`;
               return (
                 <th key={run.uid} scope="col" class="run">
-                  <a href={runPage(run)} title={words} {...stop(`${run.uid} `)}>
-                    <span class="unseen">{words}</span>
+                  <a href={page} title={words} aria-label={words} {...stop(`${run.uid} `)}>
                     <span
                       class="square"
                       data-phase={run.phase}
@@ -145,7 +144,7 @@ export function Grid({ runs, rows, chosen, choose }: GridProps) {
                   {depth ? label : step}
                 </button>
               </th>
-              {oldestFirst.map(({ run, index }) => {
+              {oldestFirst.map(({ run, index, page }) => {
                 const cell = cells[index];
                 const words = cell && `${step} in ${run.name}: ${describe(cell)}`;
                 return (
@@ -154,7 +153,7 @@ export function Grid({ runs, rows, chosen, choose }: GridProps) {
                       <a
                         class={cell[4] ? "square retried" : "square"}
                         data-phase={cell[0]}
-                        href={runPage(run, cell[5])}
+                        href={stepPage(page, cell[5])}
                         title={words}
                         aria-label={words}
                         {...stop(`${run.uid} ${step}`)}

@@ -3,10 +3,12 @@
 import { useMemo } from "preact/hooks";
 import { path } from "../lib/api";
 import { count } from "../lib/format";
+import type { Loaded } from "../lib/hooks";
 import type { Kind } from "../lib/kinds";
 import { namespaceOf, setQuery, useParam, useRoute } from "../lib/router";
 import { Button, Filter } from "../parts/controls";
 import { Await, Empty } from "../parts/states";
+import type { Tab } from "../templates/tabs";
 import { Chart, TIME } from "./chart";
 import { type Cell, Grid, Legend, type Row } from "./grid";
 import { type Paged, Pager } from "./pager";
@@ -17,6 +19,7 @@ import {
   type ManyRuns,
   runPage,
   secondsOf,
+  stepPage,
   Totals,
   useManyRuns,
 } from "./runs";
@@ -38,7 +41,8 @@ function Times({ data: { runs, chosen, window } }: { data: History }) {
       barsOf(runs, (run, index) => {
         if (!chosen) return { value: secondsOf(run) };
         const [phase = "Not run", seconds = -1, , , , nodeId] = chosen.cells[index] ?? [];
-        return { phase, value: seconds < 0 ? undefined : seconds, href: runPage(run, nodeId) };
+        const href = () => stepPage(runPage(run), nodeId);
+        return { phase, value: seconds < 0 ? undefined : seconds, href };
       }),
     [runs, chosen],
   );
@@ -143,12 +147,18 @@ function Steps({ data }: { data: History }) {
   );
 }
 
-export function HistoryTab({ kind, name }: { kind: Kind; name: string }) {
+/** A hook, so that a page asks for the history without waiting for its object. */
+export function useHistoryTab(kind: Kind, name: string): Tab {
   const route = useRoute();
   const namespace = namespaceOf(route);
   const query = ["run", "step", "search", "offset"].map((key) => [key, route.query.get(key)]);
   const address = path`tiphys/v1/history/${kind}/${namespace}/${name}`;
-  const loaded = useManyRuns<History>(address, namespace, Object.fromEntries(query));
+  const wanted = route.query.get("tab") === "history" ? address : undefined;
+  const loaded = useManyRuns<History>(wanted, namespace, Object.fromEntries(query));
+  return ["history", "History", <Shown key="history" loaded={loaded} namespace={namespace} />];
+}
+
+function Shown({ loaded, namespace }: { loaded: Loaded<History>; namespace: string }) {
   return (
     <div class="stack" aria-busy={loaded.isStale}>
       <Await loaded={loaded}>

@@ -35,8 +35,13 @@ export interface ManyRuns {
 const USUAL_RUNS = "1000";
 const REFRESH_SECONDS = 3;
 
-export function runPage({ namespace, name, uid, isArchived }: Run, nodeId?: string): string {
-  return withQuery(pageOf("Workflow", { namespace, name }), { uid: isArchived && uid, nodeId });
+export function runPage({ namespace, name, uid, isArchived }: Run): string {
+  return withQuery(pageOf("Workflow", { namespace, name }), { uid: isArchived && uid });
+}
+
+/** Not with `withQuery`, which is too slow for every cell of a grid. */
+export function stepPage(ofRun: string, nodeId?: string): string {
+  return nodeId ? ofRun + (ofRun.includes("?") ? "&" : "?") + path`nodeId=${nodeId}` : ofRun;
 }
 
 export function secondsOf({ start, end }: Run): number | undefined {
@@ -47,24 +52,24 @@ export function secondsOf({ start, end }: Run): number | undefined {
 export function barsOf(runs: Run[], own: (run: Run, index: number) => Partial<Bar>): Bar[] {
   const bar = (run: Run, index: number) => {
     const { name, phase, start: time } = run;
-    return { name, phase, time, href: runPage(run), ...own(run, index) };
+    return { name, phase, time, href: () => runPage(run), ...own(run, index) };
   };
   return runs.map(bar).reverse();
 }
 
 export function useManyRuns<T extends ManyRuns>(
-  route: string,
+  route: string | undefined,
   namespace: string,
   query: Query,
 ): Loaded<T> {
   const [[runs], [before]] = [useParam("runs"), useParam("before")];
-  const loaded = useJson<T>(withQuery(route, { ...query, runs, before }));
+  const address = route && withQuery(route, { ...query, runs, before });
+  const loaded = useJson<T>(address, 0, ({ unread }) => unread > 0);
   const { data, reload } = loaded;
-  useEffect(() => {
-    if (data?.unread) reload();
-  }, [data, reload]);
+  // The charts will need the formatter, which can be made while the server works.
+  useEffect(() => void (route && moment(1)), [route]);
   // The stream's first tick asks again, which must not hold up the first answer.
-  const isShown = !!data;
+  const isShown = !!route && !!data;
   useEffect(() => {
     if (!isShown) return;
     const changes = withQuery(path`tiphys/v1/changes/${namespace}`, { every: REFRESH_SECONDS });

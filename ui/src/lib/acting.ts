@@ -1,6 +1,6 @@
 /** Requests that change something. The server acts only on what the user saw, and only once. */
 
-import { ApiError, get, isUnanswered, send } from "./api";
+import { ApiError, get, hasStatus, isUnanswered, send } from "./api";
 import { apiOf, type Kind } from "./kinds";
 import type { Workflow } from "./types";
 
@@ -59,8 +59,7 @@ export async function act<T>(
   try {
     return await sendOnce<T>(method, address, body, seen);
   } catch (error) {
-    const isConflict = error instanceof ApiError && error.status === CONFLICT;
-    if (!isConflict || !seen || seen.kind === "Workflow") throw error;
+    if (!hasStatus(error, CONFLICT) || !seen || seen.kind === "Workflow") throw error;
     // A new label, or a cron workflow's status, changes the version and nothing that would run.
     const { kind, object } = seen;
     const now = await get<Seen["object"]>(apiOf(kind, object.metadata));

@@ -25,15 +25,19 @@ export function relative(time: number, now: number): string {
   return time > now ? `in ${span}` : `${span.split(" ")[0]} ago`;
 }
 
-const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
-const NUMBER = new Intl.NumberFormat("en");
+// The first formatter takes tens of milliseconds to make, which not every page needs to spend.
+let moments: Intl.DateTimeFormat | undefined;
 
 export function moment(time: number): string {
-  return time ? MOMENT.format(time * 1000) : "";
+  if (!time) return "";
+  moments ??= new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+  return moments.format(time * 1000);
 }
 
 export function count(number: number, noun = ""): string {
-  return NUMBER.format(number) + (noun && ` ${noun}${number === 1 ? "" : "s"}`);
+  const digits = String(Number(number.toFixed(3)));
+  const grouped = digits.replace(/^-?\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
+  return grouped + (noun && ` ${noun}${number === 1 ? "" : "s"}`);
 }
 
 export function bytes(size: number): string {

@@ -1,6 +1,6 @@
 import type { RefObject } from "preact";
 import { useCallback, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { get } from "./api";
+import { request } from "./api";
 
 export interface Loaded<T> {
   data?: T;
@@ -11,30 +11,43 @@ export interface Loaded<T> {
   reload: () => void;
 }
 
-/** The JSON at an address, asked for again every `seconds` if that is given. */
-export function useJson<T>(address: string | undefined, seconds = 0): Loaded<T> {
+/** The JSON at an address, asked for again every `seconds`, and at once while it `isPartial`. */
+export function useJson<T>(
+  address: string | undefined,
+  seconds = 0,
+  isPartial?: (data: T) => boolean,
+): Loaded<T> {
   const [state, setState] = useState<{ of?: string; data?: T; error?: Error }>({});
   const again = useRef(() => {});
   useLayoutEffect(() => {
     if (!address) return;
     const connection = new AbortController();
+    const { signal } = connection;
     let [isBusy, isWanted] = [false, false];
+    let shown: string | undefined;
     const load = async () => {
       isWanted = true;
       if (isBusy) return;
       isBusy = true;
-      while (isWanted && !connection.signal.aborted) {
+      while (isWanted && !signal.aborted) {
         isWanted = false;
-        const result = await get<T>(address, connection.signal).then(
-          (data) => ({ data }),
-          (error: Error) => ({ error }),
-        );
-        if (connection.signal.aborted) return;
-        setState((old) => ({
-          of: address,
-          data: old.of === address ? old.data : undefined,
-          ...result,
-        }));
+        try {
+          const text = await (await request(address, { signal })).text();
+          const data: T = JSON.parse(text);
+          // The same answer again would only draw the page again.
+          if (text !== shown && !signal.aborted) setState({ of: address, data });
+          shown = text;
+          isWanted ||= !!isPartial?.(data);
+        } catch (caught) {
+          if (signal.aborted) return;
+          const error = caught as Error;
+          shown = undefined;
+          setState((old) => ({
+            of: address,
+            data: old.of === address ? old.data : undefined,
+            error,
+          }));
+        }
       }
       isBusy = false;
     };

@@ -1,7 +1,7 @@
 /** Someone who may not list every namespace is taken to that of their service account. */
 
 import { useEffect } from "preact/hooks";
-import { ApiError, get } from "./api";
+import { get, hasStatus } from "./api";
 import { narrowTo } from "./router";
 
 // The inbox covers whichever namespaces the user may see.
@@ -13,8 +13,7 @@ async function onlyNamespace(section: string, signal: AbortSignal): Promise<stri
   if (!user.serviceAccountNamespace) return undefined;
   const listed = LISTED_BY_THEMSELVES.includes(section) ? section : "workflows";
   const answer = await get(`api/v1/${listed}/?listOptions.limit=1`, signal).catch((error) => error);
-  const isRefused = answer instanceof ApiError && answer.status === 403;
-  return isRefused ? user.serviceAccountNamespace : undefined;
+  return hasStatus(answer, 403) ? user.serviceAccountNamespace : undefined;
 }
 
 export function useOwnNamespace(section: string, namespace: string): void {

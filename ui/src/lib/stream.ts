@@ -1,6 +1,6 @@
 /** Server-sent events, read with `fetch`: an EventSource tells neither statuses nor heartbeats. */
 
-import { ApiError, request } from "./api";
+import { ApiError, hasStatus, request } from "./api";
 import { Store } from "./store";
 
 // The server sends a heartbeat every 15 s, so a longer silence is a dead connection.
@@ -71,7 +71,7 @@ export function pause(milliseconds: number): Promise<void> {
 
 /** Trying again will not help. */
 export function isFinal(error: unknown): error is ApiError {
-  return error instanceof ApiError && [400, 401, 403, 404, 501].includes(error.status);
+  return hasStatus(error, 400, 401, 403, 404, 501);
 }
 
 /** Tells the page, once, that a stream is down, and again when it is back. */

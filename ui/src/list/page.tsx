@@ -1,9 +1,9 @@
 import { useTitle } from "../lib/hooks";
 import { pageOf } from "../lib/kinds";
 import { useRoute } from "../lib/router";
-import { NewLink } from "../pages/new";
 import { Button } from "../parts/controls";
 import { Links } from "../parts/links";
+import { NewLink } from "../parts/new_link";
 import { Empty } from "../parts/states";
 import { clearFilters, Filters, isFiltered, selectionOf } from "./filters";
 import { Runs } from "./runs";

@@ -1,5 +1,5 @@
 import { useEffect, useRef } from "preact/hooks";
-import { YamlView } from "../editor/yaml";
+import { YamlView } from "../editor/view";
 import { moment } from "../lib/format";
 import { useJson, useNow } from "../lib/hooks";
 import { setQuery } from "../lib/router";

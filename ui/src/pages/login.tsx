@@ -8,11 +8,10 @@ import { ActionButton } from "../parts/action";
 import { Button } from "../parts/controls";
 import { Dialog, showDialog } from "../parts/dialog";
 import { Logo } from "../parts/icon";
-import { Facts } from "../parts/layout";
 import { Markdown } from "../parts/markdown";
 import { Await, Notice } from "../parts/states";
 
-interface Modes {
+export interface Modes {
   modes: string[];
   cluster: boolean;
 }
@@ -103,7 +102,7 @@ export function Login({ address }: { address: string }) {
 }
 
 /** Drafts are discarded, since the next to log in may be someone else. */
-async function logOut(destination: string): Promise<void> {
+export async function logOut(destination: string): Promise<void> {
   const leave = async () => {
     await send("POST", "auth/logout");
     forgetDrafts();
@@ -117,55 +116,5 @@ async function logOut(destination: string): Promise<void> {
         This discards {count(drafts, "draft")} that you have not saved or submitted.
       </p>
     </Dialog>,
-  );
-}
-
-interface Identity {
-  name?: string;
-  subject?: string;
-  email?: string;
-  issuer?: string;
-  groups?: string[];
-  serviceAccountName?: string;
-}
-
-export function Account() {
-  useTitle("Account");
-  const loaded = useJson<Identity>("api/v1/userinfo");
-  const server = useJson<Modes>("auth/modes").data;
-  const version = useJson<{ version: string }>("api/v1/version").data?.version;
-  const nobody =
-    server && (server.cluster ? "The server's own account" : "The user of the server's machine");
-  return (
-    <div class="page slim">
-      <div class="heading">
-        <h1>Account</h1>
-        {server?.modes.some((mode) => mode !== "server") && (
-          <ActionButton label="Log out" perform={() => logOut("login")} />
-        )}
-      </div>
-      <div class="card padded">
-        <Await loaded={loaded}>
-          {(user) => (
-            <Facts
-              facts={[
-                ["User", user.name || user.subject || nobody],
-                ["Email", user.email],
-                ["Groups", user.groups?.join(", ")],
-                ["Issuer", user.issuer],
-                ["Service account", user.serviceAccountName],
-                ["Server", version],
-                [
-                  "Open source",
-                  <a key="licences" class="link" href="assets/licences.txt">
-                    Licences of the UI's libraries
-                  </a>,
-                ],
-              ]}
-            />
-          )}
-        </Await>
-      </div>
-    </div>
   );
 }

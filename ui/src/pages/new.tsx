@@ -1,96 +1,15 @@
 /** The editor for a new object of any kind. */
 
 import { useState } from "preact/hooks";
-import type { Draft } from "../editor/drafts";
-import { YamlEditor } from "../editor/yaml";
-import { act } from "../lib/acting";
-import { ApiError, messageOf, withQuery } from "../lib/api";
+import { CreatingEditor } from "../editor/creating";
 import { useTitle } from "../lib/hooks";
-import { apiOf, type Encoded, KINDS, type Kind, pageOf } from "../lib/kinds";
-import { keepingNamespace } from "../lib/router";
-import type { Metadata, Resource } from "../lib/types";
-import type { Run } from "../parts/action";
-import { Icon } from "../parts/icon";
-import { tell } from "../parts/toast";
+import { KINDS, type Kind } from "../lib/kinds";
 import { example } from "./examples";
-
-/** Each may refer to those of an earlier kind, and a template to another of its own. */
-const ORDER = [
-  "ClusterWorkflowTemplate",
-  "WorkflowTemplate",
-  "CronWorkflow",
-  "WorkflowEventBinding",
-  "EventSource",
-  "Sensor",
-  "Workflow",
-];
-
-/** By the JSON that was sent, what has been created of it. A second try leaves those out. */
-type Created = Map<string, { kind: Kind; metadata: Metadata }>;
-
-function listed(created: Created): string {
-  const names = [...created.values()].map(
-    ({ kind, metadata }) => `the ${KINDS[kind].noun} ${metadata.name}`,
-  );
-  return names.join(", ");
-}
-
-async function createAll(resources: Encoded[], created: Created, run: Run): Promise<void> {
-  // Two workflows may be written alike, and differ only in the name that each will get.
-  const seen = resources.map((resource, index) => {
-    const twins = resources.slice(0, index).filter(({ json }) => json === resource.json).length;
-    return { ...resource, key: `${resource.metadata.namespace} ${twins} ${resource.json}` };
-  });
-  for (const wanted of ORDER) {
-    const queue = seen.filter(({ kind, key }) => kind === wanted && !created.has(key));
-    let refusals = 0;
-    for (let next = queue.shift(); next; next = queue.shift()) {
-      const { kind, metadata, json, key } = next;
-      if (resources.length > 1) run.report(`${created.size} of ${resources.length} created.`, true);
-      if (run.cancelled.aborted) throw new Error("Cancelled.");
-      try {
-        const address = apiOf(kind, { namespace: metadata.namespace });
-        const made = await act<Resource>("POST", address, `{"${KINDS[kind].field}":${json}}`);
-        created.set(key, { kind, metadata: made.metadata });
-        refusals = 0;
-      } catch (error) {
-        // It may refer to a template that is still in the queue.
-        const isInvalid = error instanceof ApiError && error.status === 400;
-        if (!isInvalid || !kind.endsWith("Template") || ++refusals > queue.length) throw error;
-        queue.push(next);
-      }
-    }
-  }
-}
-
-export function NewLink({ kind }: { kind: Kind }) {
-  return (
-    <a class="button primary" href={keepingNamespace(withQuery("new", { kind }))}>
-      <Icon name="plus" />
-      New {KINDS[kind].noun}
-    </a>
-  );
-}
 
 export function NewPage({ kind, namespace }: { kind: Kind; namespace: string }) {
   const title = `New ${KINDS[kind].noun}`;
   useTitle(title);
   const [restarts, setRestarts] = useState(0);
-  const [created] = useState<Created>(new Map());
-  const save = async (_: Draft, resources: Encoded[], run: Run) => {
-    const placed = resources.map(({ metadata, ...rest }) => ({
-      ...rest,
-      metadata: { ...metadata, namespace: metadata.namespace || namespace },
-    }));
-    await createAll(placed, created, run).catch((error) => {
-      const before = created.size ? `Created only ${listed(created)}. ` : "";
-      throw new Error(before + messageOf(error));
-    });
-    const last = [...created.values()].at(-1);
-    if (created.size > 1) tell(`Created ${listed(created)}`);
-    if (last) run.goTo(pageOf(last.kind, last.metadata));
-    return undefined;
-  };
   return (
     <div class="page whole">
       <div class="heading">
@@ -104,14 +23,13 @@ export function NewPage({ kind, namespace }: { kind: Kind; namespace: string }) 
           </p>
         </div>
       </div>
-      <YamlEditor
+      <CreatingEditor
         key={`${kind} ${restarts}`}
         subject={kind}
-        stored={{ text: example(kind) }}
+        text={example(kind)}
         restart={() => setRestarts(restarts + 1)}
-        destination={{ namespace }}
+        namespace={namespace}
         verb={kind === "Workflow" ? "Submit" : "Create"}
-        save={save}
       />
     </div>
   );

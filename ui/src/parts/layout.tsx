@@ -71,7 +71,10 @@ export function Facts({ facts }: { facts: Fact[] }) {
 
 export function When({ time }: { time: number }) {
   const now = useNow(time > 0);
-  return time ? <time title={moment(time)}>{relative(time, now)}</time> : null;
+  // Only now, so that a list is drawn without the cost of `moment`.
+  const name = (event: Event) =>
+    (event.currentTarget as Element).setAttribute("title", moment(time));
+  return time ? <time onPointerEnter={name}>{relative(time, now)}</time> : null;
 }
 
 interface RowsProps {

@@ -1,5 +1,5 @@
 import type { FunctionComponent } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { Failure, Loading } from "./states";
 
 /** A component whose code is fetched when it is first shown, so that the main bundle stays small. */
@@ -9,7 +9,7 @@ export function lazy<P extends object>(
   let Loaded: FunctionComponent<P> | undefined;
   return (props) => {
     const [state, setState] = useState<{ error?: Error }>({});
-    useEffect(() => {
+    useLayoutEffect(() => {
       if (Loaded) return;
       load().then(
         (component) => {

@@ -1,3 +1,4 @@
+import { useHistoryTab } from "../history/page";
 import { withQuery } from "../lib/api";
 import { seconds } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
@@ -5,13 +6,14 @@ import { apiOf, pageOf } from "../lib/kinds";
 import { keepingNamespace, listOf, useParam } from "../lib/router";
 import { ARGO, type Template } from "../lib/types";
 import { History } from "../list/runs";
-import { NewLink } from "../pages/new";
 import { Heading, When } from "../parts/layout";
-import { Await } from "../parts/states";
+import { NewLink } from "../parts/new_link";
 import { Share } from "../widgets/share";
 import { DeleteButton } from "./deletion";
-import { StoredList, StoredTabs } from "./stored";
+import { AwaitStored } from "./editing";
+import { StoredList } from "./list";
 import { SubmitForm } from "./submit";
+import { StoredTabs } from "./tabs";
 
 interface TemplatesProps {
   kind: "WorkflowTemplate" | "ClusterWorkflowTemplate";
@@ -61,6 +63,7 @@ export function TemplateList({ kind, namespace }: TemplatesProps) {
 export function TemplatePage({ kind, namespace, name }: TemplatesProps & { name: string }) {
   useTitle(name);
   const loaded = useJson<Template>(apiOf(kind, { namespace, name }));
+  const history = useHistoryTab(kind, name);
   const list =
     kind === "WorkflowTemplate"
       ? listOf("workflow-templates", namespace)
@@ -68,7 +71,7 @@ export function TemplatePage({ kind, namespace, name }: TemplatesProps & { name:
   const label = `${ARGO}${kind === "WorkflowTemplate" ? "" : "cluster-"}workflow-template=${name}`;
   return (
     <div class="page">
-      <Await loaded={loaded}>
+      <AwaitStored loaded={loaded} kind={kind} namespace={namespace} name={name}>
         {(template) => (
           <>
             <Heading metadata={template.metadata} parent={["Templates", list]}>
@@ -80,7 +83,7 @@ export function TemplatePage({ kind, namespace, name }: TemplatesProps & { name:
                 warning="Workflows that refer to it can no longer be submitted."
               />
             </Heading>
-            <StoredTabs kind={kind} resource={template} reload={loaded.reload}>
+            <StoredTabs kind={kind} resource={template} reload={loaded.reload} more={[history]}>
               <SubmitForm
                 kind={kind}
                 template={template}
@@ -91,7 +94,7 @@ export function TemplatePage({ kind, namespace, name }: TemplatesProps & { name:
             </StoredTabs>
           </>
         )}
-      </Await>
+      </AwaitStored>
     </div>
   );
 }

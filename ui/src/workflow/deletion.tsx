@@ -2,7 +2,7 @@
 
 import { useState } from "preact/hooks";
 import { act } from "../lib/acting";
-import { ApiError, get } from "../lib/api";
+import { get, hasStatus } from "../lib/api";
 import { isArchived } from "../lib/kinds";
 import { ARGO, type Workflow } from "../lib/types";
 import { Check } from "../parts/controls";
@@ -24,7 +24,7 @@ async function mayHaveCopy(workflow: Workflow): Promise<boolean> {
 }
 
 function unlessGone(error: unknown): void {
-  if (!(error instanceof ApiError && error.status === 404)) throw error;
+  if (!hasStatus(error, 404)) throw error;
 }
 
 function Deletion({ hasCopies, ...asked }: Asked & { hasCopies: boolean }) {

@@ -1,7 +1,7 @@
 /** One workflow as it changes: a snapshot, and after that only the nodes that differ. */
 
-import { useEffect, useState } from "preact/hooks";
-import { ApiError, path, withQuery } from "../lib/api";
+import { useLayoutEffect, useState } from "preact/hooks";
+import { type ApiError, hasStatus, path, withQuery } from "../lib/api";
 import { follow } from "../lib/stream";
 import type { Workflow } from "../lib/types";
 
@@ -144,7 +144,8 @@ function applied(old: Feed | undefined, message: Message): Feed {
 export function useFeed(target: Target): { feed?: Feed; error?: ApiError } {
   const [state, setState] = useState<{ feed?: Feed; error?: ApiError }>({});
   const address = ownRoute(target, "stream");
-  useEffect(() => {
+  // Not `useEffect`, which would wait for a frame before it asks.
+  useLayoutEffect(() => {
     let feed: Feed | undefined;
     setState({});
     const receive = (message: Message) => {
@@ -152,7 +153,7 @@ export function useFeed(target: Target): { feed?: Feed; error?: ApiError } {
       setState({ feed });
     };
     return follow(address, receive, (error) => {
-      if (feed && error instanceof ApiError && error.status === 404) receive({ deleted: true });
+      if (feed && hasStatus(error, 404)) receive({ deleted: true });
       else setState({ error });
     });
   }, [address]);

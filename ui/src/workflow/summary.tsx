@@ -1,4 +1,4 @@
-import { YamlView } from "../editor/yaml";
+import { YamlView } from "../editor/view";
 import { withQuery } from "../lib/api";
 import { moment, seconds } from "../lib/format";
 import { useJson } from "../lib/hooks";

@@ -22,11 +22,13 @@ _POLICY = (
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )
 _SECTIONS = (
-    *("workflows", "archived-workflows", "workflow-templates", "cluster-workflow-templates"),
-    *("cron-workflows", "locks", "new", "login", "userinfo"),
-    *("inbox", "reports"),
-    *("apidocs", "compare", "widgets"),
+    *("workflows", "archived-workflows", "login", "apidocs", "compare", "widgets"),
     *("event-flow", "event-sources", "sensors", "workflow-event-bindings"),
+)
+# Their page is the same, but that it asks at once for ui/src/pages/others.tsx too.
+_OTHER_SECTIONS = (
+    *("workflow-templates", "cluster-workflow-templates", "cron-workflows"),
+    *("locks", "new", "userinfo", "inbox", "reports"),
     *("plugins", "help"),  # Argo's pages that we lack. A bookmark of one gets a page that says so.
 )
 # The host's own table of types may lack these, and `nosniff` makes a wrong one fatal.
@@ -52,10 +54,14 @@ async def page(call: Call) -> web.Response:
     return ui_page(call)
 
 
-def ui_page(call: Call, refusal: Failure | None = None) -> web.Response:
+async def other_page(call: Call) -> web.Response:
+    return ui_page(call, file="others.html")
+
+
+def ui_page(call: Call, refusal: Failure | None = None, file: str = "index.html") -> web.Response:
     """With the refusal of a login, it opens as the login page and shows that."""
     try:
-        text = (BUILT / "index.html").read_text(encoding="utf-8")
+        text = (BUILT / file).read_text(encoding="utf-8")
     except FileNotFoundError:
         return _why_absent()
     base = f'<base href="{html.escape(call.settings.base_href)}"'
@@ -78,8 +84,11 @@ def _why_absent() -> web.Response:
     return web.Response(status=503, text=text, content_type="text/html")
 
 
-for _path in ("/", "", *(f"/{name}{rest}" for name in _SECTIONS for rest in ("", "/{rest*}"))):
+for _path in ("/", ""):
     routes.add("GET", _path, access="public")(page)
+for _name in (*_SECTIONS, *_OTHER_SECTIONS):
+    for _path in (f"/{_name}", f"/{_name}/{{rest*}}"):
+        routes.add("GET", _path, access="public")(page if _name in _SECTIONS else other_page)
 
 
 @routes.add("GET", "/assets/{name}", access="public")
