@@ -13,6 +13,9 @@ import sys
 import tempfile
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from playwright.async_api import Browser, Page, async_playwright
@@ -151,28 +154,33 @@ async def measure(browser: Browser, url: str, store: SqliteStore) -> bool:
     return is_met
 
 
-async def main(folder: Path) -> int:
-    build_ui()
-    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    store = SqliteStore(folder / "home")
-    is_whole = "--history" not in sys.argv
-    if is_whole:
-        await fill(store)
-    await ui_history.fill(folder / "home", store)
+@contextmanager
+def serving(folder: Path) -> Iterator[MachineServer]:
     server = MachineServer(folder, "--auth-mode=server")
     try:
         server.token = ""
         server.names(listOptions__limit=1)  # It answers once it has listed them all.
+        yield server
+    finally:
+        server.stop()
+
+
+async def main(folder: Path) -> int:
+    build_ui()
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    is_whole = "--history" not in sys.argv
+    with closing(SqliteStore(folder / "home")) as store:
+        if is_whole:
+            await fill(store)
+        await ui_history.fill(folder / "home", store)
         async with async_playwright() as playwright:
             program = shutil.which("chromium")
             browser = await playwright.chromium.launch(executable_path=program, args=FLAGS)
-            # Chromium's own start goes on through its first pages.
-            await (await load(browser, f"{server.url}/userinfo", ".facts"))[0].close()
-            is_met = await measure(browser, server.url, store) if is_whole else True
-            is_met &= await ui_history.measure(browser, server)
-    finally:
-        server.stop()
-        store.close()
+            with serving(folder) as server:
+                # Chromium's own start goes on through its first pages.
+                await (await load(browser, f"{server.url}/userinfo", ".facts"))[0].close()
+                is_met = await measure(browser, server.url, store) if is_whole else True
+            is_met &= await ui_history.measure(browser, partial(serving, folder))
     print(f"\n{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")
     return 0 if is_met else 1
 

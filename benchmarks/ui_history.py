@@ -1,12 +1,16 @@
 """A template's history over 1,000 runs, of which most are only in the archive.
 
 `python -m benchmarks.ui` ends with it, and `python -m benchmarks.ui --history` runs it alone.
-The first opening is of a server that has read none of the runs.
+Each round has a new server, so its first opening is of runs that the server has not read.
 """
 
 import random
+import statistics
 import time
 import uuid
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -25,19 +29,21 @@ from tiphys.spec.types.kinds import Workflow, WorkflowTemplate
 NAMESPACE = "history"  # Apart from the list that is measured.
 RUNS = 1000
 LIVE_RUNS = 200
+ROUNDS = 3
 LIMIT_MS = 1000
 # By template, the items of its loop. It has twelve other steps.
 TEMPLATES = {"small": 10, "large": 300}
 _DIFFERENT_RUNS = 40
 _NAME = "the-run"
 
-# The time from the start of the navigation to the frame after the one in which it holds.
-_UNTIL = """isWhole => new Promise(resolve => {
+# The time from the start of the navigation to the frame after the one in which it is drawn, and
+# likewise whole. It runs before the page does, so that no time of asking for it is counted.
+_WATCH = """window.times = Promise.all([false, true].map(isWhole => new Promise(resolve => {
     const holds = () => document.querySelector(".history-grid td a")
         && !(isWhole && document.querySelector(".notice")?.textContent.includes("Reading"));
     const look = () => requestAnimationFrame(holds() ? () => resolve(performance.now()) : look);
-    look();
-})"""
+    requestAnimationFrame(look);
+})))"""
 
 
 def _spec(items: int) -> dict[str, Any]:
@@ -105,10 +111,11 @@ async def _open(browser: Browser, server: MachineServer, name: str) -> list[floa
     page = await browser.new_page(viewport={"width": 1360, "height": 820})
     session = await page.context.new_cdp_session(page)
     await session.send("Performance.enable", {"timeDomain": "threadTicks"})
+    await page.add_init_script(_WATCH)
     before = cpu_seconds(server.process.pid)
     address = f"{server.url}/workflow-templates/{NAMESPACE}/{name}?tab=history"
     await page.goto(address, wait_until="commit")
-    times = [await page.evaluate(_UNTIL, is_whole) for is_whole in (False, True)]
+    times = await page.evaluate("window.times")
     served = cpu_seconds(server.process.pid) - before
     metrics = {
         m["name"]: m["value"] for m in (await session.send("Performance.getMetrics"))["metrics"]
@@ -119,15 +126,23 @@ async def _open(browser: Browser, server: MachineServer, name: str) -> list[floa
     return [*times, served * 1000, metrics["TaskDuration"] * 1000]
 
 
-async def measure(browser: Browser, server: MachineServer) -> bool:
+async def measure(
+    browser: Browser, serving: Callable[[], AbstractContextManager[MachineServer]]
+) -> bool:
+    loads, peak = defaultdict[str, list[list[float]]](list), 0.0
+    for _ in range(ROUNDS):
+        with serving() as server:
+            for name, items in TEMPLATES.items():
+                for opening in ("first opening", "again"):
+                    row = f"A loop of {items} and 12 other steps, {opening}"
+                    loads[row].append(await _open(browser, server, name))
+            peak = max(peak, peak_megabytes(server.process.pid))
     print(f"| History of {RUNS:,} runs | Drawn after | Whole after | Server's CPU | Page's CPU |")
     print("|---" * 5 + "|")
     is_met = True
-    for name, items in TEMPLATES.items():
-        for opening in ("first opening", "again"):
-            figures = await _open(browser, server, name)
-            cells = (f"{ms:,.0f} ms |" for ms in figures)
-            print(f"| A loop of {items} and 12 other steps, {opening} |", *cells, flush=True)
-            is_met &= figures[0] <= LIMIT_MS
-    print(f"\nThe server's peak memory was {peak_megabytes(server.process.pid):.0f} MB.")
+    for row, each in loads.items():
+        figures = [statistics.median(column) for column in zip(*each, strict=True)]
+        print(f"| {row} |", *(f"{ms:,.0f} ms |" for ms in figures))
+        is_met &= figures[0] <= LIMIT_MS
+    print(f"\nThe server's peak memory was {peak:.0f} MB.")
     return is_met

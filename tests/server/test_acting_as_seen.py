@@ -5,7 +5,15 @@ import json
 import pytest
 
 from tests.support.server.fake_cluster import FakeCluster
-from tests.support.server.harness import manifest, paused, shell, spec_of, unique, wait_for
+from tests.support.server.harness import (
+    MachineServer,
+    manifest,
+    paused,
+    shell,
+    spec_of,
+    unique,
+    wait_for,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -70,6 +78,21 @@ def test_no_verb_reaches_a_cron_workflow_that_has_changed(site):
     assert (
         site.names(listOptions__labelSelector=f"workflows.argoproj.io/cron-workflow={name}") == []
     )
+
+
+def test_only_a_form_s_workflow_is_bound_to_its_template_until_it_begins(site):
+    name = unique("template")
+    body = {"template": manifest("WorkflowTemplate", name, spec_of())}
+    seen = seen_of("WorkflowTemplate", site.call("POST", "workflow-templates/{ns}", body))
+    submission = {"resourceKind": "WorkflowTemplate", "resourceName": name}
+    plain, bound = (
+        act(site, "POST", "workflows/{ns}/submit", submission, **action).json()["metadata"]
+        for action in ({}, {"seen": seen})
+    )
+    assert "tiphys.io/seen-template" in bound["annotations"]
+    assert "tiphys.io/seen-template" not in plain.get("annotations", {})
+    if isinstance(site, MachineServer):  # The other has no controller.
+        assert site.wait_for_end(bound["name"])["status"]["phase"] == "Succeeded"
 
 
 def test_a_repeated_request_creates_nothing_more(site):

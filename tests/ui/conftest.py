@@ -10,6 +10,11 @@ SERIOUS_FAULTS = """async (options) => (await axe.run({...options, resultTypes: 
     .violations.filter(({impact}) => ["serious", "critical"].includes(impact))
     .flatMap(({id, nodes}) => nodes.map(({html, failureSummary}) => [id, html, failureSummary]))"""
 
+BLANK_CONTROLS = """[...document.querySelectorAll(".button")]
+    .filter((each) => each.checkVisibility() && !each.innerText.trim())
+    .filter((each) => !each.querySelector("svg")?.getBoundingClientRect().width)
+    .map((each) => each.outerHTML)"""
+
 
 # Not for the session: Playwright keeps an event loop running, under which no async test can start.
 @pytest.fixture(scope="module")
@@ -52,6 +57,7 @@ def audit(page):
         size = page.viewport_size
         page.set_viewport_size({"width": 360, "height": 740})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, page.url
+        assert page.evaluate(BLANK_CONTROLS) == [], page.url
         page.set_viewport_size(size)
 
     return audit

@@ -196,7 +196,9 @@ def test_a_retried_run_is_deleted_only_once_seen_and_then_from_the_archive_too(p
     expect_phase(page, "Suspended")
     button(page, "Delete").click()
     page.get_by_label("Delete from the archive too").check()
-    confirm(page, "Delete")
+    with page.expect_request(lambda request: request.method == "DELETE") as sent:
+        confirm(page, "Delete")
+    assert '"isThorough":true' in sent.value.headers["tiphys-action"]
     wait_for(lambda: name not in server.names())
 
 

@@ -150,6 +150,27 @@ def test_text_outlives_a_change_of_tab_and_the_end_of_a_login(page, server, name
     assert items_of(server, name) == ["typed"]
 
 
+def test_the_draft_of_a_deleted_object_can_create_it_again(page, server, audit, name):
+    paste(page, json.dumps(template(name, ["mine"])))
+    server.call("DELETE", f"workflow-templates/{{ns}}/{name}")
+    button(page, "Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("has been deleted, so nothing was saved")
+    page.reload()
+    expect(editor_of(page)).to_contain_text("mine")
+    audit(page.get_by_text("You can create it again"))
+    button(page, "Create").click()
+    expect(button(page, "Submit")).to_be_visible()
+    assert items_of(server, name) == ["mine"]
+
+    open_tab(page, "Edit")
+    paste(page, "a: draft")
+    expect(page.get_by_text("Draft", exact=True)).to_be_visible()
+    server.call("DELETE", f"workflow-templates/{{ns}}/{name}")
+    page.reload()
+    button(page, "Discard changes").click()
+    expect(page.get_by_role("heading", name="Not found")).to_be_visible()
+
+
 def test_undo_keeps_the_text_and_a_dropped_file_replaces_it(page, name):
     editor_of(page).press("ControlOrMeta+z")
     expect(editor_of(page)).to_contain_text(name)

@@ -99,10 +99,22 @@ def test_a_save_changes_only_what_was_edited(server, kind, text, item):
 
 
 def test_an_unchanged_text_is_not_written(server):
-    stored = Stored(server, written("WorkflowTemplate", item=10**30 + 1))  # YAML would round it.
+    stored = Stored(server, written("WorkflowTemplate", item=10**30 + 1))
     before = stored.read()
     stored.save(stored.open())
     assert stored.read() == before
+
+
+def test_an_edit_keeps_integers_of_more_than_64_bits(server):
+    wide = [10**30 + 1, 10**30 + 2, 2**64 + 1, -(2**63) - 1]
+    stored = Stored(server, written("WorkflowTemplate", item={"wide": wide}))
+    draft = stored.open(str(2**64 + 1), str(2**64 + 3))
+    edited = {"kind": "WorkflowTemplate", "namespace": "default", "name": stored.name}
+    linted = server.call("POST", "/tiphys/v1/lint", {"text": draft["text"], "edited": edited})
+    assert linted["problems"] == []
+    stored.save(draft)
+    (item,) = stored.read()["spec"]["templates"][0]["steps"][0][0]["withItems"]
+    assert item["wide"] == [*wide[:2], 2**64 + 3, wide[3]]
 
 
 def test_the_annotation_that_reuses_pods_can_be_edited(server):

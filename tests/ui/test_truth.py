@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import add_latency, button, card, expect_phase, open_tab
-from tests.support.server.harness import manifest, shell, spec_of, unique, wait_for
+from tests.support.browser import add_latency, button, card, expect_phase, open_tab, tab_on
+from tests.support.server.harness import MachineServer, manifest, shell, spec_of, unique, wait_for
 from tests.support.stored_runs import finished, store_runs, times
 
 pytestmark = pytest.mark.slow
@@ -46,9 +46,9 @@ def test_a_running_workflow_has_a_banner_only_for_a_failure_that_will_fail_it(pa
 
 
 def test_a_failed_steps_panel_has_the_cause_above_the_log_of_the_container_at_fault(page, server):
-    sidecar = {"name": "proxy", "image": "busybox", "command": ["sh", "-c", "echo no port; exit 3"]}
+    init = {"name": "proxy", "image": "busybox", "command": ["sh", "-c", "echo no port; exit 3"]}
     outputs = {"parameters": [{"name": "o", "valueFrom": {"path": "/tmp/absent"}}]}
-    inits = {"initContainers": [sidecar]}
+    inits = {"initContainers": [init]}
     templates = [shell("early", "echo fine", **inits), shell("mute", "echo fine", outputs=outputs)]
     group = [{"name": each["name"], "template": each["name"]} for each in templates]
     name = server.create(spec_of({"name": "main", "steps": [group]}, *templates))
@@ -62,6 +62,24 @@ def test_a_failed_steps_panel_has_the_cause_above_the_log_of_the_container_at_fa
     card(page, "mute").click()
     expect(panel.get_by_role("region", name="Log")).to_contain_text("fine")
     expect(panel.get_by_role("alert")).to_contain_text("/tmp/absent")
+
+
+def test_a_failed_sidecar_is_named_above_its_own_log(browser, tmp_path):
+    # Outside a sandbox the main container can wait for the sidecar's end, and so cannot stop it.
+    pid = tmp_path / "sidecar"
+    script = f"echo no port; echo $$$$ >{pid}; exit 3"
+    sidecar = {"name": "proxy", "image": "busybox", "command": ["sh", "-c", script]}
+    wait = f"until [ -s {pid} ] && ! kill -0 `cat {pid}`; do sleep 0.02; done; echo fine"
+    with MachineServer(tmp_path, "--runner=host") as server, tab_on(browser, server) as page:
+        name = server.create(spec_of(shell("served", wait, sidecars=[sidecar])))
+        assert server.wait_for_end(name)["status"]["phase"] == "Failed"
+        page.goto(f"workflows/default/{name}")
+        button(page, "Go to first failure").click()
+        panel = page.get_by_role("complementary")
+        expect(panel.get_by_role("alert")).to_contain_text("proxy")
+        expect(panel.get_by_role("alert")).to_contain_text("exit code 3")
+        expect(panel.get_by_label("Container")).to_have_value("proxy")
+        expect(panel.get_by_role("region", name="Log")).to_contain_text("no port")
 
 
 def test_a_locks_queue_is_the_one_that_is_served(page, server):

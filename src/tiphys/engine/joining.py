@@ -15,6 +15,7 @@ from tiphys.engine.values.globals import add_metadata
 from tiphys.expressions.tag_scope import Scope
 from tiphys.expressions.tags import evaluate
 from tiphys.spec import keys
+from tiphys.spec.fingerprint import differs_from
 from tiphys.spec.merge import join_specs
 from tiphys.spec.problems import InvalidInput
 from tiphys.spec.types.artifact import ArtifactRepository, ArtifactRepositoryRef
@@ -119,6 +120,12 @@ def _referenced_spec(state: RunState) -> WorkflowSpec:
     if spec is None:
         kind = "clusterworkflowtemplates" if reference.cluster_scope else "workflowtemplates"
         raise SpecError(f'{kind}.argoproj.io "{reference.name}" not found')
+    seen = state.workflow.metadata.annotations.get(keys.SEEN_TEMPLATE, "")
+    if state.number == 1 and differs_from(spec, seen):  # Whoever retries it means the new one.
+        raise InvalidSpec(
+            f"the template {reference.name} was changed after this workflow was submitted from its "
+            "form, so no step was run. Look at it, and submit it again."
+        )
     return spec
 
 

@@ -120,5 +120,6 @@ class SetUp:
                 context.nodes.update(node, inputs=None, started_at=started_at, finished_at=None)
         pod_names = "v1" if context.config.name_pods_by_node else "v2"
         metadata.annotations.setdefault(keys.POD_NAME_FORMAT, pod_names)
+        metadata.annotations.pop(keys.SEEN_TEMPLATE, None)
         metadata.annotations[keys.BEGUN_RUN] = str(context.number)
         self.has_begun = True

@@ -10,8 +10,11 @@ from msgspec import Struct
 
 from tiphys.base.errors import Conflict
 from tiphys.operations.steering import has_ended
+from tiphys.spec import keys
+from tiphys.spec.fingerprint import fingerprint_of
 from tiphys.spec.object_names import generate_name
-from tiphys.spec.types.kinds import Resource, Workflow
+from tiphys.spec.reuse import with_wish
+from tiphys.spec.types.kinds import ClusterWorkflowTemplate, Resource, Workflow, WorkflowTemplate
 from tiphys.spec.types.status import COMPLETED
 
 _NOUNS = {
@@ -36,6 +39,7 @@ class Consent(Struct, frozen=True, rename="camel"):
     seen: Seen | None = None
     key: str = ""  # It decides a generated name, so that a repeated request creates nothing more.
     is_repeat: bool = False
+    is_thorough: bool = False  # A workflow's copy in the archive is deleted next.
 
     def covers(self, kind: type[Resource], name: str) -> bool:
         return self.seen is not None and (self.seen.kind, self.seen.name) == (kind.__name__, name)
@@ -56,6 +60,14 @@ class Consent(Struct, frozen=True, rename="camel"):
         else:
             change = f"The {_NOUNS.get(seen.kind, 'template')} has changed"
         raise Conflict(f"{change} since you saw it, so nothing was done. Look at it again first.")
+
+    def bind(self, workflow: Workflow, source: Resource) -> None:
+        """The controller reads a new workflow's template later, and must find what was seen."""
+        if not isinstance(source, WorkflowTemplate | ClusterWorkflowTemplate):
+            return
+        if self.covers(type(source), source.metadata.name):
+            as_read = with_wish(source.spec, source.metadata.annotations)
+            workflow.metadata.annotations[keys.SEEN_TEMPLATE] = fingerprint_of(as_read)
 
     def name(self, resource: Resource) -> bool:
         """Give a new object the name that the key decides, and say whether it needed one."""

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import structs
 
-from tiphys.base.errors import AlreadyExists, Conflict, NotFound, Unavailable
-from tiphys.operations import steering
+from tiphys.base.errors import AlreadyExists, NotFound, Unavailable
 from tiphys.operations.requests import (
     Refused,
     SubmitOptions,
@@ -26,6 +25,7 @@ from tiphys.service.backend import (
     list_all,
 )
 from tiphys.service.consent import CONSENT
+from tiphys.service.deleting import delete_as_seen
 from tiphys.service.events import WorkflowEvents
 from tiphys.service.node_artifacts import NodeArtifacts
 from tiphys.service.replace import replace_stored
@@ -46,8 +46,6 @@ if TYPE_CHECKING:
     pass
 
 R = TypeVar("R", bound=Resource)
-
-_DELETION_TRIES = 5
 
 
 class ObjectVerbs:
@@ -151,7 +149,7 @@ class ObjectVerbs:
         name = await self._resolve(kind, namespace, name)
         namespace = namespace if kind.namespaced else ""
         if CONSENT.get().covers(kind, name):
-            await self._delete_as_seen(kind, namespace, name, orphan)
+            await delete_as_seen(self._store, kind, namespace, name, orphan)
         else:
             await self._store.delete(kind, namespace, name, orphan=orphan)
         if force:  # Only now, since a controller would put its finalizer back on a live object.
@@ -164,7 +162,11 @@ class ObjectVerbs:
         source = await self.get(kind, namespace, name)
         workflow = workflow_from(source, options, self._clock())
         workflow.metadata.namespace = namespace
-        return await self.create(workflow, dry_run=options.dry_run or options.server_dry_run)
+        await self.lint(workflow)
+        if options.dry_run or options.server_dry_run:
+            return workflow
+        CONSENT.get().bind(workflow, source)
+        return await self._insert_once(workflow, CONSENT.get().name(workflow))
 
     async def set_cron_suspended(self, namespace: str, name: str, suspended: bool) -> CronWorkflow:
         def change(cron: CronWorkflow) -> None:
@@ -202,20 +204,6 @@ class ObjectVerbs:
                 raise
             metadata = admitted.metadata
             return await self._store.get(type(admitted), metadata.namespace, metadata.name)
-
-    async def _delete_as_seen(
-        self, kind: type[Resource], namespace: str, name: str, orphan: bool
-    ) -> None:
-        for _ in range(_DELETION_TRIES):
-            found = as_seen(await self._store.get(kind, namespace, name))
-            # A running workflow is written too often for its version to be met.
-            is_running = isinstance(found, Workflow) and not steering.has_ended(found)
-            uid, version = found.metadata.uid, "" if is_running else found.metadata.resource_version
-            with suppress(Conflict):
-                return await self._store.delete(
-                    kind, namespace, name, uid=uid, version=version, orphan=orphan
-                )
-        raise Conflict(f"{name} keeps changing, so it was not deleted")
 
     async def _insert(self, admitted: R, predecessor: ObjectMeta | None = None, /) -> R:
         return await self._store.create(admitted)

@@ -36,6 +36,8 @@ RUNNER = OWN + "runner"
 # When a finished workflow's `ttlStrategy` ends, so that retention needs only metadata.
 EXPIRES_AT = OWN + "expires-at"
 NEVER = "never"  # Its value when there is no TTL. Workflows that Argo finished have no value.
+# Until it begins, the fingerprint of its template as a form of the UI showed that.
+SEEN_TEMPLATE = OWN + "seen-template"
 
 # What the last manual retry decided about caches and edited templates.
 RETRY = OWN + "retry"

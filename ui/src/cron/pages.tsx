@@ -3,8 +3,9 @@ import { hasStatus, path, withQuery } from "../lib/api";
 import { count, moment, seconds } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
 import { apiOf } from "../lib/kinds";
+import { runsOf } from "../lib/labels";
 import { listOf } from "../lib/router";
-import { ARGO, type Cron } from "../lib/types";
+import type { Cron } from "../lib/types";
 import { History } from "../list/runs";
 import { Facts, Heading, Section, When } from "../parts/layout";
 import { NewLink } from "../parts/new_link";
@@ -166,7 +167,7 @@ export function CronPage({ namespace, name }: { namespace: string; name: string 
               parent={["Cron workflows", listOf("cron-workflows", namespace)]}
               badge={<State outlook={outlook} isBadge />}
             >
-              <Share namespace={namespace} label={`${ARGO}cron-workflow=${name}`} />
+              <Share namespace={namespace} label={runsOf(KIND, name)} />
               {!isDeleted && <CronActions cron={cron} reload={reload} />}
             </Heading>
             {isDeleted && <Notice phase="Omitted">This cron workflow has been deleted.</Notice>}
@@ -178,7 +179,7 @@ export function CronPage({ namespace, name }: { namespace: string; name: string 
             ))}
             <StoredTabs kind={KIND} resource={cron} reload={reload} more={[history]}>
               <Timetable cron={cron} outlook={outlook} />
-              <History namespace={namespace} label={`${ARGO}cron-workflow=${name}`} />
+              <History namespace={namespace} label={runsOf(KIND, name)} />
             </StoredTabs>
           </>
         )}

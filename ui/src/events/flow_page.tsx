@@ -1,12 +1,12 @@
 /** How events lead to workflows. Its keys in the address are those of Argo's UI. */
 
-import { useEffect, useMemo } from "preact/hooks";
-import { path, withQuery } from "../lib/api";
+import { useMemo } from "preact/hooks";
+import { withQuery } from "../lib/api";
+import { useChanges } from "../lib/changes";
 import { count } from "../lib/format";
 import { useJson } from "../lib/hooks";
 import { apiOf } from "../lib/kinds";
 import { useFlag, useParam } from "../lib/router";
-import { follow } from "../lib/stream";
 import type { List, Workflow } from "../lib/types";
 import { Check, Filter } from "../parts/controls";
 import { NewLink } from "../parts/new_link";
@@ -38,9 +38,7 @@ function useWorkflows(namespace: string, isOn: boolean) {
     archived: "true",
   });
   const { data, error, reload } = useJson<List<Workflow>>(isOn ? address : undefined);
-  useEffect(() => {
-    if (isOn) return follow(path`tiphys/v1/changes/${namespace}?every=1`, reload, reload);
-  }, [namespace, isOn, reload]);
+  useChanges(isOn ? namespace : undefined, reload, 1);
   return isOn ? { data, error } : {};
 }
 

@@ -2,11 +2,11 @@
 
 import { useEffect } from "preact/hooks";
 import { path, type Query, withQuery } from "../lib/api";
+import { useChanges } from "../lib/changes";
 import { count, duration, moment } from "../lib/format";
 import { type Loaded, useJson } from "../lib/hooks";
 import { pageOf } from "../lib/kinds";
 import { setQuery, useParam } from "../lib/router";
-import { follow } from "../lib/stream";
 import { Button, Select } from "../parts/controls";
 import { isFailure } from "../parts/phase";
 import { Notice } from "../parts/states";
@@ -69,12 +69,7 @@ export function useManyRuns<T extends ManyRuns>(
   // The charts will need the formatter, which can be made while the server works.
   useEffect(() => void (route && moment(1)), [route]);
   // The stream's first tick asks again, which must not hold up the first answer.
-  const isShown = !!route && !!data;
-  useEffect(() => {
-    if (!isShown) return;
-    const changes = withQuery(path`tiphys/v1/changes/${namespace}`, { every: REFRESH_SECONDS });
-    return follow(changes, reload, reload);
-  }, [namespace, isShown, reload]);
+  useChanges(route && data ? namespace : undefined, reload, REFRESH_SECONDS);
   return loaded;
 }
 

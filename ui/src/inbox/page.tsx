@@ -10,7 +10,7 @@ import { useParam } from "../lib/router";
 import { noteNamespaces } from "../lib/session";
 import type { Metadata } from "../lib/types";
 import { askToResume } from "../node/resume";
-import { Button } from "../parts/controls";
+import { ActionButton, type Perform } from "../parts/action";
 import { type Fact, Facts, When } from "../parts/layout";
 import { Named } from "../parts/markdown";
 import { Value } from "../parts/parameters";
@@ -59,7 +59,7 @@ function Values({ title, values }: { title: string; values: Record<string, strin
   ) : null;
 }
 
-function Approval({ item, gate, resume }: { item: Waiting; gate: Gate; resume?: () => unknown }) {
+function Approval({ item, gate, resume }: { item: Waiting; gate: Gate; resume?: Perform }) {
   const { nodeId, label, since, inputs, asks } = gate;
   const page = withQuery(pageOf("Workflow", item.metadata), { nodeId });
   const isBare = !Object.keys({ ...inputs, ...item.parameters }).length;
@@ -78,7 +78,7 @@ function Approval({ item, gate, resume }: { item: Waiting; gate: Gate; resume?: 
           </small>
         </p>
         {resume ? (
-          <Button label="Resume" icon="play" look="primary" onClick={resume} />
+          <ActionButton label="Resume" icon="play" look="primary" perform={resume} />
         ) : (
           <span class="chip">You may not resume it</span>
         )}

@@ -8,6 +8,8 @@ import type { Workflow } from "./types";
 export interface Seen {
   kind: Kind;
   object: Pick<Workflow, "metadata" | "status"> & { spec?: object };
+  /** In deleting a workflow: its copy in the archive goes next, so none may still be on its way. */
+  isThorough?: boolean;
 }
 
 const RUN = "tiphys.io/run";
@@ -34,7 +36,12 @@ async function sendOnce<T>(method: string, address: string, body?: object | stri
   const last = unanswered.get(request);
   const earlier = last && last.until > Date.now() ? last.key : undefined;
   const key = earlier ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-  const action = { seen: seen && describe(seen), key, isRepeat: !!earlier };
+  const action = {
+    seen: seen && describe(seen),
+    key,
+    isRepeat: !!earlier,
+    isThorough: seen?.isThorough,
+  };
   try {
     const result = await send<T>(method, address, body, {
       "Tiphys-Action": JSON.stringify(action),

@@ -2,6 +2,7 @@
 
 import { WaitingFilter } from "../inbox/waiting";
 import type { Query } from "../lib/api";
+import { labelTerms } from "../lib/labels";
 import { FIRST_PAGE, setQuery } from "../lib/router";
 import { ARGO } from "../lib/types";
 import { Button, Filter, Select } from "../parts/controls";
@@ -44,15 +45,6 @@ export function isFiltered(query: URLSearchParams): boolean {
 
 export function clearFilters(): void {
   setFilter(Object.fromEntries(KEYS.map((key) => [key, ""])));
-}
-
-/** As people type them: with spaces in place of commas, or with a comma to spare. */
-function labelTerms(text: string): string[] {
-  return text
-    .replace(/(=\s*[\w.-]+|\))\s+(?=[\w!])/g, "$1,")
-    .split(/,(?![^(]*\))/)
-    .map((term) => term.trim())
-    .filter(Boolean);
 }
 
 /** The filters as parameters of Argo's list route. */

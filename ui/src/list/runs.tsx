@@ -4,13 +4,13 @@ import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
 import { useWaiting, WaitingChip } from "../inbox/waiting";
 import { path, type Query, withQuery } from "../lib/api";
+import { useChanges } from "../lib/changes";
 import { count, elapsed, seconds } from "../lib/format";
 import { useJson, useNow } from "../lib/hooks";
 import { apiOf, isArchived, workflowPage } from "../lib/kinds";
 import { setQuery, useRoute } from "../lib/router";
 import { info, noteNamespaces } from "../lib/session";
 import { useStore } from "../lib/store";
-import { follow } from "../lib/stream";
 import type { List, Workflow } from "../lib/types";
 import { Button, Check } from "../parts/controls";
 import { Icon } from "../parts/icon";
@@ -152,10 +152,7 @@ export function Runs({ namespace, selection: given, toolbar, empty }: RunsProps)
   const loaded = useJson<List<Workflow>>(address, given.createdWithin ? RECOUNT_SECONDS : 0);
   const { data, reload } = loaded;
   const waiting = useWaiting(namespace, data);
-  useEffect(
-    () => follow(path`tiphys/v1/changes/${namespace}`, reload, reload),
-    [namespace, reload],
-  );
+  useChanges(namespace, reload);
   useEffect(
     () => noteNamespaces(data?.items?.map(({ metadata }) => metadata.namespace) ?? []),
     [data],

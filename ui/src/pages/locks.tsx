@@ -1,16 +1,16 @@
-import { useEffect } from "preact/hooks";
 import { path, withQuery } from "../lib/api";
+import { useChanges } from "../lib/changes";
 import { count, seconds } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
 import { pageOf } from "../lib/kinds";
 import { namespaceOf, useRoute } from "../lib/router";
-import { follow } from "../lib/stream";
 import { useFirst } from "../parts/cut";
 import { Section, When } from "../parts/layout";
 import { PhaseIcon } from "../parts/phase";
 import { Await, Empty } from "../parts/states";
 
 const MOST_SHOWN = 50;
+const REFRESH_SECONDS = 10;
 
 interface Party {
   namespace: string;
@@ -106,12 +106,9 @@ function LockCard({ lock: { name, isMutex, limit, holders, queue, unread } }: { 
 
 export function LocksPage({ namespace }: { namespace: string }) {
   useTitle("Locks");
-  const loaded = useJson<Lock[]>(path`tiphys/v1/locks/${namespace}`);
-  const { reload } = loaded;
-  useEffect(
-    () => follow(`${path`tiphys/v1/changes/${namespace}`}?every=2`, reload, reload),
-    [namespace, reload],
-  );
+  // No change in this namespace tells of holders and waiters in others.
+  const loaded = useJson<Lock[]>(path`tiphys/v1/locks/${namespace}`, REFRESH_SECONDS);
+  useChanges(namespace, loaded.reload, 2);
   return (
     <div class="page">
       <div class="heading">

@@ -3,23 +3,15 @@
 import { withQuery } from "../lib/api";
 import { useJson } from "../lib/hooks";
 import { apiOf, KINDS, type Kind } from "../lib/kinds";
+import { labelTerms, SOURCE_LABELS, splitAtCommas } from "../lib/labels";
 import { setQuery, useParam } from "../lib/router";
 import { ARGO, type List, type Resource } from "../lib/types";
 import { Filter, Select } from "../parts/controls";
 
 const PHASE = `${ARGO}phase`;
 const PHASES = ["Succeeded", "Failed", "Error", "Running", "Pending"];
-const SOURCES: [Kind, string][] = [
-  ["WorkflowTemplate", `${ARGO}workflow-template`],
-  ["ClusterWorkflowTemplate", `${ARGO}cluster-workflow-template`],
-  ["CronWorkflow", `${ARGO}cron-workflow`],
-];
-const CHOSEN = [PHASE, ...SOURCES.map(([, key]) => key)];
-
-/** A comma within the parentheses of `in (a,b)` parts nothing. */
-export function termsOf(labels: string): string[] {
-  return labels.split(/,(?![^(]*\))/).flatMap((term) => term.trim() || []);
-}
+const SOURCES = Object.entries(SOURCE_LABELS) as [Kind, string][];
+const CHOSEN = [PHASE, ...Object.values(SOURCE_LABELS)];
 
 const sets = (key: string) => (term: string) => term.startsWith(`${key}=`);
 
@@ -30,7 +22,7 @@ interface ChoiceProps {
 }
 
 function Choice({ noun, label, choices }: ChoiceProps) {
-  const terms = termsOf(useParam("labels")[0]);
+  const terms = labelTerms(useParam("labels")[0]);
   const value = terms.find(sets(label))?.replace(/^[^=]*=+/, "") ?? "";
   const others = terms.filter((term) => !sets(label)(term));
   if (!choices.length && !value) return null;
@@ -53,13 +45,10 @@ function Source({ kind, label, namespace }: { kind: Kind; label: string; namespa
 }
 
 export function ReportFilters({ namespace }: { namespace: string }) {
-  const terms = termsOf(useParam("labels")[0]);
-  const isChosen = (term: string) => CHOSEN.some((key) => sets(key)(term));
+  const parts = splitAtCommas(useParam("labels")[0]);
+  const isChosen = (term: string) => CHOSEN.some((key) => sets(key)(term.trim()));
   // What is typed stays as it is, so that a comma is not taken away under the user's hands.
-  const typed = useParam("labels")[0]
-    .split(/,(?![^(]*\))/)
-    .filter((term) => !isChosen(term.trim()))
-    .join();
+  const typed = parts.filter((term) => !isChosen(term)).join();
   return (
     <>
       {SOURCES.map(([kind, label]) => (
@@ -71,7 +60,7 @@ export function ReportFilters({ namespace }: { namespace: string }) {
         placeholder="Labels: team=data"
         value={typed}
         onChange={(text) =>
-          setQuery({ labels: [...terms.filter(isChosen), text].filter(Boolean).join() })
+          setQuery({ labels: [...parts.filter(isChosen), text].filter(Boolean).join() })
         }
         isSearch
       />

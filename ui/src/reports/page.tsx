@@ -14,9 +14,10 @@ import {
 import { path } from "../lib/api";
 import { bytes, duration } from "../lib/format";
 import { useTitle } from "../lib/hooks";
+import { labelTerms } from "../lib/labels";
 import { useParam } from "../lib/router";
 import { Await, Empty } from "../parts/states";
-import { ReportFilters, termsOf } from "./filters";
+import { ReportFilters } from "./filters";
 
 type Amounts = Record<string, number | null>;
 
@@ -81,7 +82,7 @@ function Charts({ data }: { data: Report }) {
 
 export function ReportsPage({ namespace }: { namespace: string }) {
   useTitle("Reports");
-  const selection = { "listOptions.labelSelector": termsOf(useParam("labels")[0]).join() };
+  const selection = { "listOptions.labelSelector": labelTerms(useParam("labels")[0]).join() };
   const loaded = useManyRuns<Report>(path`tiphys/v1/report/${namespace}`, namespace, selection);
   return (
     <div class="page">

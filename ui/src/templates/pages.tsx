@@ -3,8 +3,9 @@ import { withQuery } from "../lib/api";
 import { seconds } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
 import { apiOf, pageOf } from "../lib/kinds";
+import { runsOf } from "../lib/labels";
 import { keepingNamespace, listOf, useParam } from "../lib/router";
-import { ARGO, type Template } from "../lib/types";
+import type { Template } from "../lib/types";
 import { History } from "../list/runs";
 import { Heading, When } from "../parts/layout";
 import { NewLink } from "../parts/new_link";
@@ -68,7 +69,7 @@ export function TemplatePage({ kind, namespace, name }: TemplatesProps & { name:
     kind === "WorkflowTemplate"
       ? listOf("workflow-templates", namespace)
       : keepingNamespace(pageOf(kind, {}));
-  const label = `${ARGO}${kind === "WorkflowTemplate" ? "" : "cluster-"}workflow-template=${name}`;
+  const label = runsOf(kind, name);
   return (
     <div class="page">
       <AwaitStored loaded={loaded} kind={kind} namespace={namespace} name={name}>

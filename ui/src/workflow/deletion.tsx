@@ -1,14 +1,13 @@
 /** The dialog that deletes workflows, and if asked their copies in the archive. */
 
 import { useState } from "preact/hooks";
-import { act } from "../lib/acting";
-import { get, hasStatus } from "../lib/api";
+import { get } from "../lib/api";
 import { isArchived } from "../lib/kinds";
 import { ARGO, type Workflow } from "../lib/types";
 import { Check } from "../parts/controls";
 import { showDialog } from "../parts/dialog";
 import { type Asked, Question } from "./question";
-import { archiveRoute, operate, wasRetried } from "./requests";
+import { archiveRoute, remove, wasRetried } from "./requests";
 
 const WARNING = "Running steps are ended, and results and logs are removed. This cannot be undone.";
 
@@ -23,19 +22,8 @@ async function mayHaveCopy(workflow: Workflow): Promise<boolean> {
   );
 }
 
-function unlessGone(error: unknown): void {
-  if (!hasStatus(error, 404)) throw error;
-}
-
 function Deletion({ hasCopies, ...asked }: Asked & { hasCopies: boolean }) {
   const [isThorough, setThorough] = useState(false);
-  const perform = async (workflow: Workflow) => {
-    await operate(workflow, "Delete").catch(unlessGone);
-    // Second, or the controller could archive it again.
-    if (isThorough && !isArchived(workflow))
-      await act("DELETE", archiveRoute(workflow)).catch(unlessGone);
-    return workflow;
-  };
   return (
     <Question
       {...asked}
@@ -43,7 +31,7 @@ function Deletion({ hasCopies, ...asked }: Asked & { hasCopies: boolean }) {
       done="Deleted"
       warning={WARNING}
       isDangerous
-      perform={perform}
+      perform={(workflow) => remove(workflow, isThorough)}
     >
       {hasCopies && (
         <Check label="Delete from the archive too" checked={isThorough} onChange={setThorough} />

@@ -1,7 +1,7 @@
 /** Asking the server to do something to a workflow, as it was seen. */
 
 import { act, runOf } from "../lib/acting";
-import { path } from "../lib/api";
+import { hasStatus, path } from "../lib/api";
 import { count, moment, seconds } from "../lib/format";
 import { apiOf, isArchived } from "../lib/kinds";
 import type { Workflow } from "../lib/types";
@@ -11,14 +11,32 @@ export function archiveRoute({ metadata }: Workflow): string {
   return path`api/v1/archived-workflows/${metadata.uid}`;
 }
 
+function routeOf(workflow: Workflow): string {
+  return isArchived(workflow) ? archiveRoute(workflow) : apiOf("Workflow", workflow.metadata);
+}
+
 export function operate(workflow: Workflow, verb: string, body: object = {}): Promise<Workflow> {
   const { namespace, name } = workflow.metadata;
   const seen = { kind: "Workflow", object: workflow } as const;
-  const address = isArchived(workflow)
-    ? archiveRoute(workflow)
-    : apiOf("Workflow", workflow.metadata);
-  if (verb === "Delete") return act("DELETE", address, undefined, seen);
-  return act("PUT", `${address}/${verb.toLowerCase()}`, { namespace, name, ...body }, seen);
+  return act(
+    "PUT",
+    `${routeOf(workflow)}/${verb.toLowerCase()}`,
+    { namespace, name, ...body },
+    seen,
+  );
+}
+
+/** What is gone already is no fault. If it `isThorough`, a live one's copy in the archive goes too. */
+export async function remove(workflow: Workflow, isThorough: boolean): Promise<Workflow> {
+  const unlessGone = (error: unknown) => {
+    if (!hasStatus(error, 404)) throw error;
+  };
+  const seen = { kind: "Workflow", object: workflow, isThorough } as const;
+  await act("DELETE", routeOf(workflow), undefined, seen).catch(unlessGone);
+  // Second, or the controller could archive it again.
+  if (isThorough && !isArchived(workflow))
+    await act("DELETE", archiveRoute(workflow)).catch(unlessGone);
+  return workflow;
 }
 
 export function subjectOf(workflows: Workflow[]): string {

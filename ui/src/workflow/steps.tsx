@@ -8,25 +8,25 @@ import { Mark } from "./marks";
 import type { Unit } from "./tree";
 import type { View } from "./view";
 
-const TEXT = new Intl.Collator(undefined, { numeric: true });
-
 type Compare = (a: Unit, b: Unit) => number;
 
 /** By the name that the address gives them. */
 function orders({ clock, placeOf }: View): Record<string, Compare> {
   const now = Date.now() / 1000;
+  // Not made at the top, where every page would wait for it.
+  const text = new Intl.Collator(undefined, { numeric: true });
   const byPlace: Compare = (a, b) => {
     const [first, second] = [placeOf(a.step), placeOf(b.step)];
-    return first === second ? 0 : TEXT.compare(first, second);
+    return first === second ? 0 : text.compare(first, second);
   };
   return {
     Step: byPlace,
-    Template: (a, b) => TEXT.compare(a.step.template, b.step.template),
+    Template: (a, b) => text.compare(a.step.template, b.step.template),
     Started: (a, b) => clock.spanOf(a).start - clock.spanOf(b).start,
     Took: (a, b) => clock.took(a, now) - clock.took(b, now),
     CPU: (a, b) => a.step.cpu - b.step.cpu,
     Memory: (a, b) => a.step.memory - b.step.memory,
-    Message: (a, b) => TEXT.compare(a.step.message, b.step.message),
+    Message: (a, b) => text.compare(a.step.message, b.step.message),
   };
 }
 

@@ -13,7 +13,7 @@ from tiphys.server.argo_events import EventsObject, get_object, update_object
 from tiphys.server.http.routing import Call, Routes
 from tiphys.server.ui_api.differences import difference, merge
 from tiphys.server.ui_api.editable import Base, as_saved, base_of, is_alike, is_suspended, text_of
-from tiphys.server.ui_api.linting import Place, faults_of_edit, lint_text
+from tiphys.server.ui_api.linting import Place, faults_of_edit, lint_text, read_manifest
 from tiphys.server.ui_api.workflow import OWN
 from tiphys.spec.problems import Position, Problem, line_order, raise_errors
 from tiphys.spec.types.kinds import (
@@ -23,7 +23,6 @@ from tiphys.spec.types.kinds import (
     WorkflowEventBinding,
     WorkflowTemplate,
 )
-from tiphys.spec.yaml.reading import read_text
 
 routes = Routes()
 
@@ -125,7 +124,7 @@ def _next_base(stored: Resource, edited: Resource) -> Base:
 
 async def _edit_in(call: Call) -> tuple[Draft, Resource]:
     draft = call.read(await call.json(2 * _TEXT_BYTES), Draft)  # Its base holds a text too.
-    documents = await asyncio.to_thread(read_text, draft.text, "manifest", more_kinds=EVENTS_KINDS)
+    documents = (await read_manifest(draft.text, is_edit=True)).checked("manifest")
     kind = _kind(call)
     place = Place(kind.__name__, call.namespace if kind.namespaced else "", call.name)
     raise_errors(list(faults_of_edit(documents, place)))

@@ -40,12 +40,18 @@ class Place(Struct, frozen=True):
     name: str
 
 
+async def read_manifest(text: str, *, is_edit: bool) -> Reading:
+    """A stored object may have come as JSON, with integers that reading YAML would round."""
+    reading = Reading(more_kinds=EVENTS_KINDS, exact_integers=is_edit)
+    await asyncio.to_thread(reading.add_text, text, "manifest")
+    return reading
+
+
 async def lint_text(
     call: Call, text: str, namespace: str, edited: Place | None
 ) -> tuple[list[Problem], Sequence[Resource]]:
     """The text is to replace the `edited` object, or else its documents are to be created."""
-    reading = Reading(more_kinds=EVENTS_KINDS)
-    await asyncio.to_thread(reading.add_text, text, "manifest")
+    reading = await read_manifest(text, is_edit=edited is not None)
     problems, resources = reading.problems, [each.resource for each in reading.documents]
     if not resources and not any(problem.is_error for problem in problems):
         problems.append(Problem("there is no workflow, template or cron workflow here"))

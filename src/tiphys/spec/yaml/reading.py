@@ -29,6 +29,7 @@ from tiphys.spec.types.kinds import AnyResource, ConfigMap, Secret, WorkflowEven
 from tiphys.spec.yaml.conforming import Conformer
 from tiphys.spec.yaml.decoding import build
 from tiphys.spec.yaml.decoding import decode as decode
+from tiphys.spec.yaml.scalars import exact_value, plain_value
 from tiphys.spec.yaml.source import Source
 from tiphys.spec.yaml.values import TOO_LARGE, parse_documents
 
@@ -67,7 +68,14 @@ class Document(Struct):
 class Reading:
     """Gathers documents without stopping at faults. A faulty one holds as much as could be read."""
 
-    def __init__(self, *, strict: bool = True, more_kinds: Mapping[str, Any] = {}) -> None:
+    def __init__(
+        self,
+        *,
+        strict: bool = True,
+        more_kinds: Mapping[str, Any] = {},
+        exact_integers: bool = False,
+    ) -> None:
+        self._read_plain = exact_value if exact_integers else plain_value
         self._kinds = {**KINDS, **more_kinds}
         self._strict = strict  # Without it, an unknown field is only a warning.
         self.documents: list[Document] = []
@@ -127,7 +135,8 @@ class Reading:
 
     def _add_source(self, source: Source) -> None:
         try:
-            for index, value in enumerate(parse_documents(source, self.problems)):
+            values = parse_documents(source, self.problems, read_plain=self._read_plain)
+            for index, value in enumerate(values):
                 self._add_value(value, source, (index,))
         except InvalidInput as error:
             self.problems += error.problems

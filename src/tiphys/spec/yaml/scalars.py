@@ -25,6 +25,7 @@ _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _INTEGER = re.compile(
     r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(?P<octal>0[0-7]*)|[1-9][0-9]{0,19})"
 )
+_WIDE_INTEGER = re.compile(r"-?[1-9][0-9]{18,4000}")  # Python converts no more than 4,300 digits.
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TAG_TYPES = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
@@ -53,6 +54,11 @@ def plain_value(text: str) -> Scalar:
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
         return whole_if_possible(number)
     return text
+
+
+def exact_value(text: str) -> Scalar:
+    """As `plain_value`, but a decimal integer of any width keeps its digits, as it does in JSON."""
+    return int(text) if _WIDE_INTEGER.fullmatch(text) else plain_value(text)
 
 
 def tagged_value(text: str, tag: str) -> Scalar:

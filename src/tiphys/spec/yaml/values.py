@@ -35,7 +35,11 @@ _MERGE_KEY: Any = object()
 
 
 def parse_documents(
-    source: Source, warnings: list[Problem] | None = None, *, as_typed: bool = False
+    source: Source,
+    warnings: list[Problem] | None = None,
+    *,
+    as_typed: bool = False,
+    read_plain: Callable[[str], Any] = plain_value,
 ) -> Iterator[Any]:
     """Each document's value. A repeated key keeps its last value, with a warning.
 
@@ -47,7 +51,7 @@ def parse_documents(
         yield from values
         return
     try:
-        yield from _Builder(source, warnings, Unquoted if as_typed else plain_value).documents()
+        yield from _Builder(source, warnings, Unquoted if as_typed else read_plain).documents()
     except yaml.MarkedYAMLError as error:
         raise InvalidInput(_syntax_problem(source, error)) from None
     except (yaml.YAMLError, UnicodeError):
