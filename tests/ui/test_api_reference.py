@@ -7,8 +7,8 @@ def test_the_reference_is_fetched_only_when_opened_and_can_be_searched(page, ser
     document, fetched = server.call("GET", "/openapi.json"), []
     operations = sum(map(len, document["paths"].values()))
     page.on("request", lambda request: fetched.append(request.url))
-    page.goto("locks/default")
-    expect(page.get_by_role("heading", name="Locks")).to_be_visible()
+    page.goto("workflows/default")
+    expect(page.get_by_role("heading", name="Workflows", exact=True)).to_be_visible()
     assert not any("openapi" in address or "/page-" in address for address in fetched)
     assert len({address for address in fetched if address.endswith(".js")}) == 2
 

@@ -13,7 +13,6 @@ from tiphys.operations.steering import has_ended
 from tiphys.spec import keys
 from tiphys.spec.fingerprint import fingerprint_of
 from tiphys.spec.object_names import generate_name
-from tiphys.spec.reuse import with_wish
 from tiphys.spec.types.kinds import ClusterWorkflowTemplate, Resource, Workflow, WorkflowTemplate
 from tiphys.spec.types.status import COMPLETED
 
@@ -66,6 +65,8 @@ class Consent(Struct, frozen=True, rename="camel"):
         if not isinstance(source, WorkflowTemplate | ClusterWorkflowTemplate):
             return
         if self.covers(type(source), source.metadata.name):
+            from tiphys.spec.reuse import with_wish  # Only the server gets here.
+
             as_read = with_wish(source.spec, source.metadata.annotations)
             workflow.metadata.annotations[keys.SEEN_TEMPLATE] = fingerprint_of(as_read)
 

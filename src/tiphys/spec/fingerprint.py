@@ -1,7 +1,5 @@
 """Whether a template is still the one that a workflow's submitter saw."""
 
-from hashlib import sha256
-
 import msgspec
 
 from tiphys.spec.types.workflow_spec import WorkflowSpec
@@ -10,6 +8,8 @@ _FORMAT = "1:"
 
 
 def fingerprint_of(spec: WorkflowSpec) -> str:
+    from hashlib import sha256  # Importing it would add to the start of every run.
+
     return _FORMAT + sha256(msgspec.json.encode(spec, order="sorted")).hexdigest()
 
 

@@ -1,8 +1,8 @@
 /** The ways to the page that compares two runs. */
 
 import { path, withQuery } from "../lib/api";
-import { isArchived } from "../lib/kinds";
 import type { Workflow } from "../lib/types";
+import { targetOf } from "../workflow/feed";
 
 function tryOf({ metadata }: Workflow): number {
   try {
@@ -12,14 +12,9 @@ function tryOf({ metadata }: Workflow): number {
   }
 }
 
-/** A name may have been used many times in the archive. */
-function uidOf(workflow: Workflow): string | undefined {
-  return isArchived(workflow) ? workflow.metadata.uid : undefined;
-}
-
 /** A workflow that was retried is compared with its try before. */
 export function CompareLink({ workflow }: { workflow: Workflow }) {
-  const [{ namespace, name }, number, uid] = [workflow.metadata, tryOf(workflow), uidOf(workflow)];
+  const [{ namespace, name, uid }, number] = [targetOf(workflow), tryOf(workflow)];
   const before = number > 1 ? { left: `${name}@${number - 1}`, leftUid: uid } : {};
   const query = { ...before, right: name, rightUid: uid };
   return (
@@ -37,9 +32,9 @@ export function ComparePair({ workflows }: { workflows: Workflow[] }) {
   const place = older.metadata.namespace === namespace ? "" : `${older.metadata.namespace}/`;
   const query = {
     left: place + older.metadata.name,
-    leftUid: uidOf(older),
+    leftUid: targetOf(older).uid,
     right: name,
-    rightUid: uidOf(newer),
+    rightUid: targetOf(newer).uid,
   };
   return (
     <a class="button" href={withQuery(path`compare/${namespace}`, query)}>

@@ -1,7 +1,7 @@
 /** One step in both runs: what changed, and each run's outputs and log. */
 
-import { path } from "../lib/api";
-import { bytes } from "../lib/format";
+import { bytes, cpuTime } from "../lib/format";
+import { artifactRoute } from "../node/detail";
 import { Logs } from "../node/logs";
 import { Facts } from "../parts/layout";
 import { isUnderWay } from "../parts/phase";
@@ -12,17 +12,13 @@ import { SIDES, type Side, type StepDiff, type StepSide } from "./types";
 export type Targets = Record<Side, Target>;
 
 function Downloads({ step, target }: { step: StepSide; target: Target }) {
-  const workflow = target.uid
-    ? path`archived-workflows/${target.uid}`
-    : path`workflows/${target.name}`;
-  const node = `${path`artifact-files/${target.namespace}`}/${workflow}${path`/${step.nodeId}`}`;
   return (
     <span class="row">
       {step.artifacts?.map((name) => (
         <a
           key={name}
           class="link"
-          href={node + path`/outputs/${name}`}
+          href={artifactRoute(target, step.nodeId, "outputs", name)}
           target="_blank"
           rel="noopener"
         >
@@ -42,7 +38,7 @@ function OneSide({ step, target }: { step: StepSide; target: Target }) {
           ["Step", step.name],
           ["Result", step.origin],
           ["Cache miss", step.cacheMiss],
-          ["CPU time", step.cpuSeconds !== undefined && `${step.cpuSeconds}s`],
+          ["CPU time", step.cpuSeconds !== undefined && cpuTime(step.cpuSeconds)],
           ["Peak memory", !!step.peakMemoryBytes && bytes(step.peakMemoryBytes)],
           ["Artifacts", step.artifacts && <Downloads step={step} target={target} />],
         ]}

@@ -1,8 +1,9 @@
 import { Fragment } from "preact";
 import { count, duration } from "../lib/format";
 import { setQuery, useFlag, useParam } from "../lib/router";
-import { Button, Check, Filter } from "../parts/controls";
+import { Check, Filter } from "../parts/controls";
 import { Icon } from "../parts/icon";
+import { Pager } from "../parts/pager";
 import { Phase } from "../parts/phase";
 import { StepDetail, type Targets } from "./step";
 import type { StepDiff, StepSide } from "./types";
@@ -46,7 +47,7 @@ interface Props {
 }
 
 export function Steps({ steps, targets, names }: Props) {
-  const [[search], [chosen, choose], [offset, setOffset]] = [
+  const [[search], [chosen, choose], [offset]] = [
     useParam("search"),
     useParam("step"),
     useParam("offset"),
@@ -134,22 +135,8 @@ export function Steps({ steps, targets, names }: Props) {
         <p class="none">No step matches.</p>
       )}
       {matching.length > PAGE_SIZE && (
-        <div class="row footer">
-          <span class="muted grow">
-            {count(first + 1)} to {count(first + shown.length)} of {count(matching.length)}
-          </span>
-          <Button
-            label="Previous"
-            icon="left"
-            disabled={!first}
-            onClick={() => setOffset(String(Math.max(first - PAGE_SIZE, 0) || ""))}
-          />
-          <Button
-            label="Next"
-            icon="right"
-            disabled={first + PAGE_SIZE >= matching.length}
-            onClick={() => setOffset(String(first + PAGE_SIZE))}
-          />
+        <div class="row end footer">
+          <Pager noun="Steps" page={{ offset: first, count: matching.length, size: PAGE_SIZE }} />
         </div>
       )}
     </section>

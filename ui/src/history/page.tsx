@@ -7,11 +7,11 @@ import type { Loaded } from "../lib/hooks";
 import type { Kind } from "../lib/kinds";
 import { namespaceOf, setQuery, useParam, useRoute } from "../lib/router";
 import { Button, Filter } from "../parts/controls";
+import { type Paged, Pager } from "../parts/pager";
 import { Await, Empty } from "../parts/states";
 import type { Tab } from "../templates/tabs";
 import { Chart, TIME } from "./chart";
 import { type Cell, Grid, Legend, type Row } from "./grid";
-import { type Paged, Pager } from "./pager";
 import {
   barsOf,
   Extent,

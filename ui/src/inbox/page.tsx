@@ -1,7 +1,6 @@
 /** All that waits for a person, in the namespaces that the user may list. */
 
 import { useEffect } from "preact/hooks";
-import { type Paged, Pager } from "../history/pager";
 import { path, withQuery } from "../lib/api";
 import { count, seconds } from "../lib/format";
 import { useJson, useTitle } from "../lib/hooks";
@@ -13,6 +12,7 @@ import { askToResume } from "../node/resume";
 import { ActionButton, type Perform } from "../parts/action";
 import { type Fact, Facts, When } from "../parts/layout";
 import { Named } from "../parts/markdown";
+import { type Paged, Pager } from "../parts/pager";
 import { Value } from "../parts/parameters";
 import { PhaseIcon } from "../parts/phase";
 import { Await, Empty, Notice } from "../parts/states";

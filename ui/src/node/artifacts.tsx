@@ -8,6 +8,7 @@ import { Cut } from "../parts/cut";
 import { Icon } from "../parts/icon";
 import { Await, Empty } from "../parts/states";
 import { ownRoute, type Target } from "../workflow/feed";
+import { artifactRoute } from "./detail";
 
 const NONE = "none";
 
@@ -55,11 +56,7 @@ function Item({ target, node, side, artifact: { name, deleted }, file, setFile }
   const isOpen = file !== undefined && !deleted;
   const route = ownRoute(target, path`nodes/${node.id}/${side}/${name}`, { file });
   const loaded = useJson<Preview>(isOpen ? route : undefined);
-  const workflow = target.uid
-    ? path`archived-workflows/${target.uid}`
-    : path`workflows/${target.name}`;
-  const address =
-    path`artifact-files/${target.namespace}/` + workflow + path`/${node.id}/${side}/${name}`;
+  const address = artifactRoute(target, node.id, side, name);
   return (
     <div class="artifact">
       <div class="row">

@@ -22,3 +22,10 @@ export interface Detail {
 export function detailRoute(target: Target, id: string): string {
   return ownRoute(target, path`nodes/${id}`);
 }
+
+/** Argo's address of an artifact's files. */
+export function artifactRoute(target: Target, id: string, side: string, name: string): string {
+  const { namespace, uid } = target;
+  const [kind, key] = uid ? ["archived-workflows", uid] : ["workflows", target.name];
+  return path`artifact-files/${namespace}/${kind}/${key}/${id}/${side}/${name}`;
+}

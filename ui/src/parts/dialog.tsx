@@ -6,8 +6,6 @@ import { ActionState, type Perform, useAction } from "./action";
 import { Button } from "./controls";
 import { Toasts } from "./toast";
 
-export { tell } from "./toast";
-
 const shown = new Store<{ dialog: ComponentChildren; key: number }>({ dialog: null, key: 0 });
 
 /** With a new key, so that it inherits nothing that was entered in the dialog before it. */

@@ -1,6 +1,6 @@
 import { useRef } from "preact/hooks";
 import { Button } from "./controls";
-import { tell } from "./dialog";
+import { tell } from "./toast";
 
 /** One word of a shell command, whatever it holds. */
 export function quoted(text: string): string {

@@ -1,11 +1,11 @@
 import { useEffect, useState } from "preact/hooks";
 import { Graph } from "../graph/graph";
-import { withQuery } from "../lib/api";
-import { isArchived, pageOf, workflowPage } from "../lib/kinds";
+import { workflowPage } from "../lib/kinds";
+import { changed } from "../lib/router";
 import type { Workflow } from "../lib/types";
 import { Phase, phaseOf } from "../parts/phase";
 import { Loading } from "../parts/states";
-import { type Feed, useFeed } from "../workflow/feed";
+import { type Feed, targetOf, useFeed } from "../workflow/feed";
 import { useView } from "../workflow/view";
 import { listPage } from "./badge";
 import { type Subject, useLatest } from "./latest";
@@ -22,8 +22,7 @@ type Fed = ReturnType<typeof useFeed>;
 
 /** The stream is open for as long as this is drawn. */
 function Following({ workflow, onChange }: { workflow: Workflow; onChange: (fed: Fed) => void }) {
-  const { namespace = "", name, uid = "" } = workflow.metadata;
-  const fed = useFeed({ namespace, name, uid: isArchived(workflow) ? uid : "" });
+  const fed = useFeed(targetOf(workflow));
   useEffect(() => {
     if (fed.feed || fed.error) onChange(fed);
   }, [fed]);
@@ -31,10 +30,8 @@ function Following({ workflow, onChange }: { workflow: Workflow; onChange: (fed:
 }
 
 function Steps({ feed, options }: { feed: Feed; options: Options }) {
-  const { metadata } = feed.head;
   const view = useView(feed, "", (nodeId) => {
-    const uid = isArchived(feed.head) && metadata.uid;
-    const page = withQuery(pageOf("Workflow", metadata), { uid, nodeId });
+    const page = changed(workflowPage(feed.head), { nodeId });
     open(new URL(page, document.baseURI), options.target);
   });
   if (!feed.steps.size) return <p class="none">No step has started.</p>;

@@ -2,6 +2,7 @@
 
 import { useLayoutEffect, useState } from "preact/hooks";
 import { type ApiError, hasStatus, path, withQuery } from "../lib/api";
+import { isArchived } from "../lib/kinds";
 import { follow } from "../lib/stream";
 import type { Workflow } from "../lib/types";
 
@@ -84,6 +85,11 @@ export interface Target {
   name: string;
   /** Only for a workflow in the archive, where a name may be used many times. */
   uid: string;
+}
+
+export function targetOf(workflow: Workflow): Target {
+  const { namespace = "", name, uid = "" } = workflow.metadata;
+  return { namespace, name, uid: isArchived(workflow) ? uid : "" };
 }
 
 export function ownRoute(target: Target, rest: string, query = {}): string {

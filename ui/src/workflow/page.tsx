@@ -17,7 +17,7 @@ import { isUnderWay, Phase, PhaseCounts, phaseOf } from "../parts/phase";
 import { Empty, Failure, Loading, Notice } from "../parts/states";
 import { Share } from "../widgets/share";
 import { RetryNotices } from "./affected";
-import { type Feed, type Target, useFeed } from "./feed";
+import { type Feed, type Target, targetOf, useFeed } from "./feed";
 import { Operations, ShutdownNotice } from "./operations";
 import { goToResult } from "./rerun";
 import { Manifest, Summary } from "./summary";
@@ -42,13 +42,8 @@ const OF_ONE_STEP = { sidePanel: "", stepContainer: "", stepMatch: "", artifact:
 export function WorkflowPage({ target }: { target: Target }) {
   const { feed, error } = useFeed(target);
   useTitle(feed?.head.metadata.name ?? target.name);
-  if (feed) {
-    // The address may say `@latest`, or give the UID of one that is not archived.
-    const { name, uid = "" } = feed.head.metadata;
-    return (
-      <Shown feed={feed} target={{ ...target, name, uid: isArchived(feed.head) ? uid : "" }} />
-    );
-  }
+  // The address may say `@latest`, or give the UID of one that is not archived.
+  if (feed) return <Shown feed={feed} target={targetOf(feed.head)} />;
   return <div class="page">{error ? <Failure error={error} /> : <Loading />}</div>;
 }
 

@@ -3,7 +3,7 @@
 import { useState } from "preact/hooks";
 import { count } from "../lib/format";
 import { useJson } from "../lib/hooks";
-import { isArchived, pageOf } from "../lib/kinds";
+import { pageOf } from "../lib/kinds";
 import { navigate } from "../lib/router";
 import type { Workflow } from "../lib/types";
 import { Check } from "../parts/controls";
@@ -12,7 +12,7 @@ import { assignments, type Entered, ParameterFields } from "../parts/parameters"
 import { isFailure, phaseOf } from "../parts/phase";
 import { Notice } from "../parts/states";
 import { useAffectedSteps } from "./affected";
-import { ownRoute } from "./feed";
+import { ownRoute, targetOf } from "./feed";
 import { type Asked, Question } from "./question";
 import { operate } from "./requests";
 
@@ -46,11 +46,6 @@ function useRerun(verb: string, workflows: Workflow[], scope: object, pinned: En
   return { perform, fields, reopening: affected.choice === "rerun" ? body.parameters : [] };
 }
 
-function routeOf(workflow: Workflow, rest: string, query = {}): string {
-  const { namespace = "", name, uid = "" } = workflow.metadata;
-  return ownRoute({ namespace, name, uid: isArchived(workflow) ? uid : "" }, rest, query);
-}
-
 /** The server's word on it, since a lost volume or artifact adds steps that nobody chose. */
 function Plan({ address }: { address: string }) {
   const { data, error, isStale } = useJson<string[]>(address);
@@ -72,7 +67,7 @@ export function Retry({ from: first, ...asked }: Asked & { from?: Start }) {
   const { workflows } = asked;
   const only = workflows.length === 1 ? workflows[0] : undefined;
   const [id, setId] = useState(first?.id ?? "");
-  const listed = useJson<Start[]>(only && routeOf(only, "retry-starts")).data ?? [];
+  const listed = useJson<Start[]>(only && ownRoute(targetOf(only), "retry-starts")).data ?? [];
   const starts =
     !first || listed.some((each) => each.id === first.id) ? listed : [first, ...listed];
   const from = starts.find((each) => each.id === id);
@@ -103,7 +98,12 @@ export function Retry({ from: first, ...asked }: Asked & { from?: Start }) {
               ))}
             </select>
           </label>
-          <Plan address={routeOf(only, "retry-plan", { from: fromNodes, parameter: reopening })} />
+          <Plan
+            address={ownRoute(targetOf(only), "retry-plan", {
+              from: fromNodes,
+              parameter: reopening,
+            })}
+          />
         </>
       )}
       {fields}

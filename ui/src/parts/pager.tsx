@@ -1,8 +1,8 @@
 import { count } from "../lib/format";
 import { setQuery } from "../lib/router";
-import { Button } from "../parts/controls";
+import { Button } from "./controls";
 
-/** As the server cut it: `size` of `count`, from `offset`. */
+/** `size` of `count`, from `offset`. */
 export interface Paged {
   offset: number;
   count: number;
