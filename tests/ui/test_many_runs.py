@@ -53,6 +53,21 @@ def test_the_history_leads_by_keyboard_to_a_step_of_an_archived_run(page, nightl
     expect(page.get_by_role("complementary", name="Step check")).to_contain_text("Failed")
 
 
+def test_a_history_asks_for_nothing_that_it_hides_and_on_until_it_is_whole(page, nightly):
+    fetched = []
+    page.on("request", lambda request: fetched.append(request.url))
+    page.route("**/changes/**", lambda route: None)  # So that no tick asks again.
+    page.route(
+        "**/tiphys/v1/history/**",
+        lambda route: route.fulfill(json=route.fetch().json() | {"unread": 1, "rows": []}),
+        times=2,
+    )
+    page.goto(f"workflow-templates/default/{nightly[0]}?tab=history")
+    expect(page.get_by_role("grid").get_by_role("rowheader")).to_have_text(["load", "check"])
+    assert [address for address in fetched if "api/v1/workflows" in address] == []
+    page.unroute_all(behavior="ignoreErrors")
+
+
 def test_a_report_takes_argo_s_address_and_keeps_its_filters_there(page, nightly, audit):
     name, failed, passed = nightly
     add_latency(page)
@@ -67,6 +82,9 @@ def test_a_report_takes_argo_s_address_and_keeps_its_filters_there(page, nightly
     page.get_by_label("Phase").select_option("Failed")
     page.reload()
     expect(chart).to_have_attribute("aria-valuemax", "1")
+    with page.expect_response(re.compile("report.*absent")) as answer:
+        page.get_by_label("Labels").fill(f"{ARGO}completed=true !absent,")
+    assert len(answer.value.json()["runs"]) == 1
     chart.press("Enter")
     expect(page.get_by_role("heading", name=failed)).to_be_visible()
 
