@@ -5,12 +5,13 @@ import time
 from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
 
+from tests.support.envelope import seal
 from tests.support.lab.cluster import FINISHED, shell, workflow
 from tiphys.base.backoff import persist
 from tiphys.base.errors import NotFound
 from tiphys.kube.client.apis import PODS, WORKFLOWS
 from tiphys.kube.client.watch import read_metadata, watch
-from tiphys.pods.envelope import Envelope, seal
+from tiphys.pods.envelope import Envelope
 from tiphys.spec import keys
 from tiphys.spec.times import to_timestamp
 

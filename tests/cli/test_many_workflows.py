@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.cli import manifest
 from tiphys.app.files.documents import Files
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.app.local.orphans import claim_orphans
 from tiphys.cli.following import Following, follow, run_in_foreground
 from tiphys.local.store import watch as store_watch
@@ -29,7 +29,7 @@ def files(tmp_path):
 
 @pytest.fixture
 async def machine(tmp_path):
-    machine = Machine(tmp_path / "home")
+    machine = MachineBackend(tmp_path / "home")
     machine.runner_flag = "host"
     yield machine
     await machine.close()

@@ -6,6 +6,7 @@ import subprocess
 import msgspec
 import pytest
 
+from tests.support.envelope import seal
 from tests.support.pods import (
     ARTIFACT,
     CONTAINER,
@@ -18,7 +19,7 @@ from tests.support.pods import (
 )
 from tests.support.project import PROJECT
 from tiphys.pods import course
-from tiphys.pods.envelope import Envelope, Used, seal, unseal
+from tiphys.pods.envelope import Envelope, Used, unseal
 from tiphys.pods.observed import TaskResult, Waiting
 from tiphys.pods.plan import PLAN_FORMAT, Plan, Source
 from tiphys.pods.report import final_report, ongoing_report

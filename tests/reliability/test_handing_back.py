@@ -7,10 +7,10 @@ from tests.support.simulator.cluster import NAMESPACE
 from tests.support.simulator.objects import Refusal
 from tests.support.simulator.replicas import OWN_NAMESPACE
 from tests.support.simulator.workflows import simulated, single, step
+from tests.support.virtual_time import clock
 from tiphys.migration.record import SwitchRecord
 from tiphys.pods import record
 from tiphys.spec.times import to_timestamp
-from tiphys.testing.virtual_time import clock
 
 DEPLOYMENT, LEASE = (OWN_NAMESPACE, "argo"), (OWN_NAMESPACE, "workflow-controller")
 ARGO_POD = (OWN_NAMESPACE, "argo-1-a")

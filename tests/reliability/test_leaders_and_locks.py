@@ -16,9 +16,9 @@ from tests.support.simulator.workflows import (
     single,
     step,
 )
+from tests.support.virtual_time import clock
 from tiphys.operations import steering
 from tiphys.spec.times import to_seconds
-from tiphys.testing.virtual_time import clock
 
 
 @simulated

@@ -7,8 +7,8 @@ import pytest
 from tests.support.simulator.life import MISSING_IMAGE, Life
 from tests.support.simulator.objects import Refusal
 from tests.support.simulator.workflows import simulated, single, step
+from tests.support.virtual_time import clock
 from tiphys.operations import steering
-from tiphys.testing.virtual_time import clock
 
 
 @pytest.mark.parametrize("lag", [0, 30])

@@ -5,7 +5,8 @@ import copy
 import msgspec
 import yaml
 
-from tiphys.pods.envelope import Envelope, seal
+from tests.support.envelope import seal
+from tiphys.pods.envelope import Envelope
 from tiphys.pods.manifest import step_manifest
 from tiphys.pods.observed import read_pod
 from tiphys.pods.own_containers import Installation

@@ -3,7 +3,8 @@ import time
 
 import pytest
 
-from tiphys.testing.virtual_time import Deadlock, clock, run_in_virtual_time
+from tests.support.virtual_time import clock, run_in_virtual_time
+from tiphys.testing.virtual_time import Deadlock
 
 YEAR = 365 * 86400
 

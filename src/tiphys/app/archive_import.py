@@ -4,7 +4,7 @@ import os
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.base.errors import BadUsage
 from tiphys.operations.requests import Refused
 from tiphys.service.backend import Backend
@@ -19,7 +19,7 @@ _SCHEMES = {"postgresql": "postgresql", "postgres": "postgresql", "mysql": "mysq
 
 async def target_archive(backend: Backend) -> Archive:
     found = None
-    if isinstance(backend, Machine):
+    if isinstance(backend, MachineBackend):
         found = backend.archive
     elif isinstance(backend, Service):
         found = await backend.find_archive()

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from tiphys.app.backends import open_backend
 from tiphys.app.cluster import open_client
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.app.local.owner import drive_all
 from tiphys.base.errors import NotFound, PortError
 from tiphys.installation.examination import Finding, examine
@@ -71,17 +71,17 @@ async def diagnose(options: Options, image: str, seconds: float) -> AsyncIterato
                     text = "No artifact repository is set, so steps cannot hand on artifacts"
                     yield Finding("warning", text)
     async with open_backend(options) as backend:
-        if isinstance(backend, Machine):
+        if isinstance(backend, MachineBackend):
             for finding in _runners(backend):
                 yield finding
                 if finding.verdict == "error":
                     return
-        context = {} if isinstance(backend, Machine) else {"securityContext": _LOCKED_DOWN}
+        context = {} if isinstance(backend, MachineBackend) else {"securityContext": _LOCKED_DOWN}
         container = {"image": image or "busybox", "command": ["sh", "-c"]} | context
         yield await _try_workflow(backend, _workflow(container, has_repository), seconds)
 
 
-def _runners(machine: Machine) -> list[Finding]:
+def _runners(machine: MachineBackend) -> list[Finding]:
     findings = [Finding("ok", f"The home is {machine.home}")]
     for runner in RUNNERS:
         why = why_unavailable(runner)
@@ -124,7 +124,7 @@ def _workflow(container: KubeObject, has_repository: bool) -> Workflow:
 async def _try_workflow(backend: Backend, workflow: Workflow, seconds: float) -> Finding:
     metadata, began = workflow.metadata, asyncio.get_running_loop().time()
     metadata.namespace = backend.namespace
-    if isinstance(backend, Machine):
+    if isinstance(backend, MachineBackend):
         backend.ownership.try_claim(metadata.namespace, metadata.name)
     try:
         latest = await backend.create(workflow)
@@ -133,7 +133,7 @@ async def _try_workflow(backend: Backend, workflow: Workflow, seconds: float) ->
     try:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                if isinstance(backend, Machine):
+                if isinstance(backend, MachineBackend):
                     await drive_all(backend, [latest.metadata], Listener())
                 async with aclosing(states_until_end(backend, latest)) as states:
                     async for state in states:

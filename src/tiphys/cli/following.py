@@ -11,7 +11,7 @@ import click
 from msgspec import Struct
 
 from tiphys.app.local.interrupts import stopping_on_interrupt
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.app.local.orphans import adopt_in_background, claim_orphans
 from tiphys.app.local.owner import drive_all
 from tiphys.base.errors import NotFound
@@ -71,7 +71,7 @@ async def show_started(backend: Backend, workflows: Sequence[Workflow], how: Fol
         sys.stdout.flush()
     status = errors.SUCCEEDED
     if owned:
-        assert isinstance(backend, Machine)
+        assert isinstance(backend, MachineBackend)
         status = await run_in_foreground(backend, owned, how)
     if others and (how.wait or how.watch or how.log):
         status = max(status, await follow(backend, others, how))
@@ -87,7 +87,7 @@ async def show_rerun(backend: Backend, workflows: Sequence[Workflow], how: Follo
 
 
 async def run_in_foreground(
-    machine: Machine,
+    machine: MachineBackend,
     owned: Sequence[ObjectMeta],
     how: Following,
     on_interrupt: Callable[[], None] = lambda: None,

@@ -5,7 +5,7 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from tiphys.app.local.machine import Machine, open_machine
+from tiphys.app.local.machine import MachineBackend, open_machine
 from tiphys.app.project.opening import NotAllowed, ProjectChoice
 from tiphys.app.project.watching import Watch
 from tiphys.base.errors import BadUsage, NotFound, TiphysError
@@ -20,7 +20,7 @@ from tiphys.spec.hera.target import python_target
 from tiphys.spec.project.types import Project
 from tiphys.spec.types.base import ObjectMeta
 
-Start = Callable[[Machine], Awaitable[tuple[list[ObjectMeta], Project | None]]]
+Start = Callable[[MachineBackend], Awaitable[tuple[list[ObjectMeta], Project | None]]]
 
 
 async def run_on_each_save(
@@ -55,7 +55,7 @@ async def run_on_each_save(
 
 
 async def _run_until_save(
-    machine: Machine, owned: list[ObjectMeta], watch: Watch, how: Following
+    machine: MachineBackend, owned: list[ObjectMeta], watch: Watch, how: Following
 ) -> tuple[str, bool]:
     """The file whose save stopped the workflows, if any, and whether the user stopped them."""
     saved, interrupts = "", list[None]()

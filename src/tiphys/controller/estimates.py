@@ -7,8 +7,8 @@ from cachetools import LRUCache
 
 from tiphys.base.errors import PortError
 from tiphys.engine.effects import Estimates
-from tiphys.engine.setup import KINSHIP_LABELS
 from tiphys.engine.tally import parse_progress
+from tiphys.engine.workflow.setup import KINSHIP_LABELS
 from tiphys.ports.store import Store
 from tiphys.spec import keys
 from tiphys.spec.problems import InvalidInput

@@ -11,9 +11,9 @@ from tiphys.base.errors import Conflict, Forbidden, NotFound, PortError, Unavail
 from tiphys.controller.context import ControllerContext
 from tiphys.controller.observability.unanswered_saves import UnansweredSaves
 from tiphys.controller.operation import Operation
-from tiphys.engine.ending import mark_deleted, mark_finished
 from tiphys.engine.locks import parallelism_locks, stored_holdings, stored_waiters
 from tiphys.engine.state import run_number
+from tiphys.engine.workflow.ending import mark_deleted, mark_finished
 from tiphys.expressions.durations import parse_duration
 from tiphys.operations.take_over import is_left_by_argo, take_over
 from tiphys.ports.store import Change, is_older

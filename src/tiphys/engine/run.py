@@ -10,10 +10,10 @@ from msgspec import structs
 from tiphys.engine import metrics
 from tiphys.engine.context import Context
 from tiphys.engine.effects import Effect, Lookup, Observation
-from tiphys.engine.ending import mark_finished
 from tiphys.engine.outcome import Outcome
-from tiphys.engine.root import Root
-from tiphys.engine.setup import SetUp
+from tiphys.engine.workflow.ending import mark_finished
+from tiphys.engine.workflow.root import Root
+from tiphys.engine.workflow.setup import SetUp
 from tiphys.expressions.host import THIS_MACHINE, Host, evaluating_at
 from tiphys.ports.locks import LockAnswer
 from tiphys.ports.runner import StepReport

@@ -8,7 +8,7 @@ import os
 import re
 from pathlib import Path
 
-from tiphys.local.runner.folders import WorkflowFolders
+from tiphys.local.runner.files.folders import WorkflowFolders
 from tiphys.local.store.store import SqliteStore
 from tiphys.spec import keys
 from tiphys.spec.types.base import ObjectMeta

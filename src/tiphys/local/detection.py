@@ -76,7 +76,7 @@ def _sandbox_fault() -> str:
     """Only making one tells: seccomp, AppArmor and sysctls each refuse at another stage."""
     if sys.platform != "linux":
         return "it needs Linux"
-    from tiphys.local.runner.folders import make_root
+    from tiphys.local.runner.files.folders import make_root
     from tiphys.local.supervisor.removal import remove_tree
 
     try:

@@ -129,7 +129,7 @@ def _patch_findings(text: str, runner: str) -> Iterator[_Finding]:
 
 
 def _volume_notes(volumes: list[KubeObject]) -> list[str]:
-    from tiphys.local.runner.volumes import kind_of
+    from tiphys.local.runner.kubelet.volumes import kind_of
 
     notes = []
     for volume in volumes:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.folders import WorkflowFolders
+from tiphys.local.runner.files.folders import WorkflowFolders
 from tiphys.local.store.store import SqliteStore
 from tiphys.spec.types.base import ObjectMeta
 from tiphys.spec.types.kinds import Workflow

@@ -62,11 +62,6 @@ def unseal(text: str) -> Envelope | None:
         return None
 
 
-def seal(envelope: Envelope) -> str:
-    """What the launcher would write. It serves whatever stands in for a kubelet."""
-    return with_checksum(msgspec.json.encode(envelope))
-
-
 def with_checksum(body: bytes) -> str:
     return f"{_MARK}{zlib.crc32(body):08x} {body.decode()}"
 

@@ -4,7 +4,7 @@ import asyncio
 import heapq
 import math
 import selectors
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextvars import Context
 from itertools import count
 from typing import Any, Final, TypeVar, TypeVarTuple
@@ -109,17 +109,3 @@ class _JumpingSelector(selectors.DefaultSelector):
 
 def _next_tick(seconds: float) -> float:
     return math.ceil(seconds / _TICK) * _TICK if math.isfinite(seconds) else seconds
-
-
-def clock() -> float:
-    """The running virtual loop's time of day, in seconds since 1970."""
-    loop = asyncio.get_running_loop()
-    if not isinstance(loop, VirtualTimeLoop):
-        raise RuntimeError("the virtual clock is read outside run_in_virtual_time")
-    return loop.clock()
-
-
-def run_in_virtual_time(main: Coroutine[Any, Any, T], *, start: float = DEFAULT_START) -> T:
-    """Like `asyncio.run`. Raises Deadlock where that would hang."""
-    with asyncio.Runner(loop_factory=lambda: VirtualTimeLoop(start)) as runner:
-        return runner.run(main)

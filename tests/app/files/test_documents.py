@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.cli import manifest, settings, shell
 from tiphys.app.files.documents import Files
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.local.store.given import Bundle
 from tiphys.spec.types.kinds import ConfigMap, Workflow
 
@@ -22,7 +22,7 @@ async def test_files_are_checked_under_the_settings_that_the_run_gets(
 ):
     documents = [manifest(shell("main", "true")), *(settings(n, navColor=n) for n in namespaces)]
     (tmp_path / "w.yaml").write_text("\n---\n".join(map(json.dumps, documents)))
-    files, machine = Files([str(tmp_path / "w.yaml")], print), Machine(tmp_path / "home")
+    files, machine = Files([str(tmp_path / "w.yaml")], print), MachineBackend(tmp_path / "home")
     try:
         machine.runner_flag = "host"
         files.place_in("default")

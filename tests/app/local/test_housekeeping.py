@@ -7,13 +7,13 @@ import pytest
 from tests.support.cli import manifest, shell, until
 from tests.support.server.harness import Server
 from tiphys.app.local.housekeeping import serve
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.base.errors import PortError
 
 
 async def test_a_server_runs_what_is_submitted_and_clears_away_what_expires(cli):
     home = cli.folder / "home"
-    machine, second = Machine(home), Machine(home)
+    machine, second = MachineBackend(home), MachineBackend(home)
     serving = asyncio.create_task(serve(machine))
     try:
         await asyncio.sleep(0)

@@ -1,7 +1,7 @@
 import asyncio
 
+from tests.support.virtual_time import run_in_virtual_time
 from tiphys.kube.runner.lanes import CALLS_OF_WORKFLOW, Lane, LastCaller
-from tiphys.testing.virtual_time import run_in_virtual_time
 
 CALLS, CALL_SECONDS = 400, 0.01
 

@@ -3,8 +3,8 @@
 import asyncio
 
 from tests.support.local_runner import until
-from tiphys.local.runner.admission import Admission, Waiter
-from tiphys.local.runner.capacity import Amount
+from tiphys.local.runner.admission.capacity import Amount
+from tiphys.local.runner.admission.queue import Admission, Waiter
 from tiphys.spec.types.template import Template
 
 LIMITS = Amount(jobs=4, cpus=4000, memory=1 << 30)
@@ -31,7 +31,7 @@ class Steps:
 
 
 async def test_small_steps_of_another_process_do_not_starve_a_large_one(tmp_path, monkeypatch):
-    monkeypatch.setattr("tiphys.local.runner.capacity._RENEWAL_SECONDS", 600)
+    monkeypatch.setattr("tiphys.local.runner.admission.capacity._RENEWAL_SECONDS", 600)
     steps, one, other = Steps(), Admission(tmp_path), Admission(tmp_path)
     steps.queue(one, "a0", cpus=1)
     await until(lambda: steps.tickets)

@@ -20,7 +20,7 @@ import pytest
 from tests.support.cli import in_turn
 from tests.support.local_runner import Bench, key, open_bench, saved, shell, values
 from tests.support.project_runs import Author
-from tiphys.local.runner.engine import qualified
+from tiphys.local.runner.isolations.engine import qualified
 
 IMAGE = "localhost/tiphys-test:1"
 ENGINE = os.environ.get("TIPHYS_TEST_ENGINE", "podman")
@@ -126,7 +126,7 @@ def test_a_project_reaches_an_image_only_by_its_file_and_may_need_no_image(reque
 
 @pytest.fixture
 async def engine(tmp_path, monkeypatch):
-    monkeypatch.setattr("tiphys.local.runner.engine._TOOLS_IMAGE", IMAGE)
+    monkeypatch.setattr("tiphys.local.runner.isolations.engine._TOOLS_IMAGE", IMAGE)
     bench = await open_bench(tmp_path / 'odd, "home": a=b', ENGINE)
     names = ("sh", "cat", "sleep", "mkdir", "test", "ln", "id", "stat", "seq", "rm")
     programs = [shutil.which(name) for name in names]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.local_runner import shell
-from tiphys.local.runner import logs
+from tiphys.local.runner.files import logs
 
 
 def bytes_read():

@@ -102,7 +102,7 @@ def test_a_sandbox_closes_no_more_numbers_than_can_be_open(sandbox, tmp_path):
     # Where Python was built without close_range, each number in the range costs a call.
     script = f"""
         import os
-        from tiphys.local.runner.folders import make_root
+        from tiphys.local.runner.files.folders import make_root
         from tiphys.local.supervisor.foreground import run_in_foreground
         from tiphys.local.supervisor.jobs import new_container
 

@@ -9,7 +9,7 @@ import msgspec
 
 from tests.support.cli import until
 from tests.support.local_runner import shell
-from tiphys.local.runner.journal import Journal
+from tiphys.local.runner.files.journal import Journal
 from tiphys.local.supervisor.jobs import State
 from tiphys.local.supervisor.usage import Meter, Reaped
 

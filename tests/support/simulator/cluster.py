@@ -15,13 +15,13 @@ from tests.support.simulator.kubelet import Kubelet
 from tests.support.simulator.network import Network
 from tests.support.simulator.objects import Refusal
 from tests.support.simulator.replicas import OWN_NAMESPACE, Replica, in_the_model
+from tests.support.virtual_time import clock
 from tiphys.kube.store.stored_form import read_object
 from tiphys.operations.requests import RetryOptions
 from tiphys.operations.retry import retry
 from tiphys.spec import keys, names
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
 from tiphys.spec.types.kinds import Workflow
-from tiphys.testing.virtual_time import clock
 
 NAMESPACE = "n"
 

@@ -4,10 +4,11 @@ import asyncio
 
 import msgspec
 
+from tests.support.envelope import seal
 from tests.support.simulator import processes
 from tests.support.simulator.objects import timestamp
 from tiphys.pods import record
-from tiphys.pods.envelope import Envelope, seal
+from tiphys.pods.envelope import Envelope
 
 MISSING_IMAGE = "missing"
 

@@ -7,6 +7,7 @@ from random import Random
 from types import SimpleNamespace
 from unittest import mock
 
+from tests.support import virtual_time
 from tests.support.simulator import processes
 from tiphys.app.controller import replica as controller_replica
 from tiphys.app.controller.leader import LeaderWork
@@ -16,7 +17,6 @@ from tiphys.kube.client.client import KubeClient
 from tiphys.kube.election.lease import Election, Timing
 from tiphys.kube.store.workflow_writer import Packing
 from tiphys.spec.config.settings import CONFIG_MAP_NAME
-from tiphys.testing import virtual_time
 
 OWN_NAMESPACE = "argo"
 

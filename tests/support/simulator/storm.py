@@ -10,9 +10,9 @@ from tests.support.simulator.network import CALL_FAULTS, LATEST_LANDING, WATCH_F
 from tests.support.simulator.objects import Refusal
 from tests.support.simulator.scenario import Scenario
 from tests.support.simulator.workers import CHANNEL_FAULTS
+from tests.support.virtual_time import clock
 from tiphys.operations import steering
 from tiphys.operations.requests import Refused
-from tiphys.testing.virtual_time import clock
 
 STORMS_PER_SCENARIO = 5
 FIRST_SEED_WITH_WORKERS = 1_000_000

@@ -9,12 +9,13 @@ from types import SimpleNamespace
 import msgspec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from tests.support.envelope import seal
 from tests.support.simulator import processes
 from tests.support.simulator.checks import nodes_of
 from tests.support.simulator.life import Life
 from tests.support.simulator.objects import timestamp
 from tiphys.base.errors import Unavailable
-from tiphys.pods.envelope import Envelope, seal
+from tiphys.pods.envelope import Envelope
 from tiphys.pods.workers import protocol
 from tiphys.ports.task import Outcome
 from tiphys.spec import keys

@@ -11,9 +11,9 @@ from tiphys.artifacts.errors import ArtifactError
 from tiphys.artifacts.files import inside
 from tiphys.base.errors import NotFound, PortError
 from tiphys.local.home import artifact_folder
+from tiphys.local.runner.kubelet.sources import wanted_by_artifacts, wanted_by_pod
+from tiphys.local.runner.kubelet.volumes import kind_of
 from tiphys.local.runner.runner import LocalRunner
-from tiphys.local.runner.sources import wanted_by_artifacts, wanted_by_pod
-from tiphys.local.runner.volumes import kind_of
 from tiphys.local.store.store import SqliteStore
 from tiphys.local.supervisor.removal import remove_tree
 from tiphys.operations.requests import Refused

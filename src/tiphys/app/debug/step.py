@@ -5,7 +5,7 @@ import time
 
 from msgspec import structs
 
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.base.errors import NotFound, PortError
 from tiphys.engine.effects import Answer, Lookup, ReadConfigMap, ReadTemplate
 from tiphys.explain.explain import explain
@@ -71,7 +71,9 @@ async def step_to_debug(
         raise Refused("only a container, script or containerSet template has a shell")
     # A workflow from a cluster must not choose how it runs here.
     recorded = (
-        workflow.metadata.annotations.get(keys.RUNNER) if isinstance(backend, Machine) else None
+        workflow.metadata.annotations.get(keys.RUNNER)
+        if isinstance(backend, MachineBackend)
+        else None
     )
     runner = choose_runner(runner_wish(runner or recorded))
     annotations = step.workflow.annotations | {keys.RUNNER: runner}
@@ -81,7 +83,7 @@ async def step_to_debug(
 async def _replay(backend: Backend, workflow: Workflow, node: Node) -> Step:
     objects: Reader = backend
     config = Config()
-    if isinstance(backend, Machine):
+    if isinstance(backend, MachineBackend):
         objects = backend.seen_by(workflow.metadata)
         config = await backend.settings.of(workflow.metadata)
     replay, answers = Replay(workflow, node.id, config, time.time()), list[Answer]()

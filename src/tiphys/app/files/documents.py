@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.local.settings import namespaces_of_settings
 from tiphys.operations.admit import admit, problems_of
 from tiphys.ports.given import Reader
@@ -92,7 +92,7 @@ class Files:
         they also see the objects that were given to that workflow.
         """
         problems = list(self._problems)
-        stored = backend.seen_by(like) if like and isinstance(backend, Machine) else backend
+        stored = backend.seen_by(like) if like and isinstance(backend, MachineBackend) else backend
         reader = self.reader(stored)
         defaults: dict[str, WorkflowSpec | None] = {}
 
@@ -149,7 +149,9 @@ class _Reader:
 
     async def config_for(self, backend: Backend, subject: ObjectMeta) -> Config:
         """The settings that a workflow of the files will run under, as far as they are known."""
-        if not isinstance(backend, Machine):  # A cluster's controller may be in any namespace.
+        if not isinstance(
+            backend, MachineBackend
+        ):  # A cluster's controller may be in any namespace.
             return next(map(_read_config, self.settings.values()), Config())
         for namespace in namespaces_of_settings(subject.namespace):
             if namespace in self.settings:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from tiphys.app.files.documents import Files
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.operations.requests import RetryOptions
 from tiphys.operations.submit import with_parameters
 from tiphys.operations.written import spec_in_force
@@ -31,7 +31,7 @@ async def retry_edited(
 ) -> Workflow:
     before = await backend.get(Workflow, backend.namespace, name)
     files.place_in(backend.namespace)
-    if not isinstance(backend, Machine):
+    if not isinstance(backend, MachineBackend):
         files.leave_out(lambda each: isinstance(each, ConfigMap | Secret), "kubectl applies it")
     edited = _own_document(files, before)
     given: list[WorkflowTemplate | ClusterWorkflowTemplate]
@@ -49,7 +49,7 @@ async def retry_edited(
         edited.spec = with_parameters(spec, [*_values_kept(before, spec), *options.parameters])
     await files.check(backend, like=before.metadata)
     edit = structs.replace(options, spec=spec, templates=templates)
-    if isinstance(backend, Machine):
+    if isinstance(backend, MachineBackend):
         after = await backend.retry(backend.namespace, before.metadata.name, edit, given=others)
     else:
         after = await backend.retry(backend.namespace, before.metadata.name, edit)

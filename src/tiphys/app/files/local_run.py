@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from tiphys.app.files.documents import Files
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.base.errors import AlreadyExists, NotFound
 from tiphys.local.store.given import Bundle
 from tiphys.service.options import Options
@@ -15,7 +15,7 @@ from tiphys.spec.types.kinds import ConfigMap, Resource, Workflow
 
 
 async def create_run(
-    machine: Machine,
+    machine: MachineBackend,
     files: Files,
     workflows: Sequence[Workflow],
     delete_command: Callable[[ObjectMeta], str],
@@ -26,7 +26,7 @@ async def create_run(
     return [await _create_owned(machine, workflow, given) for workflow in workflows]
 
 
-def gather_in_one_namespace(machine: Machine, files: Files, options: Options) -> None:
+def gather_in_one_namespace(machine: MachineBackend, files: Files, options: Options) -> None:
     """What shares the first workflow's namespace, or names none, goes where that workflow runs."""
     written = next((each.metadata.namespace for each in files.of_kind(Workflow)), "")
     machine.namespace = options.namespace or written or machine.namespace
@@ -37,7 +37,9 @@ def gather_in_one_namespace(machine: Machine, files: Files, options: Options) ->
 
 
 async def _refuse_taken_names(
-    machine: Machine, workflows: Sequence[Workflow], delete_command: Callable[[ObjectMeta], str]
+    machine: MachineBackend,
+    workflows: Sequence[Workflow],
+    delete_command: Callable[[ObjectMeta], str],
 ) -> None:
     """Before anything is stored, so that a refusal leaves nothing half begun."""
     named = [each.metadata for each in workflows if each.metadata.name]
@@ -67,7 +69,7 @@ def _bundle(files: Files) -> Bundle:
     return Bundle([*files.library, *own])
 
 
-async def _create_owned(machine: Machine, workflow: Workflow, given: Bundle) -> ObjectMeta:
+async def _create_owned(machine: MachineBackend, workflow: Workflow, given: Bundle) -> ObjectMeta:
     """The claim comes first, or a server that shares the home would take the workflow."""
     metadata = workflow.metadata
     metadata.name = metadata.name or generate_name(metadata.generate_name)

@@ -8,7 +8,7 @@ import msgspec
 
 from tiphys.app.files.documents import Files
 from tiphys.app.files.python_choice import implied_source
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.base.errors import BadUsage
 from tiphys.local.detection import ENGINES, describe_runner
 from tiphys.local.limitations import notes_for
@@ -37,7 +37,7 @@ async def prepare(
 ) -> list[Workflow]:
     """The workflows to create, with the overrides applied. They and the files are then valid."""
     derived = []
-    source = source or implied_source(files, gives_templates=isinstance(backend, Machine))
+    source = source or implied_source(files, gives_templates=isinstance(backend, MachineBackend))
     if source:
         kind, name = source
         at_hand = (
@@ -58,7 +58,7 @@ async def prepare(
         hints = (f"--from {type(r).__name__.lower()}/{r.metadata.name}" for r in runnable)
         hint = next((f"To run what is there, add {flag}" for flag in hints), "")
         raise files.refuse(f"found no Workflow in {files.names}", hint)
-    if isinstance(backend, Machine):
+    if isinstance(backend, MachineBackend):
         resident = (CronWorkflow, WorkflowEventBinding)
         files.leave_out(lambda each: isinstance(each, resident), "`tiphys apply` stores it")
     else:
@@ -74,7 +74,7 @@ async def prepare(
 
 
 def describe_conditions(
-    machine: Machine, workflows: Sequence[Workflow], project: Project | None
+    machine: MachineBackend, workflows: Sequence[Workflow], project: Project | None
 ) -> str:
     """Say what runs the steps, and what the workflows ask for that cannot apply here."""
     runner = machine.runner_name

@@ -7,7 +7,7 @@ from collections import deque
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING
 
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.base.errors import NotFound, PortError, Unavailable
 from tiphys.controller.housekeeping.index import Entry, entry_of
 from tiphys.expressions.errors import ExpressionError
@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 _LEFTOVER_SECONDS = 1
 
 
-async def serve(machine: Machine) -> None:
+async def serve(machine: MachineBackend) -> None:
     """Be the home's controller until cancelled: run what has no owner, cron, TTLs and archiving."""
     from tiphys.controller.housekeeping.loop import run_housekeeping
     from tiphys.controller.observability.phase_log import PhaseLog
@@ -47,7 +47,7 @@ async def serve(machine: Machine) -> None:
         )
 
 
-async def _remove_leftovers(machine: Machine) -> None:
+async def _remove_leftovers(machine: MachineBackend) -> None:
     for workflow in await deleted_with_steps(machine.home, machine.store):
         try:
             await machine.runner.remove(workflow)
@@ -55,7 +55,7 @@ async def _remove_leftovers(machine: Machine) -> None:
             _log.warning("cannot remove the steps of a deleted workflow: %s", error)
 
 
-async def _follow_deletions(machine: Machine) -> None:
+async def _follow_deletions(machine: MachineBackend) -> None:
     counts: deque[int] = deque([-1], maxlen=3)
     while True:
         with suppress(Unavailable):
@@ -66,7 +66,7 @@ async def _follow_deletions(machine: Machine) -> None:
         await asyncio.sleep(_LEFTOVER_SECONDS)
 
 
-async def archive_now(machine: Machine, workflow: ObjectMeta) -> None:
+async def archive_now(machine: MachineBackend, workflow: ObjectMeta) -> None:
     try:
         await _archiving(machine).copy_now((workflow.namespace, workflow.name))
     except PortError as error:
@@ -75,7 +75,7 @@ async def archive_now(machine: Machine, workflow: ObjectMeta) -> None:
 
 async def catch_up(backend: Backend) -> None:
     """With no server to do it on time, archive and delete the finished workflows that are due."""
-    if not isinstance(backend, Machine) or backend.ownership.is_served():
+    if not isinstance(backend, MachineBackend) or backend.ownership.is_served():
         return
     finished: dict[str, dict[Entry, ObjectMeta]] = {}  # By namespace.
     async with aclosing(backend.store.watch(Workflow)) as changes:
@@ -101,7 +101,7 @@ async def catch_up(backend: Backend) -> None:
             _log.warning("archiveTTL cannot be applied: %s", error)
 
 
-async def _delete(machine: Machine, workflow: ObjectMeta) -> None:
+async def _delete(machine: MachineBackend, workflow: ObjectMeta) -> None:
     try:
         await machine.delete_as_seen(workflow)
     except NotFound:
@@ -110,7 +110,7 @@ async def _delete(machine: Machine, workflow: ObjectMeta) -> None:
         _log.warning("%s is due for deletion: %s", workflow.name, error)
 
 
-async def _is_awaited_by_cron(machine: Machine, run: Entry) -> bool:
+async def _is_awaited_by_cron(machine: MachineBackend, run: Entry) -> bool:
     """Its outcome is not yet counted, and `stopStrategy` may depend on it."""
     if not run.cron:
         return False
@@ -121,7 +121,7 @@ async def _is_awaited_by_cron(machine: Machine, run: Entry) -> bool:
     return any(active.get("uid") == run.uid for active in cron.status.active)
 
 
-def _archiving(machine: Machine) -> "Archiving":
+def _archiving(machine: MachineBackend) -> "Archiving":
     from tiphys.controller.housekeeping.archiving import Archiving
 
     return Archiving(

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.app.local.owner import left_unfinished
 from tiphys.base.errors import NotFound, PortError
 from tiphys.operations.requests import Refused
@@ -14,7 +14,7 @@ from tiphys.spec.types.base import ObjectMeta
 
 @contextmanager
 def stopping_on_interrupt(
-    machine: Machine,
+    machine: MachineBackend,
     owned: Sequence[ObjectMeta],
     say: Callable[[str], None],
     on_interrupt: Callable[[], None],

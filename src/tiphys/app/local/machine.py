@@ -45,7 +45,7 @@ _HANDOVER_SECONDS = 10
 _HANDOVER_POLL_SECONDS = 0.02
 
 
-class Machine(Service):
+class MachineBackend(Service):
     def __init__(self, home: Path, *, namespace: str = "default", instance_id: str = "") -> None:
         self.home = home
         self.store = SqliteStore(home)
@@ -68,7 +68,7 @@ class Machine(Service):
         )
 
     async def _has_claim_folder(self, workflow: ObjectMeta, name: str) -> bool:
-        from tiphys.local.runner.folders import WorkflowFolders
+        from tiphys.local.runner.files.folders import WorkflowFolders
 
         return os.path.isdir(WorkflowFolders(self.home, workflow).of_claim(name))
 
@@ -277,8 +277,8 @@ def _disown(uid: str, workflow: Workflow) -> None:
 
 
 @asynccontextmanager
-async def open_machine(options: Options) -> AsyncIterator[Machine]:
-    machine = Machine(
+async def open_machine(options: Options) -> AsyncIterator[MachineBackend]:
+    machine = MachineBackend(
         find_home(options.home),
         namespace=options.namespace or "default",
         instance_id=options.instance_id,

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.base.errors import PortError
 from tiphys.local.home import private_file
 from tiphys.operations.steering import has_ended
@@ -14,13 +14,13 @@ from tiphys.spec.types.kinds import Workflow
 
 
 def is_orphaned(backend: Backend, workflow: Workflow) -> bool:
-    if not isinstance(backend, Machine):
+    if not isinstance(backend, MachineBackend):
         return False
     return not has_ended(workflow) and not backend.has_owner(workflow.metadata)
 
 
 def claim_orphans(backend: Backend, workflows: Sequence[Workflow]) -> list[ObjectMeta]:
-    if not isinstance(backend, Machine):
+    if not isinstance(backend, MachineBackend):
         return []
     orphans = (each.metadata for each in workflows if is_orphaned(backend, each))
     return [each for each in orphans if backend.ownership.try_claim(each.namespace, each.name)]
@@ -31,7 +31,7 @@ def adopt_in_background(backend: Backend, workflows: Sequence[Workflow]) -> None
     orphans = [each.metadata for each in workflows if is_orphaned(backend, each)]
     if not orphans:
         return
-    assert isinstance(backend, Machine)
+    assert isinstance(backend, MachineBackend)
     # -P: a folder named `tiphys` in the working directory must not be imported.
     command = [sys.executable, "-P", "-m", "tiphys.cli.owner", str(backend.home)]
     with private_file(backend.home, "owners.log").open("ab") as log:

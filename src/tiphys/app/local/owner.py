@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.base.errors import DiskFull, PortError, Unavailable, Unusable
 from tiphys.base.log_throttle import LogThrottle
 from tiphys.listeners.combined import Listeners
@@ -45,7 +45,7 @@ def left_unfinished(cause: PortError) -> PortError:
 
 
 async def drive_all(
-    machine: Machine, owned: Sequence[ObjectMeta], listener: Listener | None = None
+    machine: MachineBackend, owned: Sequence[ObjectMeta], listener: Listener | None = None
 ) -> list[Workflow | None]:
     """Each workflow as it ended, or None if it was deleted. The caller has claimed them.
 
@@ -76,7 +76,7 @@ async def drive_all(
 
 
 async def claim_and_drive(home: Path, wanted: list[ObjectMeta]) -> None:
-    machine = Machine(home)
+    machine = MachineBackend(home)
     try:
         owned = [each for each in wanted if machine.ownership.try_claim(each.namespace, each.name)]
         print("claimed", flush=True)

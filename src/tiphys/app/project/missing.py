@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from tiphys.app.files.documents import Files
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.app.project.needs import Need, Needs
 from tiphys.app.project.reachable import ReachableSteps
 from tiphys.base.error_codes import ErrorCode
 from tiphys.base.errors import NotFound, TiphysError
 from tiphys.engine.errors import SpecError
-from tiphys.engine.joining import REPOSITORIES, read_repository, repository_key
-from tiphys.local.runner.sources import Sources
+from tiphys.engine.workflow.joining import REPOSITORIES, read_repository, repository_key
+from tiphys.local.runner.kubelet.sources import Sources
 from tiphys.ports.given import Reader
 from tiphys.service.templates import templates_for
 from tiphys.spec.config.settings import Config
@@ -31,7 +31,7 @@ class Missing(TiphysError):
 
 
 async def needs_of(
-    machine: Machine, files: Files, runnable: Sequence[Resource], project: Project | None
+    machine: MachineBackend, files: Files, runnable: Sequence[Resource], project: Project | None
 ) -> list[Need]:
     reader, needs = files.reader(machine), []
     for resource in runnable:
@@ -64,7 +64,7 @@ async def _repository(
 
 
 async def check_needs(
-    machine: Machine,
+    machine: MachineBackend,
     files: Files,
     workflows: Sequence[Resource],
     project: Project | None,

@@ -13,13 +13,17 @@ from msgspec import Struct, structs
 from tiphys.app.project.code_paths import entry_for_code
 from tiphys.app.project.reachable import ReachableStep, ReachableSteps
 from tiphys.base.errors import PortError
-from tiphys.engine.joining import REPOSITORIES
+from tiphys.engine.workflow.joining import REPOSITORIES
 from tiphys.local.detection import ENGINES
 from tiphys.local.project.objects import why_absent
-from tiphys.local.runner.environment import command_of, inherited_variables
-from tiphys.local.runner.sources import Kind, Use, uses_by_pod
-from tiphys.local.runner.stand_ins import apply_to_pod, program_folders, runs_without_images
-from tiphys.local.runner.volumes import SUPPORTED_KINDS, kind_of
+from tiphys.local.runner.kubelet.environment import command_of, inherited_variables
+from tiphys.local.runner.kubelet.sources import Kind, Use, uses_by_pod
+from tiphys.local.runner.kubelet.volumes import SUPPORTED_KINDS, kind_of
+from tiphys.local.runner.preparing.stand_ins import (
+    apply_to_pod,
+    program_folders,
+    runs_without_images,
+)
 from tiphys.local.supervisor.jobs import is_within
 from tiphys.pods.build import all_containers, build_pod_spec
 from tiphys.pods.needs import runs_executor

@@ -9,12 +9,12 @@ from msgspec import Struct, structs
 
 from tiphys.app.files.documents import Files
 from tiphys.app.files.submission import prepare
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.base.error_codes import ErrorCode
 from tiphys.base.errors import NotFound, TiphysError
 from tiphys.local.project.loading import find_project_file, load_project
 from tiphys.local.project.objects import library_of, values_of
-from tiphys.local.runner.capacity import limits_of
+from tiphys.local.runner.admission.capacity import limits_of
 from tiphys.operations.requests import SubmitOptions
 from tiphys.operations.steering import has_ended
 from tiphys.spec.hera.source import import_paths_of
@@ -51,7 +51,7 @@ class ProjectChoice(Struct, frozen=True):
 
 
 async def prepare_in_project(
-    machine: Machine,
+    machine: MachineBackend,
     files: Files,
     source: tuple[type[Resource], str] | None,
     submission: SubmitOptions,
@@ -73,7 +73,7 @@ async def prepare_in_project(
     return await prepare(machine, files, source, submission), project
 
 
-def add_objects(machine: Machine, files: Files, project: Project) -> None:
+def add_objects(machine: MachineBackend, files: Files, project: Project) -> None:
     machine.project_runner = project.settings.runner
     library = library_of(project, machine.home, files.tell)
     project.manifests += {os.path.realpath(each.source.name): None for each in library}
@@ -109,7 +109,7 @@ def describe_grants(project: Project, grants: list[str]) -> str:
     return "\n".join([f"{project.file} lets steps:", *(f"  {printable(each)}" for each in grants)])
 
 
-async def read_project_again(machine: Machine, name: str, ask: Ask) -> None:
+async def read_project_again(machine: MachineBackend, name: str, ask: Ask) -> None:
     """Before a finished workflow runs again, so that it has today's stand-ins and Secrets."""
     with suppress(NotFound):  # The verb says so.
         workflow = await machine.get(Workflow, machine.namespace, name)

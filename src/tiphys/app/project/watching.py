@@ -9,7 +9,7 @@ from pathlib import Path
 from tiphys.base.errors import BadUsage
 from tiphys.base.threads import in_thread
 from tiphys.local.cache.trees import Stamp, Unreadable, changed_paths, left_out_of, scan, stamp_at
-from tiphys.local.runner.isolation import outermost
+from tiphys.local.runner.isolations.isolation import outermost
 from tiphys.local.supervisor.jobs import is_within
 from tiphys.spec.project.matching import parse_mount
 from tiphys.spec.project.types import Project

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import partial
 
-from tiphys.engine.call import Body, Call
+from tiphys.engine.calls.call import Body, Call
 from tiphys.engine.enclosing import Enclosing
 from tiphys.engine.frames import Frame, Gate
 from tiphys.engine.outcome import Outcome

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
-from tiphys.engine.call import Site
+from tiphys.engine.calls.call import Site
+from tiphys.engine.calls.template_call import TemplateCall
 from tiphys.engine.context import Context
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
 from tiphys.engine.frames import Frame
-from tiphys.engine.template_call import TemplateCall
 from tiphys.engine.values.references import with_artifacts, without_absent
 from tiphys.engine.values.slots import Slots
 from tiphys.engine.values.unresolved import with_empty_outcomes

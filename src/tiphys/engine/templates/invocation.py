@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from tiphys.engine.calls.template_call import TemplateCall
 from tiphys.engine.frames import Frame, Order
-from tiphys.engine.template_call import TemplateCall
 from tiphys.engine.templates.hooks import Hooks
 from tiphys.engine.templates.plan import Plan, holds
 from tiphys.engine.values.results import Result, declared_outputs, node_values

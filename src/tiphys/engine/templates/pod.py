@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from tiphys.engine import memo
-from tiphys.engine.call import Body, Call
+from tiphys.engine.calls import memo
+from tiphys.engine.calls.call import Body, Call
 from tiphys.engine.effects import AdoptStep, ReleaseStep, StartStep, StopStep
 from tiphys.engine.outcome import Outcome
 from tiphys.engine.state import DEADLINE_EXCEEDED, TIMEOUT

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tiphys.engine import metrics
-from tiphys.engine.call import Body, Call
+from tiphys.engine.calls.call import Body, Call
+from tiphys.engine.calls.template_call import TemplateCall
 from tiphys.engine.catalog import Definition
 from tiphys.engine.errors import SpecError
 from tiphys.engine.outcome import Outcome
-from tiphys.engine.template_call import TemplateCall
 from tiphys.engine.values.numbers import integer, seconds
 from tiphys.expressions.durations import in_words
 from tiphys.expressions.tag_scope import Scope

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import structs
 
-from tiphys.engine.call import Call
+from tiphys.engine.calls.call import Call
+from tiphys.engine.calls.memo import keeps_result
 from tiphys.engine.errors import SpecError
-from tiphys.engine.memo import keeps_result
 from tiphys.engine.values.numbers import integer
 from tiphys.engine.values.slots import Slots
 from tiphys.expressions.tag_scope import Scope

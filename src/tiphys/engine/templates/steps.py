@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tiphys.engine.call import Call
+from tiphys.engine.calls.call import Call
 from tiphys.engine.errors import AUTHOR_ERRORS
 from tiphys.engine.forgiveness import is_unforgiven
 from tiphys.engine.outcome import Outcome

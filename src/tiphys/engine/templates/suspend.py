@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import structs
 
-from tiphys.engine.call import Body, Call
+from tiphys.engine.calls.call import Body, Call
 from tiphys.engine.errors import SpecError
 from tiphys.engine.outcome import Outcome
 from tiphys.engine.values.numbers import seconds

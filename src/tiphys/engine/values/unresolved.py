@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from tiphys.engine.call import Call
+from tiphys.engine.calls.call import Call
 from tiphys.engine.errors import SpecError
 from tiphys.engine.values.mentions import is_outcome
 from tiphys.engine.values.slots import Slots

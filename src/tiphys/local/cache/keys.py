@@ -20,7 +20,13 @@ from tiphys.local.cache.trees import (
     stamp_at,
 )
 from tiphys.local.detection import ENGINES
-from tiphys.local.runner.isolation import Draft, Isolation, Setting, mentioned_paths, outermost
+from tiphys.local.runner.isolations.isolation import (
+    Draft,
+    Isolation,
+    Setting,
+    mentioned_paths,
+    outermost,
+)
 from tiphys.local.supervisor.jobs import NOT_MIRRORED, is_within
 from tiphys.pods.build import MAIN
 from tiphys.spec.project.matching import entry_for

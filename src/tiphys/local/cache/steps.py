@@ -18,7 +18,7 @@ from tiphys.local.cache.keys import PROJECT_FILES, Key
 from tiphys.local.cache.project_files import ProjectFiles
 from tiphys.local.cache.store import CacheStore, Result
 from tiphys.local.cache.trees import Unreadable, changed_paths, digest_of
-from tiphys.local.runner.isolation import Draft, Isolation, Setting
+from tiphys.local.runner.isolations.isolation import Draft, Isolation, Setting
 from tiphys.local.runner.reports import success_without_run
 from tiphys.pods.needs import runs_executor
 from tiphys.ports.runner import Step, StepReport

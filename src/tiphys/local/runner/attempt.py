@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from tiphys.base.errors import PortError
 from tiphys.base.threads import in_thread
 from tiphys.local.runner import reports
-from tiphys.local.runner.admission import Ticket
-from tiphys.local.runner.journal import Journal, Record, append_line, create_journal
-from tiphys.local.runner.launching import Launch, new_record
-from tiphys.local.runner.logs import begin_log
-from tiphys.local.runner.preparation import open_storage, writer_of
+from tiphys.local.runner.admission.queue import Ticket
+from tiphys.local.runner.files.journal import Journal, Record, append_line, create_journal
+from tiphys.local.runner.files.logs import begin_log
+from tiphys.local.runner.files.syncing import sync_file_system
+from tiphys.local.runner.kubelet.sources import wanted_by_artifacts
+from tiphys.local.runner.preparing.launching import Launch, new_record
+from tiphys.local.runner.preparing.preparation import open_storage, writer_of
 from tiphys.local.runner.run import Run
-from tiphys.local.runner.sources import wanted_by_artifacts
-from tiphys.local.runner.syncing import sync_file_system
 from tiphys.local.supervisor.jobs import KILL_FILE, STOP_FILE, State
 from tiphys.ports.runner import Step, StepReport
 from tiphys.spec.project.matching import entry_for
@@ -46,7 +46,7 @@ class Attempt:
         if self._stopped and not self._stopped.done():
             self._stopped.set_result(None)
         ask_to_stop(self.folder, force=self.force)
-        self._run.machine.hurry_stop(self.folder, force=self.force)
+        self._run.context.hurry_stop(self.folder, force=self.force)
 
     async def launch(self, step: Step, ticket: Ticket) -> StepReport | None:
         """None if it was stopped before it could start."""
@@ -87,13 +87,13 @@ class Attempt:
         from tiphys.local.runner.stubs import stub_report
 
         run, template = self._run, step.template
-        sources = await run.machine.read_sources(run.workflow, wanted_by_artifacts(template))
+        sources = await run.context.read_sources(run.workflow, wanted_by_artifacts(template))
         if self.force is not None:
             return None
         record = new_record(run, step)
         record.writer = writer_of(step)
         os.mkdir(self.folder)
-        storage = open_storage(template, sources, run.machine.home, record)
+        storage = open_storage(template, sources, run.context.home, record)
         log = run.folders.log_of(self.name)
         report = await in_thread(lambda: stub_report(step, stub, storage, self.folder, log))
         self._note_writes()
@@ -156,7 +156,7 @@ class Attempt:
                 return False
             begin_log(job["log"], record.roles)
             append_line(journal, record)
-            busy = self._run.machine.link().start(job, journal, hear)
+            busy = self._run.context.link().start(job, journal, hear)
             return True
         finally:
             if busy and not busy.done():
@@ -185,10 +185,10 @@ class Attempt:
         log = run.folders.log_of(self.name)
         if record.mounts_claim:
             # Later steps rely on what this one wrote there, as they do on its stored result.
-            async with run.machine.collecting:
-                await in_thread(lambda: sync_file_system(run.machine.home))
+            async with run.context.collecting:
+                await in_thread(lambda: sync_file_system(run.context.home))
         report = await reports.final_report(
-            run.machine, run.workflow, record, state, self.folder, log
+            run.context, run.workflow, record, state, self.folder, log
         )
         self._note_writes()
         return report

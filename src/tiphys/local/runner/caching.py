@@ -3,8 +3,8 @@
 from msgspec import structs
 
 from tiphys.local.cache.steps import Miss, StepCache
-from tiphys.local.runner.isolation import Draft
-from tiphys.local.runner.launching import Launch
+from tiphys.local.runner.isolations.isolation import Draft
+from tiphys.local.runner.preparing.launching import Launch
 from tiphys.ports.runner import StepReport
 
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from tiphys.base.errors import PortError
 from tiphys.base.threads import in_thread
-from tiphys.local.runner.folders import WorkflowFolders
-from tiphys.local.runner.isolation import Isolation
-from tiphys.local.runner.machine import Machine
+from tiphys.local.runner.context import RunnerContext
+from tiphys.local.runner.files.folders import WorkflowFolders
+from tiphys.local.runner.isolations.isolation import Isolation
 
 # Fewer than this are removed by this process, so that a short run leaves nothing going on.
 _BATCH = 8
@@ -17,8 +17,10 @@ _LINGER_SECONDS = 1
 
 
 class Removals:
-    def __init__(self, machine: Machine, folders: WorkflowFolders, isolation: Isolation) -> None:
-        self._machine, self._folder, self._isolation = machine, folders.waste, isolation
+    def __init__(
+        self, context: RunnerContext, folders: WorkflowFolders, isolation: Isolation
+    ) -> None:
+        self._context, self._folder, self._isolation = context, folders.waste, isolation
         self._waiting = [f"{self._folder}/{name}" for name in os.listdir(self._folder)]
         self._timer: asyncio.TimerHandle | None = None
         self._work: set[asyncio.Future[None]] = set()
@@ -33,7 +35,7 @@ class Removals:
         # The supervisor has no container engine to remove another user's files with.
         if len(self._waiting) >= _BATCH and not self._isolation.is_slow:
             with contextlib.suppress(PortError):
-                self._machine.link().remove(self._waiting)
+                self._context.link().remove(self._waiting)
                 self._waiting = []
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._remove_own)

@@ -11,17 +11,17 @@ from msgspec import structs
 
 from tiphys.base.errors import PortError
 from tiphys.base.threads import in_thread
-from tiphys.local.runner.downward import HOST_NAME, STEP_IP
-from tiphys.local.runner.journal import OUTCOME_FILE, Record
-from tiphys.local.runner.logs import write_plain_log
-from tiphys.local.runner.machine import Machine
-from tiphys.local.runner.preparation import (
+from tiphys.local.runner.context import RunnerContext
+from tiphys.local.runner.files.journal import OUTCOME_FILE, Record
+from tiphys.local.runner.files.logs import write_plain_log
+from tiphys.local.runner.kubelet.downward import HOST_NAME, STEP_IP
+from tiphys.local.runner.kubelet.sources import Sources, wanted_by_artifacts
+from tiphys.local.runner.preparing.preparation import (
     STDOUT_FILE,
     TERMINATION_FILE,
     open_storage,
     output_paths,
 )
-from tiphys.local.runner.sources import Sources, wanted_by_artifacts
 from tiphys.local.supervisor.jobs import State
 from tiphys.pods import verdict
 from tiphys.pods.build import MAIN, main_names
@@ -55,7 +55,12 @@ def present_report(record: Record, state: State, folder: str) -> StepReport:
 
 
 async def final_report(
-    machine: Machine, workflow: ObjectMeta, record: Record, state: State, folder: str, log: str
+    context: RunnerContext,
+    workflow: ObjectMeta,
+    record: Record,
+    state: State,
+    folder: str,
+    log: str,
 ) -> StepReport:
     """Collects the outputs too. That can be done again after a crash, with the same result."""
     outputs, outcome, error, oversized, exits = None, None, "", 0, state["exits"]
@@ -65,10 +70,10 @@ async def final_report(
     elif not state["message"] and any(record.roles[name] == "main" for name in exits):
         outputs = Outputs()
         if record.template:
-            sources = await machine.read_sources(workflow, wanted_by_artifacts(record.template))
-            async with machine.collecting:
+            sources = await context.read_sources(workflow, wanted_by_artifacts(record.template))
+            async with context.collecting:
                 outputs, error, oversized = await in_thread(
-                    lambda: _collect(machine, record, state, sources, folder, log)
+                    lambda: _collect(context, record, state, sources, folder, log)
                 )
         if MAIN in exits:
             outputs = structs.replace(outputs, exit_code=str(exits[MAIN]["code"]))
@@ -157,14 +162,14 @@ def _task_outcome(state: State, folder: str) -> "Outcome | None":
 
 
 def _collect(
-    machine: Machine, record: Record, state: State, sources: Sources, folder: str, log: str
+    context: RunnerContext, record: Record, state: State, sources: Sources, folder: str, log: str
 ) -> tuple[Outputs, str, int]:
     from tiphys.executor.collecting import collect_outputs
 
     template, view = record.template, record.view
     assert template
     assert view
-    isolation, paths, fault = machine.isolation(record.runner), output_paths(template), ""
+    isolation, paths, fault = context.isolation(record.runner), output_paths(template), ""
     try:
         isolation.fetch(record, paths)
     except PortError as error:  # The log and the other outputs are saved all the same.
@@ -177,7 +182,7 @@ def _collect(
             write_plain_log(log, name, logs[name])
     collected = collect_outputs(
         template,
-        open_storage(template, sources, machine.home, record),
+        open_storage(template, sources, context.home, record),
         lambda path: view.gather(path, scratch),
         stdout=Path(folder, STDOUT_FILE) if record.captures_result else None,
         logs=logs,

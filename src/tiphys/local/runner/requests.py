@@ -3,7 +3,7 @@
 import math
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.capacity import ALONE, Amount
+from tiphys.local.runner.admission.capacity import ALONE, Amount
 from tiphys.local.runner.run import Run
 from tiphys.pods.needs import runs_executor
 from tiphys.pods.requests import requested

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from tiphys.local.runner.folders import WorkflowFolders
-from tiphys.local.runner.machine import Machine
+from tiphys.local.runner.context import RunnerContext
+from tiphys.local.runner.files.folders import WorkflowFolders
 from tiphys.pods.build import build_pod_spec
 from tiphys.ports.runner import Step
 from tiphys.spec.config.settings import Config
@@ -21,7 +21,7 @@ _BURST_SECONDS = 0.1
 
 
 class Run(Struct):
-    machine: Machine
+    context: RunnerContext
     workflow: ObjectMeta
     number: int
     runner: str
@@ -49,12 +49,12 @@ class Run(Struct):
     async def load(self) -> None:
         """The steps of a burst share one read, which would be a tenth of the cost of each."""
         if self._load_time is None:
-            self.project = project = await project_of(self.machine.given, self.workflow)
+            self.project = project = await project_of(self.context.given, self.workflow)
             if project and project.settings.cache and self.cache is None:
                 from tiphys.local.cache.steps import StepCache
 
-                self.cache = StepCache(project, self.machine.home)
+                self.cache = StepCache(project, self.context.home)
         elif time.monotonic() - self._load_time < _BURST_SECONDS:
             return
-        self.config = await self.machine.settings.of(self.workflow)
+        self.config = await self.context.settings.of(self.workflow)
         self._load_time = time.monotonic()

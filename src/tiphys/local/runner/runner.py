@@ -8,12 +8,12 @@ from tiphys.base.errors import PortError
 from tiphys.base.threads import in_thread
 from tiphys.local.detection import choose_runner
 from tiphys.local.home import artifact_folder
-from tiphys.local.runner import logs
 from tiphys.local.runner.attempt import ask_to_stop, end_step
-from tiphys.local.runner.folders import WorkflowFolders
-from tiphys.local.runner.machine import Machine
+from tiphys.local.runner.context import RunnerContext
+from tiphys.local.runner.files import logs
+from tiphys.local.runner.files.folders import WorkflowFolders
+from tiphys.local.runner.kubelet.sources import wanted_by_artifacts
 from tiphys.local.runner.run import Run
-from tiphys.local.runner.sources import wanted_by_artifacts
 from tiphys.local.runner.workflow_steps import LocalSteps
 from tiphys.local.settings import HomeSettings
 from tiphys.local.supervisor.removal import remove_tree
@@ -35,7 +35,7 @@ class LocalRunner:
         settings: Settings | None = None,
         given: Given | None = None,
     ) -> None:
-        self._machine = Machine(
+        self._context = RunnerContext(
             home.resolve(), store, settings or HomeSettings(store), given or NothingGiven()
         )
         self._default = ""  # For a workflow that names no runner.
@@ -46,16 +46,16 @@ class LocalRunner:
         try:
             return LocalSteps(self._run_of(workflow, run), deliver)
         except OSError as error:
-            raise PortError(f"cannot keep steps in {self._machine.home}: {error}") from error
+            raise PortError(f"cannot keep steps in {self._context.home}: {error}") from error
 
     async def delete_artifacts(
         self, workflow: ObjectMeta, settings: WorkflowSpec, artifacts: list[StoredArtifact]
     ) -> Deletion:
         from tiphys.executor.deleting import delete_artifacts
 
-        folder = artifact_folder(self._machine.home)
-        sources = await self._machine.read_sources(workflow, wanted_by_artifacts(artifacts))
-        project = await project_of(self._machine.given, workflow)
+        folder = artifact_folder(self._context.home)
+        sources = await self._context.read_sources(workflow, wanted_by_artifacts(artifacts))
+        project = await project_of(self._context.given, workflow)
         places = project.places if project else {}
         failures = await in_thread(
             lambda: delete_artifacts(artifacts, sources.secret, folder, places)
@@ -63,13 +63,13 @@ class LocalRunner:
         return Deletion({(each.node_id, each.name): each.message for each in failures})
 
     async def remove(self, workflow: ObjectMeta, *, wait: bool = False) -> None:
-        folders = WorkflowFolders(self._machine.home, workflow)
+        folders = WorkflowFolders(self._context.home, workflow)
         steps = [folders.of_step(name) for name in folders.live_steps()]
         for folder in steps:
             ask_to_stop(folder, force=True)
         await asyncio.gather(*map(end_step, steps))
         if (runner := workflow.annotations.get(keys.RUNNER)) in ("docker", "podman"):
-            isolation = self._machine.isolation(runner)
+            isolation = self._context.isolation(runner)
             await in_thread(lambda: isolation.dispose_of_workflow(workflow.uid))
             await in_thread(lambda: isolation.remove_folder(folders.top))
         else:
@@ -84,7 +84,7 @@ class LocalRunner:
         follow: bool = False,
         tail: int | None = None,
     ) -> AsyncIterator[LogLine]:
-        folders = WorkflowFolders(self._machine.home, workflow)
+        folders = WorkflowFolders(self._context.home, workflow)
         if keys.EARLIER_TRY in workflow.annotations:
             from tiphys.operations.tries import tries_of
 
@@ -103,5 +103,5 @@ class LocalRunner:
     def _run_of(self, workflow: ObjectMeta, number: int) -> Run:
         if not (runner := workflow.annotations.get(keys.RUNNER)):
             runner = self._default = self._default or choose_runner("auto")
-        folders = WorkflowFolders(self._machine.home, workflow)
-        return Run(self._machine, workflow, number, runner, folders)
+        folders = WorkflowFolders(self._context.home, workflow)
+        return Run(self._context, workflow, number, runner, folders)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from tiphys.base.errors import PortError
 from tiphys.base.threads import in_thread
-from tiphys.local.runner.folders import write_file
-from tiphys.local.runner.launching import Launch, new_record
+from tiphys.local.runner.files.folders import write_file
+from tiphys.local.runner.preparing.launching import Launch, new_record
 from tiphys.local.runner.run import Run
 from tiphys.local.supervisor.jobs import SUPERVISOR
 from tiphys.pods.needs import runs_executor
@@ -46,5 +46,5 @@ async def _open_in_own_folder(run: Run, step: Step, command: Sequence[str]) -> i
     except OSError as error:
         raise PortError(f"cannot stage the step: {error}") from error
     finally:
-        run.machine.isolation(record.runner).dispose(record)
-        run.machine.isolation(run.runner).remove_folder(folder)
+        run.context.isolation(record.runner).dispose(record)
+        run.context.isolation(run.runner).remove_folder(folder)

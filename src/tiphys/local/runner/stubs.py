@@ -7,8 +7,8 @@ from msgspec import structs
 from tiphys.artifacts.storage import Storage
 from tiphys.executor.collecting import collect_outputs
 from tiphys.expressions.tags import substitute
-from tiphys.local.runner.downward import STEP_IP
-from tiphys.local.runner.logs import write_note
+from tiphys.local.runner.files.logs import write_note
+from tiphys.local.runner.kubelet.downward import STEP_IP
 from tiphys.local.runner.reports import success_without_run
 from tiphys.pods import verdict
 from tiphys.ports.runner import Step, StepReport

@@ -10,11 +10,11 @@ from typing import Any
 
 from tiphys.base.errors import PortError, TiphysError
 from tiphys.expressions.errors import ExpressionError
-from tiphys.local.runner.admission import Ticket, Waiter
+from tiphys.local.runner.admission.capacity import Amount, limits_of
+from tiphys.local.runner.admission.queue import Ticket, Waiter
 from tiphys.local.runner.attempt import Attempt, stub_for
-from tiphys.local.runner.capacity import Amount, limits_of
-from tiphys.local.runner.journal import Released
-from tiphys.local.runner.launching import starts_plugins
+from tiphys.local.runner.files.journal import Released
+from tiphys.local.runner.preparing.launching import starts_plugins
 from tiphys.local.runner.removals import Removals
 from tiphys.local.runner.reports import STOPPED_EARLY
 from tiphys.local.runner.requests import request_of
@@ -62,9 +62,9 @@ class LocalSteps:
         self._early: list[tuple[_Entry, Step]] | None = []  # Until the run's own limits are known.
         run.folders.make()
         run.folders.note_runner(run.runner)
-        self._removals = Removals(run.machine, run.folders, run.machine.isolation(run.runner))
+        self._removals = Removals(run.context, run.folders, run.context.isolation(run.runner))
         self._released = Released(run.folders.released, run.number)
-        run.machine.workflow_opened()
+        run.context.workflow_opened()
         for name in run.folders.live_steps():
             entry = self._entries[name] = _Entry(name)
             self._spawn(entry, lambda attempt, _: attempt.recover(), None)
@@ -115,13 +115,13 @@ class LocalSteps:
             if self._tasks:
                 await asyncio.wait(self._tasks)
             if self._has_ended and run.runner in ("docker", "podman"):
-                isolation = run.machine.isolation(run.runner)
+                isolation = run.context.isolation(run.runner)
                 self._removals.dispose(partial(isolation.dispose_of_workflow, run.workflow.uid))
             if run.cache:
                 self._removals.dispose(run.cache.close)
             await self._removals.close()
         finally:
-            run.machine.workflow_closed()
+            run.context.workflow_closed()
 
     def _ask(self, name: str, node_id: str) -> _Entry:
         entry = self._entries.get(name) or self._entries.setdefault(name, _Entry(name))
@@ -183,7 +183,7 @@ class LocalSteps:
 
         folder = run.folders.of_step(step.name)
         waiter = Waiter(folder, self._limits, request, is_wanted, begin, tell)
-        run.machine.admission.queue(
+        run.context.admission.queue(
             run.workflow.uid, step.template, waiter, starts_plugins=starts_plugins(step)
         )
 
@@ -257,7 +257,7 @@ class LocalSteps:
         self._removals.add(attempt.folder)
         if (record := attempt.record) and record.engine_names:
             self._removals.dispose(
-                partial(self._run.machine.isolation(record.runner).dispose, record)
+                partial(self._run.context.isolation(record.runner).dispose, record)
             )
 
 

@@ -13,7 +13,7 @@ from aiohttp.http import HttpProcessingError
 
 from tiphys.base.errors import NotFound, TooLarge
 from tiphys.engine.errors import SpecError
-from tiphys.engine.joining import REPOSITORIES, read_repository, repository_key
+from tiphys.engine.workflow.joining import REPOSITORIES, read_repository, repository_key
 from tiphys.operations.requests import Refused
 from tiphys.server import limits
 from tiphys.server.http.routing import Call, Routes

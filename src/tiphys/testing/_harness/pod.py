@@ -5,9 +5,9 @@ from msgspec import structs
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.base.errors import PortError
 from tiphys.executor.errors import StepFailed
-from tiphys.local.runner.environment import variables_of
-from tiphys.local.runner.probes import probes_of
-from tiphys.local.runner.sources import (
+from tiphys.local.runner.kubelet.environment import variables_of
+from tiphys.local.runner.kubelet.probes import probes_of
+from tiphys.local.runner.kubelet.sources import (
     Kind,
     Sources,
     volume_sources,

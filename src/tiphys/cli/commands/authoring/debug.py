@@ -6,7 +6,7 @@ import click
 
 from tiphys.app.debug.copy import open_shell_in_copy
 from tiphys.app.debug.step import choose_node, step_to_debug
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.cli.arguments import complete_workflow
 from tiphys.cli.backends import with_backend
 from tiphys.cli.flags.submit import runner_option
@@ -59,7 +59,7 @@ async def debug(
     chosen = choose_node(workflow, node)
     step = await step_to_debug(backend, workflow, chosen, runner)
     _introduce(path_of(workflow, chosen), step)
-    if isinstance(backend, Machine):
+    if isinstance(backend, MachineBackend):
         return await backend.runner.open_shell(step, command)
     home = find_home(current_options().home)
     return await open_shell_in_copy(

@@ -5,7 +5,7 @@ import time
 
 import click
 
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.cli.arguments import complete_workflow, duration, timestamp
 from tiphys.cli.backends import with_backend
 from tiphys.cli.flags.tries import try_option, with_try
@@ -59,7 +59,7 @@ async def logs(
         grep=grep,
         selector=selector,
     )
-    if follow and isinstance(backend, Machine):
+    if follow and isinstance(backend, MachineBackend):
         mention_if_orphaned(backend, await backend.get_try(backend.namespace, name))
     await print_logs(
         backend, backend.namespace, name, options, sys.stdout, plain=no_color, timed=timestamps

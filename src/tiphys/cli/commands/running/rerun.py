@@ -6,7 +6,7 @@ import click
 
 from tiphys.app.files.documents import Files
 from tiphys.app.files.edit import retry_edited
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.app.project.opening import read_project_again
 from tiphys.cli.arguments import (
     apply_to_each,
@@ -127,7 +127,7 @@ async def resubmit(
 
 
 async def _with_present_projects(backend: Backend, names: list[str]) -> list[str]:
-    if isinstance(backend, Machine):
+    if isinstance(backend, MachineBackend):
         for name in names:
             await read_project_again(backend, name, ask)
     return names

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from tiphys.app.files.documents import Files
 from tiphys.app.files.local_run import create_run, gather_in_one_namespace
 from tiphys.app.files.submission import describe_conditions
-from tiphys.app.local.machine import Machine, open_machine
+from tiphys.app.local.machine import MachineBackend, open_machine
 from tiphys.app.project.missing import check_needs
 from tiphys.app.project.opening import ProjectChoice, prepare_in_project
 from tiphys.cli.arguments import files_argument, strict_option
@@ -37,7 +37,7 @@ class _Start(Struct):
     strict: bool
     is_repeated: bool
 
-    async def __call__(self, machine: Machine) -> tuple[list[ObjectMeta], Project | None]:
+    async def __call__(self, machine: MachineBackend) -> tuple[list[ObjectMeta], Project | None]:
         """Read the files, and create their workflows."""
         read = Files(self.files, tell, strict=self.strict)
         gather_in_one_namespace(machine, read, self.options)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import click
 
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.app.local.orphans import adopt_in_background, claim_orphans, is_orphaned
 from tiphys.cli import errors
 from tiphys.cli.arguments import (
@@ -68,7 +68,7 @@ async def resume(
     adopted: set[str] = set()
 
     async def carry_on(name: str) -> Workflow:
-        if isinstance(backend, Machine):
+        if isinstance(backend, MachineBackend):
             found = await backend.get(Workflow, backend.namespace, name)
             if is_orphaned(backend, found):
                 adopted.add(found.metadata.uid)
@@ -79,7 +79,7 @@ async def resume(
     done, status = await apply_to_each(names, carry_on)
     done = list({workflow.metadata.uid: workflow for workflow in done}.values())
     for workflow in done:
-        if has_ended(workflow) and isinstance(backend, Machine):
+        if has_ended(workflow) and isinstance(backend, MachineBackend):
             # Its owner was killed only just in time, so tell what that owner would have.
             click.echo(f"workflow {workflow.metadata.name} has already ended", err=True)
             await print_outcome(backend, workflow.metadata, workflow, output)
@@ -92,7 +92,7 @@ async def resume(
             click.echo(f"workflow {workflow.metadata.name} resumed", err=how.is_for_programs)
     if detach:
         adopt_in_background(backend, done)
-    elif isinstance(backend, Machine) and (owned := claim_orphans(backend, done)):
+    elif isinstance(backend, MachineBackend) and (owned := claim_orphans(backend, done)):
         status = max(status, await run_in_foreground(backend, owned, how))
     return status
 

@@ -5,7 +5,7 @@ from msgspec import structs
 
 from tiphys.app.files.documents import Files
 from tiphys.app.files.submission import describe_conditions, prepare
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.app.local.orphans import adopt_in_background
 from tiphys.app.project.missing import check_needs
 from tiphys.app.project.opening import ProjectChoice, prepare_in_project
@@ -62,7 +62,7 @@ async def submit(
         raise click.UsageError("Give a file, or --from.")
     if is_dry and (wait or watch or log):
         raise click.UsageError("A dry run creates nothing to wait for, to watch or to log.")
-    machine = backend if isinstance(backend, Machine) else None
+    machine = backend if isinstance(backend, MachineBackend) else None
     if machine:
         machine.runner_flag = runner
     elif runner:
@@ -95,7 +95,7 @@ async def submit(
             await check_needs(machine, read, workflows, project, is_allowed=is_allowed)
         if not is_dry:
             workflows = await _create_all(backend, read, workflows)
-        elif server_dry_run and not isinstance(backend, Machine):
+        elif server_dry_run and not isinstance(backend, MachineBackend):
             workflows = [await backend.create(each, dry_run=True) for each in workflows]
     if not is_dry:
         if machine:
@@ -107,14 +107,14 @@ async def submit(
 
 
 async def _create_all(backend: Backend, files: Files, workflows: list[Workflow]) -> list[Workflow]:
-    if isinstance(backend, Machine):
+    if isinstance(backend, MachineBackend):
         for resource in files.of_kind(Resource):
             if not isinstance(resource, Workflow):
                 await backend.put(resource)
     created: list[Workflow] = []
     try:
         for workflow in workflows:
-            if isinstance(backend, Machine) and files.library:
+            if isinstance(backend, MachineBackend) and files.library:
                 created.append(await backend.create_checked(workflow, _unless_stored(files)))
             else:
                 created.append(await backend.create(workflow))

@@ -6,7 +6,7 @@ import click
 from msgspec import structs
 
 from tiphys.app.files.documents import Files
-from tiphys.app.local.machine import Machine
+from tiphys.app.local.machine import MachineBackend
 from tiphys.cli.arguments import files_argument, strict_option
 from tiphys.cli.backends import with_backend
 from tiphys.cli.commands.authoring.lint import lint_command_for
@@ -139,7 +139,7 @@ async def _read(
 
 
 def _mention_server(backend: Backend) -> None:
-    if isinstance(backend, Machine) and not backend.ownership.is_served():
+    if isinstance(backend, MachineBackend) and not backend.ownership.is_served():
         click.echo(
             "Schedules run only while `tiphys server` does, and it is not running.", err=True
         )

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.downward import STEP_IP
-from tiphys.local.runner.environment import expand
+from tiphys.local.runner.kubelet.downward import STEP_IP
+from tiphys.local.runner.kubelet.environment import expand
 from tiphys.local.supervisor.jobs import Probe
 from tiphys.spec.types.base import KubeObject
 

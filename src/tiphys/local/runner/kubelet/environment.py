@@ -5,8 +5,8 @@ import re
 import sys
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.downward import field_value, resource_value
-from tiphys.local.runner.sources import Kind, Sources, name_in
+from tiphys.local.runner.kubelet.downward import field_value, resource_value
+from tiphys.local.runner.kubelet.sources import Kind, Sources, name_in
 from tiphys.ports.runner import Step
 from tiphys.spec.config.settings import Config
 from tiphys.spec.types.base import KubeObject

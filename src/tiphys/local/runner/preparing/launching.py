@@ -5,15 +5,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.folders import WorkflowFolders
-from tiphys.local.runner.isolation import Draft, Setting
-from tiphys.local.runner.journal import Record
-from tiphys.local.runner.machine import Machine
-from tiphys.local.runner.preparation import Preparation, open_storage
+from tiphys.local.runner.context import RunnerContext
+from tiphys.local.runner.files.folders import WorkflowFolders
+from tiphys.local.runner.files.journal import Record
+from tiphys.local.runner.isolations.isolation import Draft, Setting
+from tiphys.local.runner.kubelet.sources import Sources, wanted_by_artifacts, wanted_by_pod
+from tiphys.local.runner.kubelet.volumes import kind_of
+from tiphys.local.runner.preparing.preparation import Preparation, open_storage
+from tiphys.local.runner.preparing.stand_ins import apply_to_pod, runner_for
 from tiphys.local.runner.run import Run
-from tiphys.local.runner.sources import Sources, wanted_by_artifacts, wanted_by_pod
-from tiphys.local.runner.stand_ins import apply_to_pod, runner_for
-from tiphys.local.runner.volumes import kind_of
 from tiphys.local.supervisor.jobs import Job
 from tiphys.pods.build import MAIN, RUN_FOLDER
 from tiphys.pods.needs import runs_executor
@@ -63,12 +63,12 @@ class Launch:
         elif (limit := step.template.active_deadline_seconds) is not None:
             pod["activeDeadlineSeconds"] = limit
         record.mounts_claim = "persistentVolumeClaim" in map(kind_of, pod["volumes"])
-        job = _empty_job(run.machine, run.folders, folder, step, pod)
+        job = _empty_job(run.context, run.folders, folder, step, pod)
         self.setting = Setting(step, pod, job, record)
         if project:
             record.runner = runner_for(pod, project, record.runner)
             self.setting.environments = apply_to_pod(pod, project)
-        self.isolation = run.machine.isolation(record.runner)
+        self.isolation = run.context.isolation(record.runner)
 
     @property
     def is_slow(self) -> bool:
@@ -77,16 +77,16 @@ class Launch:
     async def read(self) -> None:
         step, pod = self._step, self.setting.pod
         if starts_plugins(step):
-            from tiphys.local.runner.tasks import plugin_containers
+            from tiphys.local.runner.preparing.tasks import plugin_containers
 
-            pod["containers"] = await plugin_containers(self._run.machine, step)
+            pod["containers"] = await plugin_containers(self._run.context, step)
         wanted = list(wanted_by_pod(pod))
         if step.template.inputs.artifacts or self.setting.record.is_task or self._run.cache:
             wanted += wanted_by_artifacts(step.template)
-        self._sources = await self._run.machine.read_sources(step.workflow, wanted)
+        self._sources = await self._run.context.read_sources(step.workflow, wanted)
 
     def open_storage(self) -> "Storage":
-        home, record = self._run.machine.home, self.setting.record
+        home, record = self._run.context.home, self.setting.record
         return open_storage(self._step.template, self._sources, home, record)
 
     def prepare(
@@ -109,7 +109,7 @@ class Launch:
             raise
 
     def _prepare_task(self, prepare_sidecars: Callable[[dict[str, dict[str, str]]], None]) -> None:
-        from tiphys.local.runner.tasks import executor_container, plugins_of
+        from tiphys.local.runner.preparing.tasks import executor_container, plugins_of
 
         setting = self.setting
         plugins = plugins_of(setting, setting.pod["containers"])
@@ -118,12 +118,12 @@ class Launch:
             raise PortError(f"a plugin's container may not be called {MAIN}")
         setting.record.roles[MAIN] = "main"
         setting.job["containers"].append(
-            executor_container(self._run.machine, setting, self._sources, plugins)
+            executor_container(self._run.context, setting, self._sources, plugins)
         )
 
 
 def _empty_job(
-    machine: Machine, folders: WorkflowFolders, folder: str, step: Step, pod: KubeObject
+    context: RunnerContext, folders: WorkflowFolders, folder: str, step: Step, pod: KubeObject
 ) -> Job:
     limit, grace = pod.get("activeDeadlineSeconds"), pod.get("terminationGracePeriodSeconds")
     return Job(
@@ -134,5 +134,5 @@ def _empty_job(
         time_limit=None if limit is None else float(limit),
         progress="",
         loans=[],
-        loan_locks=f"{machine.home}/loans",
+        loan_locks=f"{context.home}/loans",
     )

@@ -5,10 +5,16 @@ import os
 import posixpath
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.environment import inherited_variables
-from tiphys.local.runner.isolation import Draft, Isolation, Setting, copy_outputs, require_command
-from tiphys.local.runner.journal import Record
-from tiphys.local.runner.view import Mount, View
+from tiphys.local.runner.files.journal import Record
+from tiphys.local.runner.files.view import Mount, View
+from tiphys.local.runner.isolations.isolation import (
+    Draft,
+    Isolation,
+    Setting,
+    copy_outputs,
+    require_command,
+)
+from tiphys.local.runner.kubelet.environment import inherited_variables
 from tiphys.local.supervisor.jobs import Job, Loan, is_within
 from tiphys.local.supervisor.leftovers import close_to_others
 from tiphys.spec.types.base import KubeObject

@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.view import View
+from tiphys.local.runner.files.view import View
 from tiphys.local.supervisor.jobs import JOURNAL, Role, State
 from tiphys.ports.runner import StepReport
 from tiphys.spec.types.template import Template

@@ -8,12 +8,12 @@ import msgspec
 
 from tiphys.base.errors import PortError
 from tiphys.local.home import artifact_folder
-from tiphys.local.runner.downward import STEP_IP
-from tiphys.local.runner.folders import file_name, write_file
-from tiphys.local.runner.isolation import Setting
-from tiphys.local.runner.journal import OUTCOME_FILE
-from tiphys.local.runner.machine import Machine
-from tiphys.local.runner.sources import Sources
+from tiphys.local.runner.context import RunnerContext
+from tiphys.local.runner.files.folders import file_name, write_file
+from tiphys.local.runner.files.journal import OUTCOME_FILE
+from tiphys.local.runner.isolations.isolation import Setting
+from tiphys.local.runner.kubelet.downward import STEP_IP
+from tiphys.local.runner.kubelet.sources import Sources
 from tiphys.local.supervisor.jobs import Container, new_container
 from tiphys.pods.build import MAIN
 from tiphys.ports.runner import Step
@@ -26,17 +26,17 @@ from tiphys.spec.types.kinds import ConfigMap
 _PLUGIN = "ExecutorPlugin"
 
 
-async def plugin_containers(machine: Machine, step: Step) -> list[KubeObject]:
+async def plugin_containers(context: RunnerContext, step: Step) -> list[KubeObject]:
     """The sidecars of the workflow's own plugins, or else of those that its namespace has."""
     from tiphys.pods.plugins import from_config_map, from_workflow
 
     sidecars = [from_workflow(plugin) for plugin in step.settings.executor_plugins]
     if not sidecars:
         namespace, selector = step.workflow.namespace, f"{keys.CONFIG_MAP_TYPE}={_PLUGIN}"
-        stored = (await machine.store.list(ConfigMap, namespace, selector=selector)).items
+        stored = (await context.store.list(ConfigMap, namespace, selector=selector)).items
         given = [
             each
-            for each in await machine.given.all_of(step.workflow, ConfigMap)
+            for each in await context.given.all_of(step.workflow, ConfigMap)
             if each.metadata.namespace == namespace
             and each.metadata.labels.get(keys.CONFIG_MAP_TYPE) == _PLUGIN
         ]
@@ -71,7 +71,7 @@ def plugins_of(setting: Setting, containers: Sequence[KubeObject]) -> list[Plugi
 
 
 def executor_container(
-    machine: Machine, setting: Setting, sources: Sources, plugins: list[Plugin]
+    context: RunnerContext, setting: Setting, sources: Sources, plugins: list[Plugin]
 ) -> Container:
     step, folder = setting.step, setting.job["folder"]
     for selector in secrets_of(step.template):
@@ -87,7 +87,7 @@ def executor_container(
         outcome_file=f"{folder}/{OUTCOME_FILE}",
         scratch_dir=f"{folder}/scratch",
         secrets_dir=f"{folder}/secrets",
-        home=str(artifact_folder(machine.home)),
+        home=str(artifact_folder(context.home)),
         places=setting.record.places,
         plugins=plugins,
         progress_file=setting.job["progress"],

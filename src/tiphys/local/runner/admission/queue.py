@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.capacity import Amount, Ledger, Share, lack_of_room
+from tiphys.local.runner.admission.capacity import Amount, Ledger, Share, lack_of_room
 from tiphys.local.supervisor.jobs import descriptor_limit
 from tiphys.pods.needs import runs_executor
 from tiphys.spec.types.template import Template

@@ -6,8 +6,8 @@ from msgspec import structs
 
 from tiphys.base.errors import PortError
 from tiphys.local.detection import ENGINES, why_unavailable
-from tiphys.local.runner.isolation import Draft, Isolation, Setting
-from tiphys.local.runner.view import Mount
+from tiphys.local.runner.files.view import Mount
+from tiphys.local.runner.isolations.isolation import Draft, Isolation, Setting
 from tiphys.pods.build import all_containers
 from tiphys.spec.project.matching import parse_mount, stand_in_for
 from tiphys.spec.project.types import ImageStandIn, Project

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from tiphys.engine import metrics
-from tiphys.engine.call import Body, Call, Site
+from tiphys.engine.calls.call import Body, Call, Site
+from tiphys.engine.calls.template_call import TemplateCall
 from tiphys.engine.context import Context
 from tiphys.engine.effects import CreateClaims
 from tiphys.engine.errors import AUTHOR_ERRORS, SpecError
 from tiphys.engine.frames import Frame
-from tiphys.engine.joining import InvalidSpec
 from tiphys.engine.outcome import Outcome
-from tiphys.engine.setup import SetUp
-from tiphys.engine.template_call import TemplateCall
 from tiphys.engine.templates.dag import DAG
 from tiphys.engine.templates.hooks import EXIT, Hooks
 from tiphys.engine.templates.pod import STOP_TIMEOUT, Pod
@@ -19,6 +17,8 @@ from tiphys.engine.templates.retry import Retry
 from tiphys.engine.templates.steps import Steps
 from tiphys.engine.templates.suspend import Suspend
 from tiphys.engine.values.globals import failures_text
+from tiphys.engine.workflow.joining import InvalidSpec
+from tiphys.engine.workflow.setup import SetUp
 from tiphys.expressions.tag_scope import Scope
 from tiphys.spec.cause_reader import cause_of
 from tiphys.spec.causes import other_cause, set_cause

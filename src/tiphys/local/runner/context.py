@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.admission import Admission
-from tiphys.local.runner.isolation import Isolation
+from tiphys.local.runner.admission.queue import Admission
+from tiphys.local.runner.isolations.isolation import Isolation
+from tiphys.local.runner.kubelet.sources import Kind, Sources
 from tiphys.local.runner.link import Link
-from tiphys.local.runner.sources import Kind, Sources
 from tiphys.ports.given import Given
 from tiphys.ports.settings import Settings
 from tiphys.ports.store import Store
@@ -18,7 +18,7 @@ from tiphys.stores.given import WorkflowReader
 _COLLECTING_AT_ONCE = 8
 
 
-class Machine:
+class RunnerContext:
     def __init__(self, home: Path, store: Store, settings: Settings, given: Given) -> None:
         self.home, self.store, self.settings, self.given = home, store, settings, given
         self.admission = Admission(home)
@@ -62,15 +62,15 @@ class Machine:
 
 def _new_isolation(runner: str) -> Isolation:
     if runner == "sandbox":
-        from tiphys.local.runner.sandbox import SandboxIsolation
+        from tiphys.local.runner.isolations.sandbox import SandboxIsolation
 
         return SandboxIsolation()
     if runner == "host":
-        from tiphys.local.runner.host import HostIsolation
+        from tiphys.local.runner.isolations.host import HostIsolation
 
         return HostIsolation()
     if runner in ("docker", "podman"):
-        from tiphys.local.runner.container import ContainerIsolation
+        from tiphys.local.runner.isolations.container import ContainerIsolation
 
         return ContainerIsolation(runner)
     raise PortError(f"unknown runner {runner!r}: use sandbox, host, docker or podman")

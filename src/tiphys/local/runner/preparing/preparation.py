@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from tiphys.base.errors import PortError
 from tiphys.expressions.durations import parse_duration
 from tiphys.local.home import artifact_folder
-from tiphys.local.runner.environment import command_of, variables_of
-from tiphys.local.runner.folders import WorkflowFolders, write_file
-from tiphys.local.runner.isolation import Draft, Isolation, Setting
-from tiphys.local.runner.journal import Record
-from tiphys.local.runner.probes import probes_of
-from tiphys.local.runner.sources import Sources
-from tiphys.local.runner.stand_ins import give_environment
-from tiphys.local.runner.view import Mount
-from tiphys.local.runner.volumes import Volumes
+from tiphys.local.runner.files.folders import WorkflowFolders, write_file
+from tiphys.local.runner.files.journal import Record
+from tiphys.local.runner.files.view import Mount
+from tiphys.local.runner.isolations.isolation import Draft, Isolation, Setting
+from tiphys.local.runner.kubelet.environment import command_of, variables_of
+from tiphys.local.runner.kubelet.probes import probes_of
+from tiphys.local.runner.kubelet.sources import Sources
+from tiphys.local.runner.kubelet.volumes import Volumes
+from tiphys.local.runner.preparing.stand_ins import give_environment
 from tiphys.local.supervisor.jobs import Role, new_container
 from tiphys.pods import build
 from tiphys.pods.checks import check_pod_spec

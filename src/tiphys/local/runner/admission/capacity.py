@@ -19,7 +19,7 @@ from msgspec import Struct
 
 from tiphys.base.errors import PortError
 from tiphys.local.home import private_file
-from tiphys.local.runner.journal import Journal
+from tiphys.local.runner.files.journal import Journal
 from tiphys.spec.project.types import Profile
 
 ALONE = 1 << 40  # So many jobs that no limit leaves room beside them.
@@ -97,18 +97,18 @@ def limits_of(profile: Profile) -> Amount:
     cpus = profile.cpus or os.environ.get("TIPHYS_CPUS")
     memory = profile.memory or os.environ.get("TIPHYS_MEMORY")
     jobs = str(profile.jobs or os.environ.get("TIPHYS_JOBS") or "")
-    machine = _whole_machine()
+    context = _whole_machine()
     if not (cpus or memory or jobs):
-        return machine
+        return context
     from tiphys.spec.project.reading import parse_bytes, parse_cpus
 
     try:
         if jobs and not (jobs.isdecimal() and int(jobs)):
             raise ValueError(f"{jobs!r} is not a number of steps")
         return Amount(
-            int(jobs) if jobs else machine.jobs,
-            parse_cpus(cpus) if cpus else machine.cpus,
-            parse_bytes(memory) if memory else machine.memory,
+            int(jobs) if jobs else context.jobs,
+            parse_cpus(cpus) if cpus else context.cpus,
+            parse_bytes(memory) if memory else context.memory,
         )
     except ValueError as error:
         raise PortError(f"TIPHYS_JOBS, TIPHYS_CPUS or TIPHYS_MEMORY is wrong: {error}") from None

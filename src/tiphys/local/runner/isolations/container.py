@@ -16,12 +16,12 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.downward import STEP_IP, quantity
-from tiphys.local.runner.engine import Engine, mount_option
-from tiphys.local.runner.folders import write_file
-from tiphys.local.runner.isolation import Draft, Isolation, Setting
-from tiphys.local.runner.journal import Record
-from tiphys.local.runner.view import View
+from tiphys.local.runner.files.folders import write_file
+from tiphys.local.runner.files.journal import Record
+from tiphys.local.runner.files.view import View
+from tiphys.local.runner.isolations.engine import Engine, mount_option
+from tiphys.local.runner.isolations.isolation import Draft, Isolation, Setting
+from tiphys.local.runner.kubelet.downward import STEP_IP, quantity
 from tiphys.local.supervisor.removal import remove_tree
 from tiphys.spec.types.base import KubeObject
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tiphys.base.errors import NotFound
-from tiphys.local.runner.folders import WorkflowFolders
-from tiphys.local.runner.journal import Journal
+from tiphys.local.runner.files.folders import WorkflowFolders
+from tiphys.local.runner.files.journal import Journal
 from tiphys.local.supervisor.jobs import container_log
 from tiphys.pods.build import MAIN
 from tiphys.ports.runner import LogLine

@@ -2,15 +2,15 @@
 
 from msgspec import structs
 
-from tiphys.engine import joining
 from tiphys.engine.catalog import Catalog
 from tiphys.engine.context import Context
 from tiphys.engine.effects import ReadEstimates
 from tiphys.engine.errors import SpecError
-from tiphys.engine.restrictions import Restrictions
 from tiphys.engine.retry_record import retry_record
 from tiphys.engine.values.globals import fixed_variables
 from tiphys.engine.values.slots import Slots
+from tiphys.engine.workflow import joining
+from tiphys.engine.workflow.restrictions import Restrictions
 from tiphys.expressions.tags import expand
 from tiphys.spec import keys
 from tiphys.spec.locations import repository_location

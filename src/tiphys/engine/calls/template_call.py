@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from tiphys.engine import admission, memo, metrics
-from tiphys.engine.call import Body, Call, Site
+from tiphys.engine import metrics
+from tiphys.engine.calls import admission, memo
+from tiphys.engine.calls.call import Body, Call, Site
 from tiphys.engine.catalog import Definition
 from tiphys.engine.context import Context
 from tiphys.engine.errors import AUTHOR_ERRORS, LookupPending, SpecError

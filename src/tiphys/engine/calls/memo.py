@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import structs
 
-from tiphys.engine.call import Call
+from tiphys.engine.calls.call import Call
 from tiphys.engine.context import Context
 from tiphys.engine.effects import CacheEntry, ReadCache, WriteCache
 from tiphys.engine.errors import SpecError

@@ -5,11 +5,11 @@ import stat
 from collections.abc import Iterator
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.downward import field_value, resource_value
-from tiphys.local.runner.environment import expand
-from tiphys.local.runner.folders import WorkflowFolders, file_name, share_folder, write_file
-from tiphys.local.runner.sources import Sources
-from tiphys.local.runner.view import Mount
+from tiphys.local.runner.files.folders import WorkflowFolders, file_name, share_folder, write_file
+from tiphys.local.runner.files.view import Mount
+from tiphys.local.runner.kubelet.downward import field_value, resource_value
+from tiphys.local.runner.kubelet.environment import expand
+from tiphys.local.runner.kubelet.sources import Sources
 from tiphys.local.supervisor.jobs import is_within
 from tiphys.pods.checks import check_path_in_volume, outside_volume
 from tiphys.ports.runner import Step

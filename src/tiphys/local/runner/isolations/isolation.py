@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from tiphys.base.errors import PortError
-from tiphys.local.runner.folders import share_folder
-from tiphys.local.runner.journal import Record
-from tiphys.local.runner.view import Mount, View
+from tiphys.local.runner.files.folders import share_folder
+from tiphys.local.runner.files.journal import Record
+from tiphys.local.runner.files.view import Mount, View
 from tiphys.local.supervisor.jobs import (
     COPIES_FAULTS,
     COPIES_ROOT,

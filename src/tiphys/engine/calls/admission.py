@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tiphys.engine.call import Call
+from tiphys.engine.calls.call import Call
 from tiphys.engine.nodes import Load
 from tiphys.engine.state import TIMEOUT
 from tiphys.engine.values.numbers import seconds

@@ -4,10 +4,9 @@ import os
 import posixpath
 import stat
 
-from tiphys.local.runner.downward import STEP_IP
-from tiphys.local.runner.environment import inherited_variables
-from tiphys.local.runner.folders import make_root, write_file
-from tiphys.local.runner.isolation import (
+from tiphys.local.runner.files.folders import make_root, write_file
+from tiphys.local.runner.files.view import Mount, View
+from tiphys.local.runner.isolations.isolation import (
     Draft,
     Isolation,
     Setting,
@@ -15,7 +14,8 @@ from tiphys.local.runner.isolation import (
     mentioned_paths,
     require_command,
 )
-from tiphys.local.runner.view import Mount, View
+from tiphys.local.runner.kubelet.downward import STEP_IP
+from tiphys.local.runner.kubelet.environment import inherited_variables
 from tiphys.local.supervisor.jobs import FRESH_FOLDERS, NOT_MIRRORED, Sandbox, is_within
 from tiphys.pods.build import RUN_FOLDER
 from tiphys.spec.types.base import KubeObject

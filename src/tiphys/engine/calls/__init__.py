@@ -1,0 +1,1 @@
+"""What every call of a template goes through, whatever the type of the template."""

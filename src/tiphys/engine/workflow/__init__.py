@@ -1,0 +1,1 @@
+"""The workflow as a whole, from its joined spec to what is written when it ends."""

@@ -1,0 +1,1 @@
+"""Which waiting step starts next, and how much of the machine is free for it."""

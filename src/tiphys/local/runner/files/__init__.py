@@ -1,0 +1,1 @@
+"""What a step keeps on disk, and where its containers see it."""

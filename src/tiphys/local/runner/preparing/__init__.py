@@ -1,0 +1,1 @@
+"""From a Step to a job that the supervisor can take."""
