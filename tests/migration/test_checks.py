@@ -5,8 +5,8 @@ import re
 import pytest
 
 from tests.support.project import PROJECT
-from tiphys.cli.commands.cluster import migrate
 from tiphys.cli.commands.services import controller
+from tiphys.cli.own_programs import refusal
 from tiphys.installation.programs import programs_in
 from tiphys.migration.checks.objects import differences
 from tiphys.migration.checks.programs import check_program, check_version
@@ -31,7 +31,7 @@ def argo(image, *words, **variables):
 
 
 def findings(program):
-    problems = check_program(program, migrate._refusal, controller.WITHOUT_EFFECT[:2])
+    problems = check_program(program, refusal, controller.WITHOUT_EFFECT[:2])
     return [f"{each.severity}: {each.message}" for each in problems]
 
 

@@ -36,6 +36,10 @@ class Check:
         self.stages: list[Stage] = []
         self.checked = 0  # How many objects.
 
+    @property
+    def is_safe(self) -> bool:
+        return not any(problem.is_error for problem in self.problems)
+
     async def run(self) -> None:
         sides, controller = self._sides, self._sides.argo["controller"]
         place = f"ConfigMap {sides.scope.namespace}/{controller.config_map.metadata.name}"

@@ -1,32 +1,28 @@
 """`tiphys migrate`."""
 
-import os
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import redirect_stdout
 from typing import Any
-from unittest import mock
 
 import click
 
 from tiphys.app.cluster import open_client
-from tiphys.base.errors import BadUsage, TiphysError
+from tiphys.base.errors import BadUsage
 from tiphys.cli import errors
 from tiphys.cli.arguments import duration, stacked
 from tiphys.cli.backends import run_command
-from tiphys.cli.commands.services import controller, server
 from tiphys.cli.options import cluster_only_options, cluster_options
+from tiphys.cli.own_programs import OUR_PROGRAMS
 from tiphys.cli.render.output import print_manifests, tell
 from tiphys.cli.render.plan import describe_plan
 from tiphys.cli.render.problems import FORMATS, print_problems
-from tiphys.installation.applying import wait_until_done
-from tiphys.installation.programs import Role
 from tiphys.kube.client.client import KubeClient
-from tiphys.migration.checks.everything import Check, OurPrograms
+from tiphys.migration.carrying_out import carry_out, changes_due
+from tiphys.migration.checks.everything import Check
 from tiphys.migration.plan import Planner, Stage
 from tiphys.migration.sides import Sides, find_sides
 
-_USUAL_TIMEOUT_SECONDS = 1800
 _image_option = click.option(
     "--image", default="", help="The Tiphys image. Leave it out if Tiphys is installed."
 )
@@ -67,11 +63,8 @@ def check(image: str, output: str) -> int:
     """
 
     async def run(client: KubeClient, sides: Sides) -> int:
-        return (
-            errors.SUCCEEDED
-            if _is_safe(await _check(client, sides, image, output))
-            else errors.FAILED
-        )
+        checked = await _check(client, sides, image, output)
+        return errors.SUCCEEDED if checked.is_safe else errors.FAILED
 
     return _on_cluster(run)
 
@@ -91,7 +84,7 @@ def switch(image: str, force: bool, **how: Any) -> int:
         if not (image or sides.tiphys):
             raise BadUsage("Tiphys is not installed there yet, so give its image with --image.")
         checked = await _check(client, sides, image, "pretty", to_stderr=True)
-        if not checked.stages or not (force or _is_safe(checked)):
+        if not checked.stages or not (force or checked.is_safe):
             tell("Nothing was changed. Mend the errors, or pass over them with --force.")
             return errors.FAILED
         return await _follow(client, sides, checked.stages, "Tiphys runs the workflows.", **how)
@@ -133,35 +126,11 @@ async def _check(
     if image and not sides.is_ours_to_install:
         tell("Tiphys is installed there by other means and stays as it is, so --image is not used.")
         image = ""
-    without_effect: dict[Role, Any] = {
-        "controller": controller.WITHOUT_EFFECT,
-        "server": server.WITHOUT_EFFECT,
-    }
-    checked = Check(client, sides, OurPrograms(_refusal, without_effect), image)
+    checked = Check(client, sides, OUR_PROGRAMS, image)
     await checked.run()
     with redirect_stdout(sys.stderr if to_stderr else sys.stdout):
         print_problems(checked.problems, output, checked.checked, color=None)
     return checked
-
-
-def _is_safe(checked: Check) -> bool:
-    return not any(problem.is_error for problem in checked.problems)
-
-
-def _refusal(role: Role, arguments: list[str], variables: dict[str, str]) -> str:
-    """The program's own code reads them, as it does when it starts."""
-    module: Any = {"controller": controller, "server": server}[role]
-    try:
-        with (
-            mock.patch.dict(os.environ, variables, clear=True),
-            getattr(module, role).make_context(role, arguments) as context,
-        ):
-            module.read_settings(context.params)
-    except click.UsageError as error:
-        return error.format_message()
-    except TiphysError as error:
-        return str(error)
-    return ""
 
 
 async def _follow(
@@ -181,24 +150,16 @@ async def _follow(
     if dry_run:
         click.echo("This was a dry run, so nothing was changed.")
         return errors.SUCCEEDED
-    for number, stage in enumerate(stages, start=1):
-        click.echo(f"Stage {number} of {len(stages)}: {stage.title}")
-        for change in stage.changes:
-            await change.make(client)
-        limit = timeout or (None if stage.waits_for_steps else _USUAL_TIMEOUT_SECONDS)
-        await wait_until_done(stage.waiting_for, limit, lambda line: click.echo(f"  {line}"))
+    await carry_out(client, stages, timeout, click.echo)
     click.echo(outcome)
     return errors.SUCCEEDED
 
 
 async def _print_changes(stages: list[Stage], tool: str) -> None:
-    """What must wait for running steps is held back, lest it be applied with the rest."""
     owner = f"{tool} owns the Deployments, so nothing" if tool else "Nothing"
     tell(f"{owner} was changed. Apply these manifests, stage by stage.")
-    for number, stage in enumerate(stages, start=1):
-        if stage.changes:
-            heading = f"Stage {number} of {len(stages)}: {stage.title}"
-            print_manifests([each.manifest() for each in stage.changes], heading)
-        if stage.waits_for_steps and (what := await stage.waiting_for()):
-            tell(f"Then run this command again for the rest, which waits for {what}.")
-            return
+    due, awaited = await changes_due(stages)
+    for heading, changes in due.items():
+        print_manifests([each.manifest() for each in changes], heading)
+    if awaited:
+        tell(f"Then run this command again for the rest, which waits for {awaited}.")
