@@ -1,17 +1,13 @@
 import json
 import shutil
-from functools import cache
 from types import SimpleNamespace
 
-import botocore.session
 import pytest
 
 from tests.support.artifacts import STORAGE, location, secret
 from tests.support.bucket_stub import BucketStub, in_bucket
 from tests.support.servers import free_ports, make_certificates, program, web_server
 from tiphys.base import retrying
-
-_shared_loader = cache(botocore.session.create_loader)
 
 
 @pytest.fixture(autouse=True)
@@ -31,8 +27,7 @@ def _unrelated_authority(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _quick_clients(monkeypatch, _unrelated_authority):
-    """Each transfer's new client would otherwise read AWS's models and all authorities."""
-    monkeypatch.setattr(botocore.session, "create_loader", _shared_loader)
+    """Each transfer's new client would otherwise read all authorities."""
     monkeypatch.setenv("SSL_CERT_FILE", str(_unrelated_authority))
 
 

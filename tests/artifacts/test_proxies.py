@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.artifacts import location, read
 from tests.support.servers import web_server
+from tiphys.artifacts import web
 from tiphys.artifacts.errors import ArtifactError
 
 
@@ -60,6 +61,41 @@ def test_a_socks_proxy_resolves_the_name(socks, certificates, monkeypatch, schem
         with pytest.raises(ArtifactError, match="the SOCKS proxy refused") as caught:
             read(place)
         assert "hidden" not in str(caught.value)
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.parametrize("headers", [{}, {"Content-Type": "text/csv", "Host": "other"}])
+def test_a_request_through_socks_is_the_same_as_a_direct_one(
+    socks, certificates, monkeypatch, file, scheme, headers
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificates.authority))
+    content = bytes(1 << 20)  # More than comes with the headers.
+
+    def answer(request):
+        return (
+            (200, {}, content) if "?" in request.path else (307, {"Location": "/?s=%7e|%2f"}, b"")
+        )
+
+    with web_server(answer, certificates.tls if scheme == "https" else None) as server:
+        monkeypatch.setenv(f"{scheme.upper()}_PROXY", f"socks5://user:p%40ss@{socks.host}")
+        for host in ("127.0.0.1", "files.invalid"):
+            for method, body in (("PUT", file), ("POST", b"text"), ("POST", None), ("GET", None)):
+                url = server.url.replace("127.0.0.1", host)
+                response = web.send(method, url, headers.items(), body)
+                assert b"".join(web.read_body(response)) == content
+    seen = [
+        (
+            each.method,
+            each.path,
+            each.body,
+            {k: v.replace("files.invalid", "127.0.0.1") for k, v in each.headers.items()},
+        )
+        for each in server.requests
+    ]
+    assert socks.hosts == ["files.invalid"] * 8
+    assert seen[8:] == seen[:8]
+    assert seen[1][:3] == ("PUT", "/?s=%7e|%2f", b"content")
+    assert seen[1][3].get("Content-Type") == headers.get("Content-Type")
 
 
 def test_an_http_proxy_is_given_the_whole_url(monkeypatch):

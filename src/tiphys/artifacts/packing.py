@@ -54,7 +54,10 @@ def pack_zip(source: Path, name: str, archive: Path) -> None:
 
 
 def forget_members(tar: tarfile.TarFile) -> None:
-    """`tarfile` keeps every header that passes through it."""
+    """`tarfile` keeps every header that passes through it, so memory would grow with the files.
+
+    The documented way to stop that, `stream=True`, needs Python 3.13. test_packing.py holds this.
+    """
     tar.members.clear()  # type: ignore[attr-defined]
 
 

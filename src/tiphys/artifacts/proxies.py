@@ -5,7 +5,7 @@ import socket
 import ssl
 import urllib.request
 from functools import cache
-from urllib.parse import SplitResult
+from urllib.parse import SplitResult, urlsplit
 
 from tiphys.artifacts.errors import ArtifactError
 from tiphys.base.tls import verifying_context
@@ -14,7 +14,7 @@ _SOCKS = ("socks5", "socks5h")  # In Go the proxy resolves the name under both.
 
 
 def handlers_for(
-    target: SplitResult, tls: ssl.SSLContext | None
+    target: SplitResult, tls: ssl.SSLContext | None, timeout: float | None
 ) -> list[urllib.request.BaseHandler]:
     """The handlers that open a connection for this URL."""
     if tls is None and target.scheme == "https":
@@ -26,7 +26,7 @@ def handlers_for(
         return [*direct]
     kind, _, address = proxy.rpartition("://")
     if kind.lower() in _SOCKS:
-        return [_SocksHandler(f"socks5://{address}", tls)]
+        return [_SocksHandler(f"socks5://{address}", tls, timeout)]
     # For HTTPS, urllib would speak to an https:// proxy in the clear, its password included.
     if kind.lower() not in ("", "http", *(["https"] if target.scheme == "http" else [])):
         raise ArtifactError(
@@ -42,28 +42,27 @@ def _trusting(_: ssl.DefaultVerifyPaths) -> ssl.SSLContext:
     return verifying_context()
 
 
-class _SocksHandler(urllib.request.AbstractHTTPHandler):
-    http_request = https_request = urllib.request.AbstractHTTPHandler.do_request_
+class _SocksHandler(urllib.request.BaseHandler):
+    def __init__(self, proxy: str, tls: ssl.SSLContext | None, timeout: float | None) -> None:
+        self._proxy, self._tls, self._timeout = proxy, tls, timeout
 
-    def __init__(self, proxy: str, tls: ssl.SSLContext | None) -> None:
-        super().__init__()
-        self._proxy, self._tls = proxy, tls
-
-    def http_open(self, request: urllib.request.Request) -> http.client.HTTPResponse:
-        is_secure, tls, open_tunnel = request.type == "https", self._tls, self._connect
-
-        class Connection(http.client.HTTPConnection):
-            default_port = http.client.HTTPS_PORT if is_secure else http.client.HTTP_PORT
-
-            def connect(self) -> None:
-                self.sock = open_tunnel((self.host, self.port), self.timeout)
-                if is_secure:
-                    context = tls or verifying_context()
-                    self.sock = context.wrap_socket(self.sock, server_hostname=self.host)
-
-        return self.do_open(Connection, request)
-
-    https_open = http_open
+    def default_open(self, request: urllib.request.Request) -> http.client.HTTPResponse:
+        url = urlsplit(request.full_url)
+        tls = self._tls if url.scheme == "https" else None
+        host = url.hostname or ""
+        port = url.port or (http.client.HTTPS_PORT if tls else http.client.HTTP_PORT)
+        headers = {name.title(): value for name, value in request.header_items()}
+        headers = {"Host": url.netloc} | headers | {"Connection": "close"}
+        connection = http.client.HTTPConnection(host, port)
+        # A socket that is closed here lives on until the response, which reads from it, is closed.
+        with (
+            self._connect((host, port), self._timeout) as tunnel,
+            tls.wrap_socket(tunnel, server_hostname=host) if tls else tunnel as stream,
+        ):
+            # `http.client` documents no way to give it a socket. test_proxies.py holds this one.
+            connection.sock = stream
+            connection.request(request.get_method(), request.selector, request.data, headers)
+            return connection.getresponse()
 
     def _connect(self, address: tuple[str, int], timeout: float | None) -> socket.socket:
         from python_socks import ProxyError

@@ -135,6 +135,8 @@ class _Exchange(urllib.request.HTTPRedirectHandler):
     tls: ssl.SSLContext | None
     timeout: float | None
     redirects: int = 0
+    # urllib gives up on a URL's fifth visit, which Go allows, and documents no way to change that.
+    # test_http.py holds this one, with a URL that redirects to itself.
     max_repeats = _MAX_REDIRECTS
 
     def default_open(self, request: urllib.request.Request) -> Response:
@@ -170,7 +172,7 @@ class _NoDefaultContentType(urllib.request.BaseHandler):
     handler_order = 600  # After the handler that adds it.
 
     def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
-        request.unredirected_hdrs.pop("Content-type", None)
+        request.remove_header("Content-type")
         return request
 
     https_request = http_request
@@ -200,8 +202,10 @@ def _send_once(
     )
 
     opener = urllib.request.OpenerDirector()
-    for handler in (*handlers_for(target, tls), _NoDefaultContentType()):
+    for handler in handlers_for(target, tls, timeout):
         opener.add_handler(handler)
+    if "content-type" not in headers:
+        opener.add_handler(_NoDefaultContentType())
     with ExitStack() as files:
         if isinstance(body, Path):
             headers["content-length"] = str(body.stat().st_size)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tiphys.artifacts.content_type import content_type
+from tiphys.artifacts.drivers.aws_session import shared_session
 from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFound
 from tiphys.artifacts.files import CHUNK_BYTES
 from tiphys.artifacts.keyed import KeyedDriver
@@ -35,14 +36,13 @@ class Server(NamedTuple):
 def find_credential(role: str, region: str) -> S3Credential:
     """What AWS's own chain finds, or the role that it may then assume."""
     with _errors(f"assume the role {role}" if role else "find credentials"):
-        from boto3.session import Session
-
-        session = Session(region_name=region)
+        with shared_session(region, finds_credentials=True) as session:
+            found = session.client("sts") if role else session.get_credentials()
         if role:
-            answer = session.client("sts").assume_role(RoleArn=role, RoleSessionName="tiphys")
+            answer = found.assume_role(RoleArn=role, RoleSessionName="tiphys")
             names = ("AccessKeyId", "SecretAccessKey", "SessionToken")
             key, secret, token = (answer["Credentials"][name] for name in names)
-        elif found := session.get_credentials():
+        elif found:
             frozen = found.get_frozen_credentials()
             key, secret, token = frozen.access_key, frozen.secret_key, frozen.token
         else:
@@ -147,31 +147,29 @@ class SdkDriver(KeyedDriver):
 
     @cached_property
     def _client(self) -> Any:
-        from boto3.session import Session
         from botocore.config import Config
-        from botocore.session import get_session
 
         server, credential = self._server, self._credential
-        # With credentials in hand, an AWS_PROFILE that does not exist here is of no concern.
-        core = get_session({"profile": (None, None, None, None)} if credential else None)
-        client = Session(botocore_session=core, region_name=server.region).client(
-            "s3",
-            endpoint_url=server.url,
-            aws_access_key_id=credential and credential["access_key_id"],
-            aws_secret_access_key=credential and credential["secret_access_key"],
-            aws_session_token=credential and credential.get("token"),
-            # Each of these would otherwise come from a variable or from ~/.aws/config.
-            config=Config(
-                s3={
-                    "addressing_style": "virtual" if server.bucket_in_host else "path",
-                    "use_accelerate_endpoint": False,
-                    "use_dualstack_endpoint": False,
-                },
-                use_dualstack_endpoint=False,
-                use_fips_endpoint=False,
-                request_checksum_calculation="when_required",
-            ),
-        )
+        with shared_session(server.region, finds_credentials=not credential) as session:
+            client = session.client(
+                "s3",
+                region_name=server.region,
+                endpoint_url=server.url,
+                aws_access_key_id=credential and credential["access_key_id"],
+                aws_secret_access_key=credential and credential["secret_access_key"],
+                aws_session_token=credential and credential.get("token"),
+                # Each of these would otherwise come from a variable or from ~/.aws/config.
+                config=Config(
+                    s3={
+                        "addressing_style": "virtual" if server.bucket_in_host else "path",
+                        "use_accelerate_endpoint": False,
+                        "use_dualstack_endpoint": False,
+                    },
+                    use_dualstack_endpoint=False,
+                    use_fips_endpoint=False,
+                    request_checksum_calculation="when_required",
+                ),
+            )
         client.meta.events.register("before-send", _sender(server.url, self._authorities()))
         return client
 
@@ -219,7 +217,11 @@ def _status(error: BaseException | None) -> int | None:
 
 
 def _sender(url: str, authorities: str | None) -> Callable[..., Any]:
-    """boto3 takes no TLS context, and its own lets no intermediate authority be an anchor."""
+    """boto3 takes no TLS context, and its own lets no intermediate authority be an anchor.
+
+    No documented setting changes that, so this overrides a private method. The test of intermediate
+    authorities in test_tls.py fails if botocore stops calling it.
+    """
     from botocore.httpsession import URLLib3Session
     from botocore.utils import get_environ_proxies
 
