@@ -97,6 +97,21 @@ def test_a_form_submits_no_template_that_changed_under_it(page, server):
     expect_phase(page, "Succeeded")
 
 
+def test_a_form_shows_an_entrypoint_that_changed_under_it(page, server):
+    template = create_template(server, spec_of(shell("report", "true"), shell("wipe", "false")))
+    path = f"workflow-templates/default/{template['metadata']['name']}"
+    page.goto(path)
+    expect(button(page, "Submit")).to_be_visible()
+    template["spec"]["entrypoint"] = "wipe"
+    server.call("PUT", path, {"template": template})
+    button(page, "Submit").click()
+    expect(page.get_by_role("alert")).to_contain_text("The template has changed")
+    field = page.get_by_role("combobox", name="Entrypoint")
+    expect(field).to_be_visible()
+    expect(field).to_have_value("wipe")
+    assert runs_of(server, template) == []
+
+
 def test_a_form_needs_an_entrypoint_and_a_value_of_the_enum(page, server):
     arguments = {"parameters": [{"name": "env", "value": "a", "enum": ["a", "b"]}]}
     templates = [shell("wipe", "false"), shell("report", "true")]

@@ -58,9 +58,12 @@ export function SubmitForm({ kind, template, namespace, reload }: SubmitProps) {
   const change = (changes: Partial<Form>) => keep({ ...form, ...changes });
   const [files, setFiles] = useState<Files>(new Map());
   const action = useAction();
-  const [isUnfolded] = useState(!!(form.entrypoint || labels));
+  const [wasFilled] = useState(!!(form.entrypoint || labels));
 
   const { spec } = template;
+  // An entrypoint that changed under the form would otherwise be submitted unseen.
+  const [firstEntrypoint] = useState(spec.entrypoint);
+  const isUnfolded = wasFilled || !spec.entrypoint || spec.entrypoint !== firstEntrypoint;
   const names = spec.templates?.map(({ name }) => name) ?? [];
   const entrypoint = names.includes(form.entrypoint) ? form.entrypoint : (spec.entrypoint ?? "");
   const [parameters, artifacts] = [
@@ -120,7 +123,7 @@ export function SubmitForm({ kind, template, namespace, reload }: SubmitProps) {
             onChange={(file) => choose(artifact.name, file)}
           />
         ))}
-        <details open={!spec.entrypoint || isUnfolded || undefined}>
+        <details open={isUnfolded || undefined}>
           <summary>Entrypoint and labels</summary>
           <div class="stack">
             <label class="field">
