@@ -1,6 +1,7 @@
 """Sensors, event sources and their flow, on the simulated API server."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -120,6 +121,44 @@ def test_an_object_is_created_edited_and_deleted(page, replica, section):
     button(page, "Delete").click()
     confirm(page, "Delete")
     replica.call("GET", path, status=404)
+
+
+def test_a_trigger_leads_to_its_workflows_in_the_namespace_that_it_names(page, cluster):
+    inline = {"metadata": {"namespace": "away"}, "spec": spec_of()}
+    triggers = [
+        {"template": {"name": name, "argoWorkflow": {"source": {"resource": inline}}}}
+        for name in ("ship", "a/b,team=data")
+    ]
+    cluster.create("sensors", manifest("Sensor", "far", {"triggers": triggers}))
+    try:
+        page.goto("sensors/argo/far")
+        expect(page.get_by_role("heading", name="Triggers")).to_be_visible()
+        # No label can hold the second name, and as a selector it would find others' workflows.
+        listed = page.get_by_role("link", name="List", exact=True)
+        expect(listed).to_have_attribute("href", re.compile(r"^workflows/away\?.*trigger%3Dship$"))
+        note = page.get_by_role("note")
+        expect(note).to_contain_text("also submit to away")
+        expect(note.get_by_role("link")).to_have_attribute("href", re.compile("^workflows/away"))
+
+        page.goto("event-flow/argo?search=far")
+        expect(page.get_by_text("Workflows in away are not drawn")).to_be_visible()
+        card(page, "a/b,team=data").click()
+        expect(page.locator(".parts [aria-current]")).to_contain_text("a/b,team=data")
+    finally:
+        cluster.delete("sensors", "far")
+
+
+def test_an_event_source_shows_markup_as_text_and_no_rounded_number(page, cluster):
+    markup = "<img src=x><b>bold</b>"
+    settings = {"note": markup, "id": 2**63 - 1, "app": {"id": 2**63 - 1, "port": 80}}
+    cluster.create("eventsources", manifest("EventSource", "wide", {"github": {"a": settings}}))
+    try:
+        page.goto("event-sources/argo/wide")
+        expect(page.locator(".parts")).to_contain_text(markup)
+        expect(page.locator(".parts").get_by_text("a large number")).to_have_count(2)
+        expect(page.locator(".parts")).to_contain_text('"port":80')
+    finally:
+        cluster.delete("eventsources", "wide")
 
 
 def test_a_cluster_without_argo_events_says_so(page, cluster, monkeypatch):

@@ -44,8 +44,19 @@ export function idOf(type: string, { namespace, name }: Metadata, key?: string):
   return [namespace, type, name, ...(key === undefined ? [] : [key])].join("/");
 }
 
+/** A key may hold slashes, and more of them end the ID of a card whose name was taken. */
+export function partsOf(id: string) {
+  const [namespace = "", type, name = "", ...rest] = id.replace(/\/+$/, "").split("/");
+  return { namespace, type, name, key: rest.join("/") };
+}
+
 export function runsSelector(sensor: string, trigger?: string): string {
   return `${SENSOR_LABEL}=${sensor}${trigger ? `,${TRIGGER_LABEL}=${trigger}` : ""}`;
+}
+
+export function runsPage(namespace: string | undefined, sensor: string, trigger?: string): string {
+  const label = runsSelector(sensor, trigger).split(",");
+  return withQuery(pageOf("Workflow", { namespace }), { label });
 }
 
 /** The objects that hold the text in a name, with those that they are connected to. */
@@ -144,8 +155,7 @@ function addWorkflows(cards: Cards, { sensors, workflows }: Flow, isExpanded: bo
     }
     const rest = all[shown.length]?.metadata;
     if (!rest) continue;
-    const label = runsSelector(rest.labels?.[SENSOR_LABEL] ?? "", trigger.title).split(",");
-    const href = withQuery(pageOf("Workflow", { namespace: rest.namespace }), { label });
+    const href = runsPage(rest.namespace, rest.labels?.[SENSOR_LABEL] ?? "", trigger.title);
     const title = `${count(all.length - shown.length)} more`;
     const face = { id: `${trigger.id}/more`, title, remark: "Open the list", phase: "", href };
     cards.add(3, face, [trigger]);

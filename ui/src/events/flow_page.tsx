@@ -16,7 +16,13 @@ import { FlowGraph } from "./flow_graph";
 import { layOut, narrowed } from "./flow_model";
 import { FlowPanel } from "./flow_panel";
 import { EventsHeading } from "./heading";
-import { type EventsKind, type EventsObject, SENSOR_LABEL, TRIGGER_LABEL } from "./objects";
+import {
+  type EventsKind,
+  type EventsObject,
+  namespacesBeyond,
+  SENSOR_LABEL,
+  TRIGGER_LABEL,
+} from "./objects";
 
 // Not watches: with the logs' streams they would take all six of a browser's connections.
 const POLL_SECONDS = 3;
@@ -81,7 +87,10 @@ export function FlowPage({ namespace }: { namespace: string }) {
       />
     );
   };
+  const undrawn = namespace && workflows.data ? namespacesBeyond(namespace, flow.sensors) : [];
   const remarks = [
+    undrawn.length > 0 &&
+      `Workflows in ${undrawn.join(", ")} are not drawn. A trigger's panel leads to them.`,
     workflows.data?.metadata?.continue &&
       `Only the newest ${count(MOST_WORKFLOWS)} workflows are drawn. A trigger's panel leads to all of its own.`,
     isCounting && "The counts begin now. They come from the pods' logs, so they may miss events.",

@@ -5,7 +5,7 @@ import { Events } from "../node/events";
 import { Button, Tabs } from "../parts/controls";
 import { usePanel } from "../parts/panel";
 import { Empty } from "../parts/states";
-import type { Flow } from "./flow_model";
+import { type Flow, partsOf } from "./flow_model";
 import { Log, Overview, Status } from "./overview";
 
 const TABS: [string, string][] = [
@@ -16,7 +16,7 @@ const TABS: [string, string][] = [
 
 /** The sensor or the event source that a card belongs to. */
 export function FlowPanel({ flow, id, close }: { flow: Flow; id: string; close: () => void }) {
-  const [namespace = "", type, name = "", key] = id.split("/");
+  const { namespace, type, name, key } = partsOf(id);
   const kind = type === "EventSource" ? "EventSource" : "Sensor";
   const object = (kind === "Sensor" ? flow.sensors : flow.sources).find(
     ({ metadata }) => metadata.namespace === namespace && metadata.name === name,

@@ -76,6 +76,8 @@ export interface Trigger {
   type: string;
   /** An expression over the names of dependencies. Without one, it waits for them all. */
   conditions: string;
+  /** Where it puts what it creates. */
+  namespace: string;
   /** The template that its workflow refers to. */
   template?: { name: string; isCluster: boolean; namespace: string };
 }
@@ -86,18 +88,30 @@ export function triggersOf({ spec, metadata }: EventsObject): Trigger[] {
     const type = Object.keys(template).find((key) => !TRIGGER_SETTINGS.includes(key)) ?? "";
     const resource = fieldsAt(template, type, "source", "resource");
     const reference = fieldsAt(resource, "spec", "workflowTemplateRef");
+    const namespace = textOf(fieldsAt(resource.metadata).namespace) || (metadata.namespace ?? "");
     const referred = {
       name: textOf(reference.name),
       isCluster: reference.clusterScope === true,
-      namespace: textOf(fieldsAt(resource.metadata).namespace) || (metadata.namespace ?? ""),
+      namespace,
     };
     return {
       name: textOf(template.name),
       type,
       conditions: textOf(template.conditions),
+      namespace,
       template: referred.name ? referred : undefined,
     };
   });
+}
+
+export function maySubmit({ type }: Trigger): boolean {
+  return ["argoWorkflow", "k8s"].includes(type);
+}
+
+/** The namespaces that the sensors submit to, other than this one. */
+export function namespacesBeyond(namespace: string, sensors: EventsObject[]): string[] {
+  const triggers = sensors.flatMap(triggersOf).filter(maySubmit);
+  return [...new Set(triggers.map((each) => each.namespace))].filter((each) => each !== namespace);
 }
 
 export function waitsFor({ conditions }: Trigger, { name }: Dependency): boolean {

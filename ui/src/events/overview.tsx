@@ -2,15 +2,18 @@
 
 import type { ComponentChildren } from "preact";
 import { path, withQuery } from "../lib/api";
+import { useJson } from "../lib/hooks";
 import { type Kind, pageOf } from "../lib/kinds";
+import { isLabelValue } from "../lib/labels";
 import { keepingNamespace } from "../lib/router";
 import type { Resource } from "../lib/types";
 import { Events } from "../node/events";
 import { LogView } from "../node/logs";
+import type { Modes } from "../pages/login";
 import { Select } from "../parts/controls";
 import { type Fact, Facts, Section } from "../parts/layout";
 import { PhaseIcon } from "../parts/phase";
-import { runsSelector } from "./flow_model";
+import { runsPage } from "./flow_model";
 import {
   busOf,
   conditionsOf,
@@ -19,6 +22,7 @@ import {
   type EventsObject,
   eventsOf,
   healthOf,
+  maySubmit,
   type Trigger,
   textOf,
   triggersOf,
@@ -83,10 +87,10 @@ function link(href: string, text: string) {
 
 function SensorParts({ of, chosen }: { of: EventsObject; chosen?: string }) {
   const { namespace, name: sensor } = of.metadata;
-  const runs = ({ name, template }: Trigger) =>
-    withQuery(pageOf("Workflow", { namespace: template?.namespace ?? namespace }), {
-      label: runsSelector(sensor, name).split(","),
-    });
+  const runs = (trigger: Trigger) =>
+    maySubmit(trigger) &&
+    isLabelValue(trigger.name) &&
+    link(runsPage(trigger.namespace, sensor, trigger.name), "List");
   return (
     <>
       <Parts title="Dependencies">
@@ -119,10 +123,7 @@ function SensorParts({ of, chosen }: { of: EventsObject; chosen?: string }) {
                 trigger.conditions ? <code>{trigger.conditions}</code> : "Every dependency",
               ],
               ["Template", trigger.template && <TemplateLink {...trigger.template} />],
-              [
-                "Workflows",
-                ["argoWorkflow", "k8s"].includes(trigger.type) && link(runs(trigger), "List"),
-              ],
+              ["Workflows", runs(trigger)],
             ]}
           />
         ))}
@@ -131,8 +132,17 @@ function SensorParts({ of, chosen }: { of: EventsObject; chosen?: string }) {
   );
 }
 
+/** Parsing has rounded an integer of more than 53 bits. The editor's text is never parsed here. */
+function unlessRounded(value: unknown): unknown {
+  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
+  return isRounded ? "(a large number, which the Edit tab shows)" : value;
+}
+
 function SourceParts({ of, chosen }: { of: EventsObject; chosen?: string }) {
-  const shown = (value: unknown) => textOf(value) || <code>{JSON.stringify(value)}</code>;
+  const shown = (value: unknown) =>
+    textOf(unlessRounded(value)) || (
+      <code>{JSON.stringify(value, (_, each) => unlessRounded(each))}</code>
+    );
   return (
     <Parts title="Events">
       {eventsOf(of).map(({ name, type, settings }) => (
@@ -203,9 +213,17 @@ export function Log({
 }
 
 export function KubeEvents({ kind, of: { metadata } }: { kind: Kind; of: Resource }) {
+  const isMachine = useJson<Modes>("auth/modes").data?.cluster === false;
   return (
     <div class="card padded">
-      <Events namespace={metadata.namespace ?? ""} kind={kind} name={metadata.name} />
+      {isMachine ? (
+        <p class="muted">
+          One machine has no Kubernetes events. The reason for a failure is in the answer to the
+          event's sender, and in the server's log.
+        </p>
+      ) : (
+        <Events namespace={metadata.namespace ?? ""} kind={kind} name={metadata.name} />
+      )}
     </div>
   );
 }

@@ -5,6 +5,7 @@ import { withQuery } from "../lib/api";
 import { type Kind, pageOf } from "../lib/kinds";
 import { navigate, type Route, setQuery, useRoute } from "../lib/router";
 import { BindingList, BindingPage } from "./bindings";
+import { partsOf } from "./flow_model";
 import { FlowPage } from "./flow_page";
 import { IfInstalled } from "./presence";
 import { ObjectList, ObjectPage } from "./stored_pages";
@@ -24,7 +25,7 @@ function pageOfPanel({ query }: Route, kind: Kind, namespace: string): string | 
   const [place, binding] = query.get(BINDING)?.split("/") ?? [];
   if (binding) return pageOf(kind, { namespace: place, name: binding });
   const node = query.get("selectedNode") || query.get("selectedLogNode") || "";
-  const [home, , name, key] = node.split("/");
+  const { namespace: home, name, key } = partsOf(node);
   return name && withQuery(pageOf(kind, { namespace: home, name }), { tab: "logs", key });
 }
 

@@ -16,7 +16,7 @@ import { DeleteButton } from "../templates/deletion";
 import { AwaitStored } from "../templates/editing";
 import { StoredList } from "../templates/list";
 import { StoredTabs } from "../templates/tabs";
-import { runsSelector } from "./flow_model";
+import { runsPage, runsSelector } from "./flow_model";
 import { EventsHeading } from "./heading";
 import {
   dependenciesOf,
@@ -24,6 +24,7 @@ import {
   type EventsObject,
   eventsOf,
   healthOf,
+  namespacesBeyond,
   triggersOf,
 } from "./objects";
 import { KubeEvents, Log, Overview, Status } from "./overview";
@@ -143,6 +144,24 @@ function Dependants({ namespace, name }: { namespace: string; name: string }) {
   );
 }
 
+function SensorRuns({ namespace, sensor }: { namespace: string; sensor: EventsObject }) {
+  const { name } = sensor.metadata;
+  return (
+    <div class="stack">
+      {namespacesBeyond(namespace, [sensor]).map((other) => (
+        <p key={other} class="card padded" role="note">
+          The runs below are those in {namespace}. Its triggers also submit to{" "}
+          <a class="link" href={runsPage(other, name)}>
+            {other}
+          </a>
+          .
+        </p>
+      ))}
+      <History namespace={namespace} label={runsSelector(name)} />
+    </div>
+  );
+}
+
 export function ObjectPage({ kind, namespace, name }: Place & { name: string }) {
   useTitle(name);
   const loaded = useJson<EventsObject>(apiOf(kind, { namespace, name }), 5);
@@ -189,7 +208,7 @@ export function ObjectPage({ kind, namespace, name }: Place & { name: string }) 
             <Overview kind={kind} of={object} />
           </div>
           {kind === "Sensor" ? (
-            <History namespace={namespace} label={runsSelector(name)} />
+            <SensorRuns namespace={namespace} sensor={object} />
           ) : (
             <Dependants namespace={namespace} name={name} />
           )}

@@ -13,6 +13,11 @@ export function runsOf(kind: keyof typeof SOURCE_LABELS, name: string): string {
   return `${SOURCE_LABELS[kind]}=${name}`;
 }
 
+/** A selector has no escapes, so any other text would be read as more of the selector. */
+export function isLabelValue(text: string): boolean {
+  return /^[a-z\d]([\w.-]{0,61}[a-z\d])?$/i.test(text);
+}
+
 /** A comma within the parentheses of `in (a,b)` parts nothing. */
 export function splitAtCommas(selector: string): string[] {
   return selector.split(/,(?![^(]*\))/);
