@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import hatch_build
 from tests.support.browser import SHOWCASE, button, card, open_tab, submit, tab_on
 from tests.support.server.fake_cluster import FakeCluster
-from tests.support.server.harness import MachineServer, manifest, paused, spec_of, unique
+from tests.support.server.harness import ARGO, MachineServer, manifest, paused, spec_of, unique
 from tiphys.server.ui_api import files
 
 # An address, and words that the page has once it is drawn. `runs` fills in the names.
@@ -46,6 +46,19 @@ PAGES_OF_A_CLUSTER = {
     "sensors/argo/builder": "on-push",
     "event-flow/argo": "on-push",
 }
+BROKEN_WORDS = """() => {
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
+    while (texts.nextNode()) {
+        for (const {0: word, index} of texts.currentNode.data.matchAll(/[A-Za-z0-9]+/g)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, index);
+            range.setEnd(texts.currentNode, index + word.length);
+            const boxes = [...range.getClientRects()].filter(({width}) => width);
+            if (new Set(boxes.map(({top}) => top)).size > 1) broken.push(word);
+        }
+    }
+    return broken;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +91,23 @@ def test_no_page_is_left_out():
 def test_a_page(page, runs, audit, address):
     page.goto(address.format(**runs))
     audit(page.locator("main, dialog").get_by_text(PAGES[address].format(**runs)))
+
+
+def test_no_title_or_count_breaks_in_mid_word_on_a_phone(page, server, runs):
+    title = "Quarterly reconciliation of international warehouses"
+    name = server.create(paused(), annotations={f"{ARGO}title": title})
+    page.set_viewport_size({"width": 360, "height": 740})
+    for address, words in (
+        ("workflows/default", title),
+        (f"workflows/default/{name}", title),
+        (f"workflows/default/{runs['failed']}?tab=table", "exchange-rates"),
+        ("workflow-templates/default", "Daily sales report"),
+        ("locks/default", "Held by"),
+    ):
+        page.goto(address)
+        expect(page.get_by_text(words).first).to_be_visible()
+        assert page.evaluate(BROKEN_WORDS) == [], address
+    server.call("DELETE", f"workflows/{{ns}}/{name}")
 
 
 def test_a_workflows_views(page, runs, audit):

@@ -80,6 +80,26 @@ def test_a_conflict_stays_on_show_through_a_reload_until_it_is_discarded(page, s
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
+def test_the_next_save_begins_from_what_was_saved_and_not_from_a_later_read(page, server, name):
+    path, held = f"workflow-templates/default/{name}", []
+    page.route(
+        f"**/{name}",
+        lambda route: held.append(route) if route.request.method == "GET" else route.continue_(),
+    )
+    paste(page, json.dumps(template(name, ["first"])))
+    button(page, "Save").click()
+    expect(page.get_by_text(f"Saved {name}")).to_be_visible()
+    wait_for(lambda: page.title() and held)
+    server.call("PUT", path, {"template": template(name, ["other"])})
+    with page.expect_response(f"**/{name}"):
+        held[0].continue_()
+    page.unroute_all()
+    paste(page, json.dumps(template(name, ["second"])))
+    button(page, "Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("has been changed since you opened it")
+    assert items_of(server, name) == ["other"]
+
+
 def test_a_conflict_is_merged_or_overwritten(page, server, audit, name):
     address, path = (
         f"/tiphys/v1/text/WorkflowTemplate/{{ns}}/{name}",
@@ -136,10 +156,14 @@ def test_a_form_outlives_a_reload_and_logging_out_asks_first(page):
     expect(page.get_by_label("stores")).not_to_have_value("41")
 
 
-def test_text_outlives_a_change_of_tab_and_the_end_of_a_login(page, server, name):
+def test_text_outlives_a_change_of_tab_or_page_and_the_end_of_a_login(page, server, name):
     paste(page, json.dumps(template(name, ["typed"])))
     open_tab(page, "Overview")
     open_tab(page, "Edit")
+    expect(editor_of(page)).to_contain_text("typed")
+    page.get_by_role("link", name="Locks").click()
+    expect(editor_of(page)).to_have_count(0)
+    page.go_back()
     expect(editor_of(page)).to_contain_text("typed")
     page.request.post("auth/logout")
     editor_of(page).press("Space")
@@ -224,3 +248,19 @@ def test_an_edit_keeps_what_the_controller_and_the_suspend_button_wrote(server):
             lambda day=day: day in str(server.call("GET", cron)["metadata"].get("annotations"))
         )
     server.call("PUT", text, draft | {"text": draft["text"].replace(name, "other")}, status=400)
+
+
+@pytest.mark.slow
+def test_a_tick_that_is_skipped_during_an_edit_is_no_conflict(server):
+    name = unique("cron")
+    spec = {"schedules": ["@every 1s"], "when": "false", "workflowSpec": spec_of()}
+    body = {"cronWorkflow": manifest("CronWorkflow", name, spec, annotations={"note": "a"})}
+    server.call("POST", "cron-workflows/{ns}", body)
+    text, cron = f"/tiphys/v1/text/CronWorkflow/{{ns}}/{name}", f"cron-workflows/{{ns}}/{name}"
+    annotations = lambda: server.call("GET", cron)["metadata"]["annotations"]  # noqa: E731
+    draft = server.call("GET", text)
+    passed = annotations().get("tiphys.io/passed-until")
+    wait_for(lambda: annotations().get("tiphys.io/passed-until") != passed)
+    server.call("PUT", text, draft | {"text": draft["text"].replace("note: a", "note: b")})
+    assert annotations()["note"] == "b"
+    server.call("DELETE", cron)

@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 import tarfile
+import time
 
 import msgspec
 import pytest
@@ -18,6 +19,7 @@ from tiphys.server.ui_api import previews
 from tiphys.server.ui_api import workflow as ui_workflow
 from tiphys.server.ui_api.deltas import Deltas
 from tiphys.server.ui_api.previews import preview_of_file
+from tiphys.spec.times import to_timestamp
 
 
 def test_only_changed_nodes_are_sent():
@@ -181,6 +183,23 @@ def test_a_mutexs_queue_is_in_order_of_priority(server):
     assert [party["workflow"] for party in lock["holders"] + lock["queue"]] == [first, high, low]
     for name in (low, high, first):
         server.call("DELETE", f"workflows/{{ns}}/{name}")
+
+
+@pytest.mark.slow
+def test_a_holder_has_the_time_at_which_it_got_the_lock(server):
+    mutex = unique("mutex")
+    spec = paused() | {"synchronization": {"mutexes": [{"name": mutex}]}}
+    first = server.wait_for_gate(server.create(spec))
+    second = server.create(spec)
+    created = server.get(second)["metadata"]["creationTimestamp"]
+    wait_for(lambda: to_timestamp(time.time()) > created)
+    server.call("DELETE", f"workflows/{{ns}}/{first}")
+    server.wait_for_gate(second)
+    locks = server.call("GET", "/tiphys/v1/locks/{ns}")
+    [[holder]] = [lock["holders"] for lock in locks if lock["name"].endswith(mutex)]
+    assert holder["workflow"] == second
+    assert holder["grantedAt"] > created
+    server.call("DELETE", f"workflows/{{ns}}/{second}")
 
 
 def test_a_lock_shows_its_holder_in_another_namespace_and_its_queue_in_order(server):
