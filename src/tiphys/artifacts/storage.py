@@ -9,6 +9,7 @@ from types import MappingProxyType
 from tiphys.artifacts.driver import Driver, Secrets
 from tiphys.artifacts.drivers.folder import FolderDriver
 from tiphys.artifacts.errors import ArtifactError, file_errors
+from tiphys.base.importing import IMPORTING
 from tiphys.spec.locations import (
     completed,
     driver_of,
@@ -115,7 +116,8 @@ def _open_driver(location: ArtifactLocation, secrets: Secrets) -> Driver:
 
         return PluginDriver(location)
     try:
-        module = import_module(f"tiphys.artifacts.drivers.{kind}")
+        with IMPORTING:
+            module = import_module(f"tiphys.artifacts.drivers.{kind}")
     except ImportError as error:
         if kind not in _EXTRAS:
             raise

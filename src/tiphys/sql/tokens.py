@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from tiphys.base.errors import PortError, Unavailable
+from tiphys.base.importing import IMPORTING
 from tiphys.sql.settings import AwsToken, AzureToken, PostgresServer
 
 _DEFAULT_PORT = 5432
@@ -27,8 +28,9 @@ def token_source(server: PostgresServer) -> Callable[[dict[str, Any]], str] | No
 
 
 def _from_azure(settings: AzureToken, _: dict[str, Any]) -> str:
-    from azure.core.exceptions import AzureError
-    from azure.identity import DefaultAzureCredential
+    with IMPORTING:
+        from azure.core.exceptions import AzureError
+        from azure.identity import DefaultAzureCredential
 
     limits = {"connection_timeout": _AZURE_SECONDS, "read_timeout": _AZURE_SECONDS}
     try:
@@ -39,8 +41,9 @@ def _from_azure(settings: AzureToken, _: dict[str, Any]) -> str:
 
 
 def _from_aws(settings: AwsToken, connection: dict[str, Any]) -> str:
-    from boto3.session import Session
-    from botocore.exceptions import BotoCoreError, ClientError
+    with IMPORTING:
+        from boto3.session import Session
+        from botocore.exceptions import BotoCoreError, ClientError
 
     host, port = connection["host"], connection.get("port", _DEFAULT_PORT)
     try:

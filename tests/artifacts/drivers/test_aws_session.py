@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import botocore.session
@@ -51,3 +53,29 @@ def test_a_key_that_is_replaced_is_used_no_more(bucket, monkeypatch, tmp_path):
         keys.write_text(f"[default]\naws_access_key_id={name}\naws_secret_access_key=secret\n")
         assert read(bucket.at("s3", "a//b", useSDKCreds=True, **NO_KEYS)) == b"content"
         assert signer(bucket.server.requests[-1])[0] == name
+
+
+FIRST_USE_IN_THREADS = """
+import sys, time
+from concurrent.futures import ThreadPoolExecutor
+
+import botocore.session
+from tiphys.artifacts.drivers.s3_sdk import find_credential
+
+def find(number):
+    time.sleep(number / 1000)  # Some arrive at each stage of the first thread's import.
+    return find_credential("", "r")["access_key_id"]
+
+sys.setswitchinterval(1e-5)
+with ThreadPoolExecutor(40) as threads:
+    print(*set(threads.map(find, range(40))))
+"""
+
+
+def test_threads_may_be_the_first_to_need_boto3_all_at_once(monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "process")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
+    done = subprocess.run(
+        [sys.executable, "-c", FIRST_USE_IN_THREADS], capture_output=True, text=True
+    )
+    assert (done.stderr, done.stdout) == ("", "process\n")

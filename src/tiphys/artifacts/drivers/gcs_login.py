@@ -12,6 +12,7 @@ from joserfc.errors import JoseError
 from joserfc.jwk import RSAKey
 
 from tiphys.artifacts.errors import ArtifactError
+from tiphys.base.importing import IMPORTING
 
 _SERVER = "https://storage.googleapis.com"
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
@@ -65,10 +66,11 @@ def key_login(text: str) -> Login:
 def default_login() -> Login:
     """Google's default credentials: a file, workload identity federation or the pod's identity."""
     try:
-        import google.auth
-        from google.auth.credentials import with_scopes_if_required
-        from google.auth.exceptions import GoogleAuthError
-        from google.auth.transport.requests import Request
+        with IMPORTING:
+            import google.auth
+            from google.auth.credentials import with_scopes_if_required
+            from google.auth.exceptions import GoogleAuthError
+            from google.auth.transport.requests import Request
     except ImportError:
         raise ArtifactError(
             "gcs artifacts without a key need the package 'google-auth': pip install 'tiphys[gcs]'"

@@ -18,6 +18,7 @@ from tiphys.artifacts.drivers.aws_session import shared_session
 from tiphys.artifacts.errors import AccessDenied, ArtifactError, ArtifactNotFound
 from tiphys.artifacts.files import CHUNK_BYTES
 from tiphys.artifacts.keyed import KeyedDriver
+from tiphys.base.importing import IMPORTING
 from tiphys.base.tls import verifying_context
 from tiphys.spec.types.artifact import S3EncryptionOptions
 
@@ -200,8 +201,9 @@ class SdkDriver(KeyedDriver):
 @contextmanager
 def _errors(purpose: str) -> Iterator[None]:
     try:
-        from boto3.exceptions import Boto3Error
-        from botocore.exceptions import BotoCoreError, ClientError
+        with IMPORTING:
+            from boto3.exceptions import Boto3Error
+            from botocore.exceptions import BotoCoreError, ClientError
     except ImportError:
         raise ArtifactError(f"to {purpose} we need boto3: pip install 'tiphys[s3]'") from None
     try:
