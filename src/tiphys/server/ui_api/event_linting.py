@@ -6,7 +6,6 @@ from contextlib import suppress
 from tiphys.base.errors import Forbidden, NotFound
 from tiphys.server.argo_events import EventsObject, Sensor, cluster_of
 from tiphys.server.http.routing import Call
-from tiphys.spec.object_names import is_label_value
 from tiphys.spec.problems import WARNING, Problem
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
@@ -24,16 +23,8 @@ async def problems_of_events(
     if isinstance(placed, EventsObject):
         return list(_of_argo_events(call, placed))
     if isinstance(placed, WorkflowEventBinding):
-        return [*_of_name(placed), *await _of_reference(call, placed, beside)]
+        return await _of_reference(call, placed, beside)
     return []
-
-
-def _of_name(binding: WorkflowEventBinding) -> Iterator[Problem]:
-    if binding.spec.submit and not is_label_value(binding.metadata.name):
-        message = (
-            "its events will fail unless its name is a label's value, of at most 63 characters"
-        )
-        yield Problem(message, WARNING, ("metadata", "name"))
 
 
 async def _of_reference(

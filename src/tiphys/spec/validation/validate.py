@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from tiphys.spec.limits import MAX_PROBLEMS
-from tiphys.spec.object_names import why_unstorable
+from tiphys.spec.object_names import is_label_value, why_unstorable
 from tiphys.spec.problems import Problem, labelled
 from tiphys.spec.types.kinds import (
     ClusterWorkflowTemplate,
@@ -86,6 +86,10 @@ def _check(
         check_reuse(subject.spec, subject.metadata, at("spec", "workflowSpec"))
     elif isinstance(resource, WorkflowEventBinding):
         _check_binding(resource, at("spec"))
+        if resource.spec.submit and not is_label_value(metadata.name):
+            at("metadata", "name").warn(
+                "its events will fail unless its name is a label's value, of at most 63 characters"
+            )
 
 
 def _check_binding(binding: WorkflowEventBinding, at: Place) -> None:
