@@ -29,7 +29,7 @@ def turn_reuse_on(engines):
         found = {}
         for line in printed.split("\n"):
             pod, _, text = line.partition(": ")
-            found.setdefault(pod, []).append(text)
+            found.setdefault(pod, []).append(engines.ARGO_OWN_LOG_LINE.sub("", text))
         return found
 
     engines.Cluster.create = create_with_reuse
