@@ -98,19 +98,13 @@ def test_an_unknown_runner_is_refused():
         choose_runner("lxc")
 
 
-def test_a_sandbox_closes_no_more_numbers_than_can_be_open(sandbox, tmp_path):
-    # Where Python was built without close_range, each number in the range costs a call.
+def test_a_sandbox_keeps_none_of_the_supervisors_files_open(sandbox, tmp_path):
     script = f"""
         import os
         from tiphys.local.runner.files.folders import make_root
         from tiphys.local.supervisor.foreground import run_in_foreground
         from tiphys.local.supervisor.jobs import new_container
 
-        def close_each(first, end):
-            assert end <= 4096, end
-            close_range(first, end)
-
-        close_range, os.closerange = os.closerange, close_each
         os.dup2(0, 700)
         make_root("{tmp_path}/root")
         container = new_container("main", "main", ["/bin/sh", "-c", "ls /proc/1/fd"], {{}})

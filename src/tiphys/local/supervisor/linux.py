@@ -25,6 +25,7 @@ _CLONE = {
     "armv7l": 120,
     "i686": 120,
 }.get(os.uname().machine)
+_CLOSE_RANGE = 436
 _MOUNT_SETATTR = 442
 _AT_FDCWD = -100
 _AT_RECURSIVE = 0x8000
@@ -52,6 +53,12 @@ def clone(namespaces: int) -> int:
         raise OSError(f"the {os.uname().machine} processor is not supported")
     flags, zero = _long(namespaces | signal.SIGCHLD), _long(0)
     return _checked(_syscall(_long(_CLONE), flags, zero, zero, zero, zero), "new namespaces")
+
+
+def close_from(descriptor: int) -> None:
+    """Not `os.closerange`, which in some builds of Python closes a range number by number."""
+    result = _syscall(_long(_CLOSE_RANGE), _long(descriptor), _long(2**31 - 1), _long(0))
+    _checked(result, "closing files, which needs Linux 5.9")
 
 
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:

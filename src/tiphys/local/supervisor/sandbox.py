@@ -8,19 +8,17 @@ seen as the program saw them, so PID 1 copies the outputs before it ends.
 import contextlib
 import mmap
 import os
-import resource
 import signal
 import struct
 import time
 from typing import NoReturn
 
 from tiphys.local.supervisor import linux
-from tiphys.local.supervisor.copying import Copier
 from tiphys.local.supervisor.jobs import CANNOT_RUN, KILL_COMMAND, Container, Copies, Sandbox
 from tiphys.local.supervisor.loop import exit_code
 from tiphys.local.supervisor.root import Host, Root
 from tiphys.local.supervisor.spawning import CannotRun, Streams, signal_group, spawn
-from tiphys.local.supervisor.usage import Reaped, reaped
+from tiphys.local.supervisor.usage import Reaped, used_by_children
 
 # The first byte of what the child writes to its status pipe. It writes nothing if all is well.
 COMMAND_FAULT = b"c"
@@ -68,6 +66,9 @@ class Sandboxes:
         assert sandbox
         if time.monotonic() > self._host.expires:
             self._host = Host()
+        if container["copies"]:
+            # Only now, since its libraries slow every fork. PID 1 must not import from its root.
+            import tiphys.local.supervisor.copying  # noqa: F401
         identity = os.geteuid(), os.getegid()
         page = UsagePage()
         status, report = os.pipe()
@@ -121,7 +122,7 @@ class Sandboxes:
             # Above all the journals must go: each is locked for as long as anyone has it open.
             for number, descriptor in enumerate(descriptors):
                 os.dup2(descriptor, number, inheritable=number != _STATUS)
-            os.closerange(_STATUS + 1, _descriptor_table_size())
+            linux.close_from(_STATUS + 1)
             linux.die_with_parent()
             if not self._real_root:
                 _become_root(*identity)
@@ -139,7 +140,7 @@ class Sandboxes:
             os.close(_STATUS)
             code = _wait_as_init(pid)
             _reap_the_rest()
-            page.put(reaped(resource.getrusage(resource.RUSAGE_CHILDREN)))
+            page.put(used_by_children())
             if copies:
                 _copy_outputs(copies, sandbox, outside)
         except CannotRun as error:
@@ -148,12 +149,6 @@ class Sandboxes:
             os.write(_STATUS, SANDBOX_FAULT + os.fsencode(f"cannot make the sandbox: {error}"))
         finally:
             os._exit(code)
-
-
-def _descriptor_table_size() -> int:
-    """No open file has a number this high. Some builds of Python close a range number by number."""
-    with open("/proc/self/status", "rb") as status:
-        return int(status.read().partition(b"\nFDSize:")[2].split()[0])
 
 
 def _become_root(user: int, group: int) -> None:
@@ -202,6 +197,8 @@ def _reap_the_rest() -> None:
 
 
 def _copy_outputs(copies: Copies, sandbox: Sandbox, step_folder: int) -> None:
+    from tiphys.local.supervisor.copying import Copier
+
     # From here on an absolute path is the container's, and a relative one is in the step's folder.
     os.fchdir(step_folder)
     folder, upper = os.path.basename(copies["folder"]), os.path.basename(sandbox["root"])

@@ -29,8 +29,19 @@ class Reaped(NamedTuple):
 
 def reaped(usage: resource.struct_rusage) -> Reaped:
     """What a program that this process spawned has used."""
+    # `getrusage` would give the size of the `tiphys` that spawned this process.
+    return _reaped(usage, _kibibytes("/proc/self/status", b"VmHWM"))
+
+
+def used_by_children() -> Reaped:
+    """For a fork, whose own figures the kernel has begun anew."""
+    own_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _MAXRSS_UNIT
+    return _reaped(resource.getrusage(resource.RUSAGE_CHILDREN), own_peak)
+
+
+def _reaped(usage: resource.struct_rusage, own_peak: int) -> Reaped:
     peak = usage.ru_maxrss * _MAXRSS_UNIT
-    is_bound = _IS_LINUX and peak <= _own_peak() + _COUNTER_ERROR_BYTES
+    is_bound = _IS_LINUX and peak <= own_peak + _COUNTER_ERROR_BYTES
     return Reaped(usage.ru_utime + usage.ru_stime, peak, is_bound)
 
 
@@ -81,11 +92,6 @@ class Meter:
             peak_bytes=self._peak,
             below_bytes=0 if self._peak else self._bound,
         )
-
-
-def _own_peak() -> int:
-    # `getrusage` would give the size of the `tiphys` that spawned this process.
-    return _kibibytes("/proc/self/status", b"VmHWM")
 
 
 def _children(pid: int) -> list[int]:
