@@ -192,6 +192,12 @@ def test_expressions_read_the_virtual_clock():
     assert run_workflow(manifest(WORK), steps=scripted).step("work").result == "2026"
 
 
+def test_an_expression_formats_the_time_at_which_its_workflow_was_created():
+    start = datetime(2020, 12, 31, 23, 30, tzinfo=UTC)
+    dates = [f"sprig.date('2006', {time})" for time in ("workflow.creationTimestamp", "now()")]
+    assert printed(*dates, start_time=start) == ["2020", "2021"]
+
+
 def test_random_functions_follow_the_seed():
     calls = ["uuidv4()", "randAlphaNum(20)", "randInt(0, 1000000000)", "randBytes(9)"]
     calls += ["shuffle('abcdefghijklmnop')", "encryptAES('k', 'text')", "bcrypt('word')"]

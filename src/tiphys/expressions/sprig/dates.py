@@ -1,5 +1,6 @@
 """Sprig's date functions."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from tiphys.expressions.dates.moments import Duration, Time, current_time
@@ -31,6 +32,9 @@ def _moment(value: Any) -> Time:
     """
     if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
         return Time(int(value) * SECOND, LOCAL)
+    if isinstance(value, Mapping):
+        # `workflow.creationTimestamp` reaches an expression as the map of its formats.
+        value = value.get("RFC3339")
     if isinstance(value, str):
         value = parse_any(_TIMESTAMPS, value.strip())
     return value if isinstance(value, Time) else current_time()
