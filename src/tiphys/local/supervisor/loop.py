@@ -8,7 +8,7 @@ import signal
 import time
 from collections.abc import Callable
 
-Callback = Callable[[], None]
+Callback = Callable[[], object]
 OnExit = Callable[[int, resource.struct_rusage], object]
 
 

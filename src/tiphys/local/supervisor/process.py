@@ -55,15 +55,15 @@ class Process:
         self._message = ""
         self._signalled = False
         self._status = -1
-        self._outputs: list[Output] = []
+        self._output: Output | None = None
         try:
             self._start(log)
         except CannotRun as error:
             self._message = str(error)
         except OSError as error:
             self.fault = f"cannot start {container['name']}: {error}"
-        for output in self._outputs:
-            os.close(output.writing_end)
+        if self._output:
+            self._output.close_writing_ends()
         if self.pid:
             loop.on_exit_with_usage(self.pid, self._on_reaped)
         else:
@@ -82,13 +82,9 @@ class Process:
             signal_group(self.pid, number)
 
     def _start(self, log: str) -> None:
-        container, outputs = self.container, self._outputs
-        if container["stdout"]:
-            with open(container["stdout"], "wb"):
-                outputs.append(Output(self._loop, log, container["name"], container["stdout"]))
-        # One pipe for both streams keeps their order, so there are two only for a result.
-        outputs.append(Output(self._loop, log, container["name"]))
-        streams = null_device(), outputs[0].writing_end, outputs[-1].writing_end
+        container = self.container
+        self._output = output = Output(self._loop, log, container["name"], container["stdout"])
+        streams = null_device(), output.stdout, output.stderr
         if container["sandbox"]:
             started = sandboxes().start(container, streams, self.attempt)
             self.pid, self._status, self._usage_page = started
@@ -131,9 +127,9 @@ class Process:
         if self.pid and not self.container["sandbox"]:
             signal_group(self.pid, signal.SIGKILL)  # A container ends with its command.
             guard.forget(self.pid)
-        for output in self._outputs:
-            output.close()
-            self.fault = self.fault or output.fault
+        if self._output:
+            self._output.close()
+            self.fault = self.fault or self._output.fault
         self.exit = {"code": code, "message": self._message, "signalled": self._signalled}
         self._changed()
 
