@@ -35,6 +35,8 @@ from tiphys.spec.types.status import ArtifactGCStatus
 _TURNS_PER_SLICE = 250
 # A save is followed by a pause of this many times its length, so that the next covers more.
 _PAUSE_PER_SAVE = 8
+# The turns of a burst share one read of the settings, which in a home takes four queries.
+_SETTINGS_SECONDS = 0.1
 _CAN_WAIT = (AdoptStep, ReleaseStep, MetricSample)
 
 
@@ -67,7 +69,7 @@ class Operation:
         self._waiting_starts = 0
         self._is_urgent = False
         self._dirty_since: float | None = None
-        self._earliest_save = self._turn_began = 0.0
+        self._earliest_save = self._turn_began = self._settings_expire = 0.0
         self.run = Run(workflow, config, context.host)
         self._steps = context.runner.open(workflow.metadata, self.run.context.number, self._observe)
         self._placer = self._steps.placer
@@ -96,7 +98,9 @@ class Operation:
         self._woken.set()
 
     async def _turn(self) -> Outcome | None:
-        self.run.context.config = await self._context.config_of(self._workflow.metadata)
+        if self._settings_expire <= self._loop.time():
+            self.run.context.config = await self._context.config_of(self._workflow.metadata)
+            self._settings_expire = self._loop.time() + _SETTINGS_SECONDS
         if self._is_outdated():
             raise Conflict("the workflow has been changed from outside")
         self._woken.clear()

@@ -3,12 +3,16 @@
 import asyncio
 import socket
 import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from tiphys.base.errors import PortError
 from tiphys.local.supervisor.jobs import SUPERVISOR, Job, State, frame, take_messages
 
+# How much goes with a journal. macOS refuses more than its buffer has room for, and elsewhere a
+# second write would wake the supervisor twice.
+_WITH_JOURNAL = slice(1 if sys.platform == "darwin" else None)
 # Supervisors may outlive their links, and are reaped when the next one starts.
 _started: list[subprocess.Popen[bytes]] = []
 
@@ -92,8 +96,7 @@ class Link:
                 if journal is None:
                     count = self._socket.send(data)
                 else:
-                    # One byte carries it, as macOS refuses more than its buffer has room for.
-                    count = socket.send_fds(self._socket, [data[:1]], [journal])
+                    count = socket.send_fds(self._socket, [data[_WITH_JOURNAL]], [journal])
             except BlockingIOError:
                 return False
             except OSError:

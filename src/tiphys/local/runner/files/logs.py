@@ -5,7 +5,6 @@ version and their names. Their lines are in files of their own, or in this one i
 """
 
 import asyncio
-import contextlib
 import os
 import time
 from collections import deque
@@ -22,6 +21,7 @@ from tiphys.ports.runner import LogLine
 
 _HEADER = b"#2 "
 _ONE_FILE_HEADER = b"#1 "
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _POLL_SECONDS = 0.05
 _BATCH_BYTES = 1 << 18
 _REDRAWN_BYTES = 4096
@@ -35,9 +35,11 @@ def begin_log(log: str, containers: Collection[str]) -> None:
         path = container_log(log, name)
         if name != MAIN:
             os.makedirs(os.path.dirname(path), exist_ok=True)
-        with contextlib.suppress(FileNotFoundError):
+        try:
+            descriptor = os.open(path, _NEW_FILE, 0o600)
+        except FileExistsError:
             os.unlink(path)  # An earlier try may have a link to the same file.
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+            descriptor = os.open(path, _NEW_FILE, 0o600)
         try:
             if name == MAIN and names != MAIN:
                 os.write(descriptor, _HEADER + names.encode() + b"\n")
