@@ -70,3 +70,20 @@ async def test_a_thorough_deletion_waits_until_no_copy_is_on_its_way(tmp_path, m
     finally:
         CONSENT.reset(token)
         store.close()
+
+
+async def test_a_thorough_deletion_refuses_a_workflow_that_would_run_on(tmp_path):
+    store = SqliteStore(tmp_path)
+    for name, finalizer in (("held", "example.com/audit"), ("own", keys.ARTIFACT_GC_FINALIZER)):
+        metadata = ObjectMeta(name, namespace="n", finalizers=[finalizer])
+        await store.create(Workflow(metadata=metadata))
+    token = CONSENT.set(Consent(is_thorough=True))
+    try:
+        with pytest.raises(Conflict, match=r"example\.com/audit would keep held running"):
+            await deleting.delete_as_seen(store, Workflow, "n", "held", orphan=False)
+        assert not (await store.get(Workflow, "n", "held")).metadata.deletion_timestamp
+        await deleting.delete_as_seen(store, Workflow, "n", "own", orphan=False)
+        assert (await store.get(Workflow, "n", "own")).metadata.deletion_timestamp
+    finally:
+        CONSENT.reset(token)
+        store.close()

@@ -8,6 +8,7 @@ from tiphys.operations.steering import has_ended
 from tiphys.ports.store import Store
 from tiphys.service.consent import CONSENT
 from tiphys.spec import keys
+from tiphys.spec.deletion import others_finalizers
 from tiphys.spec.types.kinds import Resource, Workflow
 
 _TRIES = 5
@@ -25,9 +26,14 @@ async def delete_as_seen(
             found = await _wait_for_archiving(store, found)
         consent.check(found)
         uid, version = found.metadata.uid, found.metadata.resource_version
+        is_running = isinstance(found, Workflow) and not has_ended(found)
+        if is_running and consent.is_thorough and (held := others_finalizers(found.metadata)):
+            raise Conflict(
+                f"The finalizer {held[0]} would keep {name} running, and it could be archived "
+                "when it ends, so nothing was deleted. Terminate it first."
+            )
         # A running workflow may be written too often for its version to be met. It is worth trying
         # where it must not end, and so begin to be archived, between here and its deletion.
-        is_running = isinstance(found, Workflow) and not has_ended(found)
         if is_running and not (consent.is_thorough and tries_left):
             version = ""
         with suppress(Conflict):
@@ -41,7 +47,7 @@ async def _wait_for_archiving(store: Store, found: Resource) -> Resource:
     """A copy that is on its way to the archive could arrive after the deletion there."""
     namespace, name = found.metadata.namespace, found.metadata.name
     for _ in range(_ARCHIVING_POLLS):
-        if found.metadata.labels.get(keys.ARCHIVING_STATUS) != "Pending":
+        if found.metadata.labels.get(keys.ARCHIVING_STATUS) != keys.ARCHIVING_PENDING:
             return found
         await asyncio.sleep(_POLL_SECONDS)
         found = await store.get(type(found), namespace, name)

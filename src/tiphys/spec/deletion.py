@@ -10,5 +10,8 @@ _OF_DELETION = frozenset({keys.ARTIFACT_GC_FINALIZER, "foregroundDeletion", "orp
 def is_going(workflow: ObjectMeta) -> bool:
     """As in Argo, a deleted workflow runs on for as long as somebody else's finalizer holds it."""
     is_completed = workflow.labels.get(keys.COMPLETED) == "true"
-    is_held = not _OF_DELETION.issuperset(workflow.finalizers)
-    return bool(workflow.deletion_timestamp) and (is_completed or not is_held)
+    return bool(workflow.deletion_timestamp) and (is_completed or not others_finalizers(workflow))
+
+
+def others_finalizers(workflow: ObjectMeta) -> list[str]:
+    return [each for each in workflow.finalizers if each not in _OF_DELETION]

@@ -16,6 +16,11 @@ BACKFILL = ARGO + "backfill"
 CREATOR = ARGO + "creator"
 CREATOR_LABELS = (CREATOR, f"{CREATOR}-email", f"{CREATOR}-preferred-username")
 
+# The values of ARCHIVING_STATUS.
+ARCHIVING_PENDING = "Pending"
+ARCHIVED = "Archived"
+PERSISTED = "Persisted"  # The archive's own copy has it.
+
 # Annotations of a workflow.
 SCHEDULED_TIME = ARGO + "scheduled-time"
 POD_NAME_FORMAT = ARGO + "pod-name-format"

@@ -59,7 +59,7 @@ async def drive_all(
     async def drive(workflow: ObjectMeta) -> Workflow | None:
         try:
             ended = await controller.drive(workflow.namespace, workflow.name)
-            if ended and ended.metadata.labels.get(keys.ARCHIVING_STATUS) == "Pending":
+            if ended and ended.metadata.labels.get(keys.ARCHIVING_STATUS) == keys.ARCHIVING_PENDING:
                 from tiphys.app.local.housekeeping import archive_now
 
                 await archive_now(machine, workflow)

@@ -21,7 +21,6 @@ from tiphys.spec.types.kinds import Workflow
 
 log = logging.getLogger(__name__)
 
-ARCHIVED = "Archived"
 _EXPIRY_SECONDS = 60
 
 
@@ -84,7 +83,7 @@ class Archiving:
             if current.metadata.resource_version != meta.resource_version:
                 raise Conflict(f"workflow {meta.name} changed while it was being archived")
             if is_wanted:
-                current.metadata.labels[keys.ARCHIVING_STATUS] = ARCHIVED
+                current.metadata.labels[keys.ARCHIVING_STATUS] = keys.ARCHIVED
             else:
                 del current.metadata.labels[keys.ARCHIVING_STATUS]
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable
-from typing import Final, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -10,8 +10,6 @@ from tiphys.controller.work_queue import Key
 from tiphys.spec import keys
 from tiphys.spec.deletion import is_going
 from tiphys.spec.types.base import ObjectMeta
-
-ARCHIVING_PENDING: Final = "Pending"
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -51,7 +49,7 @@ def entry_of(meta: ObjectMeta) -> Entry:
         generation=meta.generation,
         created=meta.creation_timestamp or "",
         outcome=sys.intern(labels.get(keys.PHASE) or "Unknown") if completed else "",
-        awaits_archive=completed and labels.get(keys.ARCHIVING_STATUS) == ARCHIVING_PENDING,
+        awaits_archive=completed and labels.get(keys.ARCHIVING_STATUS) == keys.ARCHIVING_PENDING,
         is_deleting=is_going(meta),
         cron=sys.intern(labels.get(keys.CRON_WORKFLOW, "")),
         cron_uid=str(next(owners, "")),

@@ -32,7 +32,7 @@ def mark_finished(
     ends = keys.NEVER if expiry is None else to_timestamp(min(expiry, _LATEST))
     metadata.annotations[keys.EXPIRES_AT] = ends
     if config.persistence and config.persistence.get("archive"):
-        metadata.labels[keys.ARCHIVING_STATUS] = "Pending"
+        metadata.labels[keys.ARCHIVING_STATUS] = keys.ARCHIVING_PENDING
     strategy = spec.volume_claim_gc.strategy if spec.volume_claim_gc else ""
     if status.phase == Phase.SUCCEEDED or strategy == "OnWorkflowCompletion":
         status.persistent_volume_claims = []

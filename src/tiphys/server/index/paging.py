@@ -105,7 +105,7 @@ class WorkflowPages:
         query = self._selection.in_archive()
         total = await self._archive.count(query)
         # One that was retried has lost the label, and still has its earlier copy in the archive.
-        uids = [e.uid for e in live if e.labels.get(keys.ARCHIVING_STATUS) != "Archived"]
+        uids = [e.uid for e in live if e.labels.get(keys.ARCHIVING_STATUS) != keys.ARCHIVED]
         for start in range(0, len(uids), _UIDS_AT_ONCE):
             some = tuple(uids[start : start + _UIDS_AT_ONCE])
             total += len(some) - await self._archive.count(structs.replace(query, uids=some))
@@ -118,7 +118,7 @@ class WorkflowPages:
 
     def _item_of(self, entry: Entry, whole: msgspec.Raw | None) -> Any:
         text = whole or entry.summary()
-        if self._relabels and entry.labels.get(keys.ARCHIVING_STATUS) == "Archived":
+        if self._relabels and entry.labels.get(keys.ARCHIVING_STATUS) == keys.ARCHIVED:
             parts = msgspec.json.decode(text, type=dict[str, msgspec.Raw])  # Nodes stay unread.
             bare = Workflow(metadata=msgspec.json.decode(parts["metadata"], type=ObjectMeta))
             return msgspec.Raw(msgspec.json.encode(parts | {"metadata": _persisted(bare).metadata}))
@@ -154,5 +154,5 @@ class WorkflowPages:
 
 def _persisted(workflow: Workflow) -> Workflow:
     """Clients tell by this label that a workflow came from the archive."""
-    workflow.metadata.labels[keys.ARCHIVING_STATUS] = "Persisted"
+    workflow.metadata.labels[keys.ARCHIVING_STATUS] = keys.PERSISTED
     return workflow

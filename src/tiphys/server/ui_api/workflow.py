@@ -39,7 +39,6 @@ routes = Routes()
 
 OWN = "/tiphys/v1"
 _ONE = f"{OWN}/workflows/{{namespace}}/{{name}}"
-_PERSISTED = "Persisted"
 # Between updates a stream rests at least this long, and so many times as long as the last took.
 _REST_SECONDS = 0.2
 _REST_RATIO = 4
@@ -65,7 +64,7 @@ async def load_workflow(call: Call, name: str = "") -> Workflow:
     if workflow.metadata.namespace != namespace:
         raise NotFound(f"the namespace {namespace} has no workflow with the UID {uid}")
     if has_ended(workflow):  # Otherwise it was created just now.
-        workflow.metadata.labels[keys.ARCHIVING_STATUS] = _PERSISTED
+        workflow.metadata.labels[keys.ARCHIVING_STATUS] = keys.PERSISTED
     return workflow
 
 

@@ -26,7 +26,6 @@ from tiphys.stores.nodes_only import plain_nodes
 
 T = TypeVar("T")
 
-PERSISTED = "Persisted"  # The archiving status of the archive's own copy.
 _DELETE_BATCH = 500
 _PAGE_TOKEN = re.compile(r"(-?[0-9]{1,18}):([0-9]{1,18})")
 _NEWEST_FIRST = (WORKFLOWS.c.started_at.desc(), WORKFLOWS.c.id.desc())
@@ -216,7 +215,7 @@ def _columns(workflow: Workflow) -> dict[str, str | int]:
 
 
 def _persisted(workflow: Workflow) -> Workflow:
-    labels = {**workflow.metadata.labels, keys.ARCHIVING_STATUS: PERSISTED}
+    labels = {**workflow.metadata.labels, keys.ARCHIVING_STATUS: keys.PERSISTED}
     return structs.replace(
         workflow,
         metadata=structs.replace(workflow.metadata, labels=labels),
