@@ -112,7 +112,7 @@ export function OperationDetails({ of, document }: { of: Operation; document: Do
     <>
       <div class="section">
         <p class="route">
-          <Method method={of.method} /> {of.path}
+          <Method method={of.method} /> {of.path.split(/(?=\/)/).flatMap((part) => [part, <wbr />])}
         </p>
         <small>{of.operationId}</small>
       </div>
