@@ -9,7 +9,6 @@ import os
 import resource
 import sys
 import time
-from functools import cache
 from typing import NamedTuple
 
 from tiphys.local.supervisor.jobs import Used
@@ -30,15 +29,8 @@ class Reaped(NamedTuple):
 
 def reaped(usage: resource.struct_rusage) -> Reaped:
     """What a program that this process spawned has used."""
-    if not _reaped(usage, _own_peak()).is_bound:
-        _own_peak.cache_clear()  # It only grows, so an earlier reading serves for a small program.
-    return _reaped(usage, _own_peak())
-
-
-@cache
-def _own_peak() -> int:
-    """`getrusage` would give the size of the `tiphys` that spawned this process."""
-    return _kibibytes("/proc/self/status", b"VmHWM")
+    # `getrusage` would give the size of the `tiphys` that spawned this process.
+    return _reaped(usage, _kibibytes("/proc/self/status", b"VmHWM"))
 
 
 def used_by_children() -> Reaped:

@@ -18,6 +18,7 @@ import msgspec
 from msgspec import Struct
 
 from tiphys.base.errors import PortError
+from tiphys.local.home import private_file
 from tiphys.local.runner.files.journal import Journal
 from tiphys.spec.project.types import Profile
 
@@ -45,12 +46,12 @@ class Share(Struct):
 
 class Ledger:
     def __init__(self, home: Path) -> None:
-        self._path, self._name = f"{home}/{_FILE}", os.urandom(8).hex()
+        self._home, self._name = home, os.urandom(8).hex()
 
     @contextlib.contextmanager
     def turn(self, own: Share) -> Iterator[list[Share]]:
         """The others' shares. `own` is written afterwards. Raises BlockingIOError if it is busy."""
-        with open(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600), "rb", buffering=0) as file:
+        with open(private_file(self._home, _FILE), "r+b", buffering=0) as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             own.renewed = time.time()
             shares = {name: _present(each, own.renewed) for name, each in _read(file.readall())}

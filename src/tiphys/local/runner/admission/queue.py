@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tiphys.base.errors import PortError
 from tiphys.local.runner.admission.capacity import Amount, Ledger, Share, lack_of_room
 from tiphys.local.supervisor.jobs import descriptor_limit
 from tiphys.pods.needs import runs_executor
@@ -124,7 +125,7 @@ class Admission:
                 self._admit_beside(others)
         except BlockingIOError:
             is_settled = False
-        except OSError:  # Each step then says what is wrong with the home.
+        except (OSError, PortError):  # Each step then says what is wrong with the home.
             self._admit_beside([])
         if self._queues or not is_settled:
             self._timer = asyncio.get_running_loop().call_later(_POLL_SECONDS, self.admit_soon)
